@@ -1,0 +1,14 @@
+//! Plain data about models: their efforts, dated prices and benchmark scores, and exact money.
+
+pub mod benchmarks;
+pub mod litellm;
+pub mod models;
+mod money;
+pub mod prices;
+mod setting;
+mod tokens;
+
+pub use money::{Factor, Usd, thousands};
+pub use prices::PriceList;
+pub use setting::Setting;
+pub use tokens::{Tier, Tokens};

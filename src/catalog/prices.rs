@@ -1,0 +1,324 @@
+//! Dated list prices, and the cost of one request.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::{Factor, Tier, Tokens, Usd};
+use crate::sys::text;
+
+/// A request with more input tokens than this pays the long-context rates for all of its tokens.
+pub const LONG_CONTEXT_TOKENS: u64 = 272_000;
+const LONG_CONTEXT_INPUT: Factor = Factor::percent(200);
+const LONG_CONTEXT_OUTPUT: Factor = Factor::percent(150);
+
+const FORMAT_VERSION: u32 = 1;
+
+/// A price file: the built-in one, a downloaded one or the user's own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceFile {
+    #[serde(deserialize_with = "known_version")]
+    pub version: u32,
+    /// The day on which the prices were last checked.
+    #[serde(
+        default,
+        deserialize_with = "day",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub as_of: Option<Date>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// Names that cost the same as another model.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub aliases: BTreeMap<String, String>,
+    #[serde(default, rename = "price")]
+    pub prices: Vec<Price>,
+}
+
+/// What some models charge for a million tokens, from one day on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub models: Vec<String>,
+    /// The first day, in UTC. Without it the price has always held.
+    #[serde(
+        default,
+        deserialize_with = "day",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub from: Option<Date>,
+    pub input: Usd,
+    /// Defaults to `input`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached: Option<Usd>,
+    /// Defaults to `input`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<Usd>,
+    pub output: Usd,
+    #[serde(default)]
+    pub long_context: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tiers: BTreeMap<Tier, Factor>,
+}
+
+impl Price {
+    /// The cost of one request. Summed tokens would pass the long-context limit when no request did.
+    pub fn cost(&self, tokens: Tokens, tier: Tier) -> Usd {
+        self.cost_of_part(tokens, tier, tokens.input > LONG_CONTEXT_TOKENS)
+    }
+
+    /// The cost of some of a request's tokens, given whether the whole request was `long`.
+    pub fn cost_of_part(&self, tokens: Tokens, tier: Tier, long: bool) -> Usd {
+        let input = (self.input * tokens.plain_input())
+            + self.cached.unwrap_or(self.input) * tokens.cached
+            + self.cache_write.unwrap_or(self.input) * tokens.cache_write;
+        let output = self.output * tokens.output;
+        let million_requests = if long && self.long_context {
+            input * LONG_CONTEXT_INPUT + output * LONG_CONTEXT_OUTPUT
+        } else {
+            input + output
+        };
+        million_requests.per_million(1) * self.factor(tier).unwrap_or(Factor::ONE)
+    }
+
+    /// The multiplier of `tier`, if one is listed.
+    pub fn factor(&self, tier: Tier) -> Option<Factor> {
+        match tier {
+            Tier::Standard => Some(Factor::ONE),
+            other => self.tiers.get(&other).copied(),
+        }
+    }
+}
+
+impl PriceFile {
+    pub fn new(as_of: Date, source: String, prices: Vec<Price>) -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            as_of: Some(as_of),
+            source: Some(source),
+            aliases: BTreeMap::new(),
+            prices,
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, text::Error> {
+        text::parse_toml(path, &text::read(path)?)
+    }
+
+    fn built_in() -> Self {
+        toml::from_str(include_str!("../../data/prices.toml")).expect("a test parses this file")
+    }
+
+    /// This file's latest price for `model` that had begun by `day`.
+    fn price(&self, model: &str, day: Date) -> Option<&Price> {
+        self.prices
+            .iter()
+            .filter(|price| {
+                price.from <= Some(day) && price.models.iter().any(|name| name == model)
+            })
+            .max_by_key(|price| price.from)
+    }
+}
+
+/// Every price that we know. It can be stored, to freeze the prices of an experiment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PriceList {
+    /// The built-in file, then any download. The price that began last holds.
+    listed: Vec<PriceFile>,
+    /// The user's own file, which beats the listed prices whatever their dates.
+    own: Option<PriceFile>,
+}
+
+/// A price, with the file that it comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Quote<'a> {
+    pub price: &'a Price,
+    pub file: &'a PriceFile,
+}
+
+impl PriceList {
+    pub fn built_in() -> Self {
+        Self::new(None, None)
+    }
+
+    pub fn new(downloaded: Option<PriceFile>, own: Option<PriceFile>) -> Self {
+        let listed = [PriceFile::built_in()]
+            .into_iter()
+            .chain(downloaded)
+            .collect();
+        Self { listed, own }
+    }
+
+    pub fn files(&self) -> impl DoubleEndedIterator<Item = &PriceFile> {
+        self.listed.iter().chain(&self.own)
+    }
+
+    pub fn price(&self, model: &str, day: Date) -> Option<&Price> {
+        self.quote(model, day).map(|quote| quote.price)
+    }
+
+    /// Names match exactly, apart from a date suffix: specialist models share a prefix with
+    /// general ones and cost more.
+    pub fn quote(&self, model: &str, day: Date) -> Option<Quote<'_>> {
+        [model, undated(model)].into_iter().find_map(|name| {
+            let own_alias = self.own.as_ref().and_then(|own| own.aliases.get(name));
+            let name = own_alias.map_or(name, String::as_str);
+            self.quote_exactly(name, day).or_else(|| {
+                let target = self.files().rev().find_map(|file| file.aliases.get(name))?;
+                self.quote_exactly(target, day)
+            })
+        })
+    }
+
+    fn quote_exactly<'a>(&'a self, model: &str, day: Date) -> Option<Quote<'a>> {
+        let quote = |file: &'a PriceFile| {
+            Some(Quote {
+                price: file.price(model, day)?,
+                file,
+            })
+        };
+        let listed = || {
+            self.listed
+                .iter()
+                .filter_map(quote)
+                .max_by_key(|quote| quote.price.from)
+        };
+        self.own.as_ref().and_then(quote).or_else(listed)
+    }
+}
+
+/// `model` without a final `-2026-09-30` or `-20260930`.
+pub fn undated(model: &str) -> &str {
+    ["-YYYY-MM-DD".len(), "-YYYYMMDD".len()]
+        .into_iter()
+        .filter_map(|length| model.split_at_checked(model.len().checked_sub(length)?))
+        .find(|(_, suffix)| {
+            suffix
+                .strip_prefix('-')
+                .is_some_and(|day| day.parse::<Date>().is_ok())
+        })
+        .map_or(model, |(name, _)| name)
+}
+
+fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        FORMAT_VERSION => Ok(FORMAT_VERSION),
+        other => Err(de::Error::custom(format!(
+            "this spawnwise reads price files of version {FORMAT_VERSION}, not {other}"
+        ))),
+    }
+}
+
+/// A day, written as a TOML date or in quotes.
+fn day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    let mistake = |_| de::Error::custom(format!("`{text}` is not a day such as 2026-10-02"));
+    text.parse().map(Some).map_err(mistake)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cost(
+        list: &PriceList,
+        model: &str,
+        day: &str,
+        tier: Tier,
+        tokens: Tokens,
+    ) -> Option<String> {
+        let price = list.price(model, day.parse().unwrap())?;
+        Some(format!("{:#}", price.cost(tokens, tier)))
+    }
+
+    fn input_cost(list: &PriceList, model: &str, day: &str) -> Option<String> {
+        let tokens = Tokens {
+            input: 100_000,
+            ..Tokens::default()
+        };
+        cost(list, model, day, Tier::Standard, tokens)
+    }
+
+    fn file(body: &str) -> Option<PriceFile> {
+        Some(toml::from_str(&format!("version = 1\n{body}")).unwrap())
+    }
+
+    #[test]
+    fn each_day_has_its_own_price() {
+        let list = PriceList::built_in();
+        let costs = ["2026-08-20", "2026-08-21", "2026-11-30", "2026-12-01"]
+            .map(|day| input_cost(&list, "gpt-5.6", day).unwrap());
+        assert_eq!(costs, ["$0.50", "$0.40", "$0.40", "$0.50"]);
+    }
+
+    #[test]
+    fn names_match_exactly_apart_from_a_date() {
+        let list = PriceList::built_in();
+        for dated in ["gpt-5.4-2026-03-05", "gpt-5.4-20260305"] {
+            assert_eq!(input_cost(&list, dated, "2026-12-25").unwrap(), "$0.25");
+        }
+        for unknown in [
+            "gpt-6-cyber",
+            "gpt-5.4-pro",
+            "codex-auto-review",
+            "",
+            "모델-이름-모델",
+        ] {
+            assert_eq!(input_cost(&list, unknown, "2026-12-25"), None);
+        }
+    }
+
+    #[test]
+    fn the_long_context_rates_begin_above_the_limit() {
+        let list = PriceList::built_in();
+        let at = |input, tier| {
+            let tokens = Tokens {
+                input,
+                cached: 200_000,
+                cache_write: 50_000,
+                output: 1000,
+                reasoning: 400,
+            };
+            cost(&list, "gpt-6.1-sol", "2026-12-25", tier, tokens).unwrap()
+        };
+        assert_eq!(at(272_000, Tier::Standard), "$0.199");
+        assert_eq!(at(272_001, Tier::Standard), "$0.393004");
+        assert_eq!(at(272_001, Tier::Fast), "$0.786008");
+    }
+
+    #[test]
+    fn a_download_leaves_the_past_alone_and_the_users_file_beats_both() {
+        let price = |from: &str, input: u32| {
+            file(&format!(
+                "[[price]]\nmodels = ['gpt-5.4']\n{from}\ninput = {input}\noutput = 1"
+            ))
+        };
+        let list = PriceList::new(price("from = 2026-12-25", 7), None);
+        assert_eq!(input_cost(&list, "gpt-5.4", "2026-12-24").unwrap(), "$0.25");
+        assert_eq!(input_cost(&list, "gpt-5.4", "2026-12-25").unwrap(), "$0.70");
+        let list = PriceList::new(price("from = '2026-12-25'", 7), price("", 9));
+        assert_eq!(input_cost(&list, "gpt-5.4", "2026-12-25").unwrap(), "$0.90");
+    }
+
+    #[test]
+    fn an_alias_takes_the_price_of_its_target() {
+        let list = PriceList::new(None, file("[aliases]\ncodex-auto-review = 'gpt-6-luna'"));
+        assert_eq!(
+            input_cost(&list, "codex-auto-review", "2026-12-25").unwrap(),
+            "$0.01"
+        );
+    }
+
+    #[test]
+    fn a_list_survives_being_stored() {
+        let list = PriceList::built_in();
+        let stored = serde_json::to_string(&list).unwrap();
+        assert_eq!(serde_json::from_str::<PriceList>(&stored).unwrap(), list);
+    }
+}

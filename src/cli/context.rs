@@ -1,0 +1,123 @@
+//! The shared flags and the environment, checked once for every command.
+
+use std::env;
+use std::path::{self, PathBuf};
+
+use etcetera::BaseStrategy;
+
+use super::failure::Failure;
+use crate::catalog::PriceList;
+use crate::catalog::prices::PriceFile;
+use crate::codex::Home;
+use crate::sys::text;
+
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Shared options")]
+pub struct SharedArgs {
+    /// Codex's home; repeat it to read the logs of several [default: $CODEX_HOME, then ~/.codex]
+    #[arg(long, global = true, value_name = "DIR")]
+    codex_home: Vec<PathBuf>,
+    /// The Codex program [default: `codex` on PATH]
+    #[arg(long, global = true, value_name = "PATH")]
+    codex: Option<PathBuf>,
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Your own prices and aliases [default: spawnwise-prices.toml in Codex's home]
+    #[arg(long, global = true, value_name = "FILE")]
+    prices: Option<PathBuf>,
+}
+
+/// Where a command runs. Its paths are absolute.
+#[derive(Debug)]
+pub struct Context {
+    /// The working folder. `-C` has changed the process's own, so relative paths follow it.
+    pub folder: PathBuf,
+    /// Never empty.
+    homes: Vec<Home>,
+    /// `--codex`, as it was typed.
+    pub codex: Option<PathBuf>,
+    own_prices: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn new(args: SharedArgs) -> Result<Self, Failure> {
+        if let Some(folder) = &args.folder {
+            env::set_current_dir(folder).map_err(|error| {
+                Failure::new(
+                    format!("cannot enter {}: {error}", folder.display()),
+                    "give -C a folder that exists",
+                )
+            })?;
+        }
+        let folder = env::current_dir().map_err(|error| {
+            Failure::new(
+                format!("cannot tell the working folder: {error}"),
+                "change to a folder that exists",
+            )
+        })?;
+        let mut homes = args.codex_home;
+        if homes.is_empty() {
+            homes.push(default_home()?);
+        }
+        let absolute = |home: PathBuf| Home::new(path::absolute(&home).unwrap_or(home));
+        let homes = homes.into_iter().map(absolute).collect();
+        Ok(Self {
+            folder,
+            homes,
+            codex: args.codex,
+            own_prices: args.prices,
+        })
+    }
+
+    /// The home whose settings apply: the first one named.
+    pub fn home(&self) -> &Home {
+        &self.homes[0]
+    }
+
+    /// Every home whose logs are read.
+    pub fn homes(&self) -> &[Home] {
+        &self.homes
+    }
+
+    /// The built-in prices, with any that were downloaded and the user's own.
+    pub fn prices(&self) -> Result<PriceList, text::Error> {
+        let downloaded = text::optional(PriceFile::read(&self.home().downloaded_prices()))?;
+        let own = match &self.own_prices {
+            Some(named) => Some(PriceFile::read(named)?),
+            None => text::optional(PriceFile::read(&self.home().own_prices()))?,
+        };
+        Ok(PriceList::new(downloaded, own))
+    }
+
+    /// The folder for what can be worked out again. It is kept out of Codex's home, which may be
+    /// read-only or somebody else's.
+    pub fn cache_folder(&self) -> Option<PathBuf> {
+        let standard = || {
+            Some(
+                etcetera::choose_base_strategy()
+                    .ok()?
+                    .cache_dir()
+                    .join("spawnwise"),
+            )
+        };
+        path_variable("SPAWNWISE_CACHE_DIR").or_else(standard)
+    }
+}
+
+fn default_home() -> Result<PathBuf, Failure> {
+    path_variable("CODEX_HOME")
+        .or_else(|| Some(env::home_dir()?.join(".codex")))
+        .ok_or_else(|| {
+            Failure::new(
+                "cannot find your home folder",
+                "name Codex's home with --codex-home",
+            )
+        })
+}
+
+fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
+}

@@ -1,0 +1,162 @@
+//! The command line: one file for each command. Only this layer prints, reads the environment or exits.
+
+mod apply;
+mod audit;
+mod bench;
+mod check;
+mod context;
+mod estimate;
+mod exec;
+mod explain;
+mod failure;
+mod hook;
+mod init;
+mod models;
+mod output;
+mod plan;
+mod prices;
+mod probe;
+mod remove;
+mod review;
+mod run_args;
+mod setup;
+mod tree;
+mod usage;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use context::{Context, SharedArgs};
+use failure::{Answer, Failure, Outcome};
+
+/// See what Codex subagents cost, route them by policy, and find out which model is enough
+#[derive(Debug, Parser)]
+#[command(version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    shared: SharedArgs,
+}
+
+const AFTER_HELP: &str = "\
+Without a command, spawnwise runs `audit`.
+Exit status: 0 success; 1 the command ran and the answer is no; 2 it could not run.
+
+Examples:
+  spawnwise --since 7d    Where did this week's tokens go?
+  spawnwise setup         Route subagents by a policy, and prove that it holds";
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Audit(audit::Args),
+    Usage(usage::Args),
+    Tree(tree::Args),
+    Setup(setup::Args),
+    Init(init::Args),
+    Apply(apply::Args),
+    Remove(remove::Args),
+    Explain(explain::Args),
+    Hook(hook::Args),
+    Check(check::Args),
+    Probe(probe::Args),
+    Models(models::Args),
+    Prices(prices::Args),
+    Estimate(estimate::Args),
+    Bench(bench::Args),
+    Exec(exec::Args),
+    Review(review::Args),
+    Plan(plan::Args),
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Outcome {
+        match self {
+            Self::Audit(args) => audit::run(args, context),
+            Self::Usage(args) => usage::run(args, context),
+            Self::Tree(args) => tree::run(args, context),
+            Self::Setup(args) => setup::run(args, context),
+            Self::Init(args) => init::run(args, context),
+            Self::Apply(args) => apply::run(args, context),
+            Self::Remove(args) => remove::run(args, context),
+            Self::Explain(args) => explain::run(args, context),
+            Self::Hook(args) => hook::run(args, context),
+            Self::Check(args) => check::run(args, context),
+            Self::Probe(args) => probe::run(args, context),
+            Self::Models(args) => models::run(args, context),
+            Self::Prices(args) => prices::run(args, context),
+            Self::Estimate(args) => estimate::run(args, context),
+            Self::Bench(args) => bench::run(args, context),
+            Self::Exec(args) => exec::run(args, context),
+            Self::Review(args) => review::run(args, context),
+            Self::Plan(args) => plan::run(args, context),
+        }
+    }
+}
+
+pub fn run() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let cli = match parse(&words) {
+        Ok(cli) => cli,
+        Err(error)
+            if error.use_stderr() && named_command(&words).is_some_and(|name| name == "hook") =>
+        {
+            return hook::excuse(&Failure::new(
+                error,
+                "run `spawnwise apply` to repair the hook's entry",
+            ));
+        }
+        Err(error) => {
+            let _ = error.print();
+            return ExitCode::from(if error.use_stderr() {
+                Failure::EXIT_STATUS
+            } else {
+                0
+            });
+        }
+    };
+    let is_hook = matches!(cli.command, Command::Hook(_));
+    match Context::new(cli.shared).and_then(|context| cli.command.run(&context)) {
+        Ok(answer) => answer.into(),
+        Err(failure) if is_hook => hook::excuse(&failure),
+        Err(failure) => {
+            output::fail(&failure);
+            ExitCode::from(Failure::EXIT_STATUS)
+        }
+    }
+}
+
+/// Parses the command line, in which `audit` may be left out.
+fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
+    use clap::error::ErrorKind::{
+        DisplayHelpOnMissingArgumentOrSubcommand, MissingSubcommand, UnknownArgument,
+    };
+    Cli::try_parse_from(words).or_else(|error| {
+        if !matches!(
+            error.kind(),
+            DisplayHelpOnMissingArgumentOrSubcommand | MissingSubcommand | UnknownArgument
+        ) {
+            return Err(error);
+        }
+        let mut as_audit = words.to_vec();
+        as_audit.insert(words.len().min(1), "audit".into());
+        Cli::try_parse_from(as_audit).map_err(|as_audit| {
+            if named_command(words).is_some() {
+                error
+            } else {
+                as_audit
+            }
+        })
+    })
+}
+
+/// The first word that is the name of a command, for a line that does not parse.
+fn named_command(words: &[OsString]) -> Option<&OsString> {
+    let cli = Cli::command();
+    words
+        .iter()
+        .skip(1)
+        .find(|word| cli.find_subcommand(word).is_some())
+}

@@ -1,0 +1,14 @@
+//! `spawnwise usage`
+
+use super::{Context, Failure, Outcome};
+
+/// Not built yet
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> Outcome {
+    Err(Failure::new(
+        "`usage` is not built yet",
+        "see `spawnwise --help`",
+    ))
+}

@@ -1,0 +1,3 @@
+//! Supervised agent runs, and the jobs that are built from them.
+
+pub mod plan;

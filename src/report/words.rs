@@ -1,0 +1,77 @@
+//! Figures as people read them.
+
+use std::time::Duration;
+
+pub use crate::catalog::thousands;
+
+/// What stands in for a figure that does not exist.
+pub const NONE: &str = "-";
+
+/// `1 thread`, `2 threads`.
+pub fn count(number: usize, noun: &str) -> String {
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", thousands(number))
+}
+
+/// `950`, `12.3k`, `4.56M`: three significant digits.
+pub fn tokens(number: u64) -> String {
+    // 999,500 rounds to 1.00M, so each unit begins a little early.
+    let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
+    let Some((unit, suffix)) = units
+        .into_iter()
+        .find(|(unit, _)| number as f64 >= unit * 0.9995)
+    else {
+        return number.to_string();
+    };
+    let scaled = number as f64 / unit;
+    let places = [99.95, 9.995]
+        .iter()
+        .filter(|limit| scaled < **limit)
+        .count();
+    format!("{scaled:.places$}{suffix}")
+}
+
+/// A share of a whole, which is never rounded to nothing or to everything.
+pub fn percent(share: impl Into<Option<f64>>) -> String {
+    match share.into().map(|share| share * 100.0) {
+        None => NONE.to_owned(),
+        Some(points) if points > 0.0 && points <= 0.5 => "<1%".to_owned(),
+        Some(points) if (99.5..100.0).contains(&points) => ">99%".to_owned(),
+        Some(points) => format!("{points:.0}%"),
+    }
+}
+
+/// `0.4s`, `42s`, `3m 05s`, `2h 10m`, `3d 4h`.
+pub fn duration(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    let (minutes, hours) = (seconds / 60, seconds / 3600);
+    match seconds {
+        0..10 => format!("{:.1}s", duration.as_secs_f64()),
+        10..60 => format!("{seconds}s"),
+        60..3600 => format!("{minutes}m {:02}s", seconds % 60),
+        3600..86_400 => format!("{hours}h {:02}m", minutes % 60),
+        _ => format!("{}d {}h", hours / 24, hours % 24),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn token_counts_keep_three_digits() {
+        let printed = [999, 1000, 12_345, 99_960, 999_499, 999_500, 2_500_000_000].map(tokens);
+        assert_eq!(
+            printed,
+            ["999", "1.00k", "12.3k", "100k", "999k", "1.00M", "2.50B"]
+        );
+    }
+
+    #[test]
+    fn a_share_is_not_rounded_to_all_or_nothing() {
+        assert_eq!(
+            [0.0, 0.001, 0.42, 0.999, 1.0].map(percent),
+            ["0%", "<1%", "42%", ">99%", "100%"]
+        );
+    }
+}

@@ -1,0 +1,7 @@
+//! Files, locks, git and child processes. The only layer with platform-specific code.
+
+pub mod edit;
+pub mod git;
+pub mod lock;
+pub mod process;
+pub mod text;

@@ -1,0 +1,25 @@
+//! The binary, run as users run it. One test program, since each further one costs a link.
+
+#![allow(
+    clippy::unwrap_used,
+    reason = "a panic is how a test and its helpers fail"
+)]
+
+mod audit;
+mod bench;
+mod check;
+mod estimate;
+mod exec;
+mod explain;
+mod hook;
+mod lab;
+mod models;
+mod plan;
+mod policy;
+mod prices;
+mod probe;
+mod review;
+mod setup;
+mod support;
+mod tree;
+mod usage;
