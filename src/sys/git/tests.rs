@@ -1,0 +1,105 @@
+//! Tests of git itself, and a scratch repository for the tests of other modules.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+pub struct Repo {
+    pub git: Git,
+    _folder: TempDir,
+}
+
+impl Repo {
+    /// An empty repository on the branch `main`, blind to the developer's own git settings.
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let git = Git::at(folder.path())
+            .env("GIT_CONFIG_GLOBAL", folder.path().join("no-config"))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        git.run(["init", "--quiet", "--initial-branch=main"])
+            .unwrap();
+        git.run(["config", "user.name", "test"]).unwrap();
+        git.run(["config", "user.email", "test@example.com"])
+            .unwrap();
+        Self {
+            git,
+            _folder: folder,
+        }
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> &Self {
+        let path = self.git.dir().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        self
+    }
+
+    pub fn commit(&self) -> String {
+        self.git.run(["add", "--all"]).unwrap();
+        self.git
+            .run(["commit", "--quiet", "--allow-empty", "-m", "Change"])
+            .unwrap();
+        self.git.commit_id("HEAD").unwrap()
+    }
+}
+
+#[test]
+fn a_mistyped_ref_gets_the_nearest_name() {
+    let repo = Repo::new();
+    repo.commit();
+    let error = repo.git.commit_id("mian").unwrap_err();
+    assert_eq!(error.hint().as_deref(), Some("did you mean `main`?"));
+}
+
+#[test]
+fn only_a_single_commit_is_a_commit() {
+    let repo = Repo::new();
+    repo.commit();
+    for name in [
+        "--all",
+        "--output=x",
+        "",
+        "^main",
+        "main..main",
+        "main^{tree}",
+    ] {
+        let result = repo.git.commit_id(name);
+        assert!(
+            matches!(result, Err(GitError::UnknownRef { .. })),
+            "{name}: {result:?}"
+        );
+    }
+}
+
+#[test]
+fn a_snapshot_holds_untracked_files_and_leaves_the_index_alone() {
+    let repo = Repo::new();
+    repo.write(".gitignore", "ignored\n")
+        .write("ignored", "")
+        .write("new 파일", "");
+    let tree = repo.git.snapshot().unwrap();
+    let files = repo
+        .git
+        .paths(["ls-tree", "--name-only", "-z", &tree])
+        .unwrap();
+    assert_eq!(files, [".gitignore", "new 파일"]);
+    assert_eq!(repo.git.run(["ls-files"]).unwrap(), "");
+}
+
+#[test]
+fn a_fingerprint_shows_edits_staging_and_commits() {
+    let repo = Repo::new();
+    repo.write("a", "1").commit();
+    let before = repo.git.fingerprint().unwrap();
+    let changes = || repo.git.changes_since(&before).unwrap();
+    assert_eq!(changes(), [""; 0]);
+
+    repo.write("a", "2").write("b/c", "");
+    assert_eq!(changes(), ["a", "b/c"]);
+    repo.git.run(["add", "a"]).unwrap();
+    assert_eq!(changes(), ["a", "b/c", "the index"]);
+    repo.commit();
+    assert_eq!(changes(), ["a", "b/c", "HEAD"]);
+}
