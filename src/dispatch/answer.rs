@@ -1,0 +1,153 @@
+//! Structured answers: the schema that asks a model for one, and reading what comes back.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::failure::{Failure, FailureKind};
+
+/// The schema of `T`, in the subset that both Codex and Claude Code accept. Doc comments become
+/// descriptions, so the model reads them.
+pub fn schema<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07()
+        .with(|settings| {
+            settings.meta_schema = None;
+            settings.inline_subschemas = true;
+        })
+        .with_transform(RecursiveTransform(make_strict));
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
+}
+
+/// Strict output wants every property required, no others allowed, and few keywords.
+fn make_strict(schema: &mut Schema) {
+    for keyword in ["default", "format", "minimum", "maximum", "title"] {
+        schema.remove(keyword);
+    }
+    if let Some(choices) = schema.remove("oneOf") {
+        schema.insert("anyOf".into(), choices);
+    }
+    if let Some(Value::Object(properties)) = schema.get("properties") {
+        let names = properties.keys().map(String::as_str).collect();
+        schema.insert("required".into(), names);
+        schema.insert("additionalProperties".into(), false.into());
+    }
+}
+
+/// Reads an answer that is JSON, or that holds it in one code fence, as models do when no schema
+/// binds them. Anything else is unusable: JSON fished out of prose could be a quotation.
+pub fn parse<T: DeserializeOwned>(answer: &str) -> Result<T, Failure> {
+    let answer = answer.trim_start_matches('\u{feff}').trim();
+    let unusable = |why: String| Failure::new(FailureKind::UnusableAnswer, why);
+    if answer.is_empty() {
+        return Err(unusable("the answer was empty".into()));
+    }
+    let json = if answer.starts_with('{') {
+        answer.to_owned()
+    } else {
+        only_code_block(answer).ok_or_else(|| unusable("the answer was prose, not JSON".into()))?
+    };
+    serde_json::from_str(&json)
+        .map_err(|error| unusable(format!("the answer does not fit the schema: {error}")))
+}
+
+fn only_code_block(markdown: &str) -> Option<String> {
+    use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+    let (mut blocks, mut inside) = (Vec::<String>::new(), false);
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => {
+                blocks.push(String::new());
+                inside = true;
+            }
+            Event::End(TagEnd::CodeBlock) => inside = false,
+            Event::Text(text) if inside => blocks.last_mut()?.push_str(&text),
+            _ => {}
+        }
+    }
+    blocks.pop().filter(|_| blocks.is_empty())
+}
+
+/// Puts `text` in a code fence that nothing in it can close.
+pub fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde::Deserialize;
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    struct Sample {
+        title: String,
+        #[serde(default)]
+        places: Vec<Place>,
+    }
+
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    struct Place {
+        line: Option<u32>,
+    }
+
+    #[test]
+    fn the_schema_is_strict_at_every_depth() {
+        let place = json!({
+            "type": "object",
+            "properties": {"line": {"type": ["integer", "null"]}},
+            "required": ["line"],
+            "additionalProperties": false,
+        });
+        let expected = json!({
+            "type": "object",
+            "properties": {"title": {"type": "string"}, "places": {"type": "array", "items": place}},
+            "required": ["title", "places"],
+            "additionalProperties": false,
+        });
+        assert_eq!(schema::<Sample>(), expected);
+    }
+
+    #[test]
+    fn json_is_read_bare_or_from_one_fence() {
+        for answer in [
+            r#" {"title": "a"} "#,
+            "Here it is:\n```json\n{\"title\": \"a\"}\n```\n",
+        ] {
+            assert_eq!(parse::<Sample>(answer).unwrap().title, "a");
+        }
+    }
+
+    #[test]
+    fn anything_else_is_unusable() {
+        let twice = "```\n{\"title\": \"a\"}\n```\nor\n```\n{\"title\": \"b\"}\n```";
+        for answer in [
+            "",
+            "Looks good!",
+            r#"It prints {"title": "a"}"#,
+            "{}",
+            r#"{"title": "a"#,
+            twice,
+        ] {
+            let failure = parse::<Sample>(answer).unwrap_err();
+            assert_eq!(failure.kind, FailureKind::UnusableAnswer, "{answer}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(128))]
+
+        #[test]
+        fn no_text_escapes_its_fence(text in "[`~a\n]{0,30}a") {
+            prop_assert_eq!(only_code_block(&fenced(&text)), Some(format!("{text}\n")));
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A gate: the user's own command, whose exit status decides whether work is done.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sys::process::{self, Cancel, Ending, ProcessError, Supervised};
+
+/// About 4,000 tokens: the output goes into the next attempt's prompt.
+const OUTPUT_LIMIT: usize = 16 << 10;
+
+#[derive(Debug, Clone)]
+pub struct Gate {
+    command: String,
+    timeout: Duration,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct GateResult {
+    pub passed: bool,
+    /// Absent if the gate was stopped or killed.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    /// Both streams in the order written. Long output keeps its start and its end.
+    pub output: String,
+    #[serde(rename = "duration_seconds", with = "super::seconds")]
+    pub duration: Duration,
+}
+
+impl GateResult {
+    /// Whether the shell could not find or start the command, which is seldom an agent's fault.
+    pub fn could_not_start(&self) -> bool {
+        matches!(self.exit_code, Some(126 | 127 | 9009))
+    }
+}
+
+impl Gate {
+    pub fn new(command: impl Into<String>) -> Self {
+        Self {
+            command: command.into(),
+            timeout: super::DEFAULT_TIMEOUT,
+        }
+    }
+
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    pub fn command(&self) -> &str {
+        &self.command
+    }
+
+    pub fn run(&self, dir: &Path, cancel: &Cancel) -> Result<GateResult, ProcessError> {
+        let mut command = process::shell(&self.command);
+        command.current_dir(dir);
+        let finished = Supervised::new(command)
+            .merge_streams()
+            .output_limit(OUTPUT_LIMIT)
+            .timeout(self.timeout)
+            .cancel(cancel)
+            .run()?;
+        Ok(GateResult {
+            passed: finished.ending.success(),
+            exit_code: finished.ending.code(),
+            timed_out: finished.ending == Ending::TimedOut,
+            output: anstream::adapter::strip_str(&finished.stdout).to_string(),
+            duration: finished.elapsed,
+        })
+    }
+}

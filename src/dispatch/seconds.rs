@@ -1,0 +1,17 @@
+//! Stores a duration as a number of seconds, to the millisecond: `#[serde(with = "seconds")]`.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, Serializer, de};
+
+pub fn serialize<S: Serializer>(duration: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(duration.as_millis() as f64 / 1000.0)
+}
+
+pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let milliseconds = (f64::deserialize(deserializer)? * 1000.0).round();
+    if milliseconds < 0.0 {
+        return Err(de::Error::custom("a duration cannot be negative"));
+    }
+    Ok(Duration::from_millis(milliseconds as u64))
+}

@@ -1,0 +1,70 @@
+//! The `.spawnwise/` folder of a project, where results are kept out of git's sight.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::error::Hinted;
+
+const FOLDER: &str = ".spawnwise";
+
+#[derive(Debug, thiserror::Error)]
+#[error("could not use {}", path.display())]
+pub struct StoreError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+impl StoreError {
+    fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        let path = path.to_owned();
+        |source| Self { path, source }
+    }
+}
+
+impl Hinted for StoreError {
+    fn hint(&self) -> Option<String> {
+        Some(format!(
+            "results go under {FOLDER}/ in the project, which must be a writable folder"
+        ))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    dir: PathBuf,
+}
+
+impl Store {
+    pub fn at(project_root: &Path) -> Self {
+        Self {
+            dir: project_root.join(FOLDER),
+        }
+    }
+
+    /// Where a kind of result is kept. Nothing is created.
+    pub fn path(&self, kind: &str) -> PathBuf {
+        self.dir.join(kind)
+    }
+
+    /// Makes the folder for a kind of result. Call it before spending, to fail while that is free.
+    pub fn folder(&self, kind: &str) -> Result<PathBuf, StoreError> {
+        let folder = self.path(kind);
+        fs::create_dir_all(&folder).map_err(StoreError::at(&folder))?;
+        let ignore = self.dir.join(".gitignore");
+        if !ignore.exists() {
+            fs::write(&ignore, "*\n").map_err(StoreError::at(&ignore))?;
+        }
+        Ok(folder)
+    }
+
+    /// A name for a new result. Names sort by time, and runs that start together do not collide.
+    pub fn new_file(&self, kind: &str, extension: &str) -> Result<PathBuf, StoreError> {
+        let time = Timestamp::now().strftime("%Y%m%d-%H%M%S-%3f");
+        let name = format!("{time}-{:04x}.{extension}", fastrand::u16(..));
+        Ok(self.folder(kind)?.join(name))
+    }
+}
