@@ -1,1 +1,178 @@
+//! The models that Codex offers, and the efforts that each one takes.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error;
+
+const SNAPSHOT: &str = include_str!("../../data/models.json");
+
+/// A catalog, in the order in which Codex offers its models.
+#[derive(Clone, Debug)]
+pub struct Models {
+    pub source: Source,
+    models: Vec<Model>,
+}
+
+/// Which release of Codex a catalog describes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Source {
+    BuiltIn { version: String },
+    Installed { version: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Entry")]
+pub struct Model {
+    pub name: String,
+    pub default_effort: Option<String>,
+    /// From least to most.
+    pub efforts: Vec<String>,
+    /// The generation of the spawn tool that it is offered, `v1` or `v2`, if the catalog says.
+    pub multi_agent_version: Option<String>,
+    /// The model that Codex asks its users to move to.
+    pub upgrade: Option<String>,
+    /// Whether the model picker shows it.
+    pub listed: bool,
+    priority: i64,
+}
+
+/// A model as Codex writes it, of which we keep the facts.
+#[derive(Deserialize)]
+struct Entry {
+    slug: String,
+    default_reasoning_level: Option<String>,
+    #[serde(default)]
+    supported_reasoning_levels: Vec<Level>,
+    multi_agent_version: Option<String>,
+    upgrade: Option<Upgrade>,
+    visibility: Option<String>,
+    #[serde(default)]
+    priority: i64,
+}
+
+#[derive(Deserialize)]
+struct Level {
+    effort: String,
+}
+
+#[derive(Deserialize)]
+struct Upgrade {
+    model: String,
+}
+
+impl From<Entry> for Model {
+    fn from(entry: Entry) -> Self {
+        let levels = entry.supported_reasoning_levels;
+        Self {
+            name: entry.slug,
+            default_effort: entry.default_reasoning_level,
+            efforts: levels.into_iter().map(|level| level.effort).collect(),
+            multi_agent_version: entry.multi_agent_version,
+            upgrade: entry.upgrade.map(|upgrade| upgrade.model),
+            listed: entry
+                .visibility
+                .is_none_or(|visibility| visibility == "list"),
+            priority: entry.priority,
+        }
+    }
+}
+
+impl Model {
+    pub fn supports(&self, effort: &str) -> bool {
+        self.efforts.iter().any(|supported| supported == effort)
+    }
+}
+
+impl Models {
+    pub fn new(source: Source, mut models: Vec<Model>) -> Self {
+        models.sort_by_key(|model| model.priority);
+        Self { source, models }
+    }
+
+    /// The catalog of the latest Codex that we have tested, for where none is installed.
+    pub fn built_in() -> Self {
+        #[derive(Deserialize)]
+        struct Snapshot {
+            client_version: String,
+            models: Vec<Model>,
+        }
+        let Snapshot {
+            client_version: version,
+            models,
+        } = serde_json::from_str(SNAPSHOT).expect("the snapshot is checked by a test");
+        Self::new(Source::BuiltIn { version }, models)
+    }
+
+    /// Codex has no aliases: a name matches exactly or not at all.
+    pub fn get(&self, name: &str) -> Option<&Model> {
+        self.iter().find(|model| model.name == name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Model> {
+        self.models.iter()
+    }
+
+    /// The model of a main agent whose configuration names none.
+    pub fn default_model(&self) -> Option<&Model> {
+        self.iter()
+            .find(|model| model.listed)
+            .or(self.models.first())
+    }
+
+    /// The model that `typed` is most likely a slip or a short name for.
+    pub fn nearest(&self, typed: &str) -> Option<&str> {
+        let typed = typed.to_lowercase();
+        let names = || self.iter().map(|model| model.name.as_str());
+        names()
+            .find(|name| name.rsplit('-').next() == Some(&typed))
+            .or_else(|| error::nearest(&typed, names()))
+    }
+}
+
+impl Source {
+    pub fn version(&self) -> &str {
+        let (Self::BuiltIn { version } | Self::Installed { version }) = self;
+        version
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn { version } => write!(f, "the built-in catalog of Codex {version}"),
+            Self::Installed { version } => write!(f, "the catalog of Codex {version}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_snapshot_is_consistent() {
+        let models = Models::built_in();
+        assert!(models.default_model().unwrap().listed);
+        for model in models.iter() {
+            assert!(
+                model.supports(model.default_effort.as_ref().unwrap()),
+                "{model:?}"
+            );
+            assert!(
+                model.upgrade.iter().all(|name| models.get(name).is_some()),
+                "{model:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn slips_and_short_names_find_their_model() {
+        let models = Models::built_in();
+        assert_eq!(models.nearest("gpt-6-lunna"), Some("gpt-6-luna"));
+        assert_eq!(models.nearest("Luna"), Some("gpt-6-luna"));
+        assert_eq!(models.nearest("qwen3"), None);
+    }
+}

@@ -1,1 +1,203 @@
+//! A short conversation with `codex app-server`, Codex's own interface to its settings.
 
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Home;
+use super::config::real_path;
+use super::program::{Program, complaint};
+use crate::error::Hinted;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+/// How long it may take to close its databases once its input has ended.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Settings under which it needs no login and has no reason to use the network.
+const OFFLINE: [&str; 2] = [
+    "features.plugins=false",
+    "cli_auth_credentials_store=\"ephemeral\"",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum AppServerError {
+    #[error("cannot start `codex app-server`")]
+    Start(#[from] io::Error),
+    #[error("`codex app-server` stopped: {0}")]
+    Stopped(String),
+    #[error("`codex app-server` did not answer `{0}` in time")]
+    Silent(&'static str),
+    #[error("Codex refused `{method}`: {said}")]
+    Refused { method: &'static str, said: String },
+    #[error("Codex's answer has a form that we do not know")]
+    Unexpected(#[from] serde_json::Error),
+    #[error("Codex does not list the hook {0}")]
+    NoSuchHook(String),
+}
+
+impl Hinted for AppServerError {
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::NoSuchHook(_) => {
+                "start Codex in the project, trust the folder, and look under `/hooks`"
+            }
+            _ => "check that `codex` starts in this folder, and that it is up to date",
+        };
+        Some(hint.to_owned())
+    }
+}
+
+/// A hook as Codex lists it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedHook {
+    pub key: String,
+    current_hash: String,
+}
+
+pub struct AppServer {
+    child: Child,
+    lines: Receiver<String>,
+    stderr: Option<JoinHandle<io::Result<String>>>,
+    cwd: PathBuf,
+    last_id: u32,
+}
+
+impl AppServer {
+    /// Starts `codex`, a command from [`Program::command`], to answer for the folder `cwd`.
+    /// It writes its databases into its home, and starts no MCP server.
+    pub fn start(mut codex: Command, cwd: &Path) -> Result<Self, AppServerError> {
+        codex
+            .arg("app-server")
+            .args(OFFLINE.iter().flat_map(|setting| ["-c", setting]));
+        codex
+            .current_dir(cwd)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = codex.spawn()?;
+
+        let (sender, lines) = mpsc::channel();
+        if let Some(stdout) = child.stdout.take() {
+            let mut lines = BufReader::new(stdout).lines().map_while(Result::ok);
+            thread::spawn(move || lines.try_for_each(|line| sender.send(line)));
+        }
+        let stderr = child
+            .stderr
+            .take()
+            .map(|stderr| thread::spawn(|| io::read_to_string(stderr)));
+
+        let mut server = Self {
+            child,
+            lines,
+            stderr,
+            cwd: cwd.to_owned(),
+            last_id: 0,
+        };
+        let client = json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")});
+        server.call("initialize", &json!({"clientInfo": client}))?;
+        Ok(server)
+    }
+
+    /// The effective configuration, with all layers merged.
+    pub fn config(&mut self) -> Result<Value, AppServerError> {
+        Ok(
+            self.call("config/read", &json!({"cwd": self.cwd.to_string_lossy()}))?["config"]
+                .clone(),
+        )
+    }
+
+    /// The hooks of the layers that Codex loads, trusted or not.
+    pub fn hooks(&mut self) -> Result<Vec<ListedHook>, AppServerError> {
+        let answer = self.call("hooks/list", &json!({"cwds": [self.cwd.to_string_lossy()]}))?;
+        Ok(Vec::deserialize(&answer["data"][0]["hooks"])?)
+    }
+
+    fn call(&mut self, method: &'static str, params: &Value) -> Result<Value, AppServerError> {
+        self.last_id += 1;
+        let request = json!({"id": self.last_id, "method": method, "params": params});
+        if let Some(stdin) = &mut self.child.stdin {
+            // If it has stopped, its own words below say more than a broken pipe.
+            let _ = stdin.write_all(format!("{request}\n").as_bytes());
+        }
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let line = match self
+                .lines
+                .recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            {
+                Ok(line) => line,
+                Err(RecvTimeoutError::Timeout) => return Err(AppServerError::Silent(method)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    let stderr = self
+                        .stderr
+                        .take()
+                        .and_then(|reader| reader.join().ok()?.ok());
+                    return Err(AppServerError::Stopped(complaint(
+                        &stderr.unwrap_or_default(),
+                    )));
+                }
+            };
+            let message: Value = serde_json::from_str(&line)?;
+            if message["id"] != self.last_id || message.get("method").is_some() {
+                continue;
+            }
+            return match message["error"]["message"].as_str() {
+                Some(said) => Err(AppServerError::Refused {
+                    method,
+                    said: said.to_owned(),
+                }),
+                None => Ok(message["result"].clone()),
+            };
+        }
+    }
+}
+
+impl Drop for AppServer {
+    fn drop(&mut self) {
+        drop(self.child.stdin.take());
+        while self.lines.recv_timeout(GRACE).is_ok() {}
+        // By now it has ended, or will not. Neither failure leaves anything to do.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// Trusts the one hook with this key, as `/hooks` would.
+///
+/// Codex rewrites the user's `config.toml` with its comments, but with LF line ends and mode 0600.
+pub fn trust_hook(
+    program: &Program,
+    home: &Home,
+    cwd: &Path,
+    key: &str,
+) -> Result<(), AppServerError> {
+    let mut server = AppServer::start(program.command(home), cwd)?;
+    // Told its home, Codex resolves the links in it. Left to find `~/.codex`, it does not.
+    let resolved = moved_key(key, home.path(), &real_path(home.path()));
+    let listed = server
+        .hooks()?
+        .into_iter()
+        .find(|hook| hook.key == key || hook.key == resolved);
+    let listed = listed.ok_or_else(|| AppServerError::NoSuchHook(key.to_owned()))?;
+    let state = json!({"trusted_hash": listed.current_hash});
+    let value = json!({key: state, listed.key: state});
+    let edit = json!({"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": value});
+    server
+        .call("config/batchWrite", &json!({"edits": [edit]}))
+        .map(drop)
+}
+
+/// The key that a hook would have if the folder `from`, which may hold it, were `to`.
+pub fn moved_key(key: &str, from: &Path, to: &Path) -> String {
+    match Path::new(key).strip_prefix(from) {
+        Ok(rest) if rest.components().count() == 1 => to.join(rest).display().to_string(),
+        _ => key.to_owned(),
+    }
+}

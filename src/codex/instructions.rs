@@ -1,1 +1,154 @@
+//! The chain of instruction files that Codex shows its model, and what it leaves out.
 
+use std::path::{Path, PathBuf};
+
+use super::config::{Config, Scope, Trust};
+use crate::sys::text;
+
+/// The usual name of an instruction file.
+pub const FILE_NAME: &str = "AGENTS.md";
+pub const OVERRIDE_NAME: &str = "AGENTS.override.md";
+const DEFAULT_BUDGET: usize = 32 << 10;
+
+#[derive(Clone, Debug)]
+pub struct InstructionFile {
+    pub path: PathBuf,
+    /// The user's or the project's.
+    pub scope: Scope,
+    /// All of it, with its byte-order mark if it has one: Codex counts that too.
+    pub text: String,
+    pub bytes: usize,
+    /// How many of them reach the model. The cut may fall inside a character.
+    pub bytes_read: usize,
+}
+
+/// A file that Codex skips because a folder has only one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shadowed {
+    pub path: PathBuf,
+    pub by: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct Chain {
+    /// In the order in which the model reads them, with those that the budget cuts to nothing.
+    /// Blank files are left out, as are all of a project that is marked untrusted.
+    pub files: Vec<InstructionFile>,
+    pub shadowed: Vec<Shadowed>,
+    /// The bytes that the project's files share. The user's file is outside it.
+    pub budget: usize,
+}
+
+impl Chain {
+    pub fn load(config: &Config) -> Result<Self, text::Error> {
+        let stated = config.integer(&["project_doc_max_bytes"]);
+        let budget = stated.map_or(DEFAULT_BUDGET, |bytes| bytes.value.try_into().unwrap_or(0));
+        let mut chain = Self {
+            files: Vec::new(),
+            shadowed: Vec::new(),
+            budget,
+        };
+
+        let mut folders = vec![(Scope::User, config.home.path())];
+        if config.trust_of(&config.project.cwd) != Trust::Untrusted {
+            folders.extend(
+                config
+                    .project
+                    .folders()
+                    .into_iter()
+                    .map(|folder| (Scope::Project, folder)),
+            );
+        }
+        let mut left = budget;
+        for (scope, folder) in folders {
+            let mut candidates = candidates(folder, config).into_iter();
+            let Some(path) = candidates.next() else {
+                continue;
+            };
+            let hidden = candidates.map(|hidden| Shadowed {
+                path: hidden,
+                by: path.clone(),
+            });
+            chain.shadowed.extend(hidden);
+
+            let text = text::read_verbatim(&path)?;
+            if text.trim().is_empty() {
+                continue;
+            }
+            let bytes = text.len();
+            let mut bytes_read = bytes;
+            if scope == Scope::Project {
+                bytes_read = bytes.min(left);
+                left -= bytes_read;
+            }
+            chain.files.push(InstructionFile {
+                path,
+                scope,
+                text,
+                bytes,
+                bytes_read,
+            });
+        }
+        Ok(chain)
+    }
+}
+
+/// The one instruction file that Codex reads in `folder`: the Codex home, or a folder of the project.
+pub fn file_read_in(folder: &Path, config: &Config) -> Option<PathBuf> {
+    candidates(folder, config).into_iter().next()
+}
+
+/// The instruction files in `folder`, in Codex's order of preference.
+fn candidates(folder: &Path, config: &Config) -> Vec<PathBuf> {
+    let in_home = folder == config.home.path();
+    let mut names = vec![OVERRIDE_NAME.to_owned(), FILE_NAME.to_owned()];
+    if !in_home && let Some(fallbacks) = config.strings(&["project_doc_fallback_filenames"]) {
+        for name in fallbacks.value {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+    }
+    // In the home a blank file gives way to the next. In a project it hides the next all the same.
+    let gives_way =
+        |path: &Path| in_home && text::read_verbatim(path).is_ok_and(|text| text.trim().is_empty());
+    let paths = names.iter().map(|name| folder.join(name));
+    paths
+        .filter(|path| path.is_file() && !gives_way(path))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codex::config::fixture::Fixture;
+
+    #[test]
+    fn project_files_share_the_budget_and_hide_each_other() {
+        let fixture = Fixture::new(&[
+            (
+                "home/config.toml",
+                "project_doc_max_bytes = 10\nproject_doc_fallback_filenames = ['TEAM.md']",
+            ),
+            ("home/AGENTS.override.md", " \n"),
+            ("home/AGENTS.md", "outside the budget"),
+            ("project/AGENTS.override.md", ""),
+            ("project/AGENTS.md", "hidden"),
+            ("project/a/TEAM.md", "\u{feff}team"),
+            ("project/a/b/AGENTS.md", "cut short"),
+            ("project/a/b/c/AGENTS.md", "lost"),
+        ]);
+        let chain = Chain::load(&fixture.config("project/a/b/c")).unwrap();
+        let sizes: Vec<_> = chain
+            .files
+            .iter()
+            .map(|file| (file.bytes, file.bytes_read))
+            .collect();
+        assert_eq!(sizes, [(18, 18), (7, 7), (9, 3), (4, 0)]);
+        let (path, by) = (
+            fixture.path("project/AGENTS.md"),
+            fixture.path("project/AGENTS.override.md"),
+        );
+        assert_eq!(chain.shadowed, [Shadowed { path, by }]);
+    }
+}

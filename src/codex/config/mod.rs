@@ -1,0 +1,297 @@
+//! Codex's configuration: the layers of `config.toml`, and which of them it trusts.
+//!
+//! It is read from the files alone, since the hook cannot afford to ask Codex.
+
+mod file;
+mod project;
+
+use std::path::{Path, PathBuf};
+
+pub use file::{Located, TomlFile};
+pub use project::Project;
+use serde::Serialize;
+
+use super::Home;
+use crate::sys::text;
+
+pub const FILE_NAME: &str = "config.toml";
+
+/// Whose settings a file holds, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    System,
+    User,
+    Project,
+}
+
+/// What the user has told Codex about a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Trust {
+    Trusted,
+    /// Its `.codex/` and its instructions are ignored.
+    Untrusted,
+    /// Its `.codex/` is ignored.
+    Unknown,
+}
+
+/// A folder that may hold `config.toml`, `hooks.json` and `agents/`.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub scope: Scope,
+    pub folder: PathBuf,
+    /// False for the `.codex/` of a project that is not trusted.
+    pub loaded: bool,
+    pub file: Option<TomlFile>,
+}
+
+/// The configuration of a Codex that is started in one folder.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub home: Home,
+    pub project: Project,
+    /// The trust of the project's root.
+    pub trust: Trust,
+    /// From the weakest to the strongest.
+    pub layers: Vec<Layer>,
+}
+
+impl Layer {
+    fn read(scope: Scope, folder: PathBuf, loaded: bool) -> Result<Self, text::Error> {
+        let file = match text::optional(TomlFile::read(&folder.join(FILE_NAME))) {
+            Err(_) if !loaded => None,
+            other => other?,
+        };
+        Ok(Self {
+            scope,
+            folder,
+            loaded,
+            file,
+        })
+    }
+}
+
+impl Config {
+    /// Fails where Codex would not start either: on a file that it loads and cannot parse.
+    pub fn load(home: &Home, cwd: &Path) -> Result<Self, text::Error> {
+        let mut layers = Vec::new();
+        if cfg!(unix) {
+            layers.push(Layer::read(Scope::System, "/etc/codex".into(), true)?);
+        }
+        layers.push(Layer::read(Scope::User, home.path().to_owned(), true)?);
+
+        let mut strongest_first = layers.iter().rev().filter_map(|layer| layer.file.as_ref());
+        let markers = strongest_first
+            .find_map(|file| file.strings(&["project_root_markers"]))
+            .map_or_else(|| vec![".git".to_owned()], |markers| markers.value);
+        let project = Project::find(cwd, &markers);
+        let mut config = Self {
+            home: home.clone(),
+            project: project.clone(),
+            trust: Trust::Unknown,
+            layers,
+        };
+        config.trust = config.trust_of(&project.root);
+
+        for folder in project.folders() {
+            let own = folder.join(".codex");
+            // In the user's home folder, `.codex/` is the Codex home and no project's.
+            if own.is_dir() && real_path(&own) != real_path(home.path()) {
+                let loaded = config.trust_of(folder) == Trust::Trusted;
+                config
+                    .layers
+                    .push(Layer::read(Scope::Project, own, loaded)?);
+            }
+        }
+        Ok(config)
+    }
+
+    /// A folder's own entry under `[projects]` counts first, then the root's, then the main
+    /// checkout's. The folders above the root lend it nothing.
+    pub fn trust_of(&self, folder: &Path) -> Trust {
+        let level = |folder: &Path| {
+            let keys = ["projects", folder.to_str()?, "trust_level"];
+            self.own_files().find_map(|file| file.item(&keys)?.as_str())
+        };
+        let stated = [folder, &self.project.root]
+            .into_iter()
+            .chain(self.project.main_checkout.as_deref())
+            .find_map(|folder| level(&real_path(folder)).or_else(|| level(folder)));
+        match stated {
+            Some("trusted") => Trust::Trusted,
+            Some("untrusted") => Trust::Untrusted,
+            _ => Trust::Unknown,
+        }
+    }
+
+    /// The files that Codex loads, from the strongest to the weakest.
+    pub fn files(&self) -> impl Iterator<Item = &TomlFile> {
+        let loaded = self.layers.iter().rev().filter(|layer| layer.loaded);
+        loaded.filter_map(|layer| layer.file.as_ref())
+    }
+
+    /// The same without the project's, for what a project may not decide.
+    pub fn own_files(&self) -> impl Iterator<Item = &TomlFile> {
+        let own = self
+            .layers
+            .iter()
+            .rev()
+            .filter(|layer| layer.scope != Scope::Project);
+        own.filter_map(|layer| layer.file.as_ref())
+    }
+
+    pub fn string(&self, keys: &[&str]) -> Option<Located<String>> {
+        self.files().find_map(|file| file.string(keys))
+    }
+
+    pub fn boolean(&self, keys: &[&str]) -> Option<Located<bool>> {
+        self.files().find_map(|file| file.boolean(keys))
+    }
+
+    pub fn integer(&self, keys: &[&str]) -> Option<Located<i64>> {
+        self.files().find_map(|file| file.integer(keys))
+    }
+
+    pub fn strings(&self, keys: &[&str]) -> Option<Located<Vec<String>>> {
+        self.files().find_map(|file| file.strings(keys))
+    }
+
+    /// A switch under `[features]`, which is a boolean or a table with `enabled`.
+    pub fn feature(&self, name: &str) -> Option<Located<bool>> {
+        self.files().find_map(|file| {
+            file.boolean(&["features", name])
+                .or_else(|| file.boolean(&["features", name, "enabled"]))
+        })
+    }
+
+    pub fn model(&self) -> Option<Located<String>> {
+        self.string(&["model"])
+    }
+
+    pub fn effort(&self) -> Option<Located<String>> {
+        self.string(&["model_reasoning_effort"])
+    }
+
+    pub fn default_subagent_model(&self) -> Option<Located<String>> {
+        self.string(&["agents", "default_subagent_model"])
+    }
+
+    pub fn default_subagent_effort(&self) -> Option<Located<String>> {
+        self.string(&["agents", "default_subagent_reasoning_effort"])
+    }
+
+    /// A provider other than OpenAI, which may serve models that the catalog lacks.
+    pub fn custom_provider(&self) -> Option<Located<String>> {
+        let provider = self
+            .own_files()
+            .find_map(|file| file.string(&["model_provider"]));
+        provider.filter(|provider| provider.value != "openai")
+    }
+}
+
+impl Located<String> {
+    /// The value as a path, which Codex takes to be relative to the file that names it.
+    pub fn path(&self) -> PathBuf {
+        let in_home = self
+            .value
+            .strip_prefix("~/")
+            .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        in_home.unwrap_or_else(|| self.place.file.with_file_name("").join(&self.value))
+    }
+}
+
+/// `path` without symbolic links, or as it is if it does not exist.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// A Codex home and a project in a scratch folder, for unit tests.
+#[cfg(test)]
+pub mod fixture {
+    use std::fs;
+
+    use super::*;
+
+    pub struct Fixture(tempfile::TempDir);
+
+    impl Fixture {
+        /// Writes `files`, such as `home/config.toml` and `project/AGENTS.md`. The project is trusted.
+        pub fn new(files: &[(&str, &str)]) -> Self {
+            let fixture = Self(tempfile::tempdir().unwrap());
+            let project = toml::Value::from(fixture.path("project").to_str().unwrap());
+            let own = files.iter().find(|(path, _)| *path == "home/config.toml");
+            let own = own.map_or("", |(_, text)| text);
+            for (path, text) in files {
+                fixture.write(path, text);
+            }
+            fixture.write("project/.git/HEAD", "");
+            fixture.write(
+                "home/config.toml",
+                &format!("{own}\n[projects.{project}]\ntrust_level = 'trusted'\n"),
+            );
+            fixture
+        }
+
+        pub fn path(&self, path: &str) -> PathBuf {
+            real_path(self.0.path()).join(path)
+        }
+
+        pub fn write(&self, path: &str, text: &str) {
+            fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+            fs::write(self.path(path), text).unwrap();
+        }
+
+        pub fn config(&self, cwd: &str) -> Config {
+            Config::load(&Home::new(self.path("home")), &self.path(cwd)).unwrap()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::fixture::Fixture;
+    use super::*;
+
+    #[test]
+    fn the_deepest_trusted_layer_wins_but_cannot_choose_the_provider() {
+        let fixture = Fixture::new(&[
+            (
+                "home/config.toml",
+                "model = 'user'\nmodel_reasoning_effort = 'low'",
+            ),
+            (
+                "project/.codex/config.toml",
+                "model = 'root'\nmodel_provider = 'other'",
+            ),
+            ("project/sub/.codex/config.toml", "\nmodel = 'sub'"),
+        ]);
+        let config = fixture.config("project/sub");
+        let model = config.model().unwrap();
+        assert_eq!((model.value.as_str(), model.place.line), ("sub", 2));
+        assert_eq!(config.effort().unwrap().value, "low");
+        assert_eq!(config.custom_provider(), None);
+    }
+
+    #[test]
+    fn a_project_cannot_trust_itself_or_break_what_is_not_loaded() {
+        let fixture = Fixture::new(&[("project/sub/.codex/config.toml", "not toml")]);
+        let project = toml::Value::from(fixture.path("project").to_str().unwrap());
+        let own_trust = format!("model = 'root'\nprojects.{project}.trust_level = 'trusted'");
+        fixture.write("project/.codex/config.toml", &own_trust);
+        fixture.write("home/config.toml", "");
+        let config = fixture.config("project/sub");
+        assert_eq!((config.trust, config.model()), (Trust::Unknown, None));
+    }
+
+    #[test]
+    fn a_worktree_has_the_trust_of_its_main_checkout() {
+        let fixture = Fixture::new(&[
+            ("project/.git/worktrees/side/HEAD", ""),
+            ("side/.git", "gitdir: ../project/.git/worktrees/side\n"),
+        ]);
+        let config = fixture.config("side");
+        assert_eq!(config.project.main_checkout, Some(fixture.path("project")));
+        assert_eq!(config.trust, Trust::Trusted);
+    }
+}

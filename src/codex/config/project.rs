@@ -1,0 +1,56 @@
+//! Where a project begins, as Codex sees it.
+
+use std::path::{Path, PathBuf};
+
+use crate::sys::text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Project {
+    pub cwd: PathBuf,
+    /// The nearest folder with a root marker, usually `.git`; or else `cwd`.
+    pub root: PathBuf,
+    /// For a linked git worktree, the checkout that it was made from.
+    pub main_checkout: Option<PathBuf>,
+}
+
+impl Project {
+    pub(super) fn find(cwd: &Path, markers: &[String]) -> Self {
+        let is_root = |folder: &&Path| markers.iter().any(|marker| folder.join(marker).exists());
+        let root = cwd.ancestors().find(is_root).unwrap_or(cwd);
+        Self {
+            cwd: cwd.to_owned(),
+            root: root.to_owned(),
+            main_checkout: main_checkout(root),
+        }
+    }
+
+    /// Every folder from the root down to the working folder.
+    pub fn folders(&self) -> Vec<&Path> {
+        let upwards = self
+            .cwd
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&self.root));
+        let mut folders: Vec<&Path> = upwards.collect();
+        folders.reverse();
+        folders
+    }
+
+    /// Where `path` is in the main checkout, which a worktree takes its hooks from.
+    pub fn in_main_checkout(&self, path: &Path) -> PathBuf {
+        match (&self.main_checkout, path.strip_prefix(&self.root)) {
+            (Some(main), Ok(inside)) => main.join(inside),
+            _ => path.to_owned(),
+        }
+    }
+}
+
+/// A worktree's `.git` is a file that says `gitdir: MAIN/.git/worktrees/NAME`.
+fn main_checkout(root: &Path) -> Option<PathBuf> {
+    let pointer = text::read(&root.join(".git")).ok()?;
+    let git_folder =
+        dunce::canonicalize(root.join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
+    let worktrees = git_folder
+        .parent()
+        .filter(|folder| folder.ends_with("worktrees"))?;
+    Some(worktrees.parent()?.parent()?.to_owned())
+}
