@@ -1,0 +1,176 @@
+//! Takes in LiteLLM's price file, which knows today's prices and no history.
+
+mod source;
+mod update;
+
+use std::collections::BTreeMap;
+use std::io;
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+pub use source::{PUBLIC_ADDRESS, Source};
+pub use update::{PriceChange, Update};
+
+use super::prices::Price;
+use super::{Factor, Tier, Usd};
+use crate::error::Hinted;
+
+/// Why no prices were taken in.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot download {from}")]
+    Download {
+        from: String,
+        source: Box<ureq::Error>,
+    },
+    #[error("cannot read {from}")]
+    Read { from: String, source: io::Error },
+    #[error("{0} is larger than {most} MiB", most = source::MOST_MIB)]
+    TooLarge(String),
+    #[error("this is not LiteLLM's price file")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the file has no prices for OpenAI's text models")]
+    Empty,
+    #[error("the file's prices for {0} are missing, zero or out of all proportion")]
+    Absurd(String),
+    #[error("the file changes a price of {model} from {old:#} to {new:#} for a million tokens")]
+    Leap { model: String, old: Usd, new: Usd },
+}
+
+impl Hinted for Error {
+    fn hint(&self) -> Option<String> {
+        let step = match self {
+            Self::Download { .. } => "try again, or save the file and pass it with --from FILE",
+            Self::Read { .. } => "check the path and its permissions",
+            Self::TooLarge(_) | Self::Malformed(_) | Self::Empty => {
+                "give --from a copy of LiteLLM's model_prices_and_context_window.json"
+            }
+            Self::Absurd(_) | Self::Leap { .. } => {
+                "if that is right, put the price in your own price file (see --prices)"
+            }
+        };
+        Some(format!("no price was changed; {step}"))
+    }
+}
+
+/// The fields that say whether an entry is one of ours.
+#[derive(Deserialize)]
+struct Kind {
+    litellm_provider: String,
+    mode: Option<String>,
+}
+
+/// One model's prices, in dollars for one token.
+#[derive(Deserialize)]
+struct Entry {
+    input_cost_per_token: Usd,
+    cache_read_input_token_cost: Option<Usd>,
+    cache_creation_input_token_cost: Option<Usd>,
+    output_cost_per_token: Usd,
+    input_cost_per_token_above_272k_tokens: Option<Usd>,
+    input_cost_per_token_priority: Option<Usd>,
+    input_cost_per_token_flex: Option<Usd>,
+    input_cost_per_token_ultrafast: Option<Usd>,
+}
+
+/// Well above the dearest model that OpenAI has ever listed.
+const MOST_DOLLARS_A_MILLION: f64 = 5000.0;
+
+impl Entry {
+    fn price(&self, model: &str) -> Option<Price> {
+        let per_million = |price: Usd| price * 1_000_000;
+        let input = self.input_cost_per_token;
+        let tiers = [
+            (Tier::Fast, self.input_cost_per_token_priority),
+            (Tier::Flex, self.input_cost_per_token_flex),
+            (Tier::Ultrafast, self.input_cost_per_token_ultrafast),
+        ];
+        let factor = |(tier, price): (Tier, Option<Usd>)| {
+            let ratio = price?.ratio(input).filter(|ratio| *ratio > 0.0)?;
+            Some((tier, Factor::try_from(ratio).ok()?))
+        };
+        let price = Price {
+            models: vec![model.to_owned()],
+            from: None,
+            input: per_million(input),
+            cached: self.cache_read_input_token_cost.map(per_million),
+            cache_write: self.cache_creation_input_token_cost.map(per_million),
+            output: per_million(self.output_cost_per_token),
+            long_context: self.input_cost_per_token_above_272k_tokens > Some(input),
+            tiers: tiers.into_iter().filter_map(factor).collect(),
+        };
+        let sane = |rate: Usd| rate > Usd::ZERO && f64::from(rate) <= MOST_DOLLARS_A_MILLION;
+        let believable = sane(price.input)
+            && sane(price.output)
+            && price.cached <= Some(price.input)
+            && price.cache_write <= Some(price.input * 10);
+        believable.then_some(price)
+    }
+}
+
+/// OpenAI's text models, each with its price, or `None` if its entry cannot be believed.
+fn parse(json: &str) -> Result<BTreeMap<String, Option<Price>>, Error> {
+    let entries: BTreeMap<String, &RawValue> =
+        serde_json::from_str(json.trim_start_matches('\u{feff}'))?;
+    let is_ours = |(name, entry): &(String, &RawValue)| {
+        // Names with a slash or a colon are LiteLLM's own routes and fine-tuning templates.
+        !name.contains(['/', ':'])
+            && serde_json::from_str::<Kind>(entry.get()).is_ok_and(|kind| {
+                kind.litellm_provider == "openai"
+                    && matches!(kind.mode.as_deref(), None | Some("chat" | "responses"))
+            })
+    };
+    let priced = |(name, entry): (String, &RawValue)| {
+        let entry = serde_json::from_str::<Entry>(entry.get()).ok();
+        let price = entry.and_then(|entry| entry.price(&name));
+        (name, price)
+    };
+    Ok(entries.into_iter().filter(is_ours).map(priced).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn reads_every_rate_and_only_openais_text_models() {
+        let file = json!({
+            "sample_spec": {"litellm_provider": ["one of"]},
+            "other": {"litellm_provider": "azure", "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6},
+            "voice": {"litellm_provider": "openai", "mode": "audio_speech"},
+            "m": {
+                "litellm_provider": "openai", "mode": "responses",
+                "input_cost_per_token": 1.0000000000000002e-7, "output_cost_per_token": 5e-7,
+                "cache_read_input_token_cost": 1e-8, "cache_creation_input_token_cost": 1.25e-7,
+                "input_cost_per_token_above_272k_tokens": 2e-7,
+                "input_cost_per_token_priority": 2.5e-7, "input_cost_per_token_flex": 5e-8,
+            },
+        });
+        let expected: Price = toml::from_str(
+            "models = ['m']\ninput = 0.1\ncached = 0.01\ncache_write = 0.125\noutput = 0.5\n\
+             long_context = true\ntiers = { fast = 2.5, flex = 0.5 }",
+        )
+        .unwrap();
+        assert_eq!(
+            parse(&file.to_string()).unwrap(),
+            [("m".into(), Some(expected))].into()
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn a_price_for_one_token_becomes_the_exact_price_of_a_million(mills in 1..1_000_000u32) {
+            let json = format!(
+                r#"{{"m": {{"litellm_provider": "openai", "input_cost_per_token": {mills}e-9, "output_cost_per_token": 1e-6}}}}"#
+            );
+            let expected: Usd = format!("{}.{:03}", mills / 1000, mills % 1000).parse().unwrap();
+            prop_assert_eq!(parse(&json).unwrap()["m"].as_ref().unwrap().input, expected);
+        }
+    }
+}

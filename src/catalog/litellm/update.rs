@@ -1,0 +1,180 @@
+//! Adds a download to the earlier ones, as prices that begin today.
+
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::{Error, Source, parse};
+use crate::catalog::PriceList;
+use crate::catalog::prices::{Price, PriceFile, undated};
+
+/// The deepest real cut was fivefold. A wrong unit moves a price by a thousand or more.
+const MOST_CHANGE: u64 = 20;
+
+/// What a download changes.
+#[derive(Debug, Serialize)]
+pub struct Update {
+    pub source: String,
+    /// The day on which the new prices begin.
+    pub from: Date,
+    pub changes: Vec<PriceChange>,
+    pub unchanged: usize,
+    /// Models that had no price, and whose entries cannot be believed.
+    pub skipped: Vec<String>,
+    /// Every download so far, this one included.
+    #[serde(skip)]
+    pub file: PriceFile,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PriceChange {
+    pub model: String,
+    pub old: Option<Price>,
+    pub new: Price,
+}
+
+impl Update {
+    /// Compares `json` with the prices that hold `today`. One absurd price for a model that we
+    /// know discredits the whole file.
+    pub fn new(
+        json: &str,
+        source: &Source,
+        earlier: Option<PriceFile>,
+        today: Date,
+    ) -> Result<Self, Error> {
+        let source = format!("LiteLLM, {source}");
+        let kept = earlier.map(|file| file.prices).unwrap_or_default();
+        let mut update = Self {
+            file: PriceFile::new(today, source.clone(), kept),
+            source,
+            from: today,
+            changes: Vec::new(),
+            unchanged: 0,
+            skipped: Vec::new(),
+        };
+        // A dated name takes its plain name's price, so the plain names must be settled first.
+        let (plain, dated): (Vec<_>, Vec<_>) = parse(json)?
+            .into_iter()
+            .partition(|(model, _)| undated(model) == model);
+        for entries in [plain, dated] {
+            let listed = PriceList::new(Some(update.file.clone()), None);
+            for (model, new) in entries {
+                update.take(listed.price(&model, today), new, model)?;
+            }
+        }
+        if update.changes.is_empty() && update.unchanged == 0 {
+            return Err(Error::Empty);
+        }
+        Ok(update)
+    }
+
+    fn take(
+        &mut self,
+        old: Option<&Price>,
+        new: Option<Price>,
+        model: String,
+    ) -> Result<(), Error> {
+        match (old, new) {
+            (None, None) => self.skipped.push(model),
+            (Some(_), None) => return Err(Error::Absurd(model)),
+            (Some(old), Some(new)) if same_rates(old, &new) => self.unchanged += 1,
+            (old, Some(mut new)) => {
+                let rates = old.map(|old| [(old.input, new.input), (old.output, new.output)]);
+                let leap = rates
+                    .into_iter()
+                    .flatten()
+                    .find(|&(old, new)| old.max(new) > old.min(new) * MOST_CHANGE);
+                if let Some((old, new)) = leap {
+                    return Err(Error::Leap { model, old, new });
+                }
+                new.from = Some(self.from);
+                self.file
+                    .prices
+                    .retain(|price| (price.from, &price.models) != (new.from, &new.models));
+                self.file.prices.push(new.clone());
+                self.changes.push(PriceChange {
+                    model,
+                    old: old.cloned(),
+                    new,
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn same_rates(old: &Price, new: &Price) -> bool {
+    let bare = Price {
+        models: new.models.clone(),
+        from: new.from,
+        ..old.clone()
+    };
+    bare == *new
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::civil::date;
+    use serde_json::json;
+
+    use super::*;
+
+    fn update(
+        earlier: Option<PriceFile>,
+        day: i8,
+        inputs: &[(&str, f64)],
+    ) -> Result<Update, Error> {
+        let entry = |input: f64| json!({"litellm_provider": "openai", "input_cost_per_token": input / 1e6, "output_cost_per_token": 15e-6});
+        let file: serde_json::Map<_, _> = inputs
+            .iter()
+            .map(|&(model, input)| (model.to_owned(), entry(input)))
+            .collect();
+        let source = Source::File("prices.json".into());
+        Update::new(
+            &json!(file).to_string(),
+            &source,
+            earlier,
+            date(2027, 1, day),
+        )
+    }
+
+    #[test]
+    fn each_download_holds_from_its_own_day() {
+        let mut file = None;
+        for (day, input) in [(10, 3.0), (20, 9.0), (20, 4.0)] {
+            file = Some(update(file, day, &[("gpt-5.4", input)]).unwrap().file);
+        }
+        assert_eq!(file.as_ref().unwrap().prices.len(), 2);
+        let list = PriceList::new(file, None);
+        let on = |day| {
+            list.price("gpt-5.4", date(2027, 1, day))
+                .unwrap()
+                .input
+                .to_string()
+        };
+        assert_eq!(
+            [9, 10, 19, 20].map(on),
+            ["$2.50", "$3.00", "$3.00", "$4.00"]
+        );
+    }
+
+    #[test]
+    fn a_dated_name_is_stored_only_if_it_differs_from_the_plain_one() {
+        let inputs = [("m", 2.0), ("m-2026-01-01", 2.0), ("m-2026-02-01", 3.0)];
+        let changes = update(None, 1, &inputs).unwrap().changes;
+        let stored: Vec<_> = changes.iter().map(|change| change.model.as_str()).collect();
+        assert_eq!(stored, ["m", "m-2026-02-01"]);
+    }
+
+    #[test]
+    fn an_absurd_price_for_a_known_model_discredits_the_file() {
+        for input in [0.0, -1.0, 2.5e6, 0.0025, 250.0] {
+            let result = update(None, 1, &[("new", 1.0), ("gpt-5.4", input)]);
+            assert!(
+                matches!(result, Err(Error::Absurd(_) | Error::Leap { .. })),
+                "{input}"
+            );
+        }
+        let update = update(None, 1, &[("free", 0.0), ("gpt-5.4", 2.0)]).unwrap();
+        assert_eq!(update.skipped, ["free"]);
+    }
+}
