@@ -1,1 +1,3 @@
+//! Lints the setup that Codex would load.
 
+mod text;
