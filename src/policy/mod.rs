@@ -1,1 +1,25 @@
+//! The routing policy: its file, the decision that it makes about a spawn, the files rendered from
+//! it and how to undo them.
 
+mod amend;
+mod decision;
+mod defaults;
+mod enforce;
+mod error;
+mod file;
+mod format;
+mod merged;
+mod objection;
+mod route;
+#[cfg(test)]
+mod testing;
+
+pub use amend::set_route;
+pub use decision::{Decision, Origin, Spawn, Standing, Verdict, decide};
+pub use enforce::{Enforce, Mode};
+pub use error::PolicyError;
+pub use file::Scope;
+pub use format::{Language, schema};
+pub use merged::{Policy, Reviewer};
+pub use objection::Objection;
+pub use route::Route;

@@ -1,0 +1,154 @@
+//! What can be wrong with a policy, and how to put it right.
+
+use std::path::PathBuf;
+
+use super::format::VERSION;
+use crate::catalog::models::Models;
+use crate::error::{Hinted, nearest};
+use crate::sys::edit::EditError;
+use crate::sys::text::{self, Place};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PolicyError {
+    #[error(transparent)]
+    Read(#[from] text::Error),
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    #[error("{place}: {mistake}")]
+    Mistake { place: Place, mistake: Box<Mistake> },
+    #[error("the policy has no route `{}`", .0.typed)]
+    NoSuchRoute(Unknown),
+    #[error("the reviewer `{name}` is a command from {}, and Codex does not trust this project", file.display())]
+    UntrustedReviewer { name: String, file: PathBuf },
+    #[error("`{0}` is a default route, which no policy file defines")]
+    DefaultRoute(String),
+}
+
+/// A fault at one line of a policy file.
+#[derive(Debug, thiserror::Error)]
+pub enum Mistake {
+    #[error("{0}")]
+    Syntax(String),
+    #[error("unknown {kind} `{}`", name.typed)]
+    Unknown { kind: &'static str, name: Unknown },
+    #[error("`{}` is not a model in {catalog}", model.typed)]
+    Model { model: Unknown, catalog: String },
+    #[error("`{model}` does not support the effort `{}`", effort.typed)]
+    Effort { model: String, effort: Unknown },
+    #[error("this policy has version {0}, and this spawnwise reads version {VERSION}")]
+    Version(u32),
+    #[error("`{0}` cannot be the name of a route")]
+    RouteName(String),
+    #[error("the routes `{0}` and `{1}` would have the same task names")]
+    SameName(String, String),
+    #[error("`{0}` must be one word, without spaces, quotes or `|`")]
+    NotAWord(&'static str),
+    #[error("`{0}` escalates back to itself")]
+    Cycle(String),
+    #[error("the policy has routes and no `fallback`")]
+    NoFallback,
+    #[error("`max_quota_percent` is not between 0 and 100")]
+    Percent,
+    #[error("the reviewer `{0}` has an empty command")]
+    EmptyCommand(String),
+}
+
+/// A name that is not one of the valid ones.
+#[derive(Debug)]
+pub struct Unknown {
+    typed: String,
+    nearest: Option<String>,
+    valid: Vec<String>,
+}
+
+impl Unknown {
+    pub(super) fn new(typed: &str, valid: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let valid: Vec<String> = valid.into_iter().map(Into::into).collect();
+        let lower = typed.to_lowercase();
+        // `reasoning_effort` is far from `effort` letter by letter.
+        let ending = valid
+            .iter()
+            .map(String::as_str)
+            .find(|name| lower.ends_with(&format!("_{name}")));
+        let nearest = ending.or_else(|| nearest(&lower, valid.iter().map(String::as_str)));
+        Self {
+            typed: typed.to_owned(),
+            nearest: nearest.map(str::to_owned),
+            valid,
+        }
+    }
+
+    pub(super) fn model(typed: &str, models: &Models) -> Self {
+        let nearest = models.nearest(typed).map(str::to_owned);
+        Self {
+            nearest,
+            ..Self::new(typed, models.iter().map(|model| &model.name))
+        }
+    }
+
+    fn hint(&self) -> String {
+        match &self.nearest {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => format!("use one of: {}", self.valid.join(", ")),
+        }
+    }
+}
+
+impl Mistake {
+    /// Picks the names out of serde's "unknown field `x`, expected one of `a`, `b`", which it gives
+    /// in no other form.
+    pub(super) fn from_serde(message: String) -> Self {
+        let unknown = |(prefix, kind)| {
+            let (typed, expected) = message.strip_prefix(prefix)?.rsplit_once("`, expected ")?;
+            let name = Unknown::new(typed, expected.split('`').skip(1).step_by(2));
+            Some(Self::Unknown { kind, name })
+        };
+        let kinds = [("unknown field `", "key"), ("unknown variant `", "value")];
+        kinds
+            .into_iter()
+            .find_map(unknown)
+            .unwrap_or(Self::Syntax(message))
+    }
+
+    fn hint(&self) -> String {
+        let hint = match self {
+            Self::Unknown { name, .. }
+            | Self::Model { model: name, .. }
+            | Self::Effort { effort: name, .. } => return name.hint(),
+            Self::Version(found) if *found > VERSION => "upgrade spawnwise",
+            Self::Version(_) => return format!("write `version = {VERSION}`"),
+            Self::Syntax(_) | Self::NotAWord(_) => "correct that line and run the command again",
+            Self::RouteName(_) => {
+                "use lower-case letters and digits, joined by single `-` or `_`: the name has to \
+                 fit in a task name"
+            }
+            Self::SameName(..) => "rename one of them; `-` and `_` count as the same",
+            Self::Cycle(_) => "take `escalate_to` out of the strongest route",
+            Self::NoFallback => {
+                "above the first table, add `fallback = \"ROUTE\"` for spawns that name no route"
+            }
+            Self::Percent => "write 90 for 90%",
+            Self::EmptyCommand(_) => {
+                "list the program and its arguments: [\"program\", \"--flag\"]"
+            }
+        };
+        hint.to_owned()
+    }
+}
+
+impl Hinted for PolicyError {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Read(error) => error.hint(),
+            Self::Edit(error) => error.hint(),
+            Self::Mistake { mistake, .. } => Some(mistake.hint()),
+            Self::NoSuchRoute(name) => Some(name.hint()),
+            Self::UntrustedReviewer { .. } => Some(
+                "read that command, then start Codex here and trust the project, or copy the \
+                 reviewer to your own policy"
+                    .to_owned(),
+            ),
+            Self::DefaultRoute(_) => Some("write a policy with `spawnwise init`".to_owned()),
+        }
+    }
+}

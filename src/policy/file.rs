@@ -1,0 +1,184 @@
+//! One policy file: where it is, what it says, and the line of each value.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::error::{Mistake, PolicyError};
+use super::format::{Contents, VERSION};
+use super::route;
+use crate::codex::config::Config;
+use crate::sys::text::{self, Place};
+
+const FILE_NAME: &str = "spawnwise.toml";
+
+/// Whose policy it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    User,
+    Project,
+}
+
+impl Scope {
+    /// The folder of this scope's Codex settings. A project's is the one at its root, which Codex's
+    /// sandbox keeps read-only; an agent could write to one in a subfolder.
+    pub fn folder(self, config: &Config) -> PathBuf {
+        match self {
+            Self::User => config.home.path().to_owned(),
+            Self::Project => config.project.root.join(".codex"),
+        }
+    }
+
+    pub fn policy_path(self, config: &Config) -> PathBuf {
+        self.folder(config).join(FILE_NAME)
+    }
+
+    /// False for the "project" that is the user's home folder, whose `.codex` is the Codex home.
+    pub fn exists(self, config: &Config) -> bool {
+        let real =
+            |scope: Self| dunce::canonicalize(scope.folder(config)).unwrap_or(scope.folder(config));
+        self == Self::User || real(self) != real(Self::User)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct PolicyFile {
+    pub scope: Scope,
+    pub path: PathBuf,
+    pub contents: Contents,
+    text: String,
+}
+
+impl PolicyFile {
+    pub fn read(scope: Scope, config: &Config) -> Result<Option<Self>, PolicyError> {
+        if !scope.exists(config) {
+            return Ok(None);
+        }
+        let path = scope.policy_path(config);
+        let text = text::optional(text::read(&path))?;
+        text.map(|text| Self::parse(scope, &path, text)).transpose()
+    }
+
+    pub fn parse(scope: Scope, path: &Path, text: String) -> Result<Self, PolicyError> {
+        let parsed = text::parse_toml(path, &text);
+        // A newer file is likely to have keys that we do not know, and they are not the cause.
+        let version = match &parsed {
+            Ok(Contents { version, .. }) => *version,
+            Err(_) => toml::from_str(&text)
+                .ok()
+                .map(|Versioned { version }| version),
+        };
+        let mut file = Self {
+            scope,
+            path: path.to_owned(),
+            contents: Contents::default(),
+            text,
+        };
+        if let Some(version) = version.filter(|version| *version != VERSION) {
+            return Err(file.mistake(&["version"], Mistake::Version(version)));
+        }
+        file.contents = parsed.map_err(|error| match error {
+            text::Error::Invalid { place, cause } => PolicyError::Mistake {
+                place,
+                mistake: Mistake::from_serde(cause).into(),
+            },
+            other => other.into(),
+        })?;
+        file.check_values()?;
+        Ok(file)
+    }
+
+    /// The line of a key, such as `["enforce", "mode"]`.
+    pub fn place(&self, keys: &[&str]) -> Option<Place> {
+        let document = toml_edit::Document::parse(self.text.as_str()).ok()?;
+        let (last, tables) = keys.split_last()?;
+        let table = tables
+            .iter()
+            .try_fold(document.as_item(), |table, key| table.get(key))?;
+        let (key, _) = table.as_table_like()?.get_key_value(last)?;
+        Some(Place::at(&self.path, &self.text, key.span()?.start))
+    }
+
+    pub fn mistake(&self, keys: &[&str], mistake: Mistake) -> PolicyError {
+        let place = self
+            .place(keys)
+            .unwrap_or_else(|| Place::at(&self.path, "", 0));
+        PolicyError::Mistake {
+            place,
+            mistake: mistake.into(),
+        }
+    }
+
+    /// Every model and effort in the file, after the keys of the table that holds them.
+    pub fn settings(&self) -> impl Iterator<Item = (Vec<&str>, &str, &str)> {
+        let main = self
+            .contents
+            .main
+            .iter()
+            .map(|main| (vec!["main"], &*main.model, &*main.effort));
+        let routes = self.contents.routes.iter();
+        main.chain(
+            routes.map(|(name, route)| (vec!["routes", name], &*route.model, &*route.effort)),
+        )
+    }
+
+    /// Finds the mistakes that need no other file to be seen.
+    fn check_values(&self) -> Result<(), PolicyError> {
+        let Contents {
+            routes,
+            enforce,
+            reviewers,
+            ..
+        } = &self.contents;
+        for (index, name) in routes.keys().enumerate() {
+            let wrong = |mistake| Err(self.mistake(&["routes", name], mistake));
+            if !route::is_valid_name(name) {
+                return wrong(Mistake::RouteName(name.clone()));
+            }
+            if let Some(twin) = routes
+                .keys()
+                .take(index)
+                .find(|twin| route::same_name(twin, name))
+            {
+                return wrong(Mistake::SameName(twin.clone(), name.clone()));
+            }
+        }
+        for (table, model, effort) in self.settings() {
+            for (key, value) in [("model", model), ("effort", effort)] {
+                if !is_word(value) {
+                    return Err(
+                        self.mistake(&[&table[..], &[key]].concat(), Mistake::NotAWord(key))
+                    );
+                }
+            }
+        }
+        let quota = enforce.and_then(|enforce| enforce.max_quota_percent);
+        if quota.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
+            return Err(self.mistake(&["enforce", "max_quota_percent"], Mistake::Percent));
+        }
+        for (name, reviewer) in reviewers {
+            if reviewer
+                .command
+                .first()
+                .is_none_or(|program| program.trim().is_empty())
+            {
+                let keys = ["reviewers", name, "command"];
+                return Err(self.mistake(&keys, Mistake::EmptyCommand(name.clone())));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
+
+/// Such a name needs no escaping in any file that we render.
+fn is_word(name: &str) -> bool {
+    !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.:/@+".contains(c))
+}

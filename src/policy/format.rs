@@ -1,0 +1,119 @@
+//! The policy file as it is typed. The doc comments here become the JSON Schema's descriptions.
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+
+use super::enforce::EnforceTable;
+use crate::catalog::Setting;
+use crate::codex::History;
+
+pub const VERSION: u32 = 1;
+
+/// How spawnwise routes the subagents of Codex: `.codex/spawnwise.toml` at a project's root, over
+/// `spawnwise.toml` in the Codex home.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a policy")]
+#[schemars(title = "spawnwise policy")]
+pub struct Contents {
+    /// The version of this format.
+    #[schemars(range(min = 1, max = VERSION))]
+    pub version: Option<u32>,
+    /// The language of the block in AGENTS.md. Default: `en`.
+    pub language: Option<Language>,
+    /// Add the table that maps Superpowers' tiers to routes. Default: false.
+    pub superpowers: Option<bool>,
+    /// Whether the block asks Codex to delegate, or only routes what others ask for. Default: true
+    /// for a project, false for the user.
+    pub invite: Option<bool>,
+    /// Write one Codex preset for each route, and route by `agent_type`. Default: false.
+    pub presets: Option<bool>,
+    /// The route of a spawn that names none. Default: `tier-standard`.
+    pub fallback: Option<String>,
+    /// The main agent's own setting, which `apply` writes to config.toml.
+    pub main: Option<MainTable>,
+    /// The kinds of work, by name. A project's route replaces the user's of the same name.
+    pub routes: IndexMap<String, RouteTable>,
+    /// What the hook does. A project can only tighten the user's table.
+    pub enforce: Option<EnforceTable>,
+    /// Settings of `check` and `audit`.
+    pub check: CheckTable,
+    /// Commands that `review --with NAME` may run. A project's run only if Codex trusts it.
+    pub reviewers: IndexMap<String, ReviewerTable>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    /// English.
+    #[default]
+    En,
+    /// Korean.
+    Ko,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `model` and `effort`")]
+pub struct MainTable {
+    /// A model of Codex's catalog.
+    pub model: String,
+    /// A reasoning effort that the model supports.
+    pub effort: String,
+}
+
+impl MainTable {
+    pub fn setting(&self) -> Setting {
+        Setting::new(&self.model, &self.effort)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `model` and `effort`")]
+pub struct RouteTable {
+    /// The work that belongs on this route. The parent agent chooses by this text.
+    #[serde(default)]
+    pub use_for: String,
+    /// A model of Codex's catalog.
+    pub model: String,
+    /// A reasoning effort that the model supports.
+    pub effort: String,
+    /// The most history that a child may inherit: `none`, `all` or a number of turns. Default: `none`.
+    #[serde(default)]
+    #[schemars(schema_with = "history_schema")]
+    pub fork_turns: Option<History>,
+    /// The child changes nothing. This is a sandbox under `exec`, and inside Codex only an instruction.
+    #[serde(default)]
+    pub read_only: bool,
+    /// The child cites and dates each source.
+    #[serde(default)]
+    pub cite_sources: bool,
+    /// The route to try when this one fails.
+    pub escalate_to: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table with `ignore`")]
+pub struct CheckTable {
+    /// The names of rules to silence.
+    pub ignore: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `command`")]
+pub struct ReviewerTable {
+    /// The program and its arguments. No shell is involved.
+    #[schemars(length(min = 1))]
+    pub command: Vec<String>,
+}
+
+fn history_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "anyOf": [
+        { "type": "string", "pattern": "^(none|all|[1-9][0-9]*)$" },
+        { "type": "integer", "minimum": 1 },
+    ] })
+}
+
+/// The JSON Schema of the policy file, for editors.
+pub fn schema() -> Schema {
+    schemars::schema_for!(Contents)
+}

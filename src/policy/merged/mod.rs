@@ -1,0 +1,330 @@
+//! The policy in force: the project's file over the user's.
+
+use std::fs;
+use std::iter::successors;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::defaults::DEFAULTS;
+use super::enforce::Enforce;
+use super::error::{Mistake, PolicyError, Unknown};
+use super::file::{PolicyFile, Scope};
+use super::format::{Contents, Language};
+use super::route::{Route, SEPARATOR, same_name};
+use crate::catalog::models::Models;
+use crate::codex::config::{Config, Trust};
+use crate::sys::text::Place;
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// Never empty: where no file defines a route, these are the default ones.
+    pub routes: IndexMap<String, Route>,
+    pub enforce: Enforce,
+    /// The keys of the project's `[enforce]` table that are ignored, being looser than the user's.
+    pub overruled: Vec<(&'static str, Place)>,
+    pub language: Language,
+    pub superpowers: bool,
+    pub invite: bool,
+    pub presets: bool,
+    /// The rules of `check` and `audit` that either file silences.
+    pub ignored_rules: Vec<String>,
+    /// An index into `routes`.
+    fallback: usize,
+    /// The user's, then the project's.
+    pub(super) sources: Vec<PolicyFile>,
+    project_is_trusted: bool,
+}
+
+/// A command that reviews.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reviewer {
+    pub name: String,
+    /// The program and its arguments; never empty.
+    pub command: Vec<String>,
+}
+
+impl Policy {
+    /// `None` if neither the user nor the project has a policy.
+    pub fn load(config: &Config) -> Result<Option<Self>, PolicyError> {
+        let policy = Self::load_or_default(config)?;
+        Ok((!policy.sources.is_empty()).then_some(policy))
+    }
+
+    pub fn load_or_default(config: &Config) -> Result<Self, PolicyError> {
+        let user = PolicyFile::read(Scope::User, config)?;
+        let project = PolicyFile::read(Scope::Project, config)?;
+        let mut policy = Self::merge(user.into_iter().chain(project).collect())?;
+        policy.project_is_trusted = config.trust == Trust::Trusted;
+        Ok(policy)
+    }
+
+    /// The default routes, with the default enforcement.
+    pub fn built_in() -> Self {
+        Self::unchecked(Vec::new())
+    }
+
+    pub(super) fn merge(sources: Vec<PolicyFile>) -> Result<Self, PolicyError> {
+        let policy = Self::unchecked(sources);
+        policy.check_fallback()?;
+        policy.check_escalations()?;
+        Ok(policy)
+    }
+
+    fn unchecked(sources: Vec<PolicyFile>) -> Self {
+        let flag = |pick: fn(&Contents) -> Option<bool>| strongest(&sources, pick);
+        let language = strongest(&sources, |file| file.language).unwrap_or_default();
+        let routes = merge_routes(&sources, language);
+        let fallback = fallback_name(&sources);
+        let (enforce, overruled) = merge_enforce(&sources);
+        let has_project = sources.iter().any(|file| file.scope == Scope::Project);
+        Self {
+            fallback: routes
+                .values()
+                .position(|route| route.is_called(fallback))
+                .unwrap_or(0),
+            routes,
+            enforce,
+            overruled,
+            language,
+            superpowers: flag(|file| file.superpowers).unwrap_or(false),
+            invite: flag(|file| file.invite).unwrap_or(has_project),
+            presets: flag(|file| file.presets).unwrap_or(false),
+            ignored_rules: sources
+                .iter()
+                .flat_map(|file| file.contents.check.ignore.clone())
+                .collect(),
+            sources,
+            project_is_trusted: false,
+        }
+    }
+
+    /// The files that the policy comes from, the weakest first.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.sources.iter().map(|file| file.path.clone()).collect()
+    }
+
+    /// When its files last changed. What ran earlier ran under another policy, or none.
+    pub fn in_force_since(&self) -> Option<Timestamp> {
+        let changed = |file: &PolicyFile| fs::metadata(&file.path).ok()?.modified().ok();
+        self.sources
+            .iter()
+            .filter_map(changed)
+            .max()?
+            .try_into()
+            .ok()
+    }
+
+    pub fn route(&self, name: &str) -> Result<&Route, PolicyError> {
+        self.find(name)
+            .ok_or_else(|| PolicyError::NoSuchRoute(self.unknown_route(name)))
+    }
+
+    /// The route of a spawn that names none.
+    pub fn fallback(&self) -> &Route {
+        &self.routes[self.fallback]
+    }
+
+    /// The route to try when `route` fails. Following these always comes to an end.
+    pub fn escalation(&self, route: &Route) -> Option<&Route> {
+        self.find(route.escalate_to.as_deref()?)
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Route> {
+        self.routes.values().find(|route| route.is_called(name))
+    }
+
+    /// The route of a task called `ROUTE` or `ROUTE__rest`.
+    pub(super) fn route_of_task(&self, task_name: &str) -> Option<&Route> {
+        self.find(task_name.split(SEPARATOR).next()?)
+    }
+
+    /// The line that decides a key, such as `["routes", "search", "model"]` or `["enforce", "mode"]`.
+    /// `None` if the value is a default.
+    pub fn place(&self, keys: &[&str]) -> Option<Place> {
+        if let ["routes", name, rest @ ..] = keys {
+            let route = self.find(name)?;
+            return self
+                .source_of(route)?
+                .place(&[&["routes", &route.name], rest].concat());
+        }
+        let mut places = self
+            .sources
+            .iter()
+            .rev()
+            .filter_map(|file| file.place(keys));
+        places.find(|place| {
+            !self
+                .overruled
+                .iter()
+                .any(|(key, at)| at == place && keys.ends_with(&[key]))
+        })
+    }
+
+    /// The command of this name. It is an error if only an untrusted project defines it.
+    pub fn reviewer(&self, name: &str) -> Result<Option<Reviewer>, PolicyError> {
+        let mut untrusted = None;
+        for file in self.sources.iter().rev() {
+            let Some(table) = file.contents.reviewers.get(name) else {
+                continue;
+            };
+            let name = name.to_owned();
+            if file.scope == Scope::User || self.project_is_trusted {
+                return Ok(Some(Reviewer {
+                    name,
+                    command: table.command.clone(),
+                }));
+            }
+            untrusted = Some(PolicyError::UntrustedReviewer {
+                name,
+                file: file.path.clone(),
+            });
+        }
+        untrusted.map_or(Ok(None), Err)
+    }
+
+    pub fn reviewer_names(&self) -> impl Iterator<Item = &str> {
+        let names = self
+            .sources
+            .iter()
+            .flat_map(|file| file.contents.reviewers.keys());
+        names
+            .map(String::as_str)
+            .collect::<indexmap::IndexSet<_>>()
+            .into_iter()
+    }
+
+    /// Fails on the first model or effort that Codex would refuse.
+    pub fn check_models(&self, models: &Models) -> Result<(), PolicyError> {
+        for file in &self.sources {
+            for (table, name, effort) in file.settings() {
+                let wrong =
+                    |key, mistake| Err(file.mistake(&[&table[..], &[key]].concat(), mistake));
+                let Some(model) = models.get(name) else {
+                    let (model, catalog) =
+                        (Unknown::model(name, models), models.source.to_string());
+                    return wrong("model", Mistake::Model { model, catalog });
+                };
+                if !model.supports(effort) {
+                    let effort = Unknown::new(effort, &model.efforts);
+                    return wrong(
+                        "effort",
+                        Mistake::Effort {
+                            model: name.to_owned(),
+                            effort,
+                        },
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_fallback(&self) -> Result<(), PolicyError> {
+        let name = fallback_name(&self.sources);
+        let stating = self
+            .sources
+            .iter()
+            .rfind(|file| file.contents.fallback.is_some());
+        match (stating, self.sources.last()) {
+            _ if self.fallback().is_called(name) => Ok(()),
+            (Some(file), _) => Err(file.mistake(&["fallback"], self.route_mistake(name))),
+            (None, Some(file)) => Err(file.mistake(&["routes"], Mistake::NoFallback)),
+            (None, None) => Ok(()),
+        }
+    }
+
+    fn check_escalations(&self) -> Result<(), PolicyError> {
+        for route in self.routes.values() {
+            let (Some(next), Some(file)) = (&route.escalate_to, self.source_of(route)) else {
+                continue;
+            };
+            let wrong =
+                |mistake| Err(file.mistake(&["routes", &route.name, "escalate_to"], mistake));
+            let Some(next) = self.find(next) else {
+                return wrong(self.route_mistake(next));
+            };
+            let chain = successors(Some(next), |later| self.escalation(later));
+            if chain
+                .take(self.routes.len())
+                .any(|later| later.name == route.name)
+            {
+                return wrong(Mistake::Cycle(route.name.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn source_of(&self, route: &Route) -> Option<&PolicyFile> {
+        self.sources
+            .iter()
+            .find(|file| Some(&file.path) == route.file.as_ref())
+    }
+
+    fn unknown_route(&self, name: &str) -> Unknown {
+        Unknown::new(name, self.routes.keys())
+    }
+
+    fn route_mistake(&self, name: &str) -> Mistake {
+        Mistake::Unknown {
+            kind: "route",
+            name: self.unknown_route(name),
+        }
+    }
+}
+
+fn strongest<'a, T>(
+    files: &'a [PolicyFile],
+    pick: impl Fn(&'a Contents) -> Option<T>,
+) -> Option<T> {
+    files.iter().rev().find_map(|file| pick(&file.contents))
+}
+
+fn fallback_name(files: &[PolicyFile]) -> &str {
+    strongest(files, |file| file.fallback.as_deref()).unwrap_or_else(|| &DEFAULTS.fallback)
+}
+
+fn merge_routes(files: &[PolicyFile], language: Language) -> IndexMap<String, Route> {
+    let mut routes: Vec<Route> = Vec::new();
+    for file in files {
+        for (name, table) in &file.contents.routes {
+            let route = Route::new(name, table, Some(&file.path));
+            match routes
+                .iter_mut()
+                .find(|weaker| same_name(&weaker.name, name))
+            {
+                Some(weaker) => *weaker = route,
+                None => routes.push(route),
+            }
+        }
+    }
+    if routes.is_empty() {
+        routes.extend(DEFAULTS.routes(language));
+    }
+    routes
+        .into_iter()
+        .map(|route| (route.name.clone(), route))
+        .collect()
+}
+
+/// The first table counts with its defaults, or a project could switch off a user's budget by
+/// setting a `mode` that the user had left unsaid.
+fn merge_enforce(files: &[PolicyFile]) -> (Enforce, Vec<(&'static str, Place)>) {
+    let mut tables = files
+        .iter()
+        .filter_map(|file| Some((file, file.contents.enforce?)));
+    let mut enforce = tables
+        .next()
+        .map(|(_, table)| Enforce::from(table))
+        .unwrap_or_default();
+    let mut overruled = Vec::new();
+    for (file, table) in tables {
+        let keys = enforce.tighten(table).into_iter();
+        overruled.extend(keys.filter_map(|key| Some((key, file.place(&["enforce", key])?))));
+    }
+    (enforce, overruled)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,156 @@
+//! Why a spawn is refused. The parent agent reads these words, so each says what to do instead.
+
+use std::fmt;
+
+use crate::catalog::{Setting, Usd};
+use crate::codex::{History, SpawnTool};
+
+/// Everything that is wrong with one call, so that a single resend can put it right.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Objection(Vec<Reason>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    Depth {
+        limit: u32,
+    },
+    Children {
+        limit: u32,
+    },
+    Budget {
+        spent: Usd,
+        limit: Usd,
+    },
+    Quota {
+        used: f64,
+        limit: f64,
+    },
+    Explicit {
+        setting: Setting,
+        routes: Vec<String>,
+    },
+    PresetWins {
+        preset: String,
+        pinned: String,
+        wanted: String,
+        was_named: bool,
+    },
+    NotAPreset {
+        agent_type: String,
+    },
+    OffRoute {
+        model: String,
+        effort: Option<String>,
+    },
+    Fork {
+        tool: SpawnTool,
+        allowed: History,
+    },
+}
+
+impl Objection {
+    /// `None` if there is no reason.
+    pub(super) fn new(reasons: Vec<Reason>) -> Option<Self> {
+        (!reasons.is_empty()).then_some(Self(reasons))
+    }
+
+    /// A stable name for the first reason.
+    pub fn code(&self) -> &'static str {
+        match self.0[0] {
+            Reason::Depth { .. } => "max-depth",
+            Reason::Children { .. } => "max-children",
+            Reason::Budget { .. } => "budget",
+            Reason::Quota { .. } => "quota",
+            Reason::Explicit { .. } => "explicit",
+            Reason::PresetWins { .. } => "preset-wins",
+            Reason::NotAPreset { .. } | Reason::OffRoute { .. } => "off-route",
+            Reason::Fork { .. } => "fork",
+        }
+    }
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reasons: Vec<_> = self.0.iter().map(Reason::to_string).collect();
+        f.write_str(&reasons.join(" "))
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const STOP: &str = "Start no more subagent work, and tell the user what remains.";
+        match self {
+            Self::Depth { limit } => write!(
+                f,
+                "This child would be nested deeper than max_depth = {limit}. Do the work yourself."
+            ),
+            Self::Children { limit } => write!(
+                f,
+                "This session has reached max_children = {limit}. Do the work yourself, or give it \
+                 to a child that you already have."
+            ),
+            Self::Budget { spent, limit } => {
+                write!(
+                    f,
+                    "This session has cost {spent}, and its budget_usd is {limit}. {STOP}"
+                )
+            }
+            Self::Quota { used, limit } => {
+                write!(
+                    f,
+                    "The quota is {used}% used, and max_quota_percent is {limit}. {STOP}"
+                )
+            }
+            Self::Explicit { setting, routes } => write!(
+                f,
+                "No route runs on {setting}, and the policy allows no other setting. Resend it on \
+                 one of: {}.",
+                routes.join(", ")
+            ),
+            Self::PresetWins {
+                preset,
+                pinned,
+                wanted,
+                was_named,
+            } => {
+                write!(
+                    f,
+                    "The preset `{preset}` pins {pinned}, which would override the policy's {wanted}. "
+                )?;
+                f.write_str(if *was_named {
+                    "Resend it without agent_type, or tell the user that the preset and the route disagree."
+                } else {
+                    "It applies to spawns without an agent_type, so resend it with agent_type: \"worker\"."
+                })
+            }
+            Self::NotAPreset { agent_type } => {
+                write!(
+                    f,
+                    "`{agent_type}` is a route and not a preset. Leave out agent_type."
+                )
+            }
+            Self::OffRoute { model, effort } => {
+                write!(
+                    f,
+                    "The policy gives this work another setting. Resend it with model: \"{model}\""
+                )?;
+                if let Some(effort) = effort {
+                    write!(f, " and reasoning_effort: \"{effort}\"")?;
+                }
+                f.write_str(".")
+            }
+            Self::Fork { tool, allowed } => {
+                let argument = match tool {
+                    SpawnTool::V1 => "fork_context: false".to_owned(),
+                    SpawnTool::V2 => format!("fork_turns: \"{allowed}\""),
+                };
+                write!(
+                    f,
+                    "This child would inherit more of the conversation than its route allows. Resend \
+                     it with {argument} and a self-contained message: the goal, the files, what you \
+                     know so far and the form of the answer."
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! A route, and how a spawn names one.
+
+use std::path::{Path, PathBuf};
+
+use super::format::RouteTable;
+use crate::catalog::Setting;
+use crate::codex::History;
+
+/// What parts the route from the rest of a task's name.
+pub const SEPARATOR: &str = "__";
+
+/// A kind of work, and what it runs on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub name: String,
+    pub use_for: String,
+    pub setting: Setting,
+    /// The most history that a child may inherit.
+    pub fork_turns: History,
+    pub read_only: bool,
+    pub cite_sources: bool,
+    pub escalate_to: Option<String>,
+    /// The policy file that defines it; `None` for a default route.
+    pub file: Option<PathBuf>,
+}
+
+impl Route {
+    pub(super) fn new(name: &str, table: &RouteTable, file: Option<&Path>) -> Self {
+        Self {
+            name: name.to_owned(),
+            use_for: table.use_for.clone(),
+            setting: Setting::new(&table.model, &table.effort),
+            fork_turns: table.fork_turns.unwrap_or(History::None),
+            read_only: table.read_only,
+            cite_sources: table.cite_sources,
+            escalate_to: table.escalate_to.clone(),
+            file: file.map(Path::to_owned),
+        }
+    }
+
+    /// The name as it begins a `task_name`, in which Codex allows no hyphens.
+    pub fn task_prefix(&self) -> String {
+        self.name.replace('-', "_")
+    }
+
+    /// Whether this is the route's name, with `-` and `_` taken as the same.
+    pub fn is_called(&self, name: &str) -> bool {
+        same_name(&self.name, name)
+    }
+}
+
+pub fn same_name(left: &str, right: &str) -> bool {
+    left.split(['-', '_']).eq(right.split(['-', '_']))
+}
+
+/// Whether the name can begin a `task_name` and be told from the rest of it.
+pub fn is_valid_name(name: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    name.split(['-', '_'])
+        .all(|word| !word.is_empty() && word.chars().all(is_allowed))
+}
