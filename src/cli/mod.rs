@@ -11,6 +11,7 @@ mod explain;
 mod failure;
 mod hook;
 mod init;
+mod logs;
 mod models;
 mod output;
 mod plan;

@@ -1,14 +1,67 @@
 //! `spawnwise tree`
 
-use super::{Context, Failure, Outcome};
+use std::path::Path;
 
-/// Not built yet
+use super::logs::{self, LogArgs};
+use super::output::{self, FormatArgs};
+use super::{Answer, Context, Failure, Outcome};
+use crate::ledger::tree::Tree;
+use crate::ledger::{Selection, Thread};
+
+/// Show one session's agents: what each ran on, why, and what it cost
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spawnwise tree             The latest session in this project
+  spawnwise tree 07428f9     The session of the thread whose id contains this")]
+pub struct Args {
+    /// The id of any thread of the session, or a unique part of one [default: the latest here]
+    id: Option<String>,
+    #[command(flatten)]
+    output: FormatArgs,
+    #[command(flatten)]
+    logs: LogArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`tree` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let (filter, prices) = (args.logs.filter()?, context.prices()?);
+    let ledger = args.logs.read(context, &prices);
+    let selection = Selection::new(&ledger, &filter);
+    let found = match &args.id {
+        Some(id) => ledger.find_session(id).map_err(Failure::from),
+        None if filter.project.is_some() => {
+            selection.latest_session(|_| true).ok_or_else(no_session)
+        }
+        None => latest_session(selection, &context.folder).ok_or_else(no_session),
+    };
+    let root = found.inspect_err(|_| logs::warn(&ledger.warnings))?;
+    let warnings = selection.warnings(ledger.family(root), &prices);
+    logs::warn(&warnings);
+    args.output.emit(&Tree::new(selection, root, warnings))?;
+    Ok(Answer::Yes)
+}
+
+/// The latest session in the project around `folder`, or else anywhere.
+fn latest_session<'a>(selection: Selection<'a>, folder: &Path) -> Option<&'a Thread> {
+    let project = folder
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or(folder);
+    selection
+        .latest_session(|root| Path::new(&root.folder).starts_with(project))
+        .or_else(|| {
+            let latest = selection.latest_session(|_| true)?;
+            output::inform(format!(
+                "No session ran in {}, so this is the latest of all.",
+                project.display()
+            ));
+            Some(latest)
+        })
+}
+
+fn no_session() -> Failure {
+    Failure::new(
+        "found no session to show",
+        "`spawnwise usage --by session,project` lists the sessions",
+    )
 }

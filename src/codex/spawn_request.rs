@@ -16,8 +16,9 @@ pub enum SpawnTool {
 }
 
 /// How much of its parent's conversation a child begins with, ordered from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum History {
+    #[default]
     None,
     Turns(NonZeroU32),
     All,

@@ -37,3 +37,12 @@ pub fn write_line(mut out: impl Write, body: &impl Serialize) -> io::Result<()> 
     )?;
     writeln!(out)
 }
+
+/// Writes each of `rows` as one line.
+pub fn write_lines(
+    mut out: impl Write,
+    rows: impl IntoIterator<Item = impl Serialize>,
+) -> io::Result<()> {
+    rows.into_iter()
+        .try_for_each(|row| write_line(&mut out, &row))
+}

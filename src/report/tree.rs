@@ -1,1 +1,173 @@
+//! `tree` as an indented table.
 
+use std::time::Duration;
+
+use super::{Cell, Column, Document, Report, Table, Tone, words};
+use crate::catalog::Tier;
+use crate::codex::History;
+use crate::ledger::tree::{Node, Source, Tree};
+use crate::ledger::{Kind, names};
+
+impl Report for Tree {
+    fn document(&self) -> Document {
+        let mut table = Table::new([
+            Column::text("Agent").elided(),
+            Column::text("Model"),
+            Column::text("Effort"),
+            Column::text("History"),
+            Column::number("Time"),
+            Column::number("Tokens"),
+            Column::number("Cost"),
+        ]);
+        let mut sources = Vec::new();
+        add_rows(
+            &mut table,
+            &self.root,
+            ["", ""].map(str::to_owned),
+            &mut sources,
+        );
+
+        let mut document = Document::default();
+        document
+            .fact("Session", &self.root.thread)
+            .fact("Project", &self.project)
+            .table(table);
+        let legend: Vec<&str> = LEGEND
+            .iter()
+            .filter(|(source, _)| sources.contains(source))
+            .map(|(_, text)| *text)
+            .collect();
+        if !legend.is_empty() {
+            document.note(legend.join("\n"));
+        }
+        document
+            .paragraph(Tone::Strong.on(self.verdict()))
+            .note(words::price_basis(&self.root.total));
+        document
+    }
+}
+
+const LEGEND: [(Source, &str); 3] = [
+    (
+        Source::Default,
+        "default: not asked for; a preset, a hook or a default chose it.",
+    ),
+    (
+        Source::Overridden,
+        "not …: the spawn asked for that, and a preset or a hook changed it.",
+    ),
+    (
+        Source::Unknown,
+        "unknown: the parent's log does not have the spawn.",
+    ),
+];
+
+impl Tree {
+    fn verdict(&self) -> String {
+        if self.hidden.requests == 0 {
+            return "The root's own total hides nothing.".to_owned();
+        }
+        format!(
+            "The root's own total hides {} of this session's tokens and {} of its cost: {} of {}.",
+            words::percent(self.hidden_share),
+            words::percent(self.hidden.cost.ratio(self.root.total.cost)),
+            words::cost(&self.hidden),
+            words::cost(&self.root.total),
+        )
+    }
+}
+
+/// Each agent takes two lines: its own figures, then where its setting came from and its family's totals.
+fn add_rows(
+    table: &mut Table,
+    node: &Node,
+    [branch, stem]: [String; 2],
+    sources: &mut Vec<Source>,
+) {
+    let name = if branch.is_empty() {
+        &node.path
+    } else {
+        names(&node.path).next_back().unwrap_or_default()
+    };
+    let or_none = |value: &Option<String>| value.clone().unwrap_or_else(|| words::NONE.to_owned());
+    let history = match node.history {
+        History::None if node.model_source.is_none() => String::new(),
+        History::Turns(turns) => words::count(turns.get() as usize, "turn"),
+        other => other.to_string(),
+    };
+    let tier = if node.tier == Tier::Standard {
+        String::new()
+    } else {
+        format!(" ({})", node.tier)
+    };
+    table.row([
+        Cell::from(format!("{branch}{name}")),
+        (or_none(&node.model) + &tier).into(),
+        or_none(&node.effort).into(),
+        if node.history == History::All && node.model_source.is_some() {
+            Tone::Caution
+        } else {
+            Tone::Plain
+        }
+        .on(history),
+        words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),
+        words::tokens(node.own.tokens.total()).into(),
+        words::cost(&node.own).into(),
+    ]);
+
+    let has_children = !node.children.is_empty();
+    let purpose = match node.kind {
+        _ if node.started.is_none() => "log missing",
+        Kind::Main | Kind::Subagent => node.role.as_deref().unwrap_or_default(),
+        other => Some(other.name())
+            .filter(|kind| *kind != name)
+            .unwrap_or_default(),
+    };
+    if has_children || node.model_source.is_some() || !purpose.is_empty() {
+        let asked = node.asked.clone().unwrap_or_default();
+        let total = |text: String| Tone::Quiet.on(if has_children { text } else { String::new() });
+        let purpose = if purpose.is_empty() {
+            String::new()
+        } else {
+            format!("({purpose})")
+        };
+        table.row([
+            Cell::from(format!(
+                "{stem}{}{purpose}",
+                if has_children { "│ " } else { "" }
+            )),
+            source(node.model_source, asked.model),
+            source(node.effort_source, asked.effort),
+            Cell::default(),
+            total("total".to_owned()),
+            total(words::tokens(node.total.tokens.total())),
+            total(words::cost(&node.total)),
+        ]);
+    }
+    sources.extend(node.model_source.into_iter().chain(node.effort_source));
+
+    for (position, child) in node.children.iter().enumerate() {
+        let marks = if position + 1 == node.children.len() {
+            ["└─ ", "   "]
+        } else {
+            ["├─ ", "│  "]
+        };
+        add_rows(
+            table,
+            child,
+            marks.map(|mark| format!("{stem}{mark}")),
+            sources,
+        );
+    }
+}
+
+fn source(source: Option<Source>, asked: Option<String>) -> Cell {
+    match source {
+        None => Cell::default(),
+        Some(Source::Asked) => Tone::Quiet.on("asked"),
+        Some(Source::Inherited) => Tone::Caution.on("inherited"),
+        Some(Source::Default) => Tone::Quiet.on("default"),
+        Some(Source::Overridden) => Tone::Quiet.on(format!("not {}", asked.unwrap_or_default())),
+        Some(Source::Unknown) => Tone::Quiet.on("unknown"),
+    }
+}

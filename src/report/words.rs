@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use crate::catalog::Usd;
 pub use crate::catalog::thousands;
+use crate::ledger::Tally;
 
 /// What stands in for a figure that does not exist.
 pub const NONE: &str = "-";
@@ -52,6 +54,28 @@ pub fn duration(duration: Duration) -> String {
         3600..86_400 => format!("{hours}h {:02}m", minutes % 60),
         _ => format!("{}d {}h", hours / 24, hours % 24),
     }
+}
+
+/// A tally's cost, with a `+` if it leaves out a model that has no price.
+pub fn cost(tally: &Tally) -> String {
+    match tally.unpriced_models.is_empty() {
+        true => tally.cost.to_string(),
+        false if tally.cost == Usd::ZERO => "unpriced".to_owned(),
+        false => format!("{}+", tally.cost),
+    }
+}
+
+/// The small print under any report of dollars spent.
+pub fn price_basis(total: &Tally) -> String {
+    let basis = "Dollars are API list prices, not a subscription's bill.";
+    let unpriced: Vec<&str> = total.unpriced_models.iter().map(String::as_str).collect();
+    if unpriced.is_empty() {
+        return basis.to_owned();
+    }
+    format!(
+        "{basis} They leave out what has no price: {}.",
+        unpriced.join(", ")
+    )
 }
 
 #[cfg(test)]

@@ -1,1 +1,18 @@
+//! Codex's session logs: where they are, and what each line says.
+//!
+//! Most of a log is tool output that we have no use for. [`sniff`] recognises Codex's own layout
+//! from the first bytes of a line, and any line that it does not recognise gets a real parse.
 
+mod files;
+mod header;
+mod lines;
+mod quota;
+mod record;
+mod shapes;
+mod sniff;
+
+pub use files::{LogFile, birth, list};
+pub use header::{Header, Kind, header};
+pub use lines::{Line, Lines, MOST_LINE_MIB};
+pub use quota::{Quota, Window};
+pub use record::{Broken, Entry, Record, Response, parse};

@@ -1,0 +1,210 @@
+//! One session as a tree of agents, with where each agent's setting came from.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Conditions, Kind, Ledger, Selection, Tally, Thread, Warning};
+use crate::catalog::Tier;
+use crate::codex::{History, SpawnRequest};
+use crate::error::Hinted;
+
+#[derive(Debug, Serialize)]
+pub struct Tree {
+    pub project: String,
+    pub root: Node,
+    /// What the total that Codex prints for the root leaves out.
+    pub hidden: Tally,
+    /// `hidden` as a share of the session's tokens.
+    pub hidden_share: Option<f64>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Node {
+    pub thread: String,
+    pub path: String,
+    pub kind: Kind,
+    pub role: Option<String>,
+    /// What a child began on, and what any other thread last ran on. `None` if the log is missing.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub tier: Tier,
+    /// `None` for a thread that no `spawn_agent` call made.
+    pub model_source: Option<Source>,
+    pub effort_source: Option<Source>,
+    /// The arguments of that call, before any hook.
+    pub asked: Option<SpawnRequest>,
+    pub history: History,
+    pub started: Option<Timestamp>,
+    /// The time at work, without the pauses between turns.
+    pub duration_seconds: f64,
+    pub own: Tally,
+    pub total: Tally,
+    pub children: Vec<Node>,
+}
+
+/// Where a child's model or effort came from, as far as logs can show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// The spawn asked for it.
+    Asked,
+    /// Nothing was asked, and it is the parent's.
+    Inherited,
+    /// Nothing was asked, and it came from a preset, a hook or a default.
+    Default,
+    /// Something else was asked.
+    Overridden,
+    /// The parent's log does not have the call.
+    Unknown,
+}
+
+impl Source {
+    fn of(asked: Option<&str>, got: &str, parents: Option<&str>) -> Self {
+        match asked {
+            Some(asked) if asked == got => Self::Asked,
+            Some(_) => Self::Overridden,
+            None if parents == Some(got) => Self::Inherited,
+            None => Self::Default,
+        }
+    }
+}
+
+impl Thread {
+    /// Where a spawned child's model and effort came from.
+    pub fn sources(&self) -> Option<(Source, Source)> {
+        let Some((spawn, got)) = self.spawn.as_ref().zip(self.first_conditions.as_ref()) else {
+            return self
+                .is_spawned
+                .then_some((Source::Unknown, Source::Unknown));
+        };
+        let asked = &spawn.request;
+        // Choosing a model resets the effort, even to one that happens to be the parent's.
+        let inheritable_effort = asked.model.is_none().then(|| spawn.parent.effort());
+        Some((
+            Source::of(
+                asked.model.as_deref(),
+                got.model(),
+                Some(spawn.parent.model()),
+            ),
+            Source::of(asked.effort.as_deref(), got.effort(), inheritable_effort),
+        ))
+    }
+}
+
+impl Tree {
+    pub fn new(selection: Selection<'_>, root: &Thread, warnings: Vec<Warning>) -> Self {
+        let requests = selection.ledger.family(root).flat_map(|thread| {
+            let is_hidden =
+                move |request: &&super::Request| !thread.is_root() || request.is_outside_total;
+            selection.requests_of(thread).iter().filter(is_hidden)
+        });
+        let hidden: Tally = requests.sum();
+        let node = Node::new(selection, root);
+        let all_tokens = node.total.tokens.total();
+        Self {
+            project: selection.project(root).to_owned(),
+            hidden_share: (all_tokens > 0)
+                .then(|| hidden.tokens.total() as f64 / all_tokens as f64),
+            hidden,
+            root: node,
+            warnings,
+        }
+    }
+}
+
+impl Node {
+    pub fn new(selection: Selection<'_>, thread: &Thread) -> Self {
+        let children: Vec<Self> = selection
+            .ledger
+            .children(thread)
+            .map(|child| Self::new(selection, child))
+            .collect();
+        let own: Tally = thread.requests[selection.positions(thread)].iter().sum();
+        let conditions = if thread.is_spawned {
+            thread.first_conditions.as_deref()
+        } else {
+            thread.last_conditions()
+        };
+        let (model_source, effort_source) = thread.sources().unzip();
+        Self {
+            thread: thread.id.clone(),
+            path: thread.path.clone(),
+            kind: thread.kind,
+            role: thread.role.clone(),
+            model: conditions.map(|conditions| conditions.model().to_owned()),
+            effort: conditions.map(|conditions| conditions.effort().to_owned()),
+            tier: conditions.map(Conditions::tier).unwrap_or_default(),
+            model_source,
+            effort_source,
+            asked: thread.spawn.as_ref().map(|spawn| spawn.request.clone()),
+            history: thread.history,
+            started: thread.started(),
+            duration_seconds: thread.duration().as_secs_f64(),
+            total: children
+                .iter()
+                .map(|child| &child.total)
+                .chain([&own])
+                .sum(),
+            own,
+            children,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LookupError {
+    #[error("no thread has an id that contains `{0}`")]
+    NoMatch(String),
+    #[error("`{part}` is in the ids of {} sessions", .sessions.len())]
+    Ambiguous { part: String, sessions: Vec<String> },
+}
+
+impl Hinted for LookupError {
+    fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::NoMatch(_) => {
+                "`spawnwise usage --by session,project` lists the sessions".to_owned()
+            }
+            Self::Ambiguous { sessions, .. } => {
+                format!(
+                    "give more of the id, such as {}",
+                    sessions[..sessions.len().min(3)].join(" or ")
+                )
+            }
+        })
+    }
+}
+
+impl Ledger {
+    /// The root of the one session in which some thread's id contains `part`.
+    pub fn find_session(&self, part: &str) -> Result<&Thread, LookupError> {
+        let part = part.trim().trim_start_matches('…').to_lowercase();
+        let matches = self
+            .threads()
+            .filter(|thread| thread.id.to_lowercase().contains(&part));
+        let mut roots: Vec<&Thread> = matches.map(|thread| self.root(thread)).collect();
+        roots.sort_unstable_by_key(|root| &root.id);
+        roots.dedup_by_key(|root| &root.id);
+        match roots[..] {
+            [root] => Ok(root),
+            [] => Err(LookupError::NoMatch(part)),
+            _ => Err(LookupError::Ambiguous {
+                part,
+                sessions: roots.iter().map(|root| root.id.clone()).collect(),
+            }),
+        }
+    }
+}
+
+impl<'a> Selection<'a> {
+    /// The root of the session that made the latest request, among those that `wanted` accepts.
+    pub fn latest_session(self, wanted: impl Fn(&Thread) -> bool) -> Option<&'a Thread> {
+        let threads = self
+            .threads()
+            .filter(|thread| wanted(self.ledger.root(thread)));
+        let latest = threads
+            .max_by_key(|thread| self.requests_of(thread).last().map(|request| request.at))?;
+        Some(self.ledger.root(latest))
+    }
+}
