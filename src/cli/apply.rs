@@ -1,14 +1,110 @@
-//! `spawnwise apply`
+//! `spawnwise apply`: renders the policy into the files that Codex reads.
 
-use super::{Context, Failure, Outcome};
+use super::output::{self, FormatArgs};
+use super::{Answer, Context, Failure, Outcome};
+use crate::catalog::models::Source;
+use crate::codex::config::Config;
+use crate::codex::program::{self, Program};
+use crate::policy::{self, Notice, Plan, Policy, Scope};
+use crate::report::changes::ChangeReport;
+use crate::sys::edit::Changes;
 
-/// Not built yet
+/// Render the policy into AGENTS.md, config.toml, hooks.json and presets
+///
+/// It applies the project's policy, or your own if the project has none. Applying twice changes
+/// nothing, and `spawnwise remove` undoes it.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spawnwise apply --dry-run       See the diff first
+  spawnwise apply --trust-hook    Put the policy in force
+  spawnwise apply --check         In CI: fail if the files have drifted")]
+pub struct Args {
+    /// Apply your own policy, to the Codex home
+    #[arg(long)]
+    global: bool,
+    /// Also write one preset for each route, and remember that in the policy
+    #[arg(long)]
+    presets: bool,
+    /// Have Codex trust our hook, and no other
+    #[arg(long)]
+    trust_hook: bool,
+    /// Show the diff without writing anything
+    #[arg(long)]
+    dry_run: bool,
+    /// Write nothing, and exit with 1 if anything would change
+    #[arg(long, conflicts_with = "trust_hook")]
+    check: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`apply` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let config = Config::load(context.home(), &context.folder)?;
+    let scope = if args.global {
+        Scope::User
+    } else {
+        Scope::nearest(&config)
+    };
+    let (plan, policy) = Plan::apply(&config, scope, Changes::default(), args.presets)?;
+    check_models(&policy, &config, context, args.check)?;
+
+    let is_current = plan.changes.is_empty();
+    let preview = || ChangeReport::planned(&plan.changes, &context.folder);
+    let report = if args.check {
+        let cure = format!(
+            "The files have drifted from the policy. Run `spawnwise apply{}`.",
+            scope.flag()
+        );
+        preview().with_notes((!is_current).then_some(cure))
+    } else if args.dry_run {
+        let trust = "Codex would be asked to trust the hook, in your own config.toml.";
+        preview()
+            .with_notes(&plan.notices)
+            .with_notes(args.trust_hook.then_some(trust))
+    } else {
+        let codex = args
+            .trust_hook
+            .then(|| Program::find(context.codex.as_deref()))
+            .transpose()?;
+        carry_out(&plan, codex.as_ref(), context)?
+    };
+    args.output.emit(&report)?;
+    Ok(Answer::from(is_current || !args.check))
+}
+
+/// Writes the plan, and has `trust_with` trust the hook. The report says what is still to be done.
+pub fn carry_out(
+    plan: &Plan,
+    trust_with: Option<&Program>,
+    context: &Context,
+) -> Result<ChangeReport, Failure> {
+    plan.commit()?;
+    let reload = || Config::load(context.home(), &context.folder);
+    let trusted = match trust_with {
+        Some(codex) => policy::trust_hook(codex, &reload()?, plan.scope)?,
+        None => false,
+    };
+    Ok(ChangeReport::written(&plan.changes, &context.folder)
+        .with_notes(trusted.then_some(Notice::HookTrusted))
+        .with_notes(policy::obstacles(&reload()?, plan.scope))
+        .with_notes(&plan.notices)
+        .with_notes((trusted || !plan.changes.is_empty()).then_some(Notice::Restart)))
+}
+
+/// CI seldom has Codex, and must not fail over a model that is newer than our own catalog.
+fn check_models(
+    policy: &Policy,
+    config: &Config,
+    context: &Context,
+    in_ci: bool,
+) -> Result<(), Failure> {
+    let models = program::models(context.codex.as_deref(), config)?;
+    match policy.check_models(&models) {
+        Err(error) if in_ci && matches!(models.source, Source::BuiltIn { .. }) => {
+            output::warn(error)
+        }
+        checked => checked?,
+    }
+    Ok(())
 }

@@ -1,20 +1,115 @@
-//! `spawnwise hook`
+//! `spawnwise hook`: what Codex runs before a spawn. It always exits with 0, since Codex takes 2 as
+//! a refusal.
 
-use super::{Context, Failure, Outcome};
+use std::io::{self, Read};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
 
-/// Not built yet
+use jiff::Timestamp;
+
+use super::{Answer, Context, Failure, Outcome, SharedArgs, output};
+use crate::codex::Home;
+use crate::codex::hooks::{HookInput, HookOutput};
+use crate::policy::hook::{self, Surroundings};
+use crate::policy::warnings::{HookWarning, Trouble};
+
+/// Far above the longest message that a model can write.
+const MOST_INPUT_BYTES: u64 = 16 << 20;
+
+/// Enforce the policy on one call; Codex runs this, with the call on stdin
+///
+/// It always exits with 0. When it cannot decide, it lets the call through and stores a warning
+/// for `check` and `audit`. To see what a spawn would get, use `explain`.
 #[derive(Debug, clap::Args)]
+#[command(after_help = r#"Examples:
+  echo '{"session_id": "s", "cwd": ".", "tool_name": "spawn_agent", "tool_input": {}}' |
+    spawnwise hook"#)]
 pub struct Args {}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`hook` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(_: Args, context: &Context) -> Outcome {
+    let input = read_input(context);
+    let (answer, troubles) = match &input {
+        Some(input) => answer(input, context),
+        None => (HookOutput::pass(), vec![Trouble::UnknownInput]),
+    };
+    reply(answer, &troubles, input.as_ref(), Some(context.home()));
+    Ok(Answer::Yes)
 }
 
-/// Reports why the hook could not run, and lets the spawn through: Codex takes status 2 as a refusal.
-pub fn excuse(failure: &Failure) -> std::process::ExitCode {
-    super::output::fail(failure);
-    std::process::ExitCode::SUCCESS
+/// Reports why the hook could not run, and lets the call through.
+pub fn excuse(failure: &Failure) -> ExitCode {
+    let cause = failure
+        .message()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ")
+        .to_owned();
+    let context = Context::new(SharedArgs::default()).ok();
+    reply(
+        HookOutput::pass(),
+        &[Trouble::Failed(cause)],
+        None,
+        context.as_ref().map(Context::home),
+    );
+    ExitCode::SUCCESS
+}
+
+/// The parser's own error is dropped, because it may quote a prompt.
+fn read_input(context: &Context) -> Option<HookInput> {
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(MOST_INPUT_BYTES)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    let mut input: HookInput = serde_json::from_slice(&bytes).ok()?;
+    input.cwd = context.folder.join(&input.cwd).components().collect();
+    Some(input)
+}
+
+fn answer(input: &HookInput, context: &Context) -> (HookOutput, Vec<Trouble>) {
+    let cache_folder = context.cache_folder();
+    let surroundings = Surroundings {
+        home: context.home(),
+        cache_folder: cache_folder.as_deref(),
+        prices: &|| context.prices(),
+        now: Timestamp::now(),
+    };
+    panic::catch_unwind(AssertUnwindSafe(|| hook::answer(input, &surroundings))).unwrap_or_else(
+        |_| {
+            (
+                HookOutput::pass(),
+                vec![Trouble::Failed("it panicked".to_owned())],
+            )
+        },
+    )
+}
+
+fn reply(
+    mut answer: HookOutput,
+    troubles: &[Trouble],
+    input: Option<&HookInput>,
+    home: Option<&Home>,
+) {
+    let mut messages = Vec::new();
+    for trouble in troubles {
+        let warning = HookWarning::new(trouble, input, Timestamp::now());
+        let message = format!(
+            "{} ({})",
+            warning.message,
+            warning.hint.as_deref().unwrap_or_default()
+        );
+        output::warn(&message);
+        messages.push(format!("spawnwise: {message}"));
+        if let Some(Err(error)) = home.map(|home| warning.store(home)) {
+            output::warn(format_args!("cannot store the warning: {error}"));
+        }
+    }
+    if !messages.is_empty() {
+        answer = answer.with_message(messages.join("\n"));
+    }
+    if let Err(failure) = output::stream(|out| writeln!(out, "{}", serde_json::to_string(&answer)?))
+    {
+        output::fail(&failure);
+    }
 }

@@ -1,14 +1,52 @@
-//! `spawnwise remove`
+//! `spawnwise remove`: undoes `apply`.
 
-use super::{Context, Failure, Outcome};
+use super::output::FormatArgs;
+use super::{Answer, Context, Outcome};
+use crate::codex::config::Config;
+use crate::policy::{Notice, Plan, RenderError, Scope};
+use crate::report::changes::ChangeReport;
 
-/// Not built yet
+/// Take out exactly what `apply` put in
+///
+/// The policy file stays. Files that you have not edited since come back byte for byte.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spawnwise remove --dry-run    See the diff first
+  spawnwise remove --global     Undo `apply --global`")]
+pub struct Args {
+    /// Take it out of the Codex home
+    #[arg(long)]
+    global: bool,
+    /// Show the diff without writing anything
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`remove` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let config = Config::load(context.home(), &context.folder)?;
+    let plan = plan(args.global, &config)?;
+    let report = if args.dry_run {
+        ChangeReport::planned(&plan.changes, &context.folder).with_notes(&plan.notices)
+    } else {
+        plan.commit()?;
+        ChangeReport::written(&plan.changes, &context.folder)
+            .with_notes(&plan.notices)
+            .with_notes((!plan.changes.is_empty()).then_some(Notice::Restart))
+    };
+    args.output.emit(&report)?;
+    Ok(Answer::Yes)
+}
+
+/// Chooses as `apply` does, but also finds a project's files after its policy has been deleted.
+fn plan(global: bool, config: &Config) -> Result<Plan, RenderError> {
+    if !global && Scope::Project.exists(config) {
+        let project = Plan::remove(config, Scope::Project)?;
+        if !project.changes.is_empty() || Scope::nearest(config) == Scope::Project {
+            return Ok(project);
+        }
+    }
+    Plan::remove(config, Scope::User)
 }

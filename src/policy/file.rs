@@ -20,6 +20,28 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// The project's, unless only the user has a policy.
+    pub fn nearest(config: &Config) -> Self {
+        let is_users = Self::User.has_policy(config) && !Self::Project.has_policy(config);
+        if is_users || !Self::Project.exists(config) {
+            Self::User
+        } else {
+            Self::Project
+        }
+    }
+
+    pub fn has_policy(self, config: &Config) -> bool {
+        self.exists(config) && self.policy_path(config).exists()
+    }
+
+    /// What to add to a command so that it works on this scope.
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::User => " --global",
+            Self::Project => "",
+        }
+    }
+
     /// The folder of this scope's Codex settings. A project's is the one at its root, which Codex's
     /// sandbox keeps read-only; an agent could write to one in a subfolder.
     pub fn folder(self, config: &Config) -> PathBuf {

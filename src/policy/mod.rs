@@ -8,9 +8,12 @@ mod enforce;
 mod error;
 mod file;
 mod format;
+pub mod hook;
 mod merged;
 mod objection;
+mod render;
 mod route;
+mod starter;
 #[cfg(test)]
 mod testing;
 
@@ -20,6 +23,11 @@ pub use enforce::{Enforce, Mode};
 pub use error::PolicyError;
 pub use file::Scope;
 pub use format::{Language, schema};
+pub use hook::warnings;
 pub use merged::{Policy, Reviewer};
 pub use objection::Objection;
+pub use render::{
+    Drift, Notice, Plan, RenderError, block_range, drift, is_rendered_preset, obstacles, trust_hook,
+};
 pub use route::Route;
+pub use starter::starter;

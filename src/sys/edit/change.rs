@@ -51,6 +51,18 @@ impl Change {
         style::plain(self.after.as_deref().unwrap_or_default())
     }
 
+    pub fn has_bom(&self) -> bool {
+        self.after
+            .as_ref()
+            .is_some_and(|text| text.starts_with(style::BOM))
+    }
+
+    /// The size on disk of the first `lines` lines, with the edits so far.
+    pub fn bytes_in_lines(&self, lines: usize) -> usize {
+        let saved = self.after.as_deref().unwrap_or_default();
+        saved.split_inclusive('\n').take(lines).map(str::len).sum()
+    }
+
     /// Replaces the text. The file keeps its byte-order mark and its line ends.
     pub fn set(&mut self, text: impl AsRef<str>) {
         let saved = self.before.as_deref().unwrap_or_default();
@@ -96,6 +108,9 @@ impl Change {
 
     fn write(&self) -> Result<(), EditError> {
         match &self.after {
+            Some(text) if self.before.is_none() && !self.path.is_symlink() => {
+                atomic::create_new(&self.path, text)
+            }
             Some(text) => atomic::write(&self.path, text),
             // Whoever made the link still wants it.
             None if self.path.is_symlink() => atomic::write(&self.path, ""),
@@ -149,6 +164,24 @@ impl From<Change> for Changes {
     fn from(change: Change) -> Self {
         Self(vec![change])
     }
+}
+
+/// Lets another program edit a file, then gives the file back its mode, byte-order mark and line ends.
+pub fn keeping_style<T>(path: &Path, edit: impl FnOnce() -> T) -> Result<T, EditError> {
+    let mut change = Change::open(path)?;
+    let mode = fs::metadata(path).map(|file| file.permissions());
+    let outcome = edit();
+    if let (Ok(mode), Some(edited)) = (mode, read(path)?) {
+        fs::set_permissions(path, mode).map_err(|source| EditError::Write {
+            path: path.to_owned(),
+            source,
+        })?;
+        change.set(&edited);
+        if change.after != Some(edited) {
+            change.write()?;
+        }
+    }
+    Ok(outcome)
 }
 
 fn read(path: &Path) -> Result<Option<String>, EditError> {

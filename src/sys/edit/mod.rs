@@ -9,7 +9,7 @@ use std::io;
 use std::path::PathBuf;
 
 pub use atomic::{create_new, write};
-pub use change::{Action, Change, Changes};
+pub use change::{Action, Change, Changes, keeping_style};
 
 use super::text;
 use crate::error::Hinted;

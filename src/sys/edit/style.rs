@@ -3,7 +3,7 @@
 
 use similar::{Algorithm, DiffTag};
 
-const BOM: &str = "\u{feff}";
+pub const BOM: &str = "\u{feff}";
 
 /// The text with no byte-order mark, and with every line ended by one `\n`.
 pub fn plain(saved: &str) -> String {

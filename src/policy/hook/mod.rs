@@ -1,0 +1,169 @@
+//! Carrying out the decision for a call that Codex is about to make.
+//!
+//! Whatever goes wrong here, the call goes ahead and a warning says why: nobody's Codex is wedged.
+
+mod reservations;
+pub mod warnings;
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::decision::decide_follow_up;
+use super::{Enforce, Mode, Policy, Spawn, Standing, Verdict, decide};
+use crate::catalog::PriceList;
+use crate::catalog::models::Models;
+use crate::codex::config::Config;
+use crate::codex::hooks::{Call, HookInput, HookOutput};
+use crate::codex::presets::Presets;
+use crate::codex::{Home, SpawnRequest, log};
+use crate::ledger::Reader;
+use crate::sys::text;
+use reservations::Reservations;
+use warnings::Trouble;
+
+/// What the hook needs from the process that runs it.
+pub struct Surroundings<'a> {
+    pub home: &'a Home,
+    pub cache_folder: Option<&'a Path>,
+    /// Called only under a budget or a quota limit.
+    pub prices: &'a dyn Fn() -> Result<PriceList, text::Error>,
+    pub now: Timestamp,
+}
+
+/// The answer for Codex, and what the user should hear.
+pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Vec<Trouble>) {
+    let mut hook = Hook {
+        input,
+        surroundings,
+        troubles: Vec::new(),
+    };
+    let output = match hook.verdict() {
+        Ok(Verdict::Allow) => HookOutput::pass(),
+        Ok(Verdict::Rewrite(request)) => HookOutput::rewrite(input.rewritten(&request)),
+        Ok(Verdict::Refuse(objection)) => HookOutput::deny(format!("spawnwise: {objection}")),
+        Ok(Verdict::Warn(objection)) => hook.let_through(Trouble::OffPolicy(objection)),
+        Err(trouble) => hook.let_through(trouble),
+    };
+    (output, hook.troubles)
+}
+
+struct Hook<'a> {
+    input: &'a HookInput,
+    surroundings: &'a Surroundings<'a>,
+    troubles: Vec<Trouble>,
+}
+
+impl Hook<'_> {
+    fn let_through(&mut self, trouble: Trouble) -> HookOutput {
+        self.troubles.push(trouble);
+        HookOutput::pass()
+    }
+
+    fn verdict(&mut self) -> Result<Verdict, Trouble> {
+        let request = match self.input.call() {
+            Call::Spawn(request) => Some(request),
+            Call::FollowUp => None,
+            Call::Other => return Ok(Verdict::Allow),
+        };
+        let config =
+            Config::load(self.surroundings.home, &self.input.cwd).map_err(Trouble::BrokenConfig)?;
+        let policy = Policy::load(&config)
+            .map_err(Trouble::BrokenPolicy)?
+            .ok_or(Trouble::NoPolicy)?;
+        if policy.enforce.mode == Mode::Off {
+            return Ok(Verdict::Allow);
+        }
+        let spending = self.spending(&policy.enforce);
+        Ok(match request {
+            Some(request) => self.spawn(&config, &policy, &request, spending),
+            None => decide_follow_up(&policy, spending),
+        })
+    }
+
+    fn spawn(
+        &mut self,
+        config: &Config,
+        policy: &Policy,
+        request: &SpawnRequest,
+        spending: Standing,
+    ) -> Verdict {
+        // Asking Codex for its catalog would take many times as long as all of this.
+        let (presets, models) = (Presets::load(config), Models::built_in());
+        let depth = policy.enforce.max_depth.map(|limit| self.depth(limit));
+        // The lock is held from the count to the reservation, since threads spawn at the same time.
+        let reservations = policy.enforce.max_children.and_then(|limit| {
+            let opened = Reservations::lock(self.surroundings.home, self.input, limit);
+            opened
+                .map_err(|error| self.troubles.push(Trouble::Uncounted(error)))
+                .ok()
+        });
+        let children = reservations.as_ref().map(Reservations::children);
+        let standing = Standing {
+            depth,
+            children,
+            ..spending
+        };
+        let verdict = decide(
+            policy,
+            &Spawn {
+                request,
+                presets: &presets,
+                models: &models,
+                standing,
+            },
+        )
+        .verdict;
+        if let Some(reservations) = reservations.filter(|_| !matches!(verdict, Verdict::Refuse(_)))
+        {
+            self.troubles
+                .extend(reservations.reserve().err().map(Trouble::Uncounted));
+        }
+        verdict
+    }
+
+    /// The depth of the calling agent, as far as `limit` needs it to be known.
+    fn depth(&mut self, limit: u32) -> u32 {
+        if self.input.agent_id.is_none() {
+            return 0;
+        }
+        let header = self.input.transcript_path.as_deref().and_then(log::header);
+        if header.is_none() && limit > 1 {
+            self.troubles.push(Trouble::NoLog("max_depth"));
+        }
+        header.map_or(1, |header| header.depth.max(1))
+    }
+
+    fn spending(&mut self, enforce: &Enforce) -> Standing {
+        let limit = match (enforce.budget_usd, enforce.max_quota_percent) {
+            (Some(_), _) => "budget_usd",
+            (None, Some(_)) => "max_quota_percent",
+            (None, None) => return Standing::default(),
+        };
+        let Surroundings {
+            home,
+            cache_folder,
+            prices,
+            now,
+        } = *self.surroundings;
+        let prices = prices().unwrap_or_else(|error| {
+            self.troubles.push(Trouble::BrokenPrices(error));
+            PriceList::new(None, None)
+        });
+        let ledger = Reader::session(home, &self.input.session_id, cache_folder).read(&prices);
+        let total = ledger.total();
+        if ledger.threads().next().is_none() {
+            self.troubles.push(Trouble::NoLog(limit));
+        } else if enforce.budget_usd.is_some() && !total.unpriced_models.is_empty() {
+            self.troubles.push(Trouble::Unpriced(
+                total.unpriced_models.into_iter().collect(),
+            ));
+        }
+        let quota_percent = ledger.quota().and_then(|quota| quota.used_percent_at(now));
+        Standing {
+            spent: Some(total.cost),
+            quota_percent,
+            ..Standing::default()
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Our entry in `hooks.json`.
+//!
+//! Codex files a hook's trust under its position, so no edit here moves anyone else's entry.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::RenderError;
+use super::json_text::Container;
+use crate::codex::config::Config;
+use crate::codex::hooks::{FILE_NAME, FOLLOWUP_V1, PRE_TOOL_USE};
+use crate::policy::Scope;
+use crate::sys::edit::Change;
+use crate::sys::text::{self, Place};
+
+/// Found on `PATH`, so that a committed file works on every machine.
+pub const PROGRAM: &str = "spawnwise";
+pub const COMMAND: &str = "spawnwise hook";
+
+/// The keys from the top of the file to the list of entries.
+const PATH: [&str; 2] = ["hooks", PRE_TOOL_USE];
+
+pub fn path(config: &Config, scope: Scope) -> PathBuf {
+    scope.folder(config).join(FILE_NAME)
+}
+
+/// Codex's trust covers these bytes, so they do not depend on the policy.
+fn entry() -> Value {
+    json!({
+        "matcher": format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$"),
+        "hooks": [{ "type": "command", "command": COMMAND, "timeout": 30 }],
+    })
+}
+
+pub fn put(file: &mut Change) -> Result<(), RenderError> {
+    if !file.exists() {
+        file.set(format!("{:#}", nest(&PATH)));
+        return Ok(());
+    }
+    if file.has_bom() {
+        return Err(RenderError::HooksWithBom(file.path().to_owned()));
+    }
+    let text = file.text();
+    let containers = descend(file.path(), &text)?;
+    let (depth, last) = (containers.len() - 1, &containers[containers.len() - 1]);
+    let edited = match (PATH.get(depth), ours_in(last)) {
+        (Some(missing), _) => last.append(Some(missing), &nest(&PATH[depth + 1..])),
+        (None, None) => last.append(None, &entry()),
+        (None, Some((index, _))) if is_current(&last.value(index)) => return Ok(()),
+        (None, Some((index, None))) => last.replace(index, &entry()),
+        (None, Some(_)) => {
+            take_out(file)?;
+            return put(file);
+        }
+    };
+    file.set(edited);
+    Ok(())
+}
+
+/// Returns true if an empty entry had to stay in our place.
+pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
+    let text = file.text();
+    if !text.contains(PROGRAM) {
+        return Ok(false);
+    }
+    let containers = descend(file.path(), &text)?;
+    let [top, events, entries] = &containers[..] else {
+        return Ok(false);
+    };
+    let edited = match ours_in(entries) {
+        None => return Ok(false),
+        Some((_, Some((handlers, index)))) => Some(handlers.remove(index)),
+        Some((index, None)) if index + 1 < entries.len() => {
+            file.set(entries.replace(index, &json!({ "hooks": [] })));
+            return Ok(true);
+        }
+        Some((index, None)) => {
+            let members = [
+                (entries, Some(index)),
+                (events, events.position(PATH[1])),
+                (top, top.position(PATH[0])),
+            ];
+            let stays =
+                |container: &Container| container.len() > 1 || container.hugs_first_member();
+            let innermost = members.into_iter().find(|(container, _)| stays(container));
+            innermost.and_then(|(container, index)| Some(container.remove(index?)))
+        }
+    };
+    match edited {
+        Some(text) => file.set(text),
+        None => file.delete(),
+    }
+    Ok(false)
+}
+
+/// Our entry inside new containers with these keys.
+fn nest(keys: &[&str]) -> Value {
+    keys.iter()
+        .rfold(json!([entry()]), |inner, key| json!({ *key: inner }))
+}
+
+/// The containers along `PATH`, as far as they exist. There is always the top one.
+fn descend<'a>(file: &Path, text: &'a str) -> Result<Vec<Container<'a>>, text::Error> {
+    let invalid = |line, cause| text::Error::Invalid {
+        place: Place {
+            file: file.to_owned(),
+            line,
+        },
+        cause,
+    };
+    serde_json::from_str::<Value>(text)
+        .map_err(|error| invalid(error.line(), format!("not JSON: {error}")))?;
+    let mut containers = Vec::new();
+    let mut next = Some(0..text.len());
+    while let Some(span) = next {
+        let line = Place::at(file, text, span.start).line;
+        let key = PATH.get(containers.len());
+        let container = match key {
+            Some(_) => Container::object(text, span).ok_or("an object"),
+            None => Container::array(text, span).ok_or("a list"),
+        };
+        let container =
+            container.map_err(|kind| invalid(line, format!("Codex expects {kind} here")))?;
+        next = key
+            .and_then(|key| container.position(key))
+            .map(|index| container.span(index));
+        containers.push(container);
+    }
+    Ok(containers)
+}
+
+/// The index of the entry that runs us. If it runs other commands too, also their list and our
+/// index in it.
+fn ours_in<'a>(entries: &Container<'a>) -> Option<(usize, Option<(Container<'a>, usize)>)> {
+    (0..entries.len()).find_map(|index| {
+        let handlers = entries.array_in(index, "hooks")?;
+        let ours = (0..handlers.len()).find(|index| runs_us(&handlers.value(*index)))?;
+        Some((index, (handlers.len() > 1).then_some((handlers, ours))))
+    })
+}
+
+/// A command that runs something else as well is the user's own.
+fn runs_us(handler: &Value) -> bool {
+    let words = handler["command"]
+        .as_str()
+        .and_then(shlex::split)
+        .unwrap_or_default();
+    let is_us = |program: &str| {
+        Path::new(program)
+            .file_stem()
+            .is_some_and(|name| name == PROGRAM)
+    };
+    matches!(&words[..], [program, command] if is_us(program) && command == "hook")
+}
+
+fn is_current(found: &Value) -> bool {
+    let wanted = entry();
+    let has_handler = |handlers: &Vec<Value>| handlers.contains(&wanted["hooks"][0]);
+    found["matcher"] == wanted["matcher"] && found["hooks"].as_array().is_some_and(has_handler)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::testing::edited;
+
+    const THEIRS: &str =
+        r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}"#;
+
+    fn entries(text: &str) -> Value {
+        serde_json::from_str::<Value>(text).unwrap()["hooks"]["PreToolUse"].take()
+    }
+
+    #[test]
+    fn the_entry_goes_last_and_comes_out_without_a_trace() {
+        let originals = [
+            "{}".to_owned(),
+            "{\n}\n".to_owned(),
+            r#"{"description":"mine"}"#.to_owned(),
+            "{\n\t\"hooks\": {}\n}".to_owned(),
+            "{\r\n  \"hooks\": {\r\n    \"PreToolUse\": [ ]\r\n  }\r\n}\r\n".to_owned(),
+            format!("{{ \"hooks\": {{ \"Stop\": [{THEIRS}] }} }}"),
+            format!("{{\"hooks\":{{\"PreToolUse\":[\n  {THEIRS},\n  {THEIRS}\n],\"Stop\":[]}}}}\n"),
+        ];
+        for original in originals {
+            let applied = edited(&original, put);
+            let mut expected = entries(&original).as_array().cloned().unwrap_or_default();
+            expected.push(entry());
+            assert_eq!(entries(&applied), json!(expected));
+            assert_eq!(edited(&applied, put), applied);
+            assert_eq!(edited(&applied, take_out), original);
+        }
+    }
+
+    #[test]
+    fn later_entries_keep_their_positions() {
+        let theirs: Value = serde_json::from_str(THEIRS).unwrap();
+        let stale = json!({ "matcher": "Agent", "hooks": [{ "command": "/opt/spawnwise hook" }] });
+        let file = json!({ "hooks": { "PreToolUse": [stale, theirs] } }).to_string();
+        assert_eq!(entries(&edited(&file, put)), json!([entry(), theirs]));
+        assert_eq!(
+            entries(&edited(&file, take_out)),
+            json!([{ "hooks": [] }, theirs])
+        );
+    }
+
+    #[test]
+    fn a_command_that_shares_our_entry_stays() {
+        let shared = json!({ "matcher": "Agent", "hooks": [{ "command": "spawnwise hook" }, { "command": "log" }] });
+        let file = json!({ "hooks": { "PreToolUse": [shared] } }).to_string();
+        let rest = json!({ "matcher": "Agent", "hooks": [{ "command": "log" }] });
+        assert_eq!(entries(&edited(&file, put)), json!([rest, entry()]));
+    }
+}

@@ -1,0 +1,97 @@
+//! Which instruction file gets the block.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{Notice, Plan, RenderError, block, markers};
+use crate::codex::config::Config;
+use crate::codex::instructions::{self, Chain, FILE_NAME, OVERRIDE_NAME};
+use crate::policy::{Policy, Scope};
+
+const CLAUDES_FILE: &str = "CLAUDE.md";
+
+pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), RenderError> {
+    let folder = folder(config, plan.scope);
+    let read = instructions::file_read_in(folder, config).unwrap_or_else(|| folder.join(FILE_NAME));
+    if is_claudes(&read) {
+        return Err(RenderError::SharedWithClaude {
+            link: read.is_symlink().then_some(read),
+        });
+    }
+    let body = block::text(policy);
+    // An override is often one person's own, and the file that it hides is what teammates read.
+    for hidden in other_files(&read, config) {
+        let file = plan.changes.file(&hidden)?;
+        if markers::find(file)?.is_some() {
+            markers::put(file, &body)?;
+        }
+    }
+    let file = plan.changes.file(&read)?;
+    markers::put(file, &body)?;
+
+    let last_line =
+        markers::find(file)?.map_or(0, |block| file.text()[..block.end].lines().count());
+    let end = file.bytes_in_lines(last_line);
+    let budget = Chain::load(config)?.budget;
+    if plan.scope == Scope::Project && end > budget {
+        plan.notices.push(Notice::BeyondBudget {
+            file: read.clone(),
+            end,
+            budget,
+        });
+    }
+    if is_same_file(&folder.join(CLAUDES_FILE), &read) {
+        plan.notices.push(Notice::ClaudeReadsIt);
+    }
+    plan.notices.push(if policy.invite {
+        Notice::Invites
+    } else {
+        Notice::OnlyRoutes
+    });
+    Ok(())
+}
+
+pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+    let usual = folder(config, plan.scope).join(FILE_NAME);
+    for path in other_files(&usual, config).into_iter().chain([usual]) {
+        markers::take_out(plan.changes.file(&path)?)?;
+    }
+    Ok(())
+}
+
+fn folder(config: &Config, scope: Scope) -> &Path {
+    match scope {
+        Scope::User => config.home.path(),
+        Scope::Project => &config.project.root,
+    }
+}
+
+/// The other files beside `file` that Codex may have read when the block was written.
+fn other_files(file: &Path, config: &Config) -> Vec<PathBuf> {
+    let fallbacks = config
+        .strings(&["project_doc_fallback_filenames"])
+        .map(|names| names.value);
+    let names = [OVERRIDE_NAME, FILE_NAME]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(fallbacks.into_iter().flatten());
+    let paths = names.map(|name| file.with_file_name(name));
+    paths
+        .filter(|other| other.is_file() && !is_same_file(other, file))
+        .collect()
+}
+
+/// Whether `path` is a CLAUDE.md, or leads to the same file as one.
+fn is_claudes(path: &Path) -> bool {
+    let names = [
+        Ok(path.to_owned()),
+        fs::read_link(path),
+        fs::canonicalize(path),
+    ];
+    let mut names = names.iter().flatten().filter_map(|path| path.file_name());
+    names.any(|name| name.eq_ignore_ascii_case(CLAUDES_FILE))
+}
+
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    matches!((fs::canonicalize(left), fs::canonicalize(right)), (Ok(left), Ok(right)) if left == right)
+}

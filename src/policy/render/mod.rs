@@ -1,0 +1,167 @@
+//! The files that Codex reads, rendered from the policy, and how to undo them.
+//!
+//! Whatever is needed to undo an edit is written into the edited file. There is no other record, so
+//! `apply --check` and `remove` work on any clone.
+
+mod block;
+mod error;
+mod hook_entry;
+mod instructions;
+mod json_text;
+mod marked_toml;
+mod markers;
+mod notice;
+mod presets;
+mod settings;
+mod trust;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+pub use error::RenderError;
+pub use markers::block_range;
+pub use notice::{Notice, obstacles};
+pub use presets::is_rendered_preset;
+pub use trust::trust_hook;
+
+use super::file::PolicyFile;
+use super::{Policy, Scope};
+use crate::codex::config::Config;
+use crate::sys::edit::{Action, Changes, EditError};
+
+/// What `apply` or `remove` would do.
+#[derive(Debug)]
+pub struct Plan {
+    pub scope: Scope,
+    pub changes: Changes,
+    pub notices: Vec<Notice>,
+}
+
+/// A rendered file that does not match the policy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drift {
+    pub path: PathBuf,
+    /// Completes a sentence about the file.
+    pub what: &'static str,
+    pub scope: Scope,
+}
+
+impl Plan {
+    /// Renders the policy of `scope`, and returns the policy in force beside it.
+    ///
+    /// `changes` may hold a policy file that has yet to be written. `with_presets` turns presets on
+    /// in that file.
+    pub fn apply(
+        config: &Config,
+        scope: Scope,
+        changes: Changes,
+        with_presets: bool,
+    ) -> Result<(Self, Policy), RenderError> {
+        let mut plan = Self {
+            scope,
+            changes,
+            notices: Vec::new(),
+        };
+        let file = plan.changes.file(&scope.policy_path(config))?;
+        if !file.exists() {
+            return Err(RenderError::NoPolicy {
+                path: file.path().to_owned(),
+                scope,
+            });
+        }
+        let mut own = PolicyFile::parse(scope, file.path(), file.text())?;
+        if with_presets {
+            marked_toml::set(file, settings::PRESETS, true)?;
+            own.contents.presets = Some(true);
+        }
+        let users = match scope {
+            Scope::User => None,
+            Scope::Project => PolicyFile::read(Scope::User, config)?,
+        };
+        let in_force = Policy::merge(users.into_iter().chain([own.clone()]).collect())?;
+        let policy = plan.choose_what_to_show(&own, &in_force);
+
+        // The block comes last, so that a kill never leaves it naming presets that are not there.
+        presets::put(&mut plan, config, &policy)?;
+        settings::put(&mut plan, config, &policy, own.contents.main.as_ref())?;
+        hook_entry::put(plan.changes.file(&hook_entry::path(config, scope))?)?;
+        instructions::put(&mut plan, config, &policy)?;
+        Ok((plan, in_force))
+    }
+
+    /// Undoes `apply`. It does not read the policy, which may be broken or gone.
+    pub fn remove(config: &Config, scope: Scope) -> Result<Self, RenderError> {
+        let mut plan = Self {
+            scope,
+            changes: Changes::default(),
+            notices: Vec::new(),
+        };
+        instructions::take_out(&mut plan, config)?;
+        let hooks = plan.changes.file(&hook_entry::path(config, scope))?;
+        if hook_entry::take_out(hooks)? {
+            plan.notices
+                .push(Notice::Placeholder(hooks.path().to_owned()));
+        }
+        trust::take_out(&mut plan, config)?;
+        settings::take_out(&mut plan, config)?;
+        presets::take_out(&mut plan, config, &[])?;
+        Ok(plan)
+    }
+
+    pub fn commit(&self) -> Result<(), EditError> {
+        self.changes.commit()?;
+        presets::prune_folder(&self.changes);
+        Ok(())
+    }
+
+    /// A project's files are committed and checked in CI, so they show its own policy alone
+    /// whenever that is complete.
+    fn choose_what_to_show(&mut self, own: &PolicyFile, in_force: &Policy) -> Policy {
+        let overruled = in_force.overruled.iter().cloned();
+        self.notices
+            .extend(overruled.map(|(key, place)| Notice::Overruled { key, place }));
+        let alone = Policy::merge(vec![own.clone()]).ok().filter(|alone| {
+            let is_as_shown = |route| in_force.routes.values().any(|other| other == route);
+            alone.fallback() == in_force.fallback() && alone.routes.values().all(is_as_shown)
+        });
+        alone.unwrap_or_else(|| {
+            self.notices.push(Notice::LeansOnUser);
+            in_force.clone()
+        })
+    }
+}
+
+/// The rendered files that `apply` would change. The user's policy counts only if it is the only
+/// one or has been applied, since it may serve merely as a base for projects.
+pub fn drift(config: &Config) -> Result<Vec<Drift>, RenderError> {
+    let mut drift = Vec::new();
+    for scope in [Scope::User, Scope::Project]
+        .into_iter()
+        .filter(|scope| scope.has_policy(config))
+    {
+        if scope != Scope::nearest(config) && Plan::remove(config, scope)?.changes.is_empty() {
+            continue;
+        }
+        let (plan, _) = Plan::apply(config, scope, Changes::default(), false)?;
+        drift.extend(plan.changes.iter().map(|change| Drift {
+            path: change.path().to_owned(),
+            what: match change.action() {
+                Some(Action::Create) => "is missing",
+                Some(Action::Delete) => "is left over from an earlier policy",
+                _ => "does not match the policy",
+            },
+            scope,
+        }));
+    }
+    Ok(drift)
+}
+
+/// `text` without some whole lines, and without the blank line that set them apart.
+fn without_paragraph(text: &str, lines: Range<usize>) -> String {
+    let before = &text[..lines.start];
+    let before = before
+        .strip_suffix('\n')
+        .filter(|rest| rest.is_empty() || rest.ends_with('\n'))
+        .unwrap_or(before);
+    [before, &text[lines.end..]].concat()
+}

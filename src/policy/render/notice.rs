@@ -1,0 +1,139 @@
+//! What the user should know after `apply` or `remove`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::{hook_entry, trust};
+use crate::catalog::thousands;
+use crate::codex::config::{Config, Trust};
+use crate::codex::hooks::HookStatus;
+use crate::policy::Scope;
+use crate::sys::text::Place;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Invites,
+    OnlyRoutes,
+    LeansOnUser,
+    Overruled {
+        key: &'static str,
+        place: Place,
+    },
+    BeyondBudget {
+        file: PathBuf,
+        end: usize,
+        budget: usize,
+    },
+    ClaudeReadsIt,
+    EditedPreset(PathBuf),
+    Placeholder(PathBuf),
+    ProjectUntrusted,
+    HookUntrusted(Scope),
+    HookDisabled,
+    HookInMainCheckout(PathBuf),
+    NotOnPath,
+    HookTrusted,
+    Restart,
+}
+
+/// What keeps the files of `scope` from taking effect, once they are written.
+pub fn obstacles(config: &Config, scope: Scope) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    if scope == Scope::Project && config.trust != Trust::Trusted {
+        notices.push(Notice::ProjectUntrusted);
+    }
+    match trust::our_hook(config, scope).map(|hook| hook.status) {
+        Some(HookStatus::Trusted | HookStatus::NotLoaded) => {}
+        Some(HookStatus::Untrusted | HookStatus::Modified) => {
+            notices.push(Notice::HookUntrusted(scope))
+        }
+        Some(HookStatus::Disabled) => notices.push(Notice::HookDisabled),
+        None => notices.extend(
+            config
+                .project
+                .main_checkout
+                .clone()
+                .map(Notice::HookInMainCheckout),
+        ),
+    }
+    if which::which(hook_entry::PROGRAM).is_err() {
+        notices.push(Notice::NotOnPath);
+    }
+    notices
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invites => f.write_str(
+                "The block asks Codex to delegate, in unattended `codex exec` runs too. To route \
+                 only what you ask for, set `invite = false` in the policy.",
+            ),
+            Self::OnlyRoutes => f.write_str(
+                "Codex takes a routing table as a request to delegate, unattended runs included. \
+                 With `invite = false`, the block tells it that this one is not.",
+            ),
+            Self::LeansOnUser => f.write_str(
+                "The project's policy takes routes or its fallback from your own, so a teammate's \
+                 `apply` would write other files. Put them in the project's policy to share them.",
+            ),
+            Self::Overruled { key, place } => write!(
+                f,
+                "`{key}` at {place} is ignored: a project can only tighten your own [enforce] table."
+            ),
+            Self::BeyondBudget { file, end, budget } => write!(
+                f,
+                "Codex cuts {} off after {} bytes, and the block ends at {}. Move the block up, \
+                 with its markers, or raise `project_doc_max_bytes`.",
+                file.display(),
+                thousands(budget),
+                thousands(end),
+            ),
+            Self::ClaudeReadsIt => f.write_str(
+                "CLAUDE.md is a link to the same file, so Claude Code sees the block too. Its \
+                 heading says that it is for Codex.",
+            ),
+            Self::EditedPreset(file) => {
+                write!(
+                    f,
+                    "{} stays, because it was edited after we wrote it.",
+                    file.display()
+                )
+            }
+            Self::Placeholder(file) => write!(
+                f,
+                "An empty entry stays in {}: Codex trusts the hooks after it by their position.",
+                file.display()
+            ),
+            Self::ProjectUntrusted => f.write_str(
+                "Codex treats this project as untrusted and ignores its `.codex/`, so nothing is \
+                 enforced yet. Start Codex here and trust the project, then run \
+                 `spawnwise apply --trust-hook`.",
+            ),
+            Self::HookUntrusted(scope) => write!(
+                f,
+                "Codex runs only trusted hooks, so nothing is enforced yet. Run \
+                 `spawnwise apply{} --trust-hook`, or trust it with `/hooks` in Codex.",
+                scope.flag()
+            ),
+            Self::HookDisabled => f.write_str(
+                "The hook is switched off, so nothing is enforced. Switch it on with `/hooks` in \
+                 Codex, and take any `features.hooks = false` out of config.toml.",
+            ),
+            Self::HookInMainCheckout(main) => write!(
+                f,
+                "A git worktree takes its hooks from the main checkout. Nothing is enforced until \
+                 {} has this one too.",
+                main.display()
+            ),
+            Self::NotOnPath => f.write_str(
+                "`spawnwise` is not on PATH, and Codex skips a hook that it cannot start without a \
+                 word. Add this program's folder to PATH.",
+            ),
+            Self::HookTrusted => f.write_str("Codex now trusts the hook."),
+            Self::Restart => {
+                f.write_str("Restart any Codex that is running: it reads these files at its start.")
+            }
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! One Codex preset for each route.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toml_edit::{DocumentMut, value};
+
+use super::{Notice, Plan, RenderError};
+use crate::codex::config::Config;
+use crate::codex::presets::{FOLDER, Presets};
+use crate::policy::{Language, Policy, Route};
+use crate::sys::edit::{Action, Change, Changes};
+
+const HEADER: &str = "# Written by `spawnwise apply`; edit spawnwise.toml instead. Checksum: ";
+
+/// Whether this is the text of a preset that `apply` wrote.
+pub fn is_rendered_preset(text: &str) -> bool {
+    text.starts_with(HEADER)
+}
+
+pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), RenderError> {
+    let folder = plan.scope.folder(config);
+    let existing = presets_in(&folder, config);
+    let mut written = Vec::new();
+    for route in policy.routes.values().filter(|_| policy.presets) {
+        let path = folder.join(FOLDER).join(format!("{}.toml", route.name));
+        let namesakes = existing
+            .active
+            .iter()
+            .chain(&existing.shadowed)
+            .filter(|preset| preset.name == route.name);
+        for taken in namesakes.map(|preset| &preset.place.file).chain([&path]) {
+            let file = Change::open(taken)?;
+            if file.exists() && !is_rendered_preset(&file.text()) {
+                return Err(RenderError::ForeignPreset {
+                    file: taken.clone(),
+                    route: route.name.clone(),
+                });
+            }
+        }
+        plan.changes
+            .file(&path)?
+            .set(signed(&body(route, policy.language)));
+        written.push(path);
+    }
+    take_out(plan, config, &written)
+}
+
+/// Deletes our presets, apart from `wanted`. One that the user has edited or copied is theirs now.
+pub fn take_out(plan: &mut Plan, config: &Config, wanted: &[PathBuf]) -> Result<(), RenderError> {
+    let entries = fs::read_dir(plan.scope.folder(config).join(FOLDER))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| {
+        path.extension().is_some_and(|kind| kind == "toml") && !wanted.contains(path)
+    });
+    paths.sort();
+    // What cannot be read as text is not ours.
+    for mut file in paths.into_iter().filter_map(|path| Change::open(path).ok()) {
+        let text = file.text();
+        if text
+            .split_once('\n')
+            .is_some_and(|(_, body)| signed(body) == text)
+        {
+            file.delete();
+            plan.changes.push(file);
+        } else if is_rendered_preset(&text) {
+            plan.notices
+                .push(Notice::EditedPreset(file.path().to_owned()));
+        }
+    }
+    Ok(())
+}
+
+/// Removes the presets' folder if these changes have emptied it.
+pub fn prune_folder(changes: &Changes) {
+    let deleted = changes
+        .iter()
+        .filter(|change| change.action() == Some(Action::Delete));
+    if let Some(folder) = deleted
+        .filter_map(|change| change.path().parent())
+        .find(|folder| folder.ends_with(FOLDER))
+    {
+        // This fails, as it should, if anything else is in there.
+        let _ = fs::remove_dir(folder);
+    }
+}
+
+/// The presets of one folder, whether or not Codex trusts it yet.
+fn presets_in(folder: &Path, config: &Config) -> Presets {
+    let mut alone = config.clone();
+    alone.layers.retain(|layer| layer.folder == folder);
+    alone
+        .layers
+        .iter_mut()
+        .for_each(|layer| layer.loaded = true);
+    Presets::load(&alone)
+}
+
+fn signed(body: &str) -> String {
+    format!("{HEADER}{:08x}\n{body}", crc32fast::hash(body.as_bytes()))
+}
+
+/// There is no `sandbox_mode`, because Codex ignores it in a preset.
+fn body(route: &Route, language: Language) -> String {
+    let [always, read_only, cite] = match language {
+        Language::En => [
+            "Keep to the scope of your task, and answer in the form that it asks for. Keep facts apart from guesses.",
+            "Change no file.",
+            "Give the address and date of each source.",
+        ],
+        Language::Ko => [
+            "맡은 작업의 범위를 지키고 요청받은 형식으로 답한다. 사실과 추측을 구분한다.",
+            "어떤 파일도 바꾸지 않는다.",
+            "출처마다 주소와 날짜를 적는다.",
+        ],
+    };
+    let rules = [
+        Some(always),
+        route.read_only.then_some(read_only),
+        route.cite_sources.then_some(cite),
+    ];
+    // Codex drops a preset whose description is blank.
+    let words: Vec<_> = route.use_for.split_whitespace().collect();
+    let description = if words.is_empty() {
+        route.name.clone()
+    } else {
+        words.join(" ")
+    };
+
+    let mut preset = DocumentMut::new();
+    preset["name"] = value(&route.name);
+    preset["description"] = value(description);
+    preset["model"] = value(&route.setting.model);
+    preset["model_reasoning_effort"] = value(&route.setting.effort);
+    preset["developer_instructions"] =
+        value(rules.into_iter().flatten().collect::<Vec<_>>().join(" "));
+    preset.to_string()
+}

@@ -1,0 +1,60 @@
+//! Codex's trust in our hook, which it keeps in the user's `config.toml`.
+
+use toml_edit::Table;
+
+use super::{Plan, RenderError, hook_entry, marked_toml};
+use crate::codex::app_server;
+use crate::codex::config::{self, Config};
+use crate::codex::hooks::{Hook, HookStatus, Hooks, PRE_TOOL_USE};
+use crate::codex::program::Program;
+use crate::policy::Scope;
+use crate::sys::edit;
+
+/// Has Codex trust the entry that `apply` wrote, and no other. Returns false if that entry is
+/// trusted already, or is one that trust would not start.
+pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bool, RenderError> {
+    let wants_trust =
+        |hook: &Hook| matches!(hook.status, HookStatus::Untrusted | HookStatus::Modified);
+    let Some(hook) = our_hook(config, scope).filter(wants_trust) else {
+        return Ok(false);
+    };
+    let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, &hook.key);
+    edit::keeping_style(&config.home.path().join(config::FILE_NAME), trust)??;
+    Ok(true)
+}
+
+pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+    // In a worktree the hook that Codex runs is the main checkout's, which stays.
+    let is_removed = |hook: &Hook| hook.place.file == hook_entry::path(config, plan.scope);
+    let Some(hook) = our_hook(config, plan.scope).filter(is_removed) else {
+        return Ok(());
+    };
+    let home = config.home.path();
+    let real_home = dunce::canonicalize(home).unwrap_or(home.to_owned());
+    let by_real_path = hook
+        .key
+        .replacen(&*home.to_string_lossy(), &real_home.to_string_lossy(), 1);
+
+    let file = plan.changes.file(&home.join(config::FILE_NAME))?;
+    let before = file.text();
+    for key in [&hook.key, &by_real_path] {
+        marked_toml::remove_table(file, &["hooks", "state", key], |_| true)?;
+    }
+    if file.text() != before {
+        marked_toml::remove_table(file, &["hooks", "state"], Table::is_empty)?;
+    }
+    Ok(())
+}
+
+/// The command has to match exactly: a cloned project may have an entry that runs us and more.
+pub fn our_hook(config: &Config, scope: Scope) -> Option<Hook> {
+    let written = hook_entry::path(config, scope);
+    let read = match scope {
+        Scope::User => written,
+        Scope::Project => config.project.in_main_checkout(&written),
+    };
+    let mut hooks = Hooks::load(config).entries.into_iter();
+    hooks.find(|hook| {
+        hook.place.file == read && hook.command == hook_entry::COMMAND && hook.event == PRE_TOOL_USE
+    })
+}
