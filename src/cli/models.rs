@@ -1,14 +1,73 @@
 //! `spawnwise models`
 
-use super::{Context, Failure, Outcome};
+use super::output::{Format, FormatArgs, offer};
+use super::prices::today;
+use super::{Answer, Context, Failure, Outcome};
+use crate::catalog::models::{Model, Models};
+use crate::codex::config::Config;
+use crate::codex::program;
+use crate::estimate::models::compare;
+use crate::policy::Policy;
 
-/// Not built yet
+const AFTER_HELP: &str = "\
+Examples:
+  spawnwise models
+  spawnwise models --format csv > models.csv";
+
+/// Compare the models and efforts that Codex offers, by price and benchmark results
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(
+    mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),
+    after_help = AFTER_HELP
+)]
+pub struct Args {
+    /// Show only these models
+    #[arg(value_name = "MODEL")]
+    models: Vec<String>,
+    /// Include the models that Codex hides from its picker
+    #[arg(long, conflicts_with = "models")]
+    all: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`models` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let config = Config::load(context.home(), &context.folder)?;
+    let models = program::models(context.codex.as_deref(), &config)?;
+    let policy = Policy::load_or_default(&config)?;
+    let shown = if args.models.is_empty() {
+        let routed = |model: &Model| {
+            policy
+                .routes
+                .values()
+                .any(|route| route.setting.model == model.name)
+        };
+        models
+            .iter()
+            .filter(|model| args.all || model.listed || routed(model))
+            .collect()
+    } else {
+        args.models
+            .iter()
+            .map(|name| named(name, &models))
+            .collect::<Result<Vec<_>, _>>()?
+    };
+    args.output.emit(&compare(
+        &shown,
+        &models,
+        &policy,
+        &context.prices()?,
+        today(),
+    ))?;
+    Ok(Answer::Yes)
+}
+
+fn named<'a>(name: &str, models: &'a Models) -> Result<&'a Model, Failure> {
+    models.get(name).ok_or_else(|| {
+        let hint = match models.nearest(name) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`spawnwise models --all` lists them".to_owned(),
+        };
+        Failure::new(format!("`{name}` is not in {}", models.source), hint)
+    })
 }

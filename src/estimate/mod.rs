@@ -1,7 +1,66 @@
 //! What work would cost before it is done, from published benchmarks or the user's own logs.
 
+mod basis;
+pub mod context;
+mod history;
+pub mod models;
+pub mod plan;
+pub mod rates;
+pub mod retries;
+
+pub use basis::{Basis, Costs, UnitCost};
+
 use crate::catalog::benchmarks::Benchmarks;
 use crate::catalog::{Setting, Usd};
+use crate::error::{Hinted, nearest};
+
+/// Why there is no estimate. A figure is never made up.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the basis `{basis}` has no figure for {setting}")]
+    NoData {
+        basis: Basis,
+        setting: Setting,
+        with_data: Vec<Setting>,
+    },
+    #[error("the logs hold no subagent whose requests are all priced")]
+    NoHistory,
+    #[error("there is no price for `{model}`")]
+    Unpriced { model: String, priced: Vec<String> },
+}
+
+impl Hinted for Error {
+    fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::NoData { with_data, .. } => {
+                let of_model = |settings: &[Setting]| {
+                    let efforts: Vec<_> = settings.iter().map(|s| s.effort.as_str()).collect();
+                    Some(format!(
+                        "\n  {}: {}",
+                        settings.first()?.model,
+                        efforts.join(", ")
+                    ))
+                };
+                let models = with_data
+                    .chunk_by(|a, b| a.model == b.model)
+                    .filter_map(of_model);
+                format!(
+                    "try another --basis, or a setting with data:{}",
+                    String::from_iter(models)
+                )
+            }
+            Self::NoHistory => "use --basis index or --basis deepswe".to_owned(),
+            Self::Unpriced { model, priced } => {
+                let guess = nearest(model, priced.iter().map(String::as_str));
+                let guess = guess.map(|name| format!("did you mean `{name}`? "));
+                format!(
+                    "{}`spawnwise prices` lists the models with a price",
+                    guess.unwrap_or_default()
+                )
+            }
+        })
+    }
+}
 
 /// The published cost of one coding task on `setting`, if there is one.
 pub fn task_cost(setting: &Setting) -> Option<Usd> {

@@ -18,7 +18,7 @@ pub struct Update {
     pub from: Date,
     pub changes: Vec<PriceChange>,
     pub unchanged: usize,
-    /// Models that had no price, and whose entries cannot be believed.
+    /// Models outside the built-in list whose entries cannot be believed.
     pub skipped: Vec<String>,
     /// Every download so far, this one included.
     #[serde(skip)]
@@ -33,8 +33,8 @@ pub struct PriceChange {
 }
 
 impl Update {
-    /// Compares `json` with the prices that hold `today`. One absurd price for a model that we
-    /// know discredits the whole file.
+    /// Compares `json` with the prices that hold `today`. One absurd price for a model of the
+    /// built-in list discredits the whole file.
     pub fn new(
         json: &str,
         source: &Source,
@@ -51,14 +51,27 @@ impl Update {
             unchanged: 0,
             skipped: Vec::new(),
         };
+        let (built_in, before) = (PriceList::built_in(), update.list());
         // A dated name takes its plain name's price, so the plain names must be settled first.
         let (plain, dated): (Vec<_>, Vec<_>) = parse(json)?
             .into_iter()
             .partition(|(model, _)| undated(model) == model);
         for entries in [plain, dated] {
-            let listed = PriceList::new(Some(update.file.clone()), None);
+            let settled = update.list();
             for (model, new) in entries {
-                update.take(listed.price(&model, today), new, model)?;
+                let old = before.price(&model, today);
+                match believed(&model, old, new) {
+                    Err(error) if built_in.price(&model, today).is_some() => return Err(error),
+                    Err(_) => update.skipped.push(model),
+                    Ok(new)
+                        if settled
+                            .price(&model, today)
+                            .is_some_and(|held| same_rates(held, &new)) =>
+                    {
+                        update.unchanged += 1
+                    }
+                    Ok(new) => update.record(model, old, new),
+                }
             }
         }
         if update.changes.is_empty() && update.unchanged == 0 {
@@ -67,38 +80,37 @@ impl Update {
         Ok(update)
     }
 
-    fn take(
-        &mut self,
-        old: Option<&Price>,
-        new: Option<Price>,
-        model: String,
-    ) -> Result<(), Error> {
-        match (old, new) {
-            (None, None) => self.skipped.push(model),
-            (Some(_), None) => return Err(Error::Absurd(model)),
-            (Some(old), Some(new)) if same_rates(old, &new) => self.unchanged += 1,
-            (old, Some(mut new)) => {
-                let rates = old.map(|old| [(old.input, new.input), (old.output, new.output)]);
-                let leap = rates
-                    .into_iter()
-                    .flatten()
-                    .find(|&(old, new)| old.max(new) > old.min(new) * MOST_CHANGE);
-                if let Some((old, new)) = leap {
-                    return Err(Error::Leap { model, old, new });
-                }
-                new.from = Some(self.from);
-                self.file
-                    .prices
-                    .retain(|price| (price.from, &price.models) != (new.from, &new.models));
-                self.file.prices.push(new.clone());
-                self.changes.push(PriceChange {
-                    model,
-                    old: old.cloned(),
-                    new,
-                });
-            }
-        }
-        Ok(())
+    fn list(&self) -> PriceList {
+        PriceList::new(Some(self.file.clone()), None)
+    }
+
+    /// A second download on one day replaces the first.
+    fn record(&mut self, model: String, old: Option<&Price>, mut new: Price) {
+        new.from = Some(self.from);
+        self.file
+            .prices
+            .retain(|price| (price.from, &price.models) != (new.from, &new.models));
+        self.file.prices.push(new.clone());
+        self.changes.push(PriceChange {
+            model,
+            old: old.cloned(),
+            new,
+        });
+    }
+}
+
+fn believed(model: &str, old: Option<&Price>, new: Option<Price>) -> Result<Price, Error> {
+    let new = new.ok_or_else(|| Error::Absurd(model.to_owned()))?;
+    let mut rates = old
+        .into_iter()
+        .flat_map(|old| [(old.input, new.input), (old.output, new.output)]);
+    match rates.find(|&(old, new)| old.max(new) > old.min(new) * MOST_CHANGE) {
+        Some((old, new)) => Err(Error::Leap {
+            model: model.to_owned(),
+            old,
+            new,
+        }),
+        None => Ok(new),
     }
 }
 
@@ -163,6 +175,7 @@ mod tests {
         let changes = update(None, 1, &inputs).unwrap().changes;
         let stored: Vec<_> = changes.iter().map(|change| change.model.as_str()).collect();
         assert_eq!(stored, ["m", "m-2026-02-01"]);
+        assert!(changes.iter().all(|change| change.old.is_none()));
     }
 
     #[test]

@@ -1,0 +1,143 @@
+//! The user's own subagents as the unit of an estimate.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+
+use super::{Error, UnitCost};
+use crate::catalog::{PriceList, Setting, Tier, Tokens, Usd};
+use crate::ledger::{Kind, Ledger};
+
+/// Past subagents, to be priced at today's rates.
+pub struct History<'a> {
+    /// Never empty, and from the cheapest to the dearest.
+    children: Vec<Child>,
+    prices: &'a PriceList,
+    today: Date,
+}
+
+struct Child {
+    setting: Setting,
+    /// Kept apart, since the long-context rate applies to single requests.
+    requests: Vec<Tokens>,
+}
+
+impl Child {
+    fn cost_on(&self, model: &str, prices: &PriceList, day: Date) -> Option<Usd> {
+        let price = prices.price(model, day)?;
+        Some(
+            self.requests
+                .iter()
+                .map(|&tokens| price.cost(tokens, Tier::Standard))
+                .sum(),
+        )
+    }
+}
+
+impl<'a> History<'a> {
+    pub fn new(ledger: &Ledger, prices: &'a PriceList, today: Date) -> Result<Self, Error> {
+        let subagents = ledger
+            .threads()
+            .filter(|thread| thread.kind == Kind::Subagent);
+        let children = subagents.filter_map(|thread| {
+            Some(Child {
+                setting: thread.setting()?,
+                requests: thread
+                    .requests
+                    .iter()
+                    .map(|request| request.tokens)
+                    .collect(),
+            })
+        });
+        Self::of(children.collect(), prices, today)
+    }
+
+    fn of(mut children: Vec<Child>, prices: &'a PriceList, today: Date) -> Result<Self, Error> {
+        let cost = |child: &Child| child.cost_on(&child.setting.model, prices, today);
+        children.retain(|child| cost(child) > Some(Usd::ZERO));
+        children.sort_by_cached_key(cost);
+        if children.is_empty() {
+            return Err(Error::NoHistory);
+        }
+        Ok(Self {
+            children,
+            prices,
+            today,
+        })
+    }
+
+    /// The median child on `setting`. A user who has never routed has none on the cheap settings,
+    /// so there the median of all children is repriced.
+    pub fn cost(&self, setting: &Setting) -> Option<UnitCost> {
+        let mut sample: Vec<_> = self
+            .children
+            .iter()
+            .filter(|child| child.setting == *setting)
+            .collect();
+        let mut source = format!("your median of {} on this setting", sample.len());
+        if sample.is_empty() {
+            sample = self.children.iter().collect();
+            source = format!("your median of all {}, repriced", sample.len());
+        }
+        let cost = |at: usize| {
+            sample
+                .get(at)?
+                .cost_on(&setting.model, self.prices, self.today)
+        };
+        let middle = cost((sample.len() - 1) / 2)? + cost(sample.len() / 2)?;
+        Some(UnitCost {
+            setting: setting.clone(),
+            cost: (middle / 2)?,
+            solved: None,
+            source,
+        })
+    }
+
+    pub fn settings(&self) -> Vec<Setting> {
+        let settings = self.children.iter().map(|child| child.setting.clone());
+        BTreeSet::from_iter(settings).into_iter().collect()
+    }
+
+    pub fn assumption(&self) -> String {
+        format!(
+            "The unit of work is your median subagent, at the API list prices of {}. Your past \
+             subagents on different settings may have had different kinds of work. A repriced \
+             figure keeps the same tokens, so it shows a change of model but not of effort.",
+            self.today
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cost(children: &[(&str, u64)], setting: &str) -> Option<String> {
+        let child = |&(setting, output): &(&str, u64)| Child {
+            setting: setting.parse().unwrap(),
+            requests: vec![Tokens {
+                output,
+                ..Tokens::default()
+            }],
+        };
+        let prices = PriceList::built_in();
+        let today = jiff::civil::date(2026, 12, 25);
+        let history = History::of(children.iter().map(child).collect(), &prices, today).ok()?;
+        Some(history.cost(&setting.parse().unwrap())?.cost.to_string())
+    }
+
+    #[test]
+    fn takes_the_median_on_the_setting_or_reprices_the_median_of_all() {
+        let children = [
+            ("gpt-6.1-sol:high", 9_000_000),
+            ("gpt-6.1-sol:high", 100_000),
+            ("gpt-6.1-sol:high", 200_000),
+            ("gpt-6.1-sol:low", 10_000),
+            ("unpriced:low", 1),
+        ];
+        assert_eq!(cost(&children, "gpt-6.1-sol:high").unwrap(), "$2.00");
+        assert_eq!(cost(&children, "gpt-6-luna:high").unwrap(), "$0.075");
+        assert_eq!(cost(&children, "unpriced:low"), None);
+        assert_eq!(cost(&children[4..], "gpt-6-luna:high"), None);
+    }
+}

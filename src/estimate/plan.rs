@@ -1,0 +1,95 @@
+//! A plan of tasks done three ways: alone, by subagents that inherit, and by routed subagents.
+
+use serde::Serialize;
+
+use super::{Basis, Costs, Error, UnitCost};
+use crate::catalog::{Setting, Usd};
+use crate::policy::Route;
+
+/// The routes that do each job when the plan is routed.
+pub struct Team<'a> {
+    pub implementer: &'a Route,
+    pub reviewer: &'a Route,
+    pub final_reviewer: &'a Route,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PlanEstimate {
+    pub basis: Basis,
+    pub tasks: u64,
+    pub main: Setting,
+    /// Solo, inherited and routed.
+    pub scenarios: [Scenario; 3],
+    pub assumptions: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Scenario {
+    pub name: &'static str,
+    #[serde(rename = "cost_usd")]
+    pub cost: Usd,
+    pub jobs: Vec<Job>,
+}
+
+/// The runs of one kind in a scenario.
+#[derive(Debug, Serialize)]
+pub struct Job {
+    pub job: &'static str,
+    pub runs: u64,
+    pub route: Option<String>,
+    pub each: UnitCost,
+}
+
+impl Scenario {
+    fn new(name: &'static str, jobs: Vec<Job>) -> Self {
+        let cost = jobs.iter().map(|job| job.each.cost * job.runs).sum();
+        Self { name, cost, jobs }
+    }
+}
+
+pub fn estimate(
+    tasks: u64,
+    main: &Setting,
+    team: &Team,
+    costs: &Costs,
+) -> Result<PlanEstimate, Error> {
+    let work = [
+        ("implement", tasks, team.implementer),
+        ("review", tasks, team.reviewer),
+        ("final review", 1, team.final_reviewer),
+    ];
+    let jobs = |how_many: usize, routed: bool| {
+        let job = |&(job, runs, route): &(_, _, &Route)| {
+            let route = routed.then_some(route);
+            let each = costs.of(route.map_or(main, |route| &route.setting))?;
+            Ok(Job {
+                job,
+                runs,
+                route: route.map(|route| route.name.clone()),
+                each,
+            })
+        };
+        work.iter()
+            .take(how_many)
+            .map(job)
+            .collect::<Result<Vec<_>, Error>>()
+    };
+    Ok(PlanEstimate {
+        basis: costs.basis,
+        tasks,
+        main: main.clone(),
+        scenarios: [
+            Scenario::new("solo", jobs(1, false)?),
+            Scenario::new("inherited", jobs(work.len(), false)?),
+            Scenario::new("routed", jobs(work.len(), true)?),
+        ],
+        assumptions: vec![
+            costs.assumption(),
+            "Every implementation and review is one unit, and succeeds the first time. Solo has no review."
+                .to_owned(),
+            "The main agent's work of directing subagents is left out, and so is the history that \
+             a fork copies (see `spawnwise estimate context`)."
+                .to_owned(),
+        ],
+    })
+}

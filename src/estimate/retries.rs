@@ -1,0 +1,110 @@
+//! Whether it pays to try a cheap setting first and escalate when it fails.
+
+use serde::Serialize;
+
+use super::{Basis, Costs, Error, UnitCost};
+use crate::catalog::{Setting, Usd};
+
+/// After three failures a fourth try tells nothing new.
+const MOST_TRIES: u32 = 3;
+
+#[derive(Debug, Serialize)]
+pub struct RetriesEstimate {
+    pub basis: Basis,
+    pub cheap: UnitCost,
+    pub versus: UnitCost,
+    /// How many cheap attempts cost as much as one dear attempt.
+    pub attempts: f64,
+    /// The share of tasks that one cheap try must solve to pay for itself.
+    pub break_even: f64,
+    /// Empty unless the basis says how often the cheap setting succeeds.
+    pub cheap_first: Vec<CheapFirst>,
+    pub assumptions: Vec<String>,
+}
+
+/// Up to `tries` cheap attempts, then one dear attempt.
+#[derive(Debug, Serialize)]
+pub struct CheapFirst {
+    pub tries: u32,
+    /// If every try has the same chance, whatever happened before.
+    pub expected_cost_usd: Usd,
+    /// If a task that fails once fails every cheap try.
+    pub pessimistic_cost_usd: Usd,
+}
+
+impl CheapFirst {
+    fn new(tries: u32, cheap: Usd, dear: Usd, solved: f64) -> Self {
+        let fails = 1.0 - solved;
+        let tries_made: f64 = (0..tries).map(|earlier| fails.powf(earlier.into())).sum();
+        Self {
+            tries,
+            expected_cost_usd: cheap.scaled(tries_made) + dear.scaled(fails.powf(tries.into())),
+            pessimistic_cost_usd: cheap + (cheap * u64::from(tries - 1) + dear).scaled(fails),
+        }
+    }
+}
+
+pub fn estimate(
+    cheap: &Setting,
+    versus: &Setting,
+    costs: &Costs,
+) -> Result<RetriesEstimate, Error> {
+    let (cheap, versus) = (costs.of(cheap)?, costs.of(versus)?);
+    let strategies = cheap.solved.into_iter().flat_map(|solved| {
+        (1..=MOST_TRIES).map(move |tries| CheapFirst::new(tries, cheap.cost, versus.cost, solved))
+    });
+    let limits = [
+        "Retries are not independent: a task that a model fails once, it tends to fail again, and \
+         no number of tries passes its ceiling.",
+        "Trying cheap first pays only where a test catches the failure. Checking is taken to be free.",
+        "Cheap models take two to three times the turns, so expect to wait longer.",
+    ];
+    Ok(RetriesEstimate {
+        basis: costs.basis,
+        attempts: versus.cost.ratio(cheap.cost).unwrap_or(f64::INFINITY),
+        break_even: cheap.cost.ratio(versus.cost).unwrap_or(f64::INFINITY),
+        cheap_first: strategies.collect(),
+        assumptions: [costs.assumption()]
+            .into_iter()
+            .chain(limits.map(String::from))
+            .collect(),
+        cheap,
+        versus,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn cents(cents: u64) -> Usd {
+        "0.01".parse::<Usd>().unwrap() * cents
+    }
+
+    #[test]
+    fn two_tries_at_even_odds() {
+        let strategy = CheapFirst::new(2, cents(100), cents(1000), 0.5);
+        assert_eq!(strategy.expected_cost_usd.to_string(), "$4.00");
+        assert_eq!(strategy.pessimistic_cost_usd.to_string(), "$6.50");
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn the_costs_lie_between_the_best_and_the_worst_case(
+            tries in 1..=MOST_TRIES, cheap in 1..1000u64, dear in 1..1000u64, solved in 0.0..=1.0,
+        ) {
+            let strategy = CheapFirst::new(tries, cents(cheap), cents(dear), solved);
+            let costs = [
+                cents(cheap),
+                strategy.expected_cost_usd,
+                strategy.pessimistic_cost_usd,
+                cents(cheap * u64::from(tries) + dear),
+            ];
+            prop_assert!(costs.map(f64::from).is_sorted_by(|low, high| *low <= high + 1e-9));
+        }
+    }
+}
