@@ -1,14 +1,186 @@
 //! `spawnwise review`
 
-use super::{Context, Failure, Outcome};
+use std::path::{Path, PathBuf};
 
-/// Not built yet
+use super::output::FormatArgs;
+use super::run_args::{self, Choice, RunArgs};
+use super::{Answer, Context, Failure, Outcome};
+use crate::codex::config::Config;
+use crate::dispatch::review::{Lens, Packet, Review, Reviewer, Target, Verdict};
+use crate::dispatch::store::Store;
+use crate::policy::Policy;
+use crate::report::review::{Done, Preview};
+use crate::sys::git::Git;
+use crate::sys::{edit, text};
+
+const FOLDER: &str = "reviews";
+
+/// Have a change, a plan or documents reviewed, read-only, by one or more model families
+///
+/// The verdict is `yes`, `with-fixes` or `no`, and only `yes` exits 0. A reviewer that fails never
+/// counts as approval. The review is saved under .spawnwise/reviews/.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spawnwise review --base main --brief spec.md
+  spawnwise review --base main --brief spec.md --resume
+  spawnwise review --uncommitted --with codex,claude,gemini
+  spawnwise review --commit HEAD --lens correctness,security,tests")]
+pub struct Args {
+    #[command(flatten)]
+    target: TargetArgs,
+    /// The requirements that the work must meet: a file, or the text itself
+    #[arg(long, value_name = "FILE|TEXT")]
+    brief: Option<String>,
+    /// What Codex reviews on: a route of the policy, or MODEL:EFFORT
+    #[arg(long, default_value = "tier-capable")]
+    route: String,
+    /// The reviewers: codex, claude[:MODEL[:EFFORT]], gemini[:MODEL], or names from the policy
+    #[arg(
+        long,
+        value_name = "NAMES",
+        value_delimiter = ',',
+        default_value = "codex"
+    )]
+    with: Vec<String>,
+    /// Split the review by scope: correctness, security, tests, requirements, compatibility,
+    /// performance, maintainability, or your own as NAME=SCOPE
+    #[arg(long, value_name = "NAMES", value_parser = Lens::list)]
+    lens: Vec<std::vec::Vec<Lens>>,
+    /// Leave out the files that match, such as '*.lock'; may be repeated
+    #[arg(long, value_name = "GLOB", conflicts_with = "plan")]
+    exclude: Vec<String>,
+    /// Continue the last review of the same target, and say what is fixed, remains or is new
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`review` is not built yet",
-        "see `spawnwise --help`",
-    ))
+#[derive(Debug, clap::Args)]
+#[group(required = true, multiple = false)]
+struct TargetArgs {
+    /// Review all that has changed since this branch was left, committed or not
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Review staged, unstaged and untracked changes
+    #[arg(long)]
+    uncommitted: bool,
+    /// Review one commit
+    #[arg(long, value_name = "SHA")]
+    commit: Option<String>,
+    /// Review an implementation plan against the code
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    /// Review a document, or a folder of them, against the code
+    #[arg(long, value_name = "PATH")]
+    docs: Option<PathBuf>,
+}
+
+impl TargetArgs {
+    fn target(&self) -> Target {
+        (self.base.clone().map(Target::Base))
+            .or(self.commit.clone().map(Target::Commit))
+            .or(self.plan.clone().map(Target::Plan))
+            .or(self.docs.clone().map(Target::Docs))
+            .unwrap_or(Target::Uncommitted)
+    }
+}
+
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let git = Git::discover(&context.folder)?;
+    let store = Store::at(git.dir());
+    let mut review = prepare(&args, context, &git)?;
+    if args.resume {
+        review.earlier = Some(review.last_match(&store.path(FOLDER))?);
+    }
+    if args.run.dry_run {
+        args.output.emit(&Preview::of(&review))?;
+        return Ok(Answer::Yes);
+    }
+    let runner = if review.uses_codex() {
+        run_args::runner(context, args.run.budget_usd)?
+    } else {
+        run_args::runner_without_codex(context, args.run.budget_usd)?
+    };
+    let path = store.new_file(FOLDER, "md")?;
+    let outcome = review.run(&runner)?;
+
+    // Printing comes first, so that a full disk cannot lose what was paid for.
+    let done = Done::new(
+        &review,
+        &outcome,
+        run_args::shown_path(&path, context, &args.output),
+    );
+    let printed = args.output.emit(&done);
+    edit::write(&path, done.markdown())?;
+    review.remember(&outcome, &path)?;
+    printed?;
+    run_args::conclude(outcome.verdict == Verdict::Yes, outcome.failure())
+}
+
+fn prepare(args: &Args, context: &Context, git: &Git) -> Result<Review, Failure> {
+    let config = Config::load(context.home(), &context.folder)?;
+    let policy = Policy::load_or_default(&config)?;
+    let setting = Choice::parse(&args.route, &policy)?.setting;
+    // A program that is not found keeps its name, and fails as that reviewer alone.
+    let locate = |name: &str| which::which(name).unwrap_or_else(|_| name.into());
+    let choose = |typed: &String| Reviewer::choose(typed, &setting, &policy, locate);
+    let reviewers = args
+        .with
+        .iter()
+        .map(choose)
+        .collect::<Result<Vec<_>, _>>()?;
+    let lenses = args.lens.concat();
+    named_once(reviewers.iter().map(Reviewer::name), "--with")?;
+    named_once(lenses.iter().map(|lens| lens.name.as_str()), "--lens")?;
+
+    let brief = args.brief.as_deref().map(brief).transpose()?;
+    let packet = Packet::build_without(git, args.target.target(), brief, &args.exclude)?;
+    let review = Review {
+        reviewers,
+        lenses,
+        allow_subagents: args.run.allow_subagents,
+        timeout: args.run.timeout,
+        ..Review::new(packet, setting.clone())
+    };
+    if review.uses_codex() {
+        run_args::check_settings([&setting], context, &config)?;
+    }
+    Ok(review)
+}
+
+fn named_once<'a>(names: impl IntoIterator<Item = &'a str>, flag: &str) -> Result<(), Failure> {
+    let mut seen = std::collections::HashSet::new();
+    match names.into_iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(Failure::new(
+            format!("{flag} names `{name}` twice"),
+            "name each once",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// One word that looks like a path is always read as one, so that a typo is not sent as the brief.
+fn brief(given: &str) -> Result<String, Failure> {
+    let path = Path::new(given);
+    let has_extension = path
+        .extension()
+        .is_some_and(|extension| !extension.is_empty());
+    let looks_like_a_path =
+        !given.contains(char::is_whitespace) && (has_extension || path.components().count() > 1);
+    let brief = if looks_like_a_path || path.is_file() {
+        text::read(path)?
+    } else {
+        given.to_owned()
+    };
+    if brief.trim().is_empty() {
+        return Err(Failure::new(
+            "the brief is empty",
+            "say what the work must do, or leave out --brief",
+        ));
+    }
+    Ok(brief)
 }

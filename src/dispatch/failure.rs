@@ -1,14 +1,13 @@
 //! The ways in which an agent's run can fail, whichever CLI it ran on.
 
 use std::fmt;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Hinted;
-use crate::sys::process::ProcessError;
+use crate::sys::process::{Finished, ProcessError};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -24,6 +23,8 @@ pub enum FailureKind {
     Budget,
     Interrupted,
     UnusableAnswer,
+    /// Files changed during a run that was to be read-only.
+    TreeChanged,
     /// Anything else: the message is all that is known.
     Crashed,
 }
@@ -59,6 +60,7 @@ impl fmt::Display for FailureKind {
             Self::Budget => "over budget",
             Self::Interrupted => "interrupted",
             Self::UnusableAnswer => "unusable answer",
+            Self::TreeChanged => "the work tree changed",
             Self::Crashed => "failed",
         })
     }
@@ -92,11 +94,17 @@ impl Failure {
     }
 
     /// A program that ended badly without saying why in a form that we can read.
-    pub(super) fn crashed(status: ExitStatus, stderr: &str) -> Self {
+    pub(super) fn crashed(finished: &Finished) -> Self {
         const LINES_QUOTED: usize = 5;
-        let lines: Vec<_> = stderr.trim().lines().collect();
+        let lines: Vec<_> = finished.stderr.trim().lines().collect();
+        let status = finished
+            .ending
+            .code()
+            .map_or("killed by a signal".to_owned(), |code| {
+                format!("exit status {code}")
+            });
         let message = match &lines[lines.len().saturating_sub(LINES_QUOTED)..] {
-            [] => status.to_string(),
+            [] => status,
             last => format!("{} ({status})", last.join(" ")),
         };
         Self::new(FailureKind::Crashed, message)
@@ -129,6 +137,9 @@ impl Hinted for Failure {
             FailureKind::Timeout => "allow more time with --timeout, or split the job",
             FailureKind::Budget => "raise --budget-usd to go further",
             FailureKind::UnusableAnswer => "run it again, or use a more capable model",
+            FailureKind::TreeChanged => {
+                "see what happened with `git status`, and edit nothing during a review"
+            }
             FailureKind::Interrupted | FailureKind::Crashed => return None,
         };
         Some(hint.into())

@@ -1,10 +1,11 @@
 //! A gate: the user's own command, whose exit status decides whether work is done.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Hinted;
 use crate::sys::process::{self, Cancel, Ending, ProcessError, Supervised};
 
 /// About 4,000 tokens: the output goes into the next attempt's prompt.
@@ -14,6 +15,22 @@ const OUTPUT_LIMIT: usize = 16 << 10;
 pub struct Gate {
     command: String,
     timeout: Duration,
+    env: Option<(&'static str, PathBuf)>,
+}
+
+/// A gate that could never give a true answer.
+#[derive(Debug, thiserror::Error)]
+pub enum GateError {
+    #[error("the gate is empty")]
+    Empty,
+    #[error("the gate starts with `{0}`, which the shell does not know")]
+    UnknownProgram(String),
+}
+
+impl Hinted for GateError {
+    fn hint(&self) -> Option<String> {
+        Some("give --gate a command that works here, such as \"cargo test\"".into())
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,6 +57,7 @@ impl Gate {
         Self {
             command: command.into(),
             timeout: super::DEFAULT_TIMEOUT,
+            env: None,
         }
     }
 
@@ -48,13 +66,35 @@ impl Gate {
         self
     }
 
+    /// Shows the gate a file, by naming it in an environment variable.
+    pub fn env(mut self, variable: &'static str, file: &Path) -> Self {
+        self.env = Some((variable, file.to_owned()));
+        self
+    }
+
+    /// Catches a typo before attempts are paid for. A path is let through: the job may create it.
+    pub fn check(&self) -> Result<(), GateError> {
+        let first = self
+            .command
+            .split_whitespace()
+            .next()
+            .ok_or(GateError::Empty)?;
+        let is_plain_name = first
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if is_plain_name && !process::shell_knows(first) {
+            return Err(GateError::UnknownProgram(first.to_owned()));
+        }
+        Ok(())
+    }
+
     pub fn command(&self) -> &str {
         &self.command
     }
 
     pub fn run(&self, dir: &Path, cancel: &Cancel) -> Result<GateResult, ProcessError> {
         let mut command = process::shell(&self.command);
-        command.current_dir(dir);
+        command.current_dir(dir).envs(self.env.clone());
         let finished = Supervised::new(command)
             .merge_streams()
             .output_limit(OUTPUT_LIMIT)

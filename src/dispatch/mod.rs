@@ -1,9 +1,13 @@
 //! Supervised agent runs, and the jobs that are built from them.
 
 pub mod answer;
+pub mod exec;
 mod failure;
 pub mod gate;
 pub mod plan;
+pub mod progress;
+pub mod review;
+pub mod runner;
 pub mod seconds;
 pub mod store;
 

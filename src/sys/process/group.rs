@@ -66,6 +66,16 @@ pub fn shell(line: &str) -> Command {
     }
 }
 
+/// Whether the shell has a program, built-in or keyword called `name`. cmd cannot be asked about
+/// its built-ins, so on Windows the answer is always yes.
+pub fn shell_knows(name: &str) -> bool {
+    cfg!(windows)
+        || shell(r#"command -v -- "$0""#)
+            .arg(name)
+            .output()
+            .map_or(true, |output| output.status.success())
+}
+
 #[cfg(unix)]
 mod unix {
     use std::io;

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub use cancel::Cancel;
 use capture::Capture;
 use group::Group;
-pub use group::shell;
+pub use group::{shell, shell_knows};
 
 use crate::error::Hinted;
 

@@ -1,0 +1,123 @@
+//! The flags, and the runner, that are shared by the commands that run agents.
+
+mod choice;
+mod live;
+
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+pub use choice::{Choice, check_settings};
+
+use super::output::{self, Format, FormatArgs};
+use super::{Context, Failure, Outcome};
+use crate::catalog::{PriceList, Usd};
+use crate::codex::Home;
+use crate::codex::program::Program;
+use crate::dispatch::{self, runner::Runner};
+use crate::sys::process::Cancel;
+
+#[derive(Debug, clap::Args)]
+pub struct RunArgs {
+    /// End an agent or a gate that runs longer than this, such as 90s, 20m or 1h30m
+    #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
+    pub timeout: Duration,
+    /// Stop once this many dollars are spent, at list prices, children included
+    #[arg(long, value_name = "USD", value_parser = parse_budget)]
+    pub budget_usd: Option<Usd>,
+    /// Let Codex spawn subagents
+    #[arg(long)]
+    pub allow_subagents: bool,
+    /// Show what would run, and spend nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// A runner that answers to Ctrl-C and shows its progress on stderr.
+pub fn runner(context: &Context, budget: Option<Usd>) -> Result<Runner, Failure> {
+    runner_in(context, context.home().clone(), context.prices()?, budget)
+}
+
+/// The same, in another Codex home or at other prices.
+pub fn runner_in(
+    context: &Context,
+    home: Home,
+    prices: PriceList,
+    budget: Option<Usd>,
+) -> Result<Runner, Failure> {
+    let program = Program::find(context.codex.as_deref())?;
+    Ok(attended(Runner::new(program, home, prices), budget))
+}
+
+/// For work that only other CLIs do, so that Codex need not be installed.
+pub fn runner_without_codex(context: &Context, budget: Option<Usd>) -> Result<Runner, Failure> {
+    Ok(attended(
+        Runner::new(None, context.home().clone(), context.prices()?),
+        budget,
+    ))
+}
+
+fn attended(runner: Runner, budget: Option<Usd>) -> Runner {
+    let display = live::Display::new();
+    runner
+        .budget(budget)
+        .cancel(Cancel::on_interrupt())
+        .progress(move |progress| display.show(progress))
+}
+
+/// Ends a command whose report is printed. After an outage it could not run; after any other
+/// failure it ran, and the answer is no.
+pub fn conclude(ok: bool, failure: Option<&dispatch::Failure>) -> Outcome {
+    match failure {
+        Some(failure) if failure.kind.is_outage() => return Err(failure.clone().into()),
+        Some(failure) => output::fail(&failure.clone().into()),
+        None => {}
+    }
+    Ok(ok.into())
+}
+
+/// A saved file's path: short for a person, and absolute for a script.
+pub fn shown_path<'a>(path: &'a Path, context: &Context, output: &FormatArgs) -> &'a Path {
+    match output.format() {
+        Format::Json => path,
+        _ => path.strip_prefix(&context.folder).unwrap_or(path),
+    }
+}
+
+/// `90s`, `20m`, `1h30m`, or a bare number of seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().map(SignedDuration::from_secs);
+    seconds
+        .or_else(|_| text.parse::<SignedDuration>())
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok())
+        .filter(|duration| !duration.is_zero())
+        .ok_or("give a length of time above zero, such as 90s, 20m or 1h30m")
+}
+
+pub fn parse_budget(text: &str) -> Result<Usd, &'static str> {
+    let budget = text.parse().ok().filter(|budget| *budget > Usd::ZERO);
+    budget.ok_or("give a number of dollars above zero, such as 2.50")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_people_write_them() {
+        for (text, seconds) in [
+            ("90", 90),
+            ("90s", 90),
+            ("20m", 1200),
+            ("1h30m", 5400),
+            ("1.5h", 5400),
+        ] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)));
+        }
+        for text in ["", "0", "0s", "-5", "5m ago", "soon"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! What every reviewer is given. Building it costs nothing, so each mistake is caught here.
+
+use std::fmt::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::ReviewError;
+use crate::sys::git::{Git, GitError};
+use crate::sys::text;
+
+/// About 250,000 tokens, which is all that a model can hold beside the code around the change.
+pub const MOST_BYTES: usize = 1 << 20;
+const DOCUMENT_EXTENSIONS: [&str; 6] = ["md", "mdx", "markdown", "rst", "adoc", "txt"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// All that has changed since this ref was branched from, committed or not.
+    Base(String),
+    Uncommitted,
+    Commit(String),
+    Plan(PathBuf),
+    /// A document, or a folder of them.
+    Docs(PathBuf),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Base(name) => write!(f, "base {name}"),
+            Self::Uncommitted => write!(f, "uncommitted"),
+            Self::Commit(name) => write!(f, "commit {name}"),
+            Self::Plan(path) => write!(f, "plan {}", path.display()),
+            Self::Docs(path) => write!(f, "docs {}", path.display()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Packet {
+    pub(super) git: Git,
+    /// With a commit given by its id, and a path from the repository's root.
+    pub target: Target,
+    /// The commit under review, or else the one that is checked out.
+    pub commit: Option<String>,
+    /// What a diff starts from.
+    pub base: Option<String>,
+    pub files: Vec<String>,
+    /// The diff, or the documents with their lines numbered.
+    pub content: String,
+    pub brief: Option<String>,
+    /// Parts of the target that `content` lacks, each with the reason.
+    pub left_out: Vec<String>,
+}
+
+impl Packet {
+    pub fn build(git: &Git, target: Target, brief: Option<String>) -> Result<Self, ReviewError> {
+        Self::build_without(git, target, brief, &[])
+    }
+
+    /// Leaves out the files that match one of the `excluded` git pathspecs.
+    pub fn build_without(
+        git: &Git,
+        target: Target,
+        brief: Option<String>,
+        excluded: &[String],
+    ) -> Result<Self, ReviewError> {
+        let mut packet = Self {
+            git: git.clone(),
+            target: target.clone(),
+            commit: git.head()?,
+            base: None,
+            files: Vec::new(),
+            content: String::new(),
+            brief,
+            left_out: excluded
+                .iter()
+                .map(|pattern| format!("Files that match `{pattern}`: excluded"))
+                .collect(),
+        };
+        let excluded: Vec<_> = excluded
+            .iter()
+            .map(|pattern| format!(":(top,exclude){pattern}"))
+            .collect();
+        match target {
+            Target::Base(name) => {
+                packet.add_diff(Some(fork_point(git, &name)?), &git.snapshot()?, &excluded)?
+            }
+            Target::Uncommitted => packet.add_diff(git.head()?, &git.snapshot()?, &excluded)?,
+            Target::Commit(name) => {
+                let id = git.commit_id(&name)?;
+                packet.add_diff(git.commit_id(&format!("{id}^")).ok(), &id, &excluded)?;
+                packet.commit = Some(id.clone());
+                packet.target = Target::Commit(id);
+            }
+            Target::Plan(path) => {
+                packet.add_document(&path)?;
+                packet.target = Target::Plan(name_in(git, &path).into());
+            }
+            Target::Docs(path) => {
+                for document in documents(&path, &excluded)? {
+                    packet.add_document(&document)?;
+                }
+                packet.target = Target::Docs(name_in(git, &path).into());
+            }
+        }
+        match packet.content.len() {
+            0 => Err(ReviewError::Empty(packet.target)),
+            bytes if bytes > MOST_BYTES => Err(ReviewError::TooLarge { bytes }),
+            _ => Ok(packet),
+        }
+    }
+
+    /// Without a `base`, everything is new. Plumbing is used because the user's diff settings,
+    /// which may name programs to run, do not reach it.
+    fn add_diff(
+        &mut self,
+        base: Option<String>,
+        result: &str,
+        excluded: &[String],
+    ) -> Result<(), GitError> {
+        let from = match &base {
+            Some(base) => base.clone(),
+            None => self.git.run(["hash-object", "-t", "tree", "--stdin"])?,
+        };
+        let diff = |options: [&'static str; 2]| {
+            let command = ["-c", "core.quotePath=false", "diff-tree", "-r"];
+            let range = [&from, result, "--", ":/"];
+            command
+                .into_iter()
+                .chain(options)
+                .chain(range)
+                .chain(excluded.iter().map(String::as_str))
+        };
+        for entry in self.git.paths(diff(["--numstat", "-z"]))? {
+            let file = entry.splitn(3, '\t').last().unwrap_or_default();
+            if entry.starts_with('-') {
+                self.left_out.push(format!("`{file}`: binary"));
+            }
+            self.files.push(file.to_owned());
+        }
+        self.content = self.git.run(diff(["--patch", "--find-renames"]))?;
+        self.base = base;
+        Ok(())
+    }
+
+    fn add_document(&mut self, path: &Path) -> Result<(), text::Error> {
+        let text = text::read(path)?;
+        if text.trim().is_empty() {
+            return Ok(());
+        }
+        let name = name_in(&self.git, path);
+        // Writing to a string cannot fail.
+        let _ = writeln!(self.content, "==== {name}");
+        for (number, line) in (1..).zip(text.lines()) {
+            let _ = writeln!(self.content, "{number}\t{line}");
+        }
+        self.files.push(name);
+        Ok(())
+    }
+}
+
+/// Comparing with the ref itself would show its later commits as changes that were undone here.
+fn fork_point(git: &Git, name: &str) -> Result<String, ReviewError> {
+    let id = git.commit_id(name)?;
+    git.run(["merge-base", &id, "HEAD"])
+        .map_err(|_| ReviewError::Unrelated(name.to_owned()))
+}
+
+fn documents(path: &Path, excluded: &[String]) -> Result<Vec<PathBuf>, GitError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let list = [
+        "ls-files",
+        "-z",
+        "--cached",
+        "--others",
+        "--exclude-standard",
+        "--",
+        ".",
+    ];
+    let names = Git::at(path).paths(list.into_iter().chain(excluded.iter().map(String::as_str)))?;
+    let is_document = |file: &PathBuf| {
+        let extension = file.extension().unwrap_or_default();
+        file.is_file()
+            && DOCUMENT_EXTENSIONS
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known))
+    };
+    let mut files: Vec<_> = names
+        .iter()
+        .map(|name| path.join(name))
+        .filter(is_document)
+        .collect();
+    files.sort();
+    Ok(files)
+}
+
+/// `path` from the repository's root, as git writes it, or absolute if it lies outside.
+pub(super) fn name_in(git: &Git, path: &Path) -> String {
+    let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let path = real(path);
+    match path.strip_prefix(real(git.dir())) {
+        Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+        Ok(inside) => inside
+            .display()
+            .to_string()
+            .replace(std::path::MAIN_SEPARATOR, "/"),
+        Err(_) => path.display().to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::git::tests::Repo;
+
+    #[test]
+    fn a_base_covers_all_work_since_the_fork_and_none_of_the_bases_own() {
+        let repo = Repo::new();
+        repo.write("unstaged", "1\n").commit();
+        repo.git.run(["branch", "topic"]).unwrap();
+        repo.write("later-on-main", "1\n").commit();
+        repo.git.run(["switch", "--quiet", "topic"]).unwrap();
+        repo.write("committed", "1\n").commit();
+        repo.write("staged", "1\n")
+            .git
+            .run(["add", "staged"])
+            .unwrap();
+        repo.write("unstaged", "2\n").write("untracked", "1\n");
+
+        let files = |target| Packet::build(&repo.git, target, None).unwrap().files;
+        assert_eq!(
+            files(Target::Base("main".into())),
+            ["committed", "staged", "unstaged", "untracked"]
+        );
+        assert_eq!(
+            files(Target::Uncommitted),
+            ["staged", "unstaged", "untracked"]
+        );
+        assert_eq!(files(Target::Commit("HEAD".into())), ["committed"]);
+        assert_eq!(files(Target::Commit("HEAD^".into())), ["unstaged"]);
+    }
+
+    #[test]
+    fn what_is_left_out_is_named() {
+        let repo = Repo::new();
+        repo.write("a.rs", "fn a() {}\n")
+            .write("logo.png", "\0")
+            .write("web/big.lock", "pinned\n");
+        let packet =
+            Packet::build_without(&repo.git, Target::Uncommitted, None, &["*.lock".into()])
+                .unwrap();
+        assert_eq!(
+            packet.left_out,
+            ["Files that match `*.lock`: excluded", "`logo.png`: binary"]
+        );
+        assert!(packet.content.contains("+fn a() {}") && !packet.content.contains("pinned"));
+    }
+
+    #[test]
+    fn a_folder_gives_its_documents_with_numbered_lines() {
+        let repo = Repo::new();
+        repo.write("docs/b.md", "\u{feff}one\r\ntwo")
+            .write("docs/a/c.RST", "three\n");
+        repo.write("docs/code.rs", "x")
+            .write("docs/blank.md", "\n")
+            .write("other.md", "x");
+        let packet =
+            Packet::build(&repo.git, Target::Docs(repo.git.dir().join("docs")), None).unwrap();
+        assert_eq!(packet.target.to_string(), "docs docs");
+        assert_eq!(
+            packet.content,
+            "==== docs/a/c.RST\n1\tthree\n==== docs/b.md\n1\tone\n2\ttwo\n"
+        );
+    }
+}

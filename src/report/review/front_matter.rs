@@ -1,0 +1,96 @@
+//! The YAML at the top of a saved review. Each value is one line of JSON, which is YAML too, so
+//! no text can end the block or add a key.
+
+use serde_json::{Map, Value, json};
+
+use super::Done;
+
+const VERSION: u32 = 1;
+
+pub fn render(review: &Done<'_>) -> String {
+    let outcome = review.outcome;
+    let mut versions = Map::from_iter([("spawnwise".to_owned(), env!("CARGO_PKG_VERSION").into())]);
+    versions.extend(
+        outcome
+            .parts
+            .iter()
+            .filter_map(|part| Some((part.reviewer.clone(), part.version.clone()?.into()))),
+    );
+    // With several parts, the plain keys describe the first; `reviewers` has them all.
+    let first = outcome.parts.first();
+    let reviewers = outcome.parts.iter().map(|part| {
+        json!({
+            "name": part.name,
+            "verdict": part.verdict,
+            "failure": part.failure.as_ref().map(|failure| failure.kind),
+            "thread": part.thread,
+            "model": part.model,
+            "effort": part.effort,
+            "usage": part.usage,
+        })
+    });
+    block(&json!({
+        "schema": VERSION,
+        "verdict": outcome.verdict,
+        "target": review.target,
+        "commit": review.commit,
+        "base": review.base,
+        "resumed": review.resumed.and_then(|path| Some(path.file_name()?.to_string_lossy())),
+        "versions": versions,
+        "thread": first.map(|part| &part.thread),
+        "model": first.map(|part| &part.model),
+        "effort": first.map(|part| &part.effort),
+        "root_tokens": outcome.root_usage.tokens.total(),
+        "children_tokens": outcome.children_usage.tokens.total(),
+        "total_tokens": outcome.usage.tokens.total(),
+        "cost_usd": outcome.usage.cost,
+        "unpriced_models": outcome.usage.unpriced_models,
+        "duration_seconds": outcome.duration.as_secs(),
+        "reviewers": Value::from_iter(reviewers),
+    }))
+}
+
+fn block(fields: &Value) -> String {
+    let fields = fields.as_object().into_iter().flatten();
+    let lines: String = fields
+        .map(|(key, value)| format!("{key}: {}\n", one_line(value)))
+        .collect();
+    format!("---\n{lines}---\n")
+}
+
+/// JSON lets some characters stand that YAML forbids or takes for line ends. A run of dashes is
+/// broken up for the scripts that split a file at `---` without looking at its lines.
+fn one_line(value: &Value) -> String {
+    let escape = |c: char| match c {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(c))
+        }
+        _ => c.to_string(),
+    };
+    value
+        .to_string()
+        .replace("---", r"--\u002d")
+        .chars()
+        .map(escape)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn any_text_is_one_value_on_one_line(text in "(-|\n|\r|\"|\\\\|: |#|\u{85}|\u{2028}|\u{1b}|verdict|한){0,16}") {
+            let block = block(&json!({"model": text}));
+            let lines: Vec<_> = block.split(|c: char| c.is_control() || c == '\u{2028}').collect();
+            prop_assert_eq!((lines.len(), block.matches("---").count()), (4, 2));
+            let value = lines[1].strip_prefix("model: ").unwrap();
+            prop_assert_eq!(serde_json::from_str::<String>(value).unwrap(), text);
+        }
+    }
+}

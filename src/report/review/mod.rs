@@ -1,0 +1,314 @@
+//! A review as people read it, and as it is saved.
+
+mod front_matter;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::exec::spending;
+use super::{Cell, Column, Document, Report, Table, Tone, markdown, words};
+use crate::dispatch::review::{Certainty, Finding, Outcome, Part, Review, Severity, Verdict};
+
+#[derive(Serialize)]
+pub struct Done<'a> {
+    ok: bool,
+    /// Where the Markdown is saved.
+    path: &'a Path,
+    target: String,
+    commit: Option<&'a str>,
+    base: Option<&'a str>,
+    /// The saved review that this one continues.
+    resumed: Option<&'a Path>,
+    #[serde(flatten)]
+    outcome: &'a Outcome,
+}
+
+impl<'a> Done<'a> {
+    pub fn new(review: &'a Review, outcome: &'a Outcome, path: &'a Path) -> Self {
+        Self {
+            ok: outcome.verdict == Verdict::Yes,
+            path,
+            target: review.packet.target.to_string(),
+            commit: review.packet.commit.as_deref(),
+            base: review.packet.base.as_deref(),
+            resumed: review
+                .earlier
+                .as_ref()
+                .map(|earlier| earlier.report.as_path()),
+            outcome,
+        }
+    }
+
+    /// The file that is saved: front matter for scripts, then the review.
+    pub fn markdown(&self) -> String {
+        let mut body = self.body();
+        for part in &self.outcome.parts {
+            if let Some(answer) = part
+                .unread_answer
+                .as_ref()
+                .filter(|answer| !answer.is_empty())
+            {
+                body.heading(format!("What {} said instead of an answer", part.name))
+                    .code(answer);
+            }
+        }
+        let title = markdown::escape(&self.target);
+        format!(
+            "{}\n# Review: {title}\n\n{}",
+            front_matter::render(self),
+            markdown::render(&body)
+        )
+    }
+
+    fn body(&self) -> Document {
+        let outcome = self.outcome;
+        let mut document = Document::default();
+        for (certainty, heading) in [
+            (Certainty::Confirmed, "Confirmed"),
+            (Certainty::Guess, "Guesses"),
+        ] {
+            let mut findings = outcome
+                .findings
+                .iter()
+                .filter(|finding| finding.certainty == certainty)
+                .peekable();
+            if findings.peek().is_some() {
+                document.heading(heading);
+            }
+            for finding in findings {
+                document.entry(self.title(finding), self.details(finding));
+            }
+        }
+        let summary = |part: &Part| match &part.failure {
+            Some(failure) => Some(format!("{} gave no review ({failure})", part.name)),
+            None => (!part.summary.is_empty()).then(|| format!("{}: {}", part.name, part.summary)),
+        };
+        let summaries: Vec<_> = outcome.parts.iter().filter_map(summary).collect();
+        for (heading, items) in [
+            ("Fixed since the last review", &outcome.fixed),
+            ("Disagreement", &outcome.disagreements),
+            ("Not examined", &outcome.not_examined),
+            ("In sum", &summaries),
+        ] {
+            if !items.is_empty() {
+                document.heading(heading);
+            }
+            for item in items {
+                document.bullet(item);
+            }
+        }
+        document
+            .table(reviewers(&outcome.parts))
+            .fact("Verdict", self.verdict());
+        if let Some(changed) = &outcome.tree_changed {
+            document.fact("Changed meanwhile", Tone::Bad.on(&changed.message));
+        }
+        if outcome.usage.requests > 0 {
+            spending(
+                &mut document,
+                "Codex spent",
+                &outcome.usage,
+                &outcome.children_usage,
+            );
+        }
+        document
+    }
+
+    fn verdict(&self) -> Cell {
+        let Outcome {
+            verdict, findings, ..
+        } = self.outcome;
+        let count = |severity| {
+            let count = findings
+                .iter()
+                .filter(|finding| finding.severity == severity)
+                .count();
+            (count > 0).then(|| format!("{count} {severity}"))
+        };
+        let failed = self
+            .outcome
+            .parts
+            .iter()
+            .filter(|part| part.failure.is_some())
+            .count();
+        let mut reasons: Vec<_> = [Severity::Critical, Severity::Important, Severity::Minor]
+            .into_iter()
+            .filter_map(count)
+            .collect();
+        reasons
+            .extend((failed > 0).then(|| format!("{} failed", words::count(failed, "reviewer"))));
+        reasons.extend(
+            self.outcome
+                .tree_changed
+                .as_ref()
+                .map(|changed| changed.kind.to_string()),
+        );
+        if reasons.is_empty() {
+            reasons.push("no findings".to_owned());
+        }
+        tone(*verdict).on(format!("{verdict} ({})", reasons.join(", ")))
+    }
+
+    fn title(&self, finding: &Finding) -> Cell {
+        let tone = match finding.severity {
+            Severity::Critical => Tone::Bad,
+            Severity::Important => Tone::Caution,
+            Severity::Minor => Tone::Strong,
+        };
+        let age = match (self.resumed, finding.remains) {
+            (None, _) => "",
+            (Some(_), true) => " (remains)",
+            (Some(_), false) => " (new)",
+        };
+        tone.on(format!("{}{age}: {}", finding.severity, finding.title))
+    }
+
+    fn details(&self, finding: &Finding) -> Vec<String> {
+        let place = finding.place().map(|place| match &finding.missing_place {
+            Some(why) => format!("`{place}` DOES NOT EXIST: {why}"),
+            None => format!("`{place}`"),
+        });
+        let labelled =
+            |label: &str, text: &str| (!text.trim().is_empty()).then(|| format!("{label}: {text}"));
+        let finders = labelled("Found by", &finding.found_by.join(", "))
+            .filter(|_| self.outcome.parts.len() > 1);
+        let others = finding
+            .also
+            .iter()
+            .filter(|other| other.evidence != finding.evidence);
+        [
+            place,
+            labelled("Evidence", &finding.evidence),
+            labelled("Fix", &finding.fix),
+            finders,
+        ]
+        .into_iter()
+        .flatten()
+        .chain(others.map(|other| {
+            format!(
+                "As {} put it: {}. {}",
+                other.reviewer, other.title, other.evidence
+            )
+        }))
+        .collect()
+    }
+}
+
+impl Report for Done<'_> {
+    fn document(&self) -> Document {
+        let mut document = self.body();
+        document.fact("Saved", format!("`{}`", self.path.display()));
+        document
+    }
+}
+
+fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Yes => Tone::Good,
+        Verdict::WithFixes => Tone::Caution,
+        Verdict::No => Tone::Bad,
+    }
+}
+
+fn reviewers(parts: &[Part]) -> Table {
+    let mut table = Table::new([
+        Column::text("Reviewer"),
+        Column::text("Ran on").elided(),
+        Column::text("Says"),
+        Column::number("Cost"),
+        Column::number("Tokens").optional(),
+        Column::number("Time").optional(),
+    ]);
+    let or_none = |text: Option<String>| Cell::from(text.unwrap_or_else(|| words::NONE.to_owned()));
+    for part in parts {
+        let failure = part
+            .failure
+            .as_ref()
+            .map(|failure| Tone::Bad.on(failure.kind.to_string()));
+        let verdict = part
+            .verdict
+            .map(|verdict| tone(verdict).on(verdict.to_string()));
+        table.row([
+            part.name.as_str().into(),
+            or_none(part.ran().map(String::from).or_else(|| part.model.clone())),
+            failure.or(verdict).unwrap_or_default(),
+            or_none(part.usage.as_ref().map(words::cost)),
+            or_none(
+                part.usage
+                    .as_ref()
+                    .map(|usage| words::tokens(usage.tokens.total())),
+            ),
+            words::duration(part.duration).into(),
+        ]);
+    }
+    table
+}
+
+/// `review --dry-run`
+#[derive(Serialize)]
+pub struct Preview<'a> {
+    dry_run: bool,
+    target: String,
+    files: &'a [String],
+    bytes: usize,
+    not_examined: &'a [String],
+    resumed: Option<&'a Path>,
+    reviewers: Vec<Planned>,
+}
+
+#[derive(Serialize)]
+struct Planned {
+    name: String,
+    runs_on: String,
+}
+
+impl<'a> Preview<'a> {
+    pub fn of(review: &'a Review) -> Self {
+        let seats = review.seats().into_iter();
+        Self {
+            dry_run: true,
+            target: review.packet.target.to_string(),
+            files: &review.packet.files,
+            bytes: review.packet.content.len(),
+            not_examined: &review.packet.left_out,
+            resumed: review
+                .earlier
+                .as_ref()
+                .map(|earlier| earlier.report.as_path()),
+            reviewers: seats
+                .map(|seat| Planned {
+                    name: seat.name(),
+                    runs_on: seat.reviewer.runs_on(),
+                })
+                .collect(),
+        }
+    }
+}
+
+impl Report for Preview<'_> {
+    fn document(&self) -> Document {
+        let mut table = Table::new([Column::text("Reviewer"), Column::text("Runs on").elided()]);
+        for reviewer in &self.reviewers {
+            table.row([&reviewer.name, &reviewer.runs_on]);
+        }
+        let size = format!(
+            "{}, {} bytes",
+            words::count(self.files.len(), "file"),
+            words::thousands(self.bytes)
+        );
+        let mut document = Document::default();
+        document
+            .table(table)
+            .fact("Target", &self.target)
+            .fact("Packet", size);
+        for item in self.not_examined {
+            document.fact("Left out", item);
+        }
+        if let Some(earlier) = self.resumed {
+            document.fact("Continues", format!("`{}`", earlier.display()));
+        }
+        document.note("A dry run: nothing was started.");
+        document
+    }
+}
