@@ -1,14 +1,161 @@
 //! `spawnwise check`
 
-use super::{Context, Failure, Outcome};
+use jiff::Timestamp;
 
-/// Not built yet
+use super::output::{self, Format, FormatArgs, offer};
+use super::{Answer, Context, Failure, Outcome};
+use crate::check::chain::Listing;
+use crate::check::{self, Catalogue, Findings, Rule, Severity, Surroundings};
+use crate::codex::config::Config;
+use crate::codex::program;
+use crate::error::nearest;
+use crate::report::changes::ChangeReport;
+use crate::report::check::{ChainReport, CheckReport, Manual, github, sarif, snippets};
+
+const FORMATS: &[Format] = &[
+    Format::Table,
+    Format::Json,
+    Format::Markdown,
+    Format::Sarif,
+    Format::Github,
+];
+
+const AFTER_HELP: &str = "\
+Exits 1 if it finds an error, or with --strict a warning. To silence a rule for good, list it in
+the policy: [check] ignore = [\"unused-preset\"]
+
+Examples:
+  spawnwise check
+  spawnwise check --fix --dry-run
+  spawnwise check --explain half-pinned
+  spawnwise check --strict --format github --ignore project-untrusted,hook-inactive";
+
+/// Lint the config, presets, hooks, instructions and policy that Codex would load here
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(mut_arg("format", offer(FORMATS)), after_help = AFTER_HELP)]
+pub struct Args {
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// Make the repairs that are safe, then check again
+    #[arg(long)]
+    fix: bool,
+    /// Show the repairs without making them
+    #[arg(long, requires = "fix")]
+    dry_run: bool,
+    /// Silence these rules for this run
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// List the instruction files in the order in which Codex reads them
+    #[arg(long, conflicts_with_all = ["strict", "fix", "ignore"])]
+    chain: bool,
+    /// Describe a rule, or all of them
+    #[arg(long, value_name = "RULE", num_args = 0.., conflicts_with_all = ["strict", "fix", "ignore", "chain"])]
+    explain: Option<Vec<String>>,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`check` is not built yet",
-        "see `spawnwise --help`",
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let for_diagnostics = matches!(args.output.format(), Format::Sarif | Format::Github);
+    if for_diagnostics && (args.chain || args.explain.is_some()) {
+        return Err(Failure::new(
+            "this format holds only diagnostics",
+            "use --format table, json or markdown",
+        ));
+    }
+    if let Some(names) = &args.explain {
+        let named = rules(names)?;
+        let all = Catalogue::built_in().rules.iter();
+        let rules = all
+            .filter(|one| named.is_empty() || named.contains(&one.rule))
+            .collect();
+        args.output.emit(&Manual { rules })?;
+        Ok(Answer::Yes)
+    } else if args.chain {
+        let listing = Listing::load(&Config::load(context.home(), &context.folder)?)?;
+        args.output.emit(&ChainReport {
+            listing,
+            folder: &context.folder,
+        })?;
+        Ok(Answer::Yes)
+    } else {
+        lint(&args, context)
+    }
+}
+
+fn lint(args: &Args, context: &Context) -> Outcome {
+    let ignored = rules(&args.ignore)?;
+    let (mut findings, root) = examine(context, &ignored)?;
+    let mut fix = None;
+    if args.fix {
+        let changes = check::repairs(&findings.diagnostics)?;
+        fix = Some(ChangeReport::planned(&changes, &context.folder));
+        if !args.dry_run && !changes.is_empty() {
+            changes.commit()?;
+            fix = Some(ChangeReport::written(&changes, &context.folder));
+            (findings, _) = examine(context, &ignored)?;
+        }
+    }
+    let failing = if args.strict {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
+    let ok = findings
+        .diagnostics
+        .iter()
+        .all(|diagnostic| diagnostic.severity < failing);
+    let report = CheckReport {
+        ok,
+        findings: &findings,
+        fix,
+        folder: &context.folder,
+    };
+    match args.output.format() {
+        Format::Table => output::print(&snippets::render(&report, output::width()))?,
+        Format::Github => output::print(&github::render(&findings, &root))?,
+        Format::Sarif => output::stream(|out| writeln!(out, "{:#}", sarif::log(&findings, &root)))?,
+        _ => args.output.emit(&report)?,
+    }
+    Ok(ok.into())
+}
+
+/// The findings, and the root of the project that they are about.
+fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, std::path::PathBuf), Failure> {
+    let config = match Config::load(context.home(), &context.folder) {
+        Ok(config) => config,
+        Err(error) => return Ok((Findings::of_broken_config(&error), context.folder.clone())),
+    };
+    let user_folder = std::env::home_dir();
+    let surroundings = Surroundings {
+        models: &program::models(context.codex.as_deref(), &config)?,
+        prices: &context.prices()?,
+        now: Timestamp::now(),
+        user_folder: user_folder.as_deref(),
+        other_rules: &[],
+    };
+    Ok((
+        check::run(&config, &surroundings, ignored),
+        config.project.root,
     ))
+}
+
+fn rules(names: &[String]) -> Result<Vec<Rule>, Failure> {
+    let unknown = |name: &String| {
+        let all: Vec<_> = Catalogue::built_in()
+            .rules
+            .iter()
+            .map(|one| one.rule.to_string())
+            .collect();
+        let hint = match nearest(name, all.iter().map(String::as_str)) {
+            Some(rule) => format!("did you mean `{rule}`?"),
+            None => format!("the rules are {}", all.join(", ")),
+        };
+        Failure::new(format!("there is no rule `{name}`"), hint)
+    };
+    names
+        .iter()
+        .map(|name| Rule::named(name).ok_or_else(|| unknown(name)))
+        .collect()
 }

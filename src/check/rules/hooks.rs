@@ -1,0 +1,181 @@
+//! Hooks that do not run, and what ours had to say when it did.
+
+use jiff::SignedDuration;
+
+use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
+use crate::policy::warnings::HookWarning;
+use crate::policy::{self, Mode, Policy};
+use crate::sys::text::{self, Place};
+
+const BOTH_SPAWN_TOOLS: &str = ".*spawn_agent$";
+const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+pub fn inactive(setup: &Setup) -> Vec<Diagnostic> {
+    let unreadable = setup.hooks.unreadable.iter().map(|error| {
+        let fault = Rule::HookInactive.for_file(error);
+        let message = format!("Codex drops every hook in this file: {}", fault.message);
+        Diagnostic { message, ..fault }.with_severity(Severity::Error)
+    });
+    let entries = setup.hooks.entries.iter();
+    let faults = entries.flat_map(|hook| {
+        [
+            missed_matcher(hook),
+            untrusted(hook, setup),
+            missing_program(hook),
+        ]
+    });
+    unreadable
+        .chain(faults.flatten())
+        .chain(unenforced_policy(setup))
+        .collect()
+}
+
+fn missed_matcher(hook: &Hook) -> Option<Diagnostic> {
+    let matcher = hook.matcher.as_deref()?;
+    // `Task` is what Claude Code calls the tool, and hooks get copied from there.
+    let names_spawning = |word: &str| [SPAWN_V1, "Agent", "Task"].contains(&word);
+    let words = || {
+        matcher
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| !word.is_empty())
+    };
+    let meant_for_spawns = words().any(names_spawning) || matcher.contains("spawn");
+    if hook.event != PRE_TOOL_USE || !meant_for_spawns || hook.fires_for(SPAWN_V2) {
+        return None;
+    }
+    let only_spawns = words().all(names_spawning);
+    let help = if only_spawns {
+        format!("write `{BOTH_SPAWN_TOOLS}`, then trust the hook again")
+    } else {
+        format!("add `|{SPAWN_V2}` to it, then trust the hook again")
+    };
+    let message = format!("the matcher `{matcher}` never fires for the V2 spawn tool");
+    let diagnostic = Rule::HookInactive.at(&matcher_line(hook, matcher), message, help);
+    Some(
+        diagnostic
+            .marking(matcher)
+            .repaired_by(only_spawns.then(|| Repair::replace(matcher, BOTH_SPAWN_TOOLS))),
+    )
+}
+
+/// The line nearest to the hook's command that sets `matcher`.
+fn matcher_line(hook: &Hook, matcher: &str) -> Place {
+    let text = text::read(&hook.place.file).unwrap_or_default();
+    let quoted = [format!("\"{matcher}\""), format!("'{matcher}'")];
+    let sets_it =
+        |line: &str| line.contains("matcher") && quoted.iter().any(|value| line.contains(value));
+    let lines = text
+        .lines()
+        .zip(1_usize..)
+        .filter(|(line, _)| sets_it(line))
+        .map(|(_, number)| number);
+    // A matcher usually stands above its commands.
+    let nearest =
+        lines.min_by_key(|&line| (line > hook.place.line, line.abs_diff(hook.place.line)));
+    Place {
+        line: nearest.unwrap_or(hook.place.line),
+        ..hook.place.clone()
+    }
+}
+
+fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
+    let trust = if hook.is_spawnwise() {
+        "run `spawnwise apply --trust-hook`"
+    } else {
+        "review and trust it with `/hooks` in Codex"
+    };
+    let all_off = setup.config.feature("hooks").filter(|hooks| !hooks.value);
+    let (place, message, help) = match (hook.status, &all_off) {
+        (HookStatus::Disabled, Some(switch)) => (
+            &switch.place,
+            "this switches off every hook",
+            "remove the line",
+        ),
+        // Switching off one hook is deliberate, but ours leaves a policy unenforced.
+        (HookStatus::Disabled, None) if hook.is_spawnwise() => (
+            &hook.place,
+            "spawnwise's hook is switched off",
+            "switch it on with `/hooks` in Codex",
+        ),
+        (HookStatus::Untrusted, _) => (
+            &hook.place,
+            "this hook is not trusted, so it does not run",
+            trust,
+        ),
+        (HookStatus::Modified, _) => (
+            &hook.place,
+            "this hook has changed since it was trusted, so it does not run",
+            trust,
+        ),
+        _ => return None,
+    };
+    Some(Rule::HookInactive.at(place, message, help))
+}
+
+fn missing_program(hook: &Hook) -> Option<Diagnostic> {
+    const SHELL_WORDS: [&str; 9] = [
+        ":", "!", "exit", "eval", "read", "for", "while", "case", "type",
+    ];
+    let program = hook
+        .program()
+        .filter(|program| !SHELL_WORDS.contains(&program.as_str()))?;
+    which::which(&program).is_err().then(|| {
+        let message = format!("this hook's program, `{program}`, is missing or not executable");
+        let diagnostic = Rule::HookInactive.at(
+            &hook.place,
+            message,
+            "put it on PATH, or give its full path",
+        );
+        diagnostic
+            .marking(program)
+            .severity_if(hook.is_spawnwise(), Severity::Error)
+    })
+}
+
+fn unenforced_policy(setup: &Setup) -> Option<Diagnostic> {
+    let policy = setup.policy.as_ref()?;
+    let place = setup.place_in_policy(&["enforce", "mode"])?;
+    let hooked = setup.hooks.entries.iter().any(Hook::is_spawnwise);
+    (policy.enforce.mode != Mode::Off && !hooked).then(|| {
+        Rule::HookInactive.at(
+            &place,
+            "no hook enforces this policy",
+            "run `spawnwise apply --trust-hook`",
+        )
+    })
+}
+
+/// Those from before the policy last changed are taken to be cured.
+pub fn stored_warnings(setup: &Setup) -> Vec<Diagnostic> {
+    let since = setup.policy.as_ref().and_then(Policy::in_force_since);
+    let since = since.max(setup.world.now.checked_sub(RECENT).ok());
+    let root = &setup.config.project.root;
+    let warnings = policy::warnings::read(&setup.config.home)
+        .into_iter()
+        .filter(|warning| {
+            Some(warning.at) >= since
+                && warning
+                    .project
+                    .as_ref()
+                    .is_none_or(|folder| folder.starts_with(root))
+        });
+    let Some(hook) = setup.hooks.entries.iter().rfind(|hook| hook.is_spawnwise()) else {
+        return Vec::new();
+    };
+    let diagnostic = |warning: HookWarning| {
+        let message = format!(
+            "at {}, {}",
+            warning.at.strftime("%F %R UTC"),
+            warning.message
+        );
+        Rule::HookWarning.at(
+            &hook.place,
+            message,
+            warning
+                .hint
+                .unwrap_or_else(|| "run `spawnwise probe`".to_owned()),
+        )
+    };
+    warnings.map(diagnostic).collect()
+}

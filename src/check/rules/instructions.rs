@@ -1,0 +1,77 @@
+//! Instructions that do not reach the model.
+
+use crate::catalog::thousands;
+
+use crate::check::{Diagnostic, Rule, Setup};
+use crate::codex::config::Scope;
+use crate::codex::instructions::{FILE_NAME, OVERRIDE_NAME};
+use crate::sys::text::Place;
+
+pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
+    // A budget of nothing is how project instructions are switched off on purpose.
+    if setup
+        .config
+        .integer(&["project_doc_max_bytes"])
+        .is_some_and(|budget| budget.value == 0)
+    {
+        return Vec::new();
+    }
+    let files = || {
+        setup
+            .instructions
+            .iter()
+            .map(|instructions| &instructions.file)
+    };
+    let needed: usize = files()
+        .filter(|file| file.scope == Scope::Project)
+        .map(|file| file.bytes)
+        .sum();
+    let cut = setup.instructions.iter().filter_map(|instructions| {
+        let (file, read) = (&instructions.file, instructions.text_read().len());
+        let lost = file.text[read..].trim_start();
+        let place = Place::at(&file.path, &file.text, file.bytes - lost.len());
+        let message = match file.bytes_read {
+            0 => "the files above this one use up the budget, so Codex reads none of it".to_owned(),
+            _ => format!(
+                "Codex stops reading here, and loses {} of this file's {} bytes",
+                thousands(file.bytes - file.bytes_read),
+                thousands(file.bytes)
+            ),
+        };
+        let help = format!("shorten the instructions, or set `project_doc_max_bytes = {needed}` or more in config.toml");
+        Some(Rule::InstructionsTruncated.at(&place, message, help).marking(lost.lines().next()?))
+    });
+    cut.collect()
+}
+
+pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
+    // That AGENTS.md takes the place of a fallback name is what a fallback is for.
+    let overridden = setup
+        .hidden_instructions
+        .iter()
+        .filter(|hidden| hidden.by.ends_with(OVERRIDE_NAME));
+    let overridden = overridden.map(|hidden| {
+        Rule::InstructionsShadowed.in_file(
+            &hidden.path,
+            format!("the {OVERRIDE_NAME} beside this file hides it"),
+            "move what you need into the override, or delete the override",
+        )
+    });
+    let project = &setup.config.project;
+    let layers = setup
+        .config
+        .layers
+        .iter()
+        .filter(|layer| layer.scope == Scope::Project);
+    let misplaced = layers
+        .filter(|layer| !project.cwd.starts_with(&layer.folder))
+        .map(|layer| layer.folder.join(FILE_NAME));
+    let misplaced = misplaced.filter(|file| file.is_file()).map(|file| {
+        Rule::InstructionsShadowed.in_file(
+            &file,
+            format!("Codex does not read an {FILE_NAME} inside a project's `.codex/`"),
+            format!("move its text into the {FILE_NAME} one folder up"),
+        )
+    });
+    overridden.chain(misplaced).collect()
+}

@@ -1,0 +1,35 @@
+//! The rules, one file for each family. `data/rules.toml` says what each one is for.
+
+mod config;
+mod delegation;
+mod hooks;
+mod instructions;
+mod models;
+mod pinning;
+mod policy;
+mod presets;
+
+use super::{Diagnostic, Setup};
+
+pub const ALL: &[fn(&Setup) -> Vec<Diagnostic>] = &[
+    config::refused_keys,
+    config::ineffective_switches,
+    config::untrusted_project,
+    delegation::triggers,
+    delegation::forks_by_default,
+    delegation::shared_with_claude,
+    hooks::inactive,
+    hooks::stored_warnings,
+    instructions::truncated,
+    instructions::shadowed,
+    models::named_settings,
+    pinning::half_pinned,
+    pinning::unpinned,
+    policy::idle_keys,
+    policy::drift,
+    policy::weak_routes,
+    presets::invalid,
+    presets::ignored_sandboxes,
+    presets::shadowed,
+    presets::unused,
+];

@@ -1,0 +1,260 @@
+//! Every model and effort that the setup names, held against Codex's catalog.
+
+use super::presets::pins;
+use crate::catalog::PriceList;
+use crate::catalog::models::{Model, Models};
+use crate::check::setup::Instructions;
+use crate::check::text::tables::{Word, routing_rows};
+use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::codex::config::{Located, TomlFile};
+use crate::error::nearest;
+
+/// The effort that turns on eager delegation.
+const ULTRA: &str = "ultra";
+
+/// A model, an effort or both, as one part of the setup names them.
+struct Choice {
+    model: Option<Located<String>>,
+    effort: Option<Located<String>>,
+    /// The model that the effort applies to when none is named with it.
+    inherited: Option<String>,
+    /// Whether it becomes a spawn's argument, which Codex refuses unless the catalog has it.
+    vetted: bool,
+}
+
+pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
+    let custom = setup.config.custom_provider().is_some();
+    let mut found = Vec::new();
+    for choice in choices(setup) {
+        let name = choice
+            .model
+            .as_ref()
+            .map(|model| &model.value)
+            .or(choice.inherited.as_ref());
+        let known = name.and_then(|name| setup.world.models.get(name));
+        let of_model = choice
+            .model
+            .as_ref()
+            .and_then(|model| model_fault(model, choice.vetted, setup));
+        let of_effort = choice
+            .effort
+            .as_ref()
+            .and_then(|effort| effort_fault(effort, known, setup.world.models));
+        let eager = choice
+            .effort
+            .filter(|effort| effort.value == ULTRA && of_effort.is_none() && setup.can_spawn());
+        found.extend(of_model.into_iter().chain(of_effort).map(|fault| {
+            // Another provider's names are not ours to correct.
+            let repair = fault.repair.clone().filter(|_| !custom);
+            fault
+                .severity_if(custom, Severity::Note)
+                .repaired_by(repair)
+        }));
+        found.extend(eager.map(|effort| {
+            let help = "use `xhigh` or less, and ask for subagents where you want them";
+            Rule::UltraEffort
+                .at(&effort.place, "`ultra` turns on eager delegation", help)
+                .marking(ULTRA)
+        }));
+    }
+    found
+}
+
+fn choices(setup: &Setup) -> Vec<Choice> {
+    let config = &setup.config;
+    let main = Some(setup.main.model.value.clone());
+    let child = config
+        .default_subagent_model()
+        .map(|model| model.value)
+        .or(main.clone());
+    let choice = |model, effort, inherited: &Option<String>, vetted| Choice {
+        model,
+        effort,
+        inherited: inherited.clone(),
+        vetted,
+    };
+    let mut choices = vec![
+        choice(config.model(), config.effort(), &main, false),
+        choice(
+            config.default_subagent_model(),
+            config.default_subagent_effort(),
+            &main,
+            true,
+        ),
+        choice(config.string(&["review_model"]), None, &None, false),
+    ];
+    choices.extend(
+        pins(setup)
+            .into_iter()
+            .map(|pins| choice(pins.model, pins.effort, &child, false)),
+    );
+    if let Some(policy) = &setup.policy {
+        for route in policy.routes.values() {
+            let located = |key, value: &str| {
+                let place = setup.place_in_policy(&["routes", &route.name, key])?;
+                Some(Located {
+                    value: value.to_owned(),
+                    place,
+                })
+            };
+            let setting = &route.setting;
+            choices.push(choice(
+                located("model", &setting.model),
+                located("effort", &setting.effort),
+                &None,
+                true,
+            ));
+        }
+        let of_main = |key| {
+            TomlFile::read(&policy.place(&["main", key])?.file)
+                .ok()?
+                .string(&["main", key])
+        };
+        choices.push(choice(of_main("model"), of_main("effort"), &None, false));
+    }
+    choices.extend(
+        setup
+            .instructions
+            .iter()
+            .flat_map(|file| table_choices(file, setup.world.models)),
+    );
+    choices
+}
+
+/// Cells are free text, so a word counts as a model only if it is built like one in the catalog.
+fn table_choices(file: &Instructions, models: &Models) -> Vec<Choice> {
+    let is_model = |word: &&Word| {
+        let typed = word.text.to_lowercase();
+        let like = |model: &Model| {
+            let (maker, size) = (model.name.split('-').next(), model.name.rsplit('-').next());
+            maker.is_some_and(|maker| typed.starts_with(maker) && typed.contains(char::is_numeric))
+                || model.listed && size == Some(&typed) && typed.chars().all(char::is_alphabetic)
+        };
+        models.iter().any(like)
+    };
+    let is_effort = |word: &&Word| models.iter().any(|model| model.supports(word.text));
+    let mut choices = Vec::new();
+    for row in routing_rows(&file.own_text) {
+        let named: Vec<_> = row.model.iter().filter(is_model).collect();
+        let efforts: Vec<_> = match &row.effort[..] {
+            [only]
+                if ![
+                    "-",
+                    "default",
+                    "inherit",
+                    "inherited",
+                    "same",
+                    "any",
+                    "auto",
+                ]
+                .contains(&only.text.to_lowercase().as_str()) =>
+            {
+                vec![only]
+            }
+            _ => row
+                .effort
+                .iter()
+                .chain(&row.model)
+                .filter(is_effort)
+                .collect(),
+        };
+        let locate = |word: &&Word| file.locate(word.span.clone());
+        let choice = |model, effort, inherited| Choice {
+            model,
+            effort,
+            inherited,
+            vetted: true,
+        };
+        choices.extend(
+            named
+                .iter()
+                .map(|model| choice(Some(locate(model)), None, None)),
+        );
+        if let [model] = named[..] {
+            choices.extend(
+                efforts
+                    .iter()
+                    .map(|effort| choice(None, Some(locate(effort)), Some(model.text.to_owned()))),
+            );
+        }
+    }
+    choices
+}
+
+fn model_fault(model: &Located<String>, vetted: bool, setup: &Setup) -> Option<Diagnostic> {
+    let (models, name, place) = (setup.world.models, &model.value, &model.place);
+    let unknown = |help: String| {
+        Rule::UnknownModel.at(place, format!("`{name}` is not in {}", models.source), help)
+    };
+    let diagnostic = if let Some(known) = models.get(name) {
+        let upgrade = known.upgrade.as_ref()?;
+        Rule::RetiredModel.at(
+            place,
+            format!("Codex is retiring `{name}`"),
+            format!("move to `{upgrade}`, the upgrade that it names"),
+        )
+    } else if let Some(meant) = respelling(name, models.iter().map(|model| &model.name)) {
+        unknown(format!("write `{meant}`")).repaired_by(Repair::replace(name, meant))
+    } else if Models::built_in().get(name).is_some() {
+        unknown("a later release of Codex has it: update Codex".to_owned())
+    } else if PriceList::built_in()
+        .price(name, setup.world.today())
+        .is_some()
+    {
+        // The built-in prices cover the models that Codex has offered, past and present.
+        let message = format!("`{name}` is no longer in {}", models.source);
+        let help = "move to a model that `spawnwise models` lists";
+        Rule::RetiredModel
+            .at(place, message, help)
+            .severity_if(vetted, Severity::Error)
+    } else {
+        unknown(match models.nearest(name) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "use a model that `spawnwise models` lists".to_owned(),
+        })
+    };
+    Some(diagnostic.marking(name))
+}
+
+/// Beside an unknown model, only an effort that no model offers is sure to be wrong.
+fn effort_fault(
+    effort: &Located<String>,
+    model: Option<&Model>,
+    models: &Models,
+) -> Option<Diagnostic> {
+    let offered: indexmap::IndexSet<&String> = match model {
+        Some(model) => model.efforts.iter().collect(),
+        None => models.iter().flat_map(|model| &model.efforts).collect(),
+    };
+    let typed = &effort.value;
+    if offered.contains(typed) {
+        return None;
+    }
+    let message = match model {
+        Some(model) => format!("`{}` does not offer the effort `{typed}`", model.name),
+        None => format!("no model in {} offers the effort `{typed}`", models.source),
+    };
+    let meant = respelling(typed, offered.iter().copied());
+    let names = || offered.iter().map(|name| name.as_str());
+    let help = match (meant, nearest(typed, names())) {
+        (Some(meant), _) => format!("write `{meant}`"),
+        (None, Some(near)) => format!("did you mean `{near}`?"),
+        (None, None) => format!("use one of: {}", Vec::from_iter(names()).join(", ")),
+    };
+    let repair = meant.map(|meant| Repair::replace(typed, meant));
+    Some(
+        Rule::UnsupportedEffort
+            .at(&effort.place, message, help)
+            .marking(typed)
+            .repaired_by(repair),
+    )
+}
+
+/// The name that differs from `typed` in nothing but case and punctuation.
+fn respelling<'a>(typed: &str, mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
+    let letters = |name: &str| {
+        name.to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
+    };
+    names.find(|name| letters(name) == letters(typed))
+}

@@ -1,0 +1,147 @@
+//! Subagents that get a model or an effort that nobody chose for them.
+
+use crate::catalog::Usd;
+use crate::check::{Diagnostic, Rule, Setup, Severity};
+use crate::codex::config::{self, Located};
+use crate::codex::spawn::{self, Refusal, Sourced};
+use crate::codex::{History, SpawnRequest};
+
+/// This effort and those above it count as high.
+const HIGH: &str = "high";
+
+pub fn half_pinned(setup: &Setup) -> Vec<Diagnostic> {
+    let config = &setup.config;
+    let default = config
+        .default_subagent_model()
+        .filter(|_| config.default_subagent_effort().is_none());
+    let default = default.and_then(|model| half(setup, &model, None));
+    let presets = setup
+        .presets
+        .active
+        .iter()
+        .filter(|preset| preset.effort.is_none());
+    let presets =
+        presets.filter_map(|preset| half(setup, preset.model.as_ref()?, Some(&preset.name)));
+    default.into_iter().chain(presets).collect()
+}
+
+/// What becomes of a spawn that names `preset` and nothing else.
+fn half(setup: &Setup, model: &Located<String>, preset: Option<&str>) -> Option<Diagnostic> {
+    let request = SpawnRequest {
+        tool: setup.spawn_tool(),
+        agent_type: preset.map(str::to_owned),
+        history: Some(if preset.is_some() {
+            History::None
+        } else {
+            History::All
+        }),
+        ..SpawnRequest::default()
+    };
+    let (subject, key) = match preset {
+        Some(name) => (
+            format!("the preset `{name}` pins"),
+            "model_reasoning_effort",
+        ),
+        None => (
+            "`[agents]` sets".to_owned(),
+            "default_subagent_reasoning_effort",
+        ),
+    };
+    let gets = |effort: &Sourced<String>| {
+        format!(
+            "{subject} a model and no effort, so `{}` gets `{}` from {}",
+            model.value, effort.value, effort.source
+        )
+    };
+    let help = format!("add `{key}` below this line");
+    match spawn::resolve(
+        &request,
+        &setup.main,
+        &setup.config,
+        &setup.presets,
+        setup.world.models,
+    ) {
+        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help)),
+        Err(Refusal::UnsupportedEffort {
+            model: lacking,
+            effort,
+            ..
+        }) if lacking == model.value => {
+            let message = format!(
+                "{}, which it does not offer: the spawn is refused",
+                gets(&effort)
+            );
+            Some(
+                Rule::HalfPinned
+                    .at(&model.place, message, help)
+                    .with_severity(Severity::Error),
+            )
+        }
+        // Another rule reports whatever else stops this spawn.
+        Err(_) => None,
+    }
+}
+
+pub fn unpinned(setup: &Setup) -> Vec<Diagnostic> {
+    let (config, main) = (&setup.config, &setup.main);
+    // A default model brings its own default effort, so it settles both.
+    if !setup.can_spawn() || setup.spawns_are_guarded() || config.default_subagent_model().is_some()
+    {
+        return Vec::new();
+    }
+    let effort = main.effort.as_ref().filter(|effort| {
+        config.default_subagent_effort().is_none() && is_high(&effort.value, setup)
+    });
+    let (inherited, place) = match (is_dear(setup), effort) {
+        (true, Some(effort)) => (
+            format!(
+                "a dear model and a high effort, `{}:{}`",
+                main.model.value, effort.value
+            ),
+            main.model.place.as_ref().or(effort.place.as_ref()),
+        ),
+        (true, None) => (
+            format!("a dear model, `{}`", main.model.value),
+            main.model.place.as_ref(),
+        ),
+        (false, Some(effort)) => (
+            format!("a high effort, `{}`", effort.value),
+            effort.place.as_ref(),
+        ),
+        (false, None) => return Vec::new(),
+    };
+    let message = format!("subagents inherit {inherited}");
+    let help = "run `spawnwise setup`, or set `default_subagent_model` and `default_subagent_reasoning_effort` under `[agents]`";
+    vec![match place {
+        Some(place) => Rule::UnpinnedSubagents.at(place, message, help),
+        // With no line to blame, the cause is Codex's own default: worth knowing, but no mistake.
+        None => {
+            let file = config.home.path().join(config::FILE_NAME);
+            let message = format!("{message}, which is Codex's default");
+            Rule::UnpinnedSubagents
+                .in_file(&file, message, help)
+                .with_severity(Severity::Note)
+        }
+    }]
+}
+
+fn is_high(effort: &str, setup: &Setup) -> bool {
+    let mut scales = setup.world.models.iter().map(|model| model.efforts.iter());
+    scales.any(|scale| {
+        scale
+            .skip_while(|level| *level != HIGH)
+            .any(|level| level == effort)
+    })
+}
+
+/// Whether the main model's output costs more than twice that of the catalog's median model.
+fn is_dear(setup: &Setup) -> bool {
+    let output = |model: &str| Some(setup.world.prices.price(model, setup.world.today())?.output);
+    let listed = setup.world.models.iter().filter(|model| model.listed);
+    let mut prices: Vec<Usd> = listed.filter_map(|model| output(&model.name)).collect();
+    prices.sort();
+    let median = prices.get(prices.len().saturating_sub(1) / 2);
+    output(&setup.main.model.value)
+        .zip(median)
+        .is_some_and(|(own, &median)| own > median * 2)
+}

@@ -1,0 +1,120 @@
+//! Our own policy: keys without effect, stale renderings and routes that cannot do their job.
+
+use crate::catalog::benchmarks::Benchmarks;
+use crate::check::{Catalogue, Diagnostic, Rule, Setup, Severity};
+use crate::error::{Hinted, nearest};
+use crate::policy::{self, Drift, Route};
+use crate::sys::text::{self, Place};
+
+/// The percent of DeepSWE's tasks below which a setting fails at writing code. The published
+/// scores leave a wide gap around it: one is 2.4, and the next is 37.2.
+const FAILING_SCORE: f64 = 25.0;
+
+pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
+    let Some(policy) = &setup.policy else {
+        return Vec::new();
+    };
+    let overruled = policy.overruled.iter().map(|(key, place)| {
+        let message = format!("`{key}` is looser than in your own policy, so it is ignored");
+        Rule::InvalidPolicy.at(
+            place,
+            message,
+            "remove it: a project can only tighten `[enforce]`",
+        )
+    });
+    let own = Catalogue::built_in()
+        .rules
+        .iter()
+        .map(|description| description.rule.to_string());
+    let rules: Vec<String> = own.chain(setup.world.other_rules.iter().cloned()).collect();
+    let unknown = policy
+        .ignored_rules
+        .iter()
+        .filter(|name| !rules.contains(name))
+        .filter_map(|name| {
+            let help = match nearest(name, rules.iter().map(String::as_str)) {
+                Some(rule) => format!("did you mean `{rule}`?"),
+                None => "`spawnwise check --explain` lists the rules".to_owned(),
+            };
+            let place = setup.place_in_policy(&["check", "ignore"])?;
+            Some(
+                Rule::InvalidPolicy
+                    .at(&place, format!("there is no rule `{name}` to ignore"), help)
+                    .marking(name),
+            )
+        });
+    overruled
+        .chain(unknown)
+        .map(|diagnostic| diagnostic.with_severity(Severity::Warning))
+        .collect()
+}
+
+pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
+    let Some(policy_file) = setup
+        .policy
+        .as_ref()
+        .and_then(|policy| policy.files().pop())
+    else {
+        return Vec::new();
+    };
+    let diagnostic = |drift: Drift| {
+        let message = format!("{} {}", drift.path.display(), drift.what);
+        let help = format!(
+            "run `spawnwise apply{}`; `--dry-run` shows the difference",
+            drift.scope.flag()
+        );
+        let text = text::read(&drift.path);
+        match text.as_ref().map(|text| (text, policy::block_range(text))) {
+            Ok((text, Some(block))) => {
+                Rule::PolicyDrift.at(&Place::at(&drift.path, text, block.start), message, help)
+            }
+            Ok(_) => Rule::PolicyDrift.in_file(&drift.path, message, help),
+            Err(_) => Rule::PolicyDrift.in_file(&policy_file, message, help),
+        }
+    };
+    match policy::drift(setup.actual) {
+        Ok(drift) => drift.into_iter().map(diagnostic).collect(),
+        Err(error) => {
+            let message = format!("the policy cannot be applied: {error}");
+            vec![Rule::PolicyDrift.in_file(&policy_file, message, error.hint().unwrap_or_default())]
+        }
+    }
+}
+
+pub fn weak_routes(setup: &Setup) -> Vec<Diagnostic> {
+    let benchmark = &Benchmarks::built_in().deepswe;
+    let weak = |route: &Route| {
+        let result = benchmark
+            .get(&route.setting)
+            .filter(|result| result.score < FAILING_SCORE)?;
+        let message = format!(
+            "the route `{}` may write code on `{}`, which solves {}% of {}",
+            route.name,
+            route.setting,
+            result.score,
+            benchmark.citation()
+        );
+        let able = benchmark
+            .results
+            .iter()
+            .filter(|other| other.score >= FAILING_SCORE)
+            .min_by_key(|other| other.cost)?;
+        let help = format!(
+            "use `{}` ({}%) or better, or set `read_only = true`",
+            able.setting, able.score
+        );
+        Some(Rule::WeakRoute.at(
+            &setup.place_in_policy(&["routes", &route.name, "effort"])?,
+            message,
+            help,
+        ))
+    };
+    let routes = setup
+        .policy
+        .iter()
+        .flat_map(|policy| policy.routes.values());
+    routes
+        .filter(|route| !route.read_only)
+        .filter_map(weak)
+        .collect()
+}

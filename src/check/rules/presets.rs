@@ -1,0 +1,235 @@
+//! Presets that Codex drops, replaces or is never told to use.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::check::text::tables::words;
+use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::codex::config::{self, Located, TomlFile, Trust};
+use crate::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
+use crate::error::Hinted;
+use crate::policy;
+use crate::sys::text;
+
+const EFFORT_KEY: &str = "model_reasoning_effort";
+
+/// What a preset's file sets.
+pub struct Pins {
+    pub model: Option<Located<String>>,
+    pub effort: Option<Located<String>>,
+    sandbox_mode: Option<Located<String>>,
+}
+
+/// Dropped presets count too, so that one run shows all that is wrong with a file.
+pub fn pins(setup: &Setup) -> Vec<Pins> {
+    let active = setup.presets.active.iter().map(|preset| Pins {
+        model: preset.model.clone(),
+        effort: preset.effort.clone(),
+        sandbox_mode: preset.sandbox_mode.clone(),
+    });
+    let dropped = setup.presets.dropped.iter().filter_map(|dropped| {
+        let file = TomlFile::read(&intended_file(dropped)?).ok()?;
+        Some(Pins {
+            model: file.string(&["model"]),
+            effort: file.string(&[EFFORT_KEY]),
+            sandbox_mode: file.string(&["sandbox_mode"]),
+        })
+    });
+    active.chain(dropped).collect()
+}
+
+/// The file that a dropped preset was meant to be read from.
+fn intended_file(dropped: &Dropped) -> Option<PathBuf> {
+    match &dropped.reason {
+        DropReason::MissingFile(path) => {
+            let folder = dropped.place.file.parent()?;
+            let from_root = folder.parent()?.join(path.strip_prefix(folder).ok()?);
+            from_root.is_file().then_some(from_root)
+        }
+        _ => Some(dropped.place.file.clone()).filter(|file| !file.ends_with(config::FILE_NAME)),
+    }
+}
+
+pub fn invalid(setup: &Setup) -> Vec<Diagnostic> {
+    let diagnostic = |dropped: &Dropped| {
+        let preset = dropped
+            .name
+            .as_ref()
+            .map_or("this preset".to_owned(), |name| {
+                format!("the preset `{name}`")
+            });
+        let message = format!("Codex drops {preset}: {}", dropped.reason);
+        let diagnostic = Rule::InvalidPreset.at(
+            &dropped.place,
+            message,
+            dropped.reason.hint().unwrap_or_default(),
+        );
+        match (repair(dropped), &dropped.reason) {
+            (Some((old, new)), _) => Diagnostic {
+                help: format!("write `{new}`"),
+                ..diagnostic
+            }
+            .marking(&old)
+            .repaired_by(Repair::replace(old, new)),
+            (None, DropReason::UnknownKey { key, .. }) => diagnostic.marking(key),
+            (None, _) => diagnostic,
+        }
+    };
+    // A file that its `config_file` misses is also found on its own, without the name that the
+    // table gives it. That is the same fault, and goes away with it.
+    let dropped = || setup.presets.dropped.iter();
+    let misdirected =
+        dropped().filter(|dropped| matches!(dropped.reason, DropReason::MissingFile(_)));
+    let missed: Vec<_> = misdirected.filter_map(intended_file).collect();
+    let follows = |dropped: &&Dropped| {
+        matches!(dropped.reason, DropReason::MissingField(_))
+            && missed.contains(&dropped.place.file)
+    };
+    dropped()
+        .filter(|dropped| !follows(dropped))
+        .map(diagnostic)
+        .collect()
+}
+
+/// The words to replace, and their replacement.
+fn repair(dropped: &Dropped) -> Option<(String, String)> {
+    match &dropped.reason {
+        DropReason::UnknownKey { key, .. }
+            if ["reasoning_effort", "effort"].contains(&key.as_str()) =>
+        {
+            let taken = TomlFile::read(&dropped.place.file)
+                .ok()?
+                .item(&[EFFORT_KEY])
+                .is_some();
+            (!taken).then(|| (key.clone(), EFFORT_KEY.to_owned()))
+        }
+        DropReason::MissingFile(path) => {
+            let folder = dropped.place.file.parent()?;
+            let relative = |path: &Path| Some(path.strip_prefix(folder).ok()?.to_str()?.to_owned());
+            Some((relative(path)?, relative(&intended_file(dropped)?)?))
+        }
+        _ => None,
+    }
+}
+
+pub fn ignored_sandboxes(setup: &Setup) -> Vec<Diagnostic> {
+    let parents = setup
+        .config
+        .string(&["sandbox_mode"])
+        .map(|mode| mode.value);
+    let diagnostic = |mode: Located<String>| {
+        let message = format!(
+            "Codex ignores `{}` here: the child gets its parent's sandbox",
+            mode.value
+        );
+        let help = "remove it; `spawnwise exec` on a `read_only` route gives a job a real sandbox";
+        Rule::IgnoredSandbox
+            .at(&mode.place, message, help)
+            .severity_if(parents == Some(mode.value), Severity::Note)
+            .repaired_by(Repair::CommentOut {
+                reason: "Codex ignores this in a preset",
+            })
+    };
+    pins(setup)
+        .into_iter()
+        .filter_map(|pins| pins.sandbox_mode)
+        .map(diagnostic)
+        .collect()
+}
+
+pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
+    let diagnostic = |preset: &Preset| {
+        let winner = setup.presets.get(&preset.name)?;
+        let message = format!(
+            "Codex uses the preset `{}` at {} instead of this one",
+            preset.name, winner.place
+        );
+        Some(Rule::ShadowedPreset.at(&preset.place, message, "rename or delete one of them"))
+    };
+    setup
+        .presets
+        .shadowed
+        .iter()
+        .filter(|preset| !is_rendered(preset))
+        .filter_map(diagnostic)
+        .collect()
+}
+
+pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
+    let own = |preset: &&Preset| !BUILT_IN.contains(&preset.name.as_str()) && !is_rendered(preset);
+    let mut presets: Vec<_> = setup.presets.active.iter().filter(own).collect();
+    // An untrusted project's instructions are not read, so we cannot tell what they name.
+    if presets.is_empty() || setup.actual.trust == Trust::Untrusted {
+        return Vec::new();
+    }
+    let chain = setup
+        .instructions
+        .iter()
+        .map(|file| file.text_read().to_owned());
+    let developer = setup
+        .config
+        .string(&["developer_instructions"])
+        .map(|text| text.value);
+    for text in chain.chain(developer).chain(skills(setup)) {
+        let text = text.to_lowercase();
+        let words: HashSet<_> = words(&text, 0..text.len())
+            .into_iter()
+            .map(|word| word.text)
+            .collect();
+        presets.retain(|preset| {
+            let name = preset.name.to_lowercase();
+            let is_one_word = name
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+            if is_one_word {
+                !words.contains(name.as_str())
+            } else {
+                !text.contains(&name)
+            }
+        });
+        if presets.is_empty() {
+            break;
+        }
+    }
+    let diagnostic = |preset: &Preset| {
+        let message = format!(
+            "no instruction that Codex reads here names the preset `{}`",
+            preset.name
+        );
+        Rule::UnusedPreset.at(
+            &preset.place,
+            message,
+            "say in AGENTS.md when to use it, or delete it",
+        )
+    };
+    presets.into_iter().map(diagnostic).collect()
+}
+
+fn is_rendered(preset: &Preset) -> bool {
+    let text = preset.file.as_ref().and_then(|file| text::read(file).ok());
+    text.is_some_and(|text| policy::is_rendered_preset(&text))
+}
+
+/// The texts of the user's and the project's skills, read as they are needed.
+fn skills(setup: &Setup) -> impl Iterator<Item = String> {
+    const DEEPEST: usize = 3;
+    let layers = setup.config.layers.iter().map(|layer| layer.folder.clone());
+    let shared = setup
+        .config
+        .project
+        .folders()
+        .into_iter()
+        .chain(setup.world.user_folder);
+    let folders = layers.chain(shared.map(|folder| folder.join(".agents")));
+    folders
+        .flat_map(|folder| {
+            WalkDir::new(folder.join("skills"))
+                .follow_links(true)
+                .max_depth(DEEPEST)
+        })
+        .flatten()
+        .filter(|entry| entry.file_name() == "SKILL.md" && entry.file_type().is_file())
+        .filter_map(|entry| text::read(entry.path()).ok())
+}

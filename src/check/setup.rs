@@ -1,0 +1,174 @@
+//! Everything that the rules look at, read once.
+
+use std::ops::Range;
+
+use super::diagnostic::top_of;
+use super::text::delegation;
+use super::{Diagnostic, Rule, Surroundings};
+use crate::codex::SpawnTool;
+use crate::codex::config::{self, Config, Located, TomlFile};
+use crate::codex::hooks::{Hook, HookStatus, Hooks, SPAWN_V1, SPAWN_V2};
+use crate::codex::instructions::{Chain, InstructionFile, Shadowed};
+use crate::codex::presets::Presets;
+use crate::codex::spawn::Parent;
+use crate::error::Hinted;
+use crate::policy::{self, Mode, Policy, PolicyError};
+use crate::sys::text::{self, Place};
+
+pub struct Setup<'a> {
+    pub world: &'a Surroundings<'a>,
+    /// The configuration as Codex loads it today.
+    pub actual: &'a Config,
+    /// The same with the project's layers loaded. A fresh checkout, as in CI, is never trusted,
+    /// and its files still deserve checking.
+    pub config: Config,
+    pub main: Parent,
+    pub presets: Presets,
+    pub hooks: Hooks,
+    pub instructions: Vec<Instructions>,
+    pub hidden_instructions: Vec<Shadowed>,
+    pub policy: Option<Policy>,
+}
+
+/// An instruction file, and what it asks for in the user's own words.
+pub struct Instructions {
+    pub file: InstructionFile,
+    /// The text that reaches the model, with line breaks alone left of our block.
+    pub own_text: String,
+    /// The words that ask for delegation, at most once for each line.
+    pub requests: Vec<Located<String>>,
+}
+
+impl<'a> Setup<'a> {
+    /// Whatever cannot be read is left out, and comes back as a diagnostic.
+    pub fn load(actual: &'a Config, world: &'a Surroundings) -> (Self, Vec<Diagnostic>) {
+        let mut faults = Vec::new();
+        let mut config = actual.clone();
+        for layer in config.layers.iter_mut().filter(|layer| !layer.loaded) {
+            layer.loaded = true;
+            let reread = text::optional(TomlFile::read(&layer.folder.join(config::FILE_NAME)));
+            faults.extend(
+                reread
+                    .err()
+                    .map(|error| Rule::InvalidConfig.for_file(&error)),
+            );
+        }
+        let (files, hidden_instructions) = Chain::load(&config)
+            .map(|chain| (chain.files, chain.shadowed))
+            .inspect_err(|error| faults.push(Rule::InvalidConfig.for_file(error)))
+            .unwrap_or_default();
+        let policy = Policy::load(actual)
+            .inspect_err(|error| faults.push(invalid_policy(error, actual)))
+            .unwrap_or_default();
+        let setup = Self {
+            world,
+            actual,
+            main: Parent::configured(&config, world.models),
+            presets: Presets::load(&config),
+            hooks: Hooks::load(&config),
+            instructions: files.into_iter().map(Instructions::new).collect(),
+            hidden_instructions,
+            policy,
+            config,
+        };
+        (setup, faults)
+    }
+
+    pub fn can_spawn(&self) -> bool {
+        self.main
+            .switched_off(&self.config, self.world.models)
+            .is_none()
+    }
+
+    pub fn spawn_tool(&self) -> SpawnTool {
+        self.main.tool(&self.config, self.world.models)
+    }
+
+    /// Whether a hook has a say in each spawn. What another program's hook says, we cannot know.
+    pub fn spawns_are_guarded(&self) -> bool {
+        let tool = match self.spawn_tool() {
+            SpawnTool::V1 => SPAWN_V1,
+            SpawnTool::V2 => SPAWN_V2,
+        };
+        let enforced = self
+            .policy
+            .as_ref()
+            .is_some_and(|policy| matches!(policy.enforce.mode, Mode::Rewrite | Mode::Deny));
+        let guards = |hook: &Hook| {
+            // A hook on every tool is more likely to be about something else.
+            let about_spawns = hook.fires_for(tool) && !hook.fires_for("Bash");
+            hook.status == HookStatus::Trusted
+                && if hook.is_spawnwise() {
+                    enforced && hook.fires_for(tool)
+                } else {
+                    about_spawns
+                }
+        };
+        self.hooks.entries.iter().any(guards)
+    }
+
+    /// The line of a key of the policy, or the top of its file if the value is a default.
+    pub fn place_in_policy(&self, keys: &[&str]) -> Option<Place> {
+        let policy = self.policy.as_ref()?;
+        policy
+            .place(keys)
+            .or_else(|| Some(top_of(policy.files().last()?)))
+    }
+}
+
+fn invalid_policy(error: &PolicyError, config: &Config) -> Diagnostic {
+    let help = error.hint().unwrap_or_default();
+    match error {
+        PolicyError::Read(error) => Rule::InvalidPolicy.for_file(error),
+        PolicyError::Mistake { place, mistake } => {
+            Rule::InvalidPolicy.at(place, mistake.to_string(), help)
+        }
+        other => Rule::InvalidPolicy.in_file(&config.project.root, other.to_string(), help),
+    }
+}
+
+impl Instructions {
+    pub fn new(file: InstructionFile) -> Self {
+        let mut own_text = file.text.clone();
+
+        if let Some(block) = policy::block_range(&file.text) {
+            let blank = file.text[block.clone()]
+                .bytes()
+                .map(|byte| if byte == b'\n' { '\n' } else { ' ' });
+            own_text.replace_range(block, &String::from_iter(blank));
+        }
+        let end = own_text.floor_char_boundary(file.bytes_read);
+        let own_text = own_text[..end].trim_start_matches('\u{feff}').to_owned();
+        let mut instructions = Self {
+            file,
+            own_text,
+            requests: Vec::new(),
+        };
+        let spans = delegation::requests(&instructions.own_text);
+        instructions.requests = spans
+            .into_iter()
+            .map(|span| instructions.locate(span))
+            .collect();
+        instructions
+            .requests
+            .dedup_by_key(|request| request.place.line);
+        instructions
+    }
+
+    /// The first line's worth of a span of `own_text`.
+    pub fn locate(&self, span: Range<usize>) -> Located<String> {
+        Located {
+            place: Place::at(&self.file.path, &self.own_text, span.start),
+            value: self.own_text[span]
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+        }
+    }
+
+    /// All that reaches the model, our block included.
+    pub fn text_read(&self) -> &str {
+        &self.file.text[..self.file.text.floor_char_boundary(self.file.bytes_read)]
+    }
+}

@@ -1,0 +1,71 @@
+//! The instruction chain as a table.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::shown;
+use crate::check::chain::Listing;
+use crate::codex::config::Scope;
+use crate::report::words::thousands;
+use crate::report::{Column, Document, Report, Table, Tone};
+
+#[derive(Serialize)]
+pub struct ChainReport<'a> {
+    #[serde(flatten)]
+    pub listing: Listing,
+    #[serde(skip)]
+    pub folder: &'a Path,
+}
+
+impl Report for ChainReport<'_> {
+    fn document(&self) -> Document {
+        let listing = &self.listing;
+        let mut table = Table::new([
+            Column::number("Order"),
+            Column::number("Bytes"),
+            Column::text("Read"),
+            Column::text("File"),
+        ]);
+        for (entry, order) in listing.files.iter().zip(1..) {
+            let read = match entry.bytes_read {
+                0 => Tone::Bad.on("none"),
+                read if read < entry.bytes => {
+                    Tone::Caution.on(format!("first {}", thousands(read)))
+                }
+                _ => "all".into(),
+            };
+            table.row([
+                format!("{order}").into(),
+                thousands(entry.bytes).into(),
+                read,
+                shown(&entry.file, self.folder).into(),
+            ]);
+        }
+        let mut document = Document::default();
+        if listing.files.is_empty() {
+            document.paragraph("Codex reads no instruction files here.");
+        } else {
+            let project = listing
+                .files
+                .iter()
+                .filter(|entry| entry.scope == Scope::Project);
+            document.table(table).note(format!(
+                "Later text wins. The project's files need {} bytes of their budget of {}.",
+                thousands(project.map(|entry| entry.bytes).sum::<usize>()),
+                thousands(listing.budget),
+            ));
+        }
+        for hidden in &listing.hidden {
+            document.bullet(format!(
+                "{} is hidden by {}",
+                shown(&hidden.file, self.folder),
+                shown(&hidden.by, self.folder)
+            ));
+        }
+        if listing.untrusted {
+            document.bullet("The project is marked untrusted, so none of its files is read.");
+        }
+        document
+    }
+}

@@ -1,0 +1,121 @@
+//! The results of `check`: diagnostics in four forms, the instruction chain and the rules' manual.
+
+mod chain;
+pub mod github;
+mod manual;
+pub mod sarif;
+pub mod snippets;
+
+use std::path::Path;
+
+use serde::Serialize;
+
+pub use chain::ChainReport;
+pub use manual::Manual;
+
+use super::changes::ChangeReport;
+use super::words::count;
+use super::{Document, Report, Tone};
+use crate::check::{Findings, Severity};
+
+#[derive(Serialize)]
+pub struct CheckReport<'a> {
+    pub ok: bool,
+    #[serde(flatten)]
+    pub findings: &'a Findings,
+    /// What `--fix` did, or would do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fix: Option<ChangeReport>,
+    /// Paths are shown from here.
+    #[serde(skip)]
+    pub folder: &'a Path,
+}
+
+impl Report for CheckReport<'_> {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        for diagnostic in &self.findings.diagnostics {
+            let place = format!(
+                "{}:{}",
+                shown(&diagnostic.place.file, self.folder),
+                diagnostic.place.line
+            );
+            let title = format!("{} `{}` at `{place}`", diagnostic.severity, diagnostic.rule);
+            let details = [&diagnostic.message, diagnostic.why, &diagnostic.help];
+            document.entry(
+                Tone::Strong.on(title),
+                details.map(|text| self.shortened(text)),
+            );
+        }
+        self.conclude(&mut document);
+        document
+    }
+}
+
+impl CheckReport<'_> {
+    /// Adds what follows the diagnostics: the repairs, the totals and the next step.
+    pub fn conclude(&self, document: &mut Document) {
+        let findings = self.findings;
+        if let Some(fix) = &self.fix {
+            fix.describe(document);
+        }
+        let severities = [Severity::Error, Severity::Warning, Severity::Note];
+        let totals =
+            severities.map(|severity| count(findings.count(severity), &severity.to_string()));
+        let mut summary = match findings.diagnostics.len() {
+            0 => "No problems found".to_owned(),
+            _ => totals.join(", "),
+        };
+        if findings.silenced > 0 {
+            summary += &format!(" ({} silenced)", findings.silenced);
+        }
+        document.paragraph(if self.ok { Tone::Good } else { Tone::Bad }.on(summary + "."));
+
+        let fixable = findings
+            .diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.repair.is_some())
+            .count();
+        let steps = [
+            (fixable > 0).then(|| format!("`spawnwise check --fix` repairs {fixable}.")),
+            findings.diagnostics.first().map(|first| {
+                format!(
+                    "To read about a rule: `spawnwise check --explain {}`.",
+                    first.rule
+                )
+            }),
+            findings
+                .catalog
+                .as_ref()
+                .map(|catalog| format!("Models were checked against {catalog}.")),
+        ];
+        document.note(Vec::from_iter(steps.into_iter().flatten()).join("\n"));
+    }
+
+    /// `text` with the paths in it written from the working folder.
+    fn shortened(&self, text: &str) -> String {
+        let prefix = format!(" {}", self.folder.join("").display());
+        if self.folder.parent().is_some() {
+            text.replace(&prefix, " ")
+        } else {
+            text.to_owned()
+        }
+    }
+}
+
+fn shown(file: &Path, folder: &Path) -> String {
+    file.strip_prefix(folder)
+        .unwrap_or(file)
+        .display()
+        .to_string()
+}
+
+/// The path as code hosts want it: from the repository's root, with forward slashes.
+fn in_repository(file: &Path, root: &Path) -> Option<String> {
+    let parts = file
+        .strip_prefix(root)
+        .ok()?
+        .iter()
+        .map(|part| part.to_string_lossy());
+    Some(Vec::from_iter(parts).join("/"))
+}

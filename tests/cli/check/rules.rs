@@ -1,0 +1,406 @@
+//! What each rule finds, and the near misses that it leaves alone.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::*;
+use crate::support::shared_data;
+
+const CLEAN: &str = "Spawn with a fresh context when I ask.\n";
+
+#[track_caller]
+fn expect(files: &[(&str, &str)], expected: &[&str]) {
+    assert_eq!(found(&project(files)), expected);
+}
+
+#[track_caller]
+fn expect_of_preset(lines: &str, expected: &[&str]) {
+    expect(&[(PRESET, &format!("{SCOUT}{lines}"))], expected);
+}
+
+fn policy(model: &str, effort: &str, more: &str) -> String {
+    format!(
+        "version = 1\nfallback = 'work'\n[routes.work]\nuse_for = 'Work'\nmodel = '{model}'\neffort = '{effort}'\n{more}"
+    )
+}
+
+/// The diagnostics of a policy that has not been applied, apart from those that say so.
+fn of_policy(text: &str) -> Vec<String> {
+    let mut found = found(&project(&[(POLICY, text)]));
+    found.retain(|line| !line.contains("policy-drift") && !line.contains("hook-inactive"));
+    found
+}
+
+#[test]
+fn broken_files_are_diagnostics() {
+    expect(
+        &[(CONFIG, "\nmodel = oops")],
+        &["error invalid-config config.toml:2"],
+    );
+    expect(
+        &[(POLICY, "version = 1\nfalback = 'x'")],
+        &["error invalid-policy spawnwise.toml:2"],
+    );
+    expect(
+        &[(HOOKS, "{\n\"hooks\": [")],
+        &["error hook-inactive hooks.json:2"],
+    );
+}
+
+#[test]
+fn presets_that_codex_drops() {
+    expect_of_preset("", &[]);
+    expect_of_preset("model = ", &["error invalid-preset scout.toml:4"]);
+    expect_of_preset(
+        "reasoning_effort = 'low'\nmodel = 'luna'",
+        &[
+            "error invalid-preset scout.toml:4",
+            "error unknown-model scout.toml:5",
+        ],
+    );
+    expect(
+        &[(PRESET, "name = 'scout'\ndescription = 'x'")],
+        &["error invalid-preset scout.toml:1"],
+    );
+    expect(
+        &[(CONFIG, "[agents.scout]\nconfig_file = 'gone.toml'")],
+        &["error invalid-preset config.toml:2"],
+    );
+}
+
+#[test]
+fn models_and_efforts_in_config_presets_and_policy() {
+    expect(
+        &[(CONFIG, "model = 'gpt-6.1-slo'")],
+        &["error unknown-model config.toml:1"],
+    );
+    expect(
+        &[(CONFIG, "model = 'gpt-5.6-luna'")],
+        &["warning retired-model config.toml:1"],
+    );
+    expect(
+        &[(CONFIG, "agents.default_subagent_model = 'gpt-5.4'")],
+        &["error retired-model config.toml:1"],
+    );
+    expect(
+        &[(CONFIG, "model_reasoning_effort = 'extreme'")],
+        &["error unsupported-effort config.toml:1"],
+    );
+    expect_of_preset(
+        "model = 'gpt-6-luna'\nmodel_reasoning_effort = 'ultra'",
+        &["error unsupported-effort scout.toml:5"],
+    );
+    expect_of_preset(
+        "model_reasoning_effort = 'ultra'",
+        &["warning ultra-effort scout.toml:4"],
+    );
+    assert_eq!(
+        of_policy(&policy("sol", "high", "")),
+        ["error unknown-model spawnwise.toml:5"]
+    );
+    assert_eq!(
+        of_policy(&policy(
+            "gpt-6.1-sol",
+            "low",
+            "[main]\nmodel = 'gpt-6-luna'\neffort = 'ultra'"
+        )),
+        ["error unsupported-effort spawnwise.toml:9"]
+    );
+}
+
+#[test]
+fn a_custom_provider_makes_them_notes() {
+    let config = "model_provider = 'local'\nmodel = 'qwen:32b'\nmodel_reasoning_effort = 'none'";
+    expect(
+        &[("home/.codex/config.toml", config)],
+        &[
+            "note unknown-model config.toml:2",
+            "note unsupported-effort config.toml:3",
+        ],
+    );
+}
+
+#[test]
+fn routing_tables_in_instructions() {
+    let table = "| Work | Model | Effort |\n|-|-|-|\n\
+                 | Find | `gpt-6-luna` | low |\n\
+                 | Fix | gpt-6.1-soul | high |\n\
+                 | Plan | gpt-6-luna | ultra |\n\
+                 | Judge | astra | low |\n\
+                 | Rest | the parent's | inherit |\n\
+                 | Risky | gpt-6.1-sol | high, or xhigh if it fails |\n";
+    expect(
+        &[(AGENTS, table)],
+        &[
+            "error unknown-model AGENTS.md:4",
+            "error unsupported-effort AGENTS.md:5",
+            "error unknown-model AGENTS.md:6",
+        ],
+    );
+    expect(
+        &[(AGENTS, "| Feature | Model |\n|-|-|\n| Chat | gpt-4o |\n")],
+        &[],
+    );
+}
+
+#[test]
+fn half_pinned_names_the_effort_that_results() {
+    let preset = format!("{SCOUT}model = 'gpt-6-luna'");
+    project(&[
+        (PRESET, &preset),
+        (CONFIG, "model_reasoning_effort = 'low'"),
+    ])
+    .run(&["check"])
+    .says("`gpt-6-luna` gets `low` from the parent");
+    project(&[(CONFIG, "agents.default_subagent_model = 'gpt-6.1-sol'")])
+        .run(&["check"])
+        .says("gets `low` from the default of `gpt-6.1-sol`");
+    let refused = project(&[
+        (PRESET, &preset),
+        (CONFIG, "model_reasoning_effort = 'ultra'"),
+    ]);
+    assert_eq!(found(&refused)[0], "error half-pinned scout.toml:4");
+}
+
+#[test]
+fn unpinned_subagents() {
+    let (high, dear) = (
+        "model_reasoning_effort = 'high'\n",
+        "model = 'gpt-6-astra'\n",
+    );
+    let unpinned = ["warning unpinned-subagents config.toml:1"];
+    let low = "agents.default_subagent_reasoning_effort = 'low'";
+    expect(&[(CONFIG, high)], &unpinned);
+    expect(&[(CONFIG, &format!("{dear}{low}"))], &unpinned);
+    expect(&[(CONFIG, &format!("{high}{low}"))], &[]);
+    expect(
+        &[(CONFIG, &format!("{dear}{high}agents.enabled = false"))],
+        &[],
+    );
+}
+
+#[test]
+fn ineffective_switches() {
+    expect(
+        &[(CONFIG, "[agents]\nmax_depth = 0")],
+        &["warning ineffective-switch config.toml:2"],
+    );
+    expect(&[(CONFIG, "[agents]\nmax_depth = 1\nmax_threads = 4")], &[]);
+    expect(
+        &[(
+            CONFIG,
+            "features.multi_agent = false\nagents.enabled = false",
+        )],
+        &[],
+    );
+}
+
+#[test]
+fn shadowed_and_unused_presets() {
+    expect(
+        &[(PRESET, SCOUT), ("home/.codex/agents/mine.toml", SCOUT)],
+        &["warning shadowed-preset mine.toml:1"],
+    );
+    let unnamed = [(PRESET, SCOUT), (AGENTS, "See docs/scouting.md")];
+    expect(&unnamed, &["note unused-preset scout.toml:1"]);
+    let skill = ("project/.agents/skills/find/SKILL.md", "Ask the scout.");
+    expect(&[unnamed[0], unnamed[1], skill], &[]);
+    expect(&[(PRESET, &SCOUT.replace("scout", "worker"))], &[]);
+}
+
+#[test]
+fn requests_to_delegate() {
+    let text = "# Rules\n\nNever spawn subagents for edits.\n\n탐색은 서브에이전트에 위임한다.\n";
+    expect(
+        &[(AGENTS, text)],
+        &[
+            "warning fork-by-default AGENTS.md:5",
+            "note delegation-trigger AGENTS.md:5",
+        ],
+    );
+    expect(
+        &[("home/.codex/AGENTS.md", text), (AGENTS, CLEAN)],
+        &["warning delegation-trigger AGENTS.md:5"],
+    );
+    expect(&[(AGENTS, text), (CONFIG, "agents.enabled = false")], &[]);
+}
+
+#[test]
+fn instructions_shared_with_claude_code() {
+    let text = format!("Use subagents for research.\n{CLEAN}");
+    let (own, copy) = (
+        format!("# CLAUDE.md\n{text}"),
+        format!("# AGENTS.md\n{text}"),
+    );
+    expect(
+        &[(AGENTS, &copy), ("project/CLAUDE.md", &own)],
+        &[
+            "warning shared-instructions AGENTS.md:2",
+            "note delegation-trigger AGENTS.md:2",
+        ],
+    );
+    expect(
+        &[
+            (AGENTS, CLEAN),
+            ("project/CLAUDE.md", &format!("@AGENTS.md\n{text}")),
+        ],
+        &[],
+    );
+    expect(&[(AGENTS, CLEAN), ("project/CLAUDE.md", CLEAN)], &[]);
+}
+
+#[test]
+fn an_untrusted_project_is_still_checked() {
+    let sandbox = project(&[
+        (PRESET, &format!("{SCOUT}sandbox_mode = 'read-only'")),
+        ("home/.codex/config.toml", "model = 'gpt-6-luna'"),
+    ]);
+    assert_eq!(
+        found(&sandbox),
+        [
+            "warning project-untrusted scout.toml:1",
+            "warning ignored-sandbox scout.toml:4"
+        ]
+    );
+}
+
+#[test]
+fn hooks_that_do_not_run() {
+    let untrusted = "warning hook-inactive hooks.json:3";
+    expect(&[(HOOKS, &hook(".*spawn_agent$", "true"))], &[untrusted]);
+    expect(
+        &[(HOOKS, &hook("spawn_agent|Agent", "true"))],
+        &["warning hook-inactive hooks.json:2", untrusted],
+    );
+    expect(
+        &[(HOOKS, &hook("Bash", "./gone.sh --fast"))],
+        &[untrusted, untrusted],
+    );
+    expect(
+        &[
+            (HOOKS, &hook("Bash", "true")),
+            (CONFIG, "features.hooks = false"),
+        ],
+        &["warning hook-inactive config.toml:1"],
+    );
+}
+
+#[test]
+fn weak_routes() {
+    assert_eq!(
+        of_policy(&policy("gpt-6-luna", "low", "")),
+        ["warning weak-route spawnwise.toml:6"]
+    );
+    assert!(of_policy(&policy("gpt-6-luna", "low", "read_only = true")).is_empty());
+    assert!(of_policy(&policy("gpt-6.2-sol", "low", "")).is_empty());
+}
+
+#[test]
+fn the_policy_silences_rules_by_name() {
+    let ignoring = |rule| {
+        of_policy(&policy(
+            "gpt-6-luna",
+            "low",
+            &format!("[check]\nignore = ['{rule}']"),
+        ))
+    };
+    assert!(ignoring("weak-route").is_empty());
+    assert_eq!(
+        ignoring("weak-rout"),
+        [
+            "warning weak-route spawnwise.toml:6",
+            "warning invalid-policy spawnwise.toml:8"
+        ]
+    );
+}
+
+#[test]
+fn drift_and_what_the_hook_had_to_say() {
+    let sandbox = project(&[(
+        POLICY,
+        &policy("gpt-6.1-sol", "low", "[enforce]\nmode = 'warn'"),
+    )]);
+    sandbox
+        .run(&["check"])
+        .says("hooks.json is missing")
+        .says("no hook enforces this policy");
+    sandbox.run(&["apply"]).success();
+    let of_rule = |rule| {
+        Vec::from_iter(
+            found(&sandbox)
+                .into_iter()
+                .filter(|line| line.contains(rule)),
+        )
+    };
+    assert!(of_rule("policy-drift").is_empty());
+    assert!(
+        of_rule("delegation-trigger").is_empty(),
+        "our own block does not count"
+    );
+
+    sandbox.write(
+        AGENTS,
+        sandbox.read(AGENTS).replace("gpt-6.1-sol", "gpt-6-astra"),
+    );
+    assert_eq!(
+        of_rule("policy-drift"),
+        ["warning policy-drift AGENTS.md:3"]
+    );
+
+    let call = json!({
+        "hook_event_name": "PreToolUse", "session_id": "s", "tool_use_id": "t", "cwd": sandbox.project(),
+        "model": "gpt-6.1-sol", "tool_name": "collaborationspawn_agent", "tool_input": {"task_name": "look", "message": "x"},
+    });
+    sandbox
+        .run_with_input(&["hook"], call.to_string())
+        .success();
+    sandbox
+        .run(&["check"])
+        .says("warning[hook-warning]")
+        .says("an off-policy call was let through");
+}
+
+#[test]
+fn public_setups_have_the_faults_that_were_found_by_reading_them() {
+    let Some(setups) = shared_data("setups") else {
+        return;
+    };
+    for (name, expected) in [
+        (
+            "ANcpLua+codex-forge",
+            json!({"invalid-preset": 3, "retired-model": 4, "ignored-sandbox": 3, "unpinned-subagents": 1}),
+        ),
+        (
+            "AlexeyNilov+llm_system",
+            json!({"retired-model": 3, "ignored-sandbox": 1, "unused-preset": 2}),
+        ),
+        (
+            "Ba3lisa+mizan",
+            json!({"retired-model": 2, "ignored-sandbox": 1, "fork-by-default": 1, "delegation-trigger": 1}),
+        ),
+        (
+            "NomaDamas+AutoRAG-Research",
+            json!({"invalid-preset": 8, "instructions-shadowed": 1, "retired-model": 1, "unused-preset": 1}),
+        ),
+    ] {
+        let (sandbox, setup) = (project(&[]), setups.join(name));
+        for file in walkdir::WalkDir::new(&setup)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+        {
+            let path = file.path().strip_prefix(&setup).unwrap().to_str().unwrap();
+            sandbox.write(
+                format!("project/{}", path.trim_end_matches(".txt")),
+                fs::read(file.path()).unwrap(),
+            );
+        }
+        let mut counts = json!({});
+        for diagnostic in diagnostics(&sandbox) {
+            let count = &mut counts[diagnostic["rule"].as_str().unwrap()];
+            *count = json!(count.as_u64().unwrap_or(0) + 1);
+        }
+        assert_eq!(counts, expected, "{name}");
+    }
+}
