@@ -1,14 +1,63 @@
-//! `spawnwise explain`
+//! `spawnwise explain`: what a spawn would run on here, and why.
 
-use super::{Context, Failure, Outcome};
+use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
-/// Not built yet
+use super::output::FormatArgs;
+use super::{Answer, Context, Outcome};
+use crate::catalog::Setting;
+use crate::codex::config::Config;
+use crate::codex::spawn::Parent;
+use crate::codex::{History, SpawnRequest, program};
+use crate::probe::{self, Setup};
+
+/// Say what a spawn would run on here, and which line decides it
+///
+/// The flags are the arguments that the parent gives to `spawn_agent`. The answer follows Codex's
+/// own precedence, after the hook if that is installed and trusted. No agent is started.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spawnwise explain --task-name tier_cheap__parser --fork-turns none
+  spawnwise explain --agent-type reviewer --parent gpt-6.1-sol:xhigh")]
+pub struct Args {
+    /// The task's name; ROUTE__rest names a route
+    #[arg(long, value_name = "NAME", value_parser = NonEmpty::new())]
+    task_name: Option<String>,
+    /// The preset that it names
+    #[arg(long, value_name = "TYPE", value_parser = NonEmpty::new())]
+    agent_type: Option<String>,
+    /// The model that it asks for
+    #[arg(long, value_parser = NonEmpty::new())]
+    model: Option<String>,
+    /// The reasoning effort that it asks for
+    #[arg(long, value_parser = NonEmpty::new())]
+    effort: Option<String>,
+    /// The history that it asks for: all, none or a number of turns
+    #[arg(long, value_name = "TURNS")]
+    fork_turns: Option<History>,
+    /// What the parent runs on [default: the configured model and effort]
+    #[arg(long, value_name = "MODEL:EFFORT")]
+    parent: Option<Setting>,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`explain` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let config = Config::load(context.home(), &context.folder)?;
+    let models = program::models(context.codex.as_deref(), &config)?;
+    let setup = Setup::load(config, models)?;
+    let parent = args.parent.map_or_else(
+        || Parent::configured(&setup.config, &setup.models),
+        Parent::on,
+    );
+    let request = SpawnRequest {
+        task_name: args.task_name,
+        agent_type: args.agent_type,
+        model: args.model,
+        effort: args.effort,
+        history: args.fork_turns,
+        ..SpawnRequest::default()
+    };
+    args.output.emit(&probe::explain(&setup, parent, request))?;
+    Ok(Answer::Yes)
 }

@@ -1,14 +1,62 @@
-//! `spawnwise probe`
+//! `spawnwise probe`: tries the user's own Codex and setup against a scripted model.
 
+use super::output::FormatArgs;
 use super::{Context, Failure, Outcome};
+use crate::codex::config::{Config, Override};
+use crate::codex::program::Program;
+use crate::probe::{Probe, Prober, Setup};
+use crate::sys::process::Cancel;
 
-/// Not built yet
+/// Run your own Codex against a scripted model, and see what each spawn really runs on
+///
+/// It exits with 1 if a policy is not in force, and says why. It spends no tokens, reads no
+/// credentials, starts no MCP server and writes nothing to your Codex home.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  spawnwise probe                                                 Is the policy in force?
+  spawnwise probe --set agents.enabled=false --expect no-spawn    Does this stop subagents?")]
+pub struct Args {
+    /// Try it with a setting, as Codex's own -c takes it; may be repeated
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    overrides: Vec<Override>,
+    /// Ask only whether any child can run, with all hooks off
+    #[arg(long, value_enum, value_name = "WHAT")]
+    expect: Option<Expect>,
+    #[command(flatten)]
+    output: FormatArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`probe` is not built yet",
-        "see `spawnwise --help`",
-    ))
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Expect {
+    /// Every spawn is stopped
+    NoSpawn,
+    /// Children run
+    Spawn,
+}
+
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let program = Program::find(context.codex.as_deref())?;
+    let mut config = Config::load(context.home(), &context.folder)?;
+    config.overrides = args.overrides;
+    let probe = probe(&program, config, args.expect)?;
+    args.output.emit(&probe)?;
+    Ok(probe.ok.into())
+}
+
+pub fn probe(program: &Program, config: Config, expect: Option<Expect>) -> Result<Probe, Failure> {
+    // From here on Ctrl-C winds down, so that the scratch home is removed.
+    let cancel = &Cancel::on_interrupt();
+    let catalog = &program.catalog(&config)?;
+    let setup = &Setup::load(config, catalog.models()?)?;
+    let prober = Prober {
+        program,
+        catalog,
+        setup,
+        cancel,
+    };
+    Ok(match expect {
+        Some(expect) => prober.switch(expect == Expect::Spawn),
+        None => prober.routing(),
+    }?)
 }

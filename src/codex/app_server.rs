@@ -72,9 +72,10 @@ pub struct AppServer {
 impl AppServer {
     /// Starts `codex`, a command from [`Program::command`], to answer for the folder `cwd`.
     /// It writes its databases into its home, and starts no MCP server.
-    pub fn start(mut codex: Command, cwd: &Path) -> Result<Self, AppServerError> {
+    pub fn start(mut codex: Command, flags: &[String], cwd: &Path) -> Result<Self, AppServerError> {
         codex
             .arg("app-server")
+            .args(flags)
             .args(OFFLINE.iter().flat_map(|setting| ["-c", setting]));
         codex
             .current_dir(cwd)
@@ -178,7 +179,7 @@ pub fn trust_hook(
     cwd: &Path,
     key: &str,
 ) -> Result<(), AppServerError> {
-    let mut server = AppServer::start(program.command(home), cwd)?;
+    let mut server = AppServer::start(program.command(home), &[], cwd)?;
     // Told its home, Codex resolves the links in it. Left to find `~/.codex`, it does not.
     let resolved = moved_key(key, home.path(), &real_path(home.path()));
     let listed = server

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
+use super::Home;
 use super::config::{Config, Scope, Trust};
 use crate::sys::text;
 
@@ -98,23 +101,36 @@ pub fn file_read_in(folder: &Path, config: &Config) -> Option<PathBuf> {
     candidates(folder, config).into_iter().next()
 }
 
+/// The user's own instruction file, which no setting changes.
+pub fn global_file(home: &Home) -> Option<PathBuf> {
+    global_candidates(home).next()
+}
+
+/// In the home a blank file gives way to the next. In a project it hides the next all the same.
+fn global_candidates(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_blank = |path: &Path| text::read_verbatim(path).is_ok_and(|text| text.trim().is_empty());
+    let paths = [OVERRIDE_NAME, FILE_NAME].map(|name| home.path().join(name));
+    paths
+        .into_iter()
+        .filter(move |path| path.is_file() && !is_blank(path))
+}
+
 /// The instruction files in `folder`, in Codex's order of preference.
 fn candidates(folder: &Path, config: &Config) -> Vec<PathBuf> {
-    let in_home = folder == config.home.path();
-    let mut names = vec![OVERRIDE_NAME.to_owned(), FILE_NAME.to_owned()];
-    if !in_home && let Some(fallbacks) = config.strings(&["project_doc_fallback_filenames"]) {
-        for name in fallbacks.value {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
+    if folder == config.home.path() {
+        return global_candidates(&config.home).collect();
     }
-    // In the home a blank file gives way to the next. In a project it hides the next all the same.
-    let gives_way =
-        |path: &Path| in_home && text::read_verbatim(path).is_ok_and(|text| text.trim().is_empty());
-    let paths = names.iter().map(|name| folder.join(name));
-    paths
-        .filter(|path| path.is_file() && !gives_way(path))
+    let mut names = IndexSet::from([OVERRIDE_NAME, FILE_NAME].map(str::to_owned));
+    names.extend(
+        config
+            .strings(&["project_doc_fallback_filenames"])
+            .into_iter()
+            .flat_map(|names| names.value),
+    );
+    names
+        .iter()
+        .map(|name| folder.join(name))
+        .filter(|path| path.is_file())
         .collect()
 }
 

@@ -1,1 +1,80 @@
+//! What becomes of a spawn here: worked out from the files by `explain`, and tried by `probe`.
 
+mod cases;
+mod explain;
+mod obstacle;
+mod wire;
+
+pub use explain::{Explanation, Fate, HookAction, explain};
+pub use obstacle::Obstacle;
+pub use wire::{Probe, Prober, Question};
+
+use crate::catalog::Usd;
+use crate::catalog::models::Models;
+use crate::codex::config::Config;
+use crate::codex::hooks::{Hook, HookStatus, Hooks};
+use crate::codex::presets::Presets;
+use crate::codex::spawn::{self, Child, Parent, Refusal};
+use crate::codex::{SpawnRequest, SpawnTool};
+use crate::policy::{self, Decision, Policy, PolicyError, Spawn, Standing};
+
+/// Everything that bears on a spawn in one folder.
+pub struct Setup {
+    pub config: Config,
+    pub models: Models,
+    presets: Presets,
+    hooks: Hooks,
+    policy: Option<Policy>,
+}
+
+impl Setup {
+    pub fn load(config: Config, models: Models) -> Result<Self, PolicyError> {
+        Ok(Self {
+            presets: Presets::load(&config),
+            hooks: Hooks::load(&config),
+            policy: Policy::load(&config)?,
+            config,
+            models,
+        })
+    }
+
+    fn resolve(&self, request: &SpawnRequest, parent: &Parent) -> Result<Child, Refusal> {
+        spawn::resolve(request, parent, &self.config, &self.presets, &self.models)
+    }
+
+    /// The decision on the first spawn of a new session's main agent.
+    fn decide(&self, policy: &Policy, request: &SpawnRequest) -> Decision {
+        let standing = Standing {
+            depth: Some(0),
+            children: Some(0),
+            spent: Some(Usd::default()),
+            quota_percent: None,
+        };
+        policy::decide(
+            policy,
+            &Spawn {
+                request,
+                presets: &self.presets,
+                // The hook has no time to ask Codex, and we must decide as it does.
+                models: &Models::built_in(),
+                standing,
+            },
+        )
+    }
+
+    fn our_hooks(&self) -> impl Iterator<Item = &Hook> {
+        self.hooks.entries.iter().filter(|hook| hook.is_spawnwise())
+    }
+
+    /// The hooks of others that Codex would run on a spawn.
+    fn other_hooks(&self, tool: SpawnTool) -> impl Iterator<Item = &Hook> {
+        let runs = move |hook: &&Hook| {
+            hook.status == HookStatus::Trusted && hook.fires_for(tool.hook_name())
+        };
+        self.hooks
+            .entries
+            .iter()
+            .filter(|hook| !hook.is_spawnwise())
+            .filter(runs)
+    }
+}

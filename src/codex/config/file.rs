@@ -24,7 +24,10 @@ pub struct TomlFile {
 
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self, text::Error> {
-        let text = text::read(path)?;
+        Self::parse(path, text::read(path)?)
+    }
+
+    pub(super) fn parse(path: &Path, text: String) -> Result<Self, text::Error> {
         let document = Document::parse(text.as_str()).map_err(|error| text::Error::Invalid {
             place: Place::at(path, &text, error.span().map_or(0, |span| span.start)),
             cause: error.message().to_owned(),

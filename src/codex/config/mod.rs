@@ -3,11 +3,13 @@
 //! It is read from the files alone, since the hook cannot afford to ask Codex.
 
 mod file;
+mod overrides;
 mod project;
 
 use std::path::{Path, PathBuf};
 
 pub use file::{Located, TomlFile};
+pub use overrides::Override;
 pub use project::Project;
 use serde::Serialize;
 
@@ -55,6 +57,8 @@ pub struct Config {
     pub trust: Trust,
     /// From the weakest to the strongest.
     pub layers: Vec<Layer>,
+    /// What `-c` sets, above every layer. The last is the strongest.
+    pub overrides: Vec<Override>,
 }
 
 impl Layer {
@@ -91,6 +95,7 @@ impl Config {
             project: project.clone(),
             trust: Trust::Unknown,
             layers,
+            overrides: Vec::new(),
         };
         config.trust = config.trust_of(&project.root);
 
@@ -128,10 +133,11 @@ impl Config {
     /// The files that Codex loads, from the strongest to the weakest.
     pub fn files(&self) -> impl Iterator<Item = &TomlFile> {
         let loaded = self.layers.iter().rev().filter(|layer| layer.loaded);
-        loaded.filter_map(|layer| layer.file.as_ref())
+        let overrides = self.overrides.iter().rev().map(Override::as_file);
+        overrides.chain(loaded.filter_map(|layer| layer.file.as_ref()))
     }
 
-    /// The same without the project's, for what a project may not decide.
+    /// The user's and the system's files, for what a project may not decide.
     pub fn own_files(&self) -> impl Iterator<Item = &TomlFile> {
         let own = self
             .layers

@@ -17,6 +17,9 @@ use super::config::{self, Config, Layer, Scope, TomlFile, real_path};
 use crate::sys::text::{self, Place};
 
 pub const FILE_NAME: &str = "hooks.json";
+/// What a command may begin with that is no program.
+const SHELL_WORDS: &str =
+    "! . : case cd command eval exec exit export for if read set source type while";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -145,10 +148,7 @@ impl Hook {
             .into_iter()
             .find(|word| !is_assignment(word))?;
         let by_shell = program.contains(['$', '`', '~', '(', '{', '[', ';'])
-            || [
-                "cd", "if", "exec", "command", "source", ".", "export", "set",
-            ]
-            .contains(&program.as_str());
+            || SHELL_WORDS.split(' ').any(|word| word == program);
         (!by_shell).then_some(program)
     }
 

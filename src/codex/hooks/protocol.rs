@@ -15,6 +15,16 @@ pub const SPAWN_V2: &str = "collaborationspawn_agent";
 pub const FOLLOWUP_V1: &str = "multi_agent_v1send_input";
 pub const FOLLOWUP_V2: &str = "collaborationfollowup_task";
 
+impl SpawnTool {
+    /// The `tool_name` by which a hook knows it.
+    pub fn hook_name(self) -> &'static str {
+        match self {
+            Self::V1 => SPAWN_V1,
+            Self::V2 => SPAWN_V2,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct HookInput {
     /// The root thread, whichever thread is calling.

@@ -7,47 +7,25 @@
 //! 5. the parent's.
 
 mod refusal;
+mod source;
 
 use std::fmt;
 
 pub use refusal::Refusal;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
+pub use source::{Source, Sourced};
 
 use super::config::{Config, Located};
 use super::presets::Presets;
 use super::{History, SpawnRequest, SpawnTool};
 use crate::catalog::Setting;
 use crate::catalog::models::Models;
-use crate::sys::text::Place;
 
 /// From this release on, a number of turns is accepted and forks everything.
 const COUNTS_IGNORED_SINCE: [u32; 2] = [0, 162];
 
-/// Why a value is what it is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
-    Preset(String),
-    Argument,
-    /// A hook's rewrite, with the hook's reason.
-    Hook(String),
-    AgentsDefault,
-    ModelDefault(String),
-    Parent,
-    ToolDefault(SpawnTool),
-    IgnoredCount,
-}
-
-/// A value, its source and the line behind it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Sourced<T> {
-    pub value: T,
-    pub source: Source,
-    #[serde(flatten)]
-    pub place: Option<Place>,
-}
-
 /// The agent that spawns. Its values are those that a child would inherit.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Parent {
     pub model: Sourced<String>,
     /// `None` only where neither the configuration nor the catalog gives one.
@@ -59,24 +37,6 @@ pub struct Child {
     pub model: Sourced<String>,
     pub effort: Option<Sourced<String>>,
     pub history: Sourced<History>,
-}
-
-impl<T> Sourced<T> {
-    fn new(value: T, source: Source) -> Self {
-        Self {
-            value,
-            source,
-            place: None,
-        }
-    }
-
-    fn located(Located { value, place }: Located<T>, source: Source) -> Self {
-        Self {
-            value,
-            source,
-            place: Some(place),
-        }
-    }
 }
 
 impl Parent {
@@ -289,23 +249,12 @@ impl Child {
     }
 }
 
-impl fmt::Display for Source {
+/// `model:effort`
+impl fmt::Display for Parent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Preset(name) => write!(f, "the preset `{name}`"),
-            Self::Argument => f.write_str("the spawn's arguments"),
-            Self::Hook(reason) => write!(f, "the hook: {reason}"),
-            Self::AgentsDefault => f.write_str("the `[agents]` default"),
-            Self::ModelDefault(model) => write!(f, "the default of `{model}`"),
-            Self::Parent => f.write_str("the parent"),
-            Self::ToolDefault(tool) => write!(f, "the default of the {tool:?} spawn tool"),
-            Self::IgnoredCount => f.write_str("Codex, which takes a number of turns for all"),
-        }
-    }
-}
-
-impl Serialize for Source {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        f.write_str(&self.model.value)?;
+        self.effort
+            .iter()
+            .try_for_each(|effort| write!(f, ":{}", effort.value))
     }
 }

@@ -14,12 +14,15 @@ mod script;
 mod server;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::io::{BufRead, BufReader, Write};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 pub use script::*;
+use serde_json::{Value, json};
 pub use server::{Request, Response, Server};
 
 use crate::support::{BINARY, Run, Sandbox, repository};
@@ -79,7 +82,7 @@ impl Model {
 
     fn answer(&self, request: &Request) -> Response {
         if request.method != "POST" {
-            return Response::json(404, &serde_json::Value::Null);
+            return Response::json(404, &Value::Null);
         }
         let mut state = self.state();
         let wire = Wire::new(request, &state.wire);
@@ -196,6 +199,38 @@ stream_max_retries = 0
         }
     }
 
+    /// Trusts every hook that Codex lists in the project, as a user would under `/hooks`.
+    pub fn trust_all_hooks(&self) {
+        let mut command = self.command(self.path("bin/codex"));
+        command
+            .arg("app-server")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut server = command.spawn().unwrap();
+        let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+        let mut call = |method: &str, params: Value| {
+            let request = json!({"id": method, "method": method, "params": params});
+            writeln!(server.stdin.as_mut().unwrap(), "{request}").unwrap();
+            let mut messages = lines
+                .by_ref()
+                .map(|line| line.unwrap().parse::<Value>().unwrap());
+            messages.find(|message| message["id"] == method).unwrap()
+        };
+        call(
+            "initialize",
+            json!({"clientInfo": {"name": "lab", "version": "1"}}),
+        );
+        let listed = call("hooks/list", json!({"cwds": [self.project()]}));
+        server.wait().unwrap();
+        for hook in listed["result"]["data"][0]["hooks"].as_array().unwrap() {
+            self.configure(&format!(
+                "hooks.state.{}.trusted_hash = {}",
+                hook["key"], hook["currentHash"]
+            ));
+        }
+    }
+
     pub fn edit_config(&self, edit: impl FnOnce(&mut toml::Table)) {
         let mut config = self.read("home/.codex/config.toml").parse().unwrap();
         edit(&mut config);
@@ -291,8 +326,6 @@ impl DerefMut for Lab {
 }
 
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -1,0 +1,268 @@
+//! What a spawn would run on, worked out from the files: our hook first, then Codex's precedence.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::{Obstacle, Setup};
+use crate::catalog::models;
+use crate::codex::spawn::{Child, Parent, Refusal, Source, Sourced};
+use crate::codex::{SpawnRequest, SpawnTool};
+use crate::error::Hinted;
+use crate::policy::{Decision, Objection, Origin, Policy, Verdict};
+use crate::sys::text::Place;
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub fate: Fate,
+    /// Where the hook refuses it for its history: what it would run on with the history allowed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resent: Option<Child>,
+    pub parent: Parent,
+    pub tool: SpawnTool,
+    /// The route that the spawn names, whether or not the hook is there to enforce it.
+    pub route: Option<String>,
+    pub hook: HookAction,
+    /// Why the policy, or the project's own settings, have no say.
+    pub reasons: Vec<Obstacle>,
+    pub notes: Vec<String>,
+    pub catalog: String,
+    #[serde(skip)]
+    pub cwd: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Fate {
+    Runs(Child),
+    Refused {
+        refused: String,
+        help: Option<String>,
+        #[serde(flatten)]
+        place: Option<Place>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum HookAction {
+    NoPolicy,
+    /// Codex does not run it, or has no spawn tool to run it for.
+    NotRun,
+    Allows,
+    Rewrites,
+    Refuses,
+    Warns,
+}
+
+impl From<Result<Child, Refusal>> for Fate {
+    fn from(resolved: Result<Child, Refusal>) -> Self {
+        resolved.map_or_else(
+            |refusal| Self::Refused {
+                refused: refusal.to_string(),
+                help: refusal.hint(),
+                place: refusal.place().cloned(),
+            },
+            Self::Runs,
+        )
+    }
+}
+
+/// Explains a spawn with these arguments, through whichever tool `parent` has.
+pub fn explain(setup: &Setup, parent: Parent, mut request: SpawnRequest) -> Explanation {
+    let mut notes = caveats(setup, &parent);
+    request.tool = parent.tool(&setup.config, &setup.models);
+    if request.tool == SpawnTool::V1 && request.task_name.take().is_some() {
+        notes.push("The V1 tool has no task name. It names a route by `agent_type`.".to_owned());
+    }
+    let mut reasons = if setup.policy.is_some() {
+        setup.hook_obstacles(request.tool)
+    } else {
+        Vec::new()
+    };
+    let hook_runs =
+        reasons.is_empty() && parent.switched_off(&setup.config, &setup.models).is_none();
+    reasons.extend(setup.not_enforced());
+    reasons.extend(
+        setup
+            .untrusted_project()
+            .filter(|untrusted| !reasons.contains(untrusted)),
+    );
+    notes.extend(setup.other_hooks(request.tool).map(|hook| {
+        format!(
+            "The hook at {} also sees this spawn, and may change or refuse it.",
+            hook.place
+        )
+    }));
+
+    let mut explanation = Explanation {
+        fate: setup.resolve(&request, &parent).into(),
+        resent: None,
+        parent,
+        tool: request.tool,
+        route: None,
+        hook: HookAction::NoPolicy,
+        reasons,
+        notes,
+        catalog: setup.models.source.to_string(),
+        cwd: setup.config.project.cwd.clone(),
+    };
+    if let Some(policy) = &setup.policy {
+        let decision = setup.decide(policy, &request);
+        explanation.route.clone_from(&decision.route);
+        explanation.hook = HookAction::NotRun;
+        if hook_runs {
+            Hooked {
+                setup,
+                policy,
+                request: &request,
+                decision: &decision,
+            }
+            .amend(&mut explanation);
+        }
+    }
+    explanation
+}
+
+fn caveats(setup: &Setup, parent: &Parent) -> Vec<String> {
+    let (catalog, model) = (&setup.models.source, &parent.model.value);
+    let no_codex = matches!(catalog, models::Source::BuiltIn { .. })
+        .then(|| format!("Codex is not on PATH, so this rests on {catalog}."));
+    let unknown_parent = setup.models.get(model).is_none().then(|| {
+        let nearest = setup
+            .models
+            .nearest(model)
+            .map(|name| format!(" Did you mean `{name}`?"));
+        format!(
+            "The parent's model, `{model}`, is not in {catalog}.{}",
+            nearest.unwrap_or_default()
+        )
+    });
+    no_codex.into_iter().chain(unknown_parent).collect()
+}
+
+/// A spawn on which our hook runs.
+#[derive(Clone, Copy)]
+struct Hooked<'a> {
+    setup: &'a Setup,
+    policy: &'a Policy,
+    request: &'a SpawnRequest,
+    decision: &'a Decision,
+}
+
+impl Hooked<'_> {
+    fn amend(self, explanation: &mut Explanation) {
+        explanation.hook = match &self.decision.verdict {
+            Verdict::Allow => HookAction::Allows,
+            Verdict::Warn(objection) => {
+                explanation
+                    .notes
+                    .push(format!("The hook would warn: {objection}"));
+                HookAction::Warns
+            }
+            Verdict::Rewrite(_) => {
+                explanation.fate = self.child(&explanation.parent).into();
+                HookAction::Rewrites
+            }
+            Verdict::Refuse(objection) => {
+                let place = self.rule_behind(objection);
+                explanation.fate = Fate::Refused {
+                    refused: objection.to_string(),
+                    help: None,
+                    place,
+                };
+                explanation.resent = self.resent(&explanation.parent);
+                HookAction::Refuses
+            }
+        };
+    }
+
+    /// Codex's precedence over what the hook passes on, with the hook credited for what it wrote.
+    fn child(self, parent: &Parent) -> Result<Child, Refusal> {
+        let Verdict::Rewrite(rewritten) = &self.decision.verdict else {
+            return self.setup.resolve(self.request, parent);
+        };
+        let mut child = self.setup.resolve(rewritten, parent)?;
+        if rewritten.model != self.request.model {
+            self.credit(&mut child.model, &self.decision.model_from, "model");
+        }
+        if let Some(effort) = child
+            .effort
+            .as_mut()
+            .filter(|_| rewritten.effort != self.request.effort)
+        {
+            self.credit(effort, &self.decision.effort_from, "effort");
+        }
+        if rewritten.history != self.request.history {
+            self.credit(
+                &mut child.history,
+                &Origin::Route(self.history_route().to_owned()),
+                "fork_turns",
+            );
+        }
+        Ok(child)
+    }
+
+    fn credit<T>(self, value: &mut Sourced<T>, origin: &Origin, key: &str) {
+        if value.source != Source::Argument {
+            return;
+        }
+        let Origin::Route(route) = origin else {
+            value.source = Source::Hook("the model's default".to_owned());
+            return;
+        };
+        value.source = Source::Hook(match &self.decision.route {
+            Some(_) => format!("the route `{route}`"),
+            None if *route == self.policy.fallback().name => {
+                format!("the fallback route `{route}`")
+            }
+            None => format!("`{route}`, the highest effort of any route on this model"),
+        });
+        value.place = self
+            .policy
+            .place(&["routes", route, key])
+            .or_else(|| self.policy.place(&["routes", route]));
+    }
+
+    fn history_route(&self) -> &str {
+        self.decision
+            .route
+            .as_ref()
+            .unwrap_or(&self.policy.fallback().name)
+    }
+
+    fn resent(self, parent: &Parent) -> Option<Child> {
+        let history = Some(self.decision.history);
+        let request = &SpawnRequest {
+            history,
+            ..self.request.clone()
+        };
+        let decision = &self.setup.decide(self.policy, request);
+        let accepted = !matches!(decision.verdict, Verdict::Refuse(_));
+        accepted.then(|| {
+            Hooked {
+                request,
+                decision,
+                ..self
+            }
+            .child(parent)
+            .ok()
+        })?
+    }
+
+    /// The line of the policy, or of a preset, that `objection` rests on.
+    fn rule_behind(self, objection: &Objection) -> Option<Place> {
+        let enforce = |key| self.policy.place(&["enforce", key]);
+        match objection.code() {
+            "fork" => self
+                .policy
+                .place(&["routes", self.history_route(), "fork_turns"])
+                .or_else(|| enforce("on_fork")),
+            "preset-wins" => Some(self.setup.presets.applying_to(self.request)?.place.clone()),
+            "off-route" => enforce("mode"),
+            "budget" => enforce("budget_usd"),
+            code => self.policy.place(&["enforce", &code.replace('-', "_")]),
+        }
+    }
+}

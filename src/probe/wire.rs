@@ -1,0 +1,306 @@
+//! What spawns really run on: the user's own Codex, tried against the scripted model.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::{Serialize, Serializer};
+
+use super::cases::{self, Trial};
+use super::{Obstacle, Setup};
+use crate::codex::program::{Catalog, Program};
+use crate::codex::scripted::{Attempt, Rehearsal, ScriptedError};
+use crate::codex::spawn::Parent;
+use crate::codex::{History, SpawnRequest};
+use crate::policy::{Policy, Verdict};
+use crate::sys::process::Cancel;
+
+/// What the probe is to find out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Question {
+    /// Is the policy in force?
+    Policy,
+    /// What does Codex do, there being no policy?
+    Unaided,
+    /// Is every spawn stopped, without the help of any hook?
+    NoSpawn,
+    /// Can a child be spawned?
+    Spawn,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Probe {
+    pub ok: bool,
+    pub question: Question,
+    pub codex_version: String,
+    pub parent: String,
+    /// The `--set` flags.
+    pub settings: Vec<String>,
+    pub cases: Vec<Case>,
+    /// Why the policy is not in force.
+    pub reasons: Vec<Obstacle>,
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub cwd: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Case {
+    pub name: String,
+    pub expected: Outcome,
+    pub observed: Outcome,
+    pub ok: bool,
+    /// What the parent was told about a spawn that did not run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub said: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Runs {
+        model: String,
+        effort: Option<String>,
+        inherits: bool,
+    },
+    Refused,
+    AnyChild,
+    NoChild,
+}
+
+/// One Codex, with the setup that it is to run.
+pub struct Prober<'a> {
+    pub program: &'a Program,
+    pub catalog: &'a Catalog,
+    pub setup: &'a Setup,
+    pub cancel: &'a Cancel,
+}
+
+impl Prober<'_> {
+    /// Tries each route and the usual ways of missing one. With no policy, what is expected is what
+    /// `explain` would say, and there is nothing to fail.
+    pub fn routing(&self) -> Result<Probe, ScriptedError> {
+        let setup = self.setup;
+        let parent = Parent::configured(&setup.config, &setup.models);
+        let cases = self.try_all(cases::routing(setup, &parent), &parent)?;
+        let all_ok = cases.iter().all(|case| case.ok);
+        let tool = parent.tool(&setup.config, &setup.models);
+
+        let mut probe = self.report(Question::Unaided, &parent, cases);
+        probe.notes.extend(setup.other_hooks(tool).map(|hook| {
+            format!(
+                "The hook at {} also sees spawns. It was not run, and may change them.",
+                hook.place
+            )
+        }));
+        if setup.policy.is_none() {
+            probe.ok = true;
+            return Ok(probe);
+        }
+        probe.question = Question::Policy;
+        probe.reasons = setup.hook_obstacles(tool);
+        if all_ok {
+            // The shell that Codex starts may find a command that we cannot.
+            probe
+                .reasons
+                .retain(|reason| !matches!(reason, Obstacle::CommandMissing { .. }));
+        } else {
+            let untrusted = setup
+                .untrusted_project()
+                .filter(|untrusted| !probe.reasons.contains(untrusted));
+            probe.reasons.extend(untrusted);
+        }
+        probe.reasons.extend(setup.not_enforced());
+        probe.ok = all_ok && probe.reasons.is_empty();
+        Ok(probe)
+    }
+
+    /// Tries to get any child at all, with every hook off so that a refusal is Codex's own.
+    pub fn switch(&self, should_spawn: bool) -> Result<Probe, ScriptedError> {
+        let config = &self.setup.config;
+        let rehearsal = Rehearsal::prepare(self.program, config, self.catalog, &[], &[])?;
+        let (question, expected) = if should_spawn {
+            (Question::Spawn, Outcome::AnyChild)
+        } else {
+            (Question::NoSpawn, Outcome::NoChild)
+        };
+        let case = |(name, through_each_tool): (&str, [SpawnRequest; 2])| {
+            let attempts = rehearsal.run(&through_each_tool, self.cancel)?;
+            let child = attempts
+                .iter()
+                .find(|attempt| !matches!(attempt, Attempt::Refused(_)));
+            Ok(Case {
+                name: name.to_owned(),
+                expected: expected.clone(),
+                observed: child.map_or(Outcome::NoChild, Outcome::of),
+                ok: child.is_some() == should_spawn,
+                said: attempts
+                    .iter()
+                    .filter(|_| child.is_none())
+                    .filter_map(said)
+                    .max_by_key(String::len),
+            })
+        };
+        let cases = cases::any_spawn(self.setup)
+            .into_par_iter()
+            .map(case)
+            .collect::<Result<_, ScriptedError>>()?;
+        Ok(self.report(
+            question,
+            &Parent::configured(config, &self.setup.models),
+            cases,
+        ))
+    }
+
+    fn try_all(&self, trials: Vec<Trial>, parent: &Parent) -> Result<Vec<Case>, ScriptedError> {
+        let Setup { config, policy, .. } = self.setup;
+        let hooks: Vec<_> = self.setup.our_hooks().collect();
+        let files = policy.as_ref().map(Policy::files).unwrap_or_default();
+        let rehearsal = Rehearsal::prepare(self.program, config, self.catalog, &hooks, &files)?;
+
+        // No session may have more children than the policy allows, or that limit would decide.
+        let limit = policy
+            .as_ref()
+            .and_then(|policy| policy.enforce.max_children)
+            .filter(|limit| *limit > 0);
+        let requests: Vec<_> = trials.iter().map(|trial| trial.request.clone()).collect();
+        let sessions = requests.par_chunks(limit.map_or(requests.len(), |limit| limit as usize));
+        let attempts: Vec<_> = sessions
+            .map(|spawns| rehearsal.run(spawns, self.cancel))
+            .collect::<Result<_, _>>()?;
+
+        let case = |(trial, attempt): (Trial, Attempt)| {
+            let (expected, observed) =
+                (self.expected(&trial.request, parent), Outcome::of(&attempt));
+            Case {
+                name: trial.name,
+                ok: expected == observed,
+                expected,
+                observed,
+                said: said(&attempt),
+            }
+        };
+        Ok(trials
+            .into_iter()
+            .zip(attempts.into_iter().flatten())
+            .map(case)
+            .collect())
+    }
+
+    fn expected(&self, request: &SpawnRequest, parent: &Parent) -> Outcome {
+        let unaided = self.setup.resolve(request, parent);
+        let Some(policy) = &self.setup.policy else {
+            return unaided.map_or(Outcome::Refused, |child| {
+                Outcome::runs(
+                    child.model.value,
+                    child.effort.map(|effort| effort.value),
+                    child.history.value,
+                )
+            });
+        };
+        let decision = self.setup.decide(policy, request);
+        match decision.verdict {
+            Verdict::Refuse(_) => Outcome::Refused,
+            _ => {
+                let default = || {
+                    self.setup
+                        .models
+                        .get(&decision.model)?
+                        .default_effort
+                        .clone()
+                };
+                let effort = decision.effort.clone().or_else(default);
+                Outcome::runs(decision.model, effort, decision.history)
+            }
+        }
+    }
+
+    fn report(&self, question: Question, parent: &Parent, cases: Vec<Case>) -> Probe {
+        let Setup { config, models, .. } = self.setup;
+        let switched_off = parent.switched_off(config, models).map(|refusal| {
+            let place = refusal.place().filter(|place| place.file.exists());
+            format!(
+                "Here {refusal}{}.",
+                place
+                    .map(|place| format!(" at {place}"))
+                    .unwrap_or_default()
+            )
+        });
+        Probe {
+            ok: cases.iter().all(|case| case.ok),
+            question,
+            codex_version: models.source.version().to_owned(),
+            parent: parent.to_string(),
+            settings: config.overrides.iter().map(ToString::to_string).collect(),
+            cases,
+            reasons: Vec::new(),
+            notes: switched_off.into_iter().collect(),
+            cwd: config.project.cwd.clone(),
+        }
+    }
+}
+
+fn said(attempt: &Attempt) -> Option<String> {
+    match attempt {
+        Attempt::Refused(words) => Some(words.clone()),
+        Attempt::Silent => Some("the spawn was accepted, but the child made no request".to_owned()),
+        Attempt::Ran { .. } => None,
+    }
+}
+
+impl Outcome {
+    pub fn inherits(&self) -> bool {
+        matches!(self, Self::Runs { inherits: true, .. })
+    }
+
+    fn runs(model: String, effort: Option<String>, history: History) -> Self {
+        Self::Runs {
+            model,
+            effort,
+            inherits: history != History::None,
+        }
+    }
+
+    fn of(attempt: &Attempt) -> Self {
+        match attempt.clone() {
+            Attempt::Ran {
+                model,
+                effort,
+                history,
+            } => Self::runs(model, effort, history),
+            Attempt::Refused(_) => Self::Refused,
+            Attempt::Silent => Self::AnyChild,
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Runs {
+                model,
+                effort,
+                inherits,
+            } => {
+                let effort = effort
+                    .as_ref()
+                    .map(|effort| format!(":{effort}"))
+                    .unwrap_or_default();
+                write!(
+                    f,
+                    "{model}{effort}{}",
+                    if *inherits { " +history" } else { "" }
+                )
+            }
+            Self::Refused => f.write_str("refused"),
+            Self::AnyChild => f.write_str("a child"),
+            Self::NoChild => f.write_str("no child"),
+        }
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
