@@ -1,19 +1,25 @@
 //! `spawnwise review`
 
+use std::collections::HashSet;
+use std::env;
 use std::path::{Path, PathBuf};
 
-use super::output::FormatArgs;
+use super::output::{self, FormatArgs};
 use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, Context, Failure, Outcome};
 use crate::codex::config::Config;
-use crate::dispatch::review::{Lens, Packet, Review, Reviewer, Target, Verdict};
+use crate::dispatch::review::{self, Lens, Packet, Review, Reviewer, Target, Verdict};
 use crate::dispatch::store::Store;
+use crate::error::Hinted;
 use crate::policy::Policy;
 use crate::report::review::{Done, Preview};
 use crate::sys::git::Git;
 use crate::sys::{edit, text};
 
 const FOLDER: &str = "reviews";
+
+/// The value of one `--lens`. Under its own name, clap does not take it for several values.
+type Lenses = Vec<Lens>;
 
 /// Have a change, a plan or documents reviewed, read-only, by one or more model families
 ///
@@ -46,7 +52,7 @@ pub struct Args {
     /// Split the review by scope: correctness, security, tests, requirements, compatibility,
     /// performance, maintainability, or your own as NAME=SCOPE
     #[arg(long, value_name = "NAMES", value_parser = Lens::list)]
-    lens: Vec<std::vec::Vec<Lens>>,
+    lens: Vec<Lenses>,
     /// Leave out the files that match, such as '*.lock'; may be repeated
     #[arg(long, value_name = "GLOB", conflicts_with = "plan")]
     exclude: Vec<String>,
@@ -118,7 +124,29 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     edit::write(&path, done.markdown())?;
     review.remember(&outcome, &path)?;
     printed?;
-    run_args::conclude(outcome.verdict == Verdict::Yes, outcome.failure())
+    conclude(&outcome)
+}
+
+/// Once any reviewer has answered, the review has run, whatever befell the others.
+fn conclude(outcome: &review::Outcome) -> Outcome {
+    if outcome.parts.iter().all(|part| part.failure.is_some()) {
+        return run_args::conclude(false, outcome.failure());
+    }
+    for part in &outcome.parts {
+        if let Some(failure) = &part.failure {
+            let hint = failure.hint().map(|hint| format!("; {hint}"));
+            output::warn(format_args!(
+                "{} gave no review ({}){}",
+                part.name,
+                failure.kind,
+                hint.unwrap_or_default()
+            ));
+        }
+    }
+    run_args::conclude(
+        outcome.verdict == Verdict::Yes,
+        outcome.tree_changed.as_ref(),
+    )
 }
 
 fn prepare(args: &Args, context: &Context, git: &Git) -> Result<Review, Failure> {
@@ -126,7 +154,9 @@ fn prepare(args: &Args, context: &Context, git: &Git) -> Result<Review, Failure>
     let policy = Policy::load_or_default(&config)?;
     let setting = Choice::parse(&args.route, &policy)?.setting;
     // A program that is not found keeps its name, and fails as that reviewer alone.
-    let locate = |name: &str| which::which(name).unwrap_or_else(|_| name.into());
+    let locate = |name: &str| {
+        which::which_in(name, env::var_os("PATH"), git.dir()).unwrap_or_else(|_| name.into())
+    };
     let choose = |typed: &String| Reviewer::choose(typed, &setting, &policy, locate);
     let reviewers = args
         .with
@@ -153,7 +183,7 @@ fn prepare(args: &Args, context: &Context, git: &Git) -> Result<Review, Failure>
 }
 
 fn named_once<'a>(names: impl IntoIterator<Item = &'a str>, flag: &str) -> Result<(), Failure> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     match names.into_iter().find(|name| !seen.insert(*name)) {
         Some(name) => Err(Failure::new(
             format!("{flag} names `{name}` twice"),

@@ -61,7 +61,7 @@ impl fmt::Display for FailureKind {
             Self::Interrupted => "interrupted",
             Self::UnusableAnswer => "unusable answer",
             Self::TreeChanged => "the work tree changed",
-            Self::Crashed => "failed",
+            Self::Crashed => "agent failed",
         })
     }
 }

@@ -68,9 +68,9 @@ fn attempts(attempts: &[Attempt]) -> Table {
         Column::number("Tokens").optional(),
         Column::number("Time").optional(),
     ]);
-    for (number, attempt) in (1..).zip(attempts) {
+    for (number, attempt) in (1_u32..).zip(attempts) {
         table.row([
-            Cell::from(u32::to_string(&number)),
+            Cell::from(number.to_string()),
             attempt.rung.route.as_deref().unwrap_or(words::NONE).into(),
             attempt
                 .ran

@@ -79,7 +79,23 @@ fn a_dry_run_lists_every_attempt_that_could_be_made() {
         "1",
         "--dry-run",
     ]);
-    insta::assert_snapshot!(run, @"");
+    insta::assert_snapshot!(run, @"
+    status: 0
+    --- stdout
+    #  Route          Setting
+    1  search         gpt-6-luna:low
+    2  explore        gpt-6-luna:high
+    3  tier-standard  gpt-6.1-sol:medium
+    4  tier-capable   gpt-6.1-sol:high
+    5  tier-max       gpt-6.1-sol:xhigh
+
+    Sandbox    read-only
+    Subagents  off
+    Gate       `true`
+
+    A dry run: nothing was started.
+    --- stderr
+    ");
     assert!(!sandbox.path("project/.spawnwise").exists());
 }
 

@@ -242,3 +242,21 @@ fn an_interrupted_review_is_saved_with_its_cost() {
         first.input + first.output
     );
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_review_can_be_resumed_after_its_log_is_deleted() {
+    let lab = Lab::new(NEW_CODEX);
+    make_a_change(&lab);
+    lab.script(
+        "/root",
+        [
+            say(answer("no", &[division_by_zero()]).to_string()),
+            approve(),
+        ],
+    );
+    lab.run(&["review", "--uncommitted"]).exits(1);
+    std::fs::remove_dir_all(lab.codex_home().join("sessions")).unwrap();
+    lab.run(&["review", "--uncommitted", "--resume"]).success();
+    assert!(lab.wire()[1].prompt().contains("Divides by zero"));
+}

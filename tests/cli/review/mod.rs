@@ -149,7 +149,21 @@ fn mistakes_are_refused_before_a_reviewer_starts() {
 #[test]
 fn a_dry_run_shows_who_would_read_what() {
     let panel = Panel::new();
-    insta::assert_snapshot!(panel.review("codex,claude:sonnet", &["--lens", "security,tests", "--dry-run"]), @"");
+    insta::assert_snapshot!(panel.review("codex,claude:sonnet", &["--lens", "security,tests", "--dry-run"]), @"
+    status: 0
+    --- stdout
+    Reviewer         Runs on
+    codex/security   gpt-6.1-sol:high
+    claude/security  sonnet:high
+    codex/tests      gpt-6.1-sol:high
+    claude/tests     sonnet:high
+
+    Target  uncommitted
+    Packet  1 file, 159 bytes
+
+    A dry run: nothing was started.
+    --- stderr
+    ");
     assert!(!panel.0.path("project/.spawnwise").exists());
 }
 
@@ -175,7 +189,35 @@ fn the_merged_report_keeps_facts_guesses_and_gaps_apart() {
 
     let run = panel.review("ann,bob", &[]).exits(1);
     insta::with_settings!({filters => [(r"(?m) +[\d.]+s$", " [TIME]"), (r"(?m) +Time$", " Time"), (r"\d{8}-[-\w]+", "[ID]")]}, {
-        insta::assert_snapshot!(run.stdout, @"");
+        insta::assert_snapshot!(run.stdout, @"
+        Confirmed
+        Critical: Empty input causes division by zero
+          `mean.py:1`
+          Evidence: See line 1.
+          Fix: Raise `ValueError` first.
+          Found by: bob, ann
+          As ann put it: Divides by zero on an empty list. See line 2.
+
+        Guesses
+        Minor: Callers may pass a generator
+          `stats.py:40` DOES NOT EXIST: there is no such file
+          Evidence: See line 40.
+          Found by: ann
+
+        Disagreement
+        - The verdict: ann says with-fixes, bob says no
+        - Empty input causes division by zero: bob says Critical, ann says Important
+
+        Not examined
+        - The callers: none is in this repository (ann)
+
+        Reviewer  Ran on  Says        Cost  Tokens Time
+        ann       -       with-fixes     -       - [TIME]
+        bob       -       no             -       - [TIME]
+
+        Verdict  no (1 Critical, 1 Minor)
+        Saved    `.spawnwise/reviews/[ID].md`
+        ");
     });
     assert_eq!(panel.0.read("ann.prompt"), panel.0.read("bob.prompt"));
     assert!(
@@ -231,7 +273,15 @@ fn a_missing_reviewer_fails_alone() {
         + "[reviewers.gone]\ncommand = ['no-such-program']\n";
     panel.0.write("home/.codex/spawnwise.toml", policy);
     panel.answers("ann", answer("yes", &[]));
-    let result = panel.review("ann,gone", &["--json"]).exits(2).json();
+    panel
+        .review("gone", &[])
+        .exits(2)
+        .says("`no-such-program` was not found");
+    let result = panel
+        .review("ann,gone", &["--json"])
+        .exits(1)
+        .says("gone gave no review (missing program); install it")
+        .json();
     assert_eq!(result["verdict"], "no");
     assert_eq!(
         column(&result["reviewers"], "/failure/kind"),

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use super::codex::packet_in;
 use super::{answer, division_by_zero, front_matter, make_a_change};
@@ -112,14 +113,17 @@ fn speak_as_gemini(step: Step, request: &Request) -> Response {
     })])
 }
 
-/// A change to review, with all three CLIs on `PATH`. Returns the lab, Claude's model and Gemini's.
-fn three_families() -> (Lab, Mock, Mock) {
+/// A change to review, with all three CLIs on `PATH`. Returns the lab, Claude's model, Gemini's,
+/// and the folder of their temporary files.
+fn three_families() -> (Lab, Mock, Mock, TempDir) {
     let mut lab = Lab::new(NEW_CODEX);
     make_a_change(&lab);
     for name in ["claude", "gemini", "node"] {
         lab.link(name, &lab::agent(name));
     }
     let (claude, gemini) = (Mock::start(speak_as_claude), Mock::start(speak_as_gemini));
+    // Gemini reads nothing that git ignores, and the sandbox lies in this project's `target/`.
+    let scratch = TempDir::new().unwrap();
     let variables = [
         ("ANTHROPIC_BASE_URL", claude.server.url()),
         ("ANTHROPIC_API_KEY", "dummy".into()),
@@ -128,14 +132,7 @@ fn three_families() -> (Lab, Mock, Mock) {
         ("DISABLE_AUTOUPDATER", "1".into()),
         ("GOOGLE_GEMINI_BASE_URL", gemini.server.url()),
         ("GEMINI_API_KEY", "dummy".into()),
-        (
-            "TMPDIR",
-            lab.write("tmp/.keep", "")
-                .parent()
-                .unwrap()
-                .display()
-                .to_string(),
-        ),
+        ("TMPDIR", scratch.path().display().to_string()),
     ];
     lab.env
         .extend(variables.map(|(name, value)| (name.to_owned(), value.into())));
@@ -145,13 +142,13 @@ fn three_families() -> (Lab, Mock, Mock) {
         "privacy": {"usageStatisticsEnabled": false},
     });
     lab.write("home/.gemini/settings.json", settings.to_string());
-    (lab, claude, gemini)
+    (lab, claude, gemini, scratch)
 }
 
 #[test]
 #[ignore = "needs Codex, Claude Code and Gemini CLI"]
 fn three_families_read_one_packet_and_are_merged() {
-    let (lab, claude, gemini) = three_families();
+    let (lab, claude, gemini, _scratch) = three_families();
     let objection = answer("with-fixes", &[division_by_zero()]);
     lab.script("/root", [lab::say(answer("yes", &[]).to_string())]);
     let source = json!({"file_path": lab.write("project/caller.py", "mean(grades)\n")});
@@ -226,7 +223,7 @@ fn three_families_read_one_packet_and_are_merged() {
 #[test]
 #[ignore = "needs Claude Code and Gemini CLI"]
 fn they_neither_write_nor_run_the_repositorys_hooks() {
-    let (lab, claude, gemini) = three_families();
+    let (lab, claude, gemini, _scratch) = three_families();
     let marker = lab.path("project/marker");
     let touch = format!("touch '{}'", marker.display());
     let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": touch}]}]});
@@ -268,7 +265,7 @@ fn they_neither_write_nor_run_the_repositorys_hooks() {
 #[test]
 #[ignore = "needs Claude Code and Gemini CLI"]
 fn their_failures_are_told_apart() {
-    let (mut lab, claude, gemini) = three_families();
+    let (mut lab, claude, gemini, _scratch) = three_families();
     let kinds = |lab: &Lab, timeout, status| {
         let args = [
             "review",

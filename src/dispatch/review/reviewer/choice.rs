@@ -1,6 +1,6 @@
 //! From a name that the user typed to a reviewer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -69,14 +69,9 @@ impl Reviewer {
                 .split_first()
                 .filter(|_| runs_on.is_empty())
                 .ok_or_else(malformed)?;
-            let program = if Path::new(program).components().count() == 1 {
-                locate(program)
-            } else {
-                program.into()
-            };
             return Ok(Self::Command {
                 name: name.to_owned(),
-                program,
+                program: locate(program),
                 arguments: arguments.to_vec(),
             });
         }

@@ -124,6 +124,7 @@ impl Printed {
         ) {
             (Some(status), ..) => FailureKind::of_http_status(status),
             (_, Some("no_credential"), _) => FailureKind::Login,
+            (_, Some("connection_failed"), _) => FailureKind::Network,
             (.., Some("error_max_budget_usd")) => FailureKind::Budget,
             (.., Some("error_max_structured_output_retries")) => FailureKind::UnusableAnswer,
             _ => FailureKind::Crashed,

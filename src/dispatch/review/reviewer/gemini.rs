@@ -79,6 +79,10 @@ pub fn ask(
     assignment: &Assignment<'_>,
     part: &mut Part,
 ) -> Result<String, Failure> {
+    if assignment.repository().to_string_lossy().contains(',') {
+        let why = "Gemini splits a path at its commas, and the repository's path has one";
+        return Err(Failure::new(FailureKind::Crashed, why));
+    }
     let policy = policy_file().map_err(RunError::from)?;
     let mut command = Command::new(program);
     command
@@ -93,7 +97,6 @@ pub fn ask(
         .arg("--include-directories")
         .arg(assignment.repository());
     let finished = assignment.supervise(command, assignment.prompt_with_schema())?;
-    part.version = assignment.version_of(program);
     let printed = printed(&finished).ok_or_else(|| Failure::crashed(&finished))?;
 
     let models = &printed.stats.models;
@@ -104,7 +107,10 @@ pub fn ask(
     part.usage = busiest.map(|_| printed.stats.usage());
     match printed.error {
         Some(problem) => Err(problem.into()),
-        None if finished.ending.success() => Ok(printed.response),
+        None if finished.ending.success() => {
+            part.version = assignment.version_of(program);
+            Ok(printed.response)
+        }
         None => Err(Failure::crashed(&finished)),
     }
 }

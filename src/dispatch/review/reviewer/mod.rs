@@ -197,9 +197,11 @@ fn ask_codex(
     part: &mut Part,
 ) -> Result<String, Failure> {
     let review = assignment.review;
+    // The prompt lists the earlier findings, so a thread whose log is gone can be done without.
+    let is_logged = |thread: &&str| assignment.runner.spending(thread).total.requests > 0;
     let job = Job {
         schema: Some(assignment.schema.clone()),
-        resume: assignment.resume.map(str::to_owned),
+        resume: assignment.resume.filter(is_logged).map(str::to_owned),
         allow_subagents: review.allow_subagents,
         timeout: review.timeout,
         // The work under review must not configure its reviewer. Children, though, need the
