@@ -1,14 +1,45 @@
 //! `spawnwise audit`
 
-use super::{Context, Failure, Outcome};
+use super::logs::{self, LogArgs};
+use super::output::{self, Format, FormatArgs, offer};
+use super::{Answer, Context, Outcome};
+use crate::audit::{Audit, Rule, Surroundings};
+use crate::catalog::Usd;
+use crate::ledger::Selection;
 
-/// Not built yet
+/// Show where the tokens went, subagents included, and what to change
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(
+    mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),
+    after_help = "\
+Examples:
+  spawnwise audit --since 7d
+  spawnwise audit --rule full-history-fork
+  spawnwise audit --since 1d --fail-over 50"
+)]
+pub struct Args {
+    /// List every finding of one rule
+    #[arg(long, value_name = "NAME")]
+    rule: Option<Rule>,
+    /// Exit with status 1 if the total cost is over this many dollars
+    #[arg(long, value_name = "USD")]
+    fail_over: Option<Usd>,
+    #[command(flatten)]
+    output: FormatArgs,
+    #[command(flatten)]
+    logs: LogArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`audit` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let (filter, prices) = (args.logs.filter()?, context.prices()?);
+    let ledger = args.logs.read(context, &prices);
+    let surroundings = Surroundings { prices: &prices, homes: context.homes(), folder: &context.folder };
+    let audit = Audit::new(Selection::new(&ledger, &filter), surroundings, args.rule);
+    logs::warn(&audit.warnings);
+    args.output.emit(&audit)?;
+
+    let total = audit.overview.totals.cost;
+    let Some(limit) = args.fail_over.filter(|limit| total > *limit) else { return Ok(Answer::Yes) };
+    output::inform(format!("The total of {total} is over the limit of {limit:#}."));
+    Ok(Answer::No)
 }

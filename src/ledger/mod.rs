@@ -10,6 +10,7 @@ mod digest;
 mod digester;
 mod filter;
 mod lineage;
+mod quota;
 mod reader;
 mod scan;
 mod selection;
@@ -21,11 +22,12 @@ mod warning;
 
 pub use digest::{Conditions, Edit, Span};
 pub use filter::{Bound, Filter, ProjectFilter, names};
+pub use quota::{QuotaPoints, quota_points};
 pub use reader::{Progress, Reader};
 pub use selection::Selection;
 pub use tally::Tally;
 pub use thread::{Request, Spawn, Thread};
-pub use warning::Warning;
+pub use warning::{Notice, Warning};
 
 pub use crate::codex::log::{Kind, Quota};
 

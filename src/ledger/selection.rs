@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Filter, Ledger, Request, Tally, Thread, Warning};
+use super::{Filter, Ledger, Notice, Request, Tally, Thread, Warning};
 use crate::catalog::{PriceList, Tier};
 
 /// The rest of the ledger stays within reach, since a request is judged by what came before it.
@@ -82,7 +82,7 @@ impl<'a> Selection<'a> {
         self,
         threads: impl Iterator<Item = &'a Thread>,
         prices: &PriceList,
-    ) -> Vec<Warning> {
+    ) -> Vec<Notice> {
         let mut warnings: BTreeSet<Warning> = self.ledger.warnings.iter().cloned().collect();
         let mut unlogged = 0;
         for thread in threads {
@@ -93,7 +93,7 @@ impl<'a> Selection<'a> {
             warnings.extend(runs.filter_map(|run| price_warning(&run[0], prices)));
         }
         warnings.extend((unlogged > 0).then_some(Warning::UnloggedCompactions { count: unlogged }));
-        warnings.into_iter().collect()
+        warnings.iter().map(Notice::from).collect()
     }
 }
 

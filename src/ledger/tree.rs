@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Conditions, Kind, Ledger, Selection, Tally, Thread, Warning};
+use super::{Conditions, Kind, Ledger, Selection, Tally, Thread, Notice};
 use crate::catalog::Tier;
 use crate::codex::{History, SpawnRequest};
 use crate::error::Hinted;
@@ -16,7 +16,7 @@ pub struct Tree {
     pub hidden: Tally,
     /// `hidden` as a share of the session's tokens.
     pub hidden_share: Option<f64>,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Notice>,
 }
 
 #[derive(Debug, Serialize)]
@@ -93,7 +93,7 @@ impl Thread {
 }
 
 impl Tree {
-    pub fn new(selection: Selection<'_>, root: &Thread, warnings: Vec<Warning>) -> Self {
+    pub fn new(selection: Selection<'_>, root: &Thread, warnings: Vec<Notice>) -> Self {
         let requests = selection.ledger.family(root).flat_map(|thread| {
             let is_hidden =
                 move |request: &&super::Request| !thread.is_root() || request.is_outside_total;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Kind, Request, Selection, Tally, Thread, Warning};
+use super::{Kind, Request, Selection, Tally, Thread, Notice};
 use crate::catalog::{Tier, Tokens, Usd};
 
 /// What stands for the role of a thread that ran under no preset.
@@ -57,7 +57,7 @@ pub struct Usage {
     pub totals: Tally,
     pub rows: Vec<Row>,
     pub omitted_rows: usize,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Notice>,
 }
 
 #[derive(Debug, Serialize)]

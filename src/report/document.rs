@@ -12,7 +12,7 @@ pub struct Document {
 pub(super) enum Block {
     Heading(String),
     Paragraph(Cell),
-    Facts(Vec<(String, Cell)>),
+    Facts(Vec<(Cell, Cell)>),
     Bullets(Vec<String>),
     Entry { title: Cell, details: Vec<String> },
     Code(String),
@@ -34,7 +34,7 @@ impl Document {
     }
 
     /// A label and its value. Facts that follow each other are aligned.
-    pub fn fact(&mut self, label: impl Into<String>, value: impl Into<Cell>) -> &mut Self {
+    pub fn fact(&mut self, label: impl Into<Cell>, value: impl Into<Cell>) -> &mut Self {
         let fact = (label.into(), value.into());
         match self.blocks.last_mut() {
             Some(Block::Facts(facts)) => facts.push(fact),

@@ -16,7 +16,7 @@ fn block(block: &Block) -> String {
         Block::Facts(facts) => lines(
             facts
                 .iter()
-                .map(|(label, value)| format!("- **{}:** {}", escape(label), toned(value)))
+                .map(|(label, value)| format!("- **{}:** {}", escape(&label.text), toned(value)))
                 .collect(),
         ),
         Block::Bullets(bullets) => lines(

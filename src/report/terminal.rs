@@ -75,10 +75,10 @@ fn block_lines(block: &Block, width: usize) -> Vec<String> {
         Block::Facts(facts) => {
             let widest = facts
                 .iter()
-                .map(|(label, _)| safe(label).width())
+                .map(|(label, _)| safe(&label.text).width())
                 .max()
                 .unwrap_or(0);
-            let lead = |label| pad(&safe(label), widest, false, Tone::Plain) + GAP;
+            let lead = |label: &Cell| pad(&safe(&label.text), widest, false, label.tone) + GAP;
             facts
                 .iter()
                 .flat_map(|(label, value)| prose(&lead(label), &value.text, value.tone))
@@ -107,7 +107,7 @@ fn block_lines(block: &Block, width: usize) -> Vec<String> {
 
 /// Wraps `text` after `lead`, and indents the later lines to match.
 fn hang(lead: &str, text: &str, tone: Tone, width: usize) -> Vec<String> {
-    let indent = " ".repeat(lead.width());
+    let indent = " ".repeat(textwrap::core::display_width(lead));
     let room = width.saturating_sub(indent.len()).max(SQUEEZED_WIDTHS[1]);
     let leads = std::iter::once(lead).chain(std::iter::repeat(indent.as_str()));
     let lines = wrap(&safe_lines(text), room, false);

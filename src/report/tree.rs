@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
-use crate::catalog::Tier;
+use crate::catalog::{Tier, Usd};
 use crate::codex::History;
 use crate::ledger::tree::{Node, Source, Tree};
 use crate::ledger::{Kind, names};
@@ -67,9 +67,12 @@ impl Tree {
         if self.hidden.requests == 0 {
             return "The root's own total hides nothing.".to_owned();
         }
+        let tokens = format!("The root's own total hides {} of this session's tokens", words::percent(self.hidden_share));
+        if self.hidden.cost == Usd::ZERO {
+            return format!("{tokens}.");
+        }
         format!(
-            "The root's own total hides {} of this session's tokens and {} of its cost: {} of {}.",
-            words::percent(self.hidden_share),
+            "{tokens} and {} of its cost: {} of {}.",
             words::percent(self.hidden.cost.ratio(self.root.total.cost)),
             words::cost(&self.hidden),
             words::cost(&self.root.total),

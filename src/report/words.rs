@@ -56,6 +56,21 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+/// The end of an id, which is its random part. `spawnwise tree` takes it.
+pub fn short_id(id: &str) -> &str {
+    id.get(id.len().saturating_sub(8)..).unwrap_or(id)
+}
+
+/// The name of a quota's window: `5-hour`, `weekly`.
+pub fn window(minutes: Option<u32>) -> String {
+    match minutes.map(|minutes| minutes.div_ceil(60)) {
+        None => "current".to_owned(),
+        Some(168) => "weekly".to_owned(),
+        Some(hours) if hours >= 48 => format!("{}-day", hours / 24),
+        Some(hours) => format!("{hours}-hour"),
+    }
+}
+
 /// A tally's cost, with a `+` if it leaves out a model that has no price.
 pub fn cost(tally: &Tally) -> String {
     match tally.unpriced_models.is_empty() {

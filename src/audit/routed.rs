@@ -1,0 +1,53 @@
+//! What the children's tokens would have cost on a policy's routes.
+
+use serde::Serialize;
+
+use super::setup::Setups;
+use crate::catalog::{PriceList, Tier, Usd};
+use crate::codex::SpawnRequest;
+use crate::ledger::Selection;
+use crate::policy::{Policy, Standing};
+
+/// A cheap model takes up to this many times the turns of a dear one.
+pub const CHEAP_MODEL_TURNS: u64 = 3;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Routed {
+    /// No policy was found, so the default routes were used.
+    pub default_routes: bool,
+    /// What the compared requests did cost.
+    pub actual_usd: Usd,
+    /// The same tokens on the routes, at the standard tier.
+    pub low_usd: Usd,
+    /// The same, if each child on a cheaper model took [`CHEAP_MODEL_TURNS`] times the tokens.
+    pub high_usd: Usd,
+    /// Left out, because their model or their route's has no price.
+    pub unpriced_requests: u64,
+}
+
+impl Routed {
+    pub(super) fn new(selection: Selection<'_>, setups: &Setups, prices: &PriceList) -> Option<Self> {
+        let mut children = selection.threads().filter(|thread| thread.is_spawned).peekable();
+        children.peek()?;
+        let (defaults, bare_spawn) = (Policy::built_in(), SpawnRequest::default());
+        let mut routed = Self { default_routes: true, ..Self::default() };
+        for child in children {
+            let setup = setups.of(selection, child);
+            let policy = setup.policy.as_ref().or(setups.here.policy.as_ref());
+            routed.default_routes &= policy.is_none();
+            let asked = child.spawn.as_ref().map_or(&bare_spawn, |spawn| &spawn.request);
+            let model = setup.decide(policy.unwrap_or(&defaults), asked, Standing::default()).model;
+            for request in selection.requests_of(child) {
+                let standard = |model| Some(prices.price(model, request.price_day())?.cost(request.tokens, Tier::Standard));
+                let (Some(actual), Some(own), Some(on_route)) = (request.cost, standard(request.model()), standard(&model)) else {
+                    routed.unpriced_requests += 1;
+                    continue;
+                };
+                routed.actual_usd += actual;
+                routed.low_usd += on_route;
+                routed.high_usd += on_route * if on_route < own { CHEAP_MODEL_TURNS } else { 1 };
+            }
+        }
+        Some(routed)
+    }
+}
