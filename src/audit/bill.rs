@@ -16,7 +16,10 @@ pub(super) enum Relief {
     ShortContext,
     OnTier(Tier),
     /// The input from `start` on, for `length` tokens, is not sent.
-    WithoutInput { start: u64, length: u64 },
+    WithoutInput {
+        start: u64,
+        length: u64,
+    },
     /// So many more input tokens come from the cache.
     Cached(u64),
     NotMade,
@@ -47,17 +50,31 @@ struct Charge {
 
 impl<'a> Bill<'a> {
     pub fn new(thread: &'a Thread, prices: &'a PriceList) -> Self {
-        Self { thread, prices, left: HashMap::default() }
+        Self {
+            thread,
+            prices,
+            left: HashMap::default(),
+        }
     }
 
     pub fn claim(&mut self, positions: &[usize], relief: Relief) -> Claim {
         let mut claim = Claim::default();
         for &position in positions {
             let request = &self.thread.requests[position];
-            let Some(price) = self.prices.price(request.model(), request.price_day()) else { continue };
+            let Some(price) = self.prices.price(request.model(), request.price_day()) else {
+                continue;
+            };
             let is_long = request.tokens.input > LONG_CONTEXT_TOKENS;
-            let mut whole = Charge { tokens: request.tokens, tier: request.tier(), is_long };
-            claim.net += self.left.entry(position).or_insert(whole).relieve(relief, price);
+            let mut whole = Charge {
+                tokens: request.tokens,
+                tier: request.tier(),
+                is_long,
+            };
+            claim.net += self
+                .left
+                .entry(position)
+                .or_insert(whole)
+                .relieve(relief, price);
             claim.gross += whole.relieve(relief, price);
         }
         claim
@@ -78,8 +95,12 @@ impl Charge {
             Relief::OnTier(tier) => after.tier = tier,
             Relief::WithoutInput { start, length } => {
                 // A cache holds a prefix: what was read comes first, then what was written.
-                let within = |prefix: u64| prefix.min(tokens.input).saturating_sub(start).min(length);
-                let (cached, stored) = (within(tokens.cached), within(tokens.cached.saturating_add(tokens.cache_write)));
+                let within =
+                    |prefix: u64| prefix.min(tokens.input).saturating_sub(start).min(length);
+                let (cached, stored) = (
+                    within(tokens.cached),
+                    within(tokens.cached.saturating_add(tokens.cache_write)),
+                );
                 tokens.input -= within(tokens.input);
                 tokens.cached -= cached;
                 tokens.cache_write -= stored - cached;
@@ -107,8 +128,10 @@ mod tests {
     fn reliefs() -> impl Strategy<Value = Relief> {
         prop_oneof![
             Just(Relief::ShortContext),
-            prop::sample::select(&[Tier::Flex, Tier::Standard, Tier::Ultrafast]).prop_map(Relief::OnTier),
-            (0..400_000u64, 0..400_000u64).prop_map(|(start, length)| Relief::WithoutInput { start, length }),
+            prop::sample::select(&[Tier::Flex, Tier::Standard, Tier::Ultrafast])
+                .prop_map(Relief::OnTier),
+            (0..400_000u64, 0..400_000u64)
+                .prop_map(|(start, length)| Relief::WithoutInput { start, length }),
             (0..400_000u64).prop_map(Relief::Cached),
         ]
     }

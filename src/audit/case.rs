@@ -31,11 +31,21 @@ pub(super) struct Observation {
 impl Observation {
     /// `None` if there are no such requests.
     pub fn of(positions: Vec<usize>, relief: Relief, message: String) -> Option<Self> {
-        (!positions.is_empty()).then_some(Self { message, positions, relief, at: None })
+        (!positions.is_empty()).then_some(Self {
+            message,
+            positions,
+            relief,
+            at: None,
+        })
     }
 
     pub fn without_cost(at: Option<Timestamp>, message: String) -> Self {
-        Self { message, positions: Vec::new(), relief: Relief::NotMade, at }
+        Self {
+            message,
+            positions: Vec::new(),
+            relief: Relief::NotMade,
+            at,
+        }
     }
 }
 
@@ -46,12 +56,18 @@ impl<'a> Case<'a> {
 
     /// The call that made this child, and what the child began on.
     pub fn spawn(&self) -> Option<(&'a Spawn, &'a Conditions)> {
-        self.thread.spawn.as_ref().zip(self.thread.first_conditions.as_deref())
+        self.thread
+            .spawn
+            .as_ref()
+            .zip(self.thread.first_conditions.as_deref())
     }
 
     /// The positions of the selected requests that pass `test`.
     pub fn requests_where(&self, test: impl Fn(&Request) -> bool) -> Vec<usize> {
-        self.selection.positions(self.thread).filter(|&position| test(&self.thread.requests[position])).collect()
+        self.selection
+            .positions(self.thread)
+            .filter(|&position| test(&self.thread.requests[position]))
+            .collect()
     }
 
     /// An observation that concerns all that the thread spent.

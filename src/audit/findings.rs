@@ -45,16 +45,30 @@ pub struct RuleTotal {
 }
 
 /// With `only`, the other rules still claim their share, so a finding costs the same either way.
-pub(super) fn find(selection: Selection<'_>, setups: &Setups, prices: &PriceList, only: Option<Rule>) -> Vec<Finding> {
+pub(super) fn find(
+    selection: Selection<'_>,
+    setups: &Setups,
+    prices: &PriceList,
+    only: Option<Rule>,
+) -> Vec<Finding> {
     let typical_opening = typical_opening(selection);
     let mut findings = Vec::new();
     for thread in selection.threads() {
-        let case = Case { selection, thread, setup: setups.of(selection, thread), prices, typical_opening };
+        let case = Case {
+            selection,
+            thread,
+            setup: setups.of(selection, thread),
+            prices,
+            typical_opening,
+        };
         let mut bill = Bill::new(thread, prices);
         for rule in Rule::all().filter(|rule| only == Some(*rule) || !case.setup.silences(*rule)) {
             for observation in rules::observe(rule, &case) {
                 let claim = bill.claim(&observation.positions, observation.relief);
-                let first_request = observation.positions.first().map(|&position| thread.requests[position].at);
+                let first_request = observation
+                    .positions
+                    .first()
+                    .map(|&position| thread.requests[position].at);
                 let may_be_unwanted = matches!(rule, Rule::SpawnInExec | Rule::InheritedSettings);
                 findings.push(Finding {
                     rule,
@@ -67,7 +81,11 @@ pub(super) fn find(selection: Selection<'_>, setups: &Setups, prices: &PriceList
                     gross_cost_usd: claim.gross,
                     message: observation.message,
                     advice: rule.description().remedy,
-                    delegation_triggers: if may_be_unwanted { case.setup.delegation_triggers().to_vec() } else { Vec::new() },
+                    delegation_triggers: if may_be_unwanted {
+                        case.setup.delegation_triggers().to_vec()
+                    } else {
+                        Vec::new()
+                    },
                 });
             }
         }
@@ -78,8 +96,13 @@ pub(super) fn find(selection: Selection<'_>, setups: &Setups, prices: &PriceList
 
 /// The median first input of the threads that began without history.
 fn typical_opening(selection: Selection<'_>) -> u64 {
-    let unforked = selection.ledger.threads().filter(|thread| thread.history == History::None);
-    let mut openings: Vec<u64> = unforked.filter_map(|thread| Some(thread.requests.first()?.tokens.input)).collect();
+    let unforked = selection
+        .ledger
+        .threads()
+        .filter(|thread| thread.history == History::None);
+    let mut openings: Vec<u64> = unforked
+        .filter_map(|thread| Some(thread.requests.first()?.tokens.input))
+        .collect();
     openings.sort_unstable();
     openings.get(openings.len() / 2).copied().unwrap_or(0)
 }

@@ -52,7 +52,11 @@ pub struct Surroundings<'a> {
 }
 
 impl Audit {
-    pub fn new(selection: Selection<'_>, surroundings: Surroundings<'_>, only: Option<Rule>) -> Self {
+    pub fn new(
+        selection: Selection<'_>,
+        surroundings: Surroundings<'_>,
+        only: Option<Rule>,
+    ) -> Self {
         let setups = Setups::load(selection, surroundings);
         let findings = findings::find(selection, &setups, surroundings.prices, only);
         let (rules, findings) = findings::rank(findings);

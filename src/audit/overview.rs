@@ -85,10 +85,18 @@ fn is_subagent(thread: &&Thread) -> bool {
 fn sessions(selection: Selection<'_>) -> Vec<SessionTotal> {
     let points = quota_points(selection);
     let total = |root: &Thread| {
-        let family = || selection.ledger.family(root).filter(|thread| !selection.positions(thread).is_empty());
+        let family = || {
+            selection
+                .ledger
+                .family(root)
+                .filter(|thread| !selection.positions(thread).is_empty())
+        };
         let requests_of = |thread| selection.requests_of(thread);
         Some(SessionTotal {
-            last_request: family().filter_map(|thread| requests_of(thread).last()).map(|request| request.at).max()?,
+            last_request: family()
+                .filter_map(|thread| requests_of(thread).last())
+                .map(|request| request.at)
+                .max()?,
             session: root.id.clone(),
             project: root.folder.clone(),
             threads: family().count(),
@@ -97,7 +105,12 @@ fn sessions(selection: Selection<'_>) -> Vec<SessionTotal> {
             quota_points: points.get(root.id.as_str()).copied(),
         })
     };
-    let mut sessions: Vec<_> = selection.ledger.threads().filter(|thread| thread.is_root()).filter_map(total).collect();
+    let mut sessions: Vec<_> = selection
+        .ledger
+        .threads()
+        .filter(|thread| thread.is_root())
+        .filter_map(total)
+        .collect();
     sessions.sort_by_key(|session| Reverse((session.total.cost, session.total.tokens.total())));
     sessions
 }
@@ -105,7 +118,9 @@ fn sessions(selection: Selection<'_>) -> Vec<SessionTotal> {
 /// The quota is the account's, so the reading may come from any project.
 fn last_reading(selection: Selection<'_>) -> Option<QuotaReading> {
     let readings = selection.ledger.threads().flat_map(|thread| &thread.quotas);
-    let last = readings.filter(|reading| selection.covers(reading.at)).max_by_key(|reading| reading.at)?;
+    let last = readings
+        .filter(|reading| selection.covers(reading.at))
+        .max_by_key(|reading| reading.at)?;
     let now = Timestamp::now();
     let windows = last.windows().map(|window| QuotaWindow {
         minutes: window.minutes,
@@ -113,5 +128,8 @@ fn last_reading(selection: Selection<'_>) -> Option<QuotaReading> {
         resets_at: window.resets_at(),
         has_reset: window.resets_at().is_some_and(|reset| reset <= now),
     });
-    Some(QuotaReading { at: last.at, windows: windows.collect() })
+    Some(QuotaReading {
+        at: last.at,
+        windows: windows.collect(),
+    })
 }

@@ -26,20 +26,43 @@ pub struct Routed {
 }
 
 impl Routed {
-    pub(super) fn new(selection: Selection<'_>, setups: &Setups, prices: &PriceList) -> Option<Self> {
-        let mut children = selection.threads().filter(|thread| thread.is_spawned).peekable();
+    pub(super) fn new(
+        selection: Selection<'_>,
+        setups: &Setups,
+        prices: &PriceList,
+    ) -> Option<Self> {
+        let mut children = selection
+            .threads()
+            .filter(|thread| thread.is_spawned)
+            .peekable();
         children.peek()?;
         let (defaults, bare_spawn) = (Policy::built_in(), SpawnRequest::default());
-        let mut routed = Self { default_routes: true, ..Self::default() };
+        let mut routed = Self {
+            default_routes: true,
+            ..Self::default()
+        };
         for child in children {
             let setup = setups.of(selection, child);
             let policy = setup.policy.as_ref().or(setups.here.policy.as_ref());
             routed.default_routes &= policy.is_none();
-            let asked = child.spawn.as_ref().map_or(&bare_spawn, |spawn| &spawn.request);
-            let model = setup.decide(policy.unwrap_or(&defaults), asked, Standing::default()).model;
+            let asked = child
+                .spawn
+                .as_ref()
+                .map_or(&bare_spawn, |spawn| &spawn.request);
+            let model = setup
+                .decide(policy.unwrap_or(&defaults), asked, Standing::default())
+                .model;
             for request in selection.requests_of(child) {
-                let standard = |model| Some(prices.price(model, request.price_day())?.cost(request.tokens, Tier::Standard));
-                let (Some(actual), Some(own), Some(on_route)) = (request.cost, standard(request.model()), standard(&model)) else {
+                let standard = |model| {
+                    Some(
+                        prices
+                            .price(model, request.price_day())?
+                            .cost(request.tokens, Tier::Standard),
+                    )
+                };
+                let (Some(actual), Some(own), Some(on_route)) =
+                    (request.cost, standard(request.model()), standard(&model))
+                else {
                     routed.unpriced_requests += 1;
                     continue;
                 };

@@ -10,13 +10,14 @@ use jiff::Timestamp;
 
 use super::{Rule, Surroundings};
 use crate::catalog::models::Models;
+use crate::check;
 use crate::codex::config::{Config, Located};
 use crate::codex::presets::{BUILT_IN, Presets};
 use crate::codex::{Home, SpawnRequest};
 use crate::ledger::{Conditions, Notice, Selection, Thread};
+use crate::policy::warnings::HookWarning;
 use crate::policy::{self, Decision, Mode, Policy, Standing};
 use crate::sys::text::Place;
-use crate::check;
 
 pub(super) struct Setups {
     by_project: BTreeMap<(PathBuf, String), Setup>,
@@ -44,41 +45,92 @@ pub(super) struct Chosen {
 }
 
 impl Setups {
-    pub fn load(selection: Selection<'_>, Surroundings { homes, folder, .. }: Surroundings<'_>) -> Self {
+    pub fn load(
+        selection: Selection<'_>,
+        Surroundings { homes, folder, .. }: Surroundings<'_>,
+    ) -> Self {
         let mut warnings = Vec::new();
-        let here = homes.first().map(|home| Setup::load(home, folder, &mut warnings)).unwrap_or_default();
+        let here = homes
+            .first()
+            .map(|home| Setup::load(home, folder, &mut warnings))
+            .unwrap_or_default();
         let mut by_project = BTreeMap::new();
         for thread in selection.threads() {
-            let Some(home) = home_of(homes, thread) else { continue };
+            let Some(home) = home_of(homes, thread) else {
+                continue;
+            };
             let project = selection.project(thread);
             let load = || Setup::load(home, Path::new(project), &mut warnings);
-            by_project.entry((home.path().to_owned(), project.to_owned())).or_insert_with(load);
+            by_project
+                .entry((home.path().to_owned(), project.to_owned()))
+                .or_insert_with(load);
         }
+        warnings.extend(homes.iter().flat_map(|home| hook_warnings(selection, home)));
         warnings.sort();
         warnings.dedup();
-        Self { by_project, homes: homes.to_vec(), here, warnings }
+        Self {
+            by_project,
+            homes: homes.to_vec(),
+            here,
+            warnings,
+        }
     }
 
     pub fn of(&self, selection: Selection<'_>, thread: &Thread) -> &Setup {
         let key = |home: &Home| (home.path().to_owned(), selection.project(thread).to_owned());
-        home_of(&self.homes, thread).and_then(|home| self.by_project.get(&key(home))).unwrap_or(&self.here)
+        home_of(&self.homes, thread)
+            .and_then(|home| self.by_project.get(&key(home)))
+            .unwrap_or(&self.here)
     }
 }
 
+/// What the hook let through and could not say at the time. A change to the policy clears them.
+fn hook_warnings(selection: Selection<'_>, home: &Home) -> Vec<Notice> {
+    let is_current = |warning: &HookWarning| {
+        let folder = warning.project.as_deref().unwrap_or(home.path());
+        selection.covers(warning.at)
+            && Setup::load(home, folder, &mut Vec::new()).policy_since <= Some(warning.at)
+    };
+    let notice = |warning: HookWarning| Notice {
+        code: "hook",
+        message: format!(
+            "the hook warned on {}: {}",
+            warning.at.strftime("%F"),
+            warning.message
+        ),
+    };
+    policy::warnings::read(home)
+        .into_iter()
+        .filter(is_current)
+        .map(notice)
+        .collect()
+}
+
 fn home_of<'a>(homes: &'a [Home], thread: &Thread) -> Option<&'a Home> {
-    homes.iter().find(|home| thread.log.starts_with(home.path())).or(homes.first())
+    homes
+        .iter()
+        .find(|home| thread.log.starts_with(home.path()))
+        .or(homes.first())
 }
 
 impl Setup {
     /// A file that cannot be read is reported, and the audit goes on without it.
     pub fn load(home: &Home, folder: &Path, warnings: &mut Vec<Notice>) -> Self {
         let mut warn = |code, error: &dyn std::error::Error| {
-            warnings.push(Notice { code, message: format!("{error}. Children are judged without that file") });
+            warnings.push(Notice {
+                code,
+                message: format!("{error}. Children are judged without that file"),
+            });
         };
-        let Ok(config) = Config::load(home, folder).inspect_err(|error| warn("broken-config", error)) else {
+        let Ok(config) =
+            Config::load(home, folder).inspect_err(|error| warn("broken-config", error))
+        else {
             return Self::default();
         };
-        let policy = Policy::load(&config).inspect_err(|error| warn("broken-policy", error)).ok().flatten();
+        let policy = Policy::load(&config)
+            .inspect_err(|error| warn("broken-policy", error))
+            .ok()
+            .flatten();
         Self {
             presets: Presets::load(&config),
             policy_since: policy.as_ref().and_then(Policy::in_force_since),
@@ -89,59 +141,113 @@ impl Setup {
     }
 
     pub(super) fn silences(&self, rule: Rule) -> bool {
-        self.policy.as_ref().is_some_and(|policy| policy.ignored_rules.iter().any(|name| name == rule.name()))
+        self.policy
+            .as_ref()
+            .is_some_and(|policy| policy.ignored_rules.iter().any(|name| name == rule.name()))
     }
 
     /// The lines of today's instructions that ask Codex to delegate.
     pub(super) fn delegation_triggers(&self) -> &[Place] {
         let find = |config: &Config| check::delegation_triggers(&config.home, &config.project.cwd);
-        self.triggers.get_or_init(|| self.config.as_ref().map(find).unwrap_or_default())
+        self.triggers
+            .get_or_init(|| self.config.as_ref().map(find).unwrap_or_default())
     }
 
     /// The policy, unless it is switched off or the session of `root` began before it.
     pub(super) fn policy_over(&self, root: &Thread) -> Option<&Policy> {
-        let is_older = self.policy_since.zip(root.started()).is_some_and(|(since, began)| since <= began);
-        self.policy.as_ref().filter(|policy| is_older && policy.enforce.mode != Mode::Off)
+        let is_older = self
+            .policy_since
+            .zip(root.started())
+            .is_some_and(|(since, began)| since <= began);
+        self.policy
+            .as_ref()
+            .filter(|policy| is_older && policy.enforce.mode != Mode::Off)
     }
 
-    pub(super) fn decide(&self, policy: &Policy, request: &SpawnRequest, standing: Standing) -> Decision {
+    pub(super) fn decide(
+        &self,
+        policy: &Policy,
+        request: &SpawnRequest,
+        standing: Standing,
+    ) -> Decision {
         static MODELS: std::sync::LazyLock<Models> = std::sync::LazyLock::new(Models::built_in);
-        policy::decide(policy, &policy::Spawn { request, presets: &self.presets, models: &MODELS, standing })
+        policy::decide(
+            policy,
+            &policy::Spawn {
+                request,
+                presets: &self.presets,
+                models: &MODELS,
+                standing,
+            },
+        )
     }
 
     /// What a preset accounts for. One that has since been removed may have pinned anything.
     pub(super) fn pinned(&self, request: &SpawnRequest, got: &Conditions) -> Chosen {
-        let is_gone = request.agent_type.as_deref().is_some_and(|name| !BUILT_IN.contains(&name));
+        let is_gone = request
+            .agent_type
+            .as_deref()
+            .is_some_and(|name| !BUILT_IN.contains(&name));
         match self.presets.applying_to(request) {
             Some(preset) => Chosen::matching(preset.model.as_ref(), preset.effort.as_ref(), got),
-            None => Chosen { model: is_gone, effort: is_gone },
+            None => Chosen {
+                model: is_gone,
+                effort: is_gone,
+            },
         }
     }
 
     /// What the `[agents]` defaults account for, if they were there when the session of `root` began.
     pub(super) fn defaulted(&self, root: &Thread, got: &Conditions) -> Chosen {
-        let Some(config) = &self.config else { return Chosen::default() };
+        let Some(config) = &self.config else {
+            return Chosen::default();
+        };
         let was_there = |value: &Located<String>| {
-            let modified = value.place.file.metadata().and_then(|metadata| metadata.modified()).ok();
+            let modified = value
+                .place
+                .file
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .ok();
             modified.and_then(|time| Timestamp::try_from(time).ok()) <= root.started()
         };
-        let (model, effort) = (config.default_subagent_model(), config.default_subagent_effort());
-        Chosen::matching(model.filter(was_there).as_ref(), effort.filter(was_there).as_ref(), got)
+        let (model, effort) = (
+            config.default_subagent_model(),
+            config.default_subagent_effort(),
+        );
+        Chosen::matching(
+            model.filter(was_there).as_ref(),
+            effort.filter(was_there).as_ref(),
+            got,
+        )
     }
 
     /// Whether our hook, under `policy`, gives this spawn the setting that it got.
-    pub(super) fn is_routed(&self, policy: Option<&Policy>, request: &SpawnRequest, got: &Conditions) -> bool {
+    pub(super) fn is_routed(
+        &self,
+        policy: Option<&Policy>,
+        request: &SpawnRequest,
+        got: &Conditions,
+    ) -> bool {
         policy.is_some_and(|policy| agrees(&self.decide(policy, request, Standing::default()), got))
     }
 }
 
 /// Whether a child ran on the model and effort of `decision`.
 pub(super) fn agrees(decision: &Decision, got: &Conditions) -> bool {
-    decision.model == got.model() && decision.effort.as_ref().is_none_or(|effort| effort == got.effort())
+    decision.model == got.model()
+        && decision
+            .effort
+            .as_ref()
+            .is_none_or(|effort| effort == got.effort())
 }
 
 impl Chosen {
-    fn matching(model: Option<&Located<String>>, effort: Option<&Located<String>>, got: &Conditions) -> Self {
+    fn matching(
+        model: Option<&Located<String>>,
+        effort: Option<&Located<String>>,
+        got: &Conditions,
+    ) -> Self {
         Self {
             model: model.is_some_and(|model| model.value == got.model()),
             effort: effort.is_some_and(|effort| effort.value == got.effort()),

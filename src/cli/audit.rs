@@ -33,13 +33,21 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Outcome {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let ledger = args.logs.read(context, &prices);
-    let surroundings = Surroundings { prices: &prices, homes: context.homes(), folder: &context.folder };
+    let surroundings = Surroundings {
+        prices: &prices,
+        homes: context.homes(),
+        folder: &context.folder,
+    };
     let audit = Audit::new(Selection::new(&ledger, &filter), surroundings, args.rule);
     logs::warn(&audit.warnings);
     args.output.emit(&audit)?;
 
     let total = audit.overview.totals.cost;
-    let Some(limit) = args.fail_over.filter(|limit| total > *limit) else { return Ok(Answer::Yes) };
-    output::inform(format!("The total of {total} is over the limit of {limit:#}."));
+    let Some(limit) = args.fail_over.filter(|limit| total > *limit) else {
+        return Ok(Answer::Yes);
+    };
+    output::inform(format!(
+        "The total of {total} is over the limit of {limit:#}."
+    ));
     Ok(Answer::No)
 }

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::{Context, Failure, output};
 use crate::catalog::PriceList;
-use crate::ledger::{Bound, Filter, Ledger, Progress, ProjectFilter, Reader, Notice};
+use crate::ledger::{Bound, Filter, Ledger, Notice, Progress, ProjectFilter, Reader};
 
 /// A scan that ends sooner than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -89,7 +89,10 @@ fn read(context: &Context, prices: &PriceList, use_cache: bool) -> Ledger {
 /// Prints `warnings`, which are sorted, without letting one sort fill the screen.
 pub fn warn(warnings: &[Notice]) {
     for alike in warnings.chunk_by(|left, right| left.code == right.code) {
-        alike.iter().take(WARNINGS_SHOWN).for_each(|notice| output::warn(&notice.message));
+        alike
+            .iter()
+            .take(WARNINGS_SHOWN)
+            .for_each(|notice| output::warn(&notice.message));
         if alike.len() > WARNINGS_SHOWN {
             output::warn(format!(
                 "and {} more like that; --json lists them all",

@@ -34,7 +34,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         }
         None => latest_session(selection, &context.folder).ok_or_else(no_session),
     };
-    let root = found.inspect_err(|_| logs::warn(&selection.warnings(std::iter::empty(), &prices)))?;
+    let root =
+        found.inspect_err(|_| logs::warn(&selection.warnings(std::iter::empty(), &prices)))?;
     let warnings = selection.warnings(ledger.family(root), &prices);
     logs::warn(&warnings);
     args.output.emit(&Tree::new(selection, root, warnings))?;

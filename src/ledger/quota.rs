@@ -34,8 +34,10 @@ struct Period {
 /// The points of each session that has readings, by the id of its root.
 pub fn quota_points(selection: Selection<'_>) -> HashMap<&str, QuotaPoints> {
     let ledger = selection.ledger;
-    let mut readings: Vec<_> =
-        ledger.threads().flat_map(|thread| thread.quotas.iter().map(move |reading| (reading, thread))).collect();
+    let mut readings: Vec<_> = ledger
+        .threads()
+        .flat_map(|thread| thread.quotas.iter().map(move |reading| (reading, thread)))
+        .collect();
     readings.sort_by_key(|(reading, _)| reading.at);
 
     let mut periods: BTreeMap<(Option<u32>, i64), Period> = BTreeMap::new();
@@ -43,16 +45,36 @@ pub fn quota_points(selection: Selection<'_>) -> HashMap<&str, QuotaPoints> {
     for (reading, thread) in readings {
         for window in reading.windows() {
             let reset = window.resets_at().map_or(0, Timestamp::as_second);
-            let nearby = (window.minutes, reset - RESET_JITTER)..=(window.minutes, reset + RESET_JITTER);
-            let key = periods.range(nearby).next().map_or((window.minutes, reset), |(key, _)| *key);
-            let period = periods.entry(key).or_insert(Period { highest: window.used_percent, last_read: reading.at });
+            let nearby =
+                (window.minutes, reset - RESET_JITTER)..=(window.minutes, reset + RESET_JITTER);
+            let key = periods
+                .range(nearby)
+                .next()
+                .map_or((window.minutes, reset), |(key, _)| *key);
+            let period = periods.entry(key).or_insert(Period {
+                highest: window.used_percent,
+                last_read: reading.at,
+            });
             let was_watched = reading.at.duration_since(period.last_read) <= LONGEST_SILENCE;
-            let rise = if was_watched { (window.used_percent - period.highest).max(0.0) } else { 0.0 };
-            *period = Period { highest: period.highest.max(window.used_percent), last_read: reading.at };
+            let rise = if was_watched {
+                (window.used_percent - period.highest).max(0.0)
+            } else {
+                0.0
+            };
+            *period = Period {
+                highest: period.highest.max(window.used_percent),
+                last_read: reading.at,
+            };
             if selection.covers(reading.at) {
                 let own = points.entry(&ledger.root(thread).id).or_default();
-                let is_long = window.minutes.is_some_and(|minutes| minutes > DAY_IN_MINUTES);
-                *if is_long { &mut own.weekly } else { &mut own.five_hour } += rise;
+                let is_long = window
+                    .minutes
+                    .is_some_and(|minutes| minutes > DAY_IN_MINUTES);
+                *if is_long {
+                    &mut own.weekly
+                } else {
+                    &mut own.five_hour
+                } += rise;
             }
         }
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Conditions, Kind, Ledger, Selection, Tally, Thread, Notice};
+use super::{Conditions, Kind, Ledger, Notice, Selection, Tally, Thread};
 use crate::catalog::Tier;
 use crate::codex::{History, SpawnRequest};
 use crate::error::Hinted;

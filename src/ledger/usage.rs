@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Kind, Request, Selection, Tally, Thread, Notice};
+use super::{Kind, Notice, Request, Selection, Tally, Thread};
 use crate::catalog::{Tier, Tokens, Usd};
 
 /// What stands for the role of a thread that ran under no preset.

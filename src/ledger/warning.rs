@@ -92,7 +92,10 @@ pub struct Notice {
 
 impl From<&Warning> for Notice {
     fn from(warning: &Warning) -> Self {
-        Self { code: warning.code(), message: warning.to_string() }
+        Self {
+            code: warning.code(),
+            message: warning.to_string(),
+        }
     }
 }
 

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::{Column, Document, Report, Table, Tone, words};
-use crate::audit::{Audit, CHEAP_MODEL_TURNS, Finding, Overview, QuotaReading, Routed, Rule, RuleTotal};
+use crate::audit::{
+    Audit, CHEAP_MODEL_TURNS, Finding, Overview, QuotaReading, Routed, Rule, RuleTotal,
+};
 use crate::catalog::Usd;
 use crate::ledger::{Kind, names};
 
@@ -17,9 +19,12 @@ impl Report for Audit {
         let mut document = Document::default();
         match self.rule {
             Some(rule) => self.list(rule, &mut document),
-            None if self.overview.totals.requests == 0 => drop(document.paragraph("No requests found.")),
+            None if self.overview.totals.requests == 0 => {
+                drop(document.paragraph("No requests found."))
+            }
             None => {
-                self.overview.describe(&mut document, self.on_routes.as_ref());
+                self.overview
+                    .describe(&mut document, self.on_routes.as_ref());
                 self.overview.list_sessions(&mut document);
                 self.summarise_findings(&mut document);
                 document.note(self.small_print());
@@ -31,7 +36,9 @@ impl Report for Audit {
 
 impl Audit {
     fn findings_of(&self, rule: Rule) -> impl Iterator<Item = &Finding> {
-        self.findings.iter().filter(move |finding| finding.rule == rule)
+        self.findings
+            .iter()
+            .filter(move |finding| finding.rule == rule)
     }
 
     fn summarise_findings(&self, document: &mut Document) {
@@ -40,38 +47,92 @@ impl Audit {
             return;
         }
         let claimed: Usd = self.rules.iter().map(|total| total.cost_usd).sum();
-        document.heading(format!("Findings: {claimed} at stake, each dollar counted once"));
+        document.heading(format!(
+            "Findings: {claimed} at stake, each dollar counted once"
+        ));
         for total in &self.rules {
             let dearest = self.findings_of(total.rule).next().map(|finding| {
-                format!("{} {} (session {}).", finding.path, finding.message, words::short_id(&finding.session))
+                format!(
+                    "{} {} (session {}).",
+                    finding.path,
+                    finding.message,
+                    words::short_id(&finding.session)
+                )
             });
-            let lines = [headline(total)].into_iter().chain(dearest).chain(self.remedy(total.rule));
-            let cost = if total.gross_cost_usd == Usd::ZERO { words::NONE.to_owned() } else { total.cost_usd.to_string() };
+            let lines = [headline(total)]
+                .into_iter()
+                .chain(dearest)
+                .chain(self.remedy(total.rule));
+            let cost = if total.gross_cost_usd == Usd::ZERO {
+                words::NONE.to_owned()
+            } else {
+                total.cost_usd.to_string()
+            };
             document.fact(Tone::Strong.on(cost), lines.collect::<Vec<_>>().join("\n"));
         }
     }
 
     fn remedy(&self, rule: Rule) -> Vec<String> {
-        let triggers = self.findings_of(rule).flat_map(|finding| &finding.delegation_triggers);
+        let triggers = self
+            .findings_of(rule)
+            .flat_map(|finding| &finding.delegation_triggers);
         let places: indexmap::IndexSet<String> = triggers.map(ToString::to_string).collect();
-        let shown: Vec<&str> = places.iter().take(TRIGGERS_SHOWN).map(String::as_str).collect();
-        let more = if places.len() > shown.len() { " and more; `spawnwise check` shows all" } else { "" };
-        let triggers = (!shown.is_empty()).then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")));
-        triggers.into_iter().chain([format!("Fix: {}", rule.description().remedy)]).collect()
+        let shown: Vec<&str> = places
+            .iter()
+            .take(TRIGGERS_SHOWN)
+            .map(String::as_str)
+            .collect();
+        let more = if places.len() > shown.len() {
+            " and more; `spawnwise check` shows all"
+        } else {
+            ""
+        };
+        let triggers = (!shown.is_empty())
+            .then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")));
+        triggers
+            .into_iter()
+            .chain([format!("Fix: {}", rule.description().remedy)])
+            .collect()
     }
 
     fn small_print(&self) -> String {
         let mut sentences = vec![words::price_basis(&self.overview.totals)];
-        if self.overview.sessions.iter().any(|session| session.quota_points.is_some()) {
-            sentences.push("Quota points are estimates: the rise of the logged readings while a session ran.".to_owned());
+        if self
+            .overview
+            .sessions
+            .iter()
+            .any(|session| session.quota_points.is_some())
+        {
+            sentences.push(
+                "Quota points are estimates: the rise of the logged readings while a session ran."
+                    .to_owned(),
+            );
         }
-        if self.on_routes.as_ref().is_some_and(|routed| routed.high_usd > routed.low_usd) {
-            sentences.push(format!("The range on routes allows a cheaper model {CHEAP_MODEL_TURNS} times the turns."));
+        if self
+            .on_routes
+            .as_ref()
+            .is_some_and(|routed| routed.high_usd > routed.low_usd)
+        {
+            sentences.push(format!(
+                "The range on routes allows a cheaper model {CHEAP_MODEL_TURNS} times the turns."
+            ));
         }
         let rule = self.rules.first().map(|total| total.rule.name());
-        sentences.extend(rule.map(|rule| format!("\nEvery case and its method: `spawnwise audit --rule {rule}`")));
-        let session = self.overview.sessions.first().map(|session| words::short_id(&session.session));
-        sentences.extend(session.map(|session| format!("\nOne session, agent by agent: `spawnwise tree {session}`")));
+        sentences.extend(
+            rule.map(|rule| {
+                format!("\nEvery case and its method: `spawnwise audit --rule {rule}`")
+            }),
+        );
+        let session = self
+            .overview
+            .sessions
+            .first()
+            .map(|session| words::short_id(&session.session));
+        sentences.extend(
+            session.map(|session| {
+                format!("\nOne session, agent by agent: `spawnwise tree {session}`")
+            }),
+        );
         sentences.join(" ")
     }
 
@@ -90,14 +151,19 @@ impl Audit {
         for finding in &self.findings {
             table.row([
                 finding.gross_cost_usd.to_string(),
-                finding.at.map(|at| self.overview.minute(at)).unwrap_or_default(),
+                finding
+                    .at
+                    .map(|at| self.overview.minute(at))
+                    .unwrap_or_default(),
                 words::short_id(&finding.session).to_owned(),
                 last_name(&finding.project).to_owned(),
                 format!("{} {}", finding.path, finding.message),
             ]);
         }
         document.heading(headline(total)).table(table);
-        document.fact("Total", total.gross_cost_usd.to_string()).fact("Method", total.method);
+        document
+            .fact("Total", total.gross_cost_usd.to_string())
+            .fact("Method", total.method);
         document.paragraph(self.remedy(rule).join("\n"));
     }
 }
@@ -107,8 +173,17 @@ fn headline(total: &RuleTotal) -> String {
     let subject = description.subject[usize::from(total.count != 1)];
     let overlap = total.gross_cost_usd - total.cost_usd;
     let is_visible = total.gross_cost_usd.to_string() != total.cost_usd.to_string();
-    let elsewhere = if is_visible { format!(" ({overlap} more is under other rules)") } else { String::new() };
-    format!("{}: {} {subject} {}{elsewhere}.", description.name, words::thousands(total.count), description.predicate)
+    let elsewhere = if is_visible {
+        format!(" ({overlap} more is under other rules)")
+    } else {
+        String::new()
+    };
+    format!(
+        "{}: {} {subject} {}{elsewhere}.",
+        description.name,
+        words::thousands(total.count),
+        description.predicate
+    )
 }
 
 fn last_name(path: &str) -> &str {
@@ -121,11 +196,19 @@ impl Overview {
     }
 
     fn minute(&self, at: Timestamp) -> String {
-        self.zone.to_datetime(at).strftime("%Y-%m-%d %H:%M").to_string()
+        self.zone
+            .to_datetime(at)
+            .strftime("%Y-%m-%d %H:%M")
+            .to_string()
     }
 
     fn describe(&self, document: &mut Document, routed: Option<&Routed>) {
-        let mut days: Vec<String> = self.first_request.into_iter().chain(self.last_request).map(|at| self.day(at)).collect();
+        let mut days: Vec<String> = self
+            .first_request
+            .into_iter()
+            .chain(self.last_request)
+            .map(|at| self.day(at))
+            .collect();
         days.dedup();
         document.heading(format!("Codex usage, {}", days.join(" to ")));
         let total = format!(
@@ -149,13 +232,23 @@ impl Overview {
         if let Some(routed) = routed.filter(|routed| routed.actual_usd > Usd::ZERO) {
             document.fact("Routed", on_routes(routed));
         }
-        let others = [(Kind::Review, "reviews"), (Kind::Guardian, "approval reviews"), (Kind::Compaction, "compactions")];
+        let others = [
+            (Kind::Review, "reviews"),
+            (Kind::Guardian, "approval reviews"),
+            (Kind::Compaction, "compactions"),
+        ];
         let other = |(kind, name)| Some(format!("{name} {}", words::cost(self.kinds.get(&kind)?)));
         let others: Vec<String> = others.into_iter().filter_map(other).collect();
         if !others.is_empty() {
             document.fact("Also", others.join(", "));
         }
-        document.fact("Cache", format!("{} of input was read from the cache", words::percent(self.cache_hit_rate)));
+        document.fact(
+            "Cache",
+            format!(
+                "{} of input was read from the cache",
+                words::percent(self.cache_hit_rate)
+            ),
+        );
         if let Some(quota) = &self.quota {
             document.fact("Quota", self.quota_lines(quota));
         }
@@ -163,11 +256,26 @@ impl Overview {
 
     fn quota_lines(&self, quota: &QuotaReading) -> String {
         let windows = quota.windows.iter().map(|window| {
-            let verb = if window.has_reset { "was reset" } else { "resets" };
-            let reset = window.resets_at.map(|at| format!(", {verb} {}", self.minute(at))).unwrap_or_default();
-            format!("{:.0}% of the {} limit{reset}", window.used_percent, words::window(window.minutes))
+            let verb = if window.has_reset {
+                "was reset"
+            } else {
+                "resets"
+            };
+            let reset = window
+                .resets_at
+                .map(|at| format!(", {verb} {}", self.minute(at)))
+                .unwrap_or_default();
+            format!(
+                "{:.0}% of the {} limit{reset}",
+                window.used_percent,
+                words::window(window.minutes)
+            )
         });
-        format!("{} (read {})", windows.collect::<Vec<_>>().join("\n"), self.minute(quota.at))
+        format!(
+            "{} (read {})",
+            windows.collect::<Vec<_>>().join("\n"),
+            self.minute(quota.at)
+        )
     }
 
     fn list_sessions(&self, document: &mut Document) {
@@ -181,18 +289,29 @@ impl Overview {
             Column::number("Tokens").optional(),
         ];
         if shown.iter().any(|session| session.quota_points.is_some()) {
-            columns.extend([Column::number("Week pts"), Column::number("5h pts").optional()]);
+            columns.extend([
+                Column::number("Week pts"),
+                Column::number("5h pts").optional(),
+            ]);
         }
         let mut table = Table::new(columns);
         for session in shown {
             let has_subagents = session.subagents.requests > 0;
-            let points = |points: Option<f64>| points.map_or(words::NONE.to_owned(), |points| format!("~{points:.0}"));
+            let points = |points: Option<f64>| {
+                points.map_or(words::NONE.to_owned(), |points| format!("~{points:.0}"))
+            };
             table.row([
                 words::short_id(&session.session).to_owned(),
                 self.day(session.last_request),
                 last_name(&session.project).to_owned(),
                 words::cost(&session.total),
-                words::percent(session.subagents.cost.ratio(session.total.cost).filter(|_| has_subagents)),
+                words::percent(
+                    session
+                        .subagents
+                        .cost
+                        .ratio(session.total.cost)
+                        .filter(|_| has_subagents),
+                ),
                 words::tokens(session.total.tokens.total()),
                 points(session.quota_points.map(|points| points.weekly)),
                 points(session.quota_points.map(|points| points.five_hour)),
@@ -203,10 +322,16 @@ impl Overview {
 }
 
 fn on_routes(routed: &Routed) -> String {
-    let routes = if routed.default_routes { "the default routes" } else { "your policy's routes" };
+    let routes = if routed.default_routes {
+        "the default routes"
+    } else {
+        "your policy's routes"
+    };
     let range = match (routed.low_usd, routed.high_usd) {
         (low, _) if low == routed.actual_usd => {
-            return format!("the same price a token on {routes}; a lower effort and a clean context would use fewer");
+            return format!(
+                "the same price a token on {routes}; a lower effort and a clean context would use fewer"
+            );
         }
         (low, high) if low == high => low.to_string(),
         (low, high) => format!("{low} to {high}"),

@@ -67,7 +67,10 @@ impl Tree {
         if self.hidden.requests == 0 {
             return "The root's own total hides nothing.".to_owned();
         }
-        let tokens = format!("The root's own total hides {} of this session's tokens", words::percent(self.hidden_share));
+        let tokens = format!(
+            "The root's own total hides {} of this session's tokens",
+            words::percent(self.hidden_share)
+        );
         if self.hidden.cost == Usd::ZERO {
             return format!("{tokens}.");
         }

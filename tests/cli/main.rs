@@ -13,13 +13,17 @@ mod exec;
 mod explain;
 mod hook;
 mod lab;
+mod logs;
 mod models;
 mod plan;
 mod policy;
 mod prices;
 mod probe;
 mod review;
+mod sample;
 mod setup;
 mod support;
+#[path = "../../src/testing.rs"]
+mod testing;
 mod tree;
 mod usage;

@@ -29,5 +29,8 @@ pub(super) fn observe(rule: Rule, case: &Case<'_>) -> Vec<Observation> {
 /// `1 request`, `2 requests`.
 fn requests(positions: &[usize]) -> String {
     let plural = if positions.len() == 1 { "" } else { "s" };
-    format!("{} request{plural}", crate::catalog::thousands(positions.len()))
+    format!(
+        "{} request{plural}",
+        crate::catalog::thousands(positions.len())
+    )
 }
