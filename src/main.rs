@@ -18,6 +18,7 @@ mod report;
 mod sys;
 #[cfg(test)]
 mod testing;
+mod watch;
 
 fn main() -> std::process::ExitCode {
     cli::run()

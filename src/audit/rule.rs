@@ -52,21 +52,21 @@ impl Rule {
             Self::LongContext => Description {
                 name: "long-context",
                 subject: THREAD,
-                predicate: "paid the surcharge above 272,000 input tokens",
+                predicate: "paid the surcharge above 272,000 tokens",
                 method: "The price of those requests, less their price at the ordinary rates.",
-                remedy: "Set `model_auto_compact_token_limit = 240000` in config.toml, so that Codex compacts first.",
+                remedy: "Set `model_auto_compact_token_limit = 240000` in config.toml.",
             },
             Self::FastTierChild => Description {
                 name: "fast-tier-child",
                 subject: CHILD,
-                predicate: "ran on a dearer service tier than the parent",
+                predicate: "ran on a dearer tier than the parent",
                 method: "The price of the child's requests, less their price on its parent's tier.",
                 remedy: "Take `service_tier` out of config.toml and the preset; use `/fast` when you are waiting.",
             },
             Self::FullHistoryFork => Description {
                 name: "full-history-fork",
                 subject: CHILD,
-                predicate: "reread the parent's whole conversation",
+                predicate: "reread the parent's conversation",
                 method: "An estimate. The history is the child's first input, less the first input of its session. \
                          It is charged for each request until a compaction, as cached as far as that request was.",
                 remedy: "Have AGENTS.md ask for `fork_turns: \"none\"` and a self-contained message; \
@@ -75,18 +75,18 @@ impl Rule {
             Self::CacheLost => Description {
                 name: "cache-lost",
                 subject: ["request", "requests"],
-                predicate: "paid in full for a prefix that had been cached",
+                predicate: "paid again for a cached prefix",
                 method: "An estimate. The prefix is the previous request's input. Where over 60% of it missed the \
                          cache after a change of model or effort or a pause of over 30 minutes, the price of the \
                          missed tokens, less their cached price.",
-                remedy: "Keep one model and effort for a session. Before a break, `/compact`; after one, `/new`.",
+                remedy: "Keep one model and effort a session; `/compact` before a break.",
             },
             Self::WaitPolling => Description {
                 name: "wait-polling",
                 subject: THREAD,
                 predicate: "spent requests on waits that timed out",
                 method: "The price of each request whose `wait_agent` call timed out.",
-                remedy: "Add to AGENTS.md: \"Call wait_agent once, with a timeout_ms of 600000 or more.\"",
+                remedy: "Have AGENTS.md ask for `timeout_ms: 600000` on `wait_agent`.",
             },
             Self::OffPolicy => Description {
                 name: "off-policy",
@@ -101,12 +101,12 @@ impl Rule {
                 predicate: "did not get what the spawn asked for",
                 method: "All that the child spent, unless only its history differed. What a preset or today's \
                          policy explains is not counted.",
-                remedy: "Run `spawnwise probe` to see what your Codex does with a spawn, and look for other hooks.",
+                remedy: "Look for other hooks; `spawnwise probe` shows what a spawn gets.",
             },
             Self::InheritedSettings => Description {
                 name: "inherited-settings",
                 subject: CHILD,
-                predicate: "took the parent's model and effort, as nothing chose any",
+                predicate: "inherited the parent's model and effort",
                 method: WHOLE_CHILD,
                 remedy: "Run `spawnwise setup` to route each kind of work, or set `default_subagent_model` and \
                          `default_subagent_reasoning_effort` under `[agents]` in config.toml.",
@@ -122,23 +122,23 @@ impl Rule {
             Self::UltraFanout => Description {
                 name: "ultra-fanout",
                 subject: CHILD,
-                predicate: "started under effort ultra, which delegates unasked",
+                predicate: "started under effort ultra",
                 method: WHOLE_CHILD,
                 remedy: "Set `model_reasoning_effort = \"xhigh\"` in config.toml: the same effort, without the fan-out.",
             },
             Self::SpawnInExec => Description {
                 name: "spawn-in-exec",
                 subject: CHILD,
-                predicate: "ran under `codex exec`, unseen by its caller",
+                predicate: "ran unseen under `codex exec`",
                 method: WHOLE_CHILD,
-                remedy: "Add `-c agents.enabled=false` to the command, or use `spawnwise exec`.",
+                remedy: "Add `-c agents.enabled=false` to it, or use `spawnwise exec`.",
             },
             Self::ParallelWriters => Description {
                 name: "parallel-writers",
                 subject: ["pair of agents", "pairs of agents"],
-                predicate: "edited the same file while both were at work",
+                predicate: "edited one file at once",
                 method: "No dollars: the risk is lost work. Edits made through the shell are not logged as edits.",
-                remedy: "Give each writer its own files, or run writers one after another. Check those files now.",
+                remedy: "Check those files, and give each writer files of its own.",
             },
         }
     }

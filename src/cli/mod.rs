@@ -23,6 +23,7 @@ mod run_args;
 mod setup;
 mod tree;
 mod usage;
+mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -55,6 +56,7 @@ enum Command {
     Audit(audit::Args),
     Usage(usage::Args),
     Tree(tree::Args),
+    Watch(watch::Args),
     Setup(setup::Args),
     Init(init::Args),
     Apply(apply::Args),
@@ -78,6 +80,7 @@ impl Command {
             Self::Audit(args) => audit::run(args, context),
             Self::Usage(args) => usage::run(args, context),
             Self::Tree(args) => tree::run(args, context),
+            Self::Watch(args) => watch::run(args, context),
             Self::Setup(args) => setup::run(args, context),
             Self::Init(args) => init::run(args, context),
             Self::Apply(args) => apply::run(args, context),

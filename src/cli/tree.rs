@@ -5,6 +5,7 @@ use std::path::Path;
 use super::logs::{self, LogArgs};
 use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
+use crate::codex::config::Config;
 use crate::ledger::tree::Tree;
 use crate::ledger::{Selection, Thread};
 
@@ -32,7 +33,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         None if filter.project.is_some() => {
             selection.latest_session(|_| true).ok_or_else(no_session)
         }
-        None => latest_session(selection, &context.folder).ok_or_else(no_session),
+        None => latest_session(selection, context).ok_or_else(no_session),
     };
     let root =
         found.inspect_err(|_| logs::warn(&selection.warnings(std::iter::empty(), &prices)))?;
@@ -42,12 +43,12 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     Ok(Answer::Yes)
 }
 
-/// The latest session in the project around `folder`, or else anywhere.
-fn latest_session<'a>(selection: Selection<'a>, folder: &Path) -> Option<&'a Thread> {
-    let project = folder
-        .ancestors()
-        .find(|folder| folder.join(".git").exists())
-        .unwrap_or(folder);
+/// The latest session in the user's project, or else anywhere.
+fn latest_session<'a>(selection: Selection<'a>, context: &Context) -> Option<&'a Thread> {
+    let config = Config::load(context.home(), &context.folder).ok();
+    let project = config
+        .as_ref()
+        .map_or(&context.folder, |config| &config.project.root);
     selection
         .latest_session(|root| Path::new(&root.folder).starts_with(project))
         .or_else(|| {

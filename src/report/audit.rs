@@ -10,6 +10,8 @@ use crate::catalog::Usd;
 use crate::ledger::{Kind, names};
 
 const SESSIONS_SHOWN: usize = 5;
+/// With more rules than this, the screen has no room for an example of each.
+const RULES_WITH_EXAMPLES: usize = 4;
 const TRIGGERS_SHOWN: usize = 3;
 
 impl Report for Audit {
@@ -51,14 +53,18 @@ impl Audit {
             "Findings: {claimed} at stake, each dollar counted once"
         ));
         for total in &self.rules {
-            let dearest = self.findings_of(total.rule).next().map(|finding| {
-                format!(
-                    "{} {} (session {}).",
-                    finding.path,
-                    finding.message,
-                    words::short_id(&finding.session)
-                )
-            });
+            let dearest = self
+                .findings_of(total.rule)
+                .next()
+                .filter(|_| self.rules.len() <= RULES_WITH_EXAMPLES)
+                .map(|finding| {
+                    format!(
+                        "{} {} (session {}).",
+                        finding.path,
+                        finding.message,
+                        words::short_id(&finding.session)
+                    )
+                });
             let lines = [headline(total)]
                 .into_iter()
                 .chain(dearest)
@@ -171,10 +177,10 @@ impl Audit {
 fn headline(total: &RuleTotal) -> String {
     let description = total.rule.description();
     let subject = description.subject[usize::from(total.count != 1)];
-    let overlap = total.gross_cost_usd - total.cost_usd;
+
     let is_visible = total.gross_cost_usd.to_string() != total.cost_usd.to_string();
     let elsewhere = if is_visible {
-        format!(" ({overlap} more is under other rules)")
+        format!(" ({} in all)", total.gross_cost_usd)
     } else {
         String::new()
     };
@@ -271,11 +277,8 @@ impl Overview {
                 words::window(window.minutes)
             )
         });
-        format!(
-            "{} (read {})",
-            windows.collect::<Vec<_>>().join("\n"),
-            self.minute(quota.at)
-        )
+        let read = format!("as last read, {}", self.minute(quota.at));
+        windows.chain([read]).collect::<Vec<_>>().join("\n")
     }
 
     fn list_sessions(&self, document: &mut Document) {

@@ -12,6 +12,7 @@ mod document;
 pub mod estimate;
 pub mod exec;
 pub mod explain;
+pub mod html;
 pub mod json;
 pub mod markdown;
 pub mod models;
@@ -22,6 +23,7 @@ pub mod review;
 pub mod terminal;
 pub mod tree;
 pub mod usage;
+pub mod watch;
 pub mod words;
 
 pub use document::{Cell, Column, Document, Table, Tone};

@@ -90,8 +90,9 @@ fn a_session_is_found_by_its_project_or_by_part_of_any_id() {
     assert_eq!(root(&[]), here.id);
     assert_eq!(root(&["--project", "shop"]), later.id);
     assert_eq!(root(&[&child.id[28..].to_uppercase()]), here.id);
+    sandbox.git(&["init", "--quiet", "../other"]);
     sandbox
-        .run(&["tree", "-C", "../home"])
+        .run(&["tree", "-C", "../other"])
         .success()
         .says("so this is the latest of all")
         .says(&later.id);

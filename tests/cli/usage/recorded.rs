@@ -72,7 +72,7 @@ fn each_recorded_case_matches_the_wire() {
     {
         let (usage, truth) = (usage(&case), truth(&case));
         let name = case.file_name().unwrap().to_str().unwrap();
-        let logs_compactions = !name.ends_with("remote_compaction") || name > "0.153";
+        let logs_compactions = truth["unlogged"].is_null();
         let says_lower_bound = column(&usage["warnings"], "code").contains(&"lower-bound".into());
         assert_eq!(says_lower_bound, !logs_compactions, "{name}");
         if logs_compactions {
@@ -81,12 +81,8 @@ fn each_recorded_case_matches_the_wire() {
                 sums(&truth["requests"], TRUTH_FIELDS),
                 "{name}"
             );
-        } else {
-            assert!(
-                usage["totals"]["input_tokens"].as_u64() < truth["totals"]["input"].as_u64(),
-                "{name}"
-            );
         }
+        assert_totals(&usage, &truth);
     }
 }
 
@@ -95,7 +91,11 @@ fn the_public_logs_match_their_totals() {
     let Some(home) = shared_data("public-logs") else {
         return;
     };
-    let (usage, truth) = (usage(&home), truth(&home));
+    assert_totals(&usage(&home), &truth(&home));
+}
+
+#[track_caller]
+fn assert_totals(usage: &Value, truth: &Value) {
     for (ours, true_name) in [
         ("input_tokens", "input"),
         ("cached_input_tokens", "cached"),
