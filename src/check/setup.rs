@@ -37,6 +37,8 @@ pub struct Instructions {
     pub own_text: String,
     /// The words that ask for delegation, at most once for each line.
     pub requests: Vec<Located<String>>,
+    /// The offset of each line break in `own_text`.
+    line_breaks: Vec<usize>,
 }
 
 impl<'a> Setup<'a> {
@@ -141,6 +143,7 @@ impl Instructions {
         let own_text = own_text[..end].trim_start_matches('\u{feff}').to_owned();
         let mut instructions = Self {
             file,
+            line_breaks: own_text.match_indices('\n').map(|(at, _)| at).collect(),
             own_text,
             requests: Vec::new(),
         };
@@ -158,7 +161,10 @@ impl Instructions {
     /// The first line's worth of a span of `own_text`.
     pub fn locate(&self, span: Range<usize>) -> Located<String> {
         Located {
-            place: Place::at(&self.file.path, &self.own_text, span.start),
+            place: Place {
+                file: self.file.path.clone(),
+                line: self.line_breaks.partition_point(|&at| at < span.start) + 1,
+            },
             value: self.own_text[span]
                 .lines()
                 .next()

@@ -15,15 +15,14 @@ use super::{english, korean, pattern};
 /// The place of each request: from its key phrase to the end of its sentence.
 pub fn requests(markdown: &str) -> Vec<Range<usize>> {
     let place = |sentence: Sentence| {
-        if english::forbids_list(&sentence.lead) || korean::forbids_list(&sentence.lead) {
-            return None;
-        }
         let at = if korean::is_korean(&sentence.text) {
             korean::request(&sentence.text)
         } else {
             english::request(&sentence.text)
         }?;
-        Some(sentence.start + at..sentence.start + sentence.text.len())
+        let forbidden =
+            english::forbids_list(&sentence.lead) || korean::forbids_list(&sentence.lead);
+        (!forbidden).then(|| sentence.start + at..sentence.start + sentence.text.len())
     };
     sentences(markdown).into_iter().filter_map(place).collect()
 }

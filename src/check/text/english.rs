@@ -29,6 +29,9 @@ const COMMAND: &str = r"( ^ | [,:;|(>—–→] | \s-\s
 /// Up to five words between a verb and its object.
 const WORDS: &str = r"\s+ ( [^\s,;]+ \s+ ){0,5}?";
 
+/// Each phrase is read against its whole sentence, so a file that is one endless sentence needs a limit.
+const MOST_PHRASES: usize = 8;
+
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| pattern("agent|delegat|spawn|dispatch|task \\s tool|fan \\s|fork"));
 
@@ -97,7 +100,7 @@ pub fn request(sentence: &str) -> Option<usize> {
     }
     let phrases = REQUESTS
         .iter()
-        .flat_map(|form| form.captures_iter(sentence));
+        .flat_map(|form| form.captures_iter(sentence).take(MOST_PHRASES));
     phrases
         .filter_map(|phrase| Some(phrase.name("ask")?.start()))
         .filter(|&at| !negated(sentence, at) && !WITHDRAWAL.is_match(&sentence[at..]))

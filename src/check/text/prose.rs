@@ -7,6 +7,9 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+/// Every item gets a copy of its lead, and only the end of a long one bears on the list.
+const LONGEST_LEAD: usize = 200;
+
 /// One sentence, table row or heading.
 #[derive(Debug)]
 pub struct Sentence {
@@ -74,7 +77,9 @@ impl<'a> Splitter<'a> {
             Event::Start(Tag::List(_)) => {
                 self.end_passage();
                 let outer = self.leads.last().unwrap_or(&self.heading).clone();
-                self.leads.push(self.introduction.take().unwrap_or(outer));
+                let mut lead = self.introduction.take().unwrap_or(outer);
+                let start = lead.floor_char_boundary(lead.len().saturating_sub(LONGEST_LEAD));
+                self.leads.push(lead.split_off(start));
             }
             Event::End(TagEnd::List(_)) => {
                 self.leads.pop();
