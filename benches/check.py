@@ -59,7 +59,9 @@ def write_setup(home: Path, project: Path, presets: int) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=Path("target/release/spawnwise"))
-    parser.add_argument("--codex", type=Path, help="also time a run that asks this Codex")
+    parser.add_argument(
+        "--codex", type=Path, help="also time a run that asks this Codex"
+    )
     parser.add_argument("--presets", type=int, default=30)
     parser.add_argument("--runs", type=int, default=30)
     options = parser.parse_args()
@@ -93,10 +95,14 @@ def main() -> int:
         run("init")
         run("apply")
         diagnostics = json.loads(run("check", "--json"))["diagnostics"]
-        print(f"{options.presets} presets, {len(diagnostics)} diagnostics, {options.runs} runs")
+        print(
+            f"{options.presets} presets, {len(diagnostics)} diagnostics, {options.runs} runs"
+        )
         median = median_ms("check", "check")
         if options.codex:
-            median_ms("check, asking Codex", "check", "--codex", str(options.codex.resolve()))
+            median_ms(
+                "check, asking Codex", "check", "--codex", str(options.codex.resolve())
+            )
     return int(median > TARGET_MS)
 
 
