@@ -1,8 +1,8 @@
 //! `spawnwise hook`: what Codex runs before a spawn. It always exits with 0, since Codex takes 2 as
 //! a refusal.
 
-use std::io::{self, Read};
-use std::panic::{self, AssertUnwindSafe};
+use std::io::{self, IsTerminal, Read};
+use std::panic;
 use std::process::ExitCode;
 
 use jiff::Timestamp;
@@ -27,13 +27,31 @@ const MOST_INPUT_BYTES: u64 = 16 << 20;
 pub struct Args {}
 
 pub fn run(_: Args, context: &Context) -> Outcome {
+    if io::stdin().is_terminal() {
+        output::inform(
+            "Codex runs this command. To see what a spawn would get, use `spawnwise explain`.",
+        );
+        return Ok(Answer::Yes);
+    }
+    panic::catch_unwind(|| serve(context))
+        .map(|()| Answer::Yes)
+        .map_err(|_| Failure::new("it panicked", "report this as a bug"))
+}
+
+fn serve(context: &Context) {
     let input = read_input(context);
+    let cache_folder = context.cache_folder();
+    let surroundings = Surroundings {
+        home: context.home(),
+        cache_folder: cache_folder.as_deref(),
+        prices: &|| context.prices(),
+        now: Timestamp::now(),
+    };
     let (answer, troubles) = match &input {
-        Some(input) => answer(input, context),
+        Some(input) => hook::answer(input, &surroundings),
         None => (HookOutput::pass(), vec![Trouble::UnknownInput]),
     };
     reply(answer, &troubles, input.as_ref(), Some(context.home()));
-    Ok(Answer::Yes)
 }
 
 /// Reports why the hook could not run, and lets the call through.
@@ -65,24 +83,6 @@ fn read_input(context: &Context) -> Option<HookInput> {
     let mut input: HookInput = serde_json::from_slice(&bytes).ok()?;
     input.cwd = context.folder.join(&input.cwd).components().collect();
     Some(input)
-}
-
-fn answer(input: &HookInput, context: &Context) -> (HookOutput, Vec<Trouble>) {
-    let cache_folder = context.cache_folder();
-    let surroundings = Surroundings {
-        home: context.home(),
-        cache_folder: cache_folder.as_deref(),
-        prices: &|| context.prices(),
-        now: Timestamp::now(),
-    };
-    panic::catch_unwind(AssertUnwindSafe(|| hook::answer(input, &surroundings))).unwrap_or_else(
-        |_| {
-            (
-                HookOutput::pass(),
-                vec![Trouble::Failed("it panicked".to_owned())],
-            )
-        },
-    )
 }
 
 fn reply(

@@ -25,6 +25,7 @@ pub enum Notice {
         budget: usize,
     },
     ClaudeReadsIt,
+    DefaultPreset(Place),
     EditedPreset(PathBuf),
     Placeholder(PathBuf),
     ProjectUntrusted,
@@ -92,6 +93,11 @@ impl fmt::Display for Notice {
             Self::ClaudeReadsIt => f.write_str(
                 "CLAUDE.md is a link to the same file, so Claude Code sees the block too. Its \
                  heading says that it is for Codex.",
+            ),
+            Self::DefaultPreset(place) => write!(
+                f,
+                "The preset `default` at {place} overrides the route of any spawn without an \
+                 `agent_type`, so the hook will send those back. Rename it, or use `--presets`."
             ),
             Self::EditedPreset(file) => {
                 write!(

@@ -8,6 +8,7 @@ use toml_edit::{DocumentMut, value};
 use super::{Notice, Plan, RenderError};
 use crate::codex::config::Config;
 use crate::codex::presets::{FOLDER, Presets};
+use crate::codex::{History, SpawnRequest};
 use crate::policy::{Language, Policy, Route};
 use crate::sys::edit::{Action, Change, Changes};
 
@@ -42,6 +43,17 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
             .file(&path)?
             .set(signed(&body(route, policy.language)));
         written.push(path);
+    }
+    let loaded = Presets::load(config);
+    let unnamed = SpawnRequest {
+        history: Some(History::None),
+        ..SpawnRequest::default()
+    };
+    if let Some(preset) = loaded.applying_to(&unnamed).filter(|_| !policy.presets)
+        && (preset.model.is_some() || preset.effort.is_some())
+    {
+        plan.notices
+            .push(Notice::DefaultPreset(preset.place.clone()));
     }
     take_out(plan, config, &written)
 }
