@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::format::VERSION;
+use super::format::{MOST_ROUTES, VERSION};
 use crate::catalog::models::Models;
 use crate::error::{Hinted, nearest};
 use crate::sys::edit::EditError;
@@ -37,6 +37,8 @@ pub enum Mistake {
     Effort { model: String, effort: Unknown },
     #[error("this policy has version {0}, and this spawnwise reads version {VERSION}")]
     Version(u32),
+    #[error("a policy can have at most {MOST_ROUTES} routes")]
+    TooManyRoutes,
     #[error("`{0}` cannot be the name of a route")]
     RouteName(String),
     #[error("the routes `{0}` and `{1}` would have the same task names")]
@@ -122,6 +124,7 @@ impl Mistake {
                 "use lower-case letters and digits, joined by single `-` or `_`: the name has to \
                  fit in a task name"
             }
+            Self::TooManyRoutes => "merge the routes that run on the same setting",
             Self::SameName(..) => "rename one of them; `-` and `_` count as the same",
             Self::Cycle(_) => "take `escalate_to` out of the strongest route",
             Self::NoFallback => {

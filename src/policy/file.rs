@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::error::{Mistake, PolicyError};
-use super::format::{Contents, VERSION};
+use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
 use crate::codex::config::Config;
 use crate::sys::text::{self, Place};
@@ -152,6 +152,9 @@ impl PolicyFile {
             reviewers,
             ..
         } = &self.contents;
+        if routes.len() > MOST_ROUTES {
+            return Err(self.mistake(&["routes"], Mistake::TooManyRoutes));
+        }
         for (index, name) in routes.keys().enumerate() {
             let wrong = |mistake| Err(self.mistake(&["routes", name], mistake));
             if !route::is_valid_name(name) {

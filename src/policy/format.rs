@@ -5,10 +5,11 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::enforce::EnforceTable;
-use crate::catalog::Setting;
 use crate::codex::History;
 
 pub const VERSION: u32 = 1;
+/// Far more than a parent agent could choose among.
+pub const MOST_ROUTES: usize = 100;
 
 /// How spawnwise routes the subagents of Codex: `.codex/spawnwise.toml` at a project's root, over
 /// `spawnwise.toml` in the Codex home.
@@ -59,12 +60,6 @@ pub struct MainTable {
     pub model: String,
     /// A reasoning effort that the model supports.
     pub effort: String,
-}
-
-impl MainTable {
-    pub fn setting(&self) -> Setting {
-        Setting::new(&self.model, &self.effort)
-    }
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -114,6 +114,11 @@ fn a_mistake_gets_its_line_its_cause_and_the_nearest_name() {
     let luna = route("tier-standard", "gpt-6-luna");
     let cases = [
         (
+            (0..101).map(|n| route(&n.to_string(), "m")).collect(),
+            "1: a policy can have at most 100",
+            "merge",
+        ),
+        (
             "\nfalback = 'a'".to_owned(),
             "2: unknown key `falback`",
             "`fallback`?",

@@ -66,7 +66,7 @@ impl Change {
     /// Replaces the text. The file keeps its byte-order mark and its line ends.
     pub fn set(&mut self, text: impl AsRef<str>) {
         let saved = self.before.as_deref().unwrap_or_default();
-        self.after = Some(style::restore(saved, &style::plain(text.as_ref())));
+        self.after = Some(style::restore(saved, text.as_ref()));
     }
 
     pub fn delete(&mut self) {
@@ -87,7 +87,7 @@ impl Change {
     pub fn diff(&self, label: &str) -> String {
         let name = |side: &Option<String>| if side.is_some() { label } else { "/dev/null" };
         let before = style::plain(self.before.as_deref().unwrap_or_default());
-        TextDiff::from_lines(&before, &self.text())
+        TextDiff::from_lines(before, self.text())
             .unified_diff()
             // A line next to an edit of `config.toml` may hold a secret, and diffs end up in CI logs.
             .context_radius(0)

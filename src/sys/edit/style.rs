@@ -1,47 +1,44 @@
 //! How a text file was saved: its byte-order mark, its line ends and its final newline. Editors
 //! work on plain text, and `restore` puts the rest back.
 
-use similar::{Algorithm, DiffTag};
+use similar::Algorithm;
 
 pub const BOM: &str = "\u{feff}";
 
 /// The text with no byte-order mark, and with every line ended by one `\n`.
 pub fn plain(saved: &str) -> String {
-    let body = saved.strip_prefix(BOM).unwrap_or(saved);
-    body.lines().flat_map(|line| [line, "\n"]).collect()
+    lines(saved).flat_map(|(line, _)| [line, "\n"]).collect()
 }
 
 /// Saves `edited` as `saved` was saved. A line that is in both keeps its own ending, even in a file
 /// of mixed endings; a new line gets the ending of the file's first line.
 pub fn restore(saved: &str, edited: &str) -> String {
-    let body = saved.strip_prefix(BOM).unwrap_or(saved);
-    let endings: Vec<Option<&str>> = body.split_inclusive('\n').map(ending).collect();
-    let usual = endings.first().copied().flatten().unwrap_or("\n");
-    let (old, new): (Vec<_>, Vec<_>) = (body.lines().collect(), edited.lines().collect());
+    let (old, mut endings): (Vec<_>, Vec<_>) = lines(saved).unzip();
+    let new: Vec<_> = lines(edited).map(|(line, _)| line).collect();
+    let unfinished = endings.pop_if(|ending| !ending.ends_with('\n'));
+    let usual = endings.first().copied().unwrap_or("\n");
 
-    let mut text = saved[..saved.len() - body.len()].to_owned();
+    let mut text = String::from(if saved.starts_with(BOM) { BOM } else { "" });
     let mut last_ending = "";
     for step in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {
-        let (tag, old_lines, new_lines) = step.as_tag_tuple();
-        for (offset, line) in new[new_lines].iter().enumerate() {
-            let has_counterpart = tag != DiffTag::Insert && offset < old_lines.len();
-            let own = has_counterpart
-                .then(|| endings[old_lines.start + offset])
-                .flatten();
-            last_ending = own.unwrap_or(usual);
+        let (_, old_lines, new_lines) = step.as_tag_tuple();
+        let mut own_endings = old_lines.filter_map(|index| endings.get(index).copied());
+        for line in &new[new_lines] {
+            last_ending = own_endings.next().unwrap_or(usual);
             text.extend([line, last_ending]);
         }
     }
-    if endings.last() == Some(&None) {
-        text.truncate(text.len() - last_ending.len());
+    if let Some(unfinished) = unfinished {
+        text.replace_range(text.len() - last_ending.len().., unfinished);
     }
     text
 }
 
-fn ending(line: &str) -> Option<&'static str> {
-    ["\r\n", "\n"]
-        .into_iter()
-        .find(|ending| line.ends_with(ending))
+/// Each line, and what ends it.
+fn lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let body = text.strip_prefix(BOM).unwrap_or(text);
+    body.split_inclusive('\n')
+        .map(|line| line.split_at(line.trim_end_matches(['\r', '\n']).len()))
 }
 
 #[cfg(test)]
@@ -65,7 +62,7 @@ mod tests {
 
         #[test]
         fn adding_lines_and_taking_them_out_restores_every_byte(
-            saved in "\u{feff}?([ab ]{0,2}\r?\n){0,6}[ab]?",
+            saved in "\u{feff}?([ab \r]{0,2}\r?\n){0,6}([ab]\r?)?",
         ) {
             prop_assert_eq!(&restore(&saved, &plain(&saved)), &saved);
             let longer = restore(&saved, &format!("{}\nadded\n", plain(&saved)));
