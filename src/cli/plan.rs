@@ -1,14 +1,217 @@
 //! `spawnwise plan`
 
+use std::path::PathBuf;
+
+use super::output::{self, FormatArgs};
+use super::run_args::{self, RunArgs};
 use super::{Context, Failure, Outcome};
+use crate::catalog::models::Models;
+use crate::check::Severity;
+use crate::codex::config::Config;
+use crate::codex::program;
+use crate::codex::spawn::Parent;
+use crate::dispatch::gate::Gate;
+use crate::dispatch::plan::run::{self, Saved, Setup};
+use crate::dispatch::plan::{Assessment, Plan, Spec, assess};
+use crate::policy::Policy;
+use crate::report::plan::DryRun;
+use crate::report::words::count;
+use crate::sys::git::Git;
+use crate::sys::text;
 
-/// Not built yet
+/// Check a Superpowers-style plan, or carry it out with each task on its route
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  spawnwise plan check docs/plan.md
+  spawnwise plan run docs/plan.md --gate 'cargo test'")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`plan` is not built yet",
-        "see `spawnwise --help`",
-    ))
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    /// Find a plan's faults, propose a route for each task and estimate the cost
+    ///
+    /// It spends nothing, and exits 1 if it finds an error.
+    #[command(after_help = "Examples:
+  spawnwise plan check docs/plan.md
+  spawnwise plan check docs/plan.md --spec docs/design.md --strict --json")]
+    Check {
+        #[command(flatten)]
+        plan: PlanArgs,
+        /// Exit 1 on a warning too
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Carry a plan out on a new branch, in a git worktree of its own
+    ///
+    /// Each task gets a fresh implementer, the gate, a check of its files, a review, up to five fix
+    /// rounds and a commit. A review of the whole branch follows. Nothing is merged or pushed.
+    #[command(after_help = "Examples:
+  spawnwise plan run docs/plan.md --gate 'cargo test' --budget-usd 10
+  spawnwise plan run docs/plan.md --resume
+  spawnwise plan run docs/plan.md --resume --answer 'Keep the old column.'")]
+    Run(RunPlanArgs),
+}
+
+#[derive(Debug, clap::Args)]
+struct PlanArgs {
+    /// The plan, in Markdown, with tasks headed `### Task N: name`
+    file: PathBuf,
+    /// The plan's spec [default: the one that it links]
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+#[derive(Debug, clap::Args)]
+struct RunPlanArgs {
+    #[command(flatten)]
+    plan: PlanArgs,
+    /// The command that must pass after each task, run at the root of the worktree
+    #[arg(long, value_name = "CMD", required_unless_present = "resume", value_parser = not_blank)]
+    gate: Option<String>,
+    /// The branch to make [default: spawnwise/ and the plan's file name]
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    /// Go on with the plan's latest run, repeating no finished task
+    #[arg(long)]
+    resume: bool,
+    /// Your answer to the question at which the run stopped, or advice for a task that is stuck
+    #[arg(long, value_name = "TEXT", requires = "resume", value_parser = not_blank)]
+    answer: Option<String>,
+    /// Run even if `plan check` finds errors
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    limits: RunArgs,
+}
+
+/// A plan with all that is known of it before it runs.
+struct Loaded {
+    plan: Plan,
+    spec: Option<Spec>,
+    config: Config,
+    policy: Policy,
+    assessment: Assessment,
+}
+
+pub fn run(args: Args, context: &Context) -> Outcome {
+    match args.command {
+        Command::Check { plan, strict } => {
+            let assessment = plan.load(context)?.assessment;
+            plan.output.emit(&assessment)?;
+            Ok((assessment.ok && !(strict && assessment.count(Severity::Warning) > 0)).into())
+        }
+        Command::Run(args) => carry_out(args, context),
+    }
+}
+
+fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
+    let Loaded {
+        plan,
+        spec,
+        config,
+        policy,
+        assessment,
+    } = args.plan.load(context)?;
+    let repository = Git::discover(&context.folder)?;
+    if !assessment.ok && !args.force {
+        return Err(refusal(&assessment));
+    }
+    run_args::check_settings(assessment.settings(), context, &config)?;
+    if let Some(gate) = &args.gate {
+        Gate::new(gate).check()?;
+    }
+    let saved = match args.gate.clone().filter(|_| !args.resume) {
+        None => Saved::resume(repository, &plan, args.branch.as_deref())?,
+        Some(gate) => {
+            let models = program::models(context.codex.as_deref(), &config)
+                .unwrap_or_else(|_| Models::built_in());
+            let main_model = Some(Parent::configured(&config, &models).model.value)
+                .filter(|name| !name.is_empty());
+            let saved = Saved::start(repository, &plan, args.branch, gate, main_model)?;
+            if saved.leaves_changes_behind() {
+                output::warn("the branch starts at HEAD, without your uncommitted changes");
+            }
+            saved
+        }
+    };
+    if args.limits.dry_run {
+        args.plan.output.emit(&DryRun {
+            branch: saved.branch(),
+            worktree: saved.worktree_path(),
+            gate: args.gate.as_deref().unwrap_or(saved.gate()),
+            finished_tasks: saved.finished_tasks(),
+            assessment: &assessment,
+        })?;
+        return Ok(true.into());
+    }
+
+    let runner = run_args::runner(context, args.limits.budget_usd)?;
+    let setup = Setup {
+        plan: &plan,
+        spec: spec.as_ref(),
+        assessment: &assessment,
+        policy: &policy,
+        runner: &runner,
+        gate: args.gate,
+        answer: args.answer,
+        timeout: args.limits.timeout,
+        allow_subagents: args.limits.allow_subagents,
+    };
+    let ended = run::run(setup, saved)?;
+    args.plan.output.emit(&ended.summary)?;
+    match ended.error {
+        Some(error) => Err(error.into()),
+        None => run_args::conclude(ended.summary.ok, ended.summary.failure()),
+    }
+}
+
+impl PlanArgs {
+    fn load(&self, context: &Context) -> Result<Loaded, Failure> {
+        let plan = Plan::parse(&self.file, &text::read(&self.file)?)?;
+        let config = Config::load(context.home(), &context.folder)?;
+        let policy = Policy::load_or_default(&config)?;
+        let root = &config.project.root;
+        let spec = match &self.spec {
+            Some(path) => Some(Spec::read(path)?),
+            None => Spec::linked(&plan, root)?,
+        };
+        let assessment = assess(&plan, spec.as_ref(), root, &policy)?;
+        Ok(Loaded {
+            plan,
+            spec,
+            config,
+            policy,
+            assessment,
+        })
+    }
+}
+
+fn refusal(assessment: &Assessment) -> Failure {
+    let errors = assessment
+        .diagnostics
+        .iter()
+        .filter(|fault| fault.severity == Severity::Error);
+    let lines: Vec<_> = errors
+        .map(|fault| format!("  {}: {}", fault.place, fault.message))
+        .collect();
+    Failure::new(
+        format!(
+            "the plan has {}:\n{}",
+            count(lines.len(), "error"),
+            lines.join("\n")
+        ),
+        "`spawnwise plan check` says how to fix each; --force runs the plan as it is",
+    )
+}
+
+/// An empty gate would pass whatever was done, and is most likely an unset shell variable.
+fn not_blank(text: &str) -> Result<String, &'static str> {
+    Some(text.to_owned())
+        .filter(|text| !text.trim().is_empty())
+        .ok_or("it must not be empty")
 }

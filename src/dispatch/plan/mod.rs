@@ -1,1 +1,29 @@
+//! Superpowers-style plans: reading one, judging it before anything is spent, and carrying it out.
 
+mod assessment;
+mod document;
+mod error;
+mod files;
+mod lint;
+mod markdown;
+mod names;
+mod routing;
+pub mod run;
+mod spec;
+mod task;
+mod waves;
+
+pub use assessment::{Assessment, assess};
+pub use document::Plan;
+pub use error::PlanError;
+pub use spec::Spec;
+
+/// A regular expression for a `static`, compiled when it is first used.
+macro_rules! pattern {
+    ($text:literal) => {
+        std::sync::LazyLock::new(|| {
+            regex::Regex::new($text).expect("the pattern is a valid literal")
+        })
+    };
+}
+use pattern;

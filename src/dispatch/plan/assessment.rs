@@ -1,0 +1,145 @@
+//! All that can be said of a plan before anything is spent: faults, routes, order and cost.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::lint::Fault;
+use super::task::Tests;
+use super::{Plan, PlanError, Spec, lint, routing, waves};
+use crate::catalog::{Setting, Usd};
+use crate::check::Severity;
+use crate::estimate;
+use crate::policy::Policy;
+
+#[derive(Debug, Serialize)]
+pub struct Assessment {
+    /// No diagnostic is an error.
+    pub ok: bool,
+    pub plan: PathBuf,
+    pub title: Option<String>,
+    pub spec: Option<PathBuf>,
+    pub tasks: Vec<RoutedTask>,
+    /// The tasks of one wave share no file or interface, and wait only for earlier waves.
+    pub waves: Vec<Vec<u32>>,
+    pub estimate: Estimate,
+    pub diagnostics: Vec<Fault>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RoutedTask {
+    pub number: u32,
+    pub title: String,
+    pub line: usize,
+    pub files: Vec<String>,
+    pub tests: Tests,
+    pub depends_on: Vec<u32>,
+    pub route: String,
+    pub setting: Setting,
+    pub reason: String,
+    /// Of its implementer alone.
+    pub cost_usd: Option<Usd>,
+}
+
+/// The cost of one implementer and one review for each task, and of the final review.
+#[derive(Debug, Serialize)]
+pub struct Estimate {
+    /// Leaves out the runs on `unestimated_settings`.
+    pub cost_usd: Usd,
+    pub unestimated_settings: BTreeSet<Setting>,
+    pub task_review: Setting,
+    pub final_review: Setting,
+    pub basis: String,
+}
+
+/// `root` is the project in which the plan's files and names are looked up.
+pub fn assess(
+    plan: &Plan,
+    spec: Option<&Spec>,
+    root: &Path,
+    policy: &Policy,
+) -> Result<Assessment, PlanError> {
+    let diagnostics = lint::lint(plan, spec, root);
+    let dependencies = waves::dependencies(&plan.tasks);
+    let numbers =
+        |positions: &Vec<usize>| positions.iter().map(|&at| plan.tasks[at].number).collect();
+    let mut tasks = Vec::new();
+    for (task, earlier) in plan.tasks.iter().zip(&dependencies) {
+        let mut proposal = routing::propose(task, lint::leaves_open(task));
+        let route = match policy.route(proposal.route) {
+            Ok(route) => route,
+            Err(error) if task.route.as_deref() == Some(proposal.route) => return Err(error.into()),
+            Err(_) => {
+                proposal.reason += &format!("; the policy has no {}", proposal.route);
+                routing::tier(policy, proposal.route)
+            }
+        };
+        if route.read_only {
+            return Err(PlanError::ReadOnlyRoute {
+                task: task.number,
+                route: route.name.clone(),
+            });
+        }
+        tasks.push(RoutedTask {
+            number: task.number,
+            title: task.title.clone(),
+            line: task.line,
+            files: task.paths(),
+            tests: task.tests(),
+            depends_on: numbers(earlier),
+            route: route.name.clone(),
+            setting: route.setting.clone(),
+            reason: proposal.reason,
+            cost_usd: estimate::task_cost(&route.setting),
+        });
+    }
+    Ok(Assessment {
+        ok: diagnostics
+            .iter()
+            .all(|found| found.severity != Severity::Error),
+        plan: plan.path.clone(),
+        title: plan.title.clone(),
+        spec: spec.map(|spec| spec.path.clone()),
+        waves: waves::waves(&dependencies).iter().map(numbers).collect(),
+        estimate: Estimate::of(&tasks, policy),
+        tasks,
+        diagnostics,
+    })
+}
+
+impl Assessment {
+    /// What a run uses if it needs no fix round.
+    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+        let reviews = [&self.estimate.task_review, &self.estimate.final_review];
+        self.tasks.iter().map(|task| &task.setting).chain(reviews)
+    }
+
+    pub fn count(&self, severity: Severity) -> usize {
+        self.diagnostics
+            .iter()
+            .filter(|fault| fault.severity == severity)
+            .count()
+    }
+}
+
+impl Estimate {
+    fn of(tasks: &[RoutedTask], policy: &Policy) -> Self {
+        let task_review = &routing::tier(policy, routing::STANDARD).setting;
+        let final_review = &routing::tier(policy, routing::MAX).setting;
+        let runs = tasks
+            .iter()
+            .flat_map(|task| [&task.setting, task_review])
+            .chain([final_review]);
+        Self {
+            cost_usd: runs.clone().filter_map(estimate::task_cost).sum(),
+            unestimated_settings: runs
+                .filter(|setting| estimate::task_cost(setting).is_none())
+                .cloned()
+                .collect(),
+            task_review: task_review.clone(),
+            final_review: final_review.clone(),
+            basis: format!("{} Fix rounds come on top.", estimate::task_cost_basis()),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The files that a task lists, and whether a changed path is one of them.
+
+use std::sync::LazyLock;
+
+use globset::Glob;
+use regex::Regex;
+
+use super::markdown::{Block, spans};
+use super::pattern;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Change,
+    Test,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    pub action: Action,
+    /// A file, a folder or a glob, with `/` between its parts.
+    pub path: String,
+}
+
+impl Listed {
+    /// Plans shorten a path once they have given it in full (`handlers.rs` for
+    /// `web/src/handlers.rs`), so an entry stands for any path that ends with it.
+    pub fn covers(&self, path: &str) -> bool {
+        let entry = self.path.trim_end_matches('/');
+        if entry.contains('*') {
+            return Glob::new(entry).is_ok_and(|glob| glob.compile_matcher().is_match(path));
+        }
+        let inside = path
+            .strip_prefix(entry)
+            .is_some_and(|rest| rest.starts_with('/'));
+        let shortened = path
+            .strip_suffix(entry)
+            .is_some_and(|rest| rest.ends_with('/'));
+        path == entry || inside || (shortened && self.action != Action::Create)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.covers(&other.path) || other.covers(&self.path)
+    }
+
+    pub fn is_test(&self) -> bool {
+        static TEST: LazyLock<Regex> =
+            pattern!(r"(?i:(^|[/._-])(tests?|specs?)([/._-]|$))|Tests?[/.]");
+        !self.is_prose() && (self.action == Action::Test || TEST.is_match(&self.path))
+    }
+
+    pub fn is_prose(&self) -> bool {
+        [".md", ".mdx", ".rst", ".txt", ".adoc"]
+            .iter()
+            .any(|end| self.path.ends_with(end))
+    }
+}
+
+/// Reads one entry of a `Files:` list, such as ``Modify: `src/a.rs:10-20` (the parser)``.
+pub fn parse(entry: &Block) -> Vec<Listed> {
+    let (verb, rest) = match entry.label() {
+        Some((verb, rest)) if !rest.is_empty() => (verb, rest),
+        _ => (String::new(), entry.text.as_str()),
+    };
+    let action = match verb.split([' ', '/', '+']).next().unwrap_or_default() {
+        "read" | "reference" | "verify" | "see" | "do" => return Vec::new(),
+        "create" | "new" | "add" => Action::Create,
+        "test" | "tests" => Action::Test,
+        _ => Action::Change,
+    };
+    let rest = without_remarks(rest);
+    let mut candidates: Vec<&str> = spans(&rest).collect();
+    if candidates.is_empty() {
+        let words = rest
+            .split([' ', '\n', ';'])
+            .map(|word| word.trim_end_matches([',', '.']));
+        candidates.extend(
+            words.filter(|word| has_extension(word) || is_bare_name(word) || word.ends_with('/')),
+        );
+    }
+    // The first thing after a verb is a path whatever it looks like; later ones may be symbols.
+    let is_path = |&(index, text): &(usize, &str)| {
+        let leads = index == 0 && action != Action::Test;
+        leads || (!text.contains(' ') && !text.starts_with('/') && looks_like_path(text))
+    };
+    candidates
+        .into_iter()
+        .map(without_place)
+        .enumerate()
+        .filter(is_path)
+        .flat_map(|(_, path)| expand_braces(path.replace('\\', "/").trim_start_matches("./")))
+        .filter(|path| !path.is_empty())
+        .map(|path| Listed { action, path })
+        .collect()
+}
+
+pub fn looks_like_path(text: &str) -> bool {
+    has_extension(text) || is_bare_name(text) || text.contains('/')
+}
+
+fn has_extension(text: &str) -> bool {
+    static EXTENSION: LazyLock<Regex> = pattern!(
+        r"(\w\w|/\w|\*|\})\.[a-z][a-z0-9]{0,9}(:[\d,-]+)?$|^\w\.[a-z]{2,4}$|^\w\.[ch]$|(^|/)\.[a-z]"
+    );
+    EXTENSION.is_match(text)
+}
+
+fn is_bare_name(text: &str) -> bool {
+    let name = text.rsplit('/').next().unwrap_or(text);
+    name == "LICENSE" || (name.ends_with("file") && name.starts_with(char::is_uppercase))
+}
+
+/// Drops what stands in parentheses outside code spans: it names symbols, or files to imitate.
+pub fn without_remarks(text: &str) -> String {
+    let (mut depth, mut in_span) = (0_usize, false);
+    let keep = |&c: &char| {
+        match c {
+            '`' => in_span = !in_span,
+            '(' if !in_span => depth += 1,
+            ')' if !in_span && depth > 0 => {
+                depth -= 1;
+                return false;
+            }
+            _ => {}
+        }
+        depth == 0
+    };
+    text.chars().filter(keep).collect()
+}
+
+/// Drops the `:10-20` or `::name` after a path.
+fn without_place(path: &str) -> &str {
+    path.split_once(':').map_or(path, |(path, _)| path).trim()
+}
+
+/// Expands the first `{a,b}` of a path.
+fn expand_braces(path: &str) -> Vec<String> {
+    let parts = path
+        .split_once('{')
+        .and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+    match parts {
+        Some((head, (choices, tail))) if choices.contains(',') => choices
+            .split(',')
+            .map(|choice| format!("{head}{}{tail}", choice.trim()))
+            .collect(),
+        _ => vec![path.to_owned()],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::markdown::blocks;
+    use super::*;
+
+    fn paths(entry: &str) -> Vec<String> {
+        blocks(entry)
+            .iter()
+            .flat_map(parse)
+            .map(|listed| listed.path)
+            .collect()
+    }
+
+    #[test]
+    fn entries_give_their_paths_and_nothing_else() {
+        for (entry, expected) in [
+            ("- Modify: `src/a.rs:94,100`", &["src/a.rs"][..]),
+            (
+                "- Modify: `a/b.rs` (`Kind`, like `c/d.rs`), `e.ts` + `Widget`",
+                &["a/b.rs", "e.ts"],
+            ),
+            (
+                "- Create: `docs/{one,two}.md`",
+                &["docs/one.md", "docs/two.md"],
+            ),
+            (
+                "- Create: `app/(shop)/[id]/page.tsx`",
+                &["app/(shop)/[id]/page.tsx"],
+            ),
+            (
+                "- Create: pkg/__init__.py, Makefile",
+                &["pkg/__init__.py", "Makefile"],
+            ),
+            ("- Create: `my notes/read me.md`", &["my notes/read me.md"]),
+            ("- Rename: `.\\old.js` to `new.js`", &["old.js", "new.js"]),
+            ("- Test: `tests/a.py::test_b`", &["tests/a.py"]),
+            ("- Test: `cargo test -p core`", &[]),
+            ("- Test: inline `#[cfg(test)]`, e.g. with fakes", &[]),
+            ("- Verify: `scripts/check.sh`", &[]),
+            ("None.", &[]),
+        ] {
+            assert_eq!(paths(entry), expected, "{entry}");
+        }
+    }
+
+    #[test]
+    fn an_entry_covers_whole_path_parts_only() {
+        let covers = |entry: &str, path| {
+            Listed {
+                action: Action::Change,
+                path: entry.into(),
+            }
+            .covers(path)
+        };
+        assert!(covers("src/", "src/a/b.rs"));
+        assert!(covers("b.rs", "src/b.rs"));
+        assert!(covers("po/*.po", "po/ko.po"));
+        assert!(covers("app/[id].tsx", "app/[id].tsx"));
+        assert!(!covers("b.rs", "src/lib.rs"));
+        assert!(!covers("src", "src2/a.rs"));
+    }
+}

@@ -1,0 +1,88 @@
+//! Lines that leave a decision to the implementer, and steps that no unattended agent may take.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Lint;
+use crate::check::Severity;
+use crate::dispatch::plan::markdown::{Block, excerpt, without_spans};
+use crate::dispatch::plan::pattern;
+use crate::dispatch::plan::task::Task;
+
+pub fn leaves_open(task: &Task) -> bool {
+    task.blocks
+        .iter()
+        .any(|block| !undecided_lines(block).is_empty())
+}
+
+pub fn undecided(lint: &mut Lint) {
+    for block in &lint.plan.blocks {
+        for (line, text, severity) in undecided_lines(block) {
+            lint.report(
+                "undecided",
+                severity,
+                line,
+                format!("this is left open: {}", excerpt(text)),
+                "decide it and write the answer here; an implementer sees only its own task",
+            );
+        }
+    }
+}
+
+fn undecided_lines(block: &Block) -> Vec<(usize, &str, Severity)> {
+    static MARKER: LazyLock<Regex> = pattern!(
+        r"(?x) \b(?i:tbd)\b | \b(TBC|TODO|FIXME)\b\s*($|[:(\])—.,-]) | (^|[:(\[]\s*)(TODO|FIXME)\s+[a-z] | \?\?\? | 미정\b
+        | (?i: \bto\ be\ (decided|determined|defined|confirmed)\b | \bfill\ in\ (the\ )?(details|later)\b
+             | \b(implement|decide|figure\ out)(\ this|\ it)?\ later\b | \bfigure\ (this|it)\ out\ later\b )"
+    );
+    static VAGUE: LazyLock<Regex> = pattern!(
+        r"(?ix) \b(appropriate|proper|suitable)\ (error\ handling|validation)\b
+        | \bhandle\ (the\ |all\ |any\ )?(edge\ cases|errors)(\s*$|\.|\ (as\ needed|appropriately))
+        | \badd\ (validation|error\ handling)(\s*$|\.|\ as\ needed) | \btests\ for\ the\ above\b
+        | \b(similar\ to|same\ as)\ task\ \d"
+    );
+    static IN_CODE: LazyLock<Regex> = pattern!(r"(//|#|/\*|--)\s*(TODO|TBD|FIXME)\b");
+    static DENIED: LazyLock<Regex> = pattern!(
+        r#"(?i)\b(no|without|remove|removes|delete|replace)\b[^.:;]*\b(tbd|todo|fixme)|["“](tbd|todo|fixme)"#
+    );
+    let severity = |text: &str| match block.is_code() {
+        // The code may be what a step replaces, so a marker there is less sure.
+        true => IN_CODE.is_match(text).then_some(Severity::Warning),
+        false => match without_spans(text) {
+            text if MARKER.is_match(&text) && !DENIED.is_match(&text) => Some(Severity::Error),
+            text => VAGUE.is_match(&text).then_some(Severity::Warning),
+        },
+    };
+    block
+        .numbered_lines()
+        .filter_map(|(line, text)| Some((line, text, severity(text)?)))
+        .collect()
+}
+
+pub fn outside_the_work_tree(lint: &mut Lint) {
+    static COMMAND: LazyLock<Regex> = pattern!(
+        r"(?x) (?:^\s*|`|&&\s*) (git\ (?:push|fetch|pull|merge|rebase) | gh\ (?:pr\ (?:create|merge)|release\ create)
+          | (?:npm|pnpm|cargo)\ publish | docker\ push | (?:terraform|kubectl)\ apply | sudo) (?:[\ `]|$)
+        | ^(?:Step\ \d+:\ )?(Push\ the\ branch|Deploy\ to)\b"
+    );
+    for task in &lint.plan.tasks {
+        let mut lines = task.blocks.iter().flat_map(Block::numbered_lines);
+        let found = lines.find_map(|(line, text)| {
+            let found = COMMAND.captures(text)?;
+            Some((line, found.get(1).or(found.get(2))?.as_str()))
+        });
+        if let Some((line, command)) = found {
+            lint.report(
+                "needs-a-person",
+                Severity::Note,
+                line,
+                format!(
+                    "task {} reaches outside the work tree: {command}",
+                    task.number
+                ),
+                "`plan run` leaves this to you; move it to a section after the tasks",
+            );
+        }
+    }
+}

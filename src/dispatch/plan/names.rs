@@ -1,0 +1,168 @@
+//! The names that a task consumes and produces, and the tasks that it says it builds on.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::files::{looks_like_path, without_remarks};
+use super::markdown::{Block, spans};
+use super::pattern;
+use super::task::Task;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Name {
+    pub line: usize,
+    /// The bare identifier: `get` for `Store::get(key) -> Value`.
+    pub identifier: String,
+    /// The plan says that the code has it already.
+    pub exists: bool,
+}
+
+pub fn consumed(task: &Task) -> Vec<Name> {
+    in_blocks(&task.consumes)
+}
+
+pub fn produced(task: &Task) -> Vec<Name> {
+    in_blocks(&task.produces)
+}
+
+/// Every identifier in what the task produces, writes as code, or names a file after. It is wider
+/// than [`produced`], since plans often leave the `Produces:` line out or incomplete.
+pub fn defined(task: &Task) -> HashSet<&str> {
+    let code = task.blocks.iter().filter(|block| block.is_code());
+    let texts = task
+        .produces
+        .iter()
+        .chain(code)
+        .map(|block| block.text.as_str());
+    texts
+        .chain(task.files.iter().map(|file| file.path.as_str()))
+        .flat_map(identifiers)
+        .collect()
+}
+
+/// The task numbers in phrases such as `Task 2`, `Tasks 3-5` and `Tasks 1, 2 and 4`.
+pub fn tasks_named(text: &str) -> Vec<RangeInclusive<u32>> {
+    static PHRASE: LazyLock<Regex> =
+        pattern!(r"(?i)\btasks?\s+[0-9]+(?:\s*(?:[,–&-]|and|to)\s*[0-9]+)*");
+    static RANGE: LazyLock<Regex> = pattern!(r"([0-9]+)(?:\s*(?:[–-]|to)\s*([0-9]+))?");
+    let ranges = PHRASE
+        .find_iter(text)
+        .flat_map(|phrase| RANGE.captures_iter(phrase.as_str()));
+    ranges
+        .filter_map(|found| {
+            let first = found[1].parse().ok()?;
+            Some(
+                first
+                    ..=found
+                        .get(2)
+                        .map_or(Ok(first), |last| last.as_str().parse())
+                        .ok()?,
+            )
+        })
+        .collect()
+}
+
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    static IDENTIFIER: LazyLock<Regex> = pattern!(r"[A-Za-z_]\w*");
+    IDENTIFIER.find_iter(text).map(|found| found.as_str())
+}
+
+fn in_blocks(blocks: &[Block]) -> Vec<Name> {
+    let mut names = Vec::new();
+    for block in blocks.iter().filter(|block| !block.is_code()) {
+        for clause in block.text.split("; ") {
+            let (new, old) = clause.split_at(existing_from(clause));
+            for (text, exists) in [(new, false), (old, true)] {
+                let name = |identifier| Name {
+                    line: block.line,
+                    identifier,
+                    exists,
+                };
+                names.extend(written_in(text).into_iter().map(name));
+            }
+        }
+    }
+    names
+}
+
+/// Where a clause begins to speak of code that is there already. "The existing" covers what follows
+/// it; a remark such as "(existing)", or the file that holds them, covers all its names.
+fn existing_from(clause: &str) -> usize {
+    static ALL: LazyLock<Regex> = pattern!(
+        r"(?i)\(existing|\s\(`?[\w/.-]+\.\w+`?\)|\b(already|unchanged|built-in|standard library|stdlib)\b"
+    );
+    static REST: LazyLock<Regex> = pattern!(r"(?i)(^|\s)existing\s");
+    if ALL.is_match(clause) {
+        return 0;
+    }
+    REST.find(clause)
+        .map_or(clause.len(), |found| found.start())
+}
+
+fn written_in(text: &str) -> Vec<String> {
+    static UNQUOTED: LazyLock<Regex> =
+        pattern!(r"\b[A-Za-z]\w*\(|\b[a-z]+(?:_[a-z0-9]+)+(?:\.\w+)?");
+    if text.contains('`') {
+        spans(&without_remarks(text))
+            .filter_map(identifier)
+            .map(str::to_owned)
+            .collect()
+    } else {
+        UNQUOTED
+            .find_iter(text)
+            .filter_map(|found| identifier(found.as_str()))
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
+/// The identifier that a signature declares. Paths, flags and literals declare none.
+fn identifier(signature: &str) -> Option<&str> {
+    static DECLARED: LazyLock<Regex> = pattern!(
+        r"(?x) ^(?:(?:pub|async|export|static|fn|def|func|function|class|struct|enum|trait|type|interface|const|let|var)\s+)*
+          (?:\w+(?:::|\.|\#))* ([A-Za-z_]\w*) \s*(?:$|[(<:\[{]|->|\s=)"
+    );
+    static SOURCE_FILE: LazyLock<Regex> =
+        pattern!(r"\.(\w{1,2}|[jt]sx|jsonl?|toml|ya?ml|html|css|sql|csv|txt|java|swift|cpp)$");
+    let is_file =
+        looks_like_path(signature) && SOURCE_FILE.is_match(signature) && !signature.contains(' ');
+    DECLARED
+        .captures(signature)
+        .filter(|_| !is_file)?
+        .get(1)
+        .map(|found| found.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_gives_the_name_that_it_declares() {
+        for (signature, expected) in [
+            ("parse(text: str) -> Config", Some("parse")),
+            ("pub fn get<T>(key: &str)", Some("get")),
+            ("Policy.interval(_:enabled:) -> Seconds?", Some("interval")),
+            ("Store::LIMIT: usize", Some("LIMIT")),
+            ("settings.enabled", Some("enabled")),
+            ("src/lib.rs", None),
+            ("config.json", None),
+            ("--check", None),
+            ("family=google", None),
+            ("git status", None),
+        ] {
+            assert_eq!(identifier(signature), expected, "{signature}");
+        }
+    }
+
+    #[test]
+    fn phrases_name_tasks_and_ranges() {
+        assert_eq!(
+            tasks_named("Task 2's port; Tasks 4–6 and 9"),
+            [2..=2, 4..=6, 9..=9]
+        );
+    }
+}

@@ -1,0 +1,141 @@
+//! A plan before anything is spent: its faults, its routes and its likely cost.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::check::Severity;
+use crate::dispatch::plan::Assessment;
+use crate::report::words::{NONE, count};
+use crate::report::{Column, Document, Report, Table, Tone};
+
+/// What `plan run --dry-run` would do.
+#[derive(Serialize)]
+pub struct DryRun<'a> {
+    pub branch: &'a str,
+    pub worktree: PathBuf,
+    pub gate: &'a str,
+    pub finished_tasks: usize,
+    #[serde(flatten)]
+    pub assessment: &'a Assessment,
+}
+
+impl Report for Assessment {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.heading(
+            self.title
+                .clone()
+                .unwrap_or_else(|| self.plan.display().to_string()),
+        );
+        faults(&mut document, self);
+        routes(&mut document, self);
+        let tally = [Severity::Error, Severity::Warning, Severity::Note]
+            .map(|severity| count(self.count(severity), &severity.to_string()));
+        document.paragraph(match (self.diagnostics.is_empty(), self.ok) {
+            (true, _) => Tone::Good.on("No faults found."),
+            (false, true) => Tone::Strong.on(format!("{}.", tally.join(", "))),
+            (false, false) => Tone::Bad.on(format!(
+                "{}. Fix the errors before `plan run`.",
+                tally.join(", ")
+            )),
+        });
+        document
+    }
+}
+
+impl Report for DryRun<'_> {
+    fn document(&self) -> Document {
+        let mut document = self.assessment.document();
+        let tasks = self.assessment.tasks.len();
+        document
+            .heading("Dry run: nothing was made or spent")
+            .fact("Branch", self.branch)
+            .fact("Worktree", format!("`{}`", self.worktree.display()))
+            .fact("Gate", format!("`{}`", self.gate))
+            .fact(
+                "To do",
+                format!(
+                    "{} of {}",
+                    tasks - self.finished_tasks,
+                    count(tasks, "task")
+                ),
+            );
+        document
+    }
+}
+
+fn faults(document: &mut Document, assessment: &Assessment) {
+    for found in &assessment.diagnostics {
+        let tone = match found.severity {
+            Severity::Error => Tone::Bad,
+            Severity::Warning => Tone::Caution,
+            Severity::Note => Tone::Strong,
+        };
+        let title = format!("{}[{}] `{}`", found.severity, found.rule, found.place);
+        document.entry(
+            tone.on(title),
+            [found.message.clone(), format!("help: {}", found.help)],
+        );
+    }
+}
+
+fn routes(document: &mut Document, assessment: &Assessment) {
+    let mut table = Table::new([
+        Column::number("#"),
+        Column::text("Task").wrapped(),
+        Column::text("Route"),
+        Column::text("Runs on").optional(),
+        Column::text("Why").wrapped(),
+        Column::number("Cost"),
+    ]);
+    for task in &assessment.tasks {
+        table.row([
+            task.number.to_string(),
+            task.title.replace('`', ""),
+            task.route.clone(),
+            task.setting.to_string(),
+            task.reason.clone(),
+            task.cost_usd
+                .map_or(NONE.to_owned(), |cost| cost.to_string()),
+        ]);
+    }
+    let together = assessment
+        .waves
+        .iter()
+        .filter(|wave| wave.len() > 1)
+        .map(|wave| {
+            let numbers: Vec<_> = wave.iter().map(u32::to_string).collect();
+            format!("tasks {}", numbers.join(", "))
+        });
+    let together = together.reduce(|all, wave| format!("{all}; then {wave}"));
+    let estimate = &assessment.estimate;
+    let unknown: Vec<_> = estimate
+        .unestimated_settings
+        .iter()
+        .map(ToString::to_string)
+        .collect();
+    let cost = match unknown.as_slice() {
+        [] => format!("about {}, reviews included", estimate.cost_usd),
+        unknown => format!(
+            "{} and the runs on {}, for which no figure is published",
+            estimate.cost_usd,
+            unknown.join(", ")
+        ),
+    };
+    document
+        .table(table)
+        .fact(
+            "Side by side",
+            together.unwrap_or_else(|| "none".to_owned()),
+        )
+        .fact(
+            "Reviews",
+            format!(
+                "each task on {}, the branch on {}",
+                estimate.task_review, estimate.final_review
+            ),
+        )
+        .fact("Estimate", cost)
+        .note(&estimate.basis);
+}

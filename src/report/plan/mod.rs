@@ -1,0 +1,6 @@
+//! The reports of `plan check` and `plan run`.
+
+mod check;
+mod run;
+
+pub use check::DryRun;

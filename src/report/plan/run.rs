@@ -1,0 +1,274 @@
+//! A plan's run: what a person needs before merging.
+
+use crate::dispatch::plan::run::{FIX_ROUNDS, Line, Noted, Stop, Summary, TaskStatus};
+use crate::dispatch::review::{Certainty, Finding};
+use crate::report::words::{self, NONE, count};
+use crate::report::{Column, Document, Report, Table, Tone};
+
+impl Report for Summary {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        tasks(&mut document, self);
+        before_merging(&mut document, self);
+        steps(&mut document, self);
+        match &self.stop {
+            Some(stop) => stopped(&mut document, self, stop),
+            None => finished(&mut document, self),
+        }
+        document
+    }
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..8).unwrap_or(commit)
+}
+
+fn tasks(document: &mut Document, summary: &Summary) {
+    let mut table = Table::new([
+        Column::number("#"),
+        Column::text("Task").wrapped(),
+        Column::text("Route"),
+        Column::number("Fixes"),
+        Column::text("Commit"),
+    ]);
+    for task in &summary.tasks {
+        let commit = match task.status {
+            TaskStatus::Done => task.commit.as_deref().map_or("no change", short),
+            TaskStatus::Begun => "unfinished",
+            TaskStatus::Waiting => "not begun",
+        };
+        table.row([
+            &task.number.to_string(),
+            &task.title.replace('`', ""),
+            &task.route,
+            &task.fix_rounds.to_string(),
+            commit,
+        ]);
+    }
+    document
+        .heading(format!("Branch {}", summary.branch))
+        .table(table);
+}
+
+fn before_merging(document: &mut Document, summary: &Summary) {
+    let findings = |list: &[Noted<Finding>]| list.iter().map(finding).collect::<Vec<_>>();
+    let lines = |list: &[Noted<Line>]| {
+        list.iter()
+            .map(|line| format!("{}: {}", source(line), line.item.text))
+            .collect()
+    };
+    let lists = [
+        ("Open Critical findings", findings(&summary.open_critical)),
+        ("Departures from the plan", lines(&summary.departures)),
+        (
+            "Decisions that the agents made alone",
+            lines(&summary.decisions),
+        ),
+        ("Implementers' concerns", lines(&summary.concerns)),
+        (
+            "What the reviewers declined to judge",
+            lines(&summary.not_examined),
+        ),
+        (
+            "Tests that only check mocks",
+            findings(&summary.mock_only_tests),
+        ),
+        (
+            "Migration and compatibility risks",
+            findings(&summary.compatibility_risks),
+        ),
+        ("Other open findings", findings(&summary.other_findings)),
+    ];
+    let (empty, filled): (Vec<_>, Vec<_>) =
+        lists.into_iter().partition(|(_, items)| items.is_empty());
+    for (title, items) in filled {
+        document.heading(title);
+        for item in items {
+            document.bullet(item);
+        }
+    }
+    // Before the final review, an empty list means only that nobody has looked yet.
+    if summary.stop.is_none() && !empty.is_empty() {
+        document.heading("None reported");
+        for (title, _) in empty {
+            document.bullet(title);
+        }
+    }
+}
+
+fn source<T>(noted: &Noted<T>) -> String {
+    noted
+        .task
+        .map_or("Final review".to_owned(), |number| format!("Task {number}"))
+}
+
+fn finding(noted: &Noted<Finding>) -> String {
+    let finding = &noted.item;
+    let mut remarks = vec![finding.severity.to_string()];
+    remarks.extend(finding.place().map(|place| format!("`{place}`")));
+    remarks.extend(finding.missing_place.clone());
+    if finding.certainty == Certainty::Guess {
+        remarks.push("a guess".to_owned());
+    }
+    let title = finding.title.trim_end_matches('.');
+    format!(
+        "{}: {title} ({}). {}",
+        source(noted),
+        remarks.join(", "),
+        finding.evidence
+    )
+}
+
+fn steps(document: &mut Document, summary: &Summary) {
+    let mut table = Table::new([
+        Column::text("Step"),
+        Column::text("Ran on").wrapped(),
+        Column::text("Result").wrapped(),
+        Column::number("Tokens").optional(),
+        Column::number("Cost"),
+    ]);
+    for step in &summary.steps {
+        let ran = match &step.ran {
+            Some(ran) if *ran != step.asked => format!("{ran}, not {}", step.asked),
+            Some(ran) => ran.to_string(),
+            None => NONE.to_owned(),
+        };
+        table.row([
+            step.label(),
+            ran,
+            step.result.clone(),
+            words::tokens(step.usage.tokens.total()),
+            words::cost(&step.usage),
+        ]);
+    }
+    let usage = &summary.usage;
+    let cost = format!(
+        "{} for {} tokens",
+        words::cost(usage),
+        words::tokens(usage.tokens.total())
+    );
+    let on_main = match (&summary.main_model, summary.cost_on_main_model_usd) {
+        (Some(model), Some(cost)) => format!("{cost} for the same tokens on {model}"),
+        (Some(model), None) => format!("unknown: {model} has no price"),
+        (None, _) => "unknown: Codex's settings name no model".to_owned(),
+    };
+    document
+        .heading("Steps")
+        .table(table)
+        .fact("Cost", cost)
+        .fact("On the main model", on_main)
+        .note(words::price_basis(usage));
+}
+
+fn finished(document: &mut Document, summary: &Summary) {
+    let verdict = summary
+        .verdict
+        .map_or(NONE.to_owned(), |verdict| verdict.to_string());
+    let strays: usize = summary
+        .tasks
+        .iter()
+        .map(|task| task.unexplained_files.len())
+        .sum();
+    let mut outcome = format!("The final review says {verdict}.");
+    if !summary.open_critical.is_empty() {
+        outcome += &format!(
+            " Still open: {}.",
+            count(summary.open_critical.len(), "Critical finding")
+        );
+    }
+    if strays > 0 {
+        outcome += &format!(
+            " Changed outside the plan, with no reason given: {}.",
+            count(strays, "file")
+        );
+    }
+    let tone = if summary.ok { Tone::Good } else { Tone::Bad };
+    document
+        .heading(if summary.ok {
+            "Ready for you to merge"
+        } else {
+            "Not ready to merge"
+        })
+        .paragraph(tone.on(format!("{outcome} Nothing was merged or pushed.")))
+        .fact(
+            "Read it",
+            format!("`git diff {} {}`", short(&summary.base), summary.branch),
+        )
+        .fact("Worktree", format!("`{}`", summary.worktree.display()));
+    if !summary.ok {
+        document.fact(
+            "Next",
+            format!(
+                "commit fixes there; `{}` then reviews again",
+                resume(summary)
+            ),
+        );
+    }
+}
+
+fn stopped(document: &mut Document, summary: &Summary, stop: &Stop) {
+    let resume = resume(summary);
+    let (why, quoted, next) = match stop {
+        Stop::Question { task, question } => {
+            document
+                .heading(format!("Stopped: task {task} needs a person"))
+                .paragraph(question);
+            (None, None, format!("`{resume} --answer TEXT`"))
+        }
+        Stop::Stuck { task, problem } => (
+            Some(format!(
+                "task {task} still fails after {FIX_ROUNDS} fix rounds"
+            )),
+            Some(problem),
+            format!(
+                "fix it in the worktree and run `{resume}`, or add `--answer TEXT` for one more round"
+            ),
+        ),
+        Stop::Gate { output } => (
+            Some("the gate could not be started".to_owned()),
+            Some(output),
+            format!("`{resume} --gate CMD`"),
+        ),
+        Stop::BrokenAfterwards { problem } => (
+            Some("the gate fails on the commits made after the last task".to_owned()),
+            Some(problem),
+            format!("commit a fix in the worktree, then `{resume}`"),
+        ),
+        Stop::Uncommitted { files } => (
+            Some(format!(
+                "the worktree has uncommitted changes: {}",
+                files.join(", ")
+            )),
+            None,
+            format!("commit or remove them, then `{resume}`"),
+        ),
+        Stop::NothingChanged => (
+            Some("no task changed anything".to_owned()),
+            None,
+            "check whether the plan was carried out before".to_owned(),
+        ),
+        Stop::Failure(failure) => (Some(failure.to_string()), None, format!("`{resume}`")),
+        Stop::Error { message } => (
+            Some(message.clone()),
+            None,
+            format!("put that right, then `{resume}`"),
+        ),
+    };
+    if let Some(why) = why {
+        document.heading("Stopped").paragraph(Tone::Bad.on(why));
+    }
+    if let Some(quoted) = quoted {
+        document.code(quoted.trim_end());
+    }
+    document
+        .fact("Worktree", format!("`{}`", summary.worktree.display()))
+        .fact("Next", next);
+}
+
+fn resume(summary: &Summary) -> String {
+    let plan = summary.plan.to_string_lossy();
+    format!(
+        "spawnwise plan run {} --resume",
+        shlex::try_quote(&plan).unwrap_or_default()
+    )
+}

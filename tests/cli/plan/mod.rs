@@ -1,0 +1,8 @@
+//! `spawnwise plan`
+
+mod check;
+#[cfg(unix)]
+mod kills;
+mod refusals;
+mod run;
+mod team;
