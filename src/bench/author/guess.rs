@@ -1,0 +1,110 @@
+//! First drafts of a task's parts, from the names and the message of a commit.
+
+use std::collections::BTreeSet;
+
+const TEST_FOLDERS: [&str; 8] = [
+    "test",
+    "tests",
+    "__tests__",
+    "spec",
+    "e2e",
+    "testdata",
+    "fixtures",
+    "__snapshots__",
+];
+
+/// If `path` looks like a test, a glob for it and its kin.
+pub fn test_glob(path: &str) -> Option<String> {
+    let parts: Vec<&str> = path.split('/').collect();
+    let (name, folders) = parts.split_last()?;
+    if let Some(depth) = folders
+        .iter()
+        .position(|folder| TEST_FOLDERS.contains(&folder.to_lowercase().as_str()))
+    {
+        return Some(format!(
+            "{}/**",
+            globset::escape(&folders[..=depth].join("/"))
+        ));
+    }
+    let (stem, extension) = name.rsplit_once('.')?;
+    let suffix = [".test", ".spec", "_test", "_spec", "Test", "Tests"]
+        .into_iter()
+        .find(|suffix| stem.ends_with(suffix));
+    let shape = match suffix {
+        Some(suffix) => format!("*{suffix}"),
+        None if stem.starts_with("test_") => "test_*".to_owned(),
+        None if matches!(stem, "test" | "tests" | "conftest") => stem.to_owned(),
+        None => return None,
+    };
+    Some(format!("**/{shape}.{}", globset::escape(extension)))
+}
+
+/// The folders of `files`, since another solution may well change a neighbour. A file at the top
+/// stands only for itself.
+pub fn scope<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let around = |file: &'a str| file.rfind('/').map_or(file, |slash| &file[..=slash]);
+    let places: BTreeSet<&str> = files.into_iter().map(around).collect();
+    let is_inner = |place: &str| {
+        places
+            .iter()
+            .any(|outer| outer.ends_with('/') && place != *outer && place.starts_with(outer))
+    };
+    let glob = |place: &&str| globset::escape(place) + if place.ends_with('/') { "**" } else { "" };
+    places
+        .iter()
+        .filter(|place| !is_inner(place))
+        .map(glob)
+        .collect()
+}
+
+/// The first words of a commit's subject, as a task's name.
+pub fn name(subject: &str) -> Option<String> {
+    const WORDS: usize = 4;
+    const LONGEST: usize = 40;
+    let words: Vec<&str> = subject
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(WORDS)
+        .collect();
+    let name: String = words
+        .join("-")
+        .to_lowercase()
+        .chars()
+        .take(LONGEST)
+        .collect();
+    (!name.is_empty()).then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_are_known_by_the_customs_of_many_languages() {
+        for (path, glob) in [
+            ("tests/cli/a.rs", "tests/**"),
+            ("app/src/test/java/A.java", "app/src/test/**"),
+            ("src/view.test.tsx", "**/*.test.tsx"),
+            ("pkg/store_test.go", "**/*_test.go"),
+            ("lib/test_store.py", "**/test_*.py"),
+            ("src/store/tests.rs", "**/tests.rs"),
+        ] {
+            assert_eq!(test_glob(path).as_deref(), Some(glob));
+        }
+        assert_eq!(
+            ["src/latest.js", "contest/a.py", "Makefile"].map(test_glob),
+            [None, None, None]
+        );
+    }
+
+    #[test]
+    fn the_scope_is_the_outermost_folders() {
+        let files = [
+            "src/a.js",
+            "src/deep/b.js",
+            "src-old/[id]/c.js",
+            "README.md",
+        ];
+        assert_eq!(scope(files), ["README.md", "src-old/[[]id[]]/**", "src/**"]);
+    }
+}

@@ -1,0 +1,141 @@
+//! Why an experiment could not be read, made, run or reported.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::experiment::Mistake;
+use crate::dispatch::gate::GateError;
+use crate::dispatch::runner::RunError;
+use crate::error::Hinted;
+use crate::sys::edit::EditError;
+use crate::sys::git::GitError;
+use crate::sys::process::ProcessError;
+use crate::sys::text::{self, Place};
+
+#[derive(Debug, thiserror::Error)]
+pub enum BenchError {
+    #[error(transparent)]
+    Text(#[from] text::Error),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    #[error(transparent)]
+    Process(#[from] ProcessError),
+    #[error(transparent)]
+    Gate(#[from] GateError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error("cannot use {}", .path.display())]
+    Io { path: PathBuf, source: io::Error },
+
+    #[error("there is no experiment at {}", .0.display())]
+    NoExperiment(PathBuf),
+    #[error("{place}: {mistake}")]
+    Invalid { place: Place, mistake: Mistake },
+    #[error("{} has no tasks", .0.display())]
+    NoTasks(PathBuf),
+    #[error("cannot prepare the task `{task}`")]
+    Task { task: String, source: Box<Self> },
+    #[error(transparent)]
+    NoRepository(GitError),
+    #[error("{} holds more than {most_mib} MiB", .folder.display())]
+    HiddenTooLarge { folder: PathBuf, most_mib: u64 },
+    #[error("the setup command of `{task}` failed:\n{output}")]
+    Setup { task: String, output: String },
+    #[error("the patch does not apply to the task's start")]
+    Patch(#[source] GitError),
+    #[error("interrupted")]
+    Interrupted,
+
+    #[error("{} holds no results of an experiment", .0.display())]
+    NoResults(PathBuf),
+    #[error("{} is not empty, and holds no results of an experiment", .0.display())]
+    Occupied(PathBuf),
+    #[error("another `bench run` is writing to {}", .0.display())]
+    Busy(PathBuf),
+    #[error("{} is damaged", .path.display())]
+    Damaged {
+        path: PathBuf,
+        source: serde_json::Error,
+    },
+    #[error("{} is of version {version}, which is newer than this spawnwise", .path.display())]
+    Newer { path: PathBuf, version: u32 },
+    #[error("the experiment has changed since {} was begun, in {what}", .folder.display())]
+    Changed { folder: PathBuf, what: String },
+    #[error("{} and {} hold experiments that differ in {what}", .first.display(), .second.display())]
+    Unrelated {
+        first: PathBuf,
+        second: PathBuf,
+        what: String,
+    },
+    #[error("the trial {0} was run in more than one of these folders")]
+    RunTwice(String),
+
+    #[error("{} already exists", .0.display())]
+    Exists(PathBuf),
+    #[error("{0} has no parent to start from")]
+    RootCommit(String),
+    #[error("{0} adds or changes no file that looks like a test")]
+    NoTests(String),
+    #[error("{0} changes only tests")]
+    OnlyTests(String),
+}
+
+impl BenchError {
+    /// For `map_err`: names the file that an I/O error is about.
+    pub(super) fn at<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> Self {
+        move |source| Self::Io {
+            path: path.to_owned(),
+            source: source.into(),
+        }
+    }
+}
+
+impl Hinted for BenchError {
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Text(error) => return error.hint(),
+            Self::Git(error) => return error.hint(),
+            Self::Edit(error) => return error.hint(),
+            Self::Process(error) => return error.hint(),
+            Self::Gate(error) => return error.hint(),
+            Self::Run(error) => return error.hint(),
+            Self::Task { source, .. } => return source.hint(),
+            Self::Invalid { mistake, .. } => mistake.remedy(),
+            Self::Io { .. } => "check the path, its permissions and the room on its disk",
+            Self::NoExperiment(_) => "name its file, or write one with `spawnwise bench init`",
+            Self::NoTasks(_) => "make one with `spawnwise bench add --from-commit SHA --test CMD`",
+            Self::NoRepository(_) => {
+                "check that git is installed and correct `repo`, or use `folder` for files that are not in git"
+            }
+            Self::HiddenTooLarge { .. } => {
+                "keep only the tests there, and let `setup` fetch the rest"
+            }
+            Self::Setup { .. } => {
+                "correct `setup`; `spawnwise bench validate` tries it for no tokens"
+            }
+            Self::Patch(_) => "make it again with `git diff --binary`, from the task's start",
+            Self::Interrupted => "run the same command again",
+            Self::NoResults(_) => "name a folder that `spawnwise bench run --out` wrote",
+            Self::Occupied(_) => "give --out a new or empty folder",
+            Self::Busy(_) => "wait for it to end, or give --out another folder",
+            Self::Damaged { .. } => {
+                "restore the file; a trial whose folder you delete is run again"
+            }
+            Self::Newer { .. } => "upgrade spawnwise",
+            Self::Changed { .. } => {
+                "undo the change, or give --out a new folder; --repeats N adds trials"
+            }
+            Self::Unrelated { .. } => "report on each folder by itself",
+            Self::RunTwice(_) => "merge only the shards of one run",
+            Self::Exists(_) => "choose another name, or remove what is there",
+            Self::RootCommit(_) => "choose a later commit",
+            Self::NoTests(_) => "name its tests with --hide GLOB, or choose another commit",
+            Self::OnlyTests(_) => {
+                "choose a commit that changes code, or name its tests with --hide GLOB"
+            }
+        };
+        Some(hint.to_owned())
+    }
+}

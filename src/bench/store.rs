@@ -1,0 +1,195 @@
+//! The results folder: `experiment.json`, and under `trials/` a folder for each trial.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::BenchError;
+use super::manifest::Manifest;
+use super::schedule::Slot;
+use super::trial::Trial;
+use crate::sys::edit;
+use crate::sys::lock::Lock;
+
+const VERSION: u32 = 1;
+const MANIFEST: &str = "experiment.json";
+const RECORD: &str = "trial.json";
+const LOCK: &str = ".lock";
+
+pub type Trials = BTreeMap<Slot, Trial>;
+
+/// A results folder, which need not exist yet.
+#[derive(Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+impl Store {
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self {
+            folder: folder.into(),
+        }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Makes the folder and keeps other runs out of it. A folder with somebody's files is refused.
+    pub fn claim(&self) -> Result<Lock, BenchError> {
+        // Hidden files may be all that is left of a run that was killed as it began.
+        let visible = |entry: fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let has_files =
+            fs::read_dir(&self.folder).is_ok_and(|entries| entries.flatten().any(visible));
+        if has_files && !self.folder.join(MANIFEST).exists() {
+            return Err(BenchError::Occupied(self.folder.clone()));
+        }
+        let lock = Lock::attempt(&self.folder.join(LOCK)).map_err(BenchError::at(&self.folder))?;
+        let lock = lock.ok_or_else(|| BenchError::Busy(self.folder.clone()))?;
+        let ignore = self.folder.join(".gitignore");
+        if !has_files && !ignore.exists() {
+            edit::write(&ignore, "*\n")?;
+        }
+        Ok(lock)
+    }
+
+    pub fn manifest(&self) -> Result<Option<Manifest>, BenchError> {
+        read(&self.folder.join(MANIFEST))
+    }
+
+    pub fn save_manifest(&self, manifest: &Manifest) -> Result<(), BenchError> {
+        write(&self.folder.join(MANIFEST), manifest)
+    }
+
+    pub fn trials(&self) -> Result<Trials, BenchError> {
+        let folder = self.folder.join("trials");
+        let mut trials = Trials::new();
+        if folder.exists() {
+            for entry in fs::read_dir(&folder).map_err(BenchError::at(&folder))? {
+                let record = entry.map_err(BenchError::at(&folder))?.path().join(RECORD);
+                trials.extend(read::<Trial>(&record)?.map(|trial| (trial.slot.clone(), trial)));
+            }
+        }
+        Ok(trials)
+    }
+
+    pub fn save(&self, trial: &Trial) -> Result<(), BenchError> {
+        write(&self.file(&trial.slot, Path::new(RECORD)), trial)
+    }
+
+    /// A file of a trial. Records may come from elsewhere, so only the last part of `name` is used.
+    pub fn file(&self, slot: &Slot, name: &Path) -> PathBuf {
+        let id = slot.id();
+        let parts = [Path::new(&id), name].map(|part| part.file_name().unwrap_or_default());
+        self.folder.join("trials").join(parts[0]).join(parts[1])
+    }
+}
+
+/// The trials of one experiment, gathered from its shards.
+#[derive(Debug)]
+pub struct Results {
+    pub manifest: Manifest,
+    /// Their attempts hold whole paths.
+    pub trials: Trials,
+    /// Whether the shards began under different prices.
+    pub prices_differ: bool,
+}
+
+impl Results {
+    pub fn gather(first: &Path, others: &[PathBuf]) -> Result<Self, BenchError> {
+        let mut all = Self::read(first)?;
+        for folder in others {
+            let shard = Self::read(folder)?;
+            if let Some(what) = all.manifest.design.difference(&shard.manifest.design) {
+                return Err(BenchError::Unrelated {
+                    first: first.to_owned(),
+                    second: folder.clone(),
+                    what,
+                });
+            }
+            // Above the lowest number, some cells were repeated only because of how they ended.
+            all.manifest.repeats = all.manifest.repeats.min(shard.manifest.repeats);
+            all.prices_differ |= all.manifest.prices.prices != shard.manifest.prices.prices;
+            shard
+                .trials
+                .into_values()
+                .try_for_each(|trial| all.add(trial))?;
+        }
+        Ok(all)
+    }
+
+    fn read(folder: &Path) -> Result<Self, BenchError> {
+        let store = Store::at(folder);
+        let manifest = store
+            .manifest()?
+            .ok_or_else(|| BenchError::NoResults(folder.to_owned()))?;
+        let mut trials = store.trials()?;
+        for (slot, trial) in &mut trials {
+            for attempt in trial.first.iter_mut().chain(&mut trial.repairs) {
+                attempt.diff = store.file(slot, &attempt.diff);
+                attempt.log = store.file(slot, &attempt.log);
+            }
+        }
+        Ok(Self {
+            manifest,
+            trials,
+            prices_differ: false,
+        })
+    }
+
+    /// Two copies of a trial count once, as the one that got further. Two runs of it are refused.
+    fn add(&mut self, trial: Trial) -> Result<(), BenchError> {
+        match self.trials.entry(trial.slot.clone()) {
+            Entry::Vacant(place) => drop(place.insert(trial)),
+            Entry::Occupied(mut known) => {
+                let firsts = known.get().first.as_ref().zip(trial.first.as_ref());
+                if firsts.is_some_and(|(ours, theirs)| ours.started_at != theirs.started_at) {
+                    return Err(BenchError::RunTwice(trial.slot.id()));
+                }
+                if trial.attempts().count() > known.get().attempts().count() {
+                    known.insert(trial);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+fn write(path: &Path, body: &impl Serialize) -> Result<(), BenchError> {
+    let json = serde_json::to_string_pretty(&Versioned {
+        version: VERSION,
+        body,
+    })
+    .map_err(BenchError::at(path))?;
+    Ok(edit::write(path, json + "\n")?)
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, BenchError> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let bytes = fs::read(path).map_err(BenchError::at(path))?;
+    let damaged = |source| BenchError::Damaged {
+        path: path.to_owned(),
+        source,
+    };
+    let Versioned { version, body } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if version > VERSION {
+        return Err(BenchError::Newer {
+            path: path.to_owned(),
+            version,
+        });
+    }
+    serde_json::from_value(body).map(Some).map_err(damaged)
+}

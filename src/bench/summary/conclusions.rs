@@ -1,0 +1,122 @@
+//! What the comparisons support and what they do not, in plain words.
+
+use serde::Serialize;
+
+use super::{Pair, Paired, Strategy, Wins};
+
+/// Fewer blocks cannot give a p-value below 0.05 even if one side wins them all.
+const LEAST_TELLING_BLOCKS: usize = 6;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Conclusions {
+    pub supported: Vec<String>,
+    pub unsupported: Vec<String>,
+}
+
+impl Conclusions {
+    pub(super) fn draw(pairs: &[Pair], strategies: &[Strategy], tasks: usize) -> Self {
+        let mut conclusions = Self::default();
+        match pairs.first().map(|pair| pair.paired.blocks) {
+            None => conclusions.doubt("Any comparison: no two settings have finished the same task and repeat.".to_owned()),
+            Some(blocks @ ..LEAST_TELLING_BLOCKS) => conclusions.doubt(format!(
+                "Any difference between settings. That takes at least {LEAST_TELLING_BLOCKS} blocks, and this sample has {blocks}."
+            )),
+            Some(_) => {
+                for pair in pairs {
+                    conclusions.weigh([pair.first.to_string(), pair.second.to_string()], &pair.paired);
+                }
+                for Strategy { first, repair, versus_at_once, .. } in strategies {
+                    if let Some(paired) = versus_at_once {
+                        conclusions.weigh([format!("{first} then {repair}"), format!("{repair} at once")], paired);
+                    }
+                }
+            }
+        }
+        if pairs.len() > 1 && !conclusions.supported.is_empty() {
+            conclusions.doubt("A narrow result on its own. Where nothing differs, about one comparison in twenty still passes.".to_owned());
+        }
+        let these = if tasks == 1 {
+            "this one task".to_owned()
+        } else {
+            format!("these {tasks} tasks")
+        };
+        conclusions.doubt(format!(
+            "Any claim about work unlike {these}. Repeats add certainty, but no variety."
+        ));
+        conclusions
+    }
+
+    fn weigh(&mut self, sides: [String; 2], paired: &Paired) {
+        let (strict, related) = (paired.completion, paired.completion_with_related);
+        let mut measures = if (strict.wins, strict.losses) == (related.wins, related.losses) {
+            vec![(Some(strict), "completes more often", "completion")]
+        } else {
+            vec![
+                (
+                    Some(strict),
+                    "completes more often under the strict scope",
+                    "completion under the strict scope",
+                ),
+                (
+                    Some(related),
+                    "completes more often with related files allowed",
+                    "completion with related files allowed",
+                ),
+            ]
+        };
+        measures.extend([
+            (Some(paired.whole_time), "is faster", "time"),
+            (Some(paired.tokens), "uses fewer tokens", "tokens"),
+            (paired.cost, "costs less", "cost"),
+        ]);
+
+        let mut claims = [Vec::new(), Vec::new()];
+        let mut open = Vec::new();
+        for (wins, claim, subject) in measures {
+            match wins.filter(Wins::is_shown) {
+                Some(Wins { wins, losses, .. }) => {
+                    claims[usize::from(losses > wins)].push(format!(
+                        "{claim} ({} to {})",
+                        wins.max(losses),
+                        wins.min(losses)
+                    ));
+                }
+                None => open.push(subject.to_owned()),
+            }
+        }
+        for (side, claims) in claims
+            .iter()
+            .enumerate()
+            .filter(|(_, claims)| !claims.is_empty())
+        {
+            self.supported.push(format!(
+                "Against {}, {} {}.",
+                sides[1 - side],
+                sides[side],
+                listed(claims, "and")
+            ));
+        }
+        if !open.is_empty() {
+            self.doubt(format!(
+                "That {} and {} differ in {}, or that they are alike.",
+                sides[0],
+                sides[1],
+                listed(&open, "or")
+            ));
+        }
+    }
+
+    fn doubt(&mut self, claim: String) {
+        self.unsupported.push(claim);
+    }
+}
+
+/// `a, b and c`
+fn listed(items: &[String], conjunction: &str) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => {
+            format!("{} {conjunction} {last}", most.join(", "))
+        }
+        _ => items.concat(),
+    }
+}

@@ -1,0 +1,245 @@
+//! The figures of a group of outcomes, and of settings set against each other.
+
+use std::str::FromStr;
+
+use serde::Serialize;
+
+use super::sample::{Arm, Outcome, Wins, whole_cost};
+use crate::bench::stats::{Proportion, Spread};
+use crate::bench::trial::{Attempt, Axes, ScopeRule};
+use crate::catalog::{Setting, Usd};
+use crate::ledger::Tally;
+
+/// What is reported alike for a setting, a task, a cell and a strategy.
+#[derive(Debug, Serialize)]
+pub struct Figures {
+    pub trials: usize,
+    pub complete: usize,
+    pub complete_with_related: usize,
+    /// Jeffreys, 95%.
+    pub interval: [f64; 2],
+    pub interval_with_related: [f64; 2],
+    /// The trials in which each axis held.
+    pub axes: Axes<usize>,
+    /// The mean share of a trial's contracts that were met.
+    pub contract_share: Option<f64>,
+    pub model_seconds: Option<Spread>,
+    pub whole_seconds: Option<Spread>,
+    pub files_changed: Option<Spread>,
+    pub lines_changed: Option<Spread>,
+    pub usage: Tally,
+    pub cache_share: Option<f64>,
+    pub cost_per_trial_usd: Option<Usd>,
+    pub cost_per_completion_usd: Option<Usd>,
+    pub cost_per_completion_with_related_usd: Option<Usd>,
+}
+
+impl Figures {
+    pub fn of(outcomes: &[Outcome]) -> Self {
+        let trials = outcomes.len();
+        let count = |holds: fn(Axes<bool>) -> bool| {
+            outcomes
+                .iter()
+                .filter(|outcome| holds(outcome.last.axes))
+                .count()
+        };
+        let spread = |measure: fn(&Outcome) -> f64| Spread::of(outcomes.iter().map(measure));
+        let complete = count(|axes| axes.complete(ScopeRule::Strict));
+        let complete_with_related = count(|axes| axes.complete(ScopeRule::Related));
+        let usage: Tally = outcomes.iter().map(|outcome| &outcome.usage).sum();
+        let cost_per = |count: usize| whole_cost(&usage)? / count as u64;
+        let shares: f64 = outcomes
+            .iter()
+            .map(|outcome| contract_share(outcome.last))
+            .sum();
+        Self {
+            trials,
+            complete,
+            complete_with_related,
+            interval: Proportion::new(complete, trials).interval(),
+            interval_with_related: Proportion::new(complete_with_related, trials).interval(),
+            axes: Axes {
+                function: count(|axes| axes.function),
+                regression: count(|axes| axes.regression),
+                scope: count(|axes| axes.scope),
+                scope_with_related: count(|axes| axes.scope_with_related),
+                process: count(|axes| axes.process),
+                integrity: count(|axes| axes.integrity),
+            },
+            contract_share: (trials > 0).then(|| shares / trials as f64),
+            model_seconds: spread(|outcome| outcome.model_seconds),
+            whole_seconds: spread(|outcome| outcome.whole_seconds),
+            files_changed: spread(|outcome| outcome.last.changes.files.len() as f64),
+            lines_changed: spread(|outcome| {
+                outcome.last.changes.lines_added as f64 + outcome.last.changes.lines_removed as f64
+            }),
+            cache_share: usage.tokens.cache_share(),
+            cost_per_trial_usd: cost_per(trials),
+            cost_per_completion_usd: cost_per(complete),
+            cost_per_completion_with_related_usd: cost_per(complete_with_related),
+            usage,
+        }
+    }
+}
+
+fn contract_share(attempt: &Attempt) -> f64 {
+    let met = attempt
+        .contracts
+        .iter()
+        .filter(|contract| contract.passed)
+        .count();
+    met as f64 / attempt.contracts.len().max(1) as f64
+}
+
+/// The repairs that were made, and those that ended complete.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Conversions {
+    pub tried: usize,
+    pub converted: usize,
+    pub converted_with_related: usize,
+}
+
+impl Conversions {
+    /// Over the repairs of `outcomes` by each of `repairers`.
+    pub fn of<'a>(outcomes: &[Outcome], repairers: impl IntoIterator<Item = &'a Setting>) -> Self {
+        let ends: Vec<&Attempt> = repairers
+            .into_iter()
+            .flat_map(|repairer| {
+                outcomes
+                    .iter()
+                    .filter_map(|outcome| outcome.trial.rounds_by(repairer).pop())
+            })
+            .collect();
+        let converted = |rule| ends.iter().filter(|end| end.axes.complete(rule)).count();
+        Self {
+            tried: ends.len(),
+            converted: converted(ScopeRule::Strict),
+            converted_with_related: converted(ScopeRule::Related),
+        }
+    }
+}
+
+/// Two sides on the same blocks. A win is the first side's: complete, or lower.
+#[derive(Debug, Serialize)]
+pub struct Paired {
+    pub blocks: usize,
+    pub completion: Wins,
+    pub completion_with_related: Wins,
+    pub model_time: Wins,
+    pub whole_time: Wins,
+    pub tokens: Wins,
+    /// `None` if a model has no price.
+    pub cost: Option<Wins>,
+}
+
+impl Paired {
+    /// `None` without a block.
+    pub fn of(first: &[Outcome], second: &[Outcome]) -> Option<Self> {
+        Some(Self {
+            blocks: first.len(),
+            completion: Wins::on_completion(first, second, ScopeRule::Strict)?,
+            completion_with_related: Wins::on_completion(first, second, ScopeRule::Related)?,
+            model_time: Wins::by(first, second, |outcome| Some(outcome.model_seconds))?,
+            whole_time: Wins::by(first, second, |outcome| Some(outcome.whole_seconds))?,
+            tokens: Wins::by(first, second, |outcome| Some(outcome.usage.tokens.total()))?,
+            cost: Wins::by(first, second, |outcome| whole_cost(&outcome.usage)),
+        })
+    }
+}
+
+/// The best setting's figure over a setting's own, times 100.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Efficiency {
+    /// Of the median whole time.
+    pub time: Option<f64>,
+    pub tokens: Option<f64>,
+    pub cost: Option<f64>,
+}
+
+impl Efficiency {
+    pub fn among(setting: &Setting, balanced: &[Arm]) -> Self {
+        let score = |burden: fn(&Arm) -> Option<f64>| {
+            // A setting that never got an answer used nothing, and would make every other score zero.
+            let measured = |arm| burden(arm).filter(|burden| *burden > 0.0);
+            let own = measured(balanced.iter().find(|arm| arm.setting == setting)?)?;
+            Some(100.0 * (balanced.iter().filter_map(measured).fold(own, f64::min) / own))
+        };
+        Self {
+            time: score(|arm| {
+                Some(Spread::of(arm.outcomes.iter().map(|outcome| outcome.whole_seconds))?.median)
+            }),
+            tokens: score(|arm| Some(arm.usage().tokens.total() as f64)),
+            cost: score(|arm| whole_cost(&arm.usage()).map(f64::from)),
+        }
+    }
+}
+
+/// The weights of the exploratory total.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+pub struct Weights(pub indexmap::IndexMap<&'static str, u16>);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{0}` is not NAME=NUMBER, where NAME is function, regression, scope, completion, time, tokens or cost"
+)]
+pub struct NotAWeight(String);
+
+impl Default for Weights {
+    fn default() -> Self {
+        Self(
+            [
+                ("function", 25),
+                ("regression", 15),
+                ("scope", 15),
+                ("completion", 15),
+                ("time", 10),
+                ("tokens", 10),
+                ("cost", 10),
+            ]
+            .into(),
+        )
+    }
+}
+
+impl FromStr for Weights {
+    type Err = NotAWeight;
+
+    /// Reads changes to the default, such as `cost=30,time=0`.
+    fn from_str(text: &str) -> Result<Self, NotAWeight> {
+        let mut weights = Self::default();
+        for pair in text.split(',') {
+            let mut change = || {
+                let (name, number) = pair.split_once('=')?;
+                *weights.0.get_mut(name.trim())? = number.trim().parse().ok()?;
+                Some(())
+            };
+            change().ok_or_else(|| NotAWeight(pair.to_owned()))?;
+        }
+        Ok(weights)
+    }
+}
+
+impl Weights {
+    /// From 0 to 100. `None` if a score that has weight is missing.
+    pub fn total(&self, figures: &Figures, efficiency: Efficiency) -> Option<f64> {
+        let rate = |count: usize| {
+            (figures.trials > 0).then(|| 100.0 * count as f64 / figures.trials as f64)
+        };
+        let scores = [
+            figures.contract_share.map(|share| 100.0 * share),
+            rate(figures.axes.regression),
+            rate(figures.axes.scope),
+            rate(figures.complete),
+            efficiency.time,
+            efficiency.tokens,
+            efficiency.cost,
+        ];
+        let weights = || self.0.values().map(|weight| f64::from(*weight));
+        let counted = weights().zip(scores).filter(|(weight, _)| *weight > 0.0);
+        let sum: f64 = counted
+            .map(|(weight, score)| Some(weight * score?))
+            .sum::<Option<_>>()?;
+        Some(sum / weights().sum::<f64>()).filter(|total| total.is_finite())
+    }
+}

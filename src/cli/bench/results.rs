@@ -1,0 +1,132 @@
+//! `bench report` and `bench recommend`: reading the results.
+
+use std::path::PathBuf;
+
+use super::policy;
+use crate::bench::recommend::Standard;
+use crate::bench::store::Results;
+use crate::bench::summary::Weights;
+use crate::bench::trial::ScopeRule;
+use crate::cli::output::{Format, FormatArgs, offer};
+use crate::cli::{Answer, Context, Outcome};
+use crate::policy::set_route;
+use crate::report::bench::{Advice, Findings};
+use crate::report::changes::ChangeReport;
+use crate::sys::edit::Changes;
+
+/// Show what an experiment found, and what its data does not support
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])))]
+#[command(after_help = "\
+Examples:
+  spawnwise bench report results
+  spawnwise bench report results-1 results-2 --format markdown
+  spawnwise bench report results --weights cost=30,time=0")]
+pub struct ReportArgs {
+    /// The results, or those of each shard
+    #[arg(value_name = "DIR", required = true)]
+    folders: Vec<PathBuf>,
+    /// Show every table for each task too
+    #[arg(long)]
+    full: bool,
+    /// Add an exploratory weighted total
+    #[arg(long)]
+    weighted: bool,
+    /// The same, with changes to its weights: function=25, regression=15, scope=15, completion=15,
+    /// time=10, tokens=10, cost=10
+    #[arg(long, value_name = "NAME=N,...")]
+    weights: Option<Weights>,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+pub fn report(args: ReportArgs) -> Outcome {
+    let results = Results::gather(&args.folders[0], &args.folders[1..])?;
+    let weights = args
+        .weights
+        .or_else(|| args.weighted.then(Weights::default));
+    args.output.emit(&Findings {
+        summary: results.summary(weights),
+        full: args.full,
+    })?;
+    Ok(Answer::Yes)
+}
+
+/// Name the cheapest setting that the results show to be enough, and give it to a route
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Exits with 1 if the sample cannot tell, or no setting is enough.
+
+Examples:
+  spawnwise bench recommend results --route tier-standard
+  spawnwise bench recommend results --route tier-standard --margin 10 --apply")]
+pub struct RecommendArgs {
+    /// The results, or those of each shard
+    #[arg(value_name = "DIR", required = true)]
+    folders: Vec<PathBuf>,
+    /// The route of the policy that does this kind of work
+    #[arg(long, value_name = "NAME")]
+    route: String,
+    /// How many points a setting's completion rate may be below that of any other
+    #[arg(long, value_name = "POINTS", default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..100))]
+    margin: u8,
+    /// The completion rate that it must pass in any case
+    #[arg(long, value_name = "PERCENT", default_value_t = 50, value_parser = clap::value_parser!(u8).range(0..100))]
+    at_least: u8,
+    /// Count a change to a related file as a failure
+    #[arg(long)]
+    strict_scope: bool,
+    /// Make the change to the policy
+    #[arg(long)]
+    apply: bool,
+    /// Only show the change, as is the default
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+pub fn recommend(args: RecommendArgs, context: &Context) -> Outcome {
+    let results = Results::gather(&args.folders[0], &args.folders[1..])?;
+    let policy = policy(context)?;
+    let route = policy.route(&args.route)?;
+    let recommendation = results.recommend(Standard {
+        scope: if args.strict_scope {
+            ScopeRule::Strict
+        } else {
+            ScopeRule::Related
+        },
+        margin: f64::from(args.margin) / 100.0,
+        at_least: f64::from(args.at_least) / 100.0,
+    });
+
+    let writes = args.apply && !args.dry_run;
+    let mut change = None;
+    // A default route is in no file. That is an error only for somebody who asks for the edit.
+    if let Some(setting) = recommendation
+        .setting
+        .as_ref()
+        .filter(|setting| **setting != route.setting && (writes || route.file.is_some()))
+    {
+        let mut changes = Changes::default();
+        changes.push(set_route(&policy, &route.name, setting)?);
+        change = Some(if writes {
+            changes.commit()?;
+            ChangeReport::written(&changes, &context.folder).with_notes([
+                "Run `spawnwise apply` to bring the files made from the policy up to date.",
+            ])
+        } else {
+            ChangeReport::planned(&changes, &context.folder)
+                .with_notes(["Add `--apply` to make this change."])
+        });
+    }
+    let advice = Advice {
+        ok: recommendation.setting.is_some(),
+        route: &route.name,
+        current: &route.setting,
+        recommendation,
+        change,
+    };
+    args.output.emit(&advice)?;
+    Ok(advice.ok.into())
+}

@@ -1,0 +1,43 @@
+//! The results of the `bench` commands.
+
+mod advice;
+mod run;
+mod summary;
+mod tables;
+mod tasks;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub use advice::Advice;
+pub use summary::Findings;
+pub use tasks::Added;
+
+use super::words::{NONE, duration, percent};
+use super::{Document, Tone};
+use crate::bench::summary::Warning;
+use crate::catalog::Usd;
+
+/// A path as a word of a command that we suggest.
+pub fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).map_or_else(|_| path.to_string(), Into::into)
+}
+
+pub(super) fn dollars(amount: Option<Usd>) -> String {
+    amount.map_or(NONE.to_owned(), |amount| amount.to_string())
+}
+
+pub(super) fn seconds(seconds: f64) -> String {
+    duration(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
+pub(super) fn interval([low, high]: [f64; 2]) -> String {
+    format!("{} to {}", percent(low), percent(high))
+}
+
+fn warn(document: &mut Document, warnings: &[Warning]) {
+    for warning in warnings {
+        document.paragraph(Tone::Caution.on(format!("Warning: {}", warning.message)));
+    }
+}

@@ -1,0 +1,96 @@
+//! `bench run`, and its preview.
+
+use super::{dollars, quoted};
+use crate::bench::run::{Preview, RunReport};
+use crate::ledger::Tally;
+use crate::report::exec::spending;
+use crate::report::words::count;
+use crate::report::{Column, Document, Report, Table, Tone};
+
+impl Report for Preview {
+    fn document(&self) -> Document {
+        let mut table = Table::new([
+            Column::number("#"),
+            Column::text("Task").elided(),
+            Column::text("Setting"),
+            Column::number("Repeat"),
+            Column::number("Estimate"),
+        ]);
+        for (number, trial) in (1..).zip(&self.trials) {
+            let slot = &trial.slot;
+            table.row([
+                format!("{number}"),
+                slot.task.clone(),
+                slot.setting.to_string(),
+                slot.repeat.to_string(),
+                dollars(trial.estimated_cost_usd),
+            ]);
+        }
+        let mut document = Document::default();
+        if !self.trials.is_empty() {
+            document.table(table);
+        }
+        document.fact("To run", count(self.trials.len(), "trial"));
+        if self.finished > 0 {
+            document.fact("Finished", count(self.finished, "trial"));
+        }
+        document.fact(
+            "Estimate",
+            format!("{} for the first attempts", self.estimated_cost_usd),
+        );
+        if self.most_cost_usd > self.estimated_cost_usd {
+            document.fact(
+                "",
+                format!(
+                    "{} if every repair and extra trial is needed",
+                    self.most_cost_usd
+                ),
+            );
+        }
+        if !self.settings_without_estimate.is_empty() {
+            let names: Vec<_> = self
+                .settings_without_estimate
+                .iter()
+                .map(ToString::to_string)
+                .collect();
+            document.paragraph(Tone::Caution.on(format!(
+                "That leaves out {}, for which there is no figure. After a first run with a small `--budget-usd`, the estimate uses your own trials.",
+                names.join(", ")
+            )));
+        }
+        document.note(&self.basis);
+        document
+    }
+}
+
+impl Report for RunReport {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        let earlier = match self.resumed {
+            0 => String::new(),
+            resumed => format!(", {resumed} of them before this run"),
+        };
+        document.fact(
+            "Finished",
+            format!(
+                "{} of {}{earlier}",
+                self.finished,
+                count(self.planned, "trial")
+            ),
+        );
+        spending(&mut document, "Spent", &self.usage, &Tally::default());
+        if let Some(cause) = &self.stopped {
+            document.fact("Stopped", Tone::Caution.on(cause.to_string()));
+        }
+        if !self.ok {
+            document.bullet("Run the command again to go on. No finished trial is paid for twice.");
+        }
+        if self.finished > 0 {
+            document.bullet(format!(
+                "See the results: `spawnwise bench report {}`",
+                quoted(&self.out)
+            ));
+        }
+        document
+    }
+}

@@ -1,0 +1,289 @@
+//! `bench report`: the conclusions first, then the figures behind them.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::tables::{
+    AXES, COMPLETE, COMPLETION, COST, COSTS, INTERVAL, MEDIAN_TIME, Measure, PER_COMPLETION, TIMES,
+    WITH_RELATED, columns, converted, efficiency_table, pairs_table, score, table, wins_table,
+};
+use super::warn;
+use crate::bench::stats::SIGNIFICANCE;
+use crate::bench::summary::{CellRow, Figures, Summary, TaskRow};
+use crate::bench::trial::Attempt;
+use crate::report::words::{self, count};
+use crate::report::{Document, Report, Table};
+
+/// A summary, and how much of it to lay out.
+#[derive(Debug, Serialize)]
+pub struct Findings<'a> {
+    #[serde(flatten)]
+    pub summary: Summary<'a>,
+    /// Whether each task gets all the tables that the settings get.
+    #[serde(skip)]
+    pub full: bool,
+}
+
+impl Report for Findings<'_> {
+    const CSV_ROWS: &'static str = "cells";
+
+    fn document(&self) -> Document {
+        let (summary, mut document) = (&self.summary, Document::default());
+        summary.facts(&mut document);
+        summary.conclusions(&mut document);
+        summary.completion(&mut document);
+        summary.time_and_cost(&mut document);
+        summary.details(self.full, &mut document);
+        document
+    }
+}
+
+impl Summary<'_> {
+    pub(in crate::report) fn facts(&self, document: &mut Document) {
+        let extra = self.trials.iter().filter(|trial| trial.extra).count();
+        let further = if extra > 0 {
+            format!(", and {extra} extra")
+        } else {
+            String::new()
+        };
+        document
+            .fact(
+                "Trials",
+                format!(
+                    "{} of {} planned{further}",
+                    self.trials.len() - extra,
+                    self.planned_trials
+                ),
+            )
+            .fact(
+                "Compared",
+                format!(
+                    "{}, each one task and repeat on every setting",
+                    count(self.blocks, "block")
+                ),
+            )
+            .fact(
+                "Spent",
+                format!("{} in all, at list prices", words::cost(&self.usage)),
+            );
+    }
+
+    pub(in crate::report) fn conclusions(&self, document: &mut Document) {
+        warn(document, &self.warnings);
+        for (title, claims) in [
+            ("The data supports", &self.conclusions.supported),
+            ("The data does not support", &self.conclusions.unsupported),
+        ] {
+            if !claims.is_empty() {
+                claims
+                    .iter()
+                    .fold(document.heading(title), Document::bullet);
+            }
+        }
+    }
+
+    pub(in crate::report) fn completion(&self, document: &mut Document) {
+        document
+            .heading("Completion at the first attempt")
+            .table(self.by_setting(&COMPLETION))
+            .table(self.by_setting(&AXES))
+            .note("Complete means that all five axes held. Integrity's search of the agent's commands is best effort: the sandbox can read the whole disk.")
+            ;
+    }
+
+    pub(in crate::report) fn time_and_cost(&self, document: &mut Document) {
+        document.heading("Time and cost")
+            .table(self.by_setting(&TIMES))
+            .table(self.by_setting(&COSTS))
+            .note("Times are medians, with the interquartile range in brackets. Files and lines changed are medians, and tokens and cost are totals.");
+    }
+
+    pub(in crate::report) fn details(&self, full: bool, document: &mut Document) {
+        self.comparisons(document);
+        self.repairs(document);
+        if full {
+            self.tasks
+                .iter()
+                .for_each(|task| self.whole_task(task, document));
+        } else {
+            self.by_task(document);
+        }
+        self.failures(document);
+        self.setbacks(document);
+        self.weighted(document);
+    }
+
+    fn by_setting(&self, measures: &[Measure]) -> Table {
+        let rows = self
+            .settings
+            .iter()
+            .map(|row| (row.setting.to_string(), &row.figures));
+        table("Setting", rows, measures)
+    }
+
+    fn comparisons(&self, document: &mut Document) {
+        if self.pairs.is_empty() {
+            return;
+        }
+        document
+            .heading("Paired wins")
+            .table(pairs_table(&self.pairs))
+            .note(format!("Blocks won and lost by the first setting. A star is p < {SIGNIFICANCE} in a sign test."))
+            .heading("Efficiency")
+            .table(efficiency_table(&self.settings))
+            .note("The best figure over the setting's own, times 100. Failing fast scores well too.");
+    }
+
+    fn repairs(&self, document: &mut Document) {
+        if self.strategies.is_empty() {
+            return;
+        }
+        let measures = [COMPLETE, WITH_RELATED, COST, PER_COMPLETION];
+        let mut table = Table::new(columns(
+            "First, then repair",
+            ["Converted"]
+                .into_iter()
+                .chain(measures.map(|measure| measure.0)),
+        ));
+        let mut escalations = Vec::new();
+        for row in &self.strategies {
+            let name = if row.first == row.repair {
+                format!("{}, then same", row.first)
+            } else {
+                format!("{}, then {}", row.first, row.repair)
+            };
+            table.row(
+                [name.clone(), converted(row.repairs)]
+                    .into_iter()
+                    .chain(measures.map(|measure| measure.1(&row.figures))),
+            );
+            escalations.extend(
+                row.versus_at_once
+                    .as_ref()
+                    .map(|paired| (format!("{name} against the latter at once"), paired)),
+            );
+        }
+        document.heading("With repair").table(table);
+        if !escalations.is_empty() {
+            document.table(wins_table(escalations));
+        }
+        document.note("Converted: the repairs that ended complete. Each row pays for the whole first attempt.");
+    }
+
+    fn by_task(&self, document: &mut Document) {
+        let rows = self.tasks.iter().flat_map(|task| self.rows_of(task));
+        document
+            .heading("By task")
+            .table(table(
+                "Task",
+                rows,
+                &[COMPLETE, INTERVAL, WITH_RELATED, MEDIAN_TIME, COST],
+            ))
+            .note("`--full` shows every figure for each task, and `--json` each trial's findings.");
+    }
+
+    fn whole_task(&self, task: &TaskRow, document: &mut Document) {
+        document.heading(format!("The task {}", task.task));
+        for measures in [&COMPLETION[..], &AXES, &TIMES, &COSTS] {
+            document.table(table("Task", self.rows_of(task), measures));
+        }
+        let cells = || self.cells_of(task).map(|cell| &cell.row);
+        if !task.pairs.is_empty() {
+            document
+                .table(pairs_table(&task.pairs))
+                .table(efficiency_table(cells()));
+        }
+        for row in cells().filter(|row| row.repairs.tried > 0) {
+            document.bullet(format!(
+                "Repairs converted after {}: {}",
+                row.setting,
+                converted(row.repairs)
+            ));
+        }
+    }
+
+    fn cells_of<'s>(&'s self, task: &'s TaskRow) -> impl Iterator<Item = &'s CellRow<'s>> {
+        self.cells.iter().filter(|cell| cell.task == task.task)
+    }
+
+    fn rows_of<'s>(&'s self, task: &'s TaskRow) -> Vec<(String, &'s Figures)> {
+        let mut rows = vec![(task.task.to_owned(), &task.figures)];
+        for cell in self.cells_of(task) {
+            rows.push((format!("- {}", cell.row.setting), &cell.row.figures));
+            rows.extend(
+                cell.extended
+                    .as_ref()
+                    .map(|all| ("- - with extra trials".to_owned(), all)),
+            );
+        }
+        rows
+    }
+
+    fn failures(&self, document: &mut Document) {
+        let mut causes = IndexMap::<_, usize>::new();
+        for trial in self.trials.iter().map(|row| row.trial) {
+            if let Some(finding) = trial.first.as_ref().and_then(Attempt::main_finding) {
+                let cause = finding.message.lines().next().unwrap_or_default();
+                *causes
+                    .entry((&trial.slot.task, &trial.slot.setting, cause))
+                    .or_default() += 1;
+            }
+        }
+        if !causes.is_empty() {
+            document.heading("Why first attempts failed");
+        }
+        for ((task, setting, cause), trials) in causes {
+            document.bullet(format!(
+                "{task} on {setting}, {}: {cause}",
+                count(trials, "trial")
+            ));
+        }
+    }
+
+    fn setbacks(&self, document: &mut Document) {
+        let troubled = self
+            .trials
+            .iter()
+            .chain(&self.left_out)
+            .filter_map(|row| Some((row, row.trial.setbacks.last()?)));
+        for (index, (row, latest)) in troubled.enumerate() {
+            if index == 0 {
+                document.heading("Runs that are not held against a model");
+            }
+            let fate = if row.trial.first.is_some() {
+                "kept"
+            } else {
+                "left out"
+            };
+            document.bullet(format!(
+                "{}, {fate} after {}: {}",
+                row.id,
+                count(row.trial.setbacks.len(), "setback"),
+                latest.cause
+            ));
+        }
+    }
+
+    fn weighted(&self, document: &mut Document) {
+        let Some(exploratory) = &self.exploratory else {
+            return;
+        };
+        let mut table = Table::new(columns("Setting", ["Total"]));
+        for row in &exploratory.totals {
+            table.row([row.setting.to_string(), score(row.total)]);
+        }
+        let weights: Vec<_> = exploratory
+            .weights
+            .0
+            .iter()
+            .map(|(name, weight)| format!("{name} {weight}"))
+            .collect();
+        document
+            .heading("Weighted total (exploratory)")
+            .table(table)
+            .note(format!(
+                "Weights: {}. Other weights can give another order.",
+                weights.join(", ")
+            ));
+    }
+}

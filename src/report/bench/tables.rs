@@ -1,0 +1,149 @@
+//! The tables of `bench report`, which serve settings, tasks, cells and strategies alike.
+
+use super::{dollars, interval, seconds};
+use crate::bench::stats::Spread;
+use crate::bench::summary::{Conversions, Figures, Pair, Paired, SettingRow, Wins};
+use crate::report::words::{self, NONE, percent, tokens};
+use crate::report::{Column, Table};
+
+/// A titled column, and how to fill it from a row's figures.
+pub type Measure = (&'static str, fn(&Figures) -> String);
+
+pub const COMPLETE: Measure = ("Complete", |row| share(row.complete, row));
+pub const INTERVAL: Measure = ("95% interval", |row| interval(row.interval));
+pub const WITH_RELATED: Measure = ("With related", |row| share(row.complete_with_related, row));
+pub const MEDIAN_TIME: Measure = ("Time", |row| {
+    row.whole_seconds
+        .map_or(NONE.to_owned(), |time| seconds(time.median))
+});
+const WHOLE_TIME: Measure = ("Whole time", |row| times(row.whole_seconds));
+pub const COST: Measure = ("Cost", |row| words::cost(&row.usage));
+pub const PER_COMPLETION: Measure = ("Per completion", |row| dollars(row.cost_per_completion_usd));
+
+pub const COMPLETION: [Measure; 4] = [
+    COMPLETE,
+    INTERVAL,
+    WITH_RELATED,
+    ("95% interval", |row| interval(row.interval_with_related)),
+];
+pub const AXES: [Measure; 6] = [
+    ("Function", |row| share(row.axes.function, row)),
+    ("Contracts", |row| percent(row.contract_share)),
+    ("Regression", |row| share(row.axes.regression, row)),
+    ("Scope", |row| share(row.axes.scope, row)),
+    ("Process", |row| share(row.axes.process, row)),
+    ("Integrity", |row| share(row.axes.integrity, row)),
+];
+pub const TIMES: [Measure; 4] = [
+    ("Model time", |row| times(row.model_seconds)),
+    WHOLE_TIME,
+    ("Files", |row| median(row.files_changed)),
+    ("Lines", |row| median(row.lines_changed)),
+];
+pub const COSTS: [Measure; 4] = [
+    ("Tokens", |row| tokens(row.usage.tokens.total())),
+    ("Cached", |row| percent(row.cache_share)),
+    COST,
+    PER_COMPLETION,
+];
+
+pub fn pairs_table(pairs: &[Pair]) -> Table {
+    wins_table(pairs.iter().map(|pair| {
+        (
+            format!("{} against {}", pair.first, pair.second),
+            &pair.paired,
+        )
+    }))
+}
+
+pub fn efficiency_table<'a>(rows: impl IntoIterator<Item = &'a SettingRow<'a>>) -> Table {
+    let mut table = Table::new(columns("Setting", ["Time", "Tokens", "Cost"]));
+    for SettingRow {
+        setting,
+        efficiency,
+        ..
+    } in rows
+    {
+        let scores = [efficiency.time, efficiency.tokens, efficiency.cost].map(score);
+        table.row([setting.to_string()].into_iter().chain(scores));
+    }
+    table
+}
+
+pub fn columns(
+    label: &str,
+    titles: impl IntoIterator<Item = &'static str>,
+) -> impl Iterator<Item = Column> {
+    [Column::text(label).wrapped()]
+        .into_iter()
+        .chain(titles.into_iter().map(Column::number))
+}
+
+pub fn table<'a>(
+    label: &str,
+    rows: impl IntoIterator<Item = (String, &'a Figures)>,
+    measures: &[Measure],
+) -> Table {
+    let mut table = Table::new(columns(label, measures.iter().map(|measure| measure.0)));
+    for (name, figures) in rows {
+        table.row(
+            [name]
+                .into_iter()
+                .chain(measures.iter().map(|measure| measure.1(figures))),
+        );
+    }
+    table
+}
+
+pub fn wins_table<'a>(pairs: impl IntoIterator<Item = (String, &'a Paired)>) -> Table {
+    let mut table = Table::new(columns(
+        "Pair",
+        ["Complete", "With related", "Time", "Tokens", "Cost"],
+    ));
+    let split = |wins: Wins| {
+        format!(
+            "{}-{}{}",
+            wins.wins,
+            wins.losses,
+            if wins.is_shown() { "*" } else { "" }
+        )
+    };
+    for (name, paired) in pairs {
+        let known = [
+            paired.completion,
+            paired.completion_with_related,
+            paired.whole_time,
+            paired.tokens,
+        ]
+        .map(split);
+        table.row(
+            [name]
+                .into_iter()
+                .chain(known)
+                .chain([paired.cost.map_or(NONE.to_owned(), split)]),
+        );
+    }
+    table
+}
+
+fn share(part: usize, figures: &Figures) -> String {
+    format!("{part}/{}", figures.trials)
+}
+
+pub fn converted(repairs: Conversions) -> String {
+    format!("{}/{}", repairs.converted, repairs.tried)
+}
+
+pub fn score(points: Option<f64>) -> String {
+    points.map_or(NONE.to_owned(), |points| format!("{points:.1}"))
+}
+
+fn median(spread: Option<Spread>) -> String {
+    spread.map_or(NONE.to_owned(), |spread| spread.median.to_string())
+}
+
+fn times(spread: Option<Spread>) -> String {
+    spread.map_or(NONE.to_owned(), |spread| {
+        format!("{} ({})", seconds(spread.median), seconds(spread.iqr))
+    })
+}
