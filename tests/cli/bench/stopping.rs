@@ -1,0 +1,177 @@
+//! Runs that end early, and how they go on.
+
+use std::process::{Child, Stdio};
+
+use serde_json::json;
+
+use super::*;
+use crate::lab::{fail, hang};
+use crate::support::BINARY;
+
+/// Starts a run, and returns once it has saved one trial and paid for a request of the next.
+fn run_until_stuck(lab: &Lab) -> Child {
+    lab.script(
+        "/root",
+        [
+            shell(SOLVE),
+            say("Done."),
+            shell("echo half$((1))way"),
+            hang(),
+        ],
+    );
+    let mut command = lab.command(BINARY);
+    // A killed run cannot remove its copies.
+    command.env("TMPDIR", lab.path("home"));
+    command
+        .args(["bench", "run", FILE, "--out", "results"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let child = command.spawn().unwrap();
+    lab.wait_for(|wire| wire.mentions("half1way"));
+    child
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs Codex"]
+fn after_a_kill_no_finished_trial_is_paid_for_again() {
+    for signal in ["KILL", "INT"] {
+        let lab = lab(&[DEAR], "repeats = 2");
+        let mut child = run_until_stuck(&lab);
+        run(&lab, &[])
+            .exits(2)
+            .says("another `bench run` is writing");
+        let kill = format!("kill -{signal} {}", child.id());
+        lab.finish(lab.command("sh").args(["-c", &kill])).success();
+        assert!(!child.wait().unwrap().success());
+
+        lab.clear_wire();
+        lab.respond(only_dear_solves);
+        assert_eq!(run(&lab, &["--json"]).success().json()["resumed"], 1);
+        assert_eq!(openings(&lab).len(), 1);
+        let report = report(&lab);
+        assert_eq!(report["settings"][0]["complete"], 2);
+        // The request of the attempt that was cut short is in the total, and in no setting's.
+        assert_eq!(
+            [
+                &report["usage"]["requests"],
+                &report["settings"][0]["usage"]["requests"]
+            ],
+            [5, 4],
+            "{signal}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_changed_experiment_is_refused_and_prices_stay_frozen() {
+    let lab = lab(&[DEAR], "repeats = 1");
+    lab.respond(only_dear_solves);
+    run(&lab, &[]).success();
+    for (from, to, words) in [
+        (
+            "Give the answer.",
+            "Say 42.",
+            "the prompt of the task `answer`",
+        ),
+        ("repeats = 1", "repeats = 2", "`repeats`"),
+        ("src/**", "src/value", "the scope"),
+    ] {
+        edit(&lab, from, to);
+        run(&lab, &[]).exits(2).says(words);
+        edit(&lab, to, from);
+    }
+    let added = lab.write("project/bench/hidden/more", "");
+    run(&lab, &[]).exits(2).says("the hidden files");
+    std::fs::remove_file(added).unwrap();
+
+    edit(
+        &lab,
+        "version = 1",
+        "# A comment changes nothing.\nversion = 1",
+    );
+    let dearer = "version = 1\n[[price]]\nmodels = ['gpt-6.1-sol']\ninput = 900\noutput = 900\n";
+    lab.write("home/.codex/spawnwise-prices.toml", dearer);
+    let cost = run(&lab, &["--repeats", "2", "--json"]).success().json()["usage"]["cost_usd"]
+        .as_f64()
+        .unwrap();
+    assert_eq!(openings(&lab).len(), 2);
+    let usage = lab.usage();
+    let expected =
+        ((usage.input - usage.cached) * 20 + usage.cached + usage.output * 100) as f64 / 1e7;
+    assert!((cost - expected).abs() < 1e-9, "{cost} is not {expected}");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_budget_stops_before_the_trial_that_it_could_not_pay_for() {
+    let lab = lab(&[DEAR], "repeats = 1");
+    lab.respond(only_dear_solves);
+    let one = run(&lab, &["--json"]).success().json()["usage"]["cost_usd"]
+        .as_f64()
+        .unwrap();
+
+    let budget = format!("{:.6}", one * 2.5);
+    let stopped = run(&lab, &["--repeats", "4", "--budget-usd", &budget, "--json"])
+        .success()
+        .json();
+    assert_eq!(
+        (&stopped["finished"], &stopped["stopped"]["kind"]),
+        (&json!(2), &json!("budget"))
+    );
+    assert_eq!(openings(&lab).len(), 2);
+    assert_eq!(run(&lab, &["--json"]).success().json()["finished"], 4);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn an_outage_is_retried_or_left_out_and_never_a_failure() {
+    let lab = lab(&[CHEAP, DEAR], "repeats = 1");
+    lab.respond(|_| fail(401));
+    run(&lab, &[]).exits(2).says("login refused");
+    assert_eq!(column(&report(&lab)["settings"], "/trials"), json!([0, 0]));
+
+    lab.respond(|wire| {
+        if wire.setting() == CHEAP {
+            fail(503)
+        } else {
+            does(wire, SOLVE)
+        }
+    });
+    run(&lab, &[]).exits(1).says("1 of 2 trials");
+    assert_eq!(
+        column(&report(&lab)["left_out"], "/setting"),
+        json!([CHEAP])
+    );
+    lab.run(&["bench", "report", "results"])
+        .success()
+        .says("left out after");
+
+    lab.script("/root", [fail(503)]);
+    lab.respond(|wire| does(wire, SOLVE));
+    run(&lab, &[]).success().says("trying again");
+    assert_eq!(
+        column(&report(&lab)["settings"], "/complete"),
+        json!([1, 1])
+    );
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_setup_that_fails_now_and_then_is_an_outage_too() {
+    let lab = lab(&[DEAR], "repeats = 1");
+    // Fails in the second copy only, which is the first to verify.
+    edit(
+        &lab,
+        "scope =",
+        "setup = 'echo >> ~/copies; test $(wc -l < ~/copies) != 2'\nscope =",
+    );
+    lab.respond(only_dear_solves);
+    run(&lab, &[])
+        .success()
+        .says("the setup command of `answer` failed");
+    let report = report(&lab);
+    assert_eq!(report["settings"][0]["complete"], 1);
+    assert_eq!(report["usage"]["input_tokens"], lab.usage().input);
+}

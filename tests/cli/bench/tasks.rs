@@ -1,0 +1,287 @@
+//! What costs no tokens: `init`, `add`, `validate` and a dry run.
+
+use serde_json::json;
+
+use super::*;
+use crate::lab::agent;
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    project(
+        &sandbox,
+        &format!(
+            "settings = {:?}\nrepeats = 2\nrepair = [\"same\"]",
+            [CHEAP, DEAR]
+        ),
+    );
+    sandbox
+}
+
+fn validate(sandbox: &Sandbox) -> Run {
+    sandbox.run(&["bench", "validate", FILE])
+}
+
+#[test]
+fn a_sound_task_is_proved_and_the_work_tree_is_left_alone() {
+    let sandbox = sandbox();
+    sandbox.write("project/src/value", "uncommitted\n");
+    let task = &sandbox
+        .run(&["bench", "validate", FILE, "--json"])
+        .success()
+        .json()["tasks"][0];
+    for proof in [
+        "fails_at_start",
+        "passes_with_solution",
+        "repeatable",
+        "within_scope",
+    ] {
+        assert_eq!(task[proof], true, "{proof}");
+    }
+    assert_eq!(task["notes"], json!([]));
+    assert_eq!(
+        sandbox.git(&["status", "--porcelain", "--ignored"]),
+        " M src/value\n"
+    );
+}
+
+#[test]
+fn each_fault_of_a_task_is_found() {
+    for (from, to, words) in [
+        (
+            "grep -qx m src/unit",
+            "true",
+            "\"unit\" passes before any work is done",
+        ),
+        (
+            "grep -qx m src/unit",
+            "echo no metres; false",
+            "\"unit\" fails with the solution: no metres",
+        ),
+        ("src/**", "src/value", "The solution changes src/unit"),
+        (
+            "sh tests/suite.sh",
+            "rmdir ~/flag || ! mkdir ~/flag",
+            "\"suite\" passed once and failed once",
+        ),
+        (
+            "sh tests/suite.sh",
+            "echo >> checks/value.sh",
+            "The checks change the hidden file",
+        ),
+        (
+            "scope =",
+            "setup = 'echo offline; exit 3'\nscope =",
+            "offline [exit status 3]",
+        ),
+        (
+            "scope =",
+            "setup = 'echo 1 > src/value'\nscope =",
+            "The solution does not apply",
+        ),
+    ] {
+        let sandbox = sandbox();
+        edit(&sandbox, from, to);
+        validate(&sandbox).exits(1).says(words);
+    }
+}
+
+#[test]
+fn what_setup_makes_or_the_task_ignores_is_no_change() {
+    let sandbox = sandbox();
+    edit(
+        &sandbox,
+        "sh tests/suite.sh",
+        "test -f made && touch coverage.txt",
+    );
+    edit(&sandbox, "scope =", "setup = 'touch made'\nscope =");
+    validate(&sandbox)
+        .success()
+        .says("The checks leave files such as coverage.txt behind");
+    edit(&sandbox, "scope =", "ignore = ['*.txt']\nscope =");
+    assert!(!validate(&sandbox).success().stdout.contains("coverage.txt"));
+}
+
+#[test]
+fn a_copy_holds_no_history_and_none_of_the_experiment() {
+    let sandbox = sandbox();
+    sandbox.write("project/src/value", "42\n");
+    commit(&sandbox, "The answer");
+    let look = "git log --all --format=%s; git ls-files; git cat-file --batch-all-objects --batch | grep -ac 42$";
+    edit(
+        &sandbox,
+        "scope =",
+        &format!("rev = 'HEAD~'\nsetup = '({look}) > ~/seen; true'\nscope ="),
+    );
+    validate(&sandbox).success();
+    assert_eq!(
+        sandbox.read("home/seen"),
+        "Start\nREADME\nsrc/steady\nsrc/value\ntests/suite.sh\n0\n"
+    );
+}
+
+#[test]
+fn a_commit_becomes_a_task_that_validates() {
+    let sandbox = sandbox();
+    let parent = sandbox.git(&["rev-parse", "HEAD"]);
+    sandbox.write("project/src/value", "42\n");
+    sandbox.write("project/tests/the value.sh", "grep -qx 42 src/value\n");
+    commit(
+        &sandbox,
+        "Make the value \"42\"\n\nIt was 0.\n\nSigned-off-by: Test <test@example.com>",
+    );
+    sandbox.run(&["bench", "init"]).success();
+    sandbox
+        .run(&["bench", "validate"])
+        .exits(2)
+        .says("bench add --from-commit");
+
+    let add = [
+        "bench",
+        "add",
+        "--from-commit",
+        "HEAD",
+        "--test",
+        "sh 'tests/the value.sh'",
+    ];
+    sandbox
+        .run(&[&add[..], &["--dry-run"]].concat())
+        .success()
+        .says("+[[tasks]]");
+    assert!(!sandbox.path("project/.bench").exists());
+    sandbox.run(&add).success();
+
+    let experiment: toml::Table = sandbox.read("project/bench.toml").parse().unwrap();
+    let task = serde_json::to_value(&experiment["tasks"][0]).unwrap();
+    assert_eq!(task["rev"], parent.trim());
+    assert_eq!(
+        task["prompt"],
+        "Make the value \"42\"\n\nIt was 0.\n\nChange only src/**.\n"
+    );
+    assert_eq!(
+        [&task["scope"], &task["related"]],
+        [&json!(["src/**"]), &json!(["tests/**"])]
+    );
+    assert!(
+        sandbox
+            .path("project/.bench/make-the-value-42/hidden/tests/the value.sh")
+            .exists()
+    );
+    sandbox
+        .run(&["bench", "validate"])
+        .success()
+        .says("1 of 1 task ready");
+
+    sandbox.run(&add).exits(2).says("already exists");
+    sandbox
+        .run(&["bench", "init"])
+        .exits(2)
+        .says("already exists");
+}
+
+#[test]
+fn a_commit_that_makes_no_task_is_refused_with_nothing_written() {
+    let sandbox = sandbox();
+    let add = |flags: &[&str]| {
+        sandbox.run(
+            &[
+                &["bench", "add", "--from-commit", "HEAD", "--test", "false"],
+                flags,
+            ]
+            .concat(),
+        )
+    };
+    add(&[]).exits(2).says("no parent");
+    sandbox.write("project/verify.sh", "true\n");
+    commit(&sandbox, "Verify");
+    add(&[]).exits(2).says("--hide GLOB");
+    add(&["--hide", "*.sh"]).exits(2).says("changes only tests");
+    assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn the_examples_validate_outside_the_checkout() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.link("node", &agent("node"));
+    lab.run(&["bench", "init", "--examples"]).success();
+    let validation = lab
+        .run(&["bench", "validate", "bench-examples/bench.toml", "--json"])
+        .success()
+        .json();
+    assert_eq!(
+        column(&validation["tasks"], "/passes_with_solution"),
+        json!([true, true, true])
+    );
+    assert_eq!(column(&validation["tasks"], "/notes"), json!([[], [], []]));
+}
+
+#[test]
+fn a_dry_run_lists_the_trials_with_their_cost_and_writes_nothing() {
+    let sandbox = sandbox();
+    let preview = run(&sandbox, &["--dry-run", "--json"]).success().json();
+    assert_eq!(column(&preview["trials"], "/repeat"), json!([1, 1, 2, 2]));
+    // Twice the published $0.084 and $0.65, and as much again for repairs.
+    assert_eq!(
+        [&preview["estimated_cost_usd"], &preview["most_cost_usd"]],
+        [1.468, 2.936]
+    );
+    assert!(!sandbox.path("project/results").exists());
+
+    edit(&sandbox, DEAR, "gpt-6.1-terra:high");
+    run(&sandbox, &["--dry-run"])
+        .success()
+        .says("That leaves out gpt-6.1-terra:high");
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    let sandbox = sandbox();
+    let clean = run(&sandbox, &["--dry-run"]).success().stdout;
+    let text = sandbox.read(format!("project/{FILE}"));
+    sandbox.write(
+        format!("project/{FILE}"),
+        format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n")),
+    );
+    assert_eq!(run(&sandbox, &["--dry-run"]).success().stdout, clean);
+}
+
+#[test]
+fn bad_input_is_named_before_anything_is_spent() {
+    for (from, to, words) in [
+        (
+            "hidden = \"hidden\"",
+            "hidden = \"hiden\"",
+            "bench/bench.toml:10: there is no folder",
+        ),
+        ("scope =", "rev = 'mian'\nscope =", "did you mean `main`?"),
+        (
+            "repo = \"..\"",
+            "repo = \"../../home\"",
+            "not in a git work tree",
+        ),
+        ("sh checks", "shh checks", "`shh`"),
+        (
+            "Give the answer.",
+            " ",
+            "bench/bench.toml:9: `prompt` is empty",
+        ),
+    ] {
+        let sandbox = sandbox();
+        edit(&sandbox, from, to);
+        run(&sandbox, &[]).exits(2).says(words);
+    }
+    let sandbox = sandbox();
+    sandbox
+        .run(&["bench", "run", FILE, "--out", "src"])
+        .exits(2)
+        .says("src is not empty");
+    sandbox
+        .run(&["bench", "report", "src"])
+        .exits(2)
+        .says("src holds no results");
+    sandbox.write("project/results/experiment.json", r#"{"version": 2}"#);
+    sandbox
+        .run(&["bench", "report", "results"])
+        .exits(2)
+        .says("upgrade spawnwise");
+}
