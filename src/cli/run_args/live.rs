@@ -116,7 +116,7 @@ impl Display {
 
 impl Line {
     fn spending(&self) -> Option<String> {
-        (self.spent.requests > 0).then(|| tokens_and_cost(&self.spent))
+        (self.spent.tokens.total() > 0).then(|| tokens_and_cost(&self.spent))
     }
 
     fn redraw(&self) {

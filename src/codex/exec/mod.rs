@@ -38,6 +38,8 @@ impl fmt::Display for Sandbox {
 pub struct Invocation<'a> {
     pub setting: &'a Setting,
     pub sandbox: Sandbox,
+    /// Absolute. Unless it is named, some releases resume a thread in its first folder.
+    pub dir: &'a Path,
     pub resume: Option<&'a str>,
     pub schema: Option<&'a Path>,
     pub allow_subagents: bool,
@@ -50,8 +52,13 @@ pub struct Invocation<'a> {
 impl Invocation<'_> {
     pub fn arguments(&self) -> Vec<OsString> {
         let sandbox = format!("--sandbox={}", self.sandbox);
-        let mut arguments: Vec<OsString> = vec!["exec".into(), sandbox.into()];
-        // `resume` does not take `--sandbox`, and some releases drop each `-c` that comes before it.
+        let mut arguments: Vec<OsString> = vec![
+            "exec".into(),
+            sandbox.into(),
+            "--cd".into(),
+            self.dir.into(),
+        ];
+        // `resume` takes neither of those, and some releases drop each `-c` that comes before it.
         if let Some(thread) = self.resume {
             arguments.extend(["resume".into(), thread.into()]);
         }

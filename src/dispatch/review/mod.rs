@@ -91,7 +91,7 @@ impl Review {
         for reviewer in &self.reviewers {
             reviewer.check_budget(runner)?;
         }
-        // Not in `.spawnwise/`: Gemini refuses to read what git ignores.
+        // Not in `.spawnwise/`: Gemini starts in this folder, to be out of the repository's reach.
         let scratch = tempfile::Builder::new()
             .prefix("spawnwise-review-")
             .tempdir()?;

@@ -18,6 +18,7 @@ pub struct Job {
     pub label: String,
     pub setting: Setting,
     pub sandbox: Sandbox,
+    /// Absolute.
     pub dir: PathBuf,
     pub prompt: String,
     /// The shape of the answer, from [`answer::schema`].

@@ -180,6 +180,7 @@ impl Runner {
         let invocation = Invocation {
             setting: &job.setting,
             sandbox: job.sandbox,
+            dir: &job.dir,
             resume: job.resume.as_deref(),
             schema: schema.as_deref(),
             allow_subagents: job.allow_subagents,

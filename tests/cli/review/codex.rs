@@ -10,7 +10,7 @@ use crate::lab::{Lab, NEW_CODEX, Reply, fail, hang, say, shell, spawn, wait};
 pub fn packet_in(prompt: &str) -> &str {
     prompt
         .lines()
-        .find(|line| line.ends_with("packet.txt"))
+        .find(|line| line.contains("spawnwise-review-") && line.ends_with("packet.txt"))
         .unwrap()
         .trim()
 }

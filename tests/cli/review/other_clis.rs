@@ -55,11 +55,12 @@ impl Mock {
         *self.steps.lock().unwrap() = steps.into_iter().collect();
     }
 
-    fn was_shown(&self, text: &str) -> bool {
-        self.server
-            .requests()
-            .iter()
-            .any(|request| request.body.contains(text))
+    /// Fails unless `text` is in the conversation that the model last saw.
+    #[track_caller]
+    fn assert_shown(&self, text: &str) {
+        let last = self.server.requests().pop().unwrap().json();
+        let conversation = format!("{}{}", last["messages"], last["contents"]);
+        assert!(conversation.contains(text), "no {text:?} in {conversation}");
     }
 }
 
@@ -122,7 +123,7 @@ fn three_families() -> (Lab, Mock, Mock, TempDir) {
         lab.link(name, &lab::agent(name));
     }
     let (claude, gemini) = (Mock::start(speak_as_claude), Mock::start(speak_as_gemini));
-    // Gemini reads nothing that git ignores, and the sandbox lies in this project's `target/`.
+    // Gemini leaves a report of each failure among the temporary files.
     let scratch = TempDir::new().unwrap();
     let variables = [
         ("ANTHROPIC_BASE_URL", claude.server.url()),
@@ -174,9 +175,8 @@ fn three_families_read_one_packet_and_are_merged() {
     let result = lab.run(&args).exits(1).json();
 
     for model in [&claude, &gemini] {
-        assert!(
-            model.was_shown("+    return sum(xs) / len(xs)") && model.was_shown("mean(grades)")
-        );
+        model.assert_shown("+    return sum(xs) / len(xs)");
+        model.assert_shown("mean(grades)");
     }
     assert_eq!(result["verdict"], "with-fixes");
     assert_eq!(
@@ -213,6 +213,7 @@ fn three_families_read_one_packet_and_are_merged() {
         by_gemini["usage"]["unpriced_models"],
         json!([by_gemini["model"]])
     );
+    assert_eq!(by_gemini["usage"]["requests"], 3);
     let versions = &front_matter(&lab, &result)["versions"];
     assert_eq!(
         [&versions["claude"], &versions["gemini"]],
@@ -258,7 +259,8 @@ fn they_neither_write_nor_run_the_repositorys_hooks() {
     ]);
     lab.run(&["review", "--uncommitted", "--with", "claude,gemini"])
         .success();
-    assert!(claude.was_shown("touch '") && gemini.was_shown("touch '"));
+    claude.assert_shown("touch '");
+    gemini.assert_shown("touch '");
     assert!(!marker.exists());
 }
 

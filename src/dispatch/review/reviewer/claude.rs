@@ -109,7 +109,11 @@ impl Printed {
                 .and_then(|cost| format!("{cost:.9}").parse::<Usd>().ok());
             tally.add(model, tokens, cost);
         }
-        tally
+        // Claude does not say how many requests it made.
+        Tally {
+            requests: 0,
+            ..tally
+        }
     }
 
     fn into_answer(self) -> Result<String, Failure> {

@@ -53,7 +53,14 @@ struct Stats {
 
 #[derive(Deserialize)]
 struct ModelStats {
+    api: Calls,
     tokens: Counts,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Calls {
+    total_requests: u64,
 }
 
 #[derive(Default, Deserialize)]
@@ -132,7 +139,7 @@ fn printed(finished: &Finished) -> Option<Printed> {
 impl Stats {
     fn usage(&self) -> Tally {
         let mut tally = Tally::default();
-        for (model, ModelStats { tokens }) in &self.models {
+        for (model, ModelStats { tokens, .. }) in &self.models {
             let tokens = Tokens {
                 input: tokens.prompt,
                 cached: tokens.cached,
@@ -142,7 +149,12 @@ impl Stats {
             };
             tally.add(model, tokens, None);
         }
-        tally
+        let requests = self
+            .models
+            .values()
+            .map(|stats| stats.api.total_requests)
+            .sum();
+        Tally { requests, ..tally }
     }
 }
 
