@@ -24,7 +24,7 @@ pub use error::PolicyError;
 pub use file::Scope;
 pub use format::{Language, schema};
 pub use hook::warnings;
-pub use merged::{Policy, Reviewer};
+pub use merged::Policy;
 pub use objection::Objection;
 pub use render::{
     Drift, Notice, Plan, RenderError, block_range, drift, is_rendered_preset, obstacles, trust_hook,
