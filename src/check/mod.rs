@@ -38,7 +38,7 @@ pub struct Surroundings<'a> {
     /// The user's own home folder, where Claude Code keeps its instructions.
     pub user_folder: Option<&'a Path>,
     /// The rules of other commands, which a policy may silence too.
-    pub other_rules: &'a [String],
+    pub other_rules: &'a [&'a str],
 }
 
 impl Surroundings<'_> {

@@ -1,9 +1,12 @@
 //! `spawnwise check`
 
+use std::path::PathBuf;
+
 use jiff::Timestamp;
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, Context, Failure, Outcome};
+use crate::audit;
 use crate::check::chain::Listing;
 use crate::check::{self, Catalogue, Findings, Rule, Severity, Surroundings};
 use crate::codex::config::Config;
@@ -122,18 +125,19 @@ fn lint(args: &Args, context: &Context) -> Outcome {
 }
 
 /// The findings, and the root of the project that they are about.
-fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, std::path::PathBuf), Failure> {
+fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, PathBuf), Failure> {
     let config = match Config::load(context.home(), &context.folder) {
         Ok(config) => config,
         Err(error) => return Ok((Findings::of_broken_config(&error), context.folder.clone())),
     };
     let user_folder = std::env::home_dir();
+    let audit_rules = Vec::from_iter(audit::Rule::all().map(audit::Rule::name));
     let surroundings = Surroundings {
         models: &program::models(context.codex.as_deref(), &config)?,
         prices: &context.prices()?,
         now: Timestamp::now(),
         user_folder: user_folder.as_deref(),
-        other_rules: &[],
+        other_rules: &audit_rules,
     };
     Ok((
         check::run(&config, &surroundings, ignored),

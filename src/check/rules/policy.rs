@@ -26,7 +26,9 @@ pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
         .rules
         .iter()
         .map(|description| description.rule.to_string());
-    let rules: Vec<String> = own.chain(setup.world.other_rules.iter().cloned()).collect();
+    let rules: Vec<String> = own
+        .chain(setup.world.other_rules.iter().map(ToString::to_string))
+        .collect();
     let unknown = policy
         .ignored_rules
         .iter()

@@ -307,6 +307,11 @@ fn the_policy_silences_rules_by_name() {
     };
     assert!(ignoring("weak-route").is_empty());
     assert_eq!(
+        ignoring("long-context").len(),
+        1,
+        "a rule of `audit` is no mistake"
+    );
+    assert_eq!(
         ignoring("weak-rout"),
         [
             "warning weak-route spawnwise.toml:6",
