@@ -33,6 +33,8 @@ use reviewer::{Assignment, OnThread};
 
 pub struct Review {
     pub packet: Packet,
+    /// What the live progress calls it, in place of its reviewers' names.
+    pub label: Option<String>,
     pub reviewers: Vec<Reviewer>,
     /// Each reviewer reads once through each lens, or once in all if there are none.
     pub lenses: Vec<Lens>,
@@ -49,6 +51,7 @@ impl Review {
     pub fn new(packet: Packet, setting: Setting) -> Self {
         Self {
             packet,
+            label: None,
             reviewers: vec![Reviewer::Codex(setting)],
             lenses: Vec::new(),
             instructions: None,
@@ -149,7 +152,7 @@ impl Review {
         let assignment = Assignment {
             review: self,
             runner,
-            label: &name,
+            label: self.label.as_ref().unwrap_or(&name),
             prompt: prompt.to_string(),
             schema: answer::schema::<Answer>(),
             content_file,

@@ -70,6 +70,7 @@ impl Execution<'_> {
         self.check_not_halted()?;
         let packet = Packet::build(self.worktree.git()?, Target::Base(base), Some(prompt.brief))?;
         let review = Review {
+            label: Some(step.label()),
             instructions: Some(prompt.instructions.to_owned()),
             allow_subagents: self.setup.allow_subagents,
             timeout: self.setup.timeout,
