@@ -8,8 +8,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
 
-pub use work_tree::Fingerprint;
-
 use crate::error::Hinted;
 
 /// Set when we run inside a git hook. They would redirect every command to that hook's repository.
