@@ -9,8 +9,9 @@ use super::markdown::{self, Block, Kind};
 use super::task::Task;
 use super::{PlanError, pattern};
 
-/// Far above real plans, whose longest have about twenty.
+/// Far above real plans, whose longest have about twenty tasks and a hundred files.
 const MOST_TASKS: usize = 200;
+const MOST_FILES: usize = 2000;
 
 #[derive(Debug, Clone)]
 pub struct Plan {
@@ -39,6 +40,7 @@ pub struct Section {
 
 impl Plan {
     pub fn parse(path: &Path, text: &str) -> Result<Self, PlanError> {
+        let text = &markdown::plain(text);
         let blocks = markdown::blocks(text);
         let outline = Outline {
             blocks: &blocks,
@@ -50,11 +52,18 @@ impl Plan {
                 path: path.to_owned(),
             });
         };
-        if tasks.len() > MOST_TASKS {
-            return Err(PlanError::TooManyTasks {
-                path: path.to_owned(),
-                most: MOST_TASKS,
-            });
+        let files = tasks.iter().map(|task| task.files.len()).sum();
+        for (count, most, what) in [
+            (tasks.len(), MOST_TASKS, "tasks"),
+            (files, MOST_FILES, "listed files"),
+        ] {
+            if count > most {
+                return Err(PlanError::TooLarge {
+                    path: path.to_owned(),
+                    most,
+                    what,
+                });
+            }
         }
         let preamble = &blocks[..blocks.partition_point(|block| block.line < first.line)];
         Ok(Self {

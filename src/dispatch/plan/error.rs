@@ -16,8 +16,12 @@ use crate::sys::process::ProcessError;
 pub enum PlanError {
     #[error("{} has no tasks", path.display())]
     NoTasks { path: PathBuf },
-    #[error("{} has more than {most} tasks", path.display())]
-    TooManyTasks { path: PathBuf, most: usize },
+    #[error("{} has more than {most} {what}", path.display())]
+    TooLarge {
+        path: PathBuf,
+        most: usize,
+        what: &'static str,
+    },
     #[error("task {task} needs the route `{route}`, which is read-only")]
     ReadOnlyRoute { task: u32, route: String },
     #[error("the repository has no commit for a branch to start from")]
@@ -67,7 +71,7 @@ impl Hinted for PlanError {
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NoTasks { .. } => "head each task `### Task N: name`, outside any code block",
-            Self::TooManyTasks { .. } => "split it into several plans",
+            Self::TooLarge { .. } => "split it into several plans",
             Self::ReadOnlyRoute { .. } => {
                 "give the task a `**Route:**` line with a route that may write"
             }

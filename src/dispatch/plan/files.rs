@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use globset::Glob;
+use globset::{Glob, GlobMatcher};
 use regex::Regex;
 
 use super::markdown::{Block, spans};
@@ -15,21 +15,32 @@ pub enum Action {
     Test,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Listed {
     pub action: Action,
     /// A file, a folder or a glob, with `/` between its parts.
     pub path: String,
+    glob: Option<GlobMatcher>,
 }
 
 impl Listed {
+    fn new(action: Action, path: String) -> Self {
+        // Only a star makes a glob: brackets are common in the file names of web frameworks.
+        let glob = path.contains('*').then(|| Glob::new(&path).ok()).flatten();
+        Self {
+            action,
+            glob: glob.map(|glob| glob.compile_matcher()),
+            path,
+        }
+    }
+
     /// Plans shorten a path once they have given it in full (`handlers.rs` for
     /// `web/src/handlers.rs`), so an entry stands for any path that ends with it.
     pub fn covers(&self, path: &str) -> bool {
-        let entry = self.path.trim_end_matches('/');
-        if entry.contains('*') {
-            return Glob::new(entry).is_ok_and(|glob| glob.compile_matcher().is_match(path));
+        if let Some(glob) = &self.glob {
+            return glob.is_match(path);
         }
+        let entry = self.path.trim_end_matches('/');
         let inside = path
             .strip_prefix(entry)
             .is_some_and(|rest| rest.starts_with('/'));
@@ -90,7 +101,7 @@ pub fn parse(entry: &Block) -> Vec<Listed> {
         .filter(is_path)
         .flat_map(|(_, path)| expand_braces(path.replace('\\', "/").trim_start_matches("./")))
         .filter(|path| !path.is_empty())
-        .map(|path| Listed { action, path })
+        .map(|path| Listed::new(action, path))
         .collect()
 }
 
@@ -194,13 +205,7 @@ mod tests {
 
     #[test]
     fn an_entry_covers_whole_path_parts_only() {
-        let covers = |entry: &str, path| {
-            Listed {
-                action: Action::Change,
-                path: entry.into(),
-            }
-            .covers(path)
-        };
+        let covers = |entry: &str, path| Listed::new(Action::Change, entry.into()).covers(path);
         assert!(covers("src/", "src/a/b.rs"));
         assert!(covers("b.rs", "src/b.rs"));
         assert!(covers("po/*.po", "po/ko.po"));

@@ -69,8 +69,15 @@ pub fn excerpt(text: &str) -> String {
     }
 }
 
+/// With line feeds for line ends, and spaces for the non-breaking ones that pasting leaves.
+pub fn plain(text: &str) -> String {
+    text.replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{a0}', " ")
+}
+
 pub fn blocks(text: &str) -> Vec<Block> {
-    let source = widen_outer_fences(text);
+    let source = widen_outer_fences(&plain(text));
     let options = Options::ENABLE_TASKLISTS | Options::ENABLE_TABLES;
     let mut reader = Reader {
         source: &source,

@@ -46,23 +46,43 @@ fn found(report: &Value, rule: &str) -> Vec<String> {
         .collect()
 }
 
-fn with_example() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for name in ["plan.md", "spec.md"] {
-        sandbox.write(
-            format!("project/docs/{name}"),
-            fs::read(repository("examples/plan").join(name)).unwrap(),
-        );
+#[test]
+fn a_plan_reads_the_same_however_it_was_saved() {
+    let text = fs::read_to_string(repository("examples/plan/plan.md")).unwrap();
+    let windows = format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"));
+    let clean = check(&text);
+    for saved in [
+        windows,
+        text.replace('\n', "\r"),
+        text.replace(' ', "\u{a0}"),
+    ] {
+        assert_eq!(check(&saved), clean);
     }
-    sandbox
 }
 
 #[test]
-fn the_example_gets_routes_an_order_and_a_cost() {
-    let sandbox = with_example();
-    insta::assert_snapshot!(sandbox.run(&["plan", "check", "docs/plan.md"]).to_string());
+fn the_example_gets_the_routes_order_and_cost_that_the_manual_shows() {
+    let sandbox = Sandbox::new();
+    for file in ["examples/plan/plan.md", "examples/plan/spec.md"] {
+        sandbox.write(
+            format!("project/{file}"),
+            fs::read(repository(file)).unwrap(),
+        );
+    }
+    let shown = sandbox
+        .run(&["plan", "check", "examples/plan/plan.md"])
+        .success()
+        .stdout;
+    let manual = fs::read_to_string(repository("docs/plan-check.md")).unwrap();
+    assert!(manual.replace("\r\n", "\n").contains(&shown), "{shown}");
     let report = sandbox
-        .run(&["plan", "check", "docs/plan.md", "--strict", "--json"])
+        .run(&[
+            "plan",
+            "check",
+            "examples/plan/plan.md",
+            "--strict",
+            "--json",
+        ])
         .exits(1)
         .json();
     assert_eq!(
@@ -72,18 +92,6 @@ fn the_example_gets_routes_an_order_and_a_cost() {
     assert_eq!(report["waves"], json!([[1, 2], [3]]));
     // Two cheap implementers, four runs on tier-standard, and the final review.
     assert_eq!(report["estimate"]["cost_usd"], 2.638);
-}
-
-#[test]
-fn a_plan_as_windows_saves_it_reads_the_same() {
-    let text = fs::read_to_string(repository("examples/plan/plan.md")).unwrap();
-    assert_eq!(
-        check(&format!(
-            "\u{feff}{}",
-            text.trim_end().replace('\n', "\r\n")
-        )),
-        check(&text)
-    );
 }
 
 #[test]
