@@ -139,7 +139,21 @@ fn caveats(setup: &Setup, parent: &Parent) -> Vec<String> {
             nearest.unwrap_or_default()
         )
     });
-    no_codex.into_iter().chain(unknown_parent).collect()
+    let odd_effort = parent
+        .effort
+        .as_ref()
+        .zip(setup.models.get(model))
+        .filter(|(effort, known)| !known.supports(&effort.value))
+        .map(|(effort, _)| {
+            format!(
+                "The parent's effort, `{}`, is not one that `{model}` takes.",
+                effort.value
+            )
+        });
+    [no_codex, unknown_parent, odd_effort]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// A spawn on which our hook runs.

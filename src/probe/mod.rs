@@ -13,6 +13,7 @@ use crate::catalog::Usd;
 use crate::catalog::models::Models;
 use crate::codex::config::Config;
 use crate::codex::hooks::{Hook, HookStatus, Hooks};
+use crate::codex::instructions::{Chain, InstructionFile};
 use crate::codex::presets::Presets;
 use crate::codex::spawn::{self, Child, Parent, Refusal};
 use crate::codex::{SpawnRequest, SpawnTool};
@@ -60,6 +61,14 @@ impl Setup {
                 standing,
             },
         )
+    }
+
+    /// Whether the whole routing table reaches the model. The scripted one does not need it.
+    fn model_reads_the_block(&self) -> bool {
+        let is_whole = |file: &InstructionFile| {
+            policy::block_range(&file.text).is_some_and(|block| block.end <= file.bytes_read)
+        };
+        Chain::load(&self.config).is_ok_and(|chain| chain.files.iter().any(is_whole))
     }
 
     fn our_hooks(&self) -> impl Iterator<Item = &Hook> {

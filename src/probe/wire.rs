@@ -15,6 +15,9 @@ use crate::codex::{History, SpawnRequest};
 use crate::policy::{Policy, Verdict};
 use crate::sys::process::Cancel;
 
+const UNREAD_BLOCK: &str = "The routing table is not in the instructions that Codex reads here, so a real parent will not \
+    know the routes' names. `spawnwise check` says why.";
+
 /// What the probe is to find out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -98,6 +101,9 @@ impl Prober<'_> {
             return Ok(probe);
         }
         probe.question = Question::Policy;
+        probe
+            .notes
+            .extend((!setup.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()));
         probe.reasons = setup.hook_obstacles(tool);
         if all_ok {
             // The shell that Codex starts may find a command that we cannot.

@@ -389,3 +389,63 @@ fn a_parent_that_ignores_the_instructions_ends_with_every_child_on_policy() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_table_that_the_model_never_reads_is_pointed_out() {
+    let lab = with_policy(Lab::new(NEW_CODEX));
+    assert_eq!(lab.run(&["probe", "--json"]).json()["notes"], json!([]));
+    lab.write("project/AGENTS.override.md", "Be brief.");
+    lab.run(&["probe"])
+        .success()
+        .says("The routing table is not in the instructions");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_worktree_has_the_hook_of_its_main_checkout() {
+    let lab = with_policy(Lab::new(NEW_CODEX));
+    lab.git(&["add", "--all"]);
+    lab.git(&["commit", "--quiet", "--message", "Add a policy"]);
+    lab.git(&["worktree", "add", "--quiet", "../side"]);
+    // A `.git` that is no repository must not pass for the root.
+    lab.write("side/src/.git/stray", "");
+    lab.run(&["probe", "-C", "../side/src"])
+        .success()
+        .says("The policy is in force.");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn every_hook_that_codex_has_trusted_counts_as_trusted() {
+    let events = "Interrupt PermissionRequest PostCompact PostToolUse PreCompact PreToolUse SessionEnd \
+                  SessionStart Stop SubagentStart SubagentStop UserPromptSubmit Notification";
+    let handlers = json!([
+        {"type": "command", "command": "echo 한글"},
+        {"type": "command", "command": "true", "timeout": 30, "async": true, "statusMessage": "m"},
+        {"type": "command", "command": "true", "timeout": 0, "additionalContextLimit": 100},
+        {"type": "command", "command": "true", "additionalContextLimit": 2500},
+    ]);
+    let group = |event: &str| {
+        (
+            event.to_owned(),
+            json!([{"matcher": "Bash", "hooks": handlers}]),
+        )
+    };
+    let hooks: serde_json::Map<_, _> = events.split(' ').map(group).collect();
+    for lab in Lab::each() {
+        lab.write(
+            "project/.codex/hooks.json",
+            json!({"hooks": hooks}).to_string(),
+        );
+        let complaints = || {
+            lab.run(&["check", "--json"])
+                .stdout
+                .matches("does not run")
+                .count()
+        };
+        assert_ne!(complaints(), 0);
+        lab.trust_all_hooks();
+        assert_eq!(complaints(), 0);
+    }
+}

@@ -15,7 +15,11 @@ pub struct Project {
 
 impl Project {
     pub(super) fn find(cwd: &Path, markers: &[String]) -> Self {
-        let is_root = |folder: &&Path| markers.iter().any(|marker| folder.join(marker).exists());
+        let is_root = |folder: &&Path| {
+            markers
+                .iter()
+                .any(|marker| marks_a_root(&folder.join(marker)))
+        };
         let root = cwd.ancestors().find(is_root).unwrap_or(cwd);
         Self {
             cwd: cwd.to_owned(),
@@ -41,6 +45,15 @@ impl Project {
             (Some(main), Ok(inside)) => main.join(inside),
             _ => path.to_owned(),
         }
+    }
+}
+
+/// A `.git` folder that is no repository marks nothing.
+fn marks_a_root(marker: &Path) -> bool {
+    if marker.ends_with(".git") && marker.is_dir() {
+        marker.join("HEAD").exists()
+    } else {
+        marker.exists()
     }
 }
 

@@ -12,7 +12,30 @@ use sha2::{Digest, Sha256};
 use crate::codex::config::TomlFile;
 use crate::sys::text::{self, Place};
 
-const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
+/// The events that Codex has. It skips the hooks of any other, such as those of Claude Code.
+const EVENTS: [&str; 12] = [
+    "Interrupt",
+    "PermissionRequest",
+    "PostCompact",
+    "PostToolUse",
+    "PreCompact",
+    "PreToolUse",
+    "SessionEnd",
+    "SessionStart",
+    "Stop",
+    "SubagentStart",
+    "SubagentStop",
+    "UserPromptSubmit",
+];
+const EVENTS_WITHOUT_MATCHER: [&str; 3] = ["Interrupt", "Stop", "UserPromptSubmit"];
+const EVENTS_WITH_CONTEXT: [&str; 5] = [
+    "PostToolUse",
+    "PreToolUse",
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+];
+const DEFAULT_CONTEXT_LIMIT: u64 = 2500;
 
 /// A command, with its position in its file.
 pub(super) struct Written {
@@ -65,7 +88,7 @@ impl Written {
         )
     }
 
-    /// What Codex stores as `trusted_hash`: a digest of the entry with its defaults filled in.
+    /// What Codex stores as `trusted_hash`: a digest of the entry as it takes effect.
     pub fn hash(&self) -> String {
         let without_nulls = |mut object: Value| {
             if let Some(fields) = object.as_object_mut() {
@@ -73,19 +96,27 @@ impl Written {
             }
             object
         };
+        let event = self.event.as_str();
+        let timeout = match event {
+            "Interrupt" | "SessionEnd" => self.handler.timeout.unwrap_or(1).clamp(1, 3),
+            _ => self.handler.timeout.unwrap_or(600).max(1),
+        };
+        let context_limit = self.handler.additional_context_limit.filter(|limit| {
+            EVENTS_WITH_CONTEXT.contains(&event) && *limit != DEFAULT_CONTEXT_LIMIT
+        });
         // The keys are in the alphabetical order that the digest depends on.
         let handler = without_nulls(json!({
-            "additionalContextLimit": self.handler.additional_context_limit,
+            "additionalContextLimit": context_limit,
             "async": self.handler.in_background,
             "command": self.handler.command,
             "statusMessage": self.handler.status_message,
-            "timeout": self.handler.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS).max(1),
+            "timeout": timeout,
             "type": self.handler.kind,
         }));
         let entry = without_nulls(json!({
             "event_name": snake_case(&self.event),
             "hooks": [handler],
-            "matcher": self.matcher,
+            "matcher": self.matcher.as_ref().filter(|_| !EVENTS_WITHOUT_MATCHER.contains(&event)),
         }));
         let digest = Sha256::digest(entry.to_string());
         digest.iter().fold("sha256:".to_owned(), |hash, byte| {
@@ -158,12 +189,14 @@ fn flatten(
     place: impl Fn(&str, (usize, usize)) -> Place,
 ) -> Vec<Written> {
     let mut written = Vec::new();
-    for (event, groups) in events {
+    for (event, groups) in events
+        .into_iter()
+        .filter(|(event, _)| EVENTS.contains(&event.as_str()))
+    {
         for (group, Group { matcher, hooks }) in groups.into_iter().enumerate() {
-            let commands = hooks
-                .into_iter()
-                .enumerate()
-                .filter(|(_, handler)| handler.kind == "command");
+            let commands = hooks.into_iter().enumerate().filter(|(_, handler)| {
+                handler.kind == "command" && !handler.command.trim().is_empty()
+            });
             written.extend(commands.map(|(index, handler)| Written {
                 event: event.clone(),
                 matcher: matcher.clone(),

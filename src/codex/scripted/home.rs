@@ -16,12 +16,13 @@ use crate::codex::config::{self, Config, Scope, TomlFile, real_path};
 use crate::codex::program::Catalog;
 use crate::codex::{Home, hooks, presets};
 
-const COPIED_KEYS: [&str; 7] = [
+const COPIED_KEYS: [&str; 8] = [
     "model",
     "model_reasoning_effort",
     "agents",
     "features",
     "hooks",
+    "profile",
     "projects",
     "project_root_markers",
 ];

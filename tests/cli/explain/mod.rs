@@ -28,7 +28,21 @@ fn sandbox() -> Sandbox {
 
 #[test]
 fn each_value_has_its_file_and_line() {
-    insta::assert_snapshot!(sandbox().run(&["explain", "--agent-type", "scout"]), @"");
+    insta::assert_snapshot!(sandbox().run(&["explain", "--agent-type", "scout"]), @"
+    status: 0
+    --- stdout
+    Model    gpt-6-luna, from the preset `scout`
+               [SANDBOX]/home/.codex/agents/scout.toml:4
+    Effort   xhigh, from the parent
+               [SANDBOX]/home/.codex/config.toml:2
+    History  all, from the default of the V2 spawn tool
+
+    The parent is gpt-6.1-sol:xhigh, with the V2 spawn tool. There is no policy;
+    `spawnwise setup` makes one.
+
+    Codex is not on PATH, so this rests on the built-in catalog of Codex 0.177.3.
+    --- stderr
+    ");
 }
 
 #[test]
@@ -66,6 +80,13 @@ fn a_refusal_has_its_cause_and_cure() {
     let refused = explain(&["--task-name", "tier-cheap", "--json"]).json();
     assert_eq!(refused["refused"], "`tier-cheap` cannot be a task name");
     assert!(refused.get("model").is_none());
+}
+
+#[test]
+fn a_slip_in_the_parent_is_pointed_out() {
+    let explain = |parent| sandbox().run(&["explain", "--parent", parent]).success();
+    explain("gpt-6-lunna:low").says("Did you mean `gpt-6-luna`?");
+    explain("gpt-6-luna:High").says("`High`, is not one that `gpt-6-luna` takes");
 }
 
 #[test]
