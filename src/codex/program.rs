@@ -80,10 +80,6 @@ impl Program {
         Ok(Self(std::path::absolute(&found).unwrap_or(found)))
     }
 
-    pub fn path(&self) -> &Path {
-        &self.0
-    }
-
     /// A command that runs Codex with `home` as its home.
     pub fn command(&self, home: &Home) -> Command {
         let mut command = Command::new(&self.0);

@@ -43,7 +43,6 @@ pub struct Hook {
     pub command: String,
     /// The line of its command.
     pub place: Place,
-    pub scope: Scope,
     /// Its name under `[hooks.state]` in the user's `config.toml`.
     pub key: String,
     pub status: HookStatus,
@@ -129,7 +128,6 @@ impl Hook {
             matcher,
             command: handler.command,
             place,
-            scope: layer.scope,
             key,
             status,
         }

@@ -13,7 +13,7 @@ pub const PRE_TOOL_USE: &str = "PreToolUse";
 pub const SPAWN_V1: &str = "spawn_agent";
 pub const SPAWN_V2: &str = "collaborationspawn_agent";
 pub const FOLLOWUP_V1: &str = "multi_agent_v1send_input";
-pub const FOLLOWUP_V2: &str = "collaborationfollowup_task";
+const FOLLOWUP_V2_ENDING: &str = "followup_task";
 
 impl SpawnTool {
     /// The `tool_name` by which a hook knows it.
@@ -55,7 +55,7 @@ impl HookInput {
             SPAWN_V1 => SpawnTool::V1,
             // The V2 namespace can be renamed in `config.toml`.
             name if name.ends_with(SPAWN_V1) && !name.starts_with("mcp__") => SpawnTool::V2,
-            name if name == FOLLOWUP_V1 || name.ends_with("followup_task") => {
+            name if name == FOLLOWUP_V1 || name.ends_with(FOLLOWUP_V2_ENDING) => {
                 return Call::FollowUp;
             }
             _ => return Call::Other,

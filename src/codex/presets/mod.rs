@@ -8,7 +8,7 @@ pub use file::DropReason;
 use file::filled;
 use walkdir::WalkDir;
 
-use super::config::{Config, Layer, Located, Scope, TomlFile, real_path};
+use super::config::{Config, Layer, Located, TomlFile, real_path};
 use super::{History, SpawnRequest};
 use crate::sys::text::Place;
 
@@ -26,7 +26,6 @@ pub struct Preset {
     pub place: Place,
     /// `None` for an `[agents.NAME]` without a `config_file`.
     pub file: Option<PathBuf>,
-    pub scope: Scope,
     pub model: Option<Located<String>>,
     pub effort: Option<Located<String>>,
     /// Codex accepts it and ignores it.
@@ -119,12 +118,11 @@ impl Presets {
 }
 
 impl Preset {
-    fn new(name: String, place: Place, scope: Scope, file: Option<&TomlFile>) -> Self {
+    fn new(name: String, place: Place, file: Option<&TomlFile>) -> Self {
         let pin = |key| file?.string(&[key]);
         Self {
             name,
             place,
-            scope,
             file: file.map(|file| file.path.clone()),
             model: pin("model"),
             effort: pin("model_reasoning_effort"),
@@ -147,7 +145,7 @@ fn presets_of(layer: &Layer) -> Vec<Result<Preset, Dropped>> {
         for name in config.keys(&["agents"]).filter(is_table) {
             let path = config.string(&["agents", name, "config_file"]);
             declared_files.extend(path.as_ref().map(|path| real_path(&path.path())));
-            presets.push(declared(config, name, path, layer.scope));
+            presets.push(declared(config, name, path));
         }
     }
     let files = WalkDir::new(layer.folder.join(FOLDER))
@@ -162,7 +160,7 @@ fn presets_of(layer: &Layer) -> Vec<Result<Preset, Dropped>> {
             .is_some_and(|extension| extension == "toml")
             && (declared_files.is_empty() || !declared_files.contains(&real_path(path)))
     });
-    presets.extend(undeclared.map(|path| discovered(&path, layer.scope)));
+    presets.extend(undeclared.map(|path| discovered(&path)));
     presets
 }
 
@@ -170,7 +168,6 @@ fn declared(
     config: &TomlFile,
     name: &str,
     path: Option<Located<String>>,
-    scope: Scope,
 ) -> Result<Preset, Dropped> {
     let file = match path {
         None => None,
@@ -192,12 +189,12 @@ fn declared(
         .as_ref()
         .and_then(|file| Some((filled(file, &["name"])?, file.place(&["name"]))))
         .unwrap_or_else(|| (name.to_owned(), config.place(&["agents", name])));
-    let mut preset = Preset::new(own_name, place, scope, file.as_ref());
+    let mut preset = Preset::new(own_name, place, file.as_ref());
     preset.described |= filled(config, &["agents", name, "description"]).is_some();
     Ok(preset)
 }
 
-fn discovered(path: &Path, scope: Scope) -> Result<Preset, Dropped> {
+fn discovered(path: &Path) -> Result<Preset, Dropped> {
     let file = file::read(path)?;
     let required = |key| {
         filled(&file, &[key]).ok_or_else(|| Dropped {
@@ -210,7 +207,6 @@ fn discovered(path: &Path, scope: Scope) -> Result<Preset, Dropped> {
     Ok(Preset::new(
         required("name")?,
         file.place(&["name"]),
-        scope,
         Some(&file),
     ))
 }

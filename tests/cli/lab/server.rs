@@ -10,8 +10,6 @@ use serde_json::Value;
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
-    /// The path with its query.
-    pub url: String,
     pub headers: Vec<(String, String)>,
     pub body: String,
 }
@@ -123,7 +121,6 @@ fn read(incoming: &mut tiny_http::Request) -> Option<Request> {
     let pair = |header: &tiny_http::Header| (header.field.to_string(), header.value.to_string());
     Some(Request {
         method: incoming.method().to_string(),
-        url: incoming.url().to_owned(),
         headers: incoming.headers().iter().map(pair).collect(),
         body,
     })
