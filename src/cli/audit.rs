@@ -1,22 +1,21 @@
 //! `spawnwise audit`
 
+use super::destination::DestinationArgs;
 use super::logs::{self, LogArgs};
-use super::output::{self, Format, FormatArgs, offer};
-use super::{Answer, Context, Outcome};
+use super::{Answer, Context, Outcome, output};
 use crate::audit::{Audit, Rule, Surroundings};
 use crate::catalog::Usd;
 use crate::ledger::Selection;
+use crate::report::html;
 
 /// Show where the tokens went, subagents included, and what to change
 #[derive(Debug, clap::Args)]
-#[command(
-    mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),
-    after_help = "\
+#[command(after_help = "\
 Examples:
   spawnwise audit --since 7d
+  spawnwise audit --format html --output audit.html
   spawnwise audit --rule full-history-fork
-  spawnwise audit --since 1d --fail-over 50"
-)]
+  spawnwise audit --since 1d --fail-over 50")]
 pub struct Args {
     /// List every finding of one rule
     #[arg(long, value_name = "NAME")]
@@ -25,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "USD")]
     fail_over: Option<Usd>,
     #[command(flatten)]
-    output: FormatArgs,
+    destination: DestinationArgs,
     #[command(flatten)]
     logs: LogArgs,
 }
@@ -38,9 +37,11 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         homes: context.homes(),
         folder: &context.folder,
     };
-    let audit = Audit::new(Selection::new(&ledger, &filter), surroundings, args.rule);
+    let selection = Selection::new(&ledger, &filter);
+    let audit = Audit::new(selection, surroundings, args.rule);
     logs::warn(&audit.warnings);
-    args.output.emit(&audit)?;
+    args.destination
+        .emit(&audit, || html::audit::page(&audit, selection))?;
 
     let total = audit.overview.totals.cost;
     let Some(limit) = args.fail_over.filter(|limit| total > *limit) else {

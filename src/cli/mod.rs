@@ -5,6 +5,7 @@ mod audit;
 mod bench;
 mod check;
 mod context;
+mod destination;
 mod estimate;
 mod exec;
 mod explain;

@@ -50,23 +50,37 @@ fn one_of(formats: &'static [Format]) -> impl TypedValueParser<Value = Format> {
 
 impl FormatArgs {
     pub fn format(&self) -> Format {
-        if self.json {
-            Format::Json
-        } else {
-            self.format.unwrap_or_default()
-        }
+        self.stated().unwrap_or_default()
+    }
+
+    /// The format that was asked for, if any was.
+    pub fn stated(&self) -> Option<Format> {
+        self.json.then_some(Format::Json).or(self.format)
     }
 
     /// Prints `report`. A command that offers a format of its own prints that itself.
-    pub fn emit<R: Report>(&self, report: &R) -> Result<(), Failure> {
+    pub fn emit(&self, report: &impl Report) -> Result<(), Failure> {
         match self.format() {
-            Format::Json => stream(|out| report::json::write(out, report)),
-            Format::Csv => stream(|out| {
-                let json = serde_json::to_value(report)?;
-                report::csv::write(out, json[R::CSV_ROWS].as_array().into_iter().flatten())
-            }),
-            Format::Markdown => print(&report::markdown::render(&report.document())),
+            format @ (Format::Json | Format::Csv | Format::Markdown) => {
+                stream(|out| write(out, format, report))
+            }
             _ => show(&report.document()),
+        }
+    }
+}
+
+/// Writes `report` for a reader other than a terminal.
+pub fn write<R: Report>(out: &mut dyn Write, format: Format, report: &R) -> io::Result<()> {
+    match format {
+        Format::Json => report::json::write(out, report),
+        Format::Csv => {
+            let json = serde_json::to_value(report)?;
+            report::csv::write(out, json[R::CSV_ROWS].as_array().into_iter().flatten())
+        }
+        Format::Markdown => out.write_all(report::markdown::render(&report.document()).as_bytes()),
+        _ => {
+            let table = report::terminal::render(&report.document(), PIPED_WIDTH);
+            write!(out, "{}", anstream::adapter::strip_str(&table))
         }
     }
 }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{Column, Document, Report, Table, Tone, words};
 use crate::audit::{
     Audit, CHEAP_MODEL_TURNS, Finding, Overview, QuotaReading, Routed, Rule, RuleTotal,
+    SessionTotal,
 };
 use crate::catalog::Usd;
 use crate::ledger::{Kind, names};
@@ -37,7 +38,7 @@ impl Report for Audit {
 }
 
 impl Audit {
-    fn findings_of(&self, rule: Rule) -> impl Iterator<Item = &Finding> {
+    pub(super) fn findings_of(&self, rule: Rule) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()
             .filter(move |finding| finding.rule == rule)
@@ -78,7 +79,7 @@ impl Audit {
         }
     }
 
-    fn remedy(&self, rule: Rule) -> Vec<String> {
+    pub(super) fn remedy(&self, rule: Rule) -> Vec<String> {
         let triggers = self
             .findings_of(rule)
             .flat_map(|finding| &finding.delegation_triggers);
@@ -101,7 +102,8 @@ impl Audit {
             .collect()
     }
 
-    fn small_print(&self) -> String {
+    /// What the dollars and the estimates rest on.
+    pub(super) fn caveats(&self) -> Vec<String> {
         let mut sentences = vec![words::price_basis(&self.overview.totals)];
         if self
             .overview
@@ -123,6 +125,11 @@ impl Audit {
                 "The range on routes allows a cheaper model {CHEAP_MODEL_TURNS} times the turns."
             ));
         }
+        sentences
+    }
+
+    fn small_print(&self) -> String {
+        let mut sentences = self.caveats();
         let rule = self.rules.first().map(|total| total.rule.name());
         sentences.extend(
             rule.map(|rule| {
@@ -174,7 +181,7 @@ impl Audit {
     }
 }
 
-fn headline(total: &RuleTotal) -> String {
+pub(super) fn headline(total: &RuleTotal) -> String {
     let description = total.rule.description();
     let subject = description.subject[usize::from(total.count != 1)];
 
@@ -192,7 +199,7 @@ fn headline(total: &RuleTotal) -> String {
     )
 }
 
-fn last_name(path: &str) -> &str {
+pub(super) fn last_name(path: &str) -> &str {
     names(path).next_back().unwrap_or(path)
 }
 
@@ -201,14 +208,14 @@ impl Overview {
         self.zone.to_datetime(at).date().to_string()
     }
 
-    fn minute(&self, at: Timestamp) -> String {
+    pub(super) fn minute(&self, at: Timestamp) -> String {
         self.zone
             .to_datetime(at)
             .strftime("%Y-%m-%d %H:%M")
             .to_string()
     }
 
-    fn describe(&self, document: &mut Document, routed: Option<&Routed>) {
+    pub(super) fn period(&self) -> String {
         let mut days: Vec<String> = self
             .first_request
             .into_iter()
@@ -216,7 +223,11 @@ impl Overview {
             .map(|at| self.day(at))
             .collect();
         days.dedup();
-        document.heading(format!("Codex usage, {}", days.join(" to ")));
+        days.join(" to ")
+    }
+
+    fn describe(&self, document: &mut Document, routed: Option<&Routed>) {
+        document.heading(format!("Codex usage, {}", self.period()));
         let total = format!(
             "{} for {} tokens, {} in {}",
             words::cost(&self.totals),
@@ -260,7 +271,7 @@ impl Overview {
         }
     }
 
-    fn quota_lines(&self, quota: &QuotaReading) -> String {
+    pub(super) fn quota_lines(&self, quota: &QuotaReading) -> String {
         let windows = quota.windows.iter().map(|window| {
             let verb = if window.has_reset {
                 "was reset"
@@ -299,32 +310,38 @@ impl Overview {
         }
         let mut table = Table::new(columns);
         for session in shown {
-            let has_subagents = session.subagents.requests > 0;
-            let points = |points: Option<f64>| {
-                points.map_or(words::NONE.to_owned(), |points| format!("~{points:.0}"))
-            };
+            let [week, five_hours] = session.points();
             table.row([
                 words::short_id(&session.session).to_owned(),
                 self.day(session.last_request),
                 last_name(&session.project).to_owned(),
                 words::cost(&session.total),
-                words::percent(
-                    session
-                        .subagents
-                        .cost
-                        .ratio(session.total.cost)
-                        .filter(|_| has_subagents),
-                ),
+                session.subagent_share(),
                 words::tokens(session.total.tokens.total()),
-                points(session.quota_points.map(|points| points.weekly)),
-                points(session.quota_points.map(|points| points.five_hour)),
+                week,
+                five_hours,
             ]);
         }
         document.heading("Costliest sessions").table(table);
     }
 }
 
-fn on_routes(routed: &Routed) -> String {
+impl SessionTotal {
+    pub(super) fn subagent_share(&self) -> String {
+        let share = self.subagents.cost.ratio(self.total.cost);
+        words::percent(share.filter(|_| self.subagents.requests > 0))
+    }
+
+    /// Of the weekly quota, then of the five-hour one.
+    pub(super) fn points(&self) -> [String; 2] {
+        match self.quota_points {
+            Some(points) => [points.weekly, points.five_hour].map(|points| format!("~{points:.0}")),
+            None => [words::NONE; 2].map(str::to_owned),
+        }
+    }
+}
+
+pub(super) fn on_routes(routed: &Routed) -> String {
     let routes = if routed.default_routes {
         "the default routes"
     } else {

@@ -95,42 +95,21 @@ fn add_rows(
     } else {
         names(&node.path).next_back().unwrap_or_default()
     };
-    let or_none = |value: &Option<String>| value.clone().unwrap_or_else(|| words::NONE.to_owned());
-    let history = match node.history {
-        History::None if node.model_source.is_none() => String::new(),
-        History::Turns(turns) => words::count(turns.get() as usize, "turn"),
-        other => other.to_string(),
-    };
-    let tier = if node.tier == Tier::Standard {
-        String::new()
-    } else {
-        format!(" ({})", node.tier)
-    };
+    let [model, effort] = node.setting_cells();
     table.row([
         Cell::from(format!("{branch}{name}")),
-        (or_none(&node.model) + &tier).into(),
-        or_none(&node.effort).into(),
-        if node.history == History::All && node.model_source.is_some() {
-            Tone::Caution
-        } else {
-            Tone::Plain
-        }
-        .on(history),
+        model.into(),
+        effort.into(),
+        node.history_cell(),
         words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),
         words::tokens(node.own.tokens.total()).into(),
         words::cost(&node.own).into(),
     ]);
 
     let has_children = !node.children.is_empty();
-    let purpose = match node.kind {
-        _ if node.started.is_none() => "log missing",
-        Kind::Main | Kind::Subagent => node.role.as_deref().unwrap_or_default(),
-        other => Some(other.name())
-            .filter(|kind| *kind != name)
-            .unwrap_or_default(),
-    };
+    let purpose = node.purpose(name);
     if has_children || node.model_source.is_some() || !purpose.is_empty() {
-        let asked = node.asked.clone().unwrap_or_default();
+        let [model_source, effort_source] = node.source_cells();
         let total = |text: String| Tone::Quiet.on(if has_children { text } else { String::new() });
         let purpose = if purpose.is_empty() {
             String::new()
@@ -142,8 +121,8 @@ fn add_rows(
                 "{stem}{}{purpose}",
                 if has_children { "│ " } else { "" }
             )),
-            source(node.model_source, asked.model),
-            source(node.effort_source, asked.effort),
+            model_source,
+            effort_source,
             Cell::default(),
             total("total".to_owned()),
             total(words::tokens(node.total.tokens.total())),
@@ -164,6 +143,48 @@ fn add_rows(
             marks.map(|mark| format!("{stem}{mark}")),
             sources,
         );
+    }
+}
+
+impl Node {
+    /// Its model, with any tier but the standard one, and its effort.
+    pub(super) fn setting_cells(&self) -> [String; 2] {
+        let [model, effort] =
+            [&self.model, &self.effort].map(|value| value.as_deref().unwrap_or(words::NONE));
+        let model = match self.tier {
+            Tier::Standard => model.to_owned(),
+            tier => format!("{model} ({tier})"),
+        };
+        [model, effort.to_owned()]
+    }
+
+    /// Where its model and its effort came from.
+    pub(super) fn source_cells(&self) -> [Cell; 2] {
+        let asked = self.asked.clone().unwrap_or_default();
+        [
+            source(self.model_source, asked.model),
+            source(self.effort_source, asked.effort),
+        ]
+    }
+
+    pub(super) fn history_cell(&self) -> Cell {
+        let is_spawned = self.model_source.is_some();
+        match self.history {
+            History::None if !is_spawned => Cell::default(),
+            History::All if is_spawned => Tone::Caution.on(self.history.to_string()),
+            History::Turns(turns) => words::count(turns.get() as usize, "turn").into(),
+            other => other.to_string().into(),
+        }
+    }
+
+    /// What it is for, where its `name` does not say so.
+    pub(super) fn purpose(&self, name: &str) -> &str {
+        match self.kind {
+            _ if self.started.is_none() => "log missing",
+            Kind::Main | Kind::Subagent => self.role.as_deref().unwrap_or_default(),
+            other if other.name() == name => "",
+            other => other.name(),
+        }
     }
 }
 

@@ -1,0 +1,123 @@
+//! The subscription's quota over time, one chart for each of its windows.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::audit::Overview;
+use crate::ledger::Selection;
+use crate::report::html::chart::Chart;
+use crate::report::html::{Block, Page};
+use crate::report::words;
+
+/// A chart is cut into so many slices of time, about one for each pixel.
+const SLICES: i64 = 500;
+
+/// A time, and the percentage that was used then.
+type Step = (Timestamp, f64);
+
+/// The quota is the account's, so the readings may come from any project.
+pub(super) fn over_time(page: &mut Page, selection: Selection<'_>, overview: &Overview) {
+    page.section("Quota").half();
+    let Some(last) = &overview.quota else {
+        page.push(Block::note("The logs hold no readings. Codex logs them for a subscription, and not for an API key."));
+        return;
+    };
+    let mut windows: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let readings = selection.ledger.threads().flat_map(|thread| &thread.quotas);
+    for reading in readings.filter(|reading| selection.covers(reading.at)) {
+        for window in reading.windows() {
+            let step = (reading.at, window.used_percent);
+            windows
+                .entry(words::window(window.minutes))
+                .or_default()
+                .push((step, window.resets_at()));
+        }
+    }
+    for (name, readings) in windows {
+        let steps = thinned(&with_resets(readings)).into_iter();
+        page.push(Block::Chart(Chart::Steps {
+            title: format!("The {name} limit"),
+            steps: steps
+                .map(|(at, used)| (overview.zone.to_datetime(at).into(), used))
+                .collect(),
+        }));
+    }
+    page.push(Block::note(overview.quota_lines(last)));
+}
+
+/// In order of time, with a fall to zero wherever a period ended between two readings.
+fn with_resets(mut readings: Vec<(Step, Option<Timestamp>)>) -> Vec<Step> {
+    readings.sort_by_key(|((at, _), _)| *at);
+    let mut steps = Vec::new();
+    let mut coming_reset = None;
+    for ((at, used), reset) in readings {
+        steps.extend(
+            coming_reset
+                .filter(|reset| *reset < at)
+                .map(|reset| (reset, 0.0)),
+        );
+        steps.push((at, used));
+        coming_reset = reset.filter(|reset| *reset > at);
+    }
+    steps
+}
+
+/// Of each slice, the peak and the value that it ends on.
+fn thinned(steps: &[Step]) -> Vec<Step> {
+    let Some(((first, _), (last, _))) = steps.first().zip(steps.last()) else {
+        return Vec::new();
+    };
+    let width = last.duration_since(*first).as_secs() / SLICES + 1;
+    let slice = |at: Timestamp| at.duration_since(*first).as_secs() / width;
+    let mut kept: Vec<Step> = steps
+        .chunk_by(|left, right| slice(left.0) == slice(right.0))
+        .flat_map(|steps| {
+            [
+                steps
+                    .iter()
+                    .max_by(|left, right| left.1.total_cmp(&right.1)),
+                steps.last(),
+            ]
+        })
+        .flatten()
+        .copied()
+        .collect();
+    kept.dedup();
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    #[test]
+    fn the_line_falls_when_a_period_ends_and_not_at_the_next_reading() {
+        let readings = [(900, 5.0, 1500), (10, 40.0, 600), (20, 45.0, 600)];
+        let readings = readings.map(|(read, used, reset)| ((at(read), used), Some(at(reset))));
+        let expected = [(10, 40.0), (20, 45.0), (600, 0.0), (900, 5.0)];
+        assert_eq!(
+            with_resets(readings.into()),
+            expected.map(|(second, used)| (at(second), used))
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(32))]
+
+        #[test]
+        fn thinning_keeps_the_peak_and_the_end(used in prop::collection::vec(0.0..100.0, 1..3000)) {
+            let steps: Vec<Step> = (0..).map(at).zip(used).collect();
+            let kept = thinned(&steps);
+            let peak = |steps: &[Step]| steps.iter().map(|step| step.1).reduce(f64::max);
+            prop_assert_eq!((peak(&kept), kept.last()), (peak(&steps), steps.last()));
+            prop_assert!(kept.len() as i64 <= 2 * SLICES && kept.is_sorted_by_key(|step| step.0));
+        }
+    }
+}

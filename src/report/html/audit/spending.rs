@@ -1,0 +1,168 @@
+//! Where the money went: by day, by kind of agent, and by model and effort.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+use jiff::civil::Date;
+
+use crate::catalog::Usd;
+use crate::catalog::models::Models;
+use crate::ledger::usage::{Dimension, Order, Row, group};
+use crate::ledger::{Kind, Selection, Tally};
+use crate::report::html::chart::{Chart, Day, Series, Shares};
+use crate::report::html::table::{Layout, Rich};
+use crate::report::html::{Block, Cell, Page, Table};
+use crate::report::{Column, words};
+
+/// The script has so many patterns. Any further models share the last.
+const MOST_SERIES: usize = 6;
+
+pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
+    let models = group(selection, &[Dimension::Model], Order::Cost);
+    let series_of = |model: &str| {
+        let rank = models.iter().position(|row| row.keys[0] == model);
+        rank.unwrap_or_default().min(MOST_SERIES - 1)
+    };
+    let series: Vec<Series> = models
+        .chunk_by(|left, right| series_of(&left.keys[0]) == series_of(&right.keys[0]))
+        .map(|rows| Series {
+            name: match rows {
+                [only] => only.keys[0].clone(),
+                _ => words::count(rows.len(), "other model"),
+            },
+            text: words::cost(&sum(rows)),
+        })
+        .collect();
+
+    let titles = series.iter().map(|series| series.name.as_str());
+    let figures = titles.chain(["Total"]).map(Column::number);
+    let mut table = Table::new(
+        "days",
+        Layout::List,
+        [Column::text("Day")].into_iter().chain(figures),
+    );
+    let mut days = Vec::new();
+    let rows = group(selection, &[Dimension::Day, Dimension::Model], Order::Key);
+    for rows in rows.chunk_by(|left, right| left.keys[0] == right.keys[0]) {
+        let (day, total) = (&rows[0].keys[0], words::cost(&sum(rows)));
+        let mut parts = vec![Tally::default(); series.len()];
+        for row in rows {
+            parts[series_of(&row.keys[1])] += &row.tally;
+        }
+        let used = series
+            .iter()
+            .zip(&parts)
+            .filter(|(_, part)| part.requests > 0);
+        let used: Vec<_> = used
+            .map(|(series, part)| format!("{} {}", series.name, words::cost(part)))
+            .collect();
+        days.extend(day.parse::<Date>().map(|date| Day {
+            at: date.at(0, 0, 0, 0).into(),
+            values: parts.iter().map(|part| part.cost.into()).collect(),
+            text: format!("{day}: {total} ({})", used.join(", ")),
+        }));
+        let costs = parts.iter().map(cost_if_any);
+        table.row([day.clone()].into_iter().chain(costs).chain([total]));
+    }
+    let title = "Cost by day";
+    page.section(title)
+        .push(Block::Chart(Chart::Days {
+            title,
+            series,
+            days,
+        }))
+        .push(Block::fold("As a table", vec![Block::Table(table)]));
+}
+
+/// By the kind of each thread, so that a subagent's compactions are its own, as in the totals.
+pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally) {
+    let mut kinds =
+        BTreeMap::from([Kind::Main, Kind::Subagent].map(|kind| (kind, Tally::default())));
+    for (thread, request) in selection.requests() {
+        *kinds.entry(thread.kind).or_default() += request;
+    }
+    let series = kinds.iter().map(|(kind, tally)| Series {
+        name: kind.name().to_owned(),
+        text: words::cost(tally),
+    });
+    let bar = |label, measure: fn(&Tally) -> f64| {
+        let part = |tally| {
+            let share = measure(tally) / measure(totals);
+            (share, words::percent(share))
+        };
+        (measure(totals) > 0.0).then(|| Shares {
+            label,
+            parts: kinds.values().map(part).collect(),
+        })
+    };
+    let bars = [
+        bar("Cost", |tally| tally.cost.into()),
+        bar("Tokens", |tally| tally.tokens.total() as f64),
+        bar("Requests", |tally| tally.requests as f64),
+    ];
+    page.section("Main against subagents")
+        .half()
+        .push(Block::Chart(Chart::Shares {
+            series: series.collect(),
+            bars: bars.into_iter().flatten().collect(),
+        }));
+}
+
+pub(super) fn by_setting(page: &mut Page, selection: Selection<'_>) {
+    let rows = group(
+        selection,
+        &[Dimension::Model, Dimension::Effort],
+        Order::Cost,
+    );
+    let dearest = rows.first().map_or(Usd::ZERO, |row| row.tally.cost);
+    let models: IndexSet<&String> = rows.iter().map(|row| &row.keys[0]).collect();
+    let efforts = rising(rows.iter().map(|row| row.keys[1].as_str()).collect());
+
+    let titles = efforts.iter().copied().map(Column::number);
+    let columns = [Column::text("Model").elided()].into_iter().chain(titles);
+    let mut table = Table::new("models", Layout::Grid, columns);
+    for model in models {
+        let cell = |effort: &&str| {
+            let Some(Row { tally, .. }) = rows
+                .iter()
+                .find(|row| row.keys[0] == *model && row.keys[1] == *effort)
+            else {
+                return Cell::from(words::NONE.to_owned());
+            };
+            Cell::from(Rich {
+                note: format!("{} tokens", words::tokens(tally.tokens.total())),
+                share: Some(tally.cost.ratio(dearest).unwrap_or_default()),
+                ..Rich::new(words::cost(tally))
+            })
+        };
+        table.row(
+            [model.clone().into()]
+                .into_iter()
+                .chain(efforts.iter().map(cell)),
+        );
+    }
+    page.section("Model by effort").push(Block::Table(table));
+}
+
+/// From the lowest effort to the highest, as the catalog lists them. Unknown ones come last.
+fn rising(mut efforts: IndexSet<&str>) -> IndexSet<&str> {
+    let catalog = Models::built_in();
+    let known: IndexSet<&str> = catalog
+        .iter()
+        .flat_map(|model| &model.efforts)
+        .map(String::as_str)
+        .collect();
+    efforts.sort_by_cached_key(|effort| known.get_index_of(effort).unwrap_or(usize::MAX));
+    efforts
+}
+
+fn sum(rows: &[Row]) -> Tally {
+    rows.iter().map(|row| &row.tally).sum()
+}
+
+fn cost_if_any(tally: &Tally) -> String {
+    match tally.requests {
+        0 => words::NONE.to_owned(),
+        _ => words::cost(tally),
+    }
+}

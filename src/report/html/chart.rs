@@ -1,0 +1,59 @@
+//! The charts of a page. Their numbers only place marks; what is read comes as text.
+
+use jiff::civil::DateTime;
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "chart", rename_all = "lowercase")]
+pub(super) enum Chart {
+    /// Dollars by day, stacked.
+    Days {
+        title: &'static str,
+        series: Vec<Series>,
+        days: Vec<Day>,
+    },
+    /// Wholes that are divided among the same series, one bar for each.
+    Shares {
+        series: Vec<Series>,
+        bars: Vec<Shares>,
+    },
+    /// A percentage that holds from each time until the next.
+    Steps {
+        title: String,
+        steps: Vec<(Clock, f64)>,
+    },
+}
+
+/// An entry of a legend.
+#[derive(Debug, Serialize)]
+pub(super) struct Series {
+    pub name: String,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Day {
+    pub at: Clock,
+    /// One for each series.
+    pub values: Vec<f64>,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Shares {
+    pub label: &'static str,
+    /// For each series, its share and that share in words.
+    pub parts: Vec<(f64, String)>,
+}
+
+/// A reading of the report's wall clock, as seconds since 1970. The script prints it as UTC, so a
+/// page shows the same times wherever it is opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(super) struct Clock(i64);
+
+impl From<DateTime> for Clock {
+    fn from(time: DateTime) -> Self {
+        let epoch = jiff::civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+        Self(time.duration_since(epoch).as_secs())
+    }
+}

@@ -1,0 +1,187 @@
+//! Reports as pages that stand alone: one file, which asks nothing of the network.
+//!
+//! A [`Page`] is a list of sections whose words and figures are already written. It travels as
+//! JSON, and the script in `templates/pages/` draws it, building a row only when it is shown.
+//! `templates/pages/page.d.ts` states that JSON for the script's type checker.
+
+pub mod audit;
+mod chart;
+mod file;
+mod table;
+
+use serde::Serialize;
+
+use super::document::{self, Document, Tone};
+use chart::Chart;
+use table::{Cell, Table};
+
+#[derive(Debug, Serialize)]
+pub struct Page {
+    #[serde(skip)]
+    title: &'static str,
+    #[serde(skip)]
+    subtitle: String,
+    /// The same report as text, for a viewer that runs no scripts.
+    #[serde(skip)]
+    plain: String,
+    /// What stands above the first section.
+    lead: Vec<Block>,
+    sections: Vec<Section>,
+}
+
+#[derive(Debug, Serialize)]
+struct Section {
+    title: String,
+    /// It shares a row with its neighbour on a wide screen.
+    half: bool,
+    blocks: Vec<Block>,
+}
+
+/// In the text of paragraphs, lists and cards, `backticks` mark code.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Block {
+    Tiles {
+        tiles: Vec<Tile>,
+    },
+    Heading {
+        text: String,
+    },
+    Paragraph {
+        text: String,
+        tone: Tone,
+    },
+    Facts {
+        facts: Vec<[String; 2]>,
+    },
+    Bullets {
+        items: Vec<String>,
+    },
+    Code {
+        text: String,
+    },
+    Diff {
+        text: String,
+    },
+    /// A figure beside what there is to say about it.
+    Card {
+        figure: String,
+        title: String,
+        blocks: Vec<Block>,
+    },
+    /// Closed until the reader opens it.
+    Fold {
+        summary: String,
+        blocks: Vec<Block>,
+    },
+    Table(Table),
+    Chart(Chart),
+}
+
+/// A headline figure.
+#[derive(Debug, Serialize)]
+struct Tile {
+    label: &'static str,
+    figure: String,
+    note: String,
+}
+
+impl Page {
+    fn new(title: &'static str, subtitle: String, plain: &Document) -> Self {
+        const PLAIN_WIDTH: usize = 80;
+        let plain = super::terminal::render(plain, PLAIN_WIDTH);
+        Self {
+            title,
+            subtitle,
+            plain: anstream::adapter::strip_str(&plain).to_string(),
+            lead: Vec::new(),
+            sections: Vec::new(),
+        }
+    }
+
+    fn section(&mut self, title: impl Into<String>) -> &mut Self {
+        self.sections.push(Section {
+            title: title.into(),
+            half: false,
+            blocks: Vec::new(),
+        });
+        self
+    }
+
+    /// Lets the last section share its row.
+    fn half(&mut self) -> &mut Self {
+        if let Some(section) = self.sections.last_mut() {
+            section.half = true;
+        }
+        self
+    }
+
+    fn blocks(&mut self) -> &mut Vec<Block> {
+        let last = self.sections.last_mut();
+        last.map_or(&mut self.lead, |section| &mut section.blocks)
+    }
+
+    fn push(&mut self, block: Block) -> &mut Self {
+        self.blocks().push(block);
+        self
+    }
+
+    /// Adds what `write` says in a report of any other format. Its headings begin sections.
+    fn quote(&mut self, write: impl FnOnce(&mut Document)) -> &mut Self {
+        let mut document = Document::default();
+        write(&mut document);
+        for block in document.blocks {
+            match Block::from(block) {
+                Block::Heading { text } => self.section(text),
+                other => self.push(other),
+            };
+        }
+        self
+    }
+}
+
+impl Block {
+    fn paragraph(tone: Tone, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self::Paragraph { text, tone }
+    }
+
+    fn note(text: impl Into<String>) -> Self {
+        Self::paragraph(Tone::Quiet, text)
+    }
+
+    fn fold(summary: impl Into<String>, blocks: Vec<Self>) -> Self {
+        let summary = summary.into();
+        Self::Fold { summary, blocks }
+    }
+
+    fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+        let facts = facts.into_iter();
+        Self::Facts {
+            facts: facts.map(|(label, text)| [label.into(), text]).collect(),
+        }
+    }
+}
+
+impl From<document::Block> for Block {
+    fn from(block: document::Block) -> Self {
+        use document::Block as Plain;
+        match block {
+            Plain::Heading(text) => Self::Heading { text },
+            Plain::Paragraph(cell) => Self::paragraph(cell.tone, cell.text),
+            Plain::Facts(facts) => Self::facts(
+                facts
+                    .iter()
+                    .map(|(label, value)| (label.text.as_str(), value.text.clone())),
+            ),
+            Plain::Bullets(items) => Self::Bullets { items },
+            Plain::Entry { title, details } => Self::Card {
+                figure: String::new(),
+                title: title.text,
+                blocks: vec![Self::Bullets { items: details }],
+            },
+            Plain::Code(text) => Self::Code { text },
+            Plain::Table(table) => Self::Table(table.into()),
+        }
+    }
+}

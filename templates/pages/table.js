@@ -1,0 +1,235 @@
+// Tables that sort, filter and open. Only the rows on show are ever built.
+
+/** @import { Block, Cell, Rich, Table } from "./page.js" */
+import { html, svg } from "./dom.js";
+
+const ROWS_AT_FIRST = 25;
+const ROWS_ON_REQUEST = 200;
+/** A table with fewer rows is taken in at a glance, and has no filter unless its rows open. */
+const ROWS_WORTH_FILTERING = 7;
+/** @type {Record<string, number>} */
+const UNITS = { k: 1e3, M: 1e6, B: 1e9, s: 1, m: 60, h: 3600, d: 86400 };
+const collator = new Intl.Collator("en", { numeric: true });
+
+/**
+ * @param {Cell | undefined} cell
+ * @returns {Rich}
+ */
+function rich(cell) {
+  return typeof cell === "object" ? cell : { text: cell ?? "" };
+}
+
+/**
+ * The size of a figure as reports write it: `$1,200.50`, `12.3k`, `3m 05s`, `4/5`. A dash is least.
+ * @param {string} text
+ */
+function magnitude(text) {
+  const figure = text.replaceAll(",", "").replace(/ (\(|to ).*/, "");
+  const fraction = /^(\d+)\/([1-9]\d*)/.exec(figure);
+  if (fraction) return Number(fraction[1]) / Number(fraction[2]);
+  const wins = /^(\d+)-(\d+)/.exec(figure);
+  if (wins) return Number(wins[1]) - Number(wins[2]);
+  const terms = [...figure.matchAll(/(\d+(?:\.\d+)?)([a-zA-Z]?)/g)];
+  if (terms.length === 0) return -Number.MAX_VALUE;
+  return terms.reduce((sum, [, number, unit = ""]) => sum + Number(number) * (UNITS[unit] ?? 1), 0);
+}
+
+/** @param {Cell[]} row */
+function searchText(row) {
+  const words = row.map(rich).flatMap(({ text, note, anchor, keywords }) => [text, note, anchor, keywords]);
+  return words.join(" ").toLowerCase();
+}
+
+/** @param {Rich} cell */
+function timeline({ spans = [], cuts = [] }) {
+  const bars = spans.map(([from, to]) =>
+    svg("rect", { x: `${from / 10}%`, width: `${Math.max(to - from, 5) / 10}%`, y: 4, height: 10, rx: 2 }),
+  );
+  const breaks = cuts.map((cut) => svg("line", { x1: `${cut / 10}%`, x2: `${cut / 10}%`, y1: -4, y2: 22 }));
+  const label = `At work from ${(spans.at(0)?.[0] ?? 0) / 10}% to ${(spans.at(-1)?.[1] ?? 0) / 10}% of the session`;
+  const track = svg("rect", { width: "100%", y: 8.5, height: 1, class: "track" });
+  return svg("svg", { class: "timeline", role: "img", "aria-label": label }, [track, ...bars, ...breaks]);
+}
+
+/** @param {Rich} cell */
+function contents(cell) {
+  const { text, link, note, share, spans } = cell;
+  /** @type {Element[]} */
+  const parts = [link ? html("a", { href: `#${encodeURIComponent(link)}` }, [text]) : html("span", {}, [text])];
+  if (note) parts.push(html("small", {}, [note]));
+  if (spans) parts.push(timeline(cell));
+  if (share !== undefined) {
+    const bars = [svg("rect", { width: "100%", class: "track" }), svg("rect", { width: `${100 * share}%` })];
+    parts.push(svg("svg", { class: "meter", "aria-hidden": "true" }, bars));
+  }
+  return parts;
+}
+
+export class TableView {
+  /** The rows that pass the filter, in the order chosen. */
+  #rows;
+  #limit = ROWS_AT_FIRST;
+  /** @type {{column: number, descending: boolean} | undefined} */
+  #order;
+  /** The rows that have been built, each with what it has opened. @type {Map<Cell[], HTMLElement>} */
+  #built = new Map();
+  /** @type {Map<Cell[], string> | undefined} */
+  #searchTexts;
+  #table;
+  #renderBlocks;
+  #element;
+  #head;
+  #filter;
+  #count = html("output", { class: "quiet" });
+  #more = html("button", { type: "button", class: "more" }, ["Show more"]);
+
+  /**
+   * @param {Table} table
+   * @param {(blocks: Block[]) => HTMLElement[]} renderBlocks Draws what a cell opens.
+   */
+  constructor(table, renderBlocks) {
+    this.#table = table;
+    this.#renderBlocks = renderBlocks;
+    this.#rows = table.rows;
+    this.#head = html("thead", {}, [
+      html(
+        "tr",
+        {},
+        table.columns.map((_, column) => this.#title(column)),
+      ),
+    ]);
+    this.#element = html("table", { class: table.layout, "aria-label": table.name }, [this.#head]);
+    const label = `Filter ${table.name}`;
+    this.#filter = html("input", { type: "search", placeholder: label, "aria-label": label });
+    this.#filter.addEventListener("input", () => this.#select());
+    this.#more.addEventListener("click", () => this.#showMore());
+  }
+
+  render() {
+    const { layout, rows } = this.#table;
+    const opens = rows.some((row) => row.some((cell) => rich(cell).opens));
+    const hasFilter = layout !== "tree" && (opens || rows.length >= ROWS_WORTH_FILTERING);
+    const tools = hasFilter ? [html("div", { class: "tools" }, [this.#filter, this.#count])] : [];
+    this.#draw();
+    return html("div", { class: "table" }, [...tools, html("div", { class: "scroll" }, [this.#element]), this.#more]);
+  }
+
+  /**
+   * Shows and opens the row that has `anchor`, if this table has it.
+   * @param {string} anchor
+   */
+  reveal(anchor) {
+    const row = this.#table.rows.find((row) => rich(row[0]).anchor === anchor);
+    if (!row) return;
+    if (!this.#built.get(row)?.isConnected) {
+      this.#filter.value = anchor;
+      this.#select();
+    }
+    const button = this.#built.get(row)?.querySelector("button");
+    if (button?.ariaExpanded === "false") button.click();
+    button?.focus();
+    button?.scrollIntoView({ block: "center" });
+  }
+
+  /** @param {number} column */
+  #classes(column) {
+    return this.#table.columns[column]?.slice(1).join(" ") ?? "";
+  }
+
+  /** @param {number} column */
+  #title(column) {
+    const [title = "", kind] = this.#table.columns[column] ?? [];
+    const cell = html("th", { scope: "col", class: this.#classes(column) }, [title]);
+    if (this.#table.layout === "tree") return cell;
+    const button = html("button", { type: "button" }, [title]);
+    button.addEventListener("click", () => {
+      const descending = this.#order?.column === column ? !this.#order.descending : kind === "number";
+      this.#order = { column, descending };
+      this.#head.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
+      cell.ariaSort = descending ? "descending" : "ascending";
+      this.#select();
+    });
+    cell.replaceChildren(button);
+    return cell;
+  }
+
+  #select() {
+    const words = this.#filter.value.toLowerCase().split(/\s+/);
+    this.#searchTexts ??= new Map(this.#table.rows.map((row) => [row, searchText(row)]));
+    const passing = [...this.#searchTexts].filter(([, text]) => words.every((word) => text.includes(word)));
+    this.#rows = this.#sorted(passing.map(([row]) => row));
+    this.#limit = ROWS_AT_FIRST;
+    this.#draw();
+  }
+
+  /** @param {Cell[][]} rows */
+  #sorted(rows) {
+    if (!this.#order) return rows;
+    const { column, descending } = this.#order;
+    const isNumber = this.#table.columns[column]?.[1] === "number";
+    const keyed = rows.map((row) => {
+      const { text } = rich(row[column]);
+      return { row, text, size: isNumber ? magnitude(text) : 0 };
+    });
+    const sign = descending ? -1 : 1;
+    keyed.sort((left, right) => sign * (isNumber ? left.size - right.size : collator.compare(left.text, right.text)));
+    return keyed.map(({ row }) => row);
+  }
+
+  #showMore() {
+    const next = this.#rows[this.#limit];
+    this.#limit += ROWS_ON_REQUEST;
+    this.#draw();
+    /** @type {HTMLElement | null | undefined} */
+    const control = next && this.#built.get(next)?.querySelector("button, a");
+    control?.focus();
+  }
+
+  #draw() {
+    const { name, layout, rows } = this.#table;
+    const shown = layout === "tree" ? this.#rows : this.#rows.slice(0, this.#limit);
+    for (const body of [...this.#element.tBodies]) body.remove();
+    for (const row of shown) this.#element.append(this.#built.get(row) ?? this.#build(row));
+    const [all, passing, visible] = [rows, this.#rows, shown].map(({ length }) => length.toLocaleString("en"));
+    this.#count.value = this.#filter.value ? `${passing} of ${all} ${name} match` : `${visible} of ${all} ${name}`;
+    this.#more.hidden = shown.length === this.#rows.length;
+  }
+
+  /** @param {Cell[]} row */
+  #build(row) {
+    const body = html("tbody");
+    const cells = row.map(rich).map((cell, column) => {
+      const parts = cell.opens ? [this.#opener(cell, cell.opens, body)] : contents(cell);
+      const attributes = { class: `${this.#classes(column)} ${cell.tone ?? ""}` };
+      const element = column ? html("td", attributes, parts) : html("th", { ...attributes, scope: "row" }, parts);
+      if (cell.depth) {
+        element.classList.add("child");
+        element.style.setProperty("--depth", `${cell.depth}`);
+      }
+      return element;
+    });
+    body.append(html("tr", {}, cells));
+    this.#built.set(row, body);
+    return body;
+  }
+
+  /**
+   * A button that shows `blocks` under its row, in place of what another cell of that row shows.
+   * @param {Rich} cell
+   * @param {Block[]} blocks
+   * @param {HTMLTableSectionElement} body
+   */
+  #opener(cell, blocks, body) {
+    const button = html("button", { type: "button", class: "opener", "aria-expanded": "false" }, contents(cell));
+    button.addEventListener("click", () => {
+      const wasOpen = button.ariaExpanded === "true";
+      body.rows[0]?.querySelector("[aria-expanded=true]")?.setAttribute("aria-expanded", "false");
+      body.rows[1]?.remove();
+      if (wasOpen) return;
+      button.ariaExpanded = "true";
+      const panel = html("div", { class: "panel" }, this.#renderBlocks(blocks));
+      body.append(html("tr", { class: "opened" }, [html("td", { colspan: this.#table.columns.length }, [panel])]));
+    });
+    return button;
+  }
+}
