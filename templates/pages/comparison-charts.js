@@ -53,7 +53,8 @@ export function rangesChart({ title, unit, series, rows }) {
     return svg("svg", attributes, [bottomAxis(box, ticks, x), ...marks]);
   });
   const entries = series.map((name) => ({ name }));
-  return html("figure", {}, [legend(entries, (index) => marker(index, 7, 7)), picture]);
+  const key = legend(entries, (index) => marker(index, 7, 7));
+  return html("figure", {}, [html("p", { class: "quiet" }, [title]), key, picture]);
 }
 
 /** @param {number} most */
@@ -99,7 +100,7 @@ export function frontierChart({ title, points }) {
       html("span", {}, [html("b", {}, [label]), html("small", {}, [completion.text])]),
     ]),
   );
-  return html("figure", { class: "keyed" }, [html("figcaption", {}, [title]), picture, html("ol", {}, key)]);
+  return html("figure", { class: "keyed" }, [html("p", { class: "quiet" }, [title]), picture, html("ol", {}, key)]);
 }
 
 /**

@@ -44,7 +44,7 @@ function renderBlock(block) {
       return renderDiff(block.text);
     case "card":
       return html("article", {}, [
-        html("b", {}, [block.figure]),
+        html("b", { class: "figure" }, [block.figure]),
         html("div", {}, [html("h3", {}, [block.title]), ...renderBlocks(block.blocks)]),
       ]);
     case "fold": {
@@ -108,9 +108,20 @@ function renderDiff(text) {
   return html("pre", { class: "diff", tabindex: 0 }, [html("div", {}, lines)]);
 }
 
+/** @param {string} title */
+function sectionId(title) {
+  return title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
+}
+
+/** @param {Page["sections"]} sections */
+function contentsList(sections) {
+  const links = sections.map(({ title }) => html("a", { href: `#${sectionId(title)}` }, [title]));
+  return html("nav", { "aria-label": "Sections" }, links);
+}
+
 /** @param {Page["sections"][number]} section */
 function renderSection({ title, half, blocks }) {
-  const id = title.toLowerCase().replace(/\W+/g, "-");
+  const id = sectionId(title);
   return html("section", { id, class: half ? "half" : "" }, [html("h2", {}, [title]), ...renderBlocks(blocks)]);
 }
 
@@ -136,7 +147,7 @@ function follow(fragment) {
 /** @type {Page} */
 const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const lead = html("div", { class: "lead" }, renderBlocks(page.lead));
-document.querySelector("header")?.append(themeSwitch());
+document.querySelector("header")?.append(themeSwitch(), contentsList(page.sections));
 document.querySelector("main")?.replaceChildren(patterns(), lead, ...page.sections.map(renderSection));
 
 follow(location.hash);

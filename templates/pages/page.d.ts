@@ -52,7 +52,7 @@ export interface Days {
   chart: "days";
   title: string;
   series: Series[];
-  days: { at: number; values: number[]; text: string }[];
+  days: { at: number; values: number[]; total: string; text: string }[];
 }
 
 export interface Shares {

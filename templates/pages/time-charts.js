@@ -5,7 +5,7 @@ import { bottomAxis, DAY, dollars, leftAxis, linear, minute, roundTicks, shareTi
 import { fitted, html, svg } from "./dom.js";
 import { fill, legend } from "./marks.js";
 
-/** The pixels that one label of a time axis needs. */
+/** The pixels that a date or a day's total needs. */
 const LABEL_ROOM = 64;
 const WIDEST_BAR = 72;
 
@@ -25,19 +25,22 @@ export function daysChart({ title, series, days }) {
   );
   const { ticks, top } = roundTicks(most, 5, dollars);
   return readable(title, legend(series), days, (width) => {
-    const box = { left: 52, right: width - 16, top: 8, bottom: 216 };
+    const box = { left: 52, right: width - 16, top: 18, bottom: 216 };
     const x = linear(first, last, box.left, box.right);
     const y = linear(0, top, box.bottom, box.top);
     const room = x(DAY) - x(0);
     // Thin bars touch, so that a pattern can be seen across them.
     const thickness = room > 8 ? Math.min(room * 0.72, WIDEST_BAR) : Math.max(room, 1);
-    const stacks = days.flatMap(({ at, values }) => {
+    const stacks = days.flatMap(({ at, values, total }) => {
       let sum = 0;
-      return values.flatMap((value, index) => {
+      const parts = values.flatMap((value, index) => {
         sum += value;
         const place = { x: x(at) - thickness / 2, y: y(sum), width: thickness, height: y(0) - y(value) };
         return value > 0 ? [svg("rect", { ...place, fill: fill(index), class: room > 8 ? "part" : "sliver" })] : [];
       });
+      return room < LABEL_ROOM
+        ? parts
+        : [...parts, svg("text", { x: x(at), y: y(sum) - 6, class: "total middle" }, [total])];
     });
     const dates = timeTicks(first, last, (box.right - box.left) / LABEL_ROOM, DAY);
     const axes = [leftAxis(box, ticks, y), bottomAxis({ ...box, top: box.bottom }, dates, x)];

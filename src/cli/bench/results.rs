@@ -7,19 +7,21 @@ use crate::bench::recommend::Standard;
 use crate::bench::store::Results;
 use crate::bench::summary::Weights;
 use crate::bench::trial::ScopeRule;
-use crate::cli::output::{Format, FormatArgs, offer};
+use crate::cli::destination::DestinationArgs;
+use crate::cli::output::FormatArgs;
 use crate::cli::{Answer, Context, Outcome};
 use crate::policy::set_route;
 use crate::report::bench::{Advice, Findings};
 use crate::report::changes::ChangeReport;
+use crate::report::html;
 use crate::sys::edit::Changes;
 
 /// Show what an experiment found, and what its data does not support
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])))]
 #[command(after_help = "\
 Examples:
   spawnwise bench report results
+  spawnwise bench report results --format html --output results.html
   spawnwise bench report results-1 results-2 --format markdown
   spawnwise bench report results --weights cost=30,time=0")]
 pub struct ReportArgs {
@@ -37,7 +39,7 @@ pub struct ReportArgs {
     #[arg(long, value_name = "NAME=N,...")]
     weights: Option<Weights>,
     #[command(flatten)]
-    output: FormatArgs,
+    destination: DestinationArgs,
 }
 
 pub fn report(args: ReportArgs) -> Outcome {
@@ -45,10 +47,12 @@ pub fn report(args: ReportArgs) -> Outcome {
     let weights = args
         .weights
         .or_else(|| args.weighted.then(Weights::default));
-    args.output.emit(&Findings {
+    let findings = Findings {
         summary: results.summary(weights),
         full: args.full,
-    })?;
+    };
+    args.destination
+        .emit(&findings, || html::bench::page(&findings))?;
     Ok(Answer::Yes)
 }
 

@@ -3,6 +3,8 @@
 use jiff::civil::DateTime;
 use serde::Serialize;
 
+use crate::catalog::Usd;
+
 #[derive(Debug, Serialize)]
 #[serde(tag = "chart", rename_all = "lowercase")]
 pub(super) enum Chart {
@@ -22,6 +24,18 @@ pub(super) enum Chart {
         title: String,
         steps: Vec<(Clock, f64)>,
     },
+    /// Two estimates with their uncertainty in each row.
+    Ranges {
+        title: &'static str,
+        unit: Unit,
+        series: [&'static str; 2],
+        rows: Vec<RangeRow>,
+    },
+    /// Completion against cost, cheapest first.
+    Frontier {
+        title: &'static str,
+        points: Vec<Point>,
+    },
 }
 
 /// An entry of a legend.
@@ -36,6 +50,7 @@ pub(super) struct Day {
     pub at: Clock,
     /// One for each series.
     pub values: Vec<f64>,
+    pub total: String,
     pub text: String,
 }
 
@@ -44,6 +59,36 @@ pub(super) struct Shares {
     pub label: &'static str,
     /// For each series, its share and that share in words.
     pub parts: Vec<(f64, String)>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Unit {
+    /// From 0 to 1.
+    Share,
+    Seconds,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct RangeRow {
+    pub label: String,
+    pub ranges: [Range; 2],
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Range {
+    pub low: f64,
+    pub middle: f64,
+    pub high: f64,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Point {
+    pub label: String,
+    pub cost: Usd,
+    pub completion: Range,
+    pub on_frontier: bool,
 }
 
 /// A reading of the report's wall clock, as seconds since 1970. The script prints it as UTC, so a

@@ -5,6 +5,7 @@
 //! `templates/pages/page.d.ts` states that JSON for the script's type checker.
 
 pub mod audit;
+pub mod bench;
 mod chart;
 mod file;
 mod table;
@@ -124,6 +125,13 @@ impl Page {
     fn push(&mut self, block: Block) -> &mut Self {
         self.blocks().push(block);
         self
+    }
+
+    /// Puts `chart` in the last section, and folds away the tables that it stands for.
+    fn illustrate(&mut self, chart: Block) -> &mut Self {
+        let tables = std::mem::take(self.blocks());
+        self.push(chart)
+            .push(Block::fold("All the figures", tables))
     }
 
     /// Adds what `write` says in a report of any other format. Its headings begin sections.

@@ -130,12 +130,12 @@ fn agents(selection: Selection<'_>, root: &Thread, timeline: &Timeline) -> Block
     let columns = [
         Column::text("Agent").elided(),
         Column::text("Timeline"),
+        Column::number("Time").optional(),
+        Column::number("Tokens").optional(),
+        Column::number("Cost"),
         Column::text("Model"),
         Column::text("Effort"),
         Column::text("History"),
-        Column::number("Time"),
-        Column::number("Tokens"),
-        Column::number("Cost"),
     ];
     let mut table = Table::new("agents", Layout::Tree, columns);
     let top = Node::new(selection, root);
@@ -171,12 +171,12 @@ fn agents(selection: Selection<'_>, root: &Thread, timeline: &Timeline) -> Block
                 cuts: timeline.cuts(),
                 ..Rich::default()
             }),
-            sourced(model, model_source),
-            sourced(effort, effort_source),
-            node.history_cell().into(),
             words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),
             words::tokens(node.own.tokens.total()).into(),
             words::cost(&node.own).into(),
+            sourced(model, model_source),
+            sourced(effort, effort_source),
+            node.history_cell().into(),
         ]);
     }
     Block::Table(table)

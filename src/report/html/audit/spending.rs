@@ -59,6 +59,7 @@ pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
         days.extend(day.parse::<Date>().map(|date| Day {
             at: date.at(0, 0, 0, 0).into(),
             values: parts.iter().map(|part| part.cost.into()).collect(),
+            total: total.clone(),
             text: format!("{day}: {total} ({})", used.join(", ")),
         }));
         let costs = parts.iter().map(cost_if_any);

@@ -1,0 +1,99 @@
+//! The page of `bench report`: the terminal's report, with charts and every trial put in.
+
+mod charts;
+mod trials;
+
+use super::{Block, Page, Tile};
+use crate::bench::summary::Summary;
+use crate::bench::trial::ScopeRule;
+use crate::report::Report;
+use crate::report::bench::Findings;
+use crate::report::words::{self, count};
+
+pub fn page(findings: &Findings) -> Page {
+    let summary = &findings.summary;
+    let design = format!(
+        "{} on {}",
+        count(summary.settings.len(), "setting"),
+        count(summary.tasks.len(), "task")
+    );
+    let mut page = Page::new("Bench results", design, &findings.document());
+    page.push(tiles(summary))
+        .quote(|document| summary.conclusions(document));
+    if !summary.trials.is_empty() {
+        page.quote(|document| summary.completion(document))
+            .illustrate(charts::completion(summary))
+            .half()
+            .quote(|document| summary.time_and_cost(document))
+            .illustrate(charts::time(summary))
+            .half();
+        cost_against_completion(&mut page, summary);
+        page.section("Task by setting")
+            .push(Block::note("Trials complete at the first attempt. Open a cell for each trial's findings and diff."))
+            .push(trials::grid(summary));
+    }
+    page.quote(|document| summary.details(findings.full, document));
+    page
+}
+
+fn tiles(summary: &Summary) -> Block {
+    let planned = || summary.trials.iter().filter(|trial| !trial.extra);
+    let extra = summary.trials.len() - planned().count();
+    let tiles = vec![
+        Tile {
+            label: "Trials",
+            figure: words::thousands(planned().count()),
+            note: match extra {
+                0 => format!("of {} planned", summary.planned_trials),
+                _ => format!("of {} planned, and {extra} extra", summary.planned_trials),
+            },
+        },
+        Tile {
+            label: "Complete",
+            figure: words::thousands(planned().filter(|trial| trial.complete).count()),
+            note: format!(
+                "at the first attempt; {} with related files",
+                planned()
+                    .filter(|trial| trial.complete_with_related)
+                    .count()
+            ),
+        },
+        Tile {
+            label: "Blocks compared",
+            figure: words::thousands(summary.blocks),
+            note: "each one task and repeat on every setting".to_owned(),
+        },
+        Tile {
+            label: "Spent at list prices",
+            figure: words::cost(&summary.usage),
+            note: "repairs and setbacks included".to_owned(),
+        },
+    ];
+    Block::Tiles { tiles }
+}
+
+fn cost_against_completion(page: &mut Page, summary: &Summary) {
+    let rows = || summary.settings.iter();
+    page.section("Cost against completion");
+    if rows().any(|row| row.figures.cost_per_trial_usd.is_some()) {
+        page.push(charts::frontier(summary, ScopeRule::Strict)).push(Block::note(
+            "Filled points are the frontier: in this sample, no other setting completed more for the same cost \
+             or as much for less. The upright lines are 95% intervals.",
+        ));
+    }
+    if rows().any(|row| {
+        row.figures.cost_per_trial_usd.is_some()
+            && row.figures.complete != row.figures.complete_with_related
+    }) {
+        let related = charts::frontier(summary, ScopeRule::Related);
+        page.push(Block::fold("With related files allowed", vec![related]));
+    }
+    let unplaced = rows().filter(|row| row.figures.cost_per_trial_usd.is_none());
+    let unplaced: Vec<String> = unplaced.map(|row| row.setting.to_string()).collect();
+    if !unplaced.is_empty() {
+        page.push(Block::note(format!(
+            "Not shown, for want of a price or a trial: {}.",
+            unplaced.join(", ")
+        )));
+    }
+}
