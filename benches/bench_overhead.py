@@ -61,13 +61,24 @@ def make_repository(folder: Path, files: int, env: dict[str, str]) -> int:
     size = 0
     for number in range(files - 1):
         lines = range(rng.randrange(20, 220))
-        text = "".join(f"const name{rng.getrandbits(24)} = call({line});\n" for line in lines)
+        text = "".join(
+            f"const name{rng.getrandbits(24)} = call({line});\n" for line in lines
+        )
         write(folder / f"src/part{number // FILES_IN_A_FOLDER}/file{number}.js", text)
         size += len(text)
     identity = ["-c", "user.name=Bench", "-c", "user.email=bench@example.com"]
-    for command in (["init", "-q"], ["add", "--all"], [*identity, "commit", "-qm", "Begin"]):
+    for command in (
+        ["init", "-q"],
+        ["add", "--all"],
+        [*identity, "commit", "-qm", "Begin"],
+    ):
         subprocess.run(["git", *command], cwd=folder, env=env, check=True)
     return size
+
+
+def cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def main() -> int:
@@ -87,22 +98,34 @@ def main() -> int:
         (root / "agent").chmod(0o755)
 
         def bench(*words: str) -> str:
-            command = [str(args.binary.resolve()), "--codex", str(root / "agent"), "bench", *words]
-            done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, check=False)
+            command = [
+                str(args.binary.resolve()),
+                "--codex",
+                str(root / "agent"),
+                "bench",
+                *words,
+            ]
+            done = subprocess.run(
+                command, cwd=root, env=env, capture_output=True, text=True, check=False
+            )
             if done.returncode != 0:
                 sys.exit(done.stderr)
             return done.stdout
 
-        began = time.perf_counter()
+        began, cpu_before = time.perf_counter(), cpu_seconds()
         bench("run", "--out", "results")
         each = (time.perf_counter() - began) / args.trials
+        cpu = (cpu_seconds() - cpu_before) / args.trials
         setting = json.loads(bench("report", "results", "--json"))["settings"][0]
 
     if setting["complete"] != args.trials:
         sys.exit(f"only {setting['complete']} of {args.trials} trials were complete")
     print(f"{args.files} files, {size / 1e6:.0f} MB, {args.trials} trials")
-    print(f"{each:.2f} s a trial, the one snapshot included (target: under {TARGET_SECONDS:.0f} s)")
+    print(
+        f"{each:.2f} s a trial, the one snapshot included (target: under {TARGET_SECONDS:.0f} s)"
+    )
     print(f"{setting['whole_seconds']['median']:.2f} s for the median trial by itself")
+    print(f"{cpu:.2f} s of processor time a trial")
     return int(each >= TARGET_SECONDS)
 
 

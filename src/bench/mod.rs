@@ -18,6 +18,7 @@ mod stage;
 pub mod stats;
 pub mod store;
 pub mod summary;
+mod template;
 #[cfg(test)]
 mod testing;
 pub mod trial;
@@ -26,3 +27,8 @@ pub mod validate;
 pub use error::BenchError;
 pub use experiment::Experiment;
 pub use stage::Stages;
+
+/// The JSON Schema of the experiment file.
+pub fn schema() -> schemars::Schema {
+    schemars::schema_for!(Experiment)
+}

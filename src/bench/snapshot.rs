@@ -7,9 +7,8 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::BenchError;
+use super::template::{self, Template};
 use super::trial::DiffSize;
 use crate::sys::git::{Git, GitError};
 
@@ -33,7 +32,7 @@ pub struct Snapshot {
     /// The id of its tree, which is the same wherever the same files are taken.
     pub tree: String,
     pub files: Vec<String>,
-    ignored: String,
+    template: Template,
 }
 
 impl Snapshot {
@@ -88,12 +87,31 @@ impl Snapshot {
             .into_iter()
             .chain(ignore.iter().map(String::as_str))
             .collect();
+        let template = Self::template(place, &ignored.join("\n"))?;
         Ok(Self {
             tree: git.run(["rev-parse", "HEAD^{tree}"])?,
             files: git.paths(["ls-files", "-z"])?,
-            ignored: ignored.join("\n"),
+            template,
             git,
         })
+    }
+
+    /// Checks the snapshot out once, as a clone that borrows its objects.
+    fn template(place: &Path, ignored: &str) -> Result<Template, BenchError> {
+        sealed(place).run([
+            "clone",
+            "--quiet",
+            "--shared",
+            "--template=",
+            ".",
+            "template",
+        ])?;
+        let folder = place.join("template");
+        let info = folder.join(".git/info");
+        fs::create_dir_all(&info)
+            .and_then(|()| fs::write(info.join("exclude"), ignored))
+            .and_then(|()| Template::list(&folder))
+            .map_err(BenchError::at(&folder))
     }
 
     /// Whether any of its files holds `text`.
@@ -105,36 +123,21 @@ impl Snapshot {
 
     /// A fresh work tree in the new folder `name` under `parent`.
     pub fn check_out(&self, parent: &Path, name: &str) -> Result<Checkout, BenchError> {
-        let scratch = tempfile::Builder::new()
-            .prefix(name)
-            .rand_bytes(0)
-            .tempdir_in(parent)
-            .map_err(BenchError::at(parent))?;
-        let clone = [
-            "-c",
-            "checkout.workers=0",
-            "clone",
-            "--quiet",
-            "--shared",
-            "--template=",
-        ]
-        .map(OsStr::new);
-        sealed(parent).run(
-            clone
-                .into_iter()
-                .chain([self.git.dir(), scratch.path()].map(Path::as_os_str)),
-        )?;
-        let git_folder = scratch.path().join(".git");
-        let info = git_folder.join("info");
-        fs::create_dir_all(&info)
-            .and_then(|()| fs::write(info.join("exclude"), &self.ignored))
-            .map_err(BenchError::at(&info))?;
-        Ok(Checkout {
+        let folder = parent.join(name);
+        let copy = Checkout {
             // Named outright, so that git never goes looking above a copy that has lost its own.
-            git: sealed(scratch.path()).env("GIT_DIR", git_folder),
+            git: sealed(&folder).env("GIT_DIR", folder.join(".git")),
             base: self.tree.clone(),
-            _scratch: scratch,
-        })
+        };
+        self.template
+            .copy_to(&folder)
+            .map_err(BenchError::at(&folder))?;
+        if !self.template.symlinks.is_empty() {
+            // git knows what a symlink becomes on each platform.
+            copy.git
+                .feed(["checkout-index", "-z", "--stdin"], &self.template.symlinks)?;
+        }
+        Ok(copy)
     }
 }
 
@@ -144,7 +147,12 @@ pub struct Checkout {
     git: Git,
     /// The tree that changes are measured from.
     base: String,
-    _scratch: TempDir,
+}
+
+impl Drop for Checkout {
+    fn drop(&mut self) {
+        template::discard(self.path());
+    }
 }
 
 /// What was changed in a checkout.

@@ -297,7 +297,7 @@ contracts = [{ name = "works", run = "true" }]
 
     #[test]
     fn the_schema_describes_what_is_typed() {
-        let schema = schemars::schema_for!(Experiment).to_value();
+        let schema = crate::bench::schema().to_value();
         assert_eq!(
             schema["required"],
             serde_json::json!(["version", "settings"])

@@ -285,3 +285,25 @@ fn bad_input_is_named_before_anything_is_spent() {
         .exits(2)
         .says("upgrade spawnwise");
 }
+
+#[test]
+#[cfg(unix)]
+fn copies_keep_modes_and_symlinks_and_none_is_left_behind() {
+    let mut sandbox = sandbox();
+    let furnish = "chmod +x tests/suite.sh && ln -s suite.sh tests/link && mkdir ~/tmp";
+    sandbox
+        .finish(sandbox.command("sh").args(["-c", furnish]))
+        .success();
+    commit(&sandbox, "Link the suite");
+    edit(
+        &sandbox,
+        "sh tests/suite.sh",
+        "test -L tests/link && tests/link",
+    );
+    let temporary = sandbox.path("home/tmp");
+    sandbox
+        .env
+        .push(("TMPDIR".into(), temporary.clone().into()));
+    validate(&sandbox).success();
+    assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
