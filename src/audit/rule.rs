@@ -149,6 +149,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_manual_is_current() {
+        let introduction = "# Audit rules\n\nGenerated from the rules, in the order in which they claim money. \
+                            [audit.md](audit.md) says how they share it.\n";
+        let section = |rule: Rule| {
+            let Description {
+                name,
+                subject: [_, subjects],
+                predicate,
+                method,
+                remedy,
+            } = rule.description();
+            format!(
+                "\n## {name}\n\nFinds {subjects} that {predicate}.\n\n- **Dollars:** {method}\n- **Fix:** {remedy}\n"
+            )
+        };
+        let page: String = [introduction.to_owned()]
+            .into_iter()
+            .chain(Rule::all().map(section))
+            .collect();
+        crate::testing::assert_generated("docs/audit-rules.md", &page);
+    }
+
+    #[test]
     fn a_rule_has_one_name_in_flags_json_and_text() {
         for rule in Rule::all() {
             assert_eq!(Rule::from_str(rule.name(), false), Ok(rule));

@@ -4,6 +4,7 @@ mod apply;
 mod audit;
 mod bench;
 mod check;
+mod completions;
 mod context;
 mod destination;
 mod estimate;
@@ -13,14 +14,18 @@ mod failure;
 mod hook;
 mod init;
 mod logs;
+mod man;
 mod models;
 mod output;
 mod plan;
 mod prices;
 mod probe;
+#[cfg(test)]
+mod reference;
 mod remove;
 mod review;
 mod run_args;
+mod schema;
 mod setup;
 mod tree;
 mod usage;
@@ -73,6 +78,9 @@ enum Command {
     Exec(exec::Args),
     Review(review::Args),
     Plan(plan::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+    Schema(schema::Args),
 }
 
 impl Command {
@@ -97,6 +105,9 @@ impl Command {
             Self::Exec(args) => exec::run(args, context),
             Self::Review(args) => review::run(args, context),
             Self::Plan(args) => plan::run(args, context),
+            Self::Completions(args) => completions::run(args, context),
+            Self::Man(args) => man::run(args, context),
+            Self::Schema(args) => schema::run(args, context),
         }
     }
 }

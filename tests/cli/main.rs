@@ -12,6 +12,7 @@ mod estimate;
 mod exec;
 mod explain;
 mod hook;
+mod install;
 mod lab;
 mod logs;
 mod models;

@@ -9,6 +9,8 @@ use std::{env, fmt, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub use crate::testing::assert_generated;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_spawnwise");
 
 /// A path in this repository.
@@ -19,22 +21,6 @@ pub fn repository(path: &str) -> PathBuf {
 /// A folder of public test data, which is kept beside the repository and may be absent.
 pub fn shared_data(path: &str) -> Option<PathBuf> {
     Some(repository("../shared/data").join(path)).filter(|folder| folder.exists())
-}
-
-/// Fails unless the committed file at `path` holds `generated`. `UPDATE_GENERATED=1` rewrites it.
-pub fn assert_generated(path: &str, generated: &str) {
-    let file = repository(path);
-    if env::var_os("UPDATE_GENERATED").is_some() {
-        fs::create_dir_all(file.parent().unwrap()).unwrap();
-        fs::write(&file, generated).unwrap();
-    }
-    let committed = fs::read_to_string(&file)
-        .unwrap_or_default()
-        .replace("\r\n", "\n");
-    assert!(
-        committed == generated,
-        "{path} is stale: run the tests with UPDATE_GENERATED=1"
-    );
 }
 
 /// A scratch folder with `home/.codex` and a git repository, `project`, in it.
