@@ -54,9 +54,7 @@ fn every_help_has_examples_and_each_of_them_parses() {
             .unwrap_or_default();
         let examples: Vec<&str> = help
             .lines()
-            .filter_map(|line| {
-                Some(&line[line.find("  spawnwise ").or(line.find("| spawnwise "))? + 2..])
-            })
+            .filter_map(|line| Some(&line[line.find("  spawnwise ")? + 2..]))
             .collect();
         assert!(
             !examples.is_empty(),
