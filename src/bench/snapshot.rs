@@ -78,7 +78,9 @@ impl Snapshot {
         }
         git.run(["commit", "--quiet", "--allow-empty", "--message=Start"])?;
         // This copies in what the commit needs and drops the rest, so the loan of objects can end.
-        git.run(["repack", "-a", "-d", "--quiet"])?;
+        // The pack is thrown away with the run, so speed matters more than its size.
+        let quickly = ["-c", "pack.compression=1", "-c", "pack.window=0"];
+        git.run(quickly.into_iter().chain(["repack", "-a", "-d", "--quiet"]))?;
         git.run(["prune"])?;
         if alternates.exists() {
             fs::remove_file(&alternates).map_err(BenchError::at(&alternates))?;
