@@ -278,7 +278,7 @@ fn an_outage_or_a_prose_review_stops_the_run_and_costs_no_round() {
     assert!(commits(&lab).is_empty());
     lab.respond(competent);
     assert_eq!(
-        column(&run(&lab, RESUME).success().json()["tasks"], "fix_rounds"),
+        column(&run(&lab, RESUME).success().json()["tasks"], "/fix_rounds"),
         json!([0, 0])
     );
 }
