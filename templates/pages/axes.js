@@ -7,7 +7,6 @@ const HOUR = 3600;
 export const DAY = 24 * HOUR;
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const TIME_STEPS = [60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
-const dollarFormat = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
 
 /**
  * @param {number} low
@@ -22,7 +21,8 @@ export function linear(low, high, from, to) {
 
 /** @param {number} amount */
 export function dollars(amount) {
-  return `$${amount > 0 && amount < 1 && Number.isInteger(amount * 100) ? amount.toFixed(2) : dollarFormat.format(amount)}`;
+  const minimumFractionDigits = Number.isInteger(amount) ? 0 : 2;
+  return `$${amount.toLocaleString("en-US", { minimumFractionDigits, maximumFractionDigits: 8 })}`;
 }
 
 /**

@@ -44,7 +44,7 @@ function renderBlock(block) {
       return renderDiff(block.text);
     case "card":
       return html("article", {}, [
-        html("b", { class: "figure" }, [block.figure]),
+        html("b", { class: `figure ${block.tone}` }, [block.figure]),
         html("div", {}, [html("h3", {}, [block.title]), ...renderBlocks(block.blocks)]),
       ]);
     case "fold": {

@@ -13,7 +13,7 @@ export type Block =
   | { type: "paragraph"; text: string; tone: Tone }
   | { type: "facts"; facts: [label: string, text: string][] }
   | { type: "bullets"; items: string[] }
-  | { type: "card"; figure: string; title: string; blocks: Block[] }
+  | { type: "card"; figure: string; tone: Tone; title: string; blocks: Block[] }
   | { type: "fold"; summary: string; blocks: Block[] }
   | ({ type: "table" } & Table)
   | ({ type: "chart" } & Chart);

@@ -67,6 +67,7 @@ enum Block {
     /// A figure beside what there is to say about it.
     Card {
         figure: String,
+        tone: Tone,
         title: String,
         blocks: Vec<Block>,
     },
@@ -185,6 +186,7 @@ impl From<document::Block> for Block {
             Plain::Bullets(items) => Self::Bullets { items },
             Plain::Entry { title, details } => Self::Card {
                 figure: String::new(),
+                tone: title.tone,
                 title: title.text,
                 blocks: vec![Self::Bullets { items: details }],
             },

@@ -50,9 +50,24 @@ impl Table {
 impl From<document::Table> for Table {
     fn from(plain: document::Table) -> Self {
         let mut table = Self::new("rows", Layout::List, plain.columns);
-        plain.rows.into_iter().for_each(|row| table.row(row));
+        let mut outline = Vec::new();
+        for mut row in plain.rows {
+            if let Some(first) = row.first_mut() {
+                first.text = spelled_out(&first.text, &mut outline);
+            }
+            table.row(row);
+        }
         table
     }
+}
+
+/// A row that is indented with dashes takes the names of those above it, which a sort would part it from.
+fn spelled_out(name: &str, outline: &mut Vec<String>) -> String {
+    const INDENT: &str = "- ";
+    let own = name.trim_start_matches(INDENT);
+    outline.truncate((name.len() - own.len()) / INDENT.len());
+    outline.push(own.to_owned());
+    outline.join(", ")
 }
 
 /// Each column is its title, then the classes of its cells.

@@ -105,6 +105,11 @@ fn the_charts_hold_the_figures_of_the_report() {
     let points = &section(&page, "Cost against completion")[0]["points"];
     assert_eq!(column(points, "cost"), [0.02, 0.3, 1.5]);
     assert_eq!(column(points, "on_frontier"), [true, true, false]);
+    let rows = &section(&page, "By task")[0]["rows"];
+    assert_eq!(
+        [&rows[4][0], &rows[6][0]],
+        ["retries", "retries, middle:high"]
+    );
 }
 
 #[test]

@@ -131,6 +131,7 @@ fn findings(page: &mut Page, audit: &Audit) {
                 Usd::ZERO => words::NONE.to_owned(),
                 _ => total.cost_usd.to_string(),
             },
+            tone: Tone::Plain,
             title: title.to_owned(),
             blocks: [what.to_owned()]
                 .into_iter()

@@ -20,6 +20,8 @@ pub fn page(findings: &Findings) -> Page {
     let mut page = Page::new("Bench results", design, &findings.document());
     page.push(tiles(summary))
         .quote(|document| summary.conclusions(document));
+    // The warnings stay on top. The claims grow with the square of the settings, so they follow the charts.
+    let claims = std::mem::take(&mut page.sections);
     if !summary.trials.is_empty() {
         page.quote(|document| summary.completion(document))
             .illustrate(charts::completion(summary))
@@ -32,6 +34,7 @@ pub fn page(findings: &Findings) -> Page {
             .push(Block::note("Trials complete at the first attempt. Open a cell for each trial's findings and diff."))
             .push(trials::grid(summary));
     }
+    page.sections.extend(claims);
     page.quote(|document| summary.details(findings.full, document));
     page
 }

@@ -78,11 +78,11 @@ fn attempts(row: &TrialRow) -> Vec<Block> {
 }
 
 fn card(title: String, attempt: &Attempt) -> Block {
-    let verdict =
+    let (verdict, tone) =
         match [ScopeRule::Strict, ScopeRule::Related].map(|rule| attempt.axes.complete(rule)) {
-            [true, _] => "Complete",
-            [false, true] => "Related",
-            [false, false] => "Failed",
+            [true, _] => ("Complete", Tone::Good),
+            [false, true] => ("Related", Tone::Caution),
+            [false, false] => ("Failed", Tone::Bad),
         };
     let met = attempt
         .contracts
@@ -120,6 +120,7 @@ fn card(title: String, attempt: &Attempt) -> Block {
     });
     Block::Card {
         figure: verdict.to_owned(),
+        tone,
         title,
         blocks,
     }
