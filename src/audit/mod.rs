@@ -17,7 +17,7 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use findings::{Finding, RuleTotal};
-pub use overview::{Overview, QuotaReading, SessionTotal};
+pub use overview::{Overview, QuotaReading, QuotaWindow, SessionTotal};
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
 pub use rule::Rule;
 pub use setup::Setup;

@@ -69,7 +69,7 @@ impl Overview {
             subagents: sessions.iter().map(|session| &session.subagents).sum(),
             subagent_threads: selection.threads().filter(is_subagent).count(),
             cache_hit_rate: totals.tokens.cache_share(),
-            quota: last_reading(selection),
+            quota: QuotaReading::latest(selection),
             totals,
             kinds,
             sessions,
@@ -115,21 +115,23 @@ fn sessions(selection: Selection<'_>) -> Vec<SessionTotal> {
     sessions
 }
 
-/// The quota is the account's, so the reading may come from any project.
-fn last_reading(selection: Selection<'_>) -> Option<QuotaReading> {
-    let readings = selection.ledger.threads().flat_map(|thread| &thread.quotas);
-    let last = readings
-        .filter(|reading| selection.covers(reading.at))
-        .max_by_key(|reading| reading.at)?;
-    let now = Timestamp::now();
-    let windows = last.windows().map(|window| QuotaWindow {
-        minutes: window.minutes,
-        used_percent: window.used_percent,
-        resets_at: window.resets_at(),
-        has_reset: window.resets_at().is_some_and(|reset| reset <= now),
-    });
-    Some(QuotaReading {
-        at: last.at,
-        windows: windows.collect(),
-    })
+impl QuotaReading {
+    /// The quota is the account's, so the reading may come from any project.
+    pub fn latest(selection: Selection<'_>) -> Option<Self> {
+        let readings = selection.ledger.threads().flat_map(|thread| &thread.quotas);
+        let last = readings
+            .filter(|reading| selection.covers(reading.at))
+            .max_by_key(|reading| reading.at)?;
+        let now = Timestamp::now();
+        let windows = last.windows().map(|window| QuotaWindow {
+            minutes: window.minutes,
+            used_percent: window.used_percent,
+            resets_at: window.resets_at(),
+            has_reset: window.resets_at().is_some_and(|reset| reset <= now),
+        });
+        Some(Self {
+            at: last.at,
+            windows: windows.collect(),
+        })
+    }
 }

@@ -9,6 +9,7 @@ use super::failure::Failure;
 use crate::catalog::PriceList;
 use crate::catalog::prices::PriceFile;
 use crate::codex::Home;
+use crate::codex::config::Config;
 use crate::sys::text;
 
 #[derive(Debug, Default, clap::Args)]
@@ -78,6 +79,12 @@ impl Context {
     /// Every home whose logs are read.
     pub fn homes(&self) -> &[Home] {
         &self.homes
+    }
+
+    /// The root of the project that the user is in.
+    pub fn project(&self) -> PathBuf {
+        Config::load(self.home(), &self.folder)
+            .map_or_else(|_| self.folder.clone(), |config| config.project.root)
     }
 
     /// The built-in prices, with any that were downloaded and the user's own.

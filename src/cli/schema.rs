@@ -25,7 +25,7 @@ enum File {
 pub fn run(args: Args, _: &Context) -> Outcome {
     let schema = match args.file {
         File::Policy => policy::schema(),
-        File::Experiment => schemars::schema_for!(bench::Experiment),
+        File::Experiment => bench::schema(),
     };
     output::stream(|out| writeln!(out, "{:#}", schema.as_value()))?;
     Ok(Answer::Yes)

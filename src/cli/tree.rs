@@ -5,7 +5,6 @@ use std::path::Path;
 use super::logs::{self, LogArgs};
 use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
-use crate::codex::config::Config;
 use crate::ledger::tree::Tree;
 use crate::ledger::{Selection, Thread};
 
@@ -45,12 +44,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 
 /// The latest session in the user's project, or else anywhere.
 fn latest_session<'a>(selection: Selection<'a>, context: &Context) -> Option<&'a Thread> {
-    let config = Config::load(context.home(), &context.folder).ok();
-    let project = config
-        .as_ref()
-        .map_or(&context.folder, |config| &config.project.root);
+    let project = context.project();
     selection
-        .latest_session(|root| Path::new(&root.folder).starts_with(project))
+        .latest_session(|root| Path::new(&root.folder).starts_with(&project))
         .or_else(|| {
             let latest = selection.latest_session(|_| true)?;
             output::inform(format!(

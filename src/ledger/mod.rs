@@ -23,7 +23,7 @@ mod warning;
 pub use digest::{Conditions, Edit, Span};
 pub use filter::{Bound, Filter, ProjectFilter, names};
 pub use quota::{QuotaPoints, quota_points};
-pub use reader::{Progress, Reader};
+pub use reader::{Follower, Progress, Reader};
 pub use selection::Selection;
 pub use tally::Tally;
 pub use thread::{Request, Spawn, Thread};
@@ -80,16 +80,6 @@ impl Ledger {
 
     pub fn total(&self) -> Tally {
         self.threads().flat_map(|thread| &thread.requests).sum()
-    }
-
-    pub fn own(&self, thread: &Thread) -> Tally {
-        thread.requests.iter().sum()
-    }
-
-    pub fn with_descendants(&self, thread: &Thread) -> Tally {
-        self.family(thread)
-            .flat_map(|thread| &thread.requests)
-            .sum()
     }
 
     /// The latest reading of the subscription's quota.

@@ -68,7 +68,7 @@ impl Stamp {
         })
     }
 
-    fn age(self) -> Duration {
+    pub fn age(self) -> Duration {
         SystemTime::UNIX_EPOCH
             .elapsed()
             .unwrap_or_default()

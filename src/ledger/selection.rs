@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Filter, Ledger, Notice, Request, Tally, Thread, Warning};
+use super::{Filter, Ledger, Notice, Request, Thread, Warning};
 use crate::catalog::{PriceList, Tier};
 
 /// The rest of the ledger stays within reach, since a request is judged by what came before it.
@@ -71,10 +71,6 @@ impl<'a> Selection<'a> {
                 .iter()
                 .map(move |request| (thread, request))
         })
-    }
-
-    pub fn total(self) -> Tally {
-        self.requests().map(|(_, request)| request).sum()
     }
 
     /// What was skipped in reading, and what the cost of `threads` leaves out. Sorted.

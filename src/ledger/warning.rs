@@ -59,6 +59,10 @@ pub enum Warning {
     UnpricedTier { model: String, tier: Tier },
     #[error("cannot write the cache {}: {cause}. Every run will read all the logs", .file.display())]
     CacheUnwritable { file: PathBuf, cause: String },
+    #[error(
+        "the system will not report changes to the logs ({cause}), so they are polled, which takes more CPU"
+    )]
+    NoNotifications { cause: String },
 }
 
 impl Warning {
@@ -79,6 +83,7 @@ impl Warning {
             Self::UnpricedModel { .. } => "unpriced-model",
             Self::UnpricedTier { .. } => "unpriced-tier",
             Self::CacheUnwritable { .. } => "cache-unwritable",
+            Self::NoNotifications { .. } => "no-notifications",
         }
     }
 }

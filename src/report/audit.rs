@@ -23,7 +23,7 @@ impl Report for Audit {
         match self.rule {
             Some(rule) => self.list(rule, &mut document),
             None if self.overview.totals.requests == 0 => {
-                drop(document.paragraph("No requests found."))
+                document.paragraph("No requests found.");
             }
             None => {
                 self.overview

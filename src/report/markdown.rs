@@ -68,7 +68,7 @@ fn toned(cell: &Cell) -> String {
 pub fn escape(text: &str) -> String {
     let text = safe(text);
     let text = text.trim();
-    let spans_are_sound = text.matches('`').count() % 2 == 0 && !text.contains("``");
+    let spans_are_sound = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
     let mut escaped = String::with_capacity(text.len());
     let (mut in_span, mut previous) = (false, None);
     for c in text.chars() {

@@ -8,7 +8,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::document::{Block, Cell, Document, Squeeze, Table, Tone};
 
-const GAP: &str = "  ";
+pub(super) const GAP: &str = "  ";
 /// Sentences are hard to read on longer lines, however wide the window.
 const WIDEST_PROSE: usize = 100;
 /// A column is squeezed to the first width before others are hidden, and to the second after.
@@ -158,7 +158,7 @@ fn table_lines(table: &Table, width: usize) -> Vec<String> {
 }
 
 /// The index and width of each column that is shown. Figures are never cut, even if they overflow.
-fn fit(table: &Table, width: usize) -> Vec<(usize, usize)> {
+pub(super) fn fit(table: &Table, width: usize) -> Vec<(usize, usize)> {
     let natural = |index: usize| {
         let cells = table.rows.iter().map(|row| safe(&row[index].text).width());
         cells

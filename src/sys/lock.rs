@@ -11,31 +11,20 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// Takes the lock, waiting for whoever has it.
-    pub fn wait(path: &Path) -> io::Result<Self> {
-        let file = open(path)?;
-        file.lock()?;
-        Ok(Self { _file: file })
-    }
-
     /// Takes the lock, or returns `None` if somebody else has it.
     pub fn attempt(path: &Path) -> io::Result<Option<Self>> {
-        let file = open(path)?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let file = File::options()
+            .create(true)
+            .write(true)
+            .truncate(false)
+            .open(path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self { _file: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
-}
-
-fn open(path: &Path) -> io::Result<File> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
-    }
-    File::options()
-        .create(true)
-        .write(true)
-        .truncate(false)
-        .open(path)
 }

@@ -3,5 +3,7 @@
 pub mod edit;
 pub mod git;
 pub mod lock;
+pub mod paths;
 pub mod process;
+pub mod stdout;
 pub mod text;

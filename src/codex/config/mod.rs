@@ -14,7 +14,7 @@ pub use project::Project;
 use serde::Serialize;
 
 use super::Home;
-use crate::sys::text;
+use crate::sys::{paths, text};
 
 pub const FILE_NAME: &str = "config.toml";
 
@@ -80,8 +80,8 @@ impl Config {
     /// Fails where Codex would not start either: on a file that it loads and cannot parse.
     pub fn load(home: &Home, cwd: &Path) -> Result<Self, text::Error> {
         let mut layers = Vec::new();
-        if cfg!(unix) {
-            layers.push(Layer::read(Scope::System, "/etc/codex".into(), true)?);
+        if let Some(folder) = paths::system_config("codex") {
+            layers.push(Layer::read(Scope::System, folder, true)?);
         }
         layers.push(Layer::read(Scope::User, home.path().to_owned(), true)?);
 

@@ -14,5 +14,5 @@ mod sniff;
 pub use files::{LogFile, birth, list};
 pub use header::{Header, Kind, header};
 pub use lines::{Line, Lines, MOST_LINE_MIB};
-pub use quota::{Quota, Window};
+pub use quota::Quota;
 pub use record::{Broken, Entry, Record, Response, parse};

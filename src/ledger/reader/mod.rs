@@ -1,24 +1,31 @@
 //! Finds logs, brings their scans up to date in parallel, and makes a ledger of them.
 
-use std::path::{Path, PathBuf};
+mod follower;
+mod headers;
+mod listing;
+
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
+
+pub use follower::Follower;
+use headers::Headers;
 
 use super::cache::{Cache, Scans};
 use super::scan::Scan;
 use super::{Ledger, Warning, assemble};
 use crate::catalog::PriceList;
 use crate::codex::Home;
-use crate::codex::log::{self, Header, LogFile, birth};
+use crate::codex::log::{self, LogFile};
 
 /// Reads some logs, as often as wanted. Each time it reads only what was appended.
 #[derive(Debug)]
 pub struct Reader {
     homes: Vec<Home>,
-    /// With this, only the logs of one session are read.
-    session: Option<Membership>,
+    /// With this, only the logs of this root's session are read.
+    session: Option<String>,
+    headers: Headers,
     cache: Option<Cache>,
     scans: Scans,
 }
@@ -43,18 +50,15 @@ impl Reader {
 
     /// A reader of the thread `root` and its descendants.
     pub fn session(home: &Home, root: &str, cache_folder: Option<&Path>) -> Self {
-        let membership = Membership {
-            root: root.to_owned(),
-            headers: HashMap::default(),
-        };
         let cache = cache_folder.map(|folder| Cache::new(folder, (home.path(), root)));
-        Self::new(std::slice::from_ref(home), Some(membership), cache)
+        Self::new(std::slice::from_ref(home), Some(root.to_owned()), cache)
     }
 
-    fn new(homes: &[Home], session: Option<Membership>, cache: Option<Cache>) -> Self {
+    fn new(homes: &[Home], session: Option<String>, cache: Option<Cache>) -> Self {
         Self {
             homes: homes.to_vec(),
             session,
+            headers: Headers::default(),
             cache,
             scans: Scans::default(),
         }
@@ -70,13 +74,26 @@ impl Reader {
         progress: &(dyn Fn(Progress) + Sync),
     ) -> Ledger {
         let cache = self.cache.as_ref().filter(|_| self.scans.is_empty());
-        let (cached, (mut logs, mut warnings)) =
-            rayon::join(|| cache?.load(), || find(&self.homes));
-        let mut known = cached.unwrap_or_else(|| std::mem::take(&mut self.scans));
-        if let Some(session) = &mut self.session {
-            session.keep_members(&mut logs);
+        let (cached, (mut logs, warnings)) = rayon::join(|| cache?.load(), || find(&self.homes));
+        if let Some(cached) = cached {
+            self.scans = cached;
         }
+        if let Some(root) = &self.session {
+            logs.iter().for_each(|log| self.headers.retry(log));
+            self.headers.keep_members(&[root], &mut logs, None);
+        }
+        self.read_logs(logs, warnings, prices, progress)
+    }
 
+    /// Makes a ledger of `logs`, and forgets all others.
+    fn read_logs(
+        &mut self,
+        logs: Vec<LogFile>,
+        mut warnings: Vec<Warning>,
+        prices: &PriceList,
+        progress: &(dyn Fn(Progress) + Sync),
+    ) -> Ledger {
+        let mut known = std::mem::take(&mut self.scans);
         let key = |log: &LogFile| log.path.to_string_lossy().into_owned();
         let scan_of = |log: LogFile| (known.remove(&key(&log)).unwrap_or_default(), log);
         let mut scans: Vec<(Scan, LogFile)> = logs.into_iter().map(scan_of).collect();
@@ -144,48 +161,4 @@ fn find(homes: &[Home]) -> (Vec<LogFile>, Vec<Warning>) {
     logs.sort_unstable_by(|left, right| left.path.as_os_str().cmp(right.path.as_os_str()));
     logs.dedup_by(|left, right| left.path.as_os_str() == right.path.as_os_str());
     (logs, warnings)
-}
-
-/// Tells which logs belong to a session, from their names and first lines alone.
-#[derive(Debug)]
-struct Membership {
-    root: String,
-    headers: HashMap<PathBuf, Header>,
-}
-
-impl Membership {
-    fn keep_members(&mut self, logs: &mut Vec<LogFile>) {
-        // No descendant is older than its root.
-        let root_birth = birth(&self.root);
-        logs.retain(|log| {
-            log.named_thread()
-                .and_then(birth)
-                .is_none_or(|born| Some(born) >= root_birth)
-        });
-        let unseen = logs
-            .par_iter()
-            .filter(|log| !self.headers.contains_key(&log.path));
-        let headers: Vec<_> = unseen
-            .filter_map(|log| Some((log.path.clone(), log::header(&log.path)?)))
-            .collect();
-        self.headers.extend(headers);
-
-        // Older releases name only the parent, so members are found one after another.
-        let mut members = HashSet::from_iter([self.root.as_str()]);
-        while let Some(child) = self.headers.values().find(|header| {
-            let mut owners = header.parent.iter().chain(&header.session);
-            !members.contains(header.id.as_str())
-                && owners.any(|owner| members.contains(owner.as_str()))
-        }) {
-            members.insert(&child.id);
-        }
-        logs.retain(|log| {
-            let thread = self
-                .headers
-                .get(&log.path)
-                .map(|header| header.id.as_str())
-                .or(log.named_thread());
-            thread.is_some_and(|thread| members.contains(thread))
-        });
-    }
 }

@@ -1,0 +1,232 @@
+//! What the followed sessions are doing at one moment.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use crate::audit::{QuotaReading, Setup};
+use crate::catalog::{PriceList, Tier, Usd};
+use crate::codex::{History, Home};
+use crate::ledger::tree::{Node, Source};
+use crate::ledger::{Filter, Kind, Ledger, Notice, Selection, Tally, Thread};
+use crate::policy::Mode;
+
+/// A log says nothing of being killed, so a turn that is quiet for this long is in doubt.
+const SILENT_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// An agent's setting and spawn are logged just after its start, and are awaited this long.
+const SETTLING_TIME: SignedDuration = SignedDuration::from_millis(500);
+
+#[derive(Debug, Default)]
+pub struct Board {
+    /// Oldest first.
+    pub sessions: Vec<Session>,
+    pub quota: Option<QuotaReading>,
+    /// The sessions in the project that are at work and not shown.
+    pub others_at_work: usize,
+    pub warnings: Vec<Notice>,
+    /// An agent is left out until its setting is known.
+    pub(super) awaits_agent: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Session {
+    #[serde(rename = "session")]
+    pub id: String,
+    pub project: String,
+    pub total: Tally,
+    pub subagents: Tally,
+    pub budget_usd: Option<Usd>,
+    pub max_quota_percent: Option<f64>,
+    /// Each before its children.
+    #[serde(skip)]
+    pub agents: Vec<Agent>,
+}
+
+/// A thread. The fields that [`Node`] also has mean the same here.
+#[derive(Debug, Serialize)]
+pub struct Agent {
+    pub thread: String,
+    pub parent: Option<String>,
+    pub path: String,
+    pub depth: u32,
+    pub kind: Kind,
+    pub role: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub tier: Tier,
+    pub model_source: Option<Source>,
+    pub effort_source: Option<Source>,
+    pub history: History,
+    pub state: State,
+    /// How it ran against the policy's decision.
+    pub off_policy: Option<String>,
+    pub started: Option<Timestamp>,
+    pub duration_seconds: f64,
+    pub own: Tally,
+    /// Where `duration_seconds` ends, while the clock runs on.
+    #[serde(skip)]
+    timed_until: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    /// In a turn.
+    Working,
+    /// Its turn has ended. It can be given another.
+    Idle,
+    /// In a turn, but neither it nor a descendant has logged anything for long.
+    Silent,
+}
+
+impl State {
+    pub(super) fn of(ledger: &Ledger, thread: &Thread, now: Timestamp) -> Self {
+        let is_recent = |at| now.duration_since(at) < SILENT_AFTER;
+        match thread.in_turn {
+            false => Self::Idle,
+            true if last_heard(ledger, thread).is_some_and(is_recent) => Self::Working,
+            true => Self::Silent,
+        }
+    }
+}
+
+/// The time of the last record of `thread` or of a descendant, for which it may be waiting.
+pub(super) fn last_heard(ledger: &Ledger, thread: &Thread) -> Option<Timestamp> {
+    let lives = ledger.family(thread).filter_map(|thread| thread.life);
+    lives.map(|life| life.end).max()
+}
+
+impl Board {
+    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+        self.sessions.iter().flat_map(|session| &session.agents)
+    }
+}
+
+impl Session {
+    /// Whether the hook now refuses spawns, or warns of them.
+    pub fn is_over_budget(&self) -> bool {
+        self.budget_usd
+            .is_some_and(|limit| self.total.cost >= limit)
+    }
+}
+
+impl Agent {
+    /// The time at work up to `now`.
+    pub fn duration(&self, now: Timestamp) -> Duration {
+        let since = |until| Duration::try_from(now.duration_since(until)).ok();
+        let unlogged = self.timed_until.and_then(since).unwrap_or_default();
+        Duration::from_secs_f64(self.duration_seconds) + unlogged
+    }
+}
+
+/// All that a board is made from.
+pub(super) struct Survey<'a> {
+    pub ledger: &'a Ledger,
+    pub homes: &'a [Home],
+    pub prices: &'a PriceList,
+    pub previous: &'a Board,
+    pub now: Timestamp,
+}
+
+impl Survey<'_> {
+    pub fn board(&self, roots: &[&Thread]) -> Board {
+        let everything = Filter {
+            since: None,
+            until: None,
+            zone: TimeZone::UTC,
+            project: None,
+        };
+        let selection = Selection::new(self.ledger, &everything);
+        let threads = || roots.iter().flat_map(|root| self.ledger.family(root));
+        let mut warnings = selection.warnings(threads(), self.prices);
+        let mut setups = HashMap::default();
+        let mut sessions = Vec::new();
+        for root in roots.iter().filter(|root| !self.is_settling(root)) {
+            let own_home = self
+                .homes
+                .iter()
+                .find(|home| root.log.starts_with(home.path()));
+            let Some(home) = own_home.or(self.homes.first()) else {
+                continue;
+            };
+            let setup = setups
+                .entry((home.path(), &root.folder))
+                .or_insert_with(|| Setup::load(home, root.folder.as_ref(), &mut warnings));
+            sessions.push(self.session(selection, root, setup));
+        }
+        Board {
+            sessions,
+            quota: QuotaReading::latest(selection),
+            others_at_work: 0,
+            warnings,
+            awaits_agent: threads().any(|thread| self.is_settling(thread)),
+        }
+    }
+
+    fn is_settling(&self, thread: &Thread) -> bool {
+        let is_young = |started| self.now.duration_since(started).abs() < SETTLING_TIME;
+        let lacks_spawn = thread.is_spawned && thread.spawn.is_none();
+        (thread.first_conditions.is_none() || lacks_spawn)
+            && thread.started().is_some_and(is_young)
+            && self.ledger.children(thread).next().is_none()
+    }
+
+    fn session(&self, selection: Selection<'_>, root: &Thread, setup: &Setup) -> Session {
+        let tree = Node::new(selection, root);
+        let enforce = setup.policy.as_ref().map(|policy| policy.enforce);
+        let enforce = enforce.filter(|enforce| enforce.mode != Mode::Off);
+        let mut session = Session {
+            id: root.id.clone(),
+            project: root.folder.clone(),
+            total: tree.total.clone(),
+            subagents: tree.children.iter().map(|child| &child.total).sum(),
+            budget_usd: enforce.and_then(|enforce| enforce.budget_usd),
+            max_quota_percent: enforce.and_then(|enforce| enforce.max_quota_percent),
+            agents: Vec::new(),
+        };
+        let mut waiting = vec![(root, tree)];
+        while let Some((thread, mut node)) = waiting.pop() {
+            let children = self.ledger.children(thread).rev();
+            waiting.extend(children.zip(node.children.drain(..).rev()));
+            if !self.is_settling(thread) {
+                session.agents.push(self.agent(thread, node, setup));
+            }
+        }
+        session
+    }
+
+    fn agent(&self, thread: &Thread, node: Node, setup: &Setup) -> Agent {
+        let state = State::of(self.ledger, thread, self.now);
+        // The hook reads the policy at each spawn, so a child answers to one that is older than
+        // itself, whatever the age of its session. A later edit does not clear it.
+        let known = self
+            .previous
+            .agents()
+            .find(|agent| agent.thread == thread.id);
+        let off_policy = setup.departure(thread, thread);
+        let running_turn = thread.turns.last().filter(|_| state == State::Working);
+        Agent {
+            thread: node.thread,
+            parent: self.ledger.parent(thread).map(|parent| parent.id.clone()),
+            path: node.path,
+            depth: thread.depth,
+            kind: node.kind,
+            role: node.role,
+            model: node.model,
+            effort: node.effort,
+            tier: node.tier,
+            model_source: node.model_source,
+            effort_source: node.effort_source,
+            history: node.history,
+            state,
+            off_policy: off_policy.or_else(|| known?.off_policy.clone()),
+            started: node.started,
+            duration_seconds: node.duration_seconds,
+            own: node.own,
+            timed_until: running_turn.map(|turn| turn.end),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The changes between two boards. Each event carries the whole of what changed, so that a reader
+//! needs to keep no state.
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Agent, Board, Session};
+use crate::audit::{QuotaReading, QuotaWindow};
+use crate::ledger::Notice;
+
+#[derive(Debug, Serialize)]
+pub struct Event<'a> {
+    /// When it was noticed.
+    at: Timestamp,
+    #[serde(flatten)]
+    change: Change<'a>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+enum Change<'a> {
+    /// There is no session to follow.
+    Waiting,
+    Session(&'a Session),
+    Total(&'a Session),
+    /// The limits were edited, or the total has reached the budget.
+    Budget {
+        #[serde(flatten)]
+        session: &'a Session,
+        reached: bool,
+    },
+    /// It is no longer followed.
+    Left(&'a Session),
+    Agent(Member<'a>),
+    Setting(Member<'a>),
+    OffPolicy(Member<'a>),
+    Usage(Member<'a>),
+    State(Member<'a>),
+    Quota {
+        read_at: Timestamp,
+        windows: &'a [QuotaWindow],
+    },
+    Warning(&'a Notice),
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+struct Member<'a> {
+    session: &'a str,
+    #[serde(flatten)]
+    agent: &'a Agent,
+}
+
+/// What leads from `old` to `new`. Without an old board, all is new.
+pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<Event<'a>> {
+    let find = |sessions: &'a [Session], id: &str| sessions.iter().find(|other| other.id == id);
+    let before = old.map_or(&[][..], |old| &old.sessions);
+    let left = before
+        .iter()
+        .filter(|session| find(&new.sessions, &session.id).is_none());
+    let mut changes: Vec<Change<'_>> = left.map(Change::Left).collect();
+    for session in &new.sessions {
+        session_changes(find(before, &session.id), session, &mut changes);
+    }
+    if let Some(quota) = &new.quota
+        && !old
+            .and_then(|old| old.quota.as_ref())
+            .is_some_and(|old| agree(old, quota))
+    {
+        changes.push(Change::Quota {
+            read_at: quota.at,
+            windows: &quota.windows,
+        });
+    }
+    let is_new = |notice: &&Notice| old.is_none_or(|old| !old.warnings.contains(notice));
+    changes.extend(new.warnings.iter().filter(is_new).map(Change::Warning));
+    let is_empty = new.sessions.is_empty() && !new.awaits_agent;
+    if is_empty && old.is_none_or(|old| !old.sessions.is_empty()) {
+        changes.push(Change::Waiting);
+    }
+    changes
+        .into_iter()
+        .map(|change| Event { at, change })
+        .collect()
+}
+
+fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Vec<Change<'a>>) {
+    if old.is_none() {
+        changes.push(Change::Session(new));
+    }
+    let known: HashMap<&str, &Agent> = old
+        .iter()
+        .flat_map(|old| &old.agents)
+        .map(|agent| (agent.thread.as_str(), agent))
+        .collect();
+    for agent in &new.agents {
+        let member = Member {
+            session: &new.id,
+            agent,
+        };
+        changes.extend(agent_changes(
+            known.get(agent.thread.as_str()).copied(),
+            member,
+        ));
+    }
+    if old.is_some_and(|old| old.total != new.total) {
+        changes.push(Change::Total(new));
+    }
+    let limits = |session: &Session| {
+        (
+            session.budget_usd,
+            session.max_quota_percent,
+            session.is_over_budget(),
+        )
+    };
+    if old.map_or(new.is_over_budget(), |old| limits(old) != limits(new)) {
+        changes.push(Change::Budget {
+            session: new,
+            reached: new.is_over_budget(),
+        });
+    }
+}
+
+fn agent_changes<'a>(
+    old: Option<&Agent>,
+    member: Member<'a>,
+) -> impl Iterator<Item = Change<'a>> + use<'a> {
+    fn setting(agent: &Agent) -> impl PartialEq {
+        let sources = (agent.model_source, agent.effort_source);
+        (
+            &agent.model,
+            &agent.effort,
+            agent.tier,
+            agent.history,
+            sources,
+        )
+    }
+    let new = member.agent;
+    [
+        (old.is_none(), Change::Agent(member)),
+        (
+            old.is_some_and(|old| setting(old) != setting(new)),
+            Change::Setting(member),
+        ),
+        (
+            old.and_then(|old| old.off_policy.as_ref()) != new.off_policy.as_ref(),
+            Change::OffPolicy(member),
+        ),
+        (
+            old.is_some_and(|old| old.own != new.own),
+            Change::Usage(member),
+        ),
+        (
+            old.is_some_and(|old| old.state != new.state),
+            Change::State(member),
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(has_happened, change)| has_happened.then_some(change))
+}
+
+/// The time of a reset wanders from one reading to the next, and is no news.
+fn agree(old: &QuotaReading, new: &QuotaReading) -> bool {
+    let figures = |window: &QuotaWindow| (window.minutes, window.used_percent, window.has_reset);
+    old.windows
+        .iter()
+        .map(figures)
+        .eq(new.windows.iter().map(figures))
+}
