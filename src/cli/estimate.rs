@@ -21,7 +21,7 @@ A SETTING is MODEL:EFFORT; `spawnwise models` lists those with data.
 
 Examples:
   spawnwise estimate plan --tasks 5
-  spawnwise estimate retries --cheap SETTING --versus SETTING
+  spawnwise estimate retries --cheap MODEL:high --versus MODEL:xhigh
   spawnwise estimate context --tasks 5 --tokens 40000";
 
 /// Estimate what a way of working costs, before you spend anything
