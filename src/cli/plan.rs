@@ -10,11 +10,12 @@ use crate::check::Severity;
 use crate::codex::config::Config;
 use crate::codex::program;
 use crate::codex::spawn::Parent;
+use crate::dispatch::DEFAULT_TIMEOUT;
 use crate::dispatch::gate::Gate;
 use crate::dispatch::plan::run::{self, Saved, Setup};
 use crate::dispatch::plan::{Assessment, Plan, Spec, assess};
 use crate::policy::Policy;
-use crate::report::plan::DryRun;
+use crate::report::plan::{DryRun, Ran};
 use crate::report::words::count;
 use crate::sys::git::Git;
 use crate::sys::text;
@@ -110,6 +111,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
+    let resume = args.resume_command();
     let Loaded {
         plan,
         spec,
@@ -121,7 +123,7 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
     if !assessment.ok && !args.force {
         return Err(refusal(&assessment));
     }
-    run_args::check_settings(assessment.settings(), context, &config)?;
+    run_args::check_settings(assessment.settings(&policy), context, &config)?;
     if let Some(gate) = &args.gate {
         Gate::new(gate).check()?;
     }
@@ -163,10 +165,41 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
         allow_subagents: args.limits.allow_subagents,
     };
     let ended = run::run(setup, saved)?;
-    args.plan.output.emit(&ended.summary)?;
+    args.plan.output.emit(&Ran {
+        summary: &ended.summary,
+        resume,
+    })?;
     match ended.error {
         Some(error) => Err(error.into()),
         None => run_args::conclude(ended.summary.ok, ended.summary.failure()),
+    }
+}
+
+impl RunPlanArgs {
+    /// The command that goes on with this run, under the flags that the state does not remember.
+    fn resume_command(&self) -> String {
+        let Self { plan, limits, .. } = self;
+        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+        let file = quoted(&plan.file.to_string_lossy());
+        let words = [
+            Some(format!("spawnwise plan run {file} --resume")),
+            plan.spec
+                .as_ref()
+                .map(|spec| format!("--spec {}", quoted(&spec.to_string_lossy()))),
+            self.branch
+                .as_ref()
+                .map(|branch| format!("--branch {}", quoted(branch))),
+            self.force.then(|| "--force".to_owned()),
+            limits
+                .budget_usd
+                .map(|budget| format!("--budget-usd {}", f64::from(budget))),
+            (limits.timeout != DEFAULT_TIMEOUT)
+                .then(|| format!("--timeout {}s", limits.timeout.as_secs_f64())),
+            limits
+                .allow_subagents
+                .then(|| "--allow-subagents".to_owned()),
+        ];
+        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -168,12 +168,16 @@ fn prepare(args: &Args, context: &Context, git: &Git) -> Result<Review, Failure>
     named_once(lenses.iter().map(|lens| lens.name.as_str()), "--lens")?;
 
     let brief = args.brief.as_deref().map(brief).transpose()?;
-    let packet = Packet::build_without(git, args.target.target(), brief, &args.exclude)?;
+    let packet = Packet::build(git, args.target.target(), brief, &args.exclude)?;
     let review = Review {
         reviewers,
         lenses,
         allow_subagents: args.run.allow_subagents,
         timeout: args.run.timeout,
+        variables: review::DEFAULT_VARIABLES
+            .into_iter()
+            .filter(|(name, _)| env::var_os(name).is_none())
+            .collect(),
         ..Review::new(packet, setting.clone())
     };
     if review.uses_codex() {

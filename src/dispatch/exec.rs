@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::gate::{Gate, GateResult};
 use super::runner::{Job, RunError, Runner, Sandbox};
-use super::{Failure, answer, seconds};
+use super::{Failure, FailureKind, answer, seconds};
 use crate::catalog::Setting;
 use crate::ledger::Tally;
 use crate::policy::{Policy, Route};
@@ -147,6 +147,7 @@ impl Exec {
                 Ok(result) => (Some(result), None),
                 Err(failure) => (None, Some(failure)),
             },
+            (None, None) => (None, self.unanswered(&run.answer)),
             (_, failure) => (None, failure),
         };
         let result = match (&failure, &gate) {
@@ -183,7 +184,19 @@ impl Exec {
         if runner.cancellation().is_cancelled() {
             return Err(Failure::interrupted());
         }
-        Ok(result)
+        match gate.unstartable(&result) {
+            Some(program) if !self.job.prompt.contains(program) => {
+                let why = format!("the gate could not be started: {}", result.output.trim());
+                Err(Failure::new(FailureKind::MissingProgram, why))
+            }
+            _ => Ok(result),
+        }
+    }
+
+    /// A job that may not write has nothing to show but its answer.
+    fn unanswered(&self, answer: &str) -> Option<Failure> {
+        (self.job.sandbox == Sandbox::ReadOnly && answer.trim().is_empty())
+            .then(|| Failure::new(FailureKind::UnusableAnswer, "the answer was empty"))
     }
 
     /// The user's prompt, and what the gate made of the attempt before.

@@ -127,7 +127,7 @@ impl From<ProcessError> for Failure {
 impl Hinted for Failure {
     fn hint(&self) -> Option<String> {
         let hint = match self.kind {
-            FailureKind::MissingProgram => "install it, or add its folder to PATH",
+            FailureKind::MissingProgram => "install it, or check its name and PATH",
             FailureKind::Login => {
                 "log in with that CLI itself, such as `codex login`, and run this again"
             }

@@ -88,6 +88,15 @@ impl Gate {
         Ok(())
     }
 
+    /// The gate's first word, if all that came of `result` is that the shell could not start that.
+    /// No further attempt can cure a mistyped gate, unless it names a script that the job is to write.
+    pub fn unstartable(&self, result: &GateResult) -> Option<&str> {
+        let program = self.command.split_whitespace().next()?;
+        let is_sole_complaint =
+            result.output.lines().count() == 1 && result.output.contains(&format!("{program}:"));
+        (result.could_not_start() && is_sole_complaint).then(|| program.trim_start_matches("./"))
+    }
+
     pub fn command(&self) -> &str {
         &self.command
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use crate::error::Hinted;
 
-const FOLDER: &str = ".spawnwise";
+pub const FOLDER: &str = ".spawnwise";
 
 #[derive(Debug, thiserror::Error)]
 #[error("could not use {}", path.display())]

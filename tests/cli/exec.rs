@@ -5,6 +5,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, NEW_CODEX, Wire, fail, hang, out_of_quota, say, shell, spawn};
+use crate::logs;
 use crate::support::{BINARY, Run, Sandbox};
 
 /// Fails unless `tally` is exactly what went over the wire.
@@ -28,12 +29,20 @@ pub fn assert_counts(tally: &Value, wire: &[Wire]) {
     );
 }
 
-/// One field of each item of a list.
+/// [`logs::column`] for a field at any depth, such as `/failure/kind`.
 pub fn column(list: &Value, pointer: &str) -> Value {
-    let items = list.as_array().unwrap().iter();
-    items
-        .map(|item| item.pointer(pointer).cloned().unwrap_or_default())
-        .collect()
+    let fields = pointer.split('/').skip(1);
+    fields.fold(list.clone(), |list, field| {
+        logs::column(&list, field).into()
+    })
+}
+
+/// Adds a rule of the user's own, by which Codex runs `touch` outside its sandbox.
+pub fn allow_touch(sandbox: &Sandbox) {
+    sandbox.write(
+        "home/.codex/rules/default.rules",
+        r#"prefix_rule(pattern = ["touch"], decision = "allow")"#,
+    );
 }
 
 pub fn start(sandbox: &Sandbox, args: &[&str]) -> Child {
@@ -208,6 +217,7 @@ fn a_gate_brings_retries_and_then_a_dearer_route() {
 fn a_read_only_route_stays_read_only_as_it_escalates() {
     for lab in Lab::each() {
         lab.configure("sandbox_mode = 'danger-full-access'");
+        allow_touch(&lab);
         lab.respond(|wire| match wire.step {
             0 => shell("touch written"),
             _ => say(wire.setting()),
@@ -247,6 +257,29 @@ fn a_gate_that_never_passes_is_a_no() {
     ]);
     run.exits(1).says("42 failed").says("the gate never passed");
     assert_eq!(lab.wire().len(), 2);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_gate_that_cannot_start_is_retried_only_if_the_job_is_to_write_it() {
+    let lab = Lab::new(NEW_CODEX);
+    let run = |prompt| lab.run(&["exec", "gpt-6-luna:low", prompt, "--gate", "./check.sh"]);
+    run("Go.").exits(2).says("the gate could not be started");
+    assert_eq!(lab.wire().len(), 1);
+    run("Write check.sh.").exits(1);
+    assert_eq!(lab.wire().len(), 3);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_read_only_job_without_an_answer_has_failed() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.script("/root", [say("")]);
+    let result = lab
+        .run(&["exec", "search", "Go.", "--json"])
+        .exits(1)
+        .json();
+    assert_eq!(result["failure"]["kind"], "unusable-answer");
 }
 
 #[test]

@@ -44,6 +44,8 @@ pub struct Invocation<'a> {
     pub schema: Option<&'a Path>,
     pub allow_subagents: bool,
     pub ignore_user_config: bool,
+    /// A command that one of the user's `.rules` allows runs outside the sandbox.
+    pub ignore_rules: bool,
     pub standard_tier: bool,
     /// Further `KEY=VALUE` overrides. They cannot undo the fields above.
     pub config: Vec<String>,
@@ -66,6 +68,9 @@ impl Invocation<'_> {
         arguments.extend(["--json", "--skip-git-repo-check", &model].map(OsString::from));
         if self.ignore_user_config {
             arguments.push("--ignore-user-config".into());
+        }
+        if self.ignore_rules {
+            arguments.push("--ignore-rules".into());
         }
         if let Some(schema) = self.schema {
             arguments.extend(["--output-schema".into(), schema.into()]);

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::assertions::Tests;
 use super::lint::Fault;
-use super::task::Tests;
 use super::{Plan, PlanError, Spec, lint, routing, waves};
 use crate::catalog::{Setting, Usd};
 use crate::check::Severity;
@@ -109,10 +109,19 @@ pub fn assess(
 }
 
 impl Assessment {
-    /// What a run uses if it needs no fix round.
-    pub fn settings(&self) -> impl Iterator<Item = &Setting> {
+    /// All that a run may use, late fix rounds included.
+    pub fn settings<'a>(&'a self, policy: &'a Policy) -> BTreeSet<&'a Setting> {
+        let escalated = self
+            .tasks
+            .iter()
+            .filter_map(|task| Some(&policy.escalation(policy.route(&task.route).ok()?)?.setting));
         let reviews = [&self.estimate.task_review, &self.estimate.final_review];
-        self.tasks.iter().map(|task| &task.setting).chain(reviews)
+        self.tasks
+            .iter()
+            .map(|task| &task.setting)
+            .chain(escalated)
+            .chain(reviews)
+            .collect()
     }
 
     pub fn count(&self, severity: Severity) -> usize {

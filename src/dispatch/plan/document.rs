@@ -1,5 +1,6 @@
 //! A plan as Superpowers writes it: a preamble, named sections and numbered tasks.
 
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -45,6 +46,7 @@ impl Plan {
         let outline = Outline {
             blocks: &blocks,
             lines: text.lines().collect(),
+            headings: task_headings(&blocks),
         };
         let tasks = outline.tasks();
         let Some(first) = tasks.first() else {
@@ -85,24 +87,19 @@ impl Plan {
 struct Outline<'a> {
     blocks: &'a [Block],
     lines: Vec<&'a str>,
+    headings: BTreeMap<usize, (u32, String)>,
 }
 
 impl Outline<'_> {
     fn tasks(&self) -> Vec<Task> {
-        let headed = self.blocks.iter().enumerate();
-        headed
-            .filter_map(|(index, heading)| {
-                let (number, title) = task_heading(heading)?;
-                let (body, end) = self.under(index);
-                Some(Task::new(
-                    number,
-                    title,
-                    heading.line,
-                    self.source(heading.line, end),
-                    body,
-                ))
-            })
+        let task = |(&index, (number, title)): (&usize, &(u32, String))| {
+            let (line, (body, end)) = (self.blocks[index].line, self.under(index));
+            Task::new(*number, title.clone(), line, self.source(line, end), body)
+        };
+        self.headings
+            .iter()
             .take(MOST_TASKS + 1)
+            .map(task)
             .collect()
     }
 
@@ -137,11 +134,11 @@ impl Outline<'_> {
             _ => usize::MAX,
         };
         let rest = &self.blocks[index + 1..];
-        let ends = |block: &Block| {
+        let ends = |(at, block): (usize, &Block)| {
             matches!(block.kind, Kind::Heading(next) if next <= level && !is_part_of_task(block))
-                || task_heading(block).is_some()
+                || self.headings.contains_key(&at)
         };
-        match rest.iter().position(ends) {
+        match (index + 1..).zip(rest).position(ends) {
             Some(end) => (&rest[..end], rest[end].line),
             None => (rest, self.lines.len() + 1),
         }
@@ -159,19 +156,34 @@ impl Outline<'_> {
     }
 }
 
-fn task_heading(block: &Block) -> Option<(u32, String)> {
+/// The number and title of each task, by the position of its heading. Beside a `Task 1: Parser`,
+/// a heading without such a mark, as in `Task 1 notes`, only speaks of that task.
+fn task_headings(blocks: &[Block]) -> BTreeMap<usize, (u32, String)> {
     static TASK: LazyLock<Regex> =
-        pattern!(r"(?is)^\W*task\s+([0-9]{1,6})(?:\s*[:：)–—-]\s*|\.\s+|\s+|$)(.*)");
-    let Kind::Heading(_) = block.kind else {
-        return None;
+        pattern!(r"(?is)^\W*task\s+\#?([0-9]{1,6})(?:(\s*[:：)–—-]\s*|\.\s+)|\s+|$)(.*)");
+    let read = |(at, block): (usize, &Block)| {
+        let Kind::Heading(_) = block.kind else {
+            return None;
+        };
+        let found = TASK.captures(&block.text)?;
+        let task = (found[1].parse::<u32>().ok()?, found[3].replace('\n', " "));
+        Some((at, task, found.get(2).is_some()))
     };
-    let found = TASK.captures(&block.text)?;
-    Some((found[1].parse().ok()?, found[2].replace('\n', " ")))
+    let found: Vec<_> = blocks.iter().enumerate().filter_map(read).collect();
+    let marked: HashSet<_> = found
+        .iter()
+        .filter_map(|(_, (number, _), has_mark)| has_mark.then_some(*number))
+        .collect();
+    found
+        .into_iter()
+        .filter(|(_, (number, _), has_mark)| *has_mark || !marked.contains(number))
+        .map(|(at, task, _)| (at, task))
+        .collect()
 }
 
-/// Some plans head a task's steps and fields at the task's own level.
+/// Some plans head a task's steps, fields and notes at the task's own level.
 fn is_part_of_task(heading: &Block) -> bool {
-    static PART: LazyLock<Regex> = pattern!(r"(?i)^(step\s*\d|(files|interfaces|steps):?$)");
+    static PART: LazyLock<Regex> = pattern!(r"(?i)^((step|task)\s*\d|(files|interfaces|steps):?$)");
     PART.is_match(&heading.text)
 }
 

@@ -1,5 +1,6 @@
 //! The files that a task lists, and whether a changed path is one of them.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use globset::{Glob, GlobMatcher};
@@ -34,20 +35,23 @@ impl Listed {
         }
     }
 
-    /// Plans shorten a path once they have given it in full (`handlers.rs` for
-    /// `web/src/handlers.rs`), so an entry stands for any path that ends with it.
-    pub fn covers(&self, path: &str) -> bool {
-        if let Some(glob) = &self.glob {
-            return glob.is_match(path);
+    /// Whether `path` is this file, lies in this folder or matches this glob.
+    fn names(&self, path: &str) -> bool {
+        match &self.glob {
+            Some(glob) => glob.is_match(path),
+            None => Path::new(path).starts_with(&self.path),
         }
-        let entry = self.path.trim_end_matches('/');
-        let inside = path
-            .strip_prefix(entry)
-            .is_some_and(|rest| rest.starts_with('/'));
-        let shortened = path
-            .strip_suffix(entry)
-            .is_some_and(|rest| rest.ends_with('/'));
-        path == entry || inside || (shortened && self.action != Action::Create)
+    }
+
+    /// Plans shorten a path once they have given it in full (`handlers.rs` for
+    /// `web/src/handlers.rs`), so an entry may stand for any path that ends with it.
+    fn covers(&self, path: &str) -> bool {
+        self.names(path) || (self.action != Action::Create && Path::new(path).ends_with(&self.path))
+    }
+
+    /// The same, where the files are at hand: an entry that names one under `root` is not shortened.
+    pub fn covers_in(&self, root: &Path, path: &str) -> bool {
+        self.names(path) || (self.covers(path) && !root.join(&self.path).exists())
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -103,6 +107,19 @@ pub fn parse(entry: &Block) -> Vec<Listed> {
         .filter(|path| !path.is_empty())
         .map(|path| Listed::new(action, path))
         .collect()
+}
+
+/// A package manager rewrites these when a listed manifest changes, and plans seldom list them.
+pub fn is_lock_file(path: &str) -> bool {
+    [
+        ".lock",
+        "-lock.json",
+        "-lock.yaml",
+        "go.sum",
+        "Package.resolved",
+    ]
+    .iter()
+    .any(|end| path.ends_with(end))
 }
 
 pub fn looks_like_path(text: &str) -> bool {
@@ -212,5 +229,14 @@ mod tests {
         assert!(covers("app/[id].tsx", "app/[id].tsx"));
         assert!(!covers("b.rs", "src/lib.rs"));
         assert!(!covers("src", "src2/a.rs"));
+    }
+
+    #[test]
+    fn a_file_at_the_root_does_not_stand_for_its_namesakes() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let covers =
+            |entry: &str, path| Listed::new(Action::Change, entry.into()).covers_in(root, path);
+        assert!(covers("Cargo.toml", "Cargo.toml") && covers("main.rs", "src/main.rs"));
+        assert!(!covers("Cargo.toml", "vendor/Cargo.toml"));
     }
 }

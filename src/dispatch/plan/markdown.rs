@@ -11,8 +11,9 @@ use super::pattern;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Heading(usize),
-    /// A paragraph or a table row.
     Paragraph,
+    /// A row of a table's body, with a colon between its cells, so that the first reads as a label.
+    Row,
     /// Text in a list, with the list's depth from 1.
     Item(usize),
     /// A list item with a checkbox.
@@ -101,7 +102,7 @@ struct Reader<'a> {
     line_ends: Vec<usize>,
     blocks: Vec<Block>,
     open: Option<Block>,
-    /// The heading or code block that is being read.
+    /// The heading, table or code block that is being read.
     leaf: Option<Kind>,
     depth: usize,
     quotes: usize,
@@ -136,17 +137,20 @@ impl Reader<'_> {
                 let closed = kind == CodeBlockKind::Indented || ends_with_fence(written);
                 self.enter(Some(Kind::Code { closed }));
             }
-            Event::End(TagEnd::Heading(_) | TagEnd::CodeBlock) => self.enter(None),
+            Event::End(TagEnd::Heading(_) | TagEnd::CodeBlock | TagEnd::Table) => self.enter(None),
             Event::Start(Tag::List(_)) => {
                 self.close();
                 self.depth += 1;
             }
             Event::End(TagEnd::List(_)) => self.depth -= 1,
             Event::TaskListMarker(_) => self.step = true,
-            Event::End(TagEnd::TableCell) => self.push(" ", range.start),
+            Event::Start(Tag::Table(_)) => self.enter(Some(Kind::Row)),
+            Event::Start(Tag::TableCell) if self.open.is_some() && !written.trim().is_empty() => {
+                self.push(": ", range.start)
+            }
+            Event::End(TagEnd::TableHead) => self.open = None,
             Event::Start(Tag::Paragraph)
-            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::TableRow | TagEnd::TableHead) =>
-            {
+            | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::TableRow) => {
                 self.close();
             }
             _ => {}

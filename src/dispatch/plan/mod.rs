@@ -1,5 +1,6 @@
 //! Superpowers-style plans: reading one, judging it before anything is spent, and carrying it out.
 
+mod assertions;
 mod assessment;
 mod document;
 mod error;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::files::{looks_like_path, without_remarks};
-use super::markdown::{Block, spans};
+use super::markdown::{Block, spans, without_spans};
 use super::pattern;
 use super::task::Task;
 
@@ -102,21 +102,18 @@ fn existing_from(clause: &str) -> usize {
         .map_or(clause.len(), |found| found.start())
 }
 
+/// The names in code spans, and the words outside them that only code is spelt like.
 fn written_in(text: &str) -> Vec<String> {
-    static UNQUOTED: LazyLock<Regex> =
-        pattern!(r"\b[A-Za-z]\w*\(|\b[a-z]+(?:_[a-z0-9]+)+(?:\.\w+)?");
-    if text.contains('`') {
-        spans(&without_remarks(text))
-            .filter_map(identifier)
-            .map(str::to_owned)
-            .collect()
-    } else {
-        UNQUOTED
-            .find_iter(text)
-            .filter_map(|found| identifier(found.as_str()))
-            .map(str::to_owned)
-            .collect()
-    }
+    static UNQUOTED: LazyLock<Regex> = pattern!(
+        r"\b[A-Za-z]\w*\((?:[^)]*\))?|\b[a-z]+(?:_[a-z0-9]+)+(?:\.\w+)?|\b[a-z]{2,}(?:[A-Z][a-z]+)+\b"
+    );
+    let (quoted, bare) = (without_remarks(text), without_spans(text));
+    let unquoted = UNQUOTED.find_iter(&bare).map(|found| found.as_str());
+    spans(&quoted)
+        .chain(unquoted)
+        .filter_map(identifier)
+        .map(str::to_owned)
+        .collect()
 }
 
 /// The identifier that a signature declares. Paths, flags and literals declare none.

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::assertions::Tests;
 use super::markdown::without_spans;
 use super::pattern;
-use super::task::{Task, Tests};
+use super::task::Task;
 use crate::policy::{Policy, Route};
 
 pub const CHEAP: &str = "tier-cheap";

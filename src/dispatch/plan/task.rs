@@ -1,10 +1,10 @@
-//! One task of a plan: its files, its interfaces and how firmly its tests are fixed.
+//! One task of a plan: its files and its interfaces.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Serialize;
 
+use super::assertions::{Tests, tests_in};
 use super::files::{self, Listed};
 use super::markdown::{Block, Kind};
 use super::pattern;
@@ -22,19 +22,6 @@ pub struct Task {
     pub produces: Vec<Block>,
     /// The route that a `**Route:**` line asks for.
     pub route: Option<String>,
-}
-
-/// What a task says about the tests that will judge it, weakest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Tests {
-    None,
-    /// It asks for tests, and leaves what they check to the implementer.
-    Mentioned,
-    /// It says in words what they assert.
-    Described,
-    /// It holds the assertions as code, or names a test file that exists already.
-    Fixed,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,40 +86,12 @@ impl Task {
         paths.into_iter().collect()
     }
 
-    pub fn lists(&self, path: &str) -> bool {
-        self.files.iter().any(|file| file.covers(path))
-    }
-
     pub fn prose(&self) -> impl Iterator<Item = &Block> {
         self.blocks.iter().filter(|block| !block.is_code())
     }
 
     pub fn tests(&self) -> Tests {
-        static ASSERTION: LazyLock<Regex> = pattern!(
-            r"(?mx)
-              \b(assert|Assert|XCTAssert|ASSERT_|EXPECT_)\w*\s*[!(.] | ^\s*assert\s+\S | \bexpect\s*\([^\x22]
-            | \#(expect|require)\b | \brequire\.[A-Z] | \bt\.(Error|Fatal|is|equal|deepEqual)
-            | \.should\b | \bpytest\.raises\b | \|\|\s*(fail|exit\ 1)\b"
-        );
-        static INLINE_ASSERTION: LazyLock<Regex> = pattern!(r"`assert(_eq!\(| )[^`]*(==|,)[^`]+`");
-        static EXISTING: LazyLock<Regex> =
-            pattern!(r"(?i)^tests?:.*`.*\((already exists|existing)\)");
-        static DESCRIBED: LazyLock<Regex> = pattern!(
-            r"(?isx) \bassert(s|ing|ions?)?\b
-            | \b(tests?|cases?)\b.*\b(verifies|verifying|proves|proving|checks\ that|verify\ an?|require)\b
-            | \bfailing\ (\w+\ )?tests?(:\s+\w|\b.*`[a-z]+(_[a-z0-9]+){3,}`)"
-        );
-        static MENTIONED: LazyLock<Regex> = pattern!(r"(?i)\b(tests?|pytest)\b");
-        let of = |block: &Block| match block.is_code() {
-            true if ASSERTION.is_match(&block.text) => Tests::Fixed,
-            false if EXISTING.is_match(&block.text) || INLINE_ASSERTION.is_match(&block.text) => {
-                Tests::Fixed
-            }
-            false if DESCRIBED.is_match(&block.text) => Tests::Described,
-            _ if MENTIONED.is_match(&block.text) => Tests::Mentioned,
-            _ => Tests::None,
-        };
-        self.blocks.iter().map(of).max().unwrap_or(Tests::None)
+        tests_in(&self.blocks)
     }
 }
 
@@ -158,7 +117,7 @@ impl Field {
         match block.kind {
             _ if FILES.is_match(&block.text) => Self::Files,
             _ if STEP.is_match(&block.text) => Self::Other,
-            Kind::Item(_) => self,
+            Kind::Item(_) | Kind::Row => self,
             _ if self == Self::Files && FILE_VERB.is_match(&block.text) => self,
             _ => Self::Other,
         }

@@ -18,6 +18,8 @@ pub enum ReviewError {
     TooLarge { bytes: usize },
     #[error("`{0}` and HEAD have no commit in common")]
     Unrelated(String),
+    #[error("this clone is too shallow to have the parent of commit {0}")]
+    Shallow(String),
     #[error("no earlier review of `{0}` can be resumed")]
     NothingToResume(Target),
     #[error("{} was written by a newer spawnwise", .0.display())]
@@ -61,6 +63,7 @@ impl Hinted for ReviewError {
                 "leave out generated files with --exclude, or review it in parts with --commit"
             }
             Self::Unrelated(_) => "check the ref; a shallow clone needs `git fetch --unshallow`",
+            Self::Shallow(_) => "fetch it with `git fetch --deepen=1`",
             Self::NothingToResume(_) => {
                 "the target, branch, reviewers, settings and lenses must all match; leave out --resume to start afresh"
             }

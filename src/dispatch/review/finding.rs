@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
+    #[serde(alias = "Yes")]
     Yes,
+    #[serde(alias = "with fixes", alias = "with_fixes", alias = "With fixes")]
     WithFixes,
+    #[serde(alias = "No")]
     No,
 }
 
@@ -35,8 +38,10 @@ pub enum Severity {
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Certainty {
+    #[serde(alias = "Confirmed")]
     Confirmed,
     #[default]
+    #[serde(alias = "Guess")]
     Guess,
 }
 
@@ -53,6 +58,9 @@ pub enum Category {
     Performance,
     Maintainability,
     Docs,
+    // A model that no schema binds invents categories, which is no reason to lose its review.
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -22,11 +22,12 @@ pub use history::Earlier;
 pub use lens::Lens;
 pub use outcome::{Outcome, Part};
 pub use packet::{Packet, Target};
-pub use reviewer::Reviewer;
+pub use reviewer::{DEFAULT_VARIABLES, Reviewer};
 
 use super::runner::Runner;
-use super::{DEFAULT_TIMEOUT, Failure, answer};
+use super::{DEFAULT_TIMEOUT, Failure, answer, store};
 use crate::catalog::Setting;
+use crate::sys::git::Reach;
 use finding::Answer;
 use prompt::Prompt;
 use reviewer::{Assignment, OnThread};
@@ -44,6 +45,8 @@ pub struct Review {
     pub earlier: Option<Earlier>,
     pub allow_subagents: bool,
     pub timeout: Duration,
+    /// Those of [`DEFAULT_VARIABLES`] that the user has not set.
+    pub variables: Vec<(&'static str, &'static str)>,
 }
 
 impl Review {
@@ -58,6 +61,7 @@ impl Review {
             earlier: None,
             allow_subagents: false,
             timeout: DEFAULT_TIMEOUT,
+            variables: Vec::new(),
         }
     }
 
@@ -101,7 +105,7 @@ impl Review {
         let content_file = dunce::canonicalize(scratch.path())?.join("packet.txt");
         fs::write(&content_file, &self.packet.content)?;
 
-        let before = self.packet.git.fingerprint()?;
+        let before = self.packet.git.fingerprint(self.reach())?;
         let started = Instant::now();
         let parts = thread::scope(|scope| {
             let (file, on_thread) = (&content_file, &on_thread);
@@ -113,11 +117,11 @@ impl Review {
                 .collect()
         });
         // The answers are paid for, so not even a wrecked repository may lose them.
-        let changes = self
-            .packet
-            .git
-            .changes_since(&before)
-            .unwrap_or_else(|error| vec![error.to_string()]);
+        let mut changes = match self.packet.git.fingerprint(self.reach()) {
+            Ok(after) => after.changes_since(&before),
+            Err(error) => vec![error.to_string()],
+        };
+        changes.retain(|name| !Path::new(name).starts_with(store::FOLDER));
         let mut outcome = Outcome::new(parts, &self.packet, &changes, started.elapsed());
         if !self.lenses.is_empty() {
             let names: Vec<_> = self.lenses.iter().map(|lens| lens.name.as_str()).collect();
@@ -127,6 +131,17 @@ impl Review {
             ));
         }
         Ok(outcome)
+    }
+
+    /// Nothing holds a command of the user's back, so it is watched more widely. For the confined
+    /// reviewers, that would only let a build or a log void a review that was paid for.
+    fn reach(&self) -> Reach {
+        let is_free = |reviewer: &Reviewer| matches!(reviewer, Reviewer::Command { .. });
+        if self.reviewers.iter().any(is_free) {
+            Reach::Surroundings
+        } else {
+            Reach::Work
+        }
     }
 
     fn hear(

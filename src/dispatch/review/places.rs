@@ -81,7 +81,7 @@ mod tests {
             .run(["rm", "--quiet", "gone.rs"])
             .unwrap();
 
-        let work = Packet::build(&repo.git, Target::Uncommitted, None).unwrap();
+        let work = Packet::build(&repo.git, Target::Uncommitted, None, &[]).unwrap();
         for (file, line) in [("src/a.rs", Some(2)), ("gone.rs", Some(1)), ("src", None)] {
             assert_eq!(work.missing_place(file, line), None, "{file}");
         }
@@ -96,7 +96,7 @@ mod tests {
             );
         }
 
-        let commit = Packet::build(&repo.git, Target::Commit("HEAD".into()), None).unwrap();
+        let commit = Packet::build(&repo.git, Target::Commit("HEAD".into()), None, &[]).unwrap();
         assert_eq!(
             commit.missing_place("src/a.rs", Some(2)).unwrap(),
             "the file has 1 line"
@@ -107,7 +107,7 @@ mod tests {
     fn a_file_has_one_name_however_it_is_cited() {
         let repo = Repo::new();
         repo.write("src/a.rs", "1\n");
-        let packet = Packet::build(&repo.git, Target::Uncommitted, None).unwrap();
+        let packet = Packet::build(&repo.git, Target::Uncommitted, None, &[]).unwrap();
         let absolute = repo.git.dir().join("src/a.rs").display().to_string();
         for cited in ["src/a.rs", "./src/a.rs", "b/src/a.rs", &absolute] {
             assert_eq!(packet.normalise(cited), "src/a.rs");

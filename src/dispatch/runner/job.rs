@@ -30,6 +30,8 @@ pub struct Job {
     /// `KEY=VALUE` overrides of Codex's config.
     pub config: Vec<String>,
     pub ignore_user_config: bool,
+    /// Holds every command in the sandbox, even one that the user's rules let out.
+    pub ignore_rules: bool,
     /// Keeps the project's own config, hooks, MCP servers and AGENTS.md out of the run.
     pub distrust_project: bool,
     pub standard_tier: bool,
@@ -55,6 +57,7 @@ impl Job {
             timeout: DEFAULT_TIMEOUT,
             config: Vec::new(),
             ignore_user_config: false,
+            ignore_rules: sandbox == Sandbox::ReadOnly,
             distrust_project: false,
             standard_tier: false,
         }

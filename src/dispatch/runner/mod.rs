@@ -185,6 +185,7 @@ impl Runner {
             schema: schema.as_deref(),
             allow_subagents: job.allow_subagents,
             ignore_user_config: job.ignore_user_config,
+            ignore_rules: job.ignore_rules || job.ignore_user_config,
             standard_tier: job.standard_tier,
             config: job
                 .config

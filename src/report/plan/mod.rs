@@ -4,3 +4,4 @@ mod check;
 mod run;
 
 pub use check::DryRun;
+pub use run::Ran;

@@ -1,19 +1,30 @@
 //! A plan's run: what a person needs before merging.
 
+use serde::Serialize;
+
 use crate::dispatch::plan::run::{FIX_ROUNDS, Line, Noted, Stop, Summary, TaskStatus};
 use crate::dispatch::review::{Certainty, Finding};
 use crate::report::words::{self, NONE, count};
 use crate::report::{Column, Document, Report, Table, Tone};
 
-impl Report for Summary {
+#[derive(Serialize)]
+pub struct Ran<'a> {
+    #[serde(flatten)]
+    pub summary: &'a Summary,
+    /// The command that goes on with the run.
+    pub resume: String,
+}
+
+impl Report for Ran<'_> {
     fn document(&self) -> Document {
+        let summary = self.summary;
         let mut document = Document::default();
-        tasks(&mut document, self);
-        before_merging(&mut document, self);
-        steps(&mut document, self);
-        match &self.stop {
-            Some(stop) => stopped(&mut document, self, stop),
-            None => finished(&mut document, self),
+        tasks(&mut document, summary);
+        before_merging(&mut document, summary);
+        steps(&mut document, summary);
+        match &summary.stop {
+            Some(stop) => stopped(&mut document, summary, stop, &self.resume),
+            None => finished(&mut document, summary, &self.resume),
         }
         document
     }
@@ -160,7 +171,7 @@ fn steps(document: &mut Document, summary: &Summary) {
         .note(words::price_basis(usage));
 }
 
-fn finished(document: &mut Document, summary: &Summary) {
+fn finished(document: &mut Document, summary: &Summary, resume: &str) {
     let verdict = summary
         .verdict
         .map_or(NONE.to_owned(), |verdict| verdict.to_string());
@@ -198,16 +209,12 @@ fn finished(document: &mut Document, summary: &Summary) {
     if !summary.ok {
         document.fact(
             "Next",
-            format!(
-                "commit fixes there; `{}` then reviews again",
-                resume(summary)
-            ),
+            format!("commit fixes there; `{resume}` then reviews again"),
         );
     }
 }
 
-fn stopped(document: &mut Document, summary: &Summary, stop: &Stop) {
-    let resume = resume(summary);
+fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str) {
     let (why, quoted, next) = match stop {
         Stop::Question { task, question } => {
             document
@@ -263,12 +270,4 @@ fn stopped(document: &mut Document, summary: &Summary, stop: &Stop) {
     document
         .fact("Worktree", format!("`{}`", summary.worktree.display()))
         .fact("Next", next);
-}
-
-fn resume(summary: &Summary) -> String {
-    let plan = summary.plan.to_string_lossy();
-    format!(
-        "spawnwise plan run {} --resume",
-        shlex::try_quote(&plan).unwrap_or_default()
-    )
 }

@@ -4,6 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Done;
+use crate::dispatch::seconds;
 
 const VERSION: u32 = 1;
 
@@ -45,7 +46,7 @@ pub fn render(review: &Done<'_>) -> String {
         "total_tokens": outcome.usage.tokens.total(),
         "cost_usd": outcome.usage.cost,
         "unpriced_models": outcome.usage.unpriced_models,
-        "duration_seconds": outcome.duration.as_secs(),
+        "duration_seconds": seconds::of(outcome.duration),
         "reviewers": Value::from_iter(reviewers),
     }))
 }

@@ -1,5 +1,6 @@
 //! Runs git. Arguments go straight to the program, never through a shell.
 
+mod fingerprint;
 mod work_tree;
 
 use std::ffi::{OsStr, OsString};
@@ -7,6 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::thread;
+
+pub use fingerprint::Reach;
 
 use crate::error::Hinted;
 

@@ -88,18 +88,60 @@ fn a_snapshot_holds_untracked_files_and_leaves_the_index_alone() {
     assert_eq!(repo.git.run(["ls-files"]).unwrap(), "");
 }
 
+fn changes(repo: &Repo, reach: Reach, change: impl FnOnce()) -> Vec<String> {
+    let before = repo.git.fingerprint(reach).unwrap();
+    change();
+    repo.git.fingerprint(reach).unwrap().changes_since(&before)
+}
+
 #[test]
 fn a_fingerprint_shows_edits_staging_and_commits() {
     let repo = Repo::new();
     repo.write("a", "1").commit();
-    let before = repo.git.fingerprint().unwrap();
-    let changes = || repo.git.changes_since(&before).unwrap();
-    assert_eq!(changes(), [""; 0]);
+    let after = |change: &dyn Fn()| changes(&repo, Reach::Work, change);
+    assert_eq!(after(&|| _ = repo.write("a", "1")), [""; 0]);
+    assert_eq!(
+        after(&|| _ = repo.write("a", "2").write("b/c", "")),
+        ["a", "b/c"]
+    );
+    assert_eq!(after(&|| _ = repo.write("a", "3")), ["a"]);
+    assert_eq!(
+        after(&|| _ = repo.git.run(["add", "--all"])),
+        [".git/index", "a", "b/c"]
+    );
+    assert_eq!(after(&|| _ = repo.commit()), [".git/HEAD"]);
+    assert_eq!(
+        after(&|| fs::remove_file(repo.git.dir().join("a")).unwrap()),
+        ["a"]
+    );
+}
 
-    repo.write("a", "2").write("b/c", "");
-    assert_eq!(changes(), ["a", "b/c"]);
-    repo.git.run(["add", "a"]).unwrap();
-    assert_eq!(changes(), ["a", "b/c", "the index"]);
+#[test]
+fn a_fingerprint_looks_into_submodules_and_untracked_repositories() {
+    let (repo, library) = (Repo::new(), Repo::new());
+    library.write("a", "1").commit();
+    let source = library.git.dir().to_str().unwrap();
+    repo.git.run(["clone", source, "module"]).unwrap();
     repo.commit();
-    assert_eq!(changes(), ["a", "b/c", "HEAD"]);
+    repo.git.run(["init", "loose"]).unwrap();
+    repo.write("module/a", "2").write("loose/b", "1");
+    let edit = || _ = repo.write("module/a", "3").write("loose/b", "2");
+    assert_eq!(changes(&repo, Reach::Work, edit), ["loose/b", "module/a"]);
+}
+
+#[test]
+fn only_a_wide_fingerprint_shows_ignored_files_and_gits_own() {
+    let repo = Repo::new();
+    repo.write(".gitignore", ".env\nbuild/\n").commit();
+    let edit = |text: &str| {
+        repo.write(".env", text)
+            .write(&format!("build/{text}"), "")
+            .write(".git/hooks/pre-push", text);
+        repo.git.run(["config", "user.name", text]).unwrap();
+    };
+    assert_eq!(changes(&repo, Reach::Work, || edit("one")), [""; 0]);
+    assert_eq!(
+        changes(&repo, Reach::Surroundings, || edit("two")),
+        [".env", ".git/config", ".git/hooks/pre-push", "build/"]
+    );
 }

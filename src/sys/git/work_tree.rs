@@ -6,56 +6,45 @@ use std::path::Path;
 
 use super::{Git, GitError};
 
-/// All that git can see of a work tree. Ignored files are not part of it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fingerprint {
-    head: Option<String>,
-    staged: String,
-    files: String,
-}
+/// Writing an index would run the repository's `post-index-change` hook.
+const NO_HOOKS: [&str; 2] = ["-c", "core.hooksPath=/dev/null"];
+const ADD_ALL: [&str; 4] = ["-c", "core.safecrlf=false", "add", "--all"];
 
 impl Git {
     /// Stores the files as they are now, untracked ones included, and returns the id of that tree.
     /// A diff against it shows staged, unstaged and untracked work alike.
     pub fn snapshot(&self) -> Result<String, GitError> {
-        self.with_scratch_index(Self::store_files)
-    }
-
-    pub fn fingerprint(&self) -> Result<Fingerprint, GitError> {
         self.with_scratch_index(|git| {
-            Ok(Fingerprint {
-                head: git.head()?,
-                // Unlike `write-tree`, this also works in the middle of a merge.
-                staged: git.run(["ls-files", "--stage", "-z"])?,
-                files: git.store_files()?,
-            })
+            git.run(NO_HOOKS.iter().chain(&ADD_ALL))?;
+            git.run(NO_HOOKS.iter().chain(&["write-tree"]))
         })
     }
 
-    /// What has changed since `before` was taken: file names, `HEAD` and `the index`.
-    pub fn changes_since(&self, before: &Fingerprint) -> Result<Vec<String>, GitError> {
-        let now = self.fingerprint()?;
-        let mut changes = self.paths([
-            "diff-tree",
-            "-r",
-            "--name-only",
-            "-z",
-            &before.files,
-            &now.files,
-        ])?;
-        if now.head != before.head {
-            changes.push("HEAD".into());
-        } else if now.staged != before.staged {
-            changes.push("the index".into());
-        }
-        Ok(changes)
-    }
-
-    fn store_files(&self) -> Result<String, GitError> {
-        // Both commands write the index, which would run the repository's `post-index-change` hook.
-        let no_hooks = "core.hooksPath=/dev/null";
-        self.run(["-c", no_hooks, "-c", "core.safecrlf=false", "add", "--all"])?;
-        self.run(["-c", no_hooks, "write-tree"])
+    /// Gives `work` a git that compares untracked files too, and the untracked repositories, which it
+    /// cannot. Unlike a snapshot, this copies no file into the user's repository.
+    pub fn with_untracked<T>(
+        &self,
+        work: impl FnOnce(&Self, &[String]) -> Result<T, GitError>,
+    ) -> Result<T, GitError> {
+        let untracked = self.paths(["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let (repositories, mut outputs): (Vec<_>, Vec<_>) =
+            untracked.into_iter().partition(|path| path.ends_with('/'));
+        outputs.retain(|file| is_own_output(&self.dir.join(file)));
+        let skipped = repositories
+            .iter()
+            .chain(&outputs)
+            .map(|path| format!(":(exclude,literal){}", path.trim_end_matches('/')));
+        let add = [&NO_HOOKS[..], &ADD_ALL, &["--intent-to-add", "--", ":/"]].concat();
+        self.with_scratch_index(|git| {
+            git.run(add.into_iter().map(String::from).chain(skipped))?;
+            // Otherwise a binary file that was merely touched would be listed as changed.
+            git.run(
+                NO_HOOKS
+                    .iter()
+                    .chain(&["update-index", "-q", "--unmerged", "--refresh"]),
+            )?;
+            work(git, &repositories)
+        })
     }
 
     fn with_scratch_index<T>(
@@ -81,4 +70,24 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let written = fs::metadata(from)?.modified()?;
     fs::copy(from, to)?;
     File::options().write(true).open(to)?.set_modified(written)
+}
+
+/// Whether our own output is redirected to this file, which makes it no part of anybody's work.
+#[cfg(unix)]
+pub(super) fn is_own_output(path: &Path) -> bool {
+    use std::os::fd::{AsFd, BorrowedFd};
+    use std::os::unix::fs::MetadataExt;
+
+    let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
+    let of_stream = |stream: BorrowedFd<'_>| {
+        let file = File::from(stream.try_clone_to_owned().ok()?);
+        file.metadata().ok().map(identity)
+    };
+    let streams = [io::stdout().as_fd(), io::stderr().as_fd()].map(of_stream);
+    fs::metadata(path).is_ok_and(|metadata| streams.contains(&Some(identity(metadata))))
+}
+
+#[cfg(not(unix))]
+pub(super) fn is_own_output(_: &Path) -> bool {
+    false
 }

@@ -290,6 +290,27 @@ fn code_fences_neither_invent_nor_hide_tasks() {
 }
 
 #[test]
+fn tables_hold_files_and_requirements_and_notes_are_no_task() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "project/spec.md",
+        "## Requirements\n\n| Id | What |\n|-|-|\n| R1 | Parse |\n| R2 | Send webhooks |\n",
+    );
+    let task = "**Files:**\n\n| Action | Path |\n|-|-|\n| Create | `a.go` |\n| Read | `b.go` |\n\n\
+        ### Task 1 notes\n\nCovers R1.\n\n- Consumes: `Row`, normalizeName";
+    let report = check_in(
+        &sandbox,
+        &format!("**Spec:** spec.md\n\n{}", plan(&[("A", task)])),
+    );
+    assert_eq!(column(&report["tasks"], "/files"), json!([["a.go"]]));
+    assert_eq!(
+        found(&report, "uncovered-requirement"),
+        ["warning: no task mentions: R2: Send webhooks"]
+    );
+    assert_eq!(found(&report, "unproduced-name").len(), 2);
+}
+
+#[test]
 fn tasks_that_are_numbered_oddly_are_reported() {
     let report = check("## Task 1: A\n## Task 1: B\n## Task 3: C\n## Task 3b: D\n");
     assert_eq!(found(&report, "task-number").len(), 3);

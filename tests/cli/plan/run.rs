@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::team::Role::{FinalReviewer, Implementer, Reviewer};
 use super::team::*;
-use crate::exec::column;
-use crate::lab::{Lab, Wire, fail, out_of_quota, say};
+use crate::exec::{allow_touch, column};
+use crate::lab::{Lab, Wire, fail, out_of_quota, say, shell};
 
 const START: &[&str] = &["--gate", GATE, "--json"];
 const RESUME: &[&str] = &["--resume", "--json"];
@@ -141,7 +141,7 @@ fn strays_and_findings_are_sent_back() {
         }
         Implementer(1) => Some(work(
             wire,
-            "echo good > alpha.py; touch 'stray file.txt' uv.lock",
+            "echo good > alpha.py; touch 'stray file.txt'; seq 200000 > uv.lock",
             done(),
         )),
         Reviewer(1) if !wire.mentions("Off by one") => Some(say(verdict(
@@ -288,9 +288,11 @@ fn an_outage_or_a_prose_review_stops_the_run_and_costs_no_round() {
 fn the_budget_covers_the_run_across_resumes() {
     let lab = team(|_, _| None);
     let budget = ["--budget-usd", "0.0001"];
+    let report = run(&lab, &[START, &budget].concat()).exits(1).json();
+    assert_eq!(report["stop"]["kind"], "budget");
     assert_eq!(
-        run(&lab, &[START, &budget].concat()).exits(1).json()["stop"]["kind"],
-        "budget"
+        report["resume"],
+        "spawnwise plan run plan.md --resume --budget-usd 0.0001"
     );
     lab.clear_wire();
     assert_eq!(
@@ -298,6 +300,22 @@ fn the_budget_covers_the_run_across_resumes() {
         "budget"
     );
     assert!(lab.wire().is_empty());
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn no_rule_of_the_users_lets_an_implementer_out_of_its_worktree() {
+    let lab = team(|_, _| None);
+    allow_touch(&lab);
+    let outside = lab.path("outside");
+    let touch = shell(&format!("touch {}", outside.display()));
+    lab.script("/root", [touch.clone(), fail(401)]);
+    run(&lab, START).exits(2);
+    assert!(!outside.exists());
+
+    lab.script("/root", [touch, say("done")]);
+    lab.run(&["exec", "tier-cheap", "Go."]).success();
+    assert!(outside.exists(), "a job that may write keeps the rules");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{answer, division_by_zero, front_matter, make_a_change};
-use crate::exec::{assert_counts, column, interrupt, start};
+use crate::exec::{allow_touch, assert_counts, column, interrupt, start};
 use crate::lab::{Lab, NEW_CODEX, Reply, fail, hang, say, shell, spawn, wait};
 
 /// The path of the packet, which has a line of the prompt to itself.
@@ -137,6 +137,7 @@ fn a_resumed_review_keeps_its_thread_setting_and_sandbox() {
     for lab in Lab::each() {
         make_a_change(&lab);
         lab.configure("sandbox_mode = 'danger-full-access'");
+        allow_touch(&lab);
         let mut fixed = answer("yes", &[]);
         fixed["fixed"] = json!([1]);
         let first = answer("with-fixes", &[division_by_zero()]);

@@ -6,7 +6,7 @@ mod other_clis;
 use serde_json::{Value, json};
 
 use crate::exec::column;
-use crate::support::Sandbox;
+use crate::support::{BINARY, Sandbox};
 
 /// One commit on `main`, and an uncommitted change to `mean.py`.
 fn make_a_change(sandbox: &Sandbox) {
@@ -292,14 +292,52 @@ fn a_missing_reviewer_fails_alone() {
 #[test]
 fn a_reviewer_that_writes_is_caught() {
     let panel = Panel::new();
-    panel.seat(&[("ann", "echo '# tidied' >> mean.py; touch notes")]);
+    panel.seat(&[("ann", "echo '# tidied' >> mean.py; touch notes .env")]);
+    panel.0.write("project/.gitignore", ".env");
     panel.answers("ann", answer("yes", &[]));
     let result = panel
         .review("ann", &["--json"])
         .exits(1)
-        .says("the work tree changed: mean.py, notes")
+        .says("the work tree changed: .env, mean.py, notes")
         .json();
     assert_eq!(result["verdict"], "no");
+}
+
+#[test]
+fn the_reviews_own_log_is_neither_reviewed_nor_a_change() {
+    let panel = Panel::new();
+    panel.answers("ann", answer("yes", &[]));
+    let log = std::fs::File::create(panel.0.path("project/review.log")).unwrap();
+    let mut command = panel.0.command(BINARY);
+    command
+        .args(["review", "--uncommitted", "--with", "ann"])
+        .stderr(log);
+    panel.0.finish(&mut command).success();
+    assert!(!panel.0.read("ann.prompt").contains("review.log"));
+}
+
+#[test]
+fn an_answer_may_be_spelt_as_a_model_without_a_schema_would() {
+    let panel = Panel::new();
+    let mut loose = finding("Minor", "Untyped", "mean.py", 1);
+    (loose["category"], loose["certainty"]) = ("style".into(), "Confirmed".into());
+    panel.answers("ann", answer("With fixes", &[loose]));
+    let result = panel.review("ann", &["--json"]).exits(1).json();
+    assert_eq!(result["verdict"], "with-fixes");
+    assert_eq!(result["findings"][0]["category"], "other");
+}
+
+#[test]
+fn claude_codes_retries_are_cut_short_unless_the_user_has_set_them() {
+    let mut panel = Panel::new();
+    panel.seat(&[("ann", "printenv CLAUDE_CODE_MAX_RETRIES >> ../retries")]);
+    panel.review("ann", &[]);
+    panel
+        .0
+        .env
+        .push(("CLAUDE_CODE_MAX_RETRIES".into(), "9".into()));
+    panel.review("ann", &[]);
+    assert_eq!(panel.0.read("retries"), "4\n9\n");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 use super::Lint;
 use crate::check::Severity;
 use crate::dispatch::plan::files::Action;
@@ -30,7 +32,7 @@ pub fn unproduced(lint: &mut Lint, root: &Path) {
         defined.extend(names::defined(task));
     }
     let mut seen = HashSet::new();
-    wanted.retain(|(_, name)| seen.insert(name.identifier.clone()));
+    wanted.retain(|(at, name)| seen.insert((*at, name.identifier.clone())));
     let in_code = find_in_code(root, &wanted);
     wanted.retain(|(_, name)| !in_code.contains(&name.identifier));
 
@@ -87,7 +89,8 @@ pub fn unproduced(lint: &mut Lint, root: &Path) {
         );
     }
     if let Some(&(line, _)) = unverified.first() {
-        let names: Vec<_> = unverified.into_iter().map(|(_, name)| name).collect();
+        let names: IndexSet<_> = unverified.into_iter().map(|(_, name)| name).collect();
+        let names = Vec::from_iter(names);
         lint.report(
             RULE,
             Severity::Note,

@@ -143,7 +143,7 @@ fn requirements(spec: &str) -> Vec<Requirement> {
                 line: block.line,
                 text: block.text,
             }),
-            Kind::Paragraph => {
+            Kind::Paragraph | Kind::Row => {
                 let sentences = SENTENCE.find_iter(&block.text);
                 found.extend(
                     sentences

@@ -6,10 +6,10 @@ use regex::Regex;
 
 use super::Lint;
 use crate::check::Severity;
+use crate::dispatch::plan::assertions::Tests;
 use crate::dispatch::plan::files::Listed;
 use crate::dispatch::plan::markdown::Kind;
 use crate::dispatch::plan::pattern;
-use crate::dispatch::plan::task::Tests;
 
 pub fn files_and_tests(lint: &mut Lint) {
     for task in &lint.plan.tasks {

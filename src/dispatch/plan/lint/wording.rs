@@ -32,27 +32,40 @@ pub fn undecided(lint: &mut Lint) {
 
 fn undecided_lines(block: &Block) -> Vec<(usize, &str, Severity)> {
     static MARKER: LazyLock<Regex> = pattern!(
-        r"(?x) \b(?i:tbd)\b | \b(TBC|TODO|FIXME)\b\s*($|[:(\])—.,-]) | (^|[:(\[]\s*)(TODO|FIXME)\s+[a-z] | \?\?\? | 미정\b
+        r"(?x) \b(?i:tbd|t\.b\.d)\b | \bTBA\b | \b(TBC|TODO|FIXME)\b\s*($|[:(\])—.,-])
+        | (^|[:(\[]\s*)(TODO|FIXME)\s+[A-Za-z] | \?\?\? | 미정\b
         | (?i: \bto\ be\ (decided|determined|defined|confirmed)\b | \bfill\ in\ (the\ )?(details|later)\b
-             | \b(implement|decide|figure\ out)(\ this|\ it)?\ later\b | \bfigure\ (this|it)\ out\ later\b )"
+             | \b(implement|decide|figure\ out)(\ this|\ it)?\ later\b | \bfigure\ (this|it)\ out\ later\b
+             | \bnot\ (yet\ decided|decided\ yet)\b | (\(|:\ |\bstill\ )undecided\b )"
     );
     static VAGUE: LazyLock<Regex> = pattern!(
         r"(?ix) \b(appropriate|proper|suitable)\ (error\ handling|validation)\b
         | \bhandle\ (the\ |all\ |any\ )?(edge\ cases|errors)(\s*$|\.|\ (as\ needed|appropriately))
         | \badd\ (validation|error\ handling)(\s*$|\.|\ as\ needed) | \btests\ for\ the\ above\b
-        | \b(similar\ to|same\ as)\ task\ \d"
+        | \b(similar\ to|same\ as)\ task\ \d | \bas\ appropriate\b | ^todo: | :\s*todo\W*$ | ^xxx\b
+        | \b(decide|choose|pick|figure\ out)\b[^.,;]{0,40}\blater\b | [\[<](placeholder|fill\ in)\b"
     );
-    static IN_CODE: LazyLock<Regex> = pattern!(r"(//|#|/\*|--)\s*(TODO|TBD|FIXME)\b");
+    static IN_CODE: LazyLock<Regex> =
+        pattern!(r"(//|#|/\*|--)\s*(TODO|TBD|FIXME)\b|[=:]\s*\W?TBD\b");
     static DENIED: LazyLock<Regex> = pattern!(
-        r#"(?i)\b(no|without|remove|removes|delete|replace)\b[^.:;]*\b(tbd|todo|fixme)|["“](tbd|todo|fixme)"#
+        r#"(?ix) ( \b(no|without|(remove|delete|replace|resolve)s?)
+                   ([\s(]+(the|an?|any|all|every|this|that|its|remaining|old|stale|unresolved|placeholders?[,:]?))* [\s(]+
+                 | ["“] )
+                 (tbd|todo|fixme)s? (([\s/,]|\bor\b|\band\b)+(tbd|todo|fixme)s?)*"#
     );
-    let severity = |text: &str| match block.is_code() {
-        // The code may be what a step replaces, so a marker there is less sure.
-        true => IN_CODE.is_match(text).then_some(Severity::Warning),
-        false => match without_spans(text) {
-            text if MARKER.is_match(&text) && !DENIED.is_match(&text) => Some(Severity::Error),
-            text => VAGUE.is_match(&text).then_some(Severity::Warning),
-        },
+    // In a code span a marker is being spoken of, unless it is all that a field has for a value.
+    static AS_VALUE: LazyLock<Regex> = pattern!(r":\s*`(?i:tbd)`");
+    let severity = |text: &str| {
+        if block.is_code() {
+            // The code may be what a step replaces, so a marker there is less sure.
+            return IN_CODE.is_match(text).then_some(Severity::Warning);
+        }
+        let prose = without_spans(text);
+        let prose = DENIED.replace_all(&prose, "");
+        if MARKER.is_match(&prose) || AS_VALUE.is_match(text) {
+            return Some(Severity::Error);
+        }
+        VAGUE.is_match(&prose).then_some(Severity::Warning)
     };
     block
         .numbered_lines()
@@ -83,6 +96,33 @@ pub fn outside_the_work_tree(lint: &mut Lint) {
                 ),
                 "`plan run` leaves this to you; move it to a section after the tasks",
             );
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dispatch::plan::markdown::blocks;
+
+    #[test]
+    fn a_marker_is_excused_only_where_it_is_itself_denied() {
+        let (error, warning) = (Some(Severity::Error), Some(Severity::Warning));
+        for (text, expected) in [
+            ("Delete rows older than TBD days.", error),
+            ("Return no more than TBD rows.", error),
+            ("Remove the TODO. The limit is TBD.", error),
+            ("TODO Add retries", error),
+            ("- Modify: `TBD`", error),
+            ("Redis or Memcached (undecided)", error),
+            ("We will decide on the format later.", warning),
+            ("```\nLIMIT = TBD\n```", warning),
+            ("Placeholder scan: no TBD, TODO or FIXME.", None),
+            ("Search for `TBD` and \"TODO:\".", None),
+        ] {
+            let blocks = blocks(text);
+            let found = undecided_lines(&blocks[0]).first().map(|found| found.2);
+            assert_eq!(found, expected, "{text}");
         }
     }
 }

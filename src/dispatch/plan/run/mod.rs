@@ -77,7 +77,7 @@ struct Execution<'a> {
 }
 
 pub fn run(setup: Setup, mut saved: Saved) -> Result<Ended, PlanError> {
-    for setting in setup.assessment.settings() {
+    for setting in setup.assessment.settings(setup.policy) {
         setup.runner.require_price(&setting.model)?;
     }
     let (_lock, worktree) = saved.open()?;

@@ -2,6 +2,8 @@
 
 use super::state::{Attempt, Phase, Step, StepKind, add_new};
 use super::{Execution, FIRST_ESCALATED_ROUND, FIX_ROUNDS, Halt, Stop, prompts};
+use crate::dispatch::gate::Gate;
+use crate::dispatch::plan::files::is_lock_file;
 use crate::dispatch::plan::routing;
 use crate::dispatch::plan::task::Task;
 use crate::dispatch::review::{Severity, Verdict};
@@ -69,18 +71,22 @@ impl Execution<'_> {
             attempt.gated_tree = Some(self.worktree.git()?.snapshot()?);
             return Ok(Phase::Files);
         }
-        // No implementer can put a mistyped gate right, unless it is a script that the task is to write.
-        let program = command.split_whitespace().next().unwrap_or_default();
-        let is_missing = result.could_not_start() && result.output.contains(&format!("{program}:"));
-        if is_missing
-            && result.output.lines().count() == 1
-            && !task.lists(program.trim_start_matches("./"))
+        let gate = Gate::new(command);
+        if gate
+            .unstartable(&result)
+            .is_some_and(|program| !self.lists(task, program))
         {
             return Err(Halt::Stop(Stop::Gate {
                 output: result.output,
             }));
         }
         attempt.fix_or_stop(prompts::gate_failed(command, &result))
+    }
+
+    fn lists(&self, task: &Task, path: &str) -> bool {
+        task.files
+            .iter()
+            .any(|file| file.covers_in(self.worktree.path(), path))
     }
 
     fn check_files(&self, task: &Task, attempt: &mut Attempt) -> Result<Phase, Halt> {
@@ -94,7 +100,7 @@ impl Execution<'_> {
                 attempt.fix_or_stop(prompts::UNCHANGED.to_owned())
             };
         }
-        let is_stray = |path: &String| !task.lists(path) && !attempt.explained.contains(path);
+        let is_stray = |path: &String| !self.lists(task, path) && !attempt.explained.contains(path);
         let strays: Vec<_> = changed.into_iter().filter(is_stray).collect();
         let (tolerated, strays): (Vec<_>, Vec<_>) = strays
             .into_iter()
@@ -189,17 +195,4 @@ impl Attempt {
             problem,
         }))
     }
-}
-
-/// A package manager rewrites these when a listed manifest changes, and plans seldom list them.
-fn is_lock_file(path: &str) -> bool {
-    [
-        ".lock",
-        "-lock.json",
-        "-lock.yaml",
-        "go.sum",
-        "Package.resolved",
-    ]
-    .iter()
-    .any(|end| path.ends_with(end))
 }

@@ -10,7 +10,8 @@ use super::state::Step;
 use super::{Execution, Halt};
 use crate::catalog::Setting;
 use crate::dispatch::gate::{Gate, GateResult};
-use crate::dispatch::review::{Outcome, Packet, Review, Target};
+use crate::dispatch::plan::files::is_lock_file;
+use crate::dispatch::review::{Outcome, Packet, Review};
 use crate::dispatch::runner::{Job, Sandbox};
 use crate::dispatch::{Failure, answer};
 use crate::ledger::Request;
@@ -27,6 +28,8 @@ impl Execution<'_> {
         let job = Job {
             schema: Some(answer::schema::<Account>()),
             resume,
+            // Plans often end with a push, and users often have a rule that allows one.
+            ignore_rules: true,
             allow_subagents: self.setup.allow_subagents,
             timeout: self.setup.timeout,
             ..Job::new(
@@ -68,7 +71,7 @@ impl Execution<'_> {
         prompt: ReviewPrompt,
     ) -> Result<Outcome, Halt> {
         self.check_not_halted()?;
-        let packet = Packet::build(self.worktree.git()?, Target::Base(base), Some(prompt.brief))?;
+        let packet = Packet::abridged(self.worktree.git()?, base, prompt.brief, is_lock_file)?;
         let review = Review {
             label: Some(step.label()),
             instructions: Some(prompt.instructions.to_owned()),

@@ -18,6 +18,9 @@ use crate::dispatch::runner::{Job, RunError, Runner, Sandbox};
 use crate::dispatch::{Failure, answer};
 use crate::sys::process::{Ending, Finished, Supervised};
 
+/// Left alone, Claude Code retries even a refused login for three minutes.
+pub const DEFAULT_VARIABLES: [(&str, &str); 1] = [("CLAUDE_CODE_MAX_RETRIES", "4")];
+
 /// Gemini takes seconds merely to start.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -163,7 +166,8 @@ impl Assignment<'_> {
     }
 
     /// Runs `command` to its own end, whatever its exit status.
-    fn supervise(&self, command: Command, input: String) -> Result<Finished, Failure> {
+    fn supervise(&self, mut command: Command, input: String) -> Result<Finished, Failure> {
+        command.envs(self.review.variables.iter().copied());
         let finished = Supervised::new(command)
             .stdin(input)
             .timeout(self.review.timeout)
