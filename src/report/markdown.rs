@@ -13,12 +13,7 @@ fn block(block: &Block) -> String {
     match block {
         Block::Heading(text) => format!("## {}", escape(text)),
         Block::Paragraph(cell) => toned(cell),
-        Block::Facts(facts) => lines(
-            facts
-                .iter()
-                .map(|(label, value)| format!("- **{}:** {}", escape(&label.text), toned(value)))
-                .collect(),
-        ),
+        Block::Facts(facts) => lines(facts.iter().map(fact).collect()),
         Block::Bullets(bullets) => lines(
             bullets
                 .iter()
@@ -34,6 +29,15 @@ fn block(block: &Block) -> String {
         Block::Code(text) => fenced(text),
         Block::Table(rows) => table(rows),
     }
+}
+
+fn fact((label, value): &(Cell, Cell)) -> String {
+    let lines: Vec<String> = value
+        .text
+        .lines()
+        .map(|line| toned(&value.tone.on(line)))
+        .collect();
+    format!("- **{}:** {}", escape(&label.text), lines.join("<br>"))
 }
 
 fn table(table: &Table) -> String {
@@ -106,8 +110,14 @@ mod tests {
     use super::*;
     use crate::report::Column;
 
-    proptest! {
-        #![proptest_config(crate::testing::seeded(512))]
+    #[test]
+    fn a_fact_keeps_its_lines() {
+        let mut document = Document::default();
+        document.fact("Quota", "9% used\n<b>20% used");
+        assert_eq!(render(&document), "- **Quota:** 9% used<br>\\<b>20% used\n");
+    }
+
+    proptest! { #![proptest_config(crate::testing::seeded(512))]
 
         #[test]
         fn text_in_a_cell_stays_text(text in r"[a-c `*_|<>\[\]()!#\\\n]{0,24}") {

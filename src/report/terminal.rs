@@ -118,12 +118,19 @@ fn hang(lead: &str, text: &str, tone: Tone, width: usize) -> Vec<String> {
 }
 
 fn wrap(text: &str, width: usize, break_words: bool) -> Vec<String> {
+    const TIE: &str = "\u{a0}";
+    // A command that is broken over two lines cannot be copied.
+    let tie = |(position, piece): (usize, &str)| {
+        let is_short_span = position % 2 == 1 && piece.width() <= width * 2 / 3;
+        piece.replace(' ', if is_short_span { TIE } else { " " })
+    };
+    let pieces: Vec<String> = text.split('`').enumerate().map(tie).collect();
     let options = Options::new(width)
         .word_splitter(WordSplitter::NoHyphenation)
         .break_words(break_words);
-    textwrap::wrap(text, options)
-        .into_iter()
-        .map(Cow::into_owned)
+    textwrap::wrap(&pieces.join("`"), options)
+        .iter()
+        .map(|line| line.replace(TIE, " "))
         .collect()
 }
 
@@ -270,6 +277,14 @@ mod tests {
             "Name            Cost\n/home/…efront  $1.00\n"
         );
         assert!(plain(&document, 80).contains("/home/someone/code/storefront     12  $1.00"));
+    }
+
+    #[test]
+    fn a_command_stays_on_one_line() {
+        assert_eq!(
+            wrap("To mend it, run `spawnwise setup` now", 30, false),
+            ["To mend it, run", "`spawnwise setup` now"]
+        );
     }
 
     #[test]
