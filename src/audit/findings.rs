@@ -30,7 +30,6 @@ pub struct Finding {
     pub message: String,
     pub advice: &'static str,
     /// For a child that nobody may have wanted, the instructions that ask for delegation.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub delegation_triggers: Vec<Place>,
 }
 

@@ -23,7 +23,7 @@ pub use rule::Rule;
 pub use setup::Setup;
 use setup::Setups;
 
-use crate::catalog::PriceList;
+use crate::catalog::{PriceList, Usd};
 use crate::codex::Home;
 use crate::ledger::{Notice, Selection};
 
@@ -70,5 +70,10 @@ impl Audit {
             findings,
             warnings,
         }
+    }
+
+    /// The dollars of all findings, each counted once.
+    pub fn at_stake(&self) -> Usd {
+        self.rules.iter().map(|total| total.cost_usd).sum()
     }
 }

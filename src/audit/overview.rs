@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use crate::ledger::usage::{Dimension, Order, Row, group};
 use crate::ledger::{Kind, QuotaPoints, Selection, Tally, Thread, quota_points};
 
 #[derive(Debug, Serialize)]
@@ -19,6 +20,8 @@ pub struct Overview {
     pub subagent_threads: usize,
     /// The totals by the kind of each request.
     pub kinds: BTreeMap<Kind, Tally>,
+    /// The totals by model and effort, dearest first.
+    pub settings: Vec<Row>,
     pub cache_hit_rate: Option<f64>,
     pub quota: Option<QuotaReading>,
     /// Dearest first.
@@ -67,7 +70,15 @@ impl Overview {
             first_request: selection.requests().map(|(_, request)| request.at).min(),
             last_request: sessions.iter().map(|session| session.last_request).max(),
             subagents: sessions.iter().map(|session| &session.subagents).sum(),
-            subagent_threads: selection.threads().filter(is_subagent).count(),
+            subagent_threads: selection
+                .threads()
+                .filter(|thread| thread.is_subagent())
+                .count(),
+            settings: group(
+                selection,
+                &[Dimension::Model, Dimension::Effort],
+                Order::Cost,
+            ),
             cache_hit_rate: totals.tokens.cache_share(),
             quota: QuotaReading::latest(selection),
             totals,
@@ -76,10 +87,6 @@ impl Overview {
             zone: selection.zone().clone(),
         }
     }
-}
-
-fn is_subagent(thread: &&Thread) -> bool {
-    thread.kind == Kind::Subagent
 }
 
 fn sessions(selection: Selection<'_>) -> Vec<SessionTotal> {
@@ -101,8 +108,11 @@ fn sessions(selection: Selection<'_>) -> Vec<SessionTotal> {
             project: root.folder.clone(),
             threads: family().count(),
             total: family().flat_map(requests_of).sum(),
-            subagents: family().filter(is_subagent).flat_map(requests_of).sum(),
-            quota_points: points.get(root.id.as_str()).copied(),
+            subagents: family()
+                .filter(|thread| thread.is_subagent())
+                .flat_map(requests_of)
+                .sum(),
+            quota_points: points.get(root.id.as_str()).cloned(),
         })
     };
     let mut sessions: Vec<_> = selection

@@ -79,7 +79,7 @@ impl Rule {
                 method: "An estimate. The prefix is the previous request's input. Where over 60% of it missed the \
                          cache after a change of model or effort or a pause of over 30 minutes, the price of the \
                          missed tokens, less their cached price.",
-                remedy: "Keep one model and effort a session; `/compact` before a break.",
+                remedy: "Keep one model and effort per session; `/compact` before a break.",
             },
             Self::WaitPolling => Description {
                 name: "wait-polling",
@@ -92,7 +92,8 @@ impl Rule {
                 name: "off-policy",
                 subject: CHILD,
                 predicate: "ran against the policy",
-                method: "All that the child spent. Sessions begun before the policy last changed are not judged.",
+                method: "All that the child spent. Sessions begun before the policy last changed are not judged, \
+                         and neither are the limits on budget and quota.",
                 remedy: "Run `spawnwise probe`: it says why the policy is not in force.",
             },
             Self::RequestIgnored => Description {
@@ -100,7 +101,7 @@ impl Rule {
                 subject: CHILD,
                 predicate: "did not get what the spawn asked for",
                 method: "All that the child spent, unless only its history differed. What a preset or today's \
-                         policy explains is not counted.",
+                         policy explains is not counted, nor an older spawn that names one of its routes.",
                 remedy: "Look for other hooks; `spawnwise probe` shows what a spawn gets.",
             },
             Self::InheritedSettings => Description {

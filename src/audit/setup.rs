@@ -56,7 +56,7 @@ impl Setups {
             .unwrap_or_default();
         let mut by_project = BTreeMap::new();
         for thread in selection.threads() {
-            let Some(home) = home_of(homes, thread) else {
+            let Some(home) = thread.home(homes) else {
                 continue;
             };
             let project = selection.project(thread);
@@ -78,7 +78,8 @@ impl Setups {
 
     pub fn of(&self, selection: Selection<'_>, thread: &Thread) -> &Setup {
         let key = |home: &Home| (home.path().to_owned(), selection.project(thread).to_owned());
-        home_of(&self.homes, thread)
+        thread
+            .home(&self.homes)
             .and_then(|home| self.by_project.get(&key(home)))
             .unwrap_or(&self.here)
     }
@@ -104,13 +105,6 @@ fn hook_warnings(selection: Selection<'_>, home: &Home) -> Vec<Notice> {
         .filter(is_current)
         .map(notice)
         .collect()
-}
-
-fn home_of<'a>(homes: &'a [Home], thread: &Thread) -> Option<&'a Home> {
-    homes
-        .iter()
-        .find(|home| thread.log.starts_with(home.path()))
-        .or(homes.first())
 }
 
 impl Setup {
@@ -222,14 +216,15 @@ impl Setup {
         )
     }
 
-    /// Whether our hook, under `policy`, gives this spawn the setting that it got.
+    /// Whether the policy that governed the session of `root` gives this spawn what it got.
     pub(super) fn is_routed(
         &self,
-        policy: Option<&Policy>,
+        root: &Thread,
         request: &SpawnRequest,
         got: &Conditions,
     ) -> bool {
-        policy.is_some_and(|policy| agrees(&self.decide(policy, request, Standing::default()), got))
+        self.policy_over(root)
+            .is_some_and(|policy| agrees(&self.decide(policy, request, Standing::default()), got))
     }
 }
 

@@ -4,7 +4,7 @@ use super::logs::{self, LogArgs};
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, Context, Failure, Outcome};
 use crate::ledger::Selection;
-use crate::ledger::usage::{self, Dimension, Order, Usage};
+use crate::ledger::usage::{self, Dimension, Order, RequestRow, Usage};
 use crate::report::{csv, json};
 
 /// Add up tokens and cost by day, model, project and more
@@ -51,9 +51,11 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     logs::warn(&warnings);
 
     if args.requests {
-        let rows = usage::request_rows(selection);
+        let mut rows = usage::request_rows(selection).peekable();
         output::stream(|out| match format {
             Format::Json | Format::Jsonl => json::write_lines(out, rows),
+            // Tools that load a folder of exports refuse a file without a header.
+            _ if rows.peek().is_none() => csv::write_header(out, RequestRow::default()),
             _ => csv::write(out, rows),
         })?;
         return Ok(Answer::Yes);

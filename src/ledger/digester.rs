@@ -64,8 +64,9 @@ impl Digester {
         !self.open_calls.is_empty()
     }
 
-    /// Names the thread of a log whose first line does not.
+    /// Names the thread of a log whose first line does not. For all we know, it is a fork.
     pub fn assume_thread(&mut self, id: &str) {
+        self.stretch = Stretch::Undecided;
         self.digest.header.get_or_insert_with(|| Header {
             id: id.to_owned(),
             ..Header::default()

@@ -101,10 +101,17 @@ fn place_tree(threads: &mut [Thread], headers: &[&Header], root: usize, placed: 
             let nickname = headers
                 .get(child)
                 .and_then(|header| header.nickname.as_deref());
-            let name = nickname
-                .or(threads[child].role.as_deref())
-                .unwrap_or(threads[child].kind.name());
+            let name = nickname.map_or_else(|| made_up_name(&threads[child]), str::to_owned);
             waiting.push((child, depth + 1, format!("{}/{name}", thread.path)));
         }
+    }
+}
+
+/// Spawned siblings may share a role, so the end of the id tells them apart.
+fn made_up_name(thread: &Thread) -> String {
+    let name = thread.role.as_deref().unwrap_or(thread.kind.name());
+    match thread.id.get(thread.id.len().saturating_sub(4)..) {
+        Some(end) if thread.is_spawned => format!("{name}-{end}"),
+        _ => name.to_owned(),
     }
 }

@@ -22,7 +22,7 @@ mod warning;
 
 pub use digest::{Conditions, Edit, Span};
 pub use filter::{Bound, Filter, ProjectFilter, names};
-pub use quota::{QuotaPoints, quota_points};
+pub use quota::{Limit, QuotaPoints, quota_points};
 pub use reader::{Follower, Progress, Reader};
 pub use selection::Selection;
 pub use tally::Tally;

@@ -17,12 +17,26 @@ const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(30);
 const RESET_JITTER: i64 = 300;
 const DAY_IN_MINUTES: u32 = 24 * 60;
 
-/// Percentage points of the quota.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct QuotaPoints {
-    /// Of a window of up to a day. It can pass 100 in a session that lasts several.
-    pub five_hour: f64,
-    pub weekly: f64,
+/// Percentage points of each limit that a session saw. They can pass 100 if it outlasts a reset.
+pub type QuotaPoints = BTreeMap<Limit, f64>;
+
+/// One of a subscription's limits, by the rough length of its window. Plans differ in which they have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    Weekly,
+    FiveHour,
+    Monthly,
+}
+
+impl Limit {
+    fn lasting(minutes: Option<u32>) -> Self {
+        match minutes.unwrap_or_default() / DAY_IN_MINUTES {
+            0..=1 => Self::FiveHour,
+            2..=14 => Self::Weekly,
+            _ => Self::Monthly,
+        }
+    }
 }
 
 /// One window between two resets.
@@ -67,14 +81,7 @@ pub fn quota_points(selection: Selection<'_>) -> HashMap<&str, QuotaPoints> {
             };
             if selection.covers(reading.at) {
                 let own = points.entry(&ledger.root(thread).id).or_default();
-                let is_long = window
-                    .minutes
-                    .is_some_and(|minutes| minutes > DAY_IN_MINUTES);
-                *if is_long {
-                    &mut own.weekly
-                } else {
-                    &mut own.five_hour
-                } += rise;
+                *own.entry(Limit::lasting(window.minutes)).or_default() += rise;
             }
         }
     }

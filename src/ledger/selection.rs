@@ -89,7 +89,26 @@ impl<'a> Selection<'a> {
             warnings.extend(runs.filter_map(|run| price_warning(&run[0], prices)));
         }
         warnings.extend((unlogged > 0).then_some(Warning::UnloggedCompactions { count: unlogged }));
+        warnings.extend(self.emptiness());
         warnings.iter().map(Notice::from).collect()
+    }
+
+    /// The warning that there are requests, and that the filter lets none through.
+    fn emptiness(self) -> Option<Warning> {
+        if self.threads().next().is_some() {
+            return None;
+        }
+        let times = || {
+            self.ledger
+                .threads()
+                .flat_map(|thread| &thread.requests)
+                .map(|request| request.at)
+        };
+        let day = |at| self.zone().to_datetime(at).date();
+        Some(Warning::NothingSelected {
+            first: day(times().min()?),
+            last: day(times().max()?),
+        })
     }
 }
 

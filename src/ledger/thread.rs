@@ -11,7 +11,7 @@ use jiff::tz::Offset;
 use super::{Conditions, Edit, Span};
 use crate::catalog::{Setting, Tier, Tokens, Usd};
 use crate::codex::log::{Kind, Quota};
-use crate::codex::{History, SpawnRequest};
+use crate::codex::{History, Home, SpawnRequest};
 
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
@@ -88,6 +88,17 @@ impl Thread {
 
     pub fn started(&self) -> Option<Timestamp> {
         self.life.map(|life| life.start)
+    }
+
+    /// Whether it counts in the subagents' share, which reviews and guardians do not.
+    pub fn is_subagent(&self) -> bool {
+        self.kind == Kind::Subagent
+    }
+
+    /// The one of `homes` that holds its log, or else the first.
+    pub fn home<'a>(&self, homes: &'a [Home]) -> Option<&'a Home> {
+        let own = homes.iter().find(|home| self.log.starts_with(home.path()));
+        own.or(homes.first())
     }
 
     pub fn is_root(&self) -> bool {

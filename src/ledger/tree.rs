@@ -1,5 +1,7 @@
 //! One session as a tree of agents, with where each agent's setting came from.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -29,6 +31,8 @@ pub struct Node {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub tier: Tier,
+    /// What else its requests ran on: settings, each with its tier where that differs.
+    pub other_settings: BTreeSet<String>,
     /// `None` for a thread that no `spawn_agent` call made.
     pub model_source: Option<Source>,
     pub effort_source: Option<Source>,
@@ -120,12 +124,18 @@ impl Node {
             .children(thread)
             .map(|child| Self::new(selection, child))
             .collect();
-        let own: Tally = thread.requests[selection.positions(thread)].iter().sum();
+        let requests = &thread.requests[selection.positions(thread)];
+        let own: Tally = requests.iter().sum();
         let conditions = if thread.is_spawned {
             thread.first_conditions.as_deref()
         } else {
             thread.last_conditions()
         };
+
+        let others = requests
+            .iter()
+            .filter(|request| request.kind == thread.kind)
+            .filter_map(|request| difference(&request.conditions, conditions?));
         let (model_source, effort_source) = thread.sources().unzip();
         Self {
             thread: thread.id.clone(),
@@ -135,6 +145,7 @@ impl Node {
             model: conditions.map(|conditions| conditions.model().to_owned()),
             effort: conditions.map(|conditions| conditions.effort().to_owned()),
             tier: conditions.map(Conditions::tier).unwrap_or_default(),
+            other_settings: others.collect(),
             model_source,
             effort_source,
             asked: thread.spawn.as_ref().map(|spawn| spawn.request.clone()),
@@ -150,6 +161,15 @@ impl Node {
             children,
         }
     }
+}
+
+/// What a request `ran` on, unless that is what its agent's row has `shown`.
+fn difference(ran: &Conditions, shown: &Conditions) -> Option<String> {
+    if ran.tier() != shown.tier() {
+        return Some(format!("{} ({})", ran.setting(), ran.tier()));
+    }
+    let is_same = (ran.model(), ran.effort()) == (shown.model(), shown.effort());
+    (!is_same).then(|| ran.setting().to_string())
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -176,10 +196,16 @@ impl Hinted for LookupError {
     }
 }
 
+/// What to search ids for. One that was copied from a narrow table has lost its middle.
+pub(super) fn part_of_id(typed: &str) -> String {
+    let end = typed.rsplit_once('…').map_or(typed, |(_, end)| end);
+    end.trim().to_lowercase()
+}
+
 impl Ledger {
     /// The root of the one session in which some thread's id contains `part`.
     pub fn find_session(&self, part: &str) -> Result<&Thread, LookupError> {
-        let part = part.trim().trim_start_matches('…').to_lowercase();
+        let part = part_of_id(part);
         let matches = self
             .threads()
             .filter(|thread| thread.id.to_lowercase().contains(&part));

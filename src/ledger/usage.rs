@@ -156,7 +156,7 @@ pub fn group(selection: Selection<'_>, by: &[Dimension], order: Order) -> Vec<Ro
 }
 
 /// One request with every dimension, as a warehouse wants it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct RequestRow<'a> {
     timestamp: Timestamp,
     day: Date,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::catalog::Tier;
@@ -11,6 +12,10 @@ use crate::codex::log::MOST_LINE_MIB;
 pub enum Warning {
     #[error("found no Codex logs in {}. Name Codex's home with --codex-home", folders(.searched))]
     NoLogs { searched: Vec<PathBuf> },
+    #[error(
+        "the logs run from {first} to {last}, and --since, --until or --project leaves out all of them"
+    )]
+    NothingSelected { first: Date, last: Date },
     #[error("cannot read all of {}: {cause}. What could be read is counted", .file.display())]
     Unreadable { file: PathBuf, cause: String },
     #[error("skipped {}, which is empty", .file.display())]
@@ -70,6 +75,7 @@ impl Warning {
     pub fn code(&self) -> &'static str {
         match self {
             Self::NoLogs { .. } => "no-logs",
+            Self::NothingSelected { .. } => "nothing-selected",
             Self::Unreadable { .. } => "unreadable-file",
             Self::Empty { .. } => "empty-file",
             Self::NoUsageFormat { .. } => "no-usage-format",

@@ -1,5 +1,7 @@
 //! `audit` on one screen, or every finding of one rule.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::{Column, Document, Report, Table, Tone, words};
@@ -8,9 +10,11 @@ use crate::audit::{
     SessionTotal,
 };
 use crate::catalog::Usd;
-use crate::ledger::{Kind, names};
+use crate::ledger::usage::Row;
+use crate::ledger::{Kind, Limit, Tally, names};
 
 const SESSIONS_SHOWN: usize = 5;
+const SETTINGS_SHOWN: usize = 3;
 /// With more rules than this, the screen has no room for an example of each.
 const RULES_WITH_EXAMPLES: usize = 4;
 const TRIGGERS_SHOWN: usize = 3;
@@ -30,7 +34,7 @@ impl Report for Audit {
                     .describe(&mut document, self.on_routes.as_ref());
                 self.overview.list_sessions(&mut document);
                 self.summarise_findings(&mut document);
-                document.note(self.small_print());
+                self.close(&mut document);
             }
         }
         document
@@ -49,7 +53,7 @@ impl Audit {
             document.paragraph(Tone::Good.on("No findings: no rule saw anything to change."));
             return;
         }
-        let claimed: Usd = self.rules.iter().map(|total| total.cost_usd).sum();
+        let claimed = self.at_stake();
         document.heading(format!(
             "Findings: {claimed} at stake, each dollar counted once"
         ));
@@ -60,22 +64,22 @@ impl Audit {
                 .filter(|_| self.rules.len() <= RULES_WITH_EXAMPLES)
                 .map(|finding| {
                     format!(
-                        "{} {} (session {}).",
+                        "{}{} {} (session {}).",
+                        if total.count > 1 { "Example: " } else { "" },
                         finding.path,
                         finding.message,
                         words::short_id(&finding.session)
                     )
                 });
-            let lines = [headline(total)]
+            let lines = [format!("{}: {}", total.rule.name(), total.sentence())]
                 .into_iter()
                 .chain(dearest)
                 .chain(self.remedy(total.rule));
-            let cost = if total.gross_cost_usd == Usd::ZERO {
-                words::NONE.to_owned()
-            } else {
-                total.cost_usd.to_string()
-            };
-            document.fact(Tone::Strong.on(cost), lines.collect::<Vec<_>>().join("\n"));
+
+            document.fact(
+                Tone::Strong.on(total.figure()),
+                lines.collect::<Vec<_>>().join("\n"),
+            );
         }
     }
 
@@ -112,7 +116,7 @@ impl Audit {
             .any(|session| session.quota_points.is_some())
         {
             sentences.push(
-                "Quota points are estimates: the rise of the logged readings while a session ran."
+                "Quota points (pts) are estimates: the rise of the logged readings while a session ran."
                     .to_owned(),
             );
         }
@@ -128,25 +132,17 @@ impl Audit {
         sentences
     }
 
-    fn small_print(&self) -> String {
-        let mut sentences = self.caveats();
-        let rule = self.rules.first().map(|total| total.rule.name());
-        sentences.extend(
-            rule.map(|rule| {
-                format!("\nEvery case and its method: `spawnwise audit --rule {rule}`")
-            }),
-        );
-        let session = self
-            .overview
-            .sessions
-            .first()
-            .map(|session| words::short_id(&session.session));
-        sentences.extend(
-            session.map(|session| {
-                format!("\nOne session, agent by agent: `spawnwise tree {session}`")
-            }),
-        );
-        sentences.join(" ")
+    /// The small print, and the commands that show more.
+    fn close(&self, document: &mut Document) {
+        document.note(self.caveats().join(" "));
+        if let Some(total) = self.rules.first() {
+            let command = format!("`spawnwise audit --rule {}`", total.rule.name());
+            document.fact("Every case, with the method", command);
+        }
+        if let Some(dearest) = self.overview.sessions.first() {
+            let command = format!("`spawnwise tree {}`", words::short_id(&dearest.session));
+            document.fact("One session, agent by agent", command);
+        }
     }
 
     fn list(&self, rule: Rule, document: &mut Document) {
@@ -173,7 +169,8 @@ impl Audit {
                 format!("{} {}", finding.path, finding.message),
             ]);
         }
-        document.heading(headline(total)).table(table);
+        let title = format!("{}: {}.", rule.name(), total.clause());
+        document.heading(title).table(table);
         document
             .fact("Total", total.gross_cost_usd.to_string())
             .fact("Method", total.method);
@@ -181,22 +178,43 @@ impl Audit {
     }
 }
 
-pub(super) fn headline(total: &RuleTotal) -> String {
-    let description = total.rule.description();
-    let subject = description.subject[usize::from(total.count != 1)];
+impl RuleTotal {
+    /// What it adds to the dollars at stake, if it is about money at all.
+    pub(super) fn figure(&self) -> String {
+        match self.gross_cost_usd {
+            Usd::ZERO => words::NONE.to_owned(),
+            _ => self.cost_usd.to_string(),
+        }
+    }
 
-    let is_visible = total.gross_cost_usd.to_string() != total.cost_usd.to_string();
-    let elsewhere = if is_visible {
-        format!(" ({} in all)", total.gross_cost_usd)
-    } else {
-        String::new()
-    };
-    format!(
-        "{}: {} {subject} {}{elsewhere}.",
-        description.name,
-        words::thousands(total.count),
-        description.predicate
-    )
+    fn clause(&self) -> String {
+        let description = self.rule.description();
+        let subject = description.subject[usize::from(self.count != 1)];
+        format!(
+            "{} {subject} {}",
+            words::thousands(self.count),
+            description.predicate
+        )
+    }
+
+    /// What it found, and the dollars of that which its figure leaves to other rules.
+    pub(super) fn sentence(&self) -> String {
+        if self.gross_cost_usd.to_string() == self.cost_usd.to_string() {
+            return format!("{}.", self.clause());
+        }
+        let rest = self.gross_cost_usd - self.cost_usd;
+        format!("{} (plus {rest} in other findings).", self.clause())
+    }
+}
+
+/// By cost, or by tokens where `part` has no price.
+pub(super) fn share(part: &Tally, whole: &Tally) -> String {
+    let of_tokens = || part.tokens.total() as f64 / whole.tokens.total().max(1) as f64;
+    let of_cost = part
+        .cost
+        .ratio(whole.cost)
+        .filter(|_| part.cost > Usd::ZERO);
+    words::percent(of_cost.unwrap_or_else(of_tokens))
 }
 
 pub(super) fn last_name(path: &str) -> &str {
@@ -241,7 +259,7 @@ impl Overview {
             threads => format!(
                 "{}, {} of the total, in {}",
                 words::cost(&self.subagents),
-                words::percent(self.subagents.cost.ratio(self.totals.cost)),
+                share(&self.subagents, &self.totals),
                 words::count(threads, "thread"),
             ),
         };
@@ -249,6 +267,7 @@ impl Overview {
         if let Some(routed) = routed.filter(|routed| routed.actual_usd > Usd::ZERO) {
             document.fact("Routed", on_routes(routed));
         }
+        document.fact("Models", self.dearest_settings());
         let others = [
             (Kind::Review, "reviews"),
             (Kind::Guardian, "approval reviews"),
@@ -257,7 +276,7 @@ impl Overview {
         let other = |(kind, name)| Some(format!("{name} {}", words::cost(self.kinds.get(&kind)?)));
         let others: Vec<String> = others.into_iter().filter_map(other).collect();
         if !others.is_empty() {
-            document.fact("Also", others.join(", "));
+            document.fact("Overhead", others.join(", "));
         }
         document.fact(
             "Cache",
@@ -271,12 +290,33 @@ impl Overview {
         }
     }
 
+    fn dearest_settings(&self) -> String {
+        let part = |row: &Row| {
+            format!(
+                "{}:{} {}",
+                row.keys[0],
+                row.keys[1],
+                share(&row.tally, &self.totals)
+            )
+        };
+        let is_comparable =
+            |row: &&Row| row.tally.cost > Usd::ZERO || self.totals.cost == Usd::ZERO;
+        let parts: Vec<String> = self
+            .settings
+            .iter()
+            .filter(is_comparable)
+            .take(SETTINGS_SHOWN)
+            .map(part)
+            .collect();
+        parts.join(", ")
+    }
+
     pub(super) fn quota_lines(&self, quota: &QuotaReading) -> String {
         let windows = quota.windows.iter().map(|window| {
             let verb = if window.has_reset {
-                "was reset"
+                "which was reset"
             } else {
-                "resets"
+                "which resets"
             };
             let reset = window
                 .resets_at
@@ -302,25 +342,27 @@ impl Overview {
             Column::number("Subagents"),
             Column::number("Tokens").optional(),
         ];
-        if shown.iter().any(|session| session.quota_points.is_some()) {
-            columns.extend([
-                Column::number("Week pts"),
-                Column::number("5h pts").optional(),
-            ]);
-        }
+        let limits = limits_of(shown);
+        columns.extend(
+            limits
+                .iter()
+                .enumerate()
+                .map(|(position, limit)| match position {
+                    0 => points_column(*limit),
+                    _ => points_column(*limit).optional(),
+                }),
+        );
         let mut table = Table::new(columns);
         for session in shown {
-            let [week, five_hours] = session.points();
-            table.row([
+            let figures = [
                 words::short_id(&session.session).to_owned(),
                 self.day(session.last_request),
                 last_name(&session.project).to_owned(),
                 words::cost(&session.total),
                 session.subagent_share(),
                 words::tokens(session.total.tokens.total()),
-                week,
-                five_hours,
-            ]);
+            ];
+            table.row(figures.into_iter().chain(session.points(&limits)));
         }
         document.heading("Costliest sessions").table(table);
     }
@@ -328,17 +370,32 @@ impl Overview {
 
 impl SessionTotal {
     pub(super) fn subagent_share(&self) -> String {
-        let share = self.subagents.cost.ratio(self.total.cost);
-        words::percent(share.filter(|_| self.subagents.requests > 0))
-    }
-
-    /// Of the weekly quota, then of the five-hour one.
-    pub(super) fn points(&self) -> [String; 2] {
-        match self.quota_points {
-            Some(points) => [points.weekly, points.five_hour].map(|points| format!("~{points:.0}")),
-            None => [words::NONE; 2].map(str::to_owned),
+        match self.subagents.requests {
+            0 => words::NONE.to_owned(),
+            _ => share(&self.subagents, &self.total),
         }
     }
+
+    pub(super) fn points(&self, limits: &BTreeSet<Limit>) -> impl Iterator<Item = String> {
+        limits.iter().map(|limit| {
+            let points = self.quota_points.as_ref().and_then(|all| all.get(limit));
+            points.map_or(words::NONE.to_owned(), |points| format!("~{points:.0}"))
+        })
+    }
+}
+
+/// The limits of which any of `sessions` has readings.
+pub(super) fn limits_of(sessions: &[SessionTotal]) -> BTreeSet<Limit> {
+    let points = sessions.iter().flat_map(|session| &session.quota_points);
+    points.flat_map(|points| points.keys().copied()).collect()
+}
+
+pub(super) fn points_column(limit: Limit) -> Column {
+    Column::number(match limit {
+        Limit::Weekly => "Week pts",
+        Limit::FiveHour => "5h pts",
+        Limit::Monthly => "Month pts",
+    })
 }
 
 pub(super) fn on_routes(routed: &Routed) -> String {
@@ -347,14 +404,17 @@ pub(super) fn on_routes(routed: &Routed) -> String {
     } else {
         "your policy's routes"
     };
-    let range = match (routed.low_usd, routed.high_usd) {
-        (low, _) if low == routed.actual_usd => {
-            return format!(
-                "the same price a token on {routes}; a lower effort and a clean context would use fewer"
-            );
-        }
-        (low, high) if low == high => low.to_string(),
-        (low, high) => format!("{low} to {high}"),
+    let (low, high) = (routed.low_usd, routed.high_usd);
+    let mut text = if low == high {
+        format!(
+            "{low} for the same subagent tokens on {routes}, which give no child a cheaper model"
+        )
+    } else {
+        format!("{low} to {high} for the same subagent tokens on {routes}")
     };
-    format!("{range} for the same subagent tokens on {routes}")
+    if routed.unpriced_requests > 0 {
+        let requests = words::count(routed.unpriced_requests as usize, "request");
+        text += &format!(" (leaving out {requests} without a price)");
+    }
+    text
 }

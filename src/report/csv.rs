@@ -36,6 +36,17 @@ pub fn write<T: Serialize>(out: impl Write, rows: impl IntoIterator<Item = T>) -
     writer.flush()
 }
 
+/// Writes the header that rows like `example` would have, and no row.
+pub fn write_header(out: impl Write, example: impl Serialize) -> io::Result<()> {
+    let mut fields = Vec::new();
+    flatten(String::new(), serde_json::to_value(example)?, &mut fields);
+    let mut writer = csv::Writer::from_writer(out);
+    writer
+        .write_record(fields.iter().map(|(name, _)| name))
+        .map_err(into_io)?;
+    writer.flush()
+}
+
 /// Keeps the kind of an I/O error, by which a closed pipe is recognised.
 fn into_io(error: csv::Error) -> io::Error {
     match error.kind() {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
-use crate::catalog::{Tier, Usd};
+use crate::catalog::Usd;
 use crate::codex::History;
 use crate::ledger::tree::{Node, Source, Tree};
 use crate::ledger::{Kind, names};
@@ -19,30 +19,33 @@ impl Report for Tree {
             Column::number("Tokens"),
             Column::number("Cost"),
         ]);
-        let mut sources = Vec::new();
+        let mut agents = Vec::new();
         add_rows(
             &mut table,
             &self.root,
             ["", ""].map(str::to_owned),
-            &mut sources,
+            &mut agents,
         );
 
+        let has = |source| {
+            agents
+                .iter()
+                .any(|agent| [agent.model_source, agent.effort_source].contains(&Some(source)))
+        };
+        let legend = LEGEND.iter().filter(|(source, _)| has(*source));
+        let notes: Vec<String> = agents
+            .iter()
+            .filter_map(|agent| agent.switches())
+            .chain(legend.map(|(_, text)| (*text).to_owned()))
+            .chain([words::price_basis(&self.root.total)])
+            .collect();
         let mut document = Document::default();
         document
             .fact("Session", &self.root.thread)
             .fact("Project", &self.project)
-            .table(table);
-        let legend: Vec<&str> = LEGEND
-            .iter()
-            .filter(|(source, _)| sources.contains(source))
-            .map(|(_, text)| *text)
-            .collect();
-        if !legend.is_empty() {
-            document.note(legend.join("\n"));
-        }
-        document
-            .paragraph(Tone::Strong.on(self.verdict()))
-            .note(words::price_basis(&self.root.total));
+            .table(table)
+            .note(notes.join("\n"))
+            .paragraph(Tone::Strong.on(self.verdict()));
         document
     }
 }
@@ -84,11 +87,11 @@ impl Tree {
 }
 
 /// Each agent takes two lines: its own figures, then where its setting came from and its family's totals.
-fn add_rows(
+fn add_rows<'a>(
     table: &mut Table,
-    node: &Node,
+    node: &'a Node,
     [branch, stem]: [String; 2],
-    sources: &mut Vec<Source>,
+    agents: &mut Vec<&'a Node>,
 ) {
     let name = if branch.is_empty() {
         &node.path
@@ -129,7 +132,7 @@ fn add_rows(
             total(words::cost(&node.total)),
         ]);
     }
-    sources.extend(node.model_source.into_iter().chain(node.effort_source));
+    agents.push(node);
 
     for (position, child) in node.children.iter().enumerate() {
         let marks = if position + 1 == node.children.len() {
@@ -141,7 +144,7 @@ fn add_rows(
             table,
             child,
             marks.map(|mark| format!("{stem}{mark}")),
-            sources,
+            agents,
         );
     }
 }
@@ -149,13 +152,17 @@ fn add_rows(
 impl Node {
     /// Its model, with any tier but the standard one, and its effort.
     pub(super) fn setting_cells(&self) -> [String; 2] {
-        let [model, effort] =
-            [&self.model, &self.effort].map(|value| value.as_deref().unwrap_or(words::NONE));
-        let model = match self.tier {
-            Tier::Standard => model.to_owned(),
-            tier => format!("{model} ({tier})"),
-        };
-        [model, effort.to_owned()]
+        let effort = self.effort.as_deref().unwrap_or(words::NONE);
+        [
+            words::model(self.model.as_deref(), self.tier),
+            effort.to_owned(),
+        ]
+    }
+
+    /// Its row has room for one setting, and its cost may be that of several.
+    fn switches(&self) -> Option<String> {
+        let others = Vec::from_iter(self.other_settings.iter().map(String::as_str));
+        (!others.is_empty()).then(|| format!("{} also ran on {}.", self.path, others.join(", ")))
     }
 
     /// Where its model and its effort came from.
@@ -168,13 +175,7 @@ impl Node {
     }
 
     pub(super) fn history_cell(&self) -> Cell {
-        let is_spawned = self.model_source.is_some();
-        match self.history {
-            History::None if !is_spawned => Cell::default(),
-            History::All if is_spawned => Tone::Caution.on(self.history.to_string()),
-            History::Turns(turns) => words::count(turns.get() as usize, "turn").into(),
-            other => other.to_string().into(),
-        }
+        history(self.history, self.model_source.is_some())
     }
 
     /// What it is for, where its `name` does not say so.
@@ -185,6 +186,15 @@ impl Node {
             other if other.name() == name => "",
             other => other.name(),
         }
+    }
+}
+
+pub(super) fn history(history: History, is_spawned: bool) -> Cell {
+    match history {
+        History::None if !is_spawned => Cell::default(),
+        History::All if is_spawned => Tone::Caution.on(history.to_string()),
+        History::Turns(turns) => words::count(turns.get() as usize, "turn").into(),
+        other => other.to_string().into(),
     }
 }
 

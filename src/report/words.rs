@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::catalog::Usd;
 pub use crate::catalog::thousands;
+use crate::catalog::{Tier, Usd};
 use crate::ledger::Tally;
 
 /// What stands in for a figure that does not exist.
@@ -59,6 +59,15 @@ pub fn duration(duration: Duration) -> String {
 /// The end of an id, which is its random part. `spawnwise tree` takes it.
 pub fn short_id(id: &str) -> &str {
     id.get(id.len().saturating_sub(8)..).unwrap_or(id)
+}
+
+/// A model, with any tier but the standard one.
+pub fn model(name: Option<&str>, tier: Tier) -> String {
+    let name = name.unwrap_or(NONE);
+    match tier {
+        Tier::Standard => name.to_owned(),
+        tier => format!("{name} ({tier})"),
+    }
 }
 
 /// The name of a quota's window: `5-hour`, `weekly`.

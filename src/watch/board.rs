@@ -145,11 +145,7 @@ impl Survey<'_> {
         let mut setups = HashMap::default();
         let mut sessions = Vec::new();
         for root in roots.iter().filter(|root| !self.is_settling(root)) {
-            let own_home = self
-                .homes
-                .iter()
-                .find(|home| root.log.starts_with(home.path()));
-            let Some(home) = own_home.or(self.homes.first()) else {
+            let Some(home) = root.home(self.homes) else {
                 continue;
             };
             let setup = setups
@@ -178,11 +174,15 @@ impl Survey<'_> {
         let tree = Node::new(selection, root);
         let enforce = setup.policy.as_ref().map(|policy| policy.enforce);
         let enforce = enforce.filter(|enforce| enforce.mode != Mode::Off);
+        let subagents = self
+            .ledger
+            .family(root)
+            .filter(|thread| thread.is_subagent());
         let mut session = Session {
             id: root.id.clone(),
             project: root.folder.clone(),
             total: tree.total.clone(),
-            subagents: tree.children.iter().map(|child| &child.total).sum(),
+            subagents: subagents.flat_map(|thread| &thread.requests).sum(),
             budget_usd: enforce.and_then(|enforce| enforce.budget_usd),
             max_quota_percent: enforce.and_then(|enforce| enforce.max_quota_percent),
             agents: Vec::new(),
@@ -206,7 +206,7 @@ impl Survey<'_> {
             .previous
             .agents()
             .find(|agent| agent.thread == thread.id);
-        let off_policy = setup.departure(thread, thread);
+        let off_policy = setup.departure(self.ledger, thread, thread);
         let running_turn = thread.turns.last().filter(|_| state == State::Working);
         Agent {
             thread: node.thread,

@@ -359,7 +359,131 @@ fn sessions_side_by_side_share_the_rise_of_the_quota() {
     );
     sandbox
         .run(&[])
-        .says("22% of the weekly limit, resets 2099-01-01 00:00");
+        .says("22% of the weekly limit, which resets 2099-01-01 00:00");
+}
+
+#[test]
+fn siblings_clash_if_one_edits_what_the_other_is_still_working_on() {
+    let clashes = |first_goes_on: i64| {
+        let asked =
+            |name| clean(json!({ "task_name": name, "model": LUNA, "reasoning_effort": "low" }));
+        let mut root = Log::started(SOL, "high");
+        // The root hands the file over, which is no clash.
+        let mut first = root
+            .request(1, 0, 0)
+            .edit("/code/shop/a.rs")
+            .spawn(asked("first"));
+        let mut second = root.pause(60).spawn(asked("second"));
+        for (child, rest) in [(&mut first, first_goes_on), (&mut second, 0)] {
+            child
+                .turn(LUNA, "low")
+                .request(1, 0, 0)
+                .edit("/code/shop/a.rs")
+                .pause(rest)
+                .end_turn();
+        }
+        root.pause(600).end_turn();
+        column(
+            &Sandbox::new()
+                .save(&[&root, &first, &second])
+                .json(&["audit"])["findings"],
+            "message",
+        )
+    };
+    assert_eq!(clashes(300), ["and /root/first both edited a.rs"]);
+    assert_eq!(clashes(0).len(), 0);
+}
+
+#[test]
+fn points_of_a_monthly_limit_are_not_weekly_ones() {
+    let mut log = Log::started(SOL, "high");
+    for used in [55, 75] {
+        let limits = json!({ "primary": { "used_percent": used, "window_minutes": 43_200 } });
+        log.request(1000, 0, 0)
+            .event(json!({ "type": "token_count", "rate_limits": limits }));
+    }
+    let sandbox = Sandbox::new();
+    let audit = sandbox.save(&[&log]).json(&["audit"]);
+    assert_eq!(
+        audit["sessions"][0]["quota_points"],
+        json!({ "monthly": 20.0 })
+    );
+    sandbox.run(&[]).says("Tokens Month pts");
+}
+
+#[test]
+fn children_beyond_the_limit_are_off_policy() {
+    let sandbox = Sandbox::new();
+    sandbox.write(POLICY.0, "version = 1\n[enforce]\nmax_children = 1\n");
+    let start = (Timestamp::now() + SignedDuration::from_hours(1)).to_string();
+    let mut root = Log::root(&start, sandbox.project().to_str().unwrap(), "cli");
+    root.turn(SOL, "high");
+    for name in ["search__a", "search__b"] {
+        let mut child = root.spawn(clean(json!({ "task_name": name })));
+        sandbox.save(&[child.turn(LUNA, "low").request(1000, 0, 0)]);
+    }
+    let audit = sandbox.save(&[&root]).json(&["audit"]);
+    assert_eq!(
+        column(&audit["findings"], "message"),
+        ["was child 2, beyond max_children"]
+    );
+}
+
+#[test]
+fn editing_a_route_does_not_turn_what_the_hook_did_into_ignored_requests() {
+    let sandbox = Sandbox::new();
+    let asked = json!({ "task_name": "search__a", "model": SOL, "reasoning_effort": "high" });
+    delegate(&sandbox, -1, clean(asked), (LUNA, "medium"));
+    assert_eq!(findings(&sandbox), json!([["request-ignored", 0.01]]));
+    sandbox.write(POLICY.0, POLICY.1);
+    assert_eq!(findings(&sandbox), json!([]));
+}
+
+#[test]
+fn a_history_that_was_withheld_is_ignored_unless_the_policy_withholds_it() {
+    let sandbox = Sandbox::new();
+    let mut root = Log::root(
+        "2026-12-10T09:00:00Z",
+        sandbox.project().to_str().unwrap(),
+        "cli",
+    );
+    let asked = clean(json!({ "model": LUNA, "reasoning_effort": "low" }));
+    let mut child = root.turn(SOL, "high").spawn(asked);
+    sandbox.save(&[child.turn(LUNA, "low").request(1000, 0, 0)]);
+    sandbox.write_log(root.file(), root.text().replace("none", "all"));
+    assert_eq!(findings(&sandbox), json!([["request-ignored", 0.0]]));
+    sandbox.write(POLICY.0, POLICY.1);
+    assert_eq!(findings(&sandbox), json!([]));
+}
+
+#[test]
+fn shares_are_of_tokens_where_nothing_has_a_price() {
+    let mut root = Log::started("in-house", "high");
+    let mut child = root.request(3000, 0, 0).spawn(clean(json!({})));
+    child.turn("in-house", "high").request(1000, 0, 0);
+    Sandbox::new()
+        .save(&[&root, &child])
+        .run(&[])
+        .says("Subagents unpriced, 25% of the total");
+}
+
+#[test]
+fn a_filter_that_leaves_nothing_says_what_there_is() {
+    let sandbox = Sandbox::new();
+    sandbox.save(&[Log::started(SOL, "high").request(1, 0, 0)]);
+    sandbox
+        .run(&["audit", "--project", "shoop"])
+        .success()
+        .says("the logs run from 2026-12-10 to 2026-12-10");
+    let export = |project| {
+        sandbox
+            .run(&["usage", "--requests", "--project", project])
+            .stdout
+    };
+    assert_eq!(
+        export("shoop").lines().collect::<Vec<_>>(),
+        export("shop").lines().take(1).collect::<Vec<_>>()
+    );
 }
 
 #[test]

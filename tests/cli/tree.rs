@@ -62,6 +62,33 @@ fn each_child_says_where_its_setting_came_from() {
 }
 
 #[test]
+fn an_agent_that_switched_names_every_setting_and_the_hidden_share_comes_last() {
+    let mut root = Log::started(SOL, "high");
+    root.request(1000, 0, 0)
+        .turn(LUNA, "low")
+        .request(1000, 0, 0);
+    let run = Sandbox::new()
+        .save(&[&root])
+        .run(&["tree"])
+        .says("/root also ran on gpt-6.1-sol:high.");
+    assert!(run.stdout.ends_with("hides nothing.\n"), "{run}");
+}
+
+#[test]
+fn children_without_names_can_be_told_apart() {
+    let mut root = Log::started(SOL, "high");
+    let sandbox = Sandbox::new();
+    let paths = [1, 2].map(|seconds| {
+  let meta = json!({ "source": { "subagent": { "thread_spawn": { "parent_thread_id": root.id } } } });
+  let child = Log::new(root.pause(seconds).now, meta);
+  sandbox.save(&[&child]);
+  format!("/root/subagent-{}", &child.id[32..])
+ });
+    let tree = sandbox.save(&[root.request(1, 0, 0)]).json(&["tree"]);
+    assert_eq!(column(&tree["root"]["children"], "path"), paths);
+}
+
+#[test]
 fn a_compaction_on_the_server_is_hidden_too() {
     let mut root = Log::started(SOL, "high");
     root.request(3000, 0, 0).compact_on_server(1000, 0, 0);
@@ -89,6 +116,10 @@ fn a_session_is_found_by_its_project_or_by_part_of_any_id() {
     let root = |args: &[&str]| sandbox.json(&[&["tree"], args].concat())["root"]["thread"].clone();
     assert_eq!(root(&[]), here.id);
     assert_eq!(root(&["--project", "shop"]), later.id);
+    assert_eq!(
+        root(&[&format!("{}…{}", &later.id[..5], &later.id[28..])]),
+        later.id
+    );
     assert_eq!(root(&[&child.id[28..].to_uppercase()]), here.id);
     sandbox.git(&["init", "--quiet", "../other"]);
     sandbox

@@ -63,11 +63,14 @@ pub(super) fn full_history_fork(case: &Case<'_>) -> Option<Observation> {
         .map(|request| request.at);
     let rereads =
         case.requests_where(|request| own(&request) && compacted.is_none_or(|at| request.at < at));
-    let message = format!(
-        "read about {} tokens of history in {}",
-        thousands(length),
-        requests(&rereads)
-    );
+    let message = match length {
+        0 => "began with a history too short to measure".to_owned(),
+        _ => format!(
+            "read about {} tokens of history in {}",
+            thousands(length),
+            requests(&rereads)
+        ),
+    };
     Observation::of(rereads, Relief::WithoutInput { start, length }, message)
 }
 

@@ -5,8 +5,8 @@ use crate::audit::bill::Relief;
 use crate::audit::case::{Case, Observation};
 use crate::audit::setup::{Setup, agrees};
 use crate::catalog::Tier;
-use crate::ledger::Thread;
 use crate::ledger::tree::Source;
+use crate::ledger::{Ledger, Thread};
 use crate::policy::{Standing, Verdict};
 
 pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
@@ -20,7 +20,7 @@ pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
         setup.defaulted(root, got),
     ];
     let is_chosen = choices.iter().any(|chosen| chosen.model || chosen.effort)
-        || setup.is_routed(setup.policy_over(root), &spawn.request, got);
+        || setup.is_routed(root, &spawn.request, got);
     if is_chosen {
         None
     } else {
@@ -36,7 +36,7 @@ pub(super) fn model_without_effort(case: &Case<'_>) -> Option<Observation> {
     let (setup, root) = (case.setup, case.root());
     let is_chosen = setup.pinned(&spawn.request, got).effort
         || setup.defaulted(root, got).effort
-        || setup.is_routed(setup.policy_over(root), &spawn.request, got);
+        || setup.is_routed(root, &spawn.request, got);
     if is_chosen {
         None
     } else {
@@ -50,12 +50,21 @@ pub(super) fn model_without_effort(case: &Case<'_>) -> Option<Observation> {
 
 pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
-    let (asked, (model, effort)) = (&spawn.request, case.thread.sources()?);
-    let pinned = case.setup.pinned(asked, got);
-    let is_ignored = (model == Source::Overridden && !pinned.model)
+    let (setup, asked) = (case.setup, &spawn.request);
+    // Any age of policy will do: an earlier version of it may have been in force.
+    let decision = setup
+        .policy
+        .as_ref()
+        .map(|policy| setup.decide(policy, asked, Standing::default()));
+    let route_may_have_changed = setup.policy_over(case.root()).is_none();
+    let is_routed = decision.as_ref().is_some_and(|decision| {
+        agrees(decision, got) || (decision.route.is_some() && route_may_have_changed)
+    });
+
+    let ((model, effort), pinned) = (case.thread.sources()?, setup.pinned(asked, got));
+    let is_overridden = (model == Source::Overridden && !pinned.model)
         || (effort == Source::Overridden && !pinned.effort);
-    // An earlier version of the policy may have been in force, so its age does not matter here.
-    if is_ignored && !case.setup.is_routed(case.setup.policy.as_ref(), asked, got) {
+    if is_overridden && !is_routed {
         let wanted: Vec<&str> = [&asked.model, &asked.effort]
             .into_iter()
             .flatten()
@@ -67,32 +76,40 @@ pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
             got.setting()
         ));
     }
-    let history = asked
-        .history
-        .filter(|history| *history < case.thread.history)?;
-    let message = format!(
-        "was to have fork_turns {history}, and got {}",
-        case.thread.history
-    );
-    Some(Observation::without_cost(None, message))
+
+    let had = case.thread.history;
+    let wanted = asked.history.filter(|wanted| *wanted != had)?;
+    let message = format!("was to have fork_turns {wanted}, and got {had}");
+    decision
+        .is_none_or(|decision| had > decision.history)
+        .then(|| Observation::without_cost(None, message))
 }
 
 pub(super) fn off_policy(case: &Case<'_>) -> Option<Observation> {
-    case.whole(case.setup.departure(case.root(), case.thread)?)
+    let ledger = case.selection.ledger;
+    case.whole(case.setup.departure(ledger, case.thread, case.root())?)
 }
 
 impl Setup {
-    /// How `child`, in the session of `root`, ran against the policy's decision.
-    pub fn departure(&self, root: &Thread, child: &Thread) -> Option<String> {
+    /// How `child` ran against the policy's decision, if the policy is older than `since`.
+    ///
+    /// The budget and the quota are not judged, since logs cannot show what the hook had read.
+    pub fn departure(&self, ledger: &Ledger, child: &Thread, since: &Thread) -> Option<String> {
+        let policy = self.policy_over(since)?;
         let (spawn, got) = child
             .spawn
             .as_ref()
             .zip(child.first_conditions.as_deref())?;
+        let is_elder = |other: &&Thread| {
+            other.is_spawned && (other.started(), &other.id) < (child.started(), &child.id)
+        };
+        let elders = || ledger.family(ledger.root(child)).filter(is_elder).count() as u32;
         let standing = Standing {
             depth: child.depth.checked_sub(1),
+            children: policy.enforce.max_children.map(|_| elders()),
             ..Standing::default()
         };
-        let decision = self.decide(self.policy_over(root)?, &spawn.request, standing);
+        let decision = self.decide(policy, &spawn.request, standing);
         let objection = match &decision.verdict {
             Verdict::Refuse(objection) | Verdict::Warn(objection) => Some(objection.code()),
             Verdict::Allow | Verdict::Rewrite(_) => None,
@@ -114,9 +131,13 @@ impl Setup {
                 child.history, decision.history
             ));
         }
-        if objection == Some("max-depth") {
-            departures.push(format!("ran at depth {}, beyond max_depth", child.depth));
-        }
+        departures.extend(match objection {
+            Some("max-depth") => Some(format!("ran at depth {}, beyond max_depth", child.depth)),
+            Some("max-children") => {
+                Some(format!("was child {}, beyond max_children", elders() + 1))
+            }
+            _ => None,
+        });
         (!departures.is_empty()).then(|| departures.join("; "))
     }
 }

@@ -24,16 +24,19 @@ pub(super) fn parallel_writers(case: &Case<'_>) -> Vec<Observation> {
     if thread.edits.is_empty() {
         return Vec::new();
     }
-    let earlier = case
-        .selection
-        .ledger
+    let ledger = case.selection.ledger;
+    let ancestors = || std::iter::successors(ledger.parent(thread), |&child| ledger.parent(child));
+    let earlier = ledger
         .family(case.root())
         .take_while(|other| other.id != thread.id);
     let clash = |other: &Thread| {
+        let is_ancestor = ancestors().any(|ancestor| ancestor.id == other.id);
         let clashes: Vec<&Edit> = thread
             .edits
             .iter()
-            .filter(|edit| case.selection.covers(edit.at) && clashes(edit, thread, other))
+            .filter(|edit| {
+                case.selection.covers(edit.at) && clashes(edit, thread, other, is_ancestor)
+            })
             .collect();
         let files: BTreeSet<&str> = clashes.iter().map(|edit| &*edit.file).collect();
         let project = case.selection.project(thread);
@@ -60,21 +63,15 @@ pub(super) fn parallel_writers(case: &Case<'_>) -> Vec<Observation> {
     earlier.filter_map(clash).collect()
 }
 
-/// Whether `other` edited the same file, with both edits made while both agents were in a turn.
-fn clashes(edit: &Edit, own: &Thread, other: &Thread) -> bool {
-    let turn_of = |thread: &Thread| {
-        thread
-            .turns
-            .iter()
-            .copied()
-            .find(|turn| turn.contains(edit.at))
+/// Whether `other` edited the same file, and one of the two did so while the other was still in
+/// the turn of its own edit. An ancestor's edit before or after `own`'s turn is only a handover.
+fn clashes(edit: &Edit, own: &Thread, other: &Thread, is_ancestor: bool) -> bool {
+    let is_during = |edit: &Edit, thread: &Thread, its_own: &Edit| {
+        let holds_both = |turn: &Span| turn.contains(edit.at) && turn.contains(its_own.at);
+        thread.turns.iter().any(holds_both)
     };
-    let is_within =
-        |theirs: &Edit, turns: [Span; 2]| turns.iter().all(|turn| turn.contains(theirs.at));
-    turn_of(own).zip(turn_of(other)).is_some_and(|turns| {
-        other
-            .edits
-            .iter()
-            .any(|theirs| theirs.file == edit.file && is_within(theirs, turns.into()))
+    let mut same_file = other.edits.iter().filter(|theirs| theirs.file == edit.file);
+    same_file.any(|theirs| {
+        is_during(theirs, own, edit) || (!is_ancestor && is_during(edit, other, theirs))
     })
 }

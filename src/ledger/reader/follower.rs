@@ -10,7 +10,7 @@ use super::listing::Listing;
 use crate::catalog::PriceList;
 use crate::codex::Home;
 use crate::codex::log::{Header, LogFile};
-use crate::ledger::tree::LookupError;
+use crate::ledger::tree::{LookupError, part_of_id};
 use crate::ledger::{Ledger, Warning};
 
 /// Any log that is younger than a resumed session may be part of it. The search goes on for this
@@ -63,7 +63,7 @@ impl Follower {
 
     /// The root of the one session in which some thread's id contains `part`.
     pub fn find_session(&mut self, part: &str) -> Result<String, LookupError> {
-        let part = part.trim().trim_start_matches('…').to_lowercase();
+        let part = part_of_id(part);
         let mut logs: Vec<LogFile> = self.listing.logs().collect();
         let headers = &mut self.reader.headers;
         headers.load(logs.iter().filter(|log| log.named_thread().is_none()));

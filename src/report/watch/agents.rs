@@ -7,12 +7,11 @@ use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Row, summary};
-use crate::catalog::Tier;
-use crate::codex::History;
+
 use crate::ledger::names;
 use crate::ledger::tree::Source;
 use crate::report::terminal::{GAP, elide, fit, safe};
-use crate::report::{Cell, Column, Table, Tone, words};
+use crate::report::{Cell, Column, Table, Tone, tree, words};
 use crate::watch::{Agent, Board, Scope, Session, State};
 
 /// What stands before a child that is off policy, and before every other line.
@@ -95,11 +94,11 @@ fn columns(width: usize) -> [Column; 9] {
         Column::text("Model").elided(),
         setting("Effort"),
         setting("History"),
+        Column::text("Source").optional(),
         Column::text("State"),
         Column::number("Time").optional(),
         Column::number("Tokens").optional(),
         Column::number("Cost"),
-        Column::text("Setting").optional(),
     ]
 }
 
@@ -113,26 +112,16 @@ fn cells(agent: &Agent, branch: &str, now: Timestamp) -> [Cell; 9] {
         0 => &agent.path,
         _ => names(&agent.path).next_back().unwrap_or_default(),
     };
-    let model = agent.model.as_deref().unwrap_or(words::NONE);
-    let history = match agent.history {
-        _ if agent.model_source.is_none() => Cell::default(),
-        History::None => "none".into(),
-        History::Turns(turns) => words::count(turns.get() as usize, "turn").into(),
-        History::All => Tone::Caution.on("all"),
-    };
     [
         tone.on(format!("{branch}{name}")),
-        tone.on(match agent.tier {
-            Tier::Standard => model.to_owned(),
-            tier => format!("{model} ({tier})"),
-        }),
+        tone.on(words::model(agent.model.as_deref(), agent.tier)),
         tone.on(agent.effort.as_deref().unwrap_or(words::NONE)),
-        history,
+        tree::history(agent.history, agent.model_source.is_some()),
+        source(agent),
         agent.state.cell(),
         clock(agent.duration(now)).into(),
         words::tokens(agent.own.tokens.total()).into(),
         words::cost(&agent.own).into(),
-        source(agent),
     ]
 }
 

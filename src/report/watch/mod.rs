@@ -9,6 +9,7 @@ use ratatui::layout::{Constraint, Layout};
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Paragraph;
+use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{elide, safe};
 use super::{Cell, Tone, words};
@@ -86,7 +87,7 @@ impl View {
 
         let shown = list.rows.into_iter().skip(self.top).take(self.page);
         for (rows, area) in [(head, above), (shown.collect(), middle), (foot, below)] {
-            let lines: Vec<Line<'_>> = rows.iter().map(|row| self.line(row)).collect();
+            let lines: Vec<Line<'_>> = rows.iter().map(|row| self.line(row, width)).collect();
             frame.render_widget(Paragraph::new(lines), area);
         }
     }
@@ -102,9 +103,20 @@ impl View {
         )
     }
 
-    fn line<'a>(&self, row: &'a Row) -> Line<'a> {
-        let span = |cell: &'a Cell| Span::styled(safe(&cell.text), self.style(cell.tone));
-        row.iter().map(span).collect()
+    /// A row that is too wide loses whole words, since part of a figure would read as another.
+    fn line(&self, row: &Row, width: usize) -> Line<'static> {
+        let (mut line, mut used) = (Line::default(), 0);
+        for cell in row {
+            for word in safe(&cell.text).split_inclusive(' ') {
+                if used + word.trim_end().width() > width {
+                    line.push_span(Span::raw("…"));
+                    return line;
+                }
+                used += word.width();
+                line.push_span(Span::styled(word.to_owned(), self.style(cell.tone)));
+            }
+        }
+        line
     }
 
     fn style(&self, tone: Tone) -> Style {

@@ -90,6 +90,18 @@ fn a_log_without_its_first_line_is_named_after_its_file() {
 }
 
 #[test]
+fn a_fork_without_its_header_still_leaves_out_what_it_copied() {
+    let mut root = Log::started(SOL, "high").without_records();
+    let mut child = root.request(1, 0, 0).spawn(json!({ "task_name": "a" }));
+    child
+        .turn(SOL, "high")
+        .request(20, 0, 0)
+        .lines
+        .retain(|line| line["type"] != "session_meta");
+    expect(Sandbox::new().save(&[&root, &child]), 21, &[]);
+}
+
+#[test]
 fn an_unfinished_last_line_is_torn_only_once_nobody_writes_it() {
     let sandbox = with_lines(|lines| {
         lines.pop();

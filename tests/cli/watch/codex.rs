@@ -39,8 +39,8 @@ fn children_show_before_their_first_request_has_ended() {
             "3 working ! 1 off policy",
             "of $5.00",
             "/root gpt-6.1-sol xhigh working",
-            "├─ scout gpt-6-luna low none working",
-            "! └─ heir gpt-6.1-sol xhigh all working",
+            "├─ scout gpt-6-luna low none asked working",
+            "! └─ heir gpt-6.1-sol xhigh all inherited working",
             "off policy: ran on gpt-6.1-sol:xhigh, not gpt-6-luna:low",
         ]);
         let heir = json!({ "event": "off_policy", "path": "/root/heir", "own": { "requests": 0 } });

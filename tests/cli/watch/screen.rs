@@ -118,14 +118,14 @@ fn the_screen_reads_without_colour_at_any_size() {
     sandbox.env.push(("NO_COLOR".into(), "1".into()));
     team(&sandbox);
     let window = Window::open(&sandbox, &[]);
-    let usual = window.shows(&["History State Time Tokens Cost", "q quit"]);
+    let usual = window.shows(&["History Source State", "q quit"]);
     let styled = window.tmux(&["capture-pane", "-p", "-e"]);
     assert!(
         !styled.contains("38;5;") && !styled.contains("[31m"),
         "{styled}"
     );
     window.resize(120, 18);
-    let wide = window.shows(&["Tokens Cost Setting", "q quit"]);
+    let wide = window.shows(&["State Time Tokens Cost", "q quit"]);
     window.resize(46, 12);
     let small = window.shows(&["Model State Cost", "q quit lines"]);
     let screens = [usual, wide, small].join(&format!("{}\n", "=".repeat(40)));
@@ -135,12 +135,7 @@ fn the_screen_reads_without_colour_at_any_size() {
 
     window.resize(1, 1);
     window.resize(80, 24);
-    window.shows(&[
-        "Total",
-        "History State Time Tokens Cost",
-        "tax_rules",
-        "q quit",
-    ]);
+    window.shows(&["Total", "History Source State", "tax_rules", "q quit"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::{Block, Cell, Page, Table, Tile};
 use crate::audit::{Audit, RuleTotal};
 use crate::catalog::Usd;
 use crate::ledger::Selection;
-use crate::report::audit::{headline, last_name, on_routes};
+use crate::report::audit::{last_name, on_routes, share};
 use crate::report::{Column, Report, Tone, words};
 
 /// `selection` is what `audit` was made from.
@@ -31,7 +31,7 @@ pub fn page(audit: &Audit, selection: Selection<'_>) -> Page {
             page.push(Block::facts([("Routed", on_routes(routed))]));
         }
         quota::over_time(&mut page, selection, overview);
-        spending::by_setting(&mut page, selection);
+        spending::by_setting(&mut page, &overview.settings);
         findings(&mut page, audit);
         page.section("Sessions")
             .push(sessions::table(audit, selection))
@@ -63,7 +63,7 @@ fn period(audit: &Audit) -> String {
 fn tiles(audit: &Audit) -> Block {
     let overview = &audit.overview;
     let totals = &overview.totals;
-    let subagent_share = overview.subagents.cost.ratio(totals.cost);
+
     let threads = words::count(overview.subagent_threads, "thread");
     let tiles = vec![
         Tile {
@@ -78,19 +78,14 @@ fn tiles(audit: &Audit) -> Block {
         Tile {
             label: "Subagents",
             figure: words::cost(&overview.subagents),
-            note: match subagent_share {
-                Some(share) => format!("{} of the total, in {threads}", words::percent(share)),
-                None => threads,
-            },
+            note: format!(
+                "{} of the total, in {threads}",
+                share(&overview.subagents, totals)
+            ),
         },
         Tile {
             label: "At stake",
-            figure: audit
-                .rules
-                .iter()
-                .map(|total| total.cost_usd)
-                .sum::<Usd>()
-                .to_string(),
+            figure: audit.at_stake().to_string(),
             note: format!(
                 "{} under {}",
                 words::count(audit.findings.len(), "finding"),
@@ -124,16 +119,12 @@ fn findings(page: &mut Page, audit: &Audit) {
             format!("{} and the method", words::count(total.count, "case")),
             vec![Block::note(total.method), cases(audit, total)],
         );
-        let headline = headline(total);
-        let (title, what) = headline.split_once(": ").unwrap_or_default();
+
         page.push(Block::Card {
-            figure: match total.gross_cost_usd {
-                Usd::ZERO => words::NONE.to_owned(),
-                _ => total.cost_usd.to_string(),
-            },
+            figure: total.figure(),
             tone: Tone::Plain,
-            title: title.to_owned(),
-            blocks: [what.to_owned()]
+            title: total.rule.name().to_owned(),
+            blocks: [total.sentence()]
                 .into_iter()
                 .chain(remedy)
                 .map(|line| Block::paragraph(Tone::Plain, line))

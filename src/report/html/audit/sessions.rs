@@ -9,7 +9,7 @@ use super::timeline::Timeline;
 use crate::audit::{Audit, Finding, Overview, SessionTotal};
 use crate::ledger::tree::Node;
 use crate::ledger::{Selection, Thread};
-use crate::report::audit::last_name;
+use crate::report::audit::{last_name, limits_of, points_column};
 use crate::report::html::table::{Layout, Rich};
 use crate::report::html::{Block, Cell, Table};
 use crate::report::{Column, document, words};
@@ -39,28 +39,23 @@ pub(super) fn table(audit: &Audit, selection: Selection<'_>) -> Block {
         Column::number("Subagents").optional(),
         Column::number("Cost"),
     ];
-    if overview
-        .sessions
-        .iter()
-        .any(|session| session.quota_points.is_some())
-    {
-        columns.extend(["Week pts", "5h pts"].map(|title| Column::number(title).optional()));
-    }
+    let limits = limits_of(&overview.sessions);
+    columns.extend(limits.iter().map(|limit| points_column(*limit).optional()));
     let mut table = Table::new("sessions", Layout::List, columns);
     for session in &overview.sessions {
         let id = session.session.as_str();
         if let Some(root) = threads.get(id) {
             let findings = findings.remove(id).unwrap_or_default();
             let opener = opener(overview, selection, root, &findings);
-            let figures = figures(overview, session, findings.len()).map(Cell::from);
+            let figures = figures(overview, session, findings.len()).into_iter();
+            let figures = figures.chain(session.points(&limits)).map(Cell::from);
             table.row([Cell::from(opener)].into_iter().chain(figures));
         }
     }
     Block::Table(table)
 }
 
-fn figures(overview: &Overview, session: &SessionTotal, findings: usize) -> [String; 9] {
-    let [week, five_hours] = session.points();
+fn figures(overview: &Overview, session: &SessionTotal, findings: usize) -> [String; 7] {
     [
         overview.minute(session.last_request),
         last_name(&session.project).to_owned(),
@@ -69,8 +64,6 @@ fn figures(overview: &Overview, session: &SessionTotal, findings: usize) -> [Str
         words::tokens(session.total.tokens.total()),
         session.subagent_share(),
         words::cost(&session.total),
-        week,
-        five_hours,
     ]
 }
 

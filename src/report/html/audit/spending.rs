@@ -109,12 +109,8 @@ pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally)
         }));
 }
 
-pub(super) fn by_setting(page: &mut Page, selection: Selection<'_>) {
-    let rows = group(
-        selection,
-        &[Dimension::Model, Dimension::Effort],
-        Order::Cost,
-    );
+/// `rows` are by model and effort, dearest first.
+pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
     let dearest = rows.first().map_or(Usd::ZERO, |row| row.tally.cost);
     let models: IndexSet<&String> = rows.iter().map(|row| &row.keys[0]).collect();
     let efforts = rising(rows.iter().map(|row| row.keys[1].as_str()).collect());
