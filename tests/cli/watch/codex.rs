@@ -46,7 +46,7 @@ fn children_show_before_their_first_request_has_ended() {
         let heir = json!({ "event": "off_policy", "path": "/root/heir", "own": { "requests": 0 } });
         let session = stream.next(heir)["session"].clone();
         window.resize(120, 30);
-        window.shows(&["Tokens Cost Setting", "asked", "inherited"]);
+        window.shows(&["State Time Tokens Cost", "asked", "inherited"]);
 
         drop(release);
         assert_eq!(codex.status(), Some(0));
