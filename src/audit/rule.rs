@@ -102,7 +102,8 @@ impl Rule {
                 predicate: "did not get what the spawn asked for",
                 method: "All that the child spent, unless only its history differed. What a preset or today's \
                          policy explains is not counted, nor an older spawn that names one of its routes.",
-                remedy: "Look for other hooks; `spawnwise probe` shows what a spawn gets.",
+                remedy: "Look for other hooks; `spawnwise probe` shows what a spawn gets. \
+                         Newer releases take any count of turns for `all`, so ask for `none`.",
             },
             Self::InheritedSettings => Description {
                 name: "inherited-settings",
