@@ -1,6 +1,6 @@
 //! Codex's trust in our hook, which it keeps in the user's `config.toml`.
 
-use toml_edit::Table;
+use toml_edit::{Key, Table};
 
 use super::{Plan, RenderError, hook_entry, marked_toml};
 use crate::codex::app_server;
@@ -19,8 +19,24 @@ pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bo
         return Ok(false);
     };
     let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, &hook.key);
-    edit::keeping_style(&config.home.path().join(config::FILE_NAME), trust)??;
+    let path = config.home.path().join(config::FILE_NAME);
+    edit::keeping_style(&path, trust, with_new_trust)??;
     Ok(true)
+}
+
+/// Codex lays parts of the file out anew when it stores trust, which `remove` could not undo. This
+/// is `before` with only the new tables added, if that means the same as what Codex wrote.
+fn with_new_trust(before: &str, after: &str) -> Option<String> {
+    let (old, new): (toml::Value, toml::Value) =
+        (toml::from_str(before).ok()?, toml::from_str(after).ok()?);
+    let old_states = old.get("hooks").and_then(|hooks| hooks.get("state"));
+    let mut text = before.to_owned();
+    for (key, state) in new.get("hooks")?.get("state")?.as_table()? {
+        if old_states.and_then(|states| states.get(key)).is_none() {
+            text += &format!("\n[hooks.state.{}]\n{}", Key::new(key), state.as_table()?);
+        }
+    }
+    (toml::from_str::<toml::Value>(&text).ok()? == new).then_some(text)
 }
 
 pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {

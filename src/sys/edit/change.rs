@@ -167,7 +167,12 @@ impl From<Change> for Changes {
 }
 
 /// Lets another program edit a file, then gives the file back its mode, byte-order mark and line ends.
-pub fn keeping_style<T>(path: &Path, edit: impl FnOnce() -> T) -> Result<T, EditError> {
+/// `lay_out` gets the text from before and after, and may put the new content in the old layout.
+pub fn keeping_style<T>(
+    path: &Path,
+    edit: impl FnOnce() -> T,
+    lay_out: impl FnOnce(&str, &str) -> Option<String>,
+) -> Result<T, EditError> {
     let mut change = Change::open(path)?;
     let mode = fs::metadata(path).map(|file| file.permissions());
     let outcome = edit();
@@ -176,7 +181,8 @@ pub fn keeping_style<T>(path: &Path, edit: impl FnOnce() -> T) -> Result<T, Edit
             path: path.to_owned(),
             source,
         })?;
-        change.set(&edited);
+        let plain = style::plain(&edited);
+        change.set(lay_out(&change.text(), &plain).unwrap_or(plain));
         if change.after != Some(edited) {
             change.write()?;
         }
