@@ -2,9 +2,10 @@
 
 use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
-use crate::catalog::models::Source;
+use crate::catalog::models::{Models, Source};
 use crate::codex::config::Config;
 use crate::codex::program::{self, Program};
+use crate::error::Hinted;
 use crate::policy::{self, Notice, Plan, Policy, Scope};
 use crate::report::changes::ChangeReport;
 use crate::sys::edit::Changes;
@@ -46,8 +47,11 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     } else {
         Scope::nearest(&config)
     };
-    let (plan, policy) = Plan::apply(&config, scope, Changes::default(), args.presets)?;
-    check_models(&policy, &config, context, args.check)?;
+    let (mut plan, policy) = Plan::apply(&config, scope, Changes::default(), args.presets)?;
+    let models = program::models(context.codex.as_deref(), &config)?;
+    check_models(&policy, &models, args.check)?;
+    plan.notices
+        .extend(Notice::unhonoured_counts(&policy, &models));
 
     let is_current = plan.changes.is_empty();
     let preview = || ChangeReport::planned(&plan.changes, &context.folder);
@@ -93,17 +97,11 @@ pub fn carry_out(
 }
 
 /// CI seldom has Codex, and must not fail over a model that is newer than our own catalog.
-fn check_models(
-    policy: &Policy,
-    config: &Config,
-    context: &Context,
-    in_ci: bool,
-) -> Result<(), Failure> {
-    let models = program::models(context.codex.as_deref(), config)?;
-    match policy.check_models(&models) {
-        Err(error) if in_ci && matches!(models.source, Source::BuiltIn { .. }) => {
-            output::warn(error)
-        }
+fn check_models(policy: &Policy, models: &Models, in_ci: bool) -> Result<(), Failure> {
+    match policy.check_models(models) {
+        Err(error) if in_ci && matches!(models.source, Source::BuiltIn { .. }) => output::warn(
+            format_args!("{error}; {}", error.hint().unwrap_or_default()),
+        ),
         checked => checked?,
     }
     Ok(())

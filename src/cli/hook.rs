@@ -43,6 +43,7 @@ fn serve(context: &Context) {
     let cache_folder = context.cache_folder();
     let surroundings = Surroundings {
         home: context.home(),
+        codex: context.codex.as_deref(),
         cache_folder: cache_folder.as_deref(),
         prices: &|| context.prices(),
         now: Timestamp::now(),

@@ -44,8 +44,7 @@ pub struct Chain {
 
 impl Chain {
     pub fn load(config: &Config) -> Result<Self, text::Error> {
-        let stated = config.integer(&["project_doc_max_bytes"]);
-        let budget = stated.map_or(DEFAULT_BUDGET, |bytes| bytes.value.try_into().unwrap_or(0));
+        let budget = budget(config);
         let mut chain = Self {
             files: Vec::new(),
             shadowed: Vec::new(),
@@ -94,6 +93,12 @@ impl Chain {
         }
         Ok(chain)
     }
+}
+
+/// The bytes that a project's instruction files share.
+pub fn budget(config: &Config) -> usize {
+    let stated = config.integer(&["project_doc_max_bytes"]);
+    stated.map_or(DEFAULT_BUDGET, |bytes| bytes.value.try_into().unwrap_or(0))
 }
 
 /// The one instruction file that Codex reads in `folder`: the Codex home, or a folder of the project.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::format::{MOST_ROUTES, VERSION};
+use super::format::{MOST_ROUTES, VERSION, places_for};
 use crate::catalog::models::Models;
 use crate::error::{Hinted, nearest};
 use crate::sys::edit::EditError;
@@ -31,6 +31,11 @@ pub enum Mistake {
     Syntax(String),
     #[error("unknown {kind} `{}`", name.typed)]
     Unknown { kind: &'static str, name: Unknown },
+    #[error("`{key}` is in the wrong part of the file")]
+    Misplaced {
+        key: String,
+        places: Vec<&'static str>,
+    },
     #[error("`{}` is not a model in {catalog}", model.typed)]
     Model { model: Unknown, catalog: String },
     #[error("`{model}` does not support the effort `{}`", effort.typed)]
@@ -103,13 +108,29 @@ impl Mistake {
         let unknown = |(prefix, kind)| {
             let (typed, expected) = message.strip_prefix(prefix)?.rsplit_once("`, expected ")?;
             let name = Unknown::new(typed, expected.split('`').skip(1).step_by(2));
-            Some(Self::Unknown { kind, name })
+            let places = places_for(typed);
+            let is_misplaced = kind == "key" && !places.is_empty();
+            Some(if is_misplaced {
+                Self::Misplaced {
+                    key: name.typed,
+                    places,
+                }
+            } else {
+                Self::Unknown { kind, name }
+            })
+        };
+        let without_rusts_types = || {
+            let message = message.replace(
+                "expected f64",
+                "expected a number, without quotes or a unit",
+            );
+            Self::Syntax(message.replace("expected u32", "expected a whole number, 0 or more"))
         };
         let kinds = [("unknown field `", "key"), ("unknown variant `", "value")];
         kinds
             .into_iter()
             .find_map(unknown)
-            .unwrap_or(Self::Syntax(message))
+            .unwrap_or_else(without_rusts_types)
     }
 
     fn hint(&self) -> String {
@@ -119,7 +140,9 @@ impl Mistake {
             | Self::Effort { effort: name, .. } => return name.hint(),
             Self::Version(found) if *found > VERSION => "upgrade spawnwise",
             Self::Version(_) => return format!("write `version = {VERSION}`"),
-            Self::Syntax(_) | Self::NotAWord(_) => "correct that line and run the command again",
+            Self::Misplaced { places, .. } => return format!("it belongs {}", places.join(" or ")),
+            Self::Syntax(_) => "correct that line and run the command again",
+            Self::NotAWord(_) => "write it as `spawnwise models` lists it",
             Self::RouteName(_) => {
                 "use lower-case letters and digits, joined by single `-` or `_`: the name has to \
                  fit in a task name"

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::error::{Mistake, PolicyError};
+use super::error::{Mistake, PolicyError, Unknown};
 use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
+use crate::catalog::models::Models;
 use crate::codex::config::Config;
 use crate::sys::text::{self, Place};
 
@@ -131,8 +132,28 @@ impl PolicyFile {
         }
     }
 
+    /// Fails on the first model or effort that Codex would refuse, in the tables that are `wanted`.
+    pub fn check_models(
+        &self,
+        models: &Models,
+        wanted: impl Fn(&[&str]) -> bool,
+    ) -> Result<(), PolicyError> {
+        for (table, name, effort) in self.settings().filter(|(table, ..)| wanted(table)) {
+            let wrong = |key, mistake| Err(self.mistake(&[&table[..], &[key]].concat(), mistake));
+            let Some(model) = models.get(name) else {
+                let (model, catalog) = (Unknown::model(name, models), models.source.to_string());
+                return wrong("model", Mistake::Model { model, catalog });
+            };
+            if !model.supports(effort) {
+                let (model, effort) = (name.to_owned(), Unknown::new(effort, &model.efforts));
+                return wrong("effort", Mistake::Effort { model, effort });
+            }
+        }
+        Ok(())
+    }
+
     /// Every model and effort in the file, after the keys of the table that holds them.
-    pub fn settings(&self) -> impl Iterator<Item = (Vec<&str>, &str, &str)> {
+    fn settings(&self) -> impl Iterator<Item = (Vec<&str>, &str, &str)> {
         let main = self
             .contents
             .main

@@ -112,3 +112,23 @@ fn history_schema(_: &mut SchemaGenerator) -> Schema {
 pub fn schema() -> Schema {
     schemars::schema_for!(Contents)
 }
+
+/// Where in the file a key may stand.
+pub fn places_for(key: &str) -> Vec<&'static str> {
+    let places = [
+        (schema(), "above the first [table]"),
+        (schemars::schema_for!(MainTable), "under [main]"),
+        (schemars::schema_for!(RouteTable), "under [routes.NAME]"),
+        (schemars::schema_for!(EnforceTable), "under [enforce]"),
+        (schemars::schema_for!(CheckTable), "under [check]"),
+        (
+            schemars::schema_for!(ReviewerTable),
+            "under [reviewers.NAME]",
+        ),
+    ];
+    let has_key = |table: &Schema| table.as_value()["properties"].get(key).is_some();
+    places
+        .into_iter()
+        .filter_map(|(table, place)| has_key(&table).then_some(place))
+        .collect()
+}

@@ -8,6 +8,8 @@ use crate::policy::{Mode, Policy, Route};
 pub(super) struct Trial {
     pub name: String,
     pub request: SpawnRequest,
+    /// It asks for a route as the instructions say to, so no preset should stand in its way.
+    pub is_by_the_book: bool,
 }
 
 /// Each route as the instructions say to ask for it, then the ways in which a parent ignores them.
@@ -18,18 +20,23 @@ pub(super) fn routing(setup: &Setup, parent: &Parent) -> Vec<Trial> {
         history: Some(History::None),
         ..named(tool, "clean")
     };
-    let mut trials = Vec::new();
+    let routes = policy.into_iter().flat_map(|policy| {
+        policy.routes.values().map(move |route| Trial {
+            name: route.name.clone(),
+            request: by_the_book(setup, policy, route, tool),
+            is_by_the_book: true,
+        })
+    });
+    let mut trials: Vec<_> = routes.collect();
     let mut add = |name: &str, request| {
         trials.push(Trial {
             name: name.to_owned(),
             request,
+            is_by_the_book: false,
         })
     };
 
     if let Some(policy) = policy {
-        for route in policy.routes.values() {
-            add(&route.name, by_the_book(policy, route, tool));
-        }
         // Neither presets nor `[agents]` defaults can put this one right: only the hook can.
         let route = policy.fallback();
         let model = other_model(setup, &route.setting.model);
@@ -109,9 +116,10 @@ fn for_route(route: &Route, tool: SpawnTool, task: &str) -> SpawnRequest {
     }
 }
 
-fn by_the_book(policy: &Policy, route: &Route, tool: SpawnTool) -> SpawnRequest {
+fn by_the_book(setup: &Setup, policy: &Policy, route: &Route, tool: SpawnTool) -> SpawnRequest {
     let mut request = for_route(route, tool, "probe");
-    if tool == SpawnTool::V2 {
+    let is_unhonoured = matches!(route.fork_turns, History::Turns(_)) && setup.counts_fork_all();
+    if tool == SpawnTool::V2 && !is_unhonoured {
         request.history = Some(route.fork_turns);
     }
     if policy.presets {

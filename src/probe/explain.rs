@@ -112,7 +112,10 @@ pub fn explain(setup: &Setup, parent: Parent, mut request: SpawnRequest) -> Expl
         let decision = setup.decide(policy, &request);
         explanation.route.clone_from(&decision.route);
         explanation.hook = HookAction::NotRun;
-        if hook_runs {
+        if let Some(broken) = setup.broken_route(&decision).filter(|_| hook_runs) {
+            explanation.hook = HookAction::Warns;
+            explanation.reasons.push(broken);
+        } else if hook_runs {
             Hooked {
                 setup,
                 policy,

@@ -50,17 +50,19 @@ impl Setup {
             children: Some(0),
             spent: Some(Usd::default()),
             quota_percent: None,
+            counts_fork_all: self.counts_fork_all(),
         };
-        policy::decide(
-            policy,
-            &Spawn {
-                request,
-                presets: &self.presets,
-                // The hook has no time to ask Codex, and we must decide as it does.
-                models: &Models::built_in(),
-                standing,
-            },
-        )
+        let spawn = Spawn {
+            request,
+            presets: &self.presets,
+            models: &self.models,
+            standing,
+        };
+        policy::decide(policy, &spawn)
+    }
+
+    fn counts_fork_all(&self) -> bool {
+        spawn::counts_fork_all(self.models.source.version())
     }
 
     /// Whether the whole routing table reaches the model. The scripted one does not need it.

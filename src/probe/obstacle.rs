@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use super::Setup;
-use crate::codex::SpawnTool;
+use crate::catalog::models::{Models, Source};
 use crate::codex::config::Trust;
 use crate::codex::hooks::{Hook, HookStatus};
+use crate::codex::{SpawnRequest, SpawnTool};
 use crate::error::Hinted;
-use crate::policy::Mode;
+use crate::policy::{Decision, Mode, PolicyError, Verdict};
 use crate::sys::text::{self, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,6 +34,14 @@ pub enum Obstacle {
     },
     #[error("The hook's command, `{program}`, is not on PATH")]
     CommandMissing { place: Place, program: String },
+    #[error("The policy has a mistake, so the hook lets such spawns through: {cause}")]
+    BrokenRoute {
+        place: Place,
+        cause: String,
+        cure: Option<String>,
+    },
+    #[error("The preset `{preset}` would override a route, so the hook refuses spawns on it")]
+    PresetWins { place: Place, preset: String },
     #[error("The policy's mode is `{mode}`, so the hook changes nothing")]
     NotEnforced {
         place: Option<Place>,
@@ -94,6 +103,45 @@ impl Setup {
             .then(|| Obstacle::ProjectUntrusted(self.config.project.root.clone()))
     }
 
+    /// Set if the hook stands aside, having found that Codex lacks the setting it would give.
+    pub(super) fn broken_route(&self, decision: &Decision) -> Option<Obstacle> {
+        // The hook asks Codex only about what the built-in catalog lacks.
+        if decision.is_within(&Models::built_in())
+            || matches!(self.models.source, Source::BuiltIn { .. })
+        {
+            return None;
+        }
+        let policy = self
+            .policy
+            .as_ref()
+            .filter(|policy| policy.enforce.mode != Mode::Off)?;
+        let error = policy.check_decision(decision, &self.models).err()?;
+        let cure = error.hint();
+        let PolicyError::Mistake { place, mistake } = error else {
+            return None;
+        };
+        Some(Obstacle::BrokenRoute {
+            place,
+            cause: mistake.to_string(),
+            cure,
+        })
+    }
+
+    /// Set if the hook has to refuse `request` because a preset would undo the decision.
+    pub(super) fn overriding_preset(
+        &self,
+        request: &SpawnRequest,
+        decision: &Decision,
+    ) -> Option<Obstacle> {
+        let is_cause =
+            matches!(&decision.verdict, Verdict::Refuse(why) if why.code() == "preset-wins");
+        let preset = self.presets.applying_to(request).filter(|_| is_cause)?;
+        Some(Obstacle::PresetWins {
+            place: preset.place.clone(),
+            preset: preset.name.clone(),
+        })
+    }
+
     pub(super) fn not_enforced(&self) -> Option<Obstacle> {
         let policy = self.policy.as_ref()?;
         let mode = match policy.enforce.mode {
@@ -119,6 +167,8 @@ impl Obstacle {
             Self::HookDisabled(_) => "hook-disabled",
             Self::MatcherMisses { .. } => "matcher-misses",
             Self::CommandMissing { .. } => "command-missing",
+            Self::BrokenRoute { .. } => "broken-policy",
+            Self::PresetWins { .. } => "preset-wins",
             Self::NotEnforced { .. } => "not-enforced",
         }
     }
@@ -131,6 +181,8 @@ impl Obstacle {
             | Self::HookDisabled(place)
             | Self::HooksUnreadable { place, .. }
             | Self::MatcherMisses { place, .. }
+            | Self::BrokenRoute { place, .. }
+            | Self::PresetWins { place, .. }
             | Self::CommandMissing { place, .. } => Some(place),
             Self::NotEnforced { place, .. } => place.as_ref(),
         }
@@ -151,6 +203,8 @@ impl Hinted for Obstacle {
             Self::HookDisabled(_) => {
                 "switch it on under `/hooks` in Codex, and remove any `features.hooks = false`"
             }
+            Self::BrokenRoute { cure, .. } => return cure.clone(),
+            Self::PresetWins { .. } => "rename that preset, or run `spawnwise apply --presets`",
             Self::CommandMissing { .. } => "add its folder to the PATH that Codex starts with",
             Self::NotEnforced { .. } => "set `mode = \"rewrite\"` under `[enforce]`",
         };

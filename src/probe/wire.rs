@@ -12,7 +12,7 @@ use crate::codex::program::{Catalog, Program};
 use crate::codex::scripted::{Attempt, Rehearsal, ScriptedError};
 use crate::codex::spawn::Parent;
 use crate::codex::{History, SpawnRequest};
-use crate::policy::{Policy, Verdict};
+use crate::policy::{Notice, Policy, Verdict};
 use crate::sys::process::Cancel;
 
 const UNREAD_BLOCK: &str = "The routing table is not in the instructions that Codex reads here, so a real parent will not \
@@ -85,7 +85,8 @@ impl Prober<'_> {
     pub fn routing(&self) -> Result<Probe, ScriptedError> {
         let setup = self.setup;
         let parent = Parent::configured(&setup.config, &setup.models);
-        let cases = self.try_all(cases::routing(setup, &parent), &parent)?;
+        let trials = cases::routing(setup, &parent);
+        let cases = self.try_all(&trials, &parent)?;
         let all_ok = cases.iter().all(|case| case.ok);
         let tool = parent.tool(&setup.config, &setup.models);
 
@@ -96,14 +97,16 @@ impl Prober<'_> {
                 hook.place
             )
         }));
-        if setup.policy.is_none() {
+        let Some(policy) = &setup.policy else {
             probe.ok = true;
             return Ok(probe);
-        }
+        };
         probe.question = Question::Policy;
         probe
             .notes
             .extend((!setup.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()));
+        let counts = Notice::unhonoured_counts(policy, &setup.models);
+        probe.notes.extend(counts.map(|notice| notice.to_string()));
         probe.reasons = setup.hook_obstacles(tool);
         if all_ok {
             // The shell that Codex starts may find a command that we cannot.
@@ -115,6 +118,15 @@ impl Prober<'_> {
                 .untrusted_project()
                 .filter(|untrusted| !probe.reasons.contains(untrusted));
             probe.reasons.extend(untrusted);
+        }
+        for trial in trials.iter().filter(|trial| trial.is_by_the_book) {
+            let decision = setup.decide(policy, &trial.request);
+            let obstacle = setup
+                .broken_route(&decision)
+                .or_else(|| setup.overriding_preset(&trial.request, &decision));
+            probe
+                .reasons
+                .extend(obstacle.filter(|obstacle| !probe.reasons.contains(obstacle)));
         }
         probe.reasons.extend(setup.not_enforced());
         probe.ok = all_ok && probe.reasons.is_empty();
@@ -158,7 +170,7 @@ impl Prober<'_> {
         ))
     }
 
-    fn try_all(&self, trials: Vec<Trial>, parent: &Parent) -> Result<Vec<Case>, ScriptedError> {
+    fn try_all(&self, trials: &[Trial], parent: &Parent) -> Result<Vec<Case>, ScriptedError> {
         let Setup { config, policy, .. } = self.setup;
         let hooks: Vec<_> = self.setup.our_hooks().collect();
         let files = policy.as_ref().map(Policy::files).unwrap_or_default();
@@ -175,11 +187,10 @@ impl Prober<'_> {
             .map(|spawns| rehearsal.run(spawns, self.cancel))
             .collect::<Result<_, _>>()?;
 
-        let case = |(trial, attempt): (Trial, Attempt)| {
-            let (expected, observed) =
-                (self.expected(&trial.request, parent), Outcome::of(&attempt));
+        let case = |(trial, attempt): (&Trial, Attempt)| {
+            let (expected, observed) = (self.expected(trial, parent), Outcome::of(&attempt));
             Case {
-                name: trial.name,
+                name: trial.name.clone(),
                 ok: expected == observed,
                 expected,
                 observed,
@@ -187,37 +198,32 @@ impl Prober<'_> {
             }
         };
         Ok(trials
-            .into_iter()
+            .iter()
             .zip(attempts.into_iter().flatten())
             .map(case)
             .collect())
     }
 
-    fn expected(&self, request: &SpawnRequest, parent: &Parent) -> Outcome {
-        let unaided = self.setup.resolve(request, parent);
+    fn expected(&self, trial: &Trial, parent: &Parent) -> Outcome {
+        let request = &trial.request;
         let Some(policy) = &self.setup.policy else {
-            return unaided.map_or(Outcome::Refused, |child| {
-                Outcome::runs(
-                    child.model.value,
-                    child.effort.map(|effort| effort.value),
-                    child.history.value,
-                )
-            });
+            return self
+                .setup
+                .resolve(request, parent)
+                .map_or(Outcome::Refused, |child| {
+                    Outcome::runs(
+                        child.model.value,
+                        child.effort.map(|effort| effort.value),
+                        child.history.value,
+                    )
+                });
         };
         let decision = self.setup.decide(policy, request);
+        let is_blocked_route =
+            trial.is_by_the_book && self.setup.overriding_preset(request, &decision).is_some();
         match decision.verdict {
-            Verdict::Refuse(_) => Outcome::Refused,
-            _ => {
-                let default = || {
-                    self.setup
-                        .models
-                        .get(&decision.model)?
-                        .default_effort
-                        .clone()
-                };
-                let effort = decision.effort.clone().or_else(default);
-                Outcome::runs(decision.model, effort, decision.history)
-            }
+            Verdict::Refuse(_) if !is_blocked_route => Outcome::Refused,
+            _ => Outcome::runs(decision.model, decision.effort, decision.history),
         }
     }
 

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Reply, call, follow_up, say, spawn, spawn_v1, wait};
+use crate::lab::{Lab, NEW_CODEX, Reply, call, follow_up, say, spawn, spawn_v1, wait};
 use crate::support::{Run, Sandbox};
 
 const POLICY: &str = "project/.codex/spawnwise.toml";
@@ -170,6 +170,42 @@ fn a_full_quota_stops_spawns_and_follow_ups_until_it_resets() {
             );
         }
     }
+}
+
+#[test]
+fn a_number_of_turns_is_sent_back_where_codex_would_fork_everything() {
+    let sandbox = Sandbox::new();
+    sandbox.write(POLICY, "fallback = 'search'\nroutes.search = { model = 'gpt-6-luna', effort = 'low', fork_turns = 3 }");
+    let mut input = input(&sandbox, SPAWN, "a");
+    input["tool_input"]["fork_turns"] = "3".into();
+    for (version, expected) in [("0.159.2", "allow"), ("0.177.3", "deny")] {
+        let header = json!({"type": "session_meta", "payload": {"cli_version": version}});
+        input["transcript_path"] = json!(sandbox.write("log.jsonl", format!("{header}\n{{torn")));
+        assert_eq!(ruling(&sandbox, &input), expected, "{version}");
+    }
+    sandbox
+        .run(&["apply"])
+        .success()
+        .says("the hook allows `search` no history");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_model_that_is_newer_than_the_built_in_catalog_is_asked_about_once() {
+    let lab = Lab::new(NEW_CODEX);
+    let levels = [json!({"effort": "deep"})];
+    let model = json!({"slug": "new", "default_reasoning_level": "deep", "supported_reasoning_levels": levels});
+    let fetched = json!({"client_version": NEW_CODEX, "models": [model]});
+    lab.write("home/.codex/models_cache.json", fetched.to_string());
+    enforce(&lab, "");
+    let mut input = input(&lab, SPAWN, "a");
+    input["tool_input"] = json!({"task_name": "x", "model": "new", "fork_turns": "none"});
+    let effort = || {
+        hook(&lab, &input).json()["hookSpecificOutput"]["updatedInput"]["reasoning_effort"].take()
+    };
+    assert_eq!(effort(), "deep");
+    std::fs::remove_file(lab.path("bin/codex")).unwrap();
+    assert_eq!(effort(), "deep");
 }
 
 #[test]
@@ -408,9 +444,26 @@ fn a_childs_spending_uses_up_the_budget_for_spawns_and_follow_ups() {
 #[ignore = "needs Codex"]
 fn a_broken_policy_does_not_wedge_codex() {
     for lab in labs("") {
-        lab.write(POLICY, "[enforce");
-        run(&lab, [clean("search")], 1);
-        assert_eq!(settings(&lab), ["/root/search gpt-6.1-sol:medium"]);
-        assert!(lab.read(WARNINGS).contains("broken-policy"));
+        let route = |model, effort| {
+            format!("fallback = 'search'\n[routes.search]\nmodel = '{model}'\neffort = '{effort}'")
+        };
+        for (policy, words) in [
+            ("[enforce".to_owned(), "broken-policy"),
+            (
+                route("gpt-6-lunna", "low"),
+                "spawnwise.toml:3: `gpt-6-lunna` is not a model",
+            ),
+            (route("gpt-6-luna", "lo"), "did you mean `low`?"),
+        ] {
+            lab.write(POLICY, policy);
+            run(&lab, [clean("search")], 1);
+            assert_eq!(settings(&lab), ["/root/search gpt-6.1-sol:medium"]);
+            assert!(lab.read(WARNINGS).contains(words));
+        }
+        let explained = lab
+            .run(&["explain", "--task-name", "search", "--json"])
+            .json();
+        assert_eq!(explained["effort"]["value"], "medium");
+        assert_eq!(explained["reasons"][0]["code"], "broken-policy");
     }
 }

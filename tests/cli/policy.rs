@@ -242,6 +242,33 @@ fn remove_keeps_what_was_written_since_and_needs_no_policy() {
 }
 
 #[test]
+fn an_edit_to_one_of_our_presets_is_saved_before_it_is_replaced() {
+    const PRESET: &str = "project/.codex/agents/search.toml";
+    let sandbox = initialised(&[]);
+    sandbox.run(&["apply", "--presets"]).success();
+    let rendered = sandbox.read(PRESET);
+    for (note, copy) in [("# one\n", ".edited"), ("# two\n", ".edited~")] {
+        sandbox.write(PRESET, rendered.clone() + note);
+        sandbox
+            .run(&["apply"])
+            .success()
+            .says("that version is saved as");
+        assert_eq!(sandbox.read(PRESET), rendered);
+        assert_eq!(
+            sandbox.read(format!("{PRESET}{copy}")),
+            rendered.clone() + note
+        );
+    }
+}
+
+#[test]
+fn instructions_that_are_not_edited_need_not_be_readable() {
+    let sandbox = initialised(&[]);
+    sandbox.write("home/.codex/AGENTS.md", b"caf\xe9");
+    assert_round_trip(&sandbox, &["apply"]);
+}
+
+#[test]
 fn presets_are_remembered_and_follow_the_routes() {
     let sandbox = initialised(&[]);
     sandbox.run(&["apply", "--presets"]).success();
@@ -410,7 +437,10 @@ fn only_our_hook_is_trusted_and_the_users_config_comes_back() {
             theirs("touch untrusted"),
         ];
         lab.write(HOOKS, json!({"hooks": {"PreToolUse": entries}}).to_string());
-        let config = format!("# mine\n{}", lab.read(USER_CONFIG).trim_end()).replace('\n', "\r\n");
+        // Codex would lay this table out in its own way.
+        let other_trust = "[hooks.state.other]\ntrusted_hash='a'";
+        let config =
+            format!("# mine\n{}{other_trust}", lab.read(USER_CONFIG)).replace('\n', "\r\n");
         let mode = || fs::metadata(lab.path(USER_CONFIG)).unwrap().permissions();
         lab.write(USER_CONFIG, &config);
         let mode_before = mode();

@@ -213,6 +213,28 @@ fn it_names_why_a_policy_is_not_in_force() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn a_route_that_cannot_run_as_the_table_says_is_pointed_out() {
+    let lab = with_policy(Lab::new(NEW_CODEX));
+    edit(&lab, POLICY, "fork_turns = \"none\"", "fork_turns = 3");
+    lab.run(&["probe"])
+        .success()
+        .says("allows `search` no history");
+
+    edit(&lab, POLICY, "gpt-6-luna", "gpt-6-lunna");
+    let preset =
+        "name = 'default'\ndescription = 'd'\ndeveloper_instructions = 'i'\nmodel = 'gpt-6-astra'";
+    lab.write("home/.codex/agents/default.toml", preset);
+    let probe = lab.run(&["probe", "--json"]).exits(1).json();
+    let reasons = probe["reasons"].as_array().unwrap().iter();
+    assert_eq!(
+        reasons.map(|reason| &reason["code"]).collect::<Vec<_>>(),
+        ["broken-policy", "preset-wins"]
+    );
+    assert_eq!(observed(&probe)["explore"], "refused");
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn a_route_on_a_model_that_codex_lacks_fails_with_its_words() {
     let lab = with_policy(Lab::new(OLD_CODEX));
     edit(

@@ -1,5 +1,7 @@
 //! What Codex tells a `PreToolUse` hook on stdin, and what the hook may answer on stdout.
 
+use std::fs::File;
+use std::io::BufReader;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -64,6 +66,14 @@ impl HookInput {
             tool,
             &self.tool_input.clone().into(),
         ))
+    }
+
+    /// The release that began the calling thread, which only its log tells.
+    pub fn codex_version(&self) -> Option<String> {
+        let mut log = BufReader::new(File::open(self.transcript_path.as_ref()?).ok()?);
+        let header =
+            Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut log)).ok()?;
+        Some(header["payload"]["cli_version"].as_str()?.to_owned())
     }
 
     /// The whole input, changed to ask for `request`. The message and unknown arguments stay.

@@ -203,19 +203,22 @@ pub fn resolve(
     Ok(child)
 }
 
-fn history(request: &SpawnRequest, models: &Models) -> Sourced<History> {
-    let release = models
-        .source
-        .version()
+/// Whether this release of Codex takes a number of turns for all of them.
+pub fn counts_fork_all(version: &str) -> bool {
+    let numbers = version
         .split('.')
         .map_while(|part| part.parse::<u32>().ok());
+    numbers.ge(COUNTS_IGNORED_SINCE)
+}
+
+fn history(request: &SpawnRequest, models: &Models) -> Sourced<History> {
     match request.history {
         None => Sourced::new(
             request.history_or_default(),
             Source::ToolDefault(request.tool),
         ),
         Some(History::Turns(_))
-            if request.tool == SpawnTool::V1 || release.ge(COUNTS_IGNORED_SINCE) =>
+            if request.tool == SpawnTool::V1 || counts_fork_all(models.source.version()) =>
         {
             Sourced::new(History::All, Source::IgnoredCount)
         }

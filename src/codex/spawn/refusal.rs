@@ -93,6 +93,9 @@ impl Hinted for Refusal {
     fn hint(&self) -> Option<String> {
         Some(match self {
             Self::SwitchedOff { .. } => "remove that line to allow them".to_owned(),
+            Self::BadTaskName(name) if name.contains('-') => {
+                "write `_` for each `-`, in a route's name too".to_owned()
+            }
             Self::BadTaskName(_) => {
                 "use lower-case letters, digits and underscores, and not `root`".to_owned()
             }

@@ -18,7 +18,7 @@ pub struct Spawn<'a> {
     pub standing: Standing,
 }
 
-/// How far the session has gone. A limit is not applied while its figure is unknown.
+/// Where the session stands. A limit is not applied while its figure is unknown.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
     /// Of the agent that calls; the root's is 0.
@@ -27,6 +27,8 @@ pub struct Standing {
     pub children: Option<u32>,
     pub spent: Option<Usd>,
     pub quota_percent: Option<f64>,
+    /// Its Codex is known to take a number of turns for all of them.
+    pub counts_fork_all: bool,
 }
 
 /// What the policy wants a child to run on, whatever the mode, and what the hook does about it.
@@ -41,6 +43,21 @@ pub struct Decision {
     pub effort_from: Origin,
     pub history: History,
     pub verdict: Verdict,
+}
+
+impl Decision {
+    /// Whether the catalog has what the policy chose. What the spawn or its preset chose is for
+    /// Codex to judge.
+    pub fn is_within(&self, models: &Models) -> bool {
+        let model = models.get(&self.model);
+        match (&self.model_from, &self.effort_from) {
+            (_, Origin::Route(_)) => model
+                .zip(self.effort.as_ref())
+                .is_some_and(|(model, effort)| model.supports(effort)),
+            (Origin::Route(_), _) | (_, Origin::ModelDefault) => model.is_some(),
+            _ => true,
+        }
+    }
 }
 
 /// What chose a model or an effort.
@@ -97,7 +114,7 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
     let mere_route = wanted
         .agent_type
         .take_if(|name| policy.find(name).is_some() && !presets.knows(name));
-    let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool);
+    let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool, standing);
     let forks = enforce.on_fork != OnFork::Allow && request.history_or_default() > allowed;
     if forks {
         wanted.history = Some(allowed);
@@ -165,11 +182,11 @@ fn named_route<'a>(policy: &'a Policy, request: &SpawnRequest) -> Option<&'a Rou
     by_type.or_else(|| policy.route_of_task(request.task_name.as_deref()?))
 }
 
-fn allowed_history(route: &Route, tool: SpawnTool) -> History {
-    match (tool, route.fork_turns) {
-        // The V1 tool forks everything or nothing.
-        (SpawnTool::V1, History::Turns(_)) => History::None,
-        (_, allowed) => allowed,
+fn allowed_history(route: &Route, tool: SpawnTool, standing: Standing) -> History {
+    let is_all_or_nothing = tool == SpawnTool::V1 || standing.counts_fork_all;
+    match route.fork_turns {
+        History::Turns(_) if is_all_or_nothing => History::None,
+        allowed => allowed,
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Whatever goes wrong here, the call goes ahead and a warning says why: nobody's Codex is wedged.
 
+mod catalog;
 mod reservations;
 pub mod warnings;
 
@@ -10,13 +11,13 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::decision::decide_follow_up;
-use super::{Enforce, Mode, Policy, Spawn, Standing, Verdict, decide};
+use super::{Decision, Enforce, Mode, Policy, Spawn, Standing, Verdict, decide};
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::codex::config::Config;
 use crate::codex::hooks::{Call, HookInput, HookOutput};
 use crate::codex::presets::Presets;
-use crate::codex::{Home, SpawnRequest, log};
+use crate::codex::{Home, SpawnRequest, log, spawn};
 use crate::ledger::Reader;
 use crate::sys::text;
 use reservations::Reservations;
@@ -25,6 +26,8 @@ use warnings::Trouble;
 /// What the hook needs from the process that runs it.
 pub struct Surroundings<'a> {
     pub home: &'a Home,
+    /// The Codex program, if it is not the one on `PATH`.
+    pub codex: Option<&'a Path>,
     pub cache_folder: Option<&'a Path>,
     /// Called only under a budget or a quota limit.
     pub prices: &'a dyn Fn() -> Result<PriceList, text::Error>,
@@ -76,7 +79,7 @@ impl Hook<'_> {
         }
         let spending = self.spending(&policy.enforce);
         Ok(match request {
-            Some(request) => self.spawn(&config, &policy, &request, spending),
+            Some(request) => self.spawn(&config, &policy, &request, spending)?,
             None => decide_follow_up(&policy, spending),
         })
     }
@@ -87,9 +90,27 @@ impl Hook<'_> {
         policy: &Policy,
         request: &SpawnRequest,
         spending: Standing,
-    ) -> Verdict {
-        // Asking Codex for its catalog would take many times as long as all of this.
-        let (presets, models) = (Presets::load(config), Models::built_in());
+    ) -> Result<Verdict, Trouble> {
+        let presets = &Presets::load(config);
+        let decide_by = |models: &Models, standing| {
+            decide(
+                policy,
+                &Spawn {
+                    request,
+                    presets,
+                    models,
+                    standing,
+                },
+            )
+        };
+        let models = self.models(config, policy, |models| {
+            decide_by(models, Standing::default())
+        })?;
+        let counts_fork_all = policy.routes_with_turn_counts().next().is_some()
+            && self
+                .input
+                .codex_version()
+                .is_some_and(|version| spawn::counts_fork_all(&version));
         let depth = policy.enforce.max_depth.map(|limit| self.depth(limit));
         // The lock is held from the count to the reservation, since threads spawn at the same time.
         let reservations = policy.enforce.max_children.and_then(|limit| {
@@ -102,24 +123,41 @@ impl Hook<'_> {
         let standing = Standing {
             depth,
             children,
+            counts_fork_all,
             ..spending
         };
-        let verdict = decide(
-            policy,
-            &Spawn {
-                request,
-                presets: &presets,
-                models: &models,
-                standing,
-            },
-        )
-        .verdict;
+        let verdict = decide_by(&models, standing).verdict;
         if let Some(reservations) = reservations.filter(|_| !matches!(verdict, Verdict::Refuse(_)))
         {
             self.troubles
                 .extend(reservations.reserve().err().map(Trouble::Uncounted));
         }
-        verdict
+        Ok(verdict)
+    }
+
+    /// The quickest catalog that has the outcome. If even Codex's own lacks a route's setting, the
+    /// policy is at fault, and to enforce it would have Codex refuse every spawn on that route.
+    fn models(
+        &self,
+        config: &Config,
+        policy: &Policy,
+        decide_by: impl Fn(&Models) -> Decision,
+    ) -> Result<Models, Trouble> {
+        let suffices = |models: &Models| decide_by(models).is_within(models);
+        let built_in = Models::built_in();
+        if suffices(&built_in) {
+            return Ok(built_in);
+        }
+        if let Some(remembered) = self.surroundings.remembered_models().filter(suffices) {
+            return Ok(remembered);
+        }
+        let Some(installed) = self.surroundings.installed_models(config) else {
+            return Ok(built_in);
+        };
+        policy
+            .check_decision(&decide_by(&installed), &installed)
+            .map_err(Trouble::BrokenPolicy)?;
+        Ok(installed)
     }
 
     /// The depth of the calling agent, as far as `limit` needs it to be known.
@@ -145,6 +183,7 @@ impl Hook<'_> {
             cache_folder,
             prices,
             now,
+            ..
         } = *self.surroundings;
         let prices = prices().unwrap_or_else(|error| {
             self.troubles.push(Trouble::BrokenPrices(error));

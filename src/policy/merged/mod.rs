@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use super::decision::{Decision, Origin};
 use super::defaults::DEFAULTS;
 use super::enforce::Enforce;
 use super::error::{Mistake, PolicyError, Unknown};
@@ -14,6 +15,7 @@ use super::file::{PolicyFile, Scope};
 use super::format::{Contents, Language};
 use super::route::{Route, SEPARATOR, same_name};
 use crate::catalog::models::Models;
+use crate::codex::History;
 use crate::codex::config::{Config, Trust};
 use crate::sys::text::Place;
 
@@ -197,28 +199,30 @@ impl Policy {
 
     /// Fails on the first model or effort that Codex would refuse.
     pub fn check_models(&self, models: &Models) -> Result<(), PolicyError> {
-        for file in &self.sources {
-            for (table, name, effort) in file.settings() {
-                let wrong =
-                    |key, mistake| Err(file.mistake(&[&table[..], &[key]].concat(), mistake));
-                let Some(model) = models.get(name) else {
-                    let (model, catalog) =
-                        (Unknown::model(name, models), models.source.to_string());
-                    return wrong("model", Mistake::Model { model, catalog });
-                };
-                if !model.supports(effort) {
-                    let effort = Unknown::new(effort, &model.efforts);
-                    return wrong(
-                        "effort",
-                        Mistake::Effort {
-                            model: name.to_owned(),
-                            effort,
-                        },
-                    );
-                }
-            }
-        }
-        Ok(())
+        self.sources
+            .iter()
+            .try_for_each(|file| file.check_models(models, |_| true))
+    }
+
+    /// Fails if Codex would refuse the setting of the route that `decision` draws on.
+    pub fn check_decision(&self, decision: &Decision, models: &Models) -> Result<(), PolicyError> {
+        let route = match (&decision.model_from, &decision.effort_from) {
+            _ if decision.is_within(models) => None,
+            (Origin::Route(name), _) | (_, Origin::Route(name)) => self.find(name),
+            _ => None,
+        };
+        route
+            .and_then(|route| Some((route, self.source_of(route)?)))
+            .map_or(Ok(()), |(route, file)| {
+                file.check_models(models, |table| table == ["routes", route.name.as_str()])
+            })
+    }
+
+    /// The routes whose `fork_turns` is a number, which not every Codex can honour.
+    pub fn routes_with_turn_counts(&self) -> impl Iterator<Item = &Route> {
+        self.routes
+            .values()
+            .filter(|route| matches!(route.fork_turns, History::Turns(_)))
     }
 
     fn check_fallback(&self) -> Result<(), PolicyError> {

@@ -172,6 +172,21 @@ fn a_mistake_gets_its_line_its_cause_and_the_nearest_name() {
         (
             route("a", "m | n"),
             "2: `model` must be one word",
+            "spawnwise models",
+        ),
+        (
+            "[enforce]\nfallback = 'a'".to_owned(),
+            "2: `fallback` is in the wrong part",
+            "above the first [table]",
+        ),
+        (
+            "model = 'a'".to_owned(),
+            "1: `model` is in the wrong part",
+            "[main] or under [routes.NAME]",
+        ),
+        (
+            "enforce.budget_usd = '$2'".to_owned(),
+            "1: invalid type: string \"$2\", expected a number",
             "correct",
         ),
         (

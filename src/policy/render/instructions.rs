@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Notice, Plan, RenderError, block, markers};
 use crate::codex::config::Config;
-use crate::codex::instructions::{self, Chain, FILE_NAME, OVERRIDE_NAME};
+use crate::codex::instructions::{self, FILE_NAME, OVERRIDE_NAME};
 use crate::policy::{Policy, Scope};
 
 const CLAUDES_FILE: &str = "CLAUDE.md";
@@ -32,7 +32,7 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
     let last_line =
         markers::find(file)?.map_or(0, |block| file.text()[..block.end].lines().count());
     let end = file.bytes_in_lines(last_line);
-    let budget = Chain::load(config)?.budget;
+    let budget = instructions::budget(config);
     if plan.scope == Scope::Project && end > budget {
         plan.notices.push(Notice::BeyondBudget {
             file: read.clone(),

@@ -35,6 +35,8 @@ pub struct Plan {
     pub scope: Scope,
     pub changes: Changes,
     pub notices: Vec<Notice>,
+    /// Copies of the user's edits that `changes` would overwrite.
+    rescued: Changes,
 }
 
 /// A rendered file that does not match the policy.
@@ -47,6 +49,15 @@ pub struct Drift {
 }
 
 impl Plan {
+    fn new(scope: Scope, changes: Changes) -> Self {
+        Self {
+            scope,
+            changes,
+            notices: Vec::new(),
+            rescued: Changes::default(),
+        }
+    }
+
     /// Renders the policy of `scope`, and returns the policy in force beside it.
     ///
     /// `changes` may hold a policy file that has yet to be written. `with_presets` turns presets on
@@ -57,11 +68,7 @@ impl Plan {
         changes: Changes,
         with_presets: bool,
     ) -> Result<(Self, Policy), RenderError> {
-        let mut plan = Self {
-            scope,
-            changes,
-            notices: Vec::new(),
-        };
+        let mut plan = Self::new(scope, changes);
         let file = plan.changes.file(&scope.policy_path(config))?;
         if !file.exists() {
             return Err(RenderError::NoPolicy {
@@ -91,11 +98,7 @@ impl Plan {
 
     /// Undoes `apply`. It does not read the policy, which may be broken or gone.
     pub fn remove(config: &Config, scope: Scope) -> Result<Self, RenderError> {
-        let mut plan = Self {
-            scope,
-            changes: Changes::default(),
-            notices: Vec::new(),
-        };
+        let mut plan = Self::new(scope, Changes::default());
         instructions::take_out(&mut plan, config)?;
         let hooks = plan.changes.file(&hook_entry::path(config, scope))?;
         if hook_entry::take_out(hooks)? {
@@ -109,6 +112,7 @@ impl Plan {
     }
 
     pub fn commit(&self) -> Result<(), EditError> {
+        self.rescued.commit()?;
         self.changes.commit()?;
         presets::prune_folder(&self.changes);
         Ok(())

@@ -4,10 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::{hook_entry, trust};
+use crate::catalog::models::Models;
 use crate::catalog::thousands;
 use crate::codex::config::{Config, Trust};
 use crate::codex::hooks::HookStatus;
-use crate::policy::Scope;
+use crate::codex::spawn;
+use crate::policy::{Policy, Scope};
 use crate::sys::text::Place;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +29,14 @@ pub enum Notice {
     ClaudeReadsIt,
     DefaultPreset(Place),
     EditedPreset(PathBuf),
+    EditSetAside {
+        preset: PathBuf,
+        copy: PathBuf,
+    },
+    UnhonouredCount {
+        route: String,
+        version: String,
+    },
     Placeholder(PathBuf),
     ProjectUntrusted,
     HookUntrusted(Scope),
@@ -35,6 +45,20 @@ pub enum Notice {
     NotOnPath,
     HookTrusted,
     Restart,
+}
+
+impl Notice {
+    /// One for each route that allows a number of turns, if this Codex cannot fork that few.
+    pub fn unhonoured_counts(policy: &Policy, models: &Models) -> impl Iterator<Item = Self> {
+        let version = models.source.version();
+        let routes = policy
+            .routes_with_turn_counts()
+            .filter(|_| spawn::counts_fork_all(version));
+        routes.map(|route| Self::UnhonouredCount {
+            route: route.name.clone(),
+            version: version.to_owned(),
+        })
+    }
 }
 
 /// What keeps the files of `scope` from taking effect, once they are written.
@@ -106,6 +130,17 @@ impl fmt::Display for Notice {
                     file.display()
                 )
             }
+            Self::EditSetAside { preset, copy } => write!(
+                f,
+                "{} was edited after we wrote it. Before it is replaced, that version is saved as {}.",
+                preset.display(),
+                copy.display()
+            ),
+            Self::UnhonouredCount { route, version } => write!(
+                f,
+                "Codex {version} forks the whole conversation when given a number of turns, so the \
+                 hook allows `{route}` no history. Set its `fork_turns` to \"none\" or \"all\"."
+            ),
             Self::Placeholder(file) => write!(
                 f,
                 "An empty entry stays in {}: Codex trusts the hooks after it by their position.",

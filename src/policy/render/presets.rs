@@ -39,6 +39,7 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
                 });
             }
         }
+        rescue_edits(plan, &path)?;
         plan.changes
             .file(&path)?
             .set(signed(&body(route, policy.language)));
@@ -58,6 +59,22 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
     take_out(plan, config, &written)
 }
 
+/// Keeps a copy of a preset that the user has edited, under a name that Codex does not load.
+fn rescue_edits(plan: &mut Plan, preset: &Path) -> Result<(), RenderError> {
+    let file = Change::open(preset)?;
+    if !file.exists() || is_as_written(&file.text()) {
+        return Ok(());
+    }
+    let mut copy = preset.with_extension("toml.edited");
+    while copy.symlink_metadata().is_ok() {
+        copy.as_mut_os_string().push("~");
+    }
+    plan.rescued.file(&copy)?.set(file.text());
+    let preset = preset.to_owned();
+    plan.notices.push(Notice::EditSetAside { preset, copy });
+    Ok(())
+}
+
 /// Deletes our presets, apart from `wanted`. One that the user has edited or copied is theirs now.
 pub fn take_out(plan: &mut Plan, config: &Config, wanted: &[PathBuf]) -> Result<(), RenderError> {
     let entries = fs::read_dir(plan.scope.folder(config).join(FOLDER))
@@ -72,10 +89,7 @@ pub fn take_out(plan: &mut Plan, config: &Config, wanted: &[PathBuf]) -> Result<
     // What cannot be read as text is not ours.
     for mut file in paths.into_iter().filter_map(|path| Change::open(path).ok()) {
         let text = file.text();
-        if text
-            .split_once('\n')
-            .is_some_and(|(_, body)| signed(body) == text)
-        {
+        if is_as_written(&text) {
             file.delete();
             plan.changes.push(file);
         } else if is_rendered_preset(&text) {
@@ -109,6 +123,11 @@ fn presets_in(folder: &Path, config: &Config) -> Presets {
         .iter_mut()
         .for_each(|layer| layer.loaded = true);
     Presets::load(&alone)
+}
+
+fn is_as_written(text: &str) -> bool {
+    text.split_once('\n')
+        .is_some_and(|(_, body)| signed(body) == text)
 }
 
 fn signed(body: &str) -> String {
