@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use rust_decimal::{Decimal, RoundingStrategy};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// Enough for the price of one token to stay exact under two multipliers.
 const PLACES: u32 = 18;
@@ -18,8 +18,8 @@ const MILLION: i128 = 1_000_000;
 /// US dollars, held as a whole number of 10⁻¹⁸ dollars so that sums do not depend on their order.
 ///
 /// `{}` prints cents, or two significant digits of a sum under ten cents. `{:#}` prints every digit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "f64", into = "f64")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "f64")]
 pub struct Usd(i128);
 
 #[derive(Debug, thiserror::Error)]
@@ -68,6 +68,35 @@ impl TryFrom<f64> for Usd {
     /// The shortest digits that name a float are the digits that were in the file.
     fn try_from(number: f64) -> Result<Self, NotAnAmount> {
         number.to_string().parse()
+    }
+}
+
+impl<'de> Deserialize<'de> for Usd {
+    /// Written out so that a mistake in a typed file is not answered with "expected f64".
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Amount;
+
+        impl de::Visitor<'_> for Amount {
+            type Value = Usd;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("dollars as a bare number, such as 20 or 0.50")
+            }
+
+            fn visit_f64<E: de::Error>(self, number: f64) -> Result<Usd, E> {
+                number.try_into().map_err(E::custom)
+            }
+
+            fn visit_i64<E: de::Error>(self, number: i64) -> Result<Usd, E> {
+                self.visit_f64(number as f64)
+            }
+
+            fn visit_u64<E: de::Error>(self, number: u64) -> Result<Usd, E> {
+                self.visit_f64(number as f64)
+            }
+        }
+
+        deserializer.deserialize_f64(Amount)
     }
 }
 

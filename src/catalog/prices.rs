@@ -1,13 +1,13 @@
 //! Dated list prices, and the cost of one request.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Factor, Tier, Tokens, Usd};
-use crate::sys::text;
+use crate::sys::text::{self, Place};
 
 /// A request with more input tokens than this pays the long-context rates for all of its tokens.
 pub const LONG_CONTEXT_TOKENS: u64 = 272_000;
@@ -105,7 +105,36 @@ impl PriceFile {
     }
 
     pub fn read(path: &Path) -> Result<Self, text::Error> {
-        text::parse_toml(path, &text::read(path)?)
+        #[derive(Deserialize)]
+        struct Places {
+            #[serde(default)]
+            price: Vec<toml::Spanned<de::IgnoredAny>>,
+        }
+        let text = text::read(path)?;
+        let file: Self = text::parse_toml(path, &text)?;
+        let Some((position, model)) = file.first_repeat() else {
+            return Ok(file);
+        };
+        let places: Places = text::parse_toml(path, &text)?;
+        Err(text::Error::Invalid {
+            place: Place::at(path, &text, places.price[position].span().start),
+            cause: format!("`{model}` has a price above already; give this one another `from` day"),
+        })
+    }
+
+    /// The first price that begins on the same day as an earlier one for the same model.
+    fn first_repeat(&self) -> Option<(usize, &String)> {
+        let mut seen = BTreeSet::new();
+        self.prices
+            .iter()
+            .enumerate()
+            .find_map(|(position, price)| {
+                let repeated = price
+                    .models
+                    .iter()
+                    .find(|&model| !seen.insert((model, price.from)))?;
+                Some((position, repeated))
+            })
     }
 
     fn built_in() -> Self {

@@ -36,7 +36,7 @@ pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     /// The day, in UTC, such as 2026-10-02 [default: today]
-    #[arg(long, alias = "day", value_name = "DAY")]
+    #[arg(long, alias = "day", value_name = "DAY", value_parser = day)]
     date: Option<Date>,
     /// Show only this model; may be repeated
     #[arg(long, value_name = "MODEL")]
@@ -98,6 +98,10 @@ fn update(args: &UpdateArgs, context: &Context) -> Outcome {
         dry_run: args.dry_run,
     })?;
     Ok(Answer::Yes)
+}
+
+fn day(text: &str) -> Result<Date, &'static str> {
+    text.parse().map_err(|_| "write a day such as 2026-10-02")
 }
 
 /// The day whose prices hold now. Prices change at midnight UTC.

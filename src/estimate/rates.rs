@@ -103,7 +103,9 @@ impl Rates {
         Ok(Self {
             date,
             rows,
-            notices: old_prices(prices, today).into_iter().collect(),
+            notices: dead_aliases(prices, date)
+                .chain(old_prices(prices, today))
+                .collect(),
         })
     }
 }
@@ -116,6 +118,14 @@ fn names(prices: &PriceList) -> impl Iterator<Item = &String> {
             .chain(file.aliases.keys())
     });
     IndexSet::<_>::from_iter(names).into_iter()
+}
+
+/// A slip in an alias's target would otherwise show only as a model that stays unpriced.
+fn dead_aliases(prices: &PriceList, day: Date) -> impl Iterator<Item = String> {
+    let aliases = prices.files().flat_map(|file| &file.aliases);
+    aliases
+        .filter(move |(alias, _)| prices.price(alias, day).is_none())
+        .map(|(alias, target)| format!("`{alias}` is an alias of `{target}`, which has no price."))
 }
 
 /// The age of data from `day`, if it is old enough to mention.

@@ -52,6 +52,29 @@ fn marks_the_users_own_prices() {
 }
 
 #[test]
+fn names_the_mistakes_in_the_users_own_prices() {
+    let sandbox = Sandbox::new();
+    let run = |body: &str| {
+        sandbox.write("project/own.toml", format!("version = 1\n{body}"));
+        sandbox.run(&["prices", "--prices", "own.toml"])
+    };
+    let price = "[[price]]\nmodels = ['local']\noutput = 2\ninput = ";
+    run(&format!("{price}'$1'"))
+        .exits(2)
+        .says("own.toml:5")
+        .says("dollars as a bare number");
+    run(&format!("{price}1\n{price}3"))
+        .exits(2)
+        .says("own.toml:6: `local` has a price above already");
+    run(&format!("{price}1\n{price}3\nfrom = 2026-01-01"))
+        .success()
+        .says("local [1] $3.00");
+    run("aliases.mine = 'gpt-6-lunna'")
+        .success()
+        .says("`gpt-6-lunna`, which has no price");
+}
+
+#[test]
 fn an_update_holds_from_today_and_leaves_the_past_alone() {
     let sandbox = Sandbox::new();
     let server = Server::start(|_| Response::json(200, &litellm(3.0)));
