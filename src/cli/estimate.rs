@@ -11,7 +11,7 @@ use crate::codex::program;
 use crate::codex::spawn::Parent;
 use crate::estimate::plan::Team;
 use crate::estimate::{self, Costs};
-use crate::policy::{Policy, Route};
+use crate::policy::{DEFAULTS, Policy, Route};
 
 const MOST_TASKS: u64 = 10_000;
 const MOST_TOKENS: u64 = 10_000_000;
@@ -20,8 +20,8 @@ const AFTER_HELP: &str = "\
 A SETTING is MODEL:EFFORT; `spawnwise models` lists those with data.
 
 Examples:
-  spawnwise estimate plan --tasks 5
-  spawnwise estimate retries --cheap MODEL:high --versus MODEL:xhigh
+  spawnwise estimate plan --tasks 5 --main gpt-6.1-sol:xhigh
+  spawnwise estimate retries --cheap gpt-6-luna:high --versus gpt-6-astra:xhigh
   spawnwise estimate context --tasks 5 --tokens 40000";
 
 /// Estimate what a way of working costs, before you spend anything
@@ -68,7 +68,7 @@ struct PlanArgs {
 /// How many cheap attempts one dear attempt buys, and what trying cheap first costs
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Examples:\n  spawnwise estimate retries --cheap MODEL:high --versus MODEL:xhigh"
+    after_help = "Examples:\n  spawnwise estimate retries --cheap gpt-6-luna:high --versus gpt-6-astra:xhigh"
 )]
 struct RetriesArgs {
     /// The MODEL:EFFORT to try first
@@ -124,9 +124,10 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             )?)?;
         }
         Question::Context(args) => {
-            let model = args
-                .model
-                .map_or_else(|| main_setting(context).map(|main| main.model), Ok)?;
+            let model = args.model.map_or_else(
+                || main_setting("--model", context).map(|main| main.model),
+                Ok,
+            )?;
             args.output.emit(&estimate::context::estimate(
                 args.tasks,
                 args.tokens,
@@ -140,14 +141,18 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn plan(args: PlanArgs, prices: &PriceList, context: &Context) -> Result<(), Failure> {
-    let policy = Policy::load_or_default(&Config::load(context.home(), &context.folder)?)?;
+    let config = Config::load(context.home(), &context.folder)?;
+    let policy = Policy::load_or_default(&config)?;
     let team = Team {
         implementer: route(&policy, args.implementer.as_deref(), "tier-cheap")?,
         reviewer: route(&policy, args.reviewer.as_deref(), "tier-standard")?,
         final_reviewer: route(&policy, args.final_reviewer.as_deref(), "tier-max")?,
     };
-    let main = args.main.map_or_else(|| main_setting(context), Ok)?;
     let costs = args.basis.costs(prices, context)?;
+    let main = match args.main {
+        Some(main) => main,
+        None => or_advised(main_setting("--main", context)?, &config, &costs),
+    };
     args.output
         .emit(&estimate::plan::estimate(args.tasks, &main, &team, &costs)?)
 }
@@ -167,7 +172,22 @@ fn route<'a>(policy: &'a Policy, named: Option<&str>, usual: &str) -> Result<&'a
     }
 }
 
-fn main_setting(context: &Context) -> Result<Setting, Failure> {
+/// Codex defaults to its newest model, which is seldom measured yet. A model that the user chose is
+/// never replaced.
+fn or_advised(main: Setting, config: &Config, costs: &Costs) -> Setting {
+    if config.model().is_some() || costs.of(&main).is_ok() {
+        return main;
+    }
+    let advised = Setting::new(&DEFAULTS.main.model, &DEFAULTS.main.effort);
+    output::warn(format_args!(
+        "the basis `{}` has no figure for {main}, so {advised} stands in",
+        costs.basis
+    ));
+    advised
+}
+
+/// Codex's own choice here, for a user who has not given `flag`.
+fn main_setting(flag: &str, context: &Context) -> Result<Setting, Failure> {
     let config = Config::load(context.home(), &context.folder)?;
     let main = Parent::configured(
         &config,
@@ -177,7 +197,9 @@ fn main_setting(context: &Context) -> Result<Setting, Failure> {
         .effort
         .map_or_else(|| "default".to_owned(), |effort| effort.value);
     let main = Setting::new(main.model.value, effort);
-    output::inform(format_args!("The main agent here runs on {main}."));
+    output::inform(format_args!(
+        "The main agent here runs on {main}; {flag} names another."
+    ));
     Ok(main)
 }
 
@@ -186,7 +208,11 @@ impl Basis {
         Ok(match self {
             Self::Index => Costs::index(),
             Self::Deepswe => Costs::deepswe(),
-            Self::History => Costs::history(&logs::read_all(context)?, prices, today())?,
+            Self::History => {
+                let config = Config::load(context.home(), &context.folder)?;
+                let models = program::models(context.codex.as_deref(), &config)?;
+                Costs::history(&logs::read_all(context)?, models, prices, today())?
+            }
         })
     }
 }

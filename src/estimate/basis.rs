@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::Error;
 use super::history::History;
 use crate::catalog::benchmarks::{Benchmark, Benchmarks};
+use crate::catalog::models::Models;
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::ledger::Ledger;
 
@@ -67,8 +68,13 @@ impl<'a> Costs<'a> {
         }
     }
 
-    pub fn history(ledger: &Ledger, prices: &'a PriceList, today: Date) -> Result<Self, Error> {
-        let figures = Figures::Own(History::new(ledger, prices, today)?);
+    pub fn history(
+        ledger: &Ledger,
+        models: Models,
+        prices: &'a PriceList,
+        today: Date,
+    ) -> Result<Self, Error> {
+        let figures = Figures::Own(History::new(ledger, models, prices, today)?);
         Ok(Self {
             basis: Basis::History,
             figures,

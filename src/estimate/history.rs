@@ -1,10 +1,10 @@
 //! The user's own subagents as the unit of an estimate.
 
-use std::collections::BTreeSet;
-
+use indexmap::IndexSet;
 use jiff::civil::Date;
 
 use super::{Error, UnitCost};
+use crate::catalog::models::Models;
 use crate::catalog::{PriceList, Setting, Tier, Tokens, Usd};
 use crate::ledger::{Kind, Ledger};
 
@@ -12,6 +12,7 @@ use crate::ledger::{Kind, Ledger};
 pub struct History<'a> {
     /// Never empty, and from the cheapest to the dearest.
     children: Vec<Child>,
+    models: Models,
     prices: &'a PriceList,
     today: Date,
 }
@@ -35,7 +36,12 @@ impl Child {
 }
 
 impl<'a> History<'a> {
-    pub fn new(ledger: &Ledger, prices: &'a PriceList, today: Date) -> Result<Self, Error> {
+    pub fn new(
+        ledger: &Ledger,
+        models: Models,
+        prices: &'a PriceList,
+        today: Date,
+    ) -> Result<Self, Error> {
         let subagents = ledger
             .threads()
             .filter(|thread| thread.kind == Kind::Subagent);
@@ -49,10 +55,15 @@ impl<'a> History<'a> {
                     .collect(),
             })
         });
-        Self::of(children.collect(), prices, today)
+        Self::of(children.collect(), models, prices, today)
     }
 
-    fn of(mut children: Vec<Child>, prices: &'a PriceList, today: Date) -> Result<Self, Error> {
+    fn of(
+        mut children: Vec<Child>,
+        models: Models,
+        prices: &'a PriceList,
+        today: Date,
+    ) -> Result<Self, Error> {
         let cost = |child: &Child| child.cost_on(&child.setting.model, prices, today);
         children.retain(|child| cost(child) > Some(Usd::ZERO));
         children.sort_by_cached_key(cost);
@@ -61,13 +72,14 @@ impl<'a> History<'a> {
         }
         Ok(Self {
             children,
+            models,
             prices,
             today,
         })
     }
 
     /// The median child on `setting`. A user who has never routed has none on the cheap settings,
-    /// so there the median of all children is repriced.
+    /// so there the median of all children is repriced, provided that Codex offers the setting.
     pub fn cost(&self, setting: &Setting) -> Option<UnitCost> {
         let mut sample: Vec<_> = self
             .children
@@ -76,6 +88,9 @@ impl<'a> History<'a> {
             .collect();
         let mut source = format!("your median of {} on this setting", sample.len());
         if sample.is_empty() {
+            self.models
+                .get(&setting.model)
+                .filter(|model| model.supports(&setting.effort))?;
             sample = self.children.iter().collect();
             source = format!("your median of all {}, repriced", sample.len());
         }
@@ -93,9 +108,22 @@ impl<'a> History<'a> {
         })
     }
 
+    /// Those that have a cost.
     pub fn settings(&self) -> Vec<Setting> {
-        let settings = self.children.iter().map(|child| child.setting.clone());
-        BTreeSet::from_iter(settings).into_iter().collect()
+        let priced = self
+            .models
+            .iter()
+            .filter(|model| model.listed && self.prices.price(&model.name, self.today).is_some());
+        let offered = priced.flat_map(|model| {
+            model
+                .efforts
+                .iter()
+                .map(|effort| Setting::new(&model.name, effort))
+        });
+        let used = self.children.iter().map(|child| child.setting.clone());
+        let mut settings = Vec::from_iter(IndexSet::<_>::from_iter(offered.chain(used)));
+        settings.sort_by(|a, b| a.model.cmp(&b.model));
+        settings
     }
 
     pub fn assumption(&self) -> String {
@@ -122,7 +150,13 @@ mod tests {
         };
         let prices = PriceList::built_in();
         let today = jiff::civil::date(2026, 12, 25);
-        let history = History::of(children.iter().map(child).collect(), &prices, today).ok()?;
+        let history = History::of(
+            children.iter().map(child).collect(),
+            Models::built_in(),
+            &prices,
+            today,
+        )
+        .ok()?;
         Some(history.cost(&setting.parse().unwrap())?.cost.to_string())
     }
 
@@ -138,6 +172,7 @@ mod tests {
         assert_eq!(cost(&children, "gpt-6.1-sol:high").unwrap(), "$2.00");
         assert_eq!(cost(&children, "gpt-6-luna:high").unwrap(), "$0.075");
         assert_eq!(cost(&children, "unpriced:low"), None);
+        assert_eq!(cost(&children, "gpt-6-luna:hgih"), None);
         assert_eq!(cost(&children[4..], "gpt-6-luna:high"), None);
     }
 }

@@ -19,6 +19,7 @@ mod testing;
 
 pub use amend::set_route;
 pub use decision::{Decision, Origin, Spawn, Standing, Verdict, decide};
+pub use defaults::DEFAULTS;
 pub use enforce::{Enforce, Mode};
 pub use error::PolicyError;
 pub use file::Scope;

@@ -72,6 +72,20 @@ fn a_plan_follows_the_policy_and_the_configured_main_agent() {
 }
 
 #[test]
+fn the_advised_main_agent_stands_in_only_for_a_default_without_data() {
+    let sandbox = Sandbox::new();
+    let plan = run(&sandbox, "plan --json")
+        .success()
+        .says("gpt-6.1-sol:high stands in");
+    assert_eq!(
+        of_scenarios(&plan.json(), "cost_usd"),
+        json!([1250.0, 2750.0, 1227.0])
+    );
+    sandbox.write("home/.codex/config.toml", "model = 'gpt-6.3-astra'");
+    run(&sandbox, "plan").exits(2).says("--main names another");
+}
+
+#[test]
 fn cheap_attempts_for_one_dear_one() {
     let sandbox = Sandbox::new();
     for (basis, expected) in [
