@@ -10,7 +10,7 @@ mod rules;
 mod setup;
 mod text;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -28,6 +28,7 @@ use crate::catalog::models::Models;
 use crate::codex::Home;
 use crate::codex::config::Config;
 use crate::codex::instructions::Chain;
+use crate::codex::presets::Presets;
 use crate::sys::text::{self as files, Place};
 
 /// What a setup is judged against.
@@ -77,13 +78,14 @@ pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Fi
 /// The lines that ask a Codex started in `folder` to delegate, outside our own block, as the files
 /// are now. Files that cannot be read have none.
 pub fn delegation_triggers(home: &Home, folder: &Path) -> Vec<Place> {
-    let chain = Config::load(home, folder).and_then(|config| Chain::load(&config));
-    let files = chain
+    let Ok(config) = Config::load(home, folder) else {
+        return Vec::new();
+    };
+    let presets = Presets::load(&config);
+    Chain::load(&config)
         .into_iter()
         .flat_map(|chain| chain.files)
-        .map(Instructions::new);
-    files
-        .flat_map(|file| file.requests)
+        .flat_map(|file| Instructions::new(file, &presets).requests)
         .map(|request| request.place)
         .collect()
 }
@@ -97,7 +99,9 @@ impl Findings {
     fn new(mut diagnostics: Vec<Diagnostic>) -> Self {
         diagnostics
             .sort_by(|a, b| (b.severity, &a.place, a.rule).cmp(&(a.severity, &b.place, b.rule)));
-        diagnostics.dedup_by(|a, b| (&a.place, &a.message) == (&b.place, &b.message));
+        // The commands under one matcher share its faults, and a repair must not be made twice.
+        let mut seen = HashSet::new();
+        diagnostics.retain(|found| seen.insert((found.place.to_string(), found.message.clone())));
         let mut lines: HashMap<PathBuf, Vec<String>> = HashMap::new();
         for diagnostic in &mut diagnostics {
             let Place { file, line } = &diagnostic.place;

@@ -62,13 +62,18 @@ impl<'a> Setup<'a> {
         let policy = Policy::load(actual)
             .inspect_err(|error| faults.push(invalid_policy(error, actual)))
             .unwrap_or_default();
+        let presets = Presets::load(&config);
         let setup = Self {
             world,
             actual,
             main: Parent::configured(&config, world.models),
-            presets: Presets::load(&config),
+
             hooks: Hooks::load(&config),
-            instructions: files.into_iter().map(Instructions::new).collect(),
+            instructions: files
+                .into_iter()
+                .map(|file| Instructions::new(file, &presets))
+                .collect(),
+            presets,
             hidden_instructions,
             policy,
             config,
@@ -130,9 +135,8 @@ fn invalid_policy(error: &PolicyError, config: &Config) -> Diagnostic {
 }
 
 impl Instructions {
-    pub fn new(file: InstructionFile) -> Self {
+    pub fn new(file: InstructionFile, presets: &Presets) -> Self {
         let mut own_text = file.text.clone();
-
         if let Some(block) = policy::block_range(&file.text) {
             let blank = file.text[block.clone()]
                 .bytes()
@@ -147,7 +151,8 @@ impl Instructions {
             own_text,
             requests: Vec::new(),
         };
-        let spans = delegation::requests(&instructions.own_text);
+        let names = Vec::from_iter(presets.active.iter().map(|preset| preset.name.as_str()));
+        let spans = delegation::requests(&instructions.own_text, &names);
         instructions.requests = spans
             .into_iter()
             .map(|span| instructions.locate(span))

@@ -4,20 +4,6 @@ use crate::check::{Diagnostic, Rule, Setup};
 use crate::codex::config::{self, Trust};
 use crate::codex::{hooks, instructions, presets};
 
-pub fn refused_keys(setup: &Setup) -> Vec<Diagnostic> {
-    let profile = setup
-        .config
-        .own_files()
-        .find_map(|file| file.string(&["profile"]));
-    Vec::from_iter(profile.map(|profile| {
-        Rule::InvalidConfig.at(
-            &profile.place,
-            "Codex refuses to start with a top-level `profile`",
-            "remove the line, and start Codex with `--profile` instead",
-        )
-    }))
-}
-
 pub fn ineffective_switches(setup: &Setup) -> Vec<Diagnostic> {
     if !setup.can_spawn() {
         return Vec::new();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::check::setup::Instructions;
-use crate::check::text::delegation::asks_for_clean_context;
+use crate::check::text::delegation::{asks_for_clean_context, first_mention};
 use crate::check::{Diagnostic, Rule, Setup, Severity};
 use crate::codex::SpawnTool;
 use crate::codex::config::Scope;
@@ -60,16 +60,18 @@ pub fn forks_by_default(setup: &Setup) -> Vec<Diagnostic> {
 
 pub fn shared_with_claude(setup: &Setup) -> Vec<Diagnostic> {
     let shared = |instructions: &Instructions| {
-        let request = instructions.requests.first()?;
-        let message = sharing(instructions, setup.world.user_folder)?;
+        let mention = || Some(instructions.locate(first_mention(&instructions.own_text)?));
+        let line = instructions.requests.first().cloned().or_else(mention)?;
+        let message = sharing(instructions, &line.value, setup.world.user_folder)?;
         let help = "keep shared rules in a plain AGENTS.md; let CLAUDE.md import it with `@AGENTS.md` and add its delegation rules";
         Some(
             Rule::SharedInstructions
-                .at(&request.place, message, help)
-                .marking(&request.value),
+                .at(&line.place, message, help)
+                .marking(line.value),
         )
     };
-    asking(setup).filter_map(shared).collect()
+    let files = setup.instructions.iter().filter(|_| setup.can_spawn());
+    files.filter_map(shared).collect()
 }
 
 /// The files whose requests Codex can act on.
@@ -80,12 +82,12 @@ fn asking<'a>(setup: &'a Setup) -> impl Iterator<Item = &'a Instructions> {
         .filter(|file| !file.requests.is_empty() && setup.can_spawn())
 }
 
-/// How the file is also Claude Code's, if it is.
-fn sharing(instructions: &Instructions, user_folder: Option<&Path>) -> Option<String> {
+/// How the file is also Claude Code's, if it is. `words` are those of it that speak of delegating.
+fn sharing(instructions: &Instructions, words: &str, user_folder: Option<&Path>) -> Option<String> {
     let path = &instructions.file.path;
     if path.ends_with(CLAUDE_FILE) {
         return Some(
-            "Codex reads this CLAUDE.md as a fallback, and it asks for delegation".to_owned(),
+            "Codex reads this CLAUDE.md as a fallback, and it speaks of delegating".to_owned(),
         );
     }
     let real = dunce::canonicalize(path).ok()?;
@@ -99,22 +101,22 @@ fn sharing(instructions: &Instructions, user_folder: Option<&Path>) -> Option<St
     let relation = |claude: PathBuf| {
         let relation = if dunce::canonicalize(&claude).ok()? == real {
             "the same file as"
-        } else if is_copy(instructions, &text::read(&claude).ok()?) {
+        } else if is_copy(instructions, words, &text::read(&claude).ok()?) {
             "a copy of"
         } else {
             return None;
         };
         Some(format!(
-            "this is {relation} {}, which asks for delegation",
+            "this is {relation} {}, which speaks of delegating",
             claude.display()
         ))
     };
     candidates.into_iter().flatten().find_map(relation)
 }
 
-/// Copies drift, starting with their titles, so four lines in five are enough. One of the shared
-/// lines must be a request.
-fn is_copy(instructions: &Instructions, original: &str) -> bool {
+/// Copies drift, starting with their titles, so four lines in five are enough. The `words` about
+/// delegating must be among them.
+fn is_copy(instructions: &Instructions, words: &str, original: &str) -> bool {
     fn lines(text: &str) -> HashSet<&str> {
         text.lines()
             .map(str::trim)
@@ -122,9 +124,5 @@ fn is_copy(instructions: &Instructions, original: &str) -> bool {
             .collect()
     }
     let own = lines(&instructions.own_text);
-    own.intersection(&lines(original)).count() * 5 >= own.len() * 4
-        && instructions
-            .requests
-            .iter()
-            .any(|request| original.contains(&request.value))
+    own.intersection(&lines(original)).count() * 5 >= own.len() * 4 && original.contains(words)
 }

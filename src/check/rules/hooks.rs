@@ -1,6 +1,9 @@
 //! Hooks that do not run, and what ours had to say when it did.
 
+use std::path::Path;
+
 use jiff::SignedDuration;
+use regex::Regex;
 
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
 use crate::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
@@ -20,15 +23,28 @@ pub fn inactive(setup: &Setup) -> Vec<Diagnostic> {
     let entries = setup.hooks.entries.iter();
     let faults = entries.flat_map(|hook| {
         [
-            missed_matcher(hook),
+            broken_matcher(hook).or_else(|| missed_matcher(hook)),
             untrusted(hook, setup),
-            missing_program(hook),
+            missing_program(hook).or_else(|| missing_script(hook)),
         ]
     });
     unreadable
         .chain(faults.flatten())
         .chain(unenforced_policy(setup))
         .collect()
+}
+
+fn broken_matcher(hook: &Hook) -> Option<Diagnostic> {
+    let matcher = hook.matcher.as_deref().filter(|&matcher| matcher != "*")?;
+    (hook.event == PRE_TOOL_USE && Regex::new(matcher).is_err()).then(|| {
+        let message =
+            format!("the matcher `{matcher}` is not a regular expression, so it never fires");
+        let help =
+            format!("correct it, then trust the hook again; `{BOTH_SPAWN_TOOLS}` matches spawns");
+        Rule::HookInactive
+            .at(&matcher_line(hook, matcher), message, help)
+            .marking(matcher)
+    })
 }
 
 fn missed_matcher(hook: &Hook) -> Option<Diagnostic> {
@@ -114,12 +130,7 @@ fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
 }
 
 fn missing_program(hook: &Hook) -> Option<Diagnostic> {
-    const SHELL_WORDS: [&str; 9] = [
-        ":", "!", "exit", "eval", "read", "for", "while", "case", "type",
-    ];
-    let program = hook
-        .program()
-        .filter(|program| !SHELL_WORDS.contains(&program.as_str()))?;
+    let program = hook.program()?;
     which::which(&program).is_err().then(|| {
         let message = format!("this hook's program, `{program}`, is missing or not executable");
         let diagnostic = Rule::HookInactive.at(
@@ -130,6 +141,28 @@ fn missing_program(hook: &Hook) -> Option<Diagnostic> {
         diagnostic
             .marking(program)
             .severity_if(hook.is_spawnwise(), Severity::Error)
+    })
+}
+
+/// A hook runs in the session's folder, which is the working folder here.
+fn missing_script(hook: &Hook) -> Option<Diagnostic> {
+    const INTERPRETERS: [&str; 7] = ["bash", "sh", "zsh", "python", "python3", "node", "ruby"];
+    let [program, script, ..] = &shlex::split(&hook.command)?[..] else {
+        return None;
+    };
+    let is_plain_path = !script.starts_with('-')
+        && script
+            .chars()
+            .all(|c| c.is_alphanumeric() || " ./_-".contains(c));
+    let runs_it = INTERPRETERS
+        .iter()
+        .any(|name| Path::new(program).ends_with(name));
+    (runs_it && is_plain_path && !Path::new(script).exists()).then(|| {
+        let message = format!("this hook's script, `{script}`, is missing");
+        let help = "give its full path: a hook runs in the folder where Codex was started";
+        Rule::HookInactive
+            .at(&hook.place, message, help)
+            .marking(script)
     })
 }
 

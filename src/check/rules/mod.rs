@@ -8,11 +8,11 @@ mod models;
 mod pinning;
 mod policy;
 mod presets;
+mod startup;
 
 use super::{Diagnostic, Setup};
 
 pub const ALL: &[fn(&Setup) -> Vec<Diagnostic>] = &[
-    config::refused_keys,
     config::ineffective_switches,
     config::untrusted_project,
     delegation::triggers,
@@ -32,4 +32,5 @@ pub const ALL: &[fn(&Setup) -> Vec<Diagnostic>] = &[
     presets::ignored_sandboxes,
     presets::shadowed,
     presets::unused,
+    startup::refused_values,
 ];

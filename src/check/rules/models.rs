@@ -4,7 +4,8 @@ use super::presets::pins;
 use crate::catalog::PriceList;
 use crate::catalog::models::{Model, Models};
 use crate::check::setup::Instructions;
-use crate::check::text::tables::{Word, routing_rows};
+use crate::check::text::tables;
+use crate::check::text::words::{Word, letters};
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
 use crate::codex::config::{Located, TomlFile};
 use crate::error::nearest;
@@ -18,8 +19,18 @@ struct Choice {
     effort: Option<Located<String>>,
     /// The model that the effort applies to when none is named with it.
     inherited: Option<String>,
-    /// Whether it becomes a spawn's argument, which Codex refuses unless the catalog has it.
-    vetted: bool,
+    role: Role,
+}
+
+/// What becomes of a name.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Codex sends it to the provider as it is.
+    Sent,
+    /// It becomes a spawn's argument, which Codex refuses unless the catalog has it.
+    Vetted,
+    /// A model reads it and writes the argument, and may well mend its case and punctuation.
+    Advice,
 }
 
 pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
@@ -35,7 +46,7 @@ pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
         let of_model = choice
             .model
             .as_ref()
-            .and_then(|model| model_fault(model, choice.vetted, setup));
+            .and_then(|model| model_fault(model, choice.role, setup));
         let of_effort = choice
             .effort
             .as_ref()
@@ -47,6 +58,10 @@ pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
             // Another provider's names are not ours to correct.
             let repair = fault.repair.clone().filter(|_| !custom);
             fault
+                .severity_if(
+                    choice.role == Role::Advice && repair.is_some(),
+                    Severity::Warning,
+                )
                 .severity_if(custom, Severity::Note)
                 .repaired_by(repair)
         }));
@@ -67,26 +82,26 @@ fn choices(setup: &Setup) -> Vec<Choice> {
         .default_subagent_model()
         .map(|model| model.value)
         .or(main.clone());
-    let choice = |model, effort, inherited: &Option<String>, vetted| Choice {
+    let choice = |model, effort, inherited: &Option<String>, role| Choice {
         model,
         effort,
         inherited: inherited.clone(),
-        vetted,
+        role,
     };
     let mut choices = vec![
-        choice(config.model(), config.effort(), &main, false),
+        choice(config.model(), config.effort(), &main, Role::Sent),
         choice(
             config.default_subagent_model(),
             config.default_subagent_effort(),
             &main,
-            true,
+            Role::Vetted,
         ),
-        choice(config.string(&["review_model"]), None, &None, false),
+        choice(config.string(&["review_model"]), None, &None, Role::Sent),
     ];
     choices.extend(
         pins(setup)
             .into_iter()
-            .map(|pins| choice(pins.model, pins.effort, &child, false)),
+            .map(|pins| choice(pins.model, pins.effort, &child, Role::Sent)),
     );
     if let Some(policy) = &setup.policy {
         for route in policy.routes.values() {
@@ -102,7 +117,7 @@ fn choices(setup: &Setup) -> Vec<Choice> {
                 located("model", &setting.model),
                 located("effort", &setting.effort),
                 &None,
-                true,
+                Role::Vetted,
             ));
         }
         let of_main = |key| {
@@ -110,7 +125,12 @@ fn choices(setup: &Setup) -> Vec<Choice> {
                 .ok()?
                 .string(&["main", key])
         };
-        choices.push(choice(of_main("model"), of_main("effort"), &None, false));
+        choices.push(choice(
+            of_main("model"),
+            of_main("effort"),
+            &None,
+            Role::Sent,
+        ));
     }
     choices.extend(
         setup
@@ -121,67 +141,34 @@ fn choices(setup: &Setup) -> Vec<Choice> {
     choices
 }
 
-/// Cells are free text, so a word counts as a model only if it is built like one in the catalog.
+/// An effort is judged only where its row names one model.
 fn table_choices(file: &Instructions, models: &Models) -> Vec<Choice> {
-    let is_model = |word: &&Word| {
-        let typed = word.text.to_lowercase();
-        let like = |model: &Model| {
-            let (maker, size) = (model.name.split('-').next(), model.name.rsplit('-').next());
-            maker.is_some_and(|maker| typed.starts_with(maker) && typed.contains(char::is_numeric))
-                || model.listed && size == Some(&typed) && typed.chars().all(char::is_alphabetic)
-        };
-        models.iter().any(like)
+    let choice = |model: Option<&Word>, effort: Option<&Word>, inherited| Choice {
+        model: model.map(|word| file.locate(word.span.clone())),
+        effort: effort.map(|word| file.locate(word.span.clone())),
+        inherited,
+        role: Role::Advice,
     };
-    let is_effort = |word: &&Word| models.iter().any(|model| model.supports(word.text));
     let mut choices = Vec::new();
-    for row in routing_rows(&file.own_text) {
-        let named: Vec<_> = row.model.iter().filter(is_model).collect();
-        let efforts: Vec<_> = match &row.effort[..] {
-            [only]
-                if ![
-                    "-",
-                    "default",
-                    "inherit",
-                    "inherited",
-                    "same",
-                    "any",
-                    "auto",
-                ]
-                .contains(&only.text.to_lowercase().as_str()) =>
-            {
-                vec![only]
-            }
-            _ => row
-                .effort
-                .iter()
-                .chain(&row.model)
-                .filter(is_effort)
-                .collect(),
-        };
-        let locate = |word: &&Word| file.locate(word.span.clone());
-        let choice = |model, effort, inherited| Choice {
-            model,
-            effort,
-            inherited,
-            vetted: true,
-        };
+    for row in tables::rows(&file.own_text, models) {
         choices.extend(
-            named
+            row.models
                 .iter()
-                .map(|model| choice(Some(locate(model)), None, None)),
+                .map(|model| choice(Some(model), None, None)),
         );
-        if let [model] = named[..] {
+        if let [model] = &row.models[..] {
+            let meant = respelling(model.text, models.iter().map(|model| &model.name));
             choices.extend(
-                efforts
+                row.efforts
                     .iter()
-                    .map(|effort| choice(None, Some(locate(effort)), Some(model.text.to_owned()))),
+                    .map(|effort| choice(None, Some(effort), meant.cloned())),
             );
         }
     }
     choices
 }
 
-fn model_fault(model: &Located<String>, vetted: bool, setup: &Setup) -> Option<Diagnostic> {
+fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Diagnostic> {
     let (models, name, place) = (setup.world.models, &model.value, &model.place);
     let unknown = |help: String| {
         Rule::UnknownModel.at(place, format!("`{name}` is not in {}", models.source), help)
@@ -206,7 +193,7 @@ fn model_fault(model: &Located<String>, vetted: bool, setup: &Setup) -> Option<D
         let help = "move to a model that `spawnwise models` lists";
         Rule::RetiredModel
             .at(place, message, help)
-            .severity_if(vetted, Severity::Error)
+            .severity_if(role != Role::Sent, Severity::Error)
     } else {
         unknown(match models.nearest(name) {
             Some(near) => format!("did you mean `{near}`?"),
@@ -252,9 +239,5 @@ fn effort_fault(
 
 /// The name that differs from `typed` in nothing but case and punctuation.
 fn respelling<'a>(typed: &str, mut names: impl Iterator<Item = &'a String>) -> Option<&'a String> {
-    let letters = |name: &str| {
-        name.to_lowercase()
-            .replace(|c: char| !c.is_alphanumeric(), "")
-    };
     names.find(|name| letters(name) == letters(typed))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::check::text::tables::words;
+use crate::check::text::words::words;
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
 use crate::codex::config::{self, Located, TomlFile, Trust};
 use crate::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
@@ -74,6 +74,11 @@ pub fn invalid(setup: &Setup) -> Vec<Diagnostic> {
             .marking(&old)
             .repaired_by(Repair::replace(old, new)),
             (None, DropReason::UnknownKey { key, .. }) => diagnostic.marking(key),
+            (None, DropReason::MissingFile(_)) => Diagnostic {
+                help: "create the file, or correct its path, which starts at this config.toml"
+                    .to_owned(),
+                ..diagnostic
+            },
             (None, _) => diagnostic,
         }
     };
@@ -124,7 +129,8 @@ pub fn ignored_sandboxes(setup: &Setup) -> Vec<Diagnostic> {
             "Codex ignores `{}` here: the child gets its parent's sandbox",
             mode.value
         );
-        let help = "remove it; `spawnwise exec` on a `read_only` route gives a job a real sandbox";
+        let help =
+            "for a real sandbox, use `spawnwise exec` on a `read_only` route; remove this line";
         Rule::IgnoredSandbox
             .at(&mode.place, message, help)
             .severity_if(parents == Some(mode.value), Severity::Note)

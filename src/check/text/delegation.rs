@@ -12,8 +12,15 @@ use regex::Regex;
 use super::prose::{Sentence, sentences};
 use super::{english, korean, pattern};
 
-/// The place of each request: from its key phrase to the end of its sentence.
-pub fn requests(markdown: &str) -> Vec<Range<usize>> {
+/// The place of each request: from its key phrase to the end of its sentence. The name of one of
+/// `presets`, written as code, counts as an agent.
+pub fn requests(markdown: &str, presets: &[&str]) -> Vec<Range<usize>> {
+    let masked = presets.iter().fold(markdown.to_owned(), |text, name| {
+        text.replace(
+            &format!("`{name}`"),
+            &format!("`{}`", "_".repeat(name.len())),
+        )
+    });
     let place = |sentence: Sentence| {
         let at = if korean::is_korean(&sentence.text) {
             korean::request(&sentence.text)
@@ -24,7 +31,25 @@ pub fn requests(markdown: &str) -> Vec<Range<usize>> {
             english::forbids_list(&sentence.lead) || korean::forbids_list(&sentence.lead);
         (!forbidden).then(|| sentence.start + at..sentence.start + sentence.text.len())
     };
-    sentences(markdown).into_iter().filter_map(place).collect()
+    sentences(&masked).into_iter().filter_map(place).collect()
+}
+
+/// The first sentence that speaks of subagents at all, unless any of them speaks against them.
+pub fn first_mention(markdown: &str) -> Option<Range<usize>> {
+    static TOPIC: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"\bsub[\s-]?agent | \btask \s tool | ^delegation\b | (서브|하위) \s* 에이전트")
+    });
+    let mut mentions = sentences(markdown);
+    mentions.retain(|sentence| TOPIC.is_match(&sentence.text));
+    let is_negative = |sentence: &Sentence| {
+        [&sentence.text, &sentence.lead]
+            .iter()
+            .any(|text| english::is_negative(text) || korean::is_negative(text))
+    };
+    let first = mentions
+        .first()
+        .filter(|_| !mentions.iter().any(is_negative))?;
+    Some(first.start..first.start + first.text.len())
 }
 
 /// Whether the text asks anywhere, examples included, for children without the parent's history.
@@ -54,7 +79,7 @@ mod tests {
     fn misjudged(set: &str) -> Vec<&str> {
         let wrong = |line: &&str| {
             let (label, text) = line.split_once('\t').unwrap();
-            requests(&text.replace("\\n", "\n")).is_empty() == (label == "+")
+            requests(&text.replace("\\n", "\n"), &["code_mapper"]).is_empty() == (label == "+")
         };
         set.lines()
             .filter(|line| !line.starts_with('#'))
@@ -79,7 +104,7 @@ mod tests {
         let missed = wrong.iter().filter(|line| line.starts_with('+')).count();
         assert_eq!(
             (missed, wrong.len() - missed),
-            (11, 1),
+            (5, 1),
             "{}",
             wrong.join("\n")
         );
@@ -89,7 +114,10 @@ mod tests {
     fn points_at_the_line_of_the_request_within_a_paragraph() {
         let text =
             "Run the tests first. If they do not pass,\nspawn a debugging agent. Then commit.\n";
-        let found: Vec<_> = requests(text).into_iter().map(|span| &text[span]).collect();
+        let found: Vec<_> = requests(text, &[])
+            .into_iter()
+            .map(|span| &text[span])
+            .collect();
         assert_eq!(found, ["spawn a debugging agent."]);
     }
 
@@ -119,7 +147,7 @@ mod tests {
         fn spans_lie_on_character_boundaries(
             text in "(use |subagents|do not |서브에이전트|에 |위임|한다|é|[ ,.:*`|-]|\n){0,24}",
         ) {
-            for span in requests(&text) {
+            for span in requests(&text, &[]) {
                 prop_assert!(text.get(span).is_some());
             }
         }

@@ -5,6 +5,7 @@ mod english;
 mod korean;
 mod prose;
 pub mod tables;
+pub mod words;
 
 use regex::{Regex, RegexBuilder};
 

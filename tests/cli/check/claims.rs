@@ -83,6 +83,12 @@ fn a_fresh_policy_is_clean() {
 #[ignore = "needs Codex"]
 fn an_invalid_config_stops_codex() {
     for lab in Lab::each() {
+        for line in REFUSED {
+            lab.write(CONFIG, line);
+            reported(&lab, "invalid-config");
+            lab.codex(&["exec", "go"]).exits(1);
+        }
+        lab.write(CONFIG, "");
         lab.configure("profile = 'work'\nprofiles.work.model = 'gpt-6-luna'");
         reported(&lab, "invalid-config");
         lab.codex(&["exec", "go"]).exits(1).says("profile");
@@ -352,14 +358,14 @@ fn a_hook_runs_exactly_when_the_rule_is_silent() {
 
         // Trusted as it stands, so that only the matcher is at fault.
         let working = lab.read(HOOKS);
-        lab.write(HOOKS, hook("spawn_agent|Agent", "spawnwise hook"));
         let key = toml::Value::from(format!("{}:pre_tool_use:0:0", lab.path(HOOKS).display()));
-        lab.configure(&format!(
-            "hooks.state.{key}.trusted_hash = '{}'",
-            hash("spawn_agent|Agent", "spawnwise hook")
-        ));
-        assert!(!reported(&lab, "hook-inactive").contains("trusted"));
-        inactive("never fires");
+        for matcher in ["spawn_agent|Agent", "*spawn_agent"] {
+            lab.write(HOOKS, hook(matcher, "spawnwise hook"));
+            let hash = hash(matcher, "spawnwise hook");
+            lab.configure(&format!("hooks.state.{key}.trusted_hash = '{hash}'"));
+            assert!(!reported(&lab, "hook-inactive").contains("trusted"));
+            inactive("never fires");
+        }
 
         lab.write(HOOKS, working);
         inactive("has changed");

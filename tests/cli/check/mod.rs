@@ -19,6 +19,17 @@ const AGENTS: &str = "project/AGENTS.md";
 /// The three lines that every preset needs.
 const SCOUT: &str = "name = 'scout'\ndescription = 'Looks'\ndeveloper_instructions = 'Look.'\n";
 
+/// Lines of `config.toml` that are good TOML, and with which Codex does not start.
+const REFUSED: [&str; 7] = [
+    "model = 5",
+    "project_doc_max_bytes = '64k'",
+    "agents.enabled = 'false'",
+    "agents.max_threads = 0",
+    "agents.max_dept = 1",
+    "agents.default_subagent_reasoning_efort = 'low'",
+    "agents.model = 'gpt-6-luna'",
+];
+
 /// A trusted project with nothing to report, and then these files.
 fn project(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();

@@ -49,6 +49,17 @@ fn broken_files_are_diagnostics() {
 }
 
 #[test]
+fn values_with_which_codex_does_not_start() {
+    for line in REFUSED {
+        expect(&[(CONFIG, line)], &["error invalid-config config.toml:1"]);
+    }
+    project(&[(CONFIG, "agents.max_threads = 0")])
+        .run(&["check"])
+        .says("set `enabled = false`");
+    expect(&[(CONFIG, "agents.job_max_runtime_seconds = 60")], &[]);
+}
+
+#[test]
 fn presets_that_codex_drops() {
     expect_of_preset("", &[]);
     expect_of_preset("model = ", &["error invalid-preset scout.toml:4"]);
@@ -129,13 +140,16 @@ fn routing_tables_in_instructions() {
                  | Plan | gpt-6-luna | ultra |\n\
                  | Judge | astra | low |\n\
                  | Rest | the parent's | inherit |\n\
-                 | Risky | gpt-6.1-sol | high, or xhigh if it fails |\n";
+                 | Risky | gpt-6.1-sol | high, or xhigh if it fails |\n\
+                 | Write | GPT-6 Luna | High |\n";
     expect(
         &[(AGENTS, table)],
         &[
             "error unknown-model AGENTS.md:4",
             "error unsupported-effort AGENTS.md:5",
             "error unknown-model AGENTS.md:6",
+            "warning unknown-model AGENTS.md:9",
+            "warning unsupported-effort AGENTS.md:9",
         ],
     );
     expect(
@@ -224,6 +238,13 @@ fn requests_to_delegate() {
         &["warning delegation-trigger AGENTS.md:5"],
     );
     expect(&[(AGENTS, text), (CONFIG, "agents.enabled = false")], &[]);
+
+    let by_name = format!("{CLEAN}Use `scout` for searches.");
+    expect(&[(AGENTS, &by_name)], &[]);
+    expect(
+        &[(AGENTS, &by_name), (PRESET, SCOUT)],
+        &["note delegation-trigger AGENTS.md:2"],
+    );
 }
 
 #[test]
@@ -247,7 +268,14 @@ fn instructions_shared_with_claude_code() {
         ],
         &[],
     );
-    expect(&[(AGENTS, CLEAN), ("project/CLAUDE.md", CLEAN)], &[]);
+    let copied =
+        |text, expected: &[&str]| expect(&[(AGENTS, text), ("project/CLAUDE.md", text)], expected);
+    copied(CLEAN, &[]);
+    copied("## Subagents\n\nNever spawn subagents.", &[]);
+    copied(
+        "Subagents run on the small model.",
+        &["warning shared-instructions AGENTS.md:1"],
+    );
 }
 
 #[test]
@@ -277,6 +305,13 @@ fn hooks_that_do_not_run() {
         &[(HOOKS, &hook("Bash", "./gone.sh --fast"))],
         &[untrusted, untrusted],
     );
+    let script = hook("Bash", "sh guard.sh");
+    expect(&[(HOOKS, &script)], &[untrusted, untrusted]);
+    expect(&[(HOOKS, &script), ("project/guard.sh", "")], &[untrusted]);
+    expect(
+        &[(HOOKS, &hook("*spawn_agent", "true"))],
+        &["warning hook-inactive hooks.json:2", untrusted],
+    );
     expect(
         &[
             (HOOKS, &hook("Bash", "true")),
@@ -284,6 +319,18 @@ fn hooks_that_do_not_run() {
         ],
         &["warning hook-inactive config.toml:1"],
     );
+}
+
+#[test]
+fn a_matcher_of_two_commands_is_repaired_once() {
+    let command = json!({"type": "command", "command": "true"});
+    let hooks = |matcher| {
+        json!({"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [command, command]}]}})
+            .to_string()
+    };
+    let sandbox = project(&[(HOOKS, &hooks("spawn_agent"))]);
+    sandbox.run(&["check", "--fix"]).success();
+    assert_eq!(sandbox.read(HOOKS).trim_end(), hooks(".*spawn_agent$"));
 }
 
 #[test]
