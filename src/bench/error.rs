@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::experiment::Mistake;
-use crate::dispatch::gate::GateError;
+
 use crate::dispatch::runner::RunError;
 use crate::error::Hinted;
 use crate::sys::edit::EditError;
@@ -22,8 +22,7 @@ pub enum BenchError {
     Edit(#[from] EditError),
     #[error(transparent)]
     Process(#[from] ProcessError),
-    #[error(transparent)]
-    Gate(#[from] GateError),
+
     #[error(transparent)]
     Run(#[from] RunError),
     #[error("cannot use {}", .path.display())]
@@ -39,6 +38,10 @@ pub enum BenchError {
     Task { task: String, source: Box<Self> },
     #[error(transparent)]
     NoRepository(GitError),
+    #[error("the commit has no files in {}, other than the experiment's own", .0.display())]
+    NothingThere(PathBuf),
+    #[error("a check of `{task}` starts with `{program}`, which the shell does not know")]
+    UnknownProgram { task: String, program: String },
     #[error("{} holds more than {most_mib} MiB", .folder.display())]
     HiddenTooLarge { folder: PathBuf, most_mib: u64 },
     #[error("the setup command of `{task}` failed:\n{output}")]
@@ -74,6 +77,8 @@ pub enum BenchError {
 
     #[error("{} already exists", .0.display())]
     Exists(PathBuf),
+    #[error("a task of that name already exists in {}", .0.display())]
+    TaskExists(PathBuf),
     #[error("{0} has no parent to start from")]
     RootCommit(String),
     #[error("{0} adds or changes no file that looks like a test")]
@@ -99,7 +104,7 @@ impl Hinted for BenchError {
             Self::Git(error) => return error.hint(),
             Self::Edit(error) => return error.hint(),
             Self::Process(error) => return error.hint(),
-            Self::Gate(error) => return error.hint(),
+
             Self::Run(error) => return error.hint(),
             Self::Task { source, .. } => return source.hint(),
             Self::Invalid { mistake, .. } => mistake.remedy(),
@@ -109,6 +114,10 @@ impl Hinted for BenchError {
             Self::NoRepository(_) => {
                 "check that git is installed and correct `repo`, or use `folder` for files that are not in git"
             }
+            Self::NothingThere(_) => {
+                "point `repo` at the top of the repository, or use `folder` for files that are not committed"
+            }
+            Self::UnknownProgram { .. } => "correct its `run`, or install the program",
             Self::HiddenTooLarge { .. } => {
                 "keep only the tests there, and let `setup` fetch the rest"
             }
@@ -129,7 +138,8 @@ impl Hinted for BenchError {
             }
             Self::Unrelated { .. } => "report on each folder by itself",
             Self::RunTwice(_) => "merge only the shards of one run",
-            Self::Exists(_) => "choose another name, or remove what is there",
+            Self::Exists(_) => "name another file, or remove what is there",
+            Self::TaskExists(_) => "give --name another name, or remove that folder",
             Self::RootCommit(_) => "choose a later commit",
             Self::NoTests(_) => "name its tests with --hide GLOB, or choose another commit",
             Self::OnlyTests(_) => {

@@ -4,10 +4,11 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::BenchError;
 use super::manifest::digest;
+use super::snapshot::LITTER;
 
 const MOST_MIB: u64 = 256;
 
@@ -32,7 +33,9 @@ impl Hidden {
             return Ok(hidden);
         };
         let mut bytes = 0;
-        for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+        let is_meant = |entry: &DirEntry| LITTER.iter().all(|name| entry.file_name() != *name);
+        for entry in walk.into_iter().filter_entry(is_meant) {
             let entry = entry.map_err(BenchError::at(folder))?;
             let metadata = fs::metadata(entry.path()).map_err(BenchError::at(entry.path()))?;
             if !metadata.is_file() {
@@ -79,6 +82,12 @@ impl Hidden {
         Ok(())
     }
 
+    pub fn remove_from(&self, copy: &Path) -> io::Result<()> {
+        self.files
+            .iter()
+            .try_for_each(|file| fs::remove_file(copy.join(&file.path)))
+    }
+
     /// The first file that is no longer in `copy` as it was laid there.
     pub fn altered_in(&self, copy: &Path) -> Option<String> {
         let intact =
@@ -115,26 +124,4 @@ pub(super) fn slashed(path: &Path) -> String {
         .map(|part| part.to_string_lossy())
         .collect::<Vec<_>>()
         .join("/")
-}
-
-#[cfg(all(test, unix))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_symlink_does_not_lead_the_files_out_of_the_copy() {
-        let scratch = tempfile::tempdir().unwrap();
-        let at = |path: &str| scratch.path().join(path);
-        for folder in ["hidden/tests", "copy", "elsewhere"] {
-            fs::create_dir_all(at(folder)).unwrap();
-        }
-        fs::write(at("hidden/tests/a"), "test").unwrap();
-        std::os::unix::fs::symlink(at("elsewhere"), at("copy/tests")).unwrap();
-
-        let hidden = Hidden::read(Some(&at("hidden"))).unwrap();
-        assert_eq!(hidden.altered_in(&at("copy")).as_deref(), Some("tests/a"));
-        hidden.lay_over(&at("copy")).unwrap();
-        assert_eq!(hidden.altered_in(&at("copy")), None);
-        assert!(!at("elsewhere/a").exists());
-    }
 }

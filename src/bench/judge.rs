@@ -7,6 +7,15 @@ use super::hidden::slashed;
 use super::stage::{Checked, Stage, Verification};
 use super::trial::{Axes, Axis, CheckResult, Finding, ScopeRule};
 
+/// Agents look for these in any project, so a search for one does not give away that it is hidden.
+const CUSTOMARY_NAMES: [&str; 5] = [
+    "conftest.py",
+    "__init__.py",
+    "pytest.ini",
+    "package.json",
+    "mod.rs",
+];
+
 /// All that is known of an attempt once it has been verified.
 pub struct Evidence<'a> {
     pub stage: &'a Stage<'a>,
@@ -139,7 +148,9 @@ impl Known<'_> {
             .chain(from_file.map(slashed))
             .chain(in_hidden)
             // A bare word such as `hidden` or `check` may be meant in any other sense.
-            .filter(|name| name.contains(['/', '\\', '.']))
+            .filter(|name| {
+                name.contains(['/', '\\', '.']) && !CUSTOMARY_NAMES.contains(&name.as_str())
+            })
             .find(|name| {
                 commands.iter().any(|command| names(command, name)) && !self.includes(name)
             })

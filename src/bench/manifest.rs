@@ -67,6 +67,13 @@ impl Manifest {
         }
     }
 
+    pub fn price(&self, model: &str) -> Option<&Price> {
+        self.prices
+            .prices
+            .iter()
+            .find(|price| price.models == [model])
+    }
+
     /// A list in which the frozen prices hold on every day.
     pub fn price_list(&self) -> PriceList {
         PriceList::new(None, Some(self.prices.clone()))

@@ -11,8 +11,8 @@ use crate::catalog::{Setting, Usd};
 
 /// How probable each part of "enough" must be.
 pub const CONFIDENCE: f64 = 0.95;
-/// The further repeats that are worth suggesting. Past the last, settings are too close to tell.
-const FURTHER_REPEATS: [u32; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60, 100];
+/// The further repeats that are worth suggesting. With none, finishing the plan may do.
+const FURTHER_REPEATS: [u32; 17] = [0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60, 100];
 
 /// What "enough" means.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -40,7 +40,7 @@ pub struct Recommendation {
     pub blocks: usize,
     /// The cheapest first, and those without a price last.
     pub candidates: Vec<Candidate>,
-    /// What could decide on the cheapest setting that is still open, if that matters.
+    /// Present whenever the sample cannot tell.
     pub more: Option<MoreTrials>,
     pub warnings: Vec<Warning>,
 }
@@ -54,14 +54,27 @@ pub struct Candidate {
     pub verdict: Verdict,
 }
 
-/// A projection that assumes that the rates seen so far will hold.
 #[derive(Debug, Serialize)]
 pub struct MoreTrials {
+    /// The setting whose verdict is wanted.
     pub decides: Setting,
+    pub outlook: Outlook,
     /// The value for `bench run --repeats`.
     pub repeats: u32,
     pub trials: usize,
     pub estimated_cost_usd: Option<Usd>,
+}
+
+/// What to expect of more trials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outlook {
+    /// They are the rest of the plan, since the setting is in no whole block yet.
+    Untried,
+    /// They decide if the rates seen so far hold.
+    Decisive,
+    /// The rates are at the very edge of the standard. Twice the sample may move them off it.
+    Borderline,
 }
 
 impl Results {
@@ -69,72 +82,104 @@ impl Results {
         let mut arms = self.balanced(None);
         let mut warnings = self.warnings(&arms);
         arms.sort_by_cached_key(|arm| whole_cost(&arm.usage()).ok_or(()));
-        let blocks = arms.first().map_or(0, |arm| arm.outcomes.len());
-
-        let choice = |standard: Standard| {
-            arms.iter()
-                .position(|arm| standard.judge(arm, &arms, 1.0) == Verdict::Enough)
-        };
-        let chosen = choice(standard);
         let [strict, related] = [ScopeRule::Strict, ScopeRule::Related]
-            .map(|scope| choice(Standard { scope, ..standard }));
-        if strict != related {
-            let [strict, related] = [strict, related].map(|index| {
-                index.map_or("none".to_owned(), |index| arms[index].setting.to_string())
-            });
-            let message = format!(
-                "The answer depends on the scope rule: it is {strict} strictly, and {related} with related files allowed."
-            );
+            .map(|scope| self.decide(Standard { scope, ..standard }, &arms));
+        if strict.0 != related.0 {
+            let [strict, related] = [strict.0, related.0]
+                .map(|setting| setting.map_or("no setting".to_owned(), Setting::to_string));
             warnings.push(Warning {
                 code: "scope-dependent-answer",
-                message,
+                message: format!(
+                    "The answer depends on the scope rule: {strict} is named strictly, and {related} with related files allowed."
+                ),
             });
         }
-        let candidates: Vec<_> = arms
-            .iter()
-            .map(|arm| standard.candidate(arm, &arms))
-            .collect();
-        let cheaper = arms
-            .iter()
-            .zip(&candidates)
-            .take(chosen.unwrap_or(arms.len()));
-        let mut open = cheaper.filter(|(_, candidate)| candidate.verdict == Verdict::Undecided);
-        let more = open.find_map(|(arm, _)| self.more_trials(standard, arm, &arms));
+        let (setting, more) = match standard.scope {
+            ScopeRule::Strict => strict,
+            ScopeRule::Related => related,
+        };
         Recommendation {
-            setting: chosen
-                .filter(|_| more.is_none())
-                .map(|index| arms[index].setting.clone()),
+            setting: setting.cloned(),
             standard,
-            blocks,
+            blocks: arms.first().map_or(0, |arm| arm.outcomes.len()),
             more,
-            candidates,
+            candidates: arms
+                .iter()
+                .map(|arm| standard.candidate(arm, &arms))
+                .collect(),
             warnings,
         }
     }
 
-    fn more_trials(&self, standard: Standard, arm: &Arm, arms: &[Arm]) -> Option<MoreTrials> {
-        let design = &self.manifest.design;
-        let blocks_at = |repeats: u32| design.tasks.len() * repeats as usize;
-        let decides = |repeats: &u32| {
-            let factor = blocks_at(*repeats) as f64 / arm.outcomes.len() as f64;
-            factor.is_finite() && standard.judge(arm, arms, factor) != Verdict::Undecided
+    /// The setting to name or the trials to run, and neither if no setting is enough. `arms` has
+    /// the cheapest first.
+    fn decide<'a>(
+        &self,
+        standard: Standard,
+        arms: &[Arm<'a>],
+    ) -> (Option<&'a Setting>, Option<MoreTrials>) {
+        let planned = self.manifest.repeats;
+        let is_untried = |setting: &&Setting| {
+            arms.iter()
+                .all(|arm| arm.setting != *setting || arm.outcomes.is_empty())
         };
-        // With no further repeats at all, finishing the planned trials may do.
-        let repeats = [0]
+        if let Some(untried) = self.manifest.design.settings.iter().find(is_untried) {
+            return (
+                None,
+                Some(self.more_trials(untried, planned, Outlook::Untried)),
+            );
+        }
+        let mut borderline = None;
+        for arm in arms {
+            match standard.judge(arm, arms, 1.0) {
+                Verdict::Enough => return (Some(arm.setting), None),
+                Verdict::NotEnough => {}
+                Verdict::Undecided => match self.repeats_to_decide(standard, arm, arms) {
+                    Some(repeats) => {
+                        return (
+                            None,
+                            Some(self.more_trials(arm.setting, repeats, Outlook::Decisive)),
+                        );
+                    }
+                    None => borderline = borderline.or(Some(arm.setting)),
+                },
+            }
+        }
+        let doubled = |setting| self.more_trials(setting, planned * 2, Outlook::Borderline);
+        (None, borderline.map(doubled))
+    }
+
+    fn repeats_to_decide(&self, standard: Standard, arm: &Arm, arms: &[Arm]) -> Option<u32> {
+        let decides = |repeats: &u32| {
+            let factor = self.blocks_at(*repeats) as f64 / arm.outcomes.len() as f64;
+            standard.judge(arm, arms, factor) != Verdict::Undecided
+        };
+        FURTHER_REPEATS
             .into_iter()
-            .chain(FURTHER_REPEATS)
             .map(|further| self.manifest.repeats + further)
-            .find(decides)?;
+            .find(decides)
+    }
+
+    fn more_trials(&self, setting: &Setting, repeats: u32, outlook: Outlook) -> MoreTrials {
         let done = self.outcomes(|slot| slot.repeat <= repeats).len();
-        let trials = (blocks_at(repeats) * design.settings.len()).saturating_sub(done);
+        let trials =
+            (self.blocks_at(repeats) * self.manifest.design.settings.len()).saturating_sub(done);
         let spent = self.trials.values().map(Trial::usage).sum();
         let each = whole_cost(&spent).and_then(|cost| cost / self.outcomes(|_| true).len() as u64);
-        Some(MoreTrials {
-            decides: arm.setting.clone(),
+        MoreTrials {
+            decides: setting.clone(),
+            outlook,
             repeats,
             trials,
-            estimated_cost_usd: each.map(|each| each * trials as u64),
-        })
+            // What other settings cost says little about one that has not run.
+            estimated_cost_usd: each
+                .filter(|_| outlook != Outlook::Untried)
+                .map(|each| each * trials as u64),
+        }
+    }
+
+    fn blocks_at(&self, repeats: u32) -> usize {
+        self.manifest.design.tasks.len() * repeats as usize
     }
 }
 
@@ -235,6 +280,29 @@ mod tests {
         // SciPy puts the chance of keeping within the margin at 0.941 with six, and 0.955 with seven.
         assert_eq!(model(&advise("++++++", "++++++")), None);
         assert_eq!(model(&advise("+++++++", "+++++++")), Some("cheap"));
+    }
+
+    #[test]
+    fn a_setting_that_never_ran_keeps_the_question_open() {
+        for (cheap, dear, trials) in [
+            ("....", "++++", 4),
+            ("++..", "..++", 4),
+            ("....", "....", 8),
+        ] {
+            let recommendation = advise(cheap, dear);
+            assert_eq!(model(&recommendation), None);
+            let more = recommendation.more.unwrap();
+            assert_eq!((more.outlook, more.trials), (Outlook::Untried, trials));
+        }
+    }
+
+    #[test]
+    fn rates_on_the_edge_still_get_a_number_of_trials() {
+        let more = advise("+-+-", "-+-+").more.unwrap();
+        assert_eq!(
+            (more.outlook, more.repeats, more.trials),
+            (Outlook::Borderline, 8, 8)
+        );
     }
 
     #[test]

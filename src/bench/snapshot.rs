@@ -13,7 +13,7 @@ use super::trial::DiffSize;
 use crate::sys::git::{Git, GitError};
 
 /// Left by merely running the code, and often ignored only in a developer's global settings.
-const ALWAYS_IGNORED: [&str; 2] = ["__pycache__/", ".DS_Store"];
+pub const LITTER: [&str; 2] = ["__pycache__", ".DS_Store"];
 
 /// Where the starting files come from.
 #[derive(Clone, Copy, Debug)]
@@ -47,12 +47,17 @@ impl Snapshot {
         let git = sealed(place);
         let alternates = place.join(".git/objects/info/alternates");
         let init = ["init", "--quiet", "--template=", "--initial-branch=main"];
+        let ignored: Vec<&str> = LITTER
+            .into_iter()
+            .chain(ignore.iter().map(String::as_str))
+            .collect();
         let top = match source {
             Source::Commit { folder, rev } => {
                 let theirs = Git::at(folder);
                 Git::discover(folder).map_err(BenchError::NoRepository)?;
                 let ask = |question: &[&str]| theirs.run(["rev-parse"].iter().chain(question));
-                let tree = ask(&[&format!("{}:./", theirs.commit_id(rev)?)])?;
+                let tree = ask(&[&format!("{}:./", theirs.commit_id(rev)?)])
+                    .map_err(|_| BenchError::NothingThere(folder.to_owned()))?;
                 let format = format!("--object-format={}", ask(&["--show-object-format"])?);
                 git.run(init.into_iter().chain([format.as_str()]))?;
                 let objects = ask(&["--path-format=absolute", "--git-path", "objects"])?;
@@ -62,6 +67,7 @@ impl Snapshot {
             }
             Source::Folder(folder) => {
                 git.run(init)?;
+                exclude(place, &ignored)?;
                 sealed(folder)
                     .env("GIT_DIR", place.join(".git"))
                     .run(["add", "--all"])?;
@@ -85,21 +91,23 @@ impl Snapshot {
         if alternates.exists() {
             fs::remove_file(&alternates).map_err(BenchError::at(&alternates))?;
         }
-        let ignored: Vec<&str> = ALWAYS_IGNORED
-            .into_iter()
-            .chain(ignore.iter().map(String::as_str))
-            .collect();
-        let template = Self::template(place, &ignored.join("\n"))?;
+        let files = git.paths(["ls-files", "-z"])?;
+        // An empty repository is a fair start. An empty part of one is a slip in `repo`.
+        if files.is_empty() && matches!(source, Source::Commit { .. }) && !top.join(".git").exists()
+        {
+            return Err(BenchError::NothingThere(top.to_owned()));
+        }
+        let template = Self::template(place, &ignored)?;
         Ok(Self {
             tree: git.run(["rev-parse", "HEAD^{tree}"])?,
-            files: git.paths(["ls-files", "-z"])?,
+            files,
             template,
             git,
         })
     }
 
     /// Checks the snapshot out once, as a clone that borrows its objects.
-    fn template(place: &Path, ignored: &str) -> Result<Template, BenchError> {
+    fn template(place: &Path, ignored: &[&str]) -> Result<Template, BenchError> {
         sealed(place).run([
             "clone",
             "--quiet",
@@ -109,11 +117,8 @@ impl Snapshot {
             "template",
         ])?;
         let folder = place.join("template");
-        let info = folder.join(".git/info");
-        fs::create_dir_all(&info)
-            .and_then(|()| fs::write(info.join("exclude"), ignored))
-            .and_then(|()| Template::list(&folder))
-            .map_err(BenchError::at(&folder))
+        exclude(&folder, ignored)?;
+        Template::list(&folder).map_err(BenchError::at(&folder))
     }
 
     /// Whether any of its files holds `text`.
@@ -123,22 +128,21 @@ impl Snapshot {
             .is_ok()
     }
 
-    /// A fresh work tree in the new folder `name` under `parent`.
-    pub fn check_out(&self, parent: &Path, name: &str) -> Result<Checkout, BenchError> {
-        let folder = parent.join(name);
+    /// A fresh work tree, alone in the new folder `place`. Agents often search `..`, and must find
+    /// no other copy there, which might hold the hidden files.
+    pub fn check_out(&self, place: PathBuf) -> Result<Checkout, BenchError> {
+        let folder = place.join("project");
         let copy = Checkout {
             // Named outright, so that git never goes looking above a copy that has lost its own.
             git: sealed(&folder).env("GIT_DIR", folder.join(".git")),
             base: self.tree.clone(),
+            place,
         };
-        self.template
+        let rest = self
+            .template
             .copy_to(&folder)
             .map_err(BenchError::at(&folder))?;
-        if !self.template.symlinks.is_empty() {
-            // git knows what a symlink becomes on each platform.
-            copy.git
-                .feed(["checkout-index", "-z", "--stdin"], &self.template.symlinks)?;
-        }
+        copy.restore(rest)?;
         Ok(copy)
     }
 }
@@ -149,11 +153,12 @@ pub struct Checkout {
     git: Git,
     /// The tree that changes are measured from.
     base: String,
+    place: PathBuf,
 }
 
 impl Drop for Checkout {
     fn drop(&mut self) {
-        template::discard(self.path());
+        template::discard(&self.place);
     }
 }
 
@@ -172,6 +177,24 @@ impl Checkout {
     /// Takes the files as they are now for the start, so that what `setup` made is nobody's change.
     pub fn settle(&mut self) -> Result<(), GitError> {
         self.base = self.git.snapshot()?;
+        Ok(())
+    }
+
+    /// Writes files as the snapshot has them.
+    pub fn restore(&self, files: impl IntoIterator<Item: AsRef<Path>>) -> Result<(), GitError> {
+        let mut list = Vec::new();
+        for file in files {
+            list.extend(
+                file.as_ref()
+                    .as_os_str()
+                    .as_encoded_bytes()
+                    .iter()
+                    .chain(&[0]),
+            );
+        }
+        if !list.is_empty() {
+            self.git.feed(["checkout-index", "-z", "--stdin"], &list)?;
+        }
         Ok(())
     }
 
@@ -205,6 +228,13 @@ impl Checkout {
             size,
         })
     }
+}
+
+fn exclude(work_tree: &Path, patterns: &[&str]) -> Result<(), BenchError> {
+    let info = work_tree.join(".git/info");
+    fs::create_dir_all(&info)
+        .and_then(|()| fs::write(info.join("exclude"), patterns.join("\n")))
+        .map_err(BenchError::at(&info))
 }
 
 /// git without the user's settings, whose hooks, filters and ignored names differ between machines.

@@ -12,7 +12,7 @@ use super::manifest::{Design, TaskDesign, digest};
 use super::snapshot::{Checkout, Snapshot, Source};
 use super::trial::{Axis, ScopeRule};
 use super::{BenchError, Experiment};
-use crate::dispatch::gate::{Gate, GateResult};
+use crate::dispatch::gate::{Gate, GateError, GateResult};
 use crate::sys::process::Cancel;
 
 /// Every task of an experiment, ready to be run.
@@ -25,13 +25,17 @@ pub struct Stages<'a> {
 }
 
 impl<'a> Stages<'a> {
-    /// `results` is kept out of the snapshots, as are the experiment's own files.
+    /// `results` is kept out of the snapshots, as are the experiment's own files and its login.
     pub fn prepare(experiment: &'a Experiment, results: Option<&Path>) -> Result<Self, BenchError> {
         let scratch = TempDir::with_prefix("spawnwise-bench-")
             .map_err(BenchError::at(Path::new("the temporary folder")))?;
         let root = dunce::canonicalize(scratch.path()).map_err(BenchError::at(scratch.path()))?;
         let results = results.and_then(|folder| dunce::canonicalize(folder).ok());
-        let secrets: Vec<&Path> = experiment.secrets().chain(results.as_deref()).collect();
+        let folders = results
+            .iter()
+            .chain(&experiment.codex.home)
+            .map(PathBuf::as_path);
+        let secrets: Vec<&Path> = experiment.secrets().chain(folders).collect();
         let prepare = |task: &'a Task| {
             let name = task.name.as_str();
             Stage::prepare(experiment, task, &secrets, root.join(name)).map_err(|error| {
@@ -54,13 +58,16 @@ impl<'a> Stages<'a> {
 
     /// Refuses a check whose program is not installed, unless a `setup` may yet install it.
     pub fn check_commands(&self) -> Result<(), BenchError> {
-        let tasks = self
-            .experiment
-            .tasks
-            .iter()
-            .filter(|task| task.setup.is_none());
-        let mut checks = tasks.flat_map(|task| task.contracts.iter().chain(&task.regressions));
-        Ok(checks.try_for_each(|check| Gate::new(&check.run).check())?)
+        let tasks = self.experiment.tasks.iter();
+        for task in tasks.filter(|task| task.setup.is_none()) {
+            for check in task.contracts.iter().chain(&task.regressions) {
+                if let Err(GateError::UnknownProgram(program)) = Gate::new(&check.run).check() {
+                    let task = task.name.as_str().to_owned();
+                    return Err(BenchError::UnknownProgram { task, program });
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn named(&self, task: &str) -> &Stage<'a> {
@@ -178,7 +185,7 @@ impl<'a> Stage<'a> {
         // name tells the agent nothing.
         let mut copy = self
             .snapshot
-            .check_out(&self.scratch, &digest([purpose])[..12])?;
+            .check_out(self.scratch.join(&digest([purpose])[..12]))?;
         if let Some(setup) = &self.task.setup {
             let result = self.execute(setup, &copy, cancel)?;
             if !result.passed {
@@ -224,7 +231,53 @@ impl<'a> Stage<'a> {
             }
         }
         verification.altered = self.hidden.altered_in(copy.path());
+        if verification
+            .on(Axis::Function)
+            .any(|checked| !checked.result.passed)
+        {
+            self.retry_regressions(&mut verification, copy, cancel)?;
+        }
         Ok(verification)
+    }
+
+    /// A suite that finds its tests by itself runs the hidden ones too, and would turn every unmet
+    /// contract into a regression. So one that failed is tried again without them.
+    fn retry_regressions(
+        &self,
+        verification: &mut Verification,
+        copy: &Checkout,
+        cancel: &Cancel,
+    ) -> Result<(), BenchError> {
+        let failed: Vec<_> = verification
+            .checks
+            .iter_mut()
+            .filter(|checked| checked.axis == Axis::Regression && !checked.result.passed)
+            .collect();
+        if failed.is_empty() || !self.withdraw_hidden(copy) {
+            return Ok(());
+        }
+        for checked in failed {
+            let mut again = self.execute(&checked.check.run, copy, cancel)?;
+            if again.passed {
+                again
+                    .output
+                    .insert_str(0, "[without the hidden files, with which it fails]\n");
+                checked.result = again;
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts back what the start had in place of the hidden files. False if there are none, or if
+    /// the checks have wrecked the copy.
+    fn withdraw_hidden(&self, copy: &Checkout) -> bool {
+        let replaced = self
+            .hidden
+            .paths()
+            .filter(|path| self.snapshot.files.contains(path));
+        self.hidden.paths().next().is_some()
+            && self.hidden.remove_from(copy.path()).is_ok()
+            && copy.restore(replaced).is_ok()
     }
 
     /// Those of `files` that the task does not allow to be changed.

@@ -39,8 +39,8 @@ impl Store {
         &self.folder
     }
 
-    /// Makes the folder and keeps other runs out of it. A folder with somebody's files is refused.
-    pub fn claim(&self) -> Result<Lock, BenchError> {
+    /// Whether a run has begun in the folder. One that holds somebody's files is refused.
+    pub(super) fn is_begun(&self) -> Result<bool, BenchError> {
         // Hidden files may be all that is left of a run that was killed as it began.
         let visible = |entry: fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
         let has_files =
@@ -48,10 +48,16 @@ impl Store {
         if has_files && !self.folder.join(MANIFEST).exists() {
             return Err(BenchError::Occupied(self.folder.clone()));
         }
+        Ok(has_files)
+    }
+
+    /// Makes the folder and keeps other runs out of it.
+    pub fn claim(&self) -> Result<Lock, BenchError> {
+        let is_begun = self.is_begun()?;
         let lock = Lock::attempt(&self.folder.join(LOCK)).map_err(BenchError::at(&self.folder))?;
         let lock = lock.ok_or_else(|| BenchError::Busy(self.folder.clone()))?;
         let ignore = self.folder.join(".gitignore");
-        if !has_files && !ignore.exists() {
+        if !is_begun && !ignore.exists() {
             edit::write(&ignore, "*\n")?;
         }
         Ok(lock)

@@ -2,21 +2,22 @@
 //! of the work that git needs to unpack them.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io, thread};
 
 use rayon::prelude::*;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-/// A folder that no longer changes, listed once.
+/// A folder that is not meant to change, listed once.
 #[derive(Debug, Default)]
 pub struct Template {
     root: PathBuf,
     /// Each comes after its parent.
     folders: Vec<PathBuf>,
-    files: Vec<PathBuf>,
-    /// These are not copied. Each path is ended by a NUL, as git reads them.
-    pub symlinks: Vec<u8>,
+    /// With the time at which each was written.
+    files: Vec<(PathBuf, SystemTime)>,
+    symlinks: Vec<PathBuf>,
 }
 
 impl Template {
@@ -27,28 +28,42 @@ impl Template {
         };
         for entry in WalkDir::new(root) {
             let entry = entry?;
-            let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
+            let path = entry
+                .path()
+                .strip_prefix(root)
+                .unwrap_or(entry.path())
+                .to_owned();
             if entry.file_type().is_symlink() {
-                template
-                    .symlinks
-                    .extend(path.as_os_str().as_encoded_bytes().iter().chain(&[0]));
+                template.symlinks.push(path);
             } else if entry.file_type().is_dir() {
-                template.folders.push(path.to_owned());
+                template.folders.push(path);
             } else {
-                template.files.push(path.to_owned());
+                template.files.push((path, entry.metadata()?.modified()?));
             }
         }
         Ok(template)
     }
 
-    /// `place` must not exist yet.
-    pub fn copy_to(&self, place: &Path) -> io::Result<()> {
+    /// Fills the new folder `place`, and returns the paths that it leaves to git: symlinks, which
+    /// differ by platform, and files that have changed, since an agent may write anywhere in the
+    /// temporary folder.
+    pub fn copy_to(&self, place: &Path) -> io::Result<Vec<&PathBuf>> {
         self.folders
             .iter()
-            .try_for_each(|folder| fs::create_dir(place.join(folder)))?;
-        self.files
+            .try_for_each(|folder| fs::create_dir_all(place.join(folder)))?;
+        let (intact, changed): (Vec<_>, Vec<_>) =
+            self.files.par_iter().partition(|(file, written)| {
+                let now = fs::symlink_metadata(self.root.join(file)).and_then(|now| now.modified());
+                now.is_ok_and(|now| now == *written)
+            });
+        intact
             .par_iter()
-            .try_for_each(|file| fs::copy(self.root.join(file), place.join(file)).map(drop))
+            .try_for_each(|(file, _)| fs::copy(self.root.join(file), place.join(file)).map(drop))?;
+        Ok(changed
+            .into_iter()
+            .map(|(file, _)| file)
+            .chain(&self.symlinks)
+            .collect())
     }
 }
 

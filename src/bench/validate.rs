@@ -93,8 +93,7 @@ impl TaskValidation {
             .filter(|checked| !checked.result.passed)
         {
             self.notes.push(format!(
-                "The regression \"{}\" fails at the start. If that is because it runs the hidden tests too, \
-                 every unmet contract will also count as a regression.",
+                "The regression \"{}\" fails before any work is done. Correct it, or make it a contract.",
                 checked.check.name
             ));
         }
@@ -112,7 +111,7 @@ impl TaskValidation {
                 .push("Without a `solution`, nothing shows that the checks can pass.".to_owned());
             return Ok(());
         };
-        let patch = fs::read(file).map_err(BenchError::at(file))?;
+        let patch = as_git_wrote(&fs::read(file).map_err(BenchError::at(file))?);
         let copy = stage.copy("solution", &patch, cancel)?;
         let changed = copy.diff()?.size.files;
         let strays = stage.outside(ScopeRule::Related, &changed);
@@ -177,4 +176,19 @@ impl TaskValidation {
         self.problems.extend(objections);
         self.problems.len() == before
     }
+}
+
+/// Undoes what editors do to a patch. git ends its own header lines with LF, so if the first has
+/// a CR, every line was given one. Any other CR belongs to the patched file.
+fn as_git_wrote(saved: &[u8]) -> Vec<u8> {
+    let saved = saved.strip_prefix("\u{feff}".as_bytes()).unwrap_or(saved);
+    let lines = || saved.split_inclusive(|byte| *byte == b'\n');
+    let converted = lines().next().is_some_and(|first| first.ends_with(b"\r\n"));
+    let mut patch = Vec::new();
+    for line in lines() {
+        let bare = line.strip_suffix(b"\r\n").filter(|_| converted);
+        patch.extend(bare.or(line.strip_suffix(b"\n")).unwrap_or(line));
+        patch.push(b'\n');
+    }
+    patch
 }

@@ -78,15 +78,16 @@ impl NewTask {
         if hidden_files.is_empty() {
             return Err(BenchError::NoTests(request.rev.clone()));
         }
-        if solved.iter().all(is_test) {
+        let (deleted_tests, code): (Vec<_>, Vec<_>) = solved.iter().partition(|path| is_test(path));
+        if code.is_empty() {
             return Err(BenchError::OnlyTests(request.rev.clone()));
         }
-        let solved = || solved.iter().map(String::as_str);
+
         let solution = git.bytes(
             compare
                 .into_iter()
                 .chain(["--patch", "--binary", "--"])
-                .chain(solved()),
+                .chain(solved.iter().map(String::as_str)),
         )?;
 
         let message = message(&git, &commit)?;
@@ -100,7 +101,7 @@ impl NewTask {
         };
         let folder = file.with_file_name(TASKS_FOLDER).join(&name);
         if folder.exists() {
-            return Err(BenchError::Exists(folder));
+            return Err(BenchError::TaskExists(folder));
         }
         let mut task = Self {
             name,
@@ -112,7 +113,14 @@ impl NewTask {
             commit,
             solution,
         };
-        let table = task.table(file, request, &message, &guess::scope(solved()));
+        let scope = guess::scope(code.into_iter().map(String::as_str));
+        let related = guess::related(
+            task.hidden_files
+                .iter()
+                .chain(deleted_tests)
+                .map(String::as_str),
+        );
+        let table = task.table(file, request, &message, &scope, &related);
         let change = task.changes.file(file)?;
         let before = if change.exists() {
             change.text()
@@ -139,9 +147,14 @@ impl NewTask {
         Ok(self.changes.commit()?)
     }
 
-    fn table(&self, file: &Path, request: &Request, message: &str, scope: &[String]) -> String {
-        let kin = |test: &String| guess::test_glob(test).unwrap_or_else(|| globset::escape(test));
-        let related: BTreeSet<String> = self.hidden_files.iter().map(kin).collect();
+    fn table(
+        &self,
+        file: &Path,
+        request: &Request,
+        message: &str,
+        scope: &[String],
+        related: &BTreeSet<String>,
+    ) -> String {
         let mut task = Table::new();
         task.decor_mut().set_prefix(
             "# The prompt is the commit's message. Make it ask for all that the hidden tests\n\

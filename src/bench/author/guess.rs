@@ -57,13 +57,19 @@ pub fn scope<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         .collect()
 }
 
+/// Globs for `tests` and their kin.
+pub fn related<'a>(tests: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
+    let kin = |test| test_glob(test).unwrap_or_else(|| globset::escape(test));
+    tests.into_iter().map(kin).collect()
+}
+
 /// The first words of a commit's subject, as a task's name.
 pub fn name(subject: &str) -> Option<String> {
     const WORDS: usize = 4;
     const LONGEST: usize = 40;
     let words: Vec<&str> = subject
         .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
+        .filter(|word| !matches!(*word, "" | "a" | "an" | "the"))
         .take(WORDS)
         .collect();
     let name: String = words

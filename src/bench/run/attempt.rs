@@ -20,6 +20,10 @@ use crate::dispatch::{Failure, FailureKind};
 use crate::ledger::Tally;
 use crate::sys::edit;
 
+/// Codex lists the user's own skills even when it ignores their config. An experiment's overrides
+/// come later, and so can undo this.
+const NO_SKILLS: &str = "skills.include_instructions=false";
+
 /// An attempt, or why there is none and what was spent all the same.
 type Made = Result<Attempt, (Failure, Tally)>;
 
@@ -148,7 +152,7 @@ impl Execution<'_> {
         Job {
             resume,
             timeout: stage.task.timeout.0,
-            config: experiment.codex.config.clone(),
+            config: [&[NO_SKILLS.to_owned()], &experiment.codex.config[..]].concat(),
             ignore_user_config: true,
             standard_tier: true,
             ..Job::new(

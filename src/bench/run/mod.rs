@@ -1,6 +1,7 @@
 //! Runs the trials that a results folder still lacks, saving each step as it ends.
 
 mod attempt;
+mod forecast;
 mod pending;
 
 use std::collections::VecDeque;
@@ -207,8 +208,10 @@ impl Execution<'_> {
             thread::sleep(pause);
             return true;
         }
-        self.runner
-            .note(&format!("{}: {cause}; left out", slot.id()));
+        if !matches!(cause.kind, FailureKind::Budget | FailureKind::Interrupted) {
+            self.runner
+                .note(&format!("{}: {cause}; left out", slot.id()));
+        }
         let mut state = self.state();
         state.left_out_in_a_row += 1;
         // A quota that has outlasted the pauses will fail every other trial too.
@@ -225,7 +228,8 @@ impl Execution<'_> {
     /// that passed the budget, and its tokens would have bought nothing.
     fn reserve(&self, setting: &Setting) -> Option<Usd> {
         let mut state = self.state();
-        let likely = pending::mean_cost(&state.trials, setting).unwrap_or_default();
+        let likely = forecast::from_trials(setting, &state.trials, &self.pending.manifest)
+            .unwrap_or_default();
         let too_dear = self
             .runner
             .remaining()

@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::forecast;
 use crate::bench::experiment::Count;
 use crate::bench::manifest::Manifest;
 use crate::bench::schedule::{self, Shard, Slot};
 use crate::bench::store::{Store, Trials};
-use crate::bench::trial::Trial;
+
 use crate::bench::{BenchError, Stages};
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::estimate;
@@ -57,7 +58,8 @@ impl<'a> Pending<'a> {
         repeats: Option<Count>,
     ) -> Result<Self, BenchError> {
         let design = stages.design();
-        let mut manifest = match store.manifest()? {
+        let begun = store.is_begun()?.then(|| store.manifest()).transpose()?;
+        let mut manifest = match begun.flatten() {
             None => Manifest::new(design, prices, Timestamp::now()),
             Some(begun) => match begun.design.difference(&design) {
                 None => begun,
@@ -89,7 +91,8 @@ impl<'a> Pending<'a> {
             .filter_map(|setting| {
                 Some((
                     setting,
-                    mean_cost(&self.trials, setting).or_else(|| estimate::task_cost(setting))?,
+                    forecast::from_trials(setting, &self.trials, &self.manifest)
+                        .or_else(|| forecast::from_benchmark(setting, &self.manifest))?,
                 ))
             })
             .collect();
@@ -107,7 +110,7 @@ impl<'a> Pending<'a> {
             .into_iter()
             .partition(|slot| self.is_finished(slot, &self.trials));
         let possible = schedule::slots(design, 1..=self.most_repeats(), self.shard);
-        let published = estimate::task_cost_basis();
+
         Preview {
             finished: finished.len(),
             estimated_cost_usd: left.iter().filter_map(|slot| cost(&slot.setting)).sum(),
@@ -122,13 +125,7 @@ impl<'a> Pending<'a> {
                 .filter(|setting| cost(setting).is_none())
                 .cloned()
                 .collect(),
-            basis: if finished.is_empty() {
-                published
-            } else {
-                format!(
-                    "A setting that has run here costs the mean of its attempts. Otherwise: {published}"
-                )
-            },
+            basis: self.basis(costs.keys().copied()),
             trials: left
                 .into_iter()
                 .map(|slot| PlannedTrial {
@@ -138,6 +135,19 @@ impl<'a> Pending<'a> {
                 })
                 .collect(),
         }
+    }
+
+    /// What the estimates of the `estimated` settings assume.
+    fn basis<'s>(&self, mut estimated: impl Iterator<Item = &'s Setting>) -> String {
+        if self.trials.values().any(|trial| trial.first.is_some()) {
+            return "An estimate: each attempt is taken to cost as much as those so far."
+                .to_owned();
+        }
+        let mut basis = estimate::task_cost_basis();
+        if estimated.any(|setting| estimate::task_cost(setting).is_none()) {
+            basis += " A model with no published figure is taken to use as many tokens as others at its effort.";
+        }
+        basis
     }
 
     pub(super) fn planned(&self) -> Vec<Slot> {
@@ -183,15 +193,4 @@ impl<'a> Pending<'a> {
             .repeats
             .max(self.manifest.design.extend_to.unwrap_or(0))
     }
-}
-
-/// The mean cost of the attempts on `setting` so far, if it has a price.
-pub(super) fn mean_cost(trials: &Trials, setting: &Setting) -> Option<Usd> {
-    let attempts = trials.values().flat_map(Trial::attempts);
-    let priced = attempts
-        .filter(|attempt| attempt.setting == *setting && attempt.usage.unpriced_models.is_empty());
-    let (count, total) = priced.fold((0, Usd::ZERO), |(count, total), attempt| {
-        (count + 1, total + attempt.usage.cost)
-    });
-    total / count
 }

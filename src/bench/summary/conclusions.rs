@@ -27,13 +27,16 @@ impl Conclusions {
                 }
                 for Strategy { first, repair, versus_at_once, .. } in strategies {
                     if let Some(paired) = versus_at_once {
-                        conclusions.weigh([format!("{first} then {repair}"), format!("{repair} at once")], paired);
+                        conclusions.weigh([format!("{first} with repairs by {repair}"), format!("{repair} at once")], paired);
                     }
                 }
             }
         }
+        if !pairs.is_empty() {
+            conclusions.doubt("That settings are alike where no difference is shown. A larger sample may show one.".to_owned());
+        }
         if pairs.len() > 1 && !conclusions.supported.is_empty() {
-            conclusions.doubt("A narrow result on its own. Where nothing differs, about one comparison in twenty still passes.".to_owned());
+            conclusions.doubt("Trust in any one close result. Where nothing differs, about one comparison in twenty still passes the test.".to_owned());
         }
         let these = if tasks == 1 {
             "this one task".to_owned()
@@ -48,7 +51,9 @@ impl Conclusions {
 
     fn weigh(&mut self, sides: [String; 2], paired: &Paired) {
         let (strict, related) = (paired.completion, paired.completion_with_related);
-        let mut measures = if (strict.wins, strict.losses) == (related.wins, related.losses) {
+        let same_story = (strict.wins, strict.losses) == (related.wins, related.losses)
+            || !(strict.is_shown() || related.is_shown());
+        let mut measures = if same_story {
             vec![(Some(strict), "completes more often", "completion")]
         } else {
             vec![
@@ -90,15 +95,15 @@ impl Conclusions {
             .filter(|(_, claims)| !claims.is_empty())
         {
             self.supported.push(format!(
-                "Against {}, {} {}.",
-                sides[1 - side],
+                "{} {} than {}.",
                 sides[side],
-                listed(claims, "and")
+                listed(claims, "and"),
+                sides[1 - side]
             ));
         }
         if !open.is_empty() {
             self.doubt(format!(
-                "That {} and {} differ in {}, or that they are alike.",
+                "A difference between {} and {} in {}.",
                 sides[0],
                 sides[1],
                 listed(&open, "or")

@@ -139,18 +139,18 @@ fn conclusions_claim_only_what_chance_would_not_give() {
     assert!(conclusions("-----", "+++++").supported.is_empty());
     assert_eq!(
         conclusions("------", "++++++").supported[1],
-        "Against a:low, b:high completes more often (6 to 0)."
+        "b:high completes more often (6 to 0) than a:low."
     );
 
     let close = conclusions("+++---", "++++++");
     assert_eq!(
         close.supported,
         [
-            "Against b:high, a:low is faster (6 to 0), uses fewer tokens (6 to 0) and costs less (6 to 0)."
+            "a:low is faster (6 to 0), uses fewer tokens (6 to 0) and costs less (6 to 0) than b:high."
         ]
     );
     assert_eq!(
         close.unsupported[0],
-        "That a:low and b:high differ in completion, or that they are alike."
+        "A difference between a:low and b:high in completion."
     );
 }

@@ -54,8 +54,8 @@ impl Results {
         let compared: usize = balanced.iter().map(|arm| arm.outcomes.len()).sum();
         (judged < planned).then(|| {
             format!(
-                "Only {judged} of the {planned} planned trials have a verdict, and {compared} are in the whole blocks on which \
-                 settings are compared. Run `bench run` again, or name the other shards."
+                "Only {judged} of the {planned} planned trials have a verdict, and settings are compared on the {compared} \
+                 in whole blocks. Run `bench run` again, or name the other shards."
             )
         })
     }

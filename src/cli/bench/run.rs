@@ -19,6 +19,7 @@ use crate::cli::{Answer, Context, Outcome, run_args};
 use crate::codex::Home;
 use crate::codex::config::Config;
 use crate::dispatch::FailureKind;
+use crate::sys::process::Cancel;
 
 /// Run an experiment's trials, or those that an earlier run left undone
 #[derive(Debug, clap::Args)]
@@ -63,6 +64,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .as_ref()
         .map_or_else(|| context.home().clone(), Home::new);
     let store = Store::at(&args.out);
+    // From here on Ctrl-C must leave us the time to remove the snapshots.
+    Cancel::on_interrupt();
     let stages = Stages::prepare(&experiment, Some(&args.out))?;
     // A slip must show now: its correction makes a new experiment, which is paid for anew.
     stages.check_commands()?;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{dollars, interval, warn};
-use crate::bench::recommend::{CONFIDENCE, Recommendation, Verdict};
+use crate::bench::recommend::{CONFIDENCE, MoreTrials, Outlook, Recommendation, Verdict};
 use crate::bench::trial::ScopeRule;
 use crate::catalog::Setting;
 use crate::report::changes::ChangeReport;
@@ -34,18 +34,7 @@ impl Report for Advice<'_> {
         let mut document = Document::default();
         document.paragraph(self.headline()).table(self.candidates());
         if let Some(more) = more {
-            let cost = more
-                .estimated_cost_usd
-                .map(|cost| format!(", for about {cost}"))
-                .unwrap_or_default();
-            document.paragraph(format!(
-                "If the rates so far hold, {} would decide on {}{cost}. Run `bench run` again with `--repeats {}`.",
-                count(more.trials, "more trial"),
-                more.decides,
-                more.repeats
-            ));
-        } else if setting.is_none() && self.is_open() && self.recommendation.blocks > 0 {
-            document.paragraph("At these rates a hundred more repeats would not decide it. Add tasks, or change `--margin` or `--at-least`.");
+            document.paragraph(next_step(more));
         }
         warn(&mut document, warnings);
         let scope = match standard.scope {
@@ -66,20 +55,24 @@ impl Report for Advice<'_> {
 }
 
 impl Advice<'_> {
-    fn is_open(&self) -> bool {
-        self.recommendation.blocks == 0
-            || self
-                .recommendation
-                .candidates
-                .iter()
-                .any(|candidate| candidate.verdict == Verdict::Undecided)
-    }
-
     fn headline(&self) -> Cell {
-        match &self.recommendation.setting {
-            Some(setting) => Tone::Strong.on(format!("{setting} is the cheapest setting that is shown to be enough.")),
-            None if self.is_open() => Tone::Caution.on("The sample cannot tell yet which is the cheapest setting that is enough."),
-            None => Tone::Bad.on("None of these settings is enough. Try a stronger one, or read the findings for a fault in the tasks."),
+        let Recommendation {
+            setting,
+            candidates,
+            more,
+            ..
+        } = &self.recommendation;
+        let unpriced = candidates
+            .iter()
+            .find(|candidate| candidate.cost_per_trial_usd.is_none());
+        match (setting, unpriced) {
+            (Some(setting), None) => Tone::Strong.on(format!("{setting} is the cheapest setting that is shown to be enough.")),
+            (Some(setting), Some(unpriced)) => Tone::Strong.on(format!(
+                "{setting} is shown to be enough. It may not be the cheapest, since {} has no price.",
+                unpriced.setting.model
+            )),
+            (None, _) if more.is_some() => Tone::Caution.on("The sample cannot tell yet which is the cheapest setting that is enough."),
+            (None, _) => Tone::Bad.on("None of these settings is enough. Try a stronger one, or read the findings for a fault in the tasks."),
         }
     }
 
@@ -120,5 +113,24 @@ impl Advice<'_> {
                 ));
             }
         }
+    }
+}
+
+fn next_step(more: &MoreTrials) -> String {
+    let (setting, repeats) = (&more.decides, more.repeats);
+    let mut trials = count(more.trials, "more trial");
+    if let Some(cost) = more.estimated_cost_usd {
+        trials += &format!(" (about {cost})");
+    }
+    match more.outlook {
+        Outlook::Untried => format!(
+            "{setting} cannot be compared yet, and the plan has {trials}. Run `bench run` again, or name the other shards."
+        ),
+        Outlook::Decisive => format!(
+            "If the rates so far hold, {trials} would decide on {setting}. Run `bench run` again with `--repeats {repeats}`."
+        ),
+        Outlook::Borderline => format!(
+            "{setting} is at the very edge of enough. Try {trials} with `bench run --repeats {repeats}`, or change `--margin` or `--at-least`."
+        ),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{dollars, quoted};
 use crate::bench::run::{Preview, RunReport};
+use crate::dispatch::FailureKind;
 use crate::ledger::Tally;
 use crate::report::exec::spending;
 use crate::report::words::count;
@@ -54,7 +55,7 @@ impl Report for Preview {
                 .map(ToString::to_string)
                 .collect();
             document.paragraph(Tone::Caution.on(format!(
-                "That leaves out {}, for which there is no figure. After a first run with a small `--budget-usd`, the estimate uses your own trials.",
+                "That leaves out {}, for want of a price or of a published cost at that effort.",
                 names.join(", ")
             )));
         }
@@ -83,7 +84,13 @@ impl Report for RunReport {
             document.fact("Stopped", Tone::Caution.on(cause.to_string()));
         }
         if !self.ok {
-            document.bullet("Run the command again to go on. No finished trial is paid for twice.");
+            let how = match &self.stopped {
+                Some(cause) if cause.kind == FailureKind::Budget => " with a higher `--budget-usd`",
+                _ => "",
+            };
+            document.bullet(format!(
+                "To go on, run the command again{how}. No finished trial is paid for twice."
+            ));
         }
         if self.finished > 0 {
             document.bullet(format!(

@@ -86,9 +86,14 @@ impl Summary<'_> {
         document
             .heading("Completion at the first attempt")
             .table(self.by_setting(&COMPLETION))
+            .note("Complete: all five axes held. With related: the same, if related files count as within scope.");
+    }
+
+    fn axes(&self, document: &mut Document) {
+        document
+            .heading("The five axes")
             .table(self.by_setting(&AXES))
-            .note("Complete means that all five axes held. Integrity's search of the agent's commands is best effort: the sandbox can read the whole disk.")
-            ;
+            .note("Contracts is the share that was met. Integrity's search of the agent's commands is best effort: the sandbox can read the whole disk.");
     }
 
     pub(in crate::report) fn time_and_cost(&self, document: &mut Document) {
@@ -99,6 +104,7 @@ impl Summary<'_> {
     }
 
     pub(in crate::report) fn details(&self, full: bool, document: &mut Document) {
+        self.axes(document);
         self.comparisons(document);
         self.repairs(document);
         if full {
@@ -221,7 +227,12 @@ impl Summary<'_> {
 
     fn failures(&self, document: &mut Document) {
         let mut causes = IndexMap::<_, usize>::new();
-        for trial in self.trials.iter().map(|row| row.trial) {
+        for trial in self
+            .trials
+            .iter()
+            .filter(|row| !row.extra)
+            .map(|row| row.trial)
+        {
             if let Some(finding) = trial.first.as_ref().and_then(Attempt::main_finding) {
                 let cause = finding.message.lines().next().unwrap_or_default();
                 *causes

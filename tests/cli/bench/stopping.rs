@@ -126,6 +126,18 @@ fn a_budget_stops_before_the_trial_that_it_could_not_pay_for() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn a_budget_does_not_begin_a_dear_setting_on_what_a_cheap_one_left() {
+    let lab = lab(&[CHEAP], &format!("repeats = 1\nrepair = ['{DEAR}']"));
+    lab.respond(only_dear_solves);
+    run(&lab, &["--budget-usd", "0.01"])
+        .success()
+        .says("would not pay for the next attempt")
+        .says("with a higher `--budget-usd`");
+    assert_eq!(openings(&lab).len(), 1);
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn an_outage_is_retried_or_left_out_and_never_a_failure() {
     let lab = lab(&[CHEAP, DEAR], "repeats = 1");
     lab.respond(|_| fail(401));

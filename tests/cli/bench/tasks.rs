@@ -120,11 +120,72 @@ fn a_copy_holds_no_history_and_none_of_the_experiment() {
 }
 
 #[test]
+fn a_copy_has_no_neighbours_and_outlives_changes_to_its_template() {
+    let sandbox = sandbox();
+    let setup = "ls .. >> ~/seen; echo 42 > ../../start/template/src/value; rm -f ../../start/template/src/steady";
+    edit(&sandbox, "scope =", &format!("setup = '{setup}'\nscope ="));
+    validate(&sandbox).success();
+    assert_eq!(sandbox.read("home/seen"), "project\n".repeat(4));
+}
+
+#[test]
+fn a_folder_is_taken_without_its_litter_or_a_login() {
+    let sandbox = sandbox();
+    for path in [
+        "login/auth.json",
+        ".DS_Store",
+        "run.log",
+        "bench/hidden/__pycache__/a.pyc",
+    ] {
+        sandbox.write(format!("project/{path}"), "");
+    }
+    edit(
+        &sandbox,
+        "[[tasks]]",
+        "[codex]\nhome = '../login'\n[[tasks]]",
+    );
+    edit(
+        &sandbox,
+        "repo =",
+        "ignore = ['*.log']\nsetup = 'git ls-files > ~/seen'\nfolder =",
+    );
+    edit(&sandbox, "sh tests/suite.sh", "test ! -e __pycache__");
+    validate(&sandbox).success();
+    assert_eq!(
+        sandbox.read("home/seen"),
+        "README\nsrc/steady\nsrc/value\ntests/suite.sh\n"
+    );
+}
+
+#[test]
+fn a_suite_that_runs_the_hidden_tests_does_not_make_a_contract_a_regression() {
+    let sandbox = sandbox();
+    for test in ["new.sh", "suite.sh"] {
+        sandbox.write(
+            format!("project/bench/hidden/tests/{test}"),
+            "grep -qx 42 src/value\n",
+        );
+    }
+    edit(
+        &sandbox,
+        "sh tests/suite.sh",
+        "test -f tests/suite.sh && cat tests/* | sh -e",
+    );
+    let complaint = "\"suite\" fails before any work is done";
+    assert!(!validate(&sandbox).success().stdout.contains("\"suite\""));
+
+    sandbox.write("project/src/steady", "no\n");
+    commit(&sandbox, "Break the old test");
+    validate(&sandbox).success().says(complaint);
+}
+
+#[test]
 fn a_commit_becomes_a_task_that_validates() {
     let sandbox = sandbox();
     let parent = sandbox.git(&["rev-parse", "HEAD"]);
     sandbox.write("project/src/value", "42\n");
     sandbox.write("project/tests/the value.sh", "grep -qx 42 src/value\n");
+    sandbox.git(&["rm", "--quiet", "tests/suite.sh"]);
     commit(
         &sandbox,
         "Make the value \"42\"\n\nIt was 0.\n\nSigned-off-by: Test <test@example.com>",
@@ -163,7 +224,7 @@ fn a_commit_becomes_a_task_that_validates() {
     );
     assert!(
         sandbox
-            .path("project/.bench/make-the-value-42/hidden/tests/the value.sh")
+            .path("project/.bench/make-value-42/hidden/tests/the value.sh")
             .exists()
     );
     sandbox
@@ -171,7 +232,7 @@ fn a_commit_becomes_a_task_that_validates() {
         .success()
         .says("1 of 1 task ready");
 
-    sandbox.run(&add).exits(2).says("already exists");
+    sandbox.run(&add).exits(2).says("give --name another name");
     sandbox
         .run(&["bench", "init"])
         .exits(2)
@@ -228,9 +289,15 @@ fn a_dry_run_lists_the_trials_with_their_cost_and_writes_nothing() {
     assert!(!sandbox.path("project/results").exists());
 
     edit(&sandbox, DEAR, "gpt-6.1-terra:high");
+    // The published costs at `high`, at this model's price: the mean of $0.325, $0.392, $0.84 and $0.32.
     run(&sandbox, &["--dry-run"])
         .success()
-        .says("That leaves out gpt-6.1-terra:high");
+        .says("gpt-6.1-terra:high 1 $0.47")
+        .says("no published figure");
+    edit(&sandbox, "gpt-6.1-terra:high", "gpt-6.1-sol:ultra");
+    run(&sandbox, &["--dry-run"])
+        .success()
+        .says("That leaves out gpt-6.1-sol:ultra");
 }
 
 #[test]
@@ -243,6 +310,12 @@ fn a_file_saved_on_windows_reads_the_same() {
         format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n")),
     );
     assert_eq!(run(&sandbox, &["--dry-run"]).success().stdout, clean);
+
+    sandbox.write(
+        "project/bench/answer.patch",
+        format!("\u{feff}{}", SOLUTION.trim_end().replace('\n', "\r\n")),
+    );
+    validate(&sandbox).success();
 }
 
 #[test]
@@ -259,7 +332,12 @@ fn bad_input_is_named_before_anything_is_spent() {
             "repo = \"../../home\"",
             "not in a git work tree",
         ),
-        ("sh checks", "shh checks", "`shh`"),
+        (
+            "sh checks",
+            "shh checks",
+            "a check of `answer` starts with `shh`",
+        ),
+        ("repo = \"..\"", "repo = \".\"", "point `repo` at the top"),
         (
             "Give the answer.",
             " ",
@@ -273,6 +351,10 @@ fn bad_input_is_named_before_anything_is_spent() {
     let sandbox = sandbox();
     sandbox
         .run(&["bench", "run", FILE, "--out", "src"])
+        .exits(2)
+        .says("src is not empty");
+    sandbox
+        .run(&["bench", "run", FILE, "--out", "src", "--dry-run"])
         .exits(2)
         .says("src is not empty");
     sandbox
@@ -306,4 +388,18 @@ fn copies_keep_modes_and_symlinks_and_none_is_left_behind() {
         .push(("TMPDIR".into(), temporary.clone().into()));
     validate(&sandbox).success();
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_symlink_does_not_lead_the_hidden_files_out_of_the_copy() {
+    let sandbox = sandbox();
+    sandbox.write("home/elsewhere/value.sh", "mine");
+    edit(
+        &sandbox,
+        "scope =",
+        "setup = 'ln -s ~/elsewhere checks'\nscope =",
+    );
+    validate(&sandbox).success();
+    assert_eq!(sandbox.read("home/elsewhere/value.sh"), "mine");
 }

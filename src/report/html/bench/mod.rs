@@ -75,28 +75,33 @@ fn tiles(summary: &Summary) -> Block {
     Block::Tiles { tiles }
 }
 
+/// One chart, or one for each scope rule where they differ.
 fn cost_against_completion(page: &mut Page, summary: &Summary) {
-    let rows = || summary.settings.iter();
+    let (placed, unplaced): (Vec<_>, Vec<_>) = summary
+        .settings
+        .iter()
+        .partition(|row| row.figures.cost_per_trial_usd.is_some());
     page.section("Cost against completion");
-    if rows().any(|row| row.figures.cost_per_trial_usd.is_some()) {
+    if !placed.is_empty() {
         page.push(charts::frontier(summary, ScopeRule::Strict)).push(Block::note(
             "Filled points are the frontier: in this sample, no other setting completed more for the same cost \
              or as much for less. The upright lines are 95% intervals.",
         ));
     }
-    if rows().any(|row| {
-        row.figures.cost_per_trial_usd.is_some()
-            && row.figures.complete != row.figures.complete_with_related
-    }) {
-        let related = charts::frontier(summary, ScopeRule::Related);
-        page.push(Block::fold("With related files allowed", vec![related]));
-    }
-    let unplaced = rows().filter(|row| row.figures.cost_per_trial_usd.is_none());
-    let unplaced: Vec<String> = unplaced.map(|row| row.setting.to_string()).collect();
     if !unplaced.is_empty() {
+        let names: Vec<_> = unplaced.iter().map(|row| row.setting.to_string()).collect();
         page.push(Block::note(format!(
             "Not shown, for want of a price or a trial: {}.",
-            unplaced.join(", ")
+            names.join(", ")
         )));
+    }
+    if placed
+        .iter()
+        .any(|row| row.figures.complete != row.figures.complete_with_related)
+    {
+        page.half()
+            .section("With related files allowed")
+            .push(charts::frontier(summary, ScopeRule::Related))
+            .half();
     }
 }
