@@ -40,6 +40,8 @@ pub enum BenchError {
     NoRepository(GitError),
     #[error("the commit has no files in {}, other than the experiment's own", .0.display())]
     NothingThere(PathBuf),
+    #[error("cannot copy the starting files")]
+    Unpackable(#[source] GitError),
     #[error("a check of `{task}` starts with `{program}`, which the shell does not know")]
     UnknownProgram { task: String, program: String },
     #[error("{} holds more than {most_mib} MiB", .folder.display())]
@@ -117,6 +119,9 @@ impl Hinted for BenchError {
             Self::NothingThere(_) => {
                 "point `repo` at the top of the repository, or use `folder` for files that are not committed"
             }
+            Self::Unpackable(_) => {
+                "a partial clone has them only once it has checked that commit out"
+            }
             Self::UnknownProgram { .. } => "correct its `run`, or install the program",
             Self::HiddenTooLarge { .. } => {
                 "keep only the tests there, and let `setup` fetch the rest"
@@ -140,7 +145,9 @@ impl Hinted for BenchError {
             Self::RunTwice(_) => "merge only the shards of one run",
             Self::Exists(_) => "name another file, or remove what is there",
             Self::TaskExists(_) => "give --name another name, or remove that folder",
-            Self::RootCommit(_) => "choose a later commit",
+            Self::RootCommit(_) => {
+                "choose a later commit; a shallow clone needs `git fetch --unshallow` first"
+            }
             Self::NoTests(_) => "name its tests with --hide GLOB, or choose another commit",
             Self::OnlyTests(_) => {
                 "choose a commit that changes code, or name its tests with --hide GLOB"

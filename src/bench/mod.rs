@@ -5,11 +5,13 @@
 //! task on every setting is a *block*, and settings are compared only within whole blocks.
 
 pub mod author;
+mod checkout;
 mod error;
 pub mod experiment;
 mod hidden;
 mod judge;
 pub mod manifest;
+mod pool;
 pub mod recommend;
 pub mod run;
 pub mod schedule;
@@ -18,7 +20,7 @@ mod stage;
 pub mod stats;
 pub mod store;
 pub mod summary;
-mod template;
+
 #[cfg(test)]
 mod testing;
 pub mod trial;

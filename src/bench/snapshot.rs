@@ -1,4 +1,4 @@
-//! A task's starting files as a repository of one commit, and throwaway copies of it.
+//! A task's starting files as a repository of one commit.
 //!
 //! The user's repository is only read, once. Nothing of its history comes along, because a later
 //! commit may hold the answer.
@@ -8,9 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::BenchError;
-use super::template::{self, Template};
-use super::trial::DiffSize;
-use crate::sys::git::{Git, GitError};
+use super::checkout::Checkout;
+use super::pool::Pool;
+use crate::sys::git::Git;
 
 /// Left by merely running the code, and often ignored only in a developer's global settings.
 pub const LITTER: [&str; 2] = ["__pycache__", ".DS_Store"];
@@ -32,7 +32,7 @@ pub struct Snapshot {
     /// The id of its tree, which is the same wherever the same files are taken.
     pub tree: String,
     pub files: Vec<String>,
-    template: Template,
+    pool: Pool,
 }
 
 impl Snapshot {
@@ -60,6 +60,7 @@ impl Snapshot {
                     .map_err(|_| BenchError::NothingThere(folder.to_owned()))?;
                 let format = format!("--object-format={}", ask(&["--show-object-format"])?);
                 git.run(init.into_iter().chain([format.as_str()]))?;
+                exclude(place, &ignored)?;
                 let objects = ask(&["--path-format=absolute", "--git-path", "objects"])?;
                 fs::write(&alternates, objects).map_err(BenchError::at(&alternates))?;
                 git.run(["read-tree", &tree])?;
@@ -86,7 +87,8 @@ impl Snapshot {
         // This copies in what the commit needs and drops the rest, so the loan of objects can end.
         // The pack is thrown away with the run, so speed matters more than its size.
         let quickly = ["-c", "pack.compression=1", "-c", "pack.window=0"];
-        git.run(quickly.into_iter().chain(["repack", "-a", "-d", "--quiet"]))?;
+        git.run(quickly.into_iter().chain(["repack", "-a", "-d", "--quiet"]))
+            .map_err(BenchError::Unpackable)?;
         git.run(["prune"])?;
         if alternates.exists() {
             fs::remove_file(&alternates).map_err(BenchError::at(&alternates))?;
@@ -97,28 +99,13 @@ impl Snapshot {
         {
             return Err(BenchError::NothingThere(top.to_owned()));
         }
-        let template = Self::template(place, &ignored)?;
+
         Ok(Self {
             tree: git.run(["rev-parse", "HEAD^{tree}"])?,
             files,
-            template,
+            pool: Pool::of(place).map_err(BenchError::at(place))?,
             git,
         })
-    }
-
-    /// Checks the snapshot out once, as a clone that borrows its objects.
-    fn template(place: &Path, ignored: &[&str]) -> Result<Template, BenchError> {
-        sealed(place).run([
-            "clone",
-            "--quiet",
-            "--shared",
-            "--template=",
-            ".",
-            "template",
-        ])?;
-        let folder = place.join("template");
-        exclude(&folder, ignored)?;
-        Template::list(&folder).map_err(BenchError::at(&folder))
     }
 
     /// Whether any of its files holds `text`.
@@ -128,105 +115,9 @@ impl Snapshot {
             .is_ok()
     }
 
-    /// A fresh work tree, alone in the new folder `place`. Agents often search `..`, and must find
-    /// no other copy there, which might hold the hidden files.
-    pub fn check_out(&self, place: PathBuf) -> Result<Checkout, BenchError> {
-        let folder = place.join("project");
-        let copy = Checkout {
-            // Named outright, so that git never goes looking above a copy that has lost its own.
-            git: sealed(&folder).env("GIT_DIR", folder.join(".git")),
-            base: self.tree.clone(),
-            place,
-        };
-        let rest = self
-            .template
-            .copy_to(&folder)
-            .map_err(BenchError::at(&folder))?;
-        copy.restore(rest)?;
-        Ok(copy)
-    }
-}
-
-/// A work tree of a snapshot, which is deleted when this is dropped.
-#[derive(Debug)]
-pub struct Checkout {
-    git: Git,
-    /// The tree that changes are measured from.
-    base: String,
-    place: PathBuf,
-}
-
-impl Drop for Checkout {
-    fn drop(&mut self) {
-        template::discard(&self.place);
-    }
-}
-
-/// What was changed in a checkout.
-#[derive(Debug, Default)]
-pub struct Diff {
-    pub patch: Vec<u8>,
-    pub size: DiffSize,
-}
-
-impl Checkout {
-    pub fn path(&self) -> &Path {
-        self.git.dir()
-    }
-
-    /// Takes the files as they are now for the start, so that what `setup` made is nobody's change.
-    pub fn settle(&mut self) -> Result<(), GitError> {
-        self.base = self.git.snapshot()?;
-        Ok(())
-    }
-
-    /// Writes files as the snapshot has them.
-    pub fn restore(&self, files: impl IntoIterator<Item: AsRef<Path>>) -> Result<(), GitError> {
-        let mut list = Vec::new();
-        for file in files {
-            list.extend(
-                file.as_ref()
-                    .as_os_str()
-                    .as_encoded_bytes()
-                    .iter()
-                    .chain(&[0]),
-            );
-        }
-        if !list.is_empty() {
-            self.git.feed(["checkout-index", "-z", "--stdin"], &list)?;
-        }
-        Ok(())
-    }
-
-    pub fn apply(&self, patch: &[u8]) -> Result<(), BenchError> {
-        if !patch.is_empty() {
-            self.git
-                .feed(["apply", "--whitespace=nowarn"], patch)
-                .map_err(BenchError::Patch)?;
-        }
-        Ok(())
-    }
-
-    pub fn diff(&self) -> Result<Diff, GitError> {
-        let now = self.git.snapshot()?;
-        let compare = |form: [&str; 2]| {
-            self.git
-                .bytes(["diff-tree", "-r", form[0], form[1], &self.base, &now])
-        };
-        let mut size = DiffSize::default();
-        for entry in String::from_utf8_lossy(&compare(["--numstat", "-z"])?).split_terminator('\0')
-        {
-            if let [added, removed, file] = entry.splitn(3, '\t').collect::<Vec<_>>()[..] {
-                // A binary file has `-` for both.
-                size.lines_added += added.parse::<u64>().unwrap_or(0);
-                size.lines_removed += removed.parse::<u64>().unwrap_or(0);
-                size.files.push(file.to_owned());
-            }
-        }
-        Ok(Diff {
-            patch: compare(["--patch", "--binary"])?,
-            size,
-        })
+    /// A fresh work tree in the new folder `place`.
+    pub fn check_out(&self, place: PathBuf) -> Result<Checkout<'_>, BenchError> {
+        Checkout::new(&self.pool, place, self.tree.clone())
     }
 }
 
@@ -238,7 +129,7 @@ fn exclude(work_tree: &Path, patterns: &[&str]) -> Result<(), BenchError> {
 }
 
 /// git without the user's settings, whose hooks, filters and ignored names differ between machines.
-fn sealed(folder: impl Into<PathBuf>) -> Git {
+pub fn sealed(folder: impl Into<PathBuf>) -> Git {
     let variables = [
         ("GIT_CONFIG_GLOBAL", "/dev/null"),
         ("GIT_CONFIG_NOSYSTEM", "1"),

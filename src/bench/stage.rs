@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::checkout::Checkout;
 use super::experiment::{Check, Count, Task};
 use super::hidden::Hidden;
 use super::manifest::{Design, TaskDesign, digest};
-use super::snapshot::{Checkout, Snapshot, Source};
+use super::snapshot::{Snapshot, Source};
 use super::trial::{Axis, ScopeRule};
 use super::{BenchError, Experiment};
 use crate::dispatch::gate::{Gate, GateError, GateResult};
@@ -180,7 +181,7 @@ impl<'a> Stage<'a> {
         purpose: &str,
         patch: &[u8],
         cancel: &Cancel,
-    ) -> Result<Checkout, BenchError> {
+    ) -> Result<Checkout<'_>, BenchError> {
         // A continued conversation remembers its paths, so one purpose always gets one folder. Its
         // name tells the agent nothing.
         let mut copy = self

@@ -152,6 +152,7 @@ impl TaskValidation {
                 "The checks leave files such as {file} behind, so an agent that runs them would be out of scope. List them under `ignore`."
             ));
         }
+        drop(copy);
         self.compare(
             &solved,
             &stage.verify("solution again", &patch, cancel)?,

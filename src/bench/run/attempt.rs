@@ -8,11 +8,11 @@ use jiff::Timestamp;
 
 use super::Execution;
 use crate::bench::BenchError;
+use crate::bench::checkout::{Checkout, Diff};
 use crate::bench::experiment::RepairThread;
 use crate::bench::hidden::Hidden;
 use crate::bench::judge::{Evidence, Known};
 use crate::bench::schedule::slug;
-use crate::bench::snapshot::{Checkout, Diff};
 use crate::bench::stage::Stage;
 use crate::bench::trial::{Attempt, Axis, Running, Step, Trial};
 use crate::dispatch::runner::{Job, Run, Sandbox};

@@ -120,12 +120,33 @@ fn a_copy_holds_no_history_and_none_of_the_experiment() {
 }
 
 #[test]
-fn a_copy_has_no_neighbours_and_outlives_changes_to_its_template() {
+#[cfg(unix)]
+fn each_copy_is_alone_and_keeps_nothing_of_the_one_before() {
     let sandbox = sandbox();
-    let setup = "ls .. >> ~/seen; echo 42 > ../../start/template/src/value; rm -f ../../start/template/src/steady";
-    edit(&sandbox, "scope =", &format!("setup = '{setup}'\nscope ="));
-    validate(&sandbox).success();
-    assert_eq!(sandbox.read("home/seen"), "project\n".repeat(4));
+    sandbox.write("home/mine/precious", "");
+    let look = "ls ..; find . -name .git -prune -print -o -type f -exec ls -l {} + -exec cat {} + -o -print | sed 's/ .* / /' | sort; git status --short; git tag";
+    for havoc in [
+        "cp -p README ../old; echo 'B project.' > README; touch -r ../old README; chmod 444 src/steady; mkdir src/.git empty; git tag old",
+        "rm -r src tests; touch src; ln -s ~/mine tests",
+        "cd ..; rm -rf project; ln -s ~/mine project",
+    ] {
+        let task = format!(
+            "version = 1\nsettings = ['a:low']\n[[tasks]]\nname = 'a'\nprompt = 'b'\n\
+             contracts = [{{ name = 'c', run = {:?} }}]",
+            format!("({look}) > ~/seen$(ls ~ | grep -c seen); {havoc}; false")
+        );
+        sandbox.write("project/havoc.toml", task);
+        sandbox.run(&["bench", "validate", "havoc.toml"]).success();
+    }
+    let first = sandbox.read("home/seen0");
+    assert!(
+        first.starts_with("project\n") && first.contains("A project."),
+        "{first}"
+    );
+    for later in 1..6 {
+        assert_eq!(sandbox.read(format!("home/seen{later}")), first);
+    }
+    assert!(sandbox.path("home/mine/precious").exists());
 }
 
 #[test]

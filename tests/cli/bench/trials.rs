@@ -244,12 +244,21 @@ fn personal_settings_stay_out_and_the_global_instructions_are_owned_up_to() {
         "home/.agents/skills/habit/SKILL.md",
         "---\nname: habit\ndescription: A personal habit.\n---\n",
     );
+    lab.write(
+        "home/.codex/rules/default.rules",
+        "prefix_rule(pattern = ['pwd'], decision = 'forbidden')",
+    );
     lab.configure("service_tier = 'fast'\ndeveloper_instructions = 'A personal habit.'");
     lab.write("home/.codex/AGENTS.md", "A global rule.\n");
-    lab.respond(only_dear_solves);
+    lab.respond(|wire| does(wire, "pwd"));
     run(&lab, &[])
         .success()
         .says("AGENTS.md (15 bytes) to every trial");
+    assert!(
+        lab.tool_outputs()[0].contains("/project\\n"),
+        "{:?}",
+        lab.tool_outputs()
+    );
     let request = &lab.wire()[0];
     assert!(request.mentions("A global rule.") && !request.mentions("A personal habit."));
     assert!(
