@@ -1,5 +1,6 @@
 //! The chain of instruction files that Codex shows its model, and what it leaves out.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
@@ -73,7 +74,7 @@ impl Chain {
             });
             chain.shadowed.extend(hidden);
 
-            let text = text::read_verbatim(&path)?;
+            let text = read_lossy(&path)?;
             if text.trim().is_empty() {
                 continue;
             }
@@ -92,6 +93,21 @@ impl Chain {
             });
         }
         Ok(chain)
+    }
+}
+
+/// Codex reads past bytes that are not UTF-8. Each becomes a `?`, so that offsets stay the file's.
+fn read_lossy(path: &Path) -> Result<String, text::Error> {
+    match text::read_verbatim(path) {
+        Err(text::Error::NotUtf8(path)) => {
+            let bytes =
+                fs::read(&path).map_err(|source| text::Error::Unreadable { path, source })?;
+            let chunks = bytes.utf8_chunks();
+            Ok(chunks
+                .map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len()))
+                .collect())
+        }
+        other => other,
     }
 }
 
@@ -143,6 +159,14 @@ fn candidates(folder: &Path, config: &Config) -> Vec<PathBuf> {
 mod tests {
     use super::*;
     use crate::codex::config::fixture::Fixture;
+
+    #[test]
+    fn a_file_in_another_encoding_keeps_its_size() {
+        let fixture = Fixture::new(&[]);
+        fs::write(fixture.path("project/AGENTS.md"), b"caf\xe9 au lait").unwrap();
+        let file = &Chain::load(&fixture.config("project")).unwrap().files[0];
+        assert_eq!((file.text.as_str(), file.bytes), ("caf? au lait", 12));
+    }
 
     #[test]
     fn project_files_share_the_budget_and_hide_each_other() {
