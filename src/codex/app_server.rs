@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::Home;
 use super::config::real_path;
+use super::hooks::{Hook, HookStatus};
 use super::program::{Program, complaint};
 use crate::error::Hinted;
 
@@ -120,6 +121,16 @@ impl AppServer {
         Ok(Vec::deserialize(&answer["data"][0]["hooks"])?)
     }
 
+    fn store_trust(&mut self, keys: &[&str], hash: &str) -> Result<(), AppServerError> {
+        let value: Value = keys
+            .iter()
+            .map(|key| (*key, json!({"trusted_hash": hash})))
+            .collect();
+        let edit = json!({"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": value});
+        self.call("config/batchWrite", &json!({"edits": [edit]}))
+            .map(drop)
+    }
+
     fn call(&mut self, method: &'static str, params: &Value) -> Result<Value, AppServerError> {
         self.last_id += 1;
         let request = json!({"id": self.last_id, "method": method, "params": params});
@@ -170,16 +181,21 @@ impl Drop for AppServer {
     }
 }
 
-/// Trusts the one hook with this key, as `/hooks` would.
+/// Trusts this one hook, as `/hooks` would.
 ///
 /// Codex rewrites the user's `config.toml` with its comments, but with LF line ends and mode 0600.
 pub fn trust_hook(
     program: &Program,
     home: &Home,
     cwd: &Path,
-    key: &str,
+    hook: &Hook,
 ) -> Result<(), AppServerError> {
     let mut server = AppServer::start(program.command(home), &[], cwd)?;
+    let key = hook.key.as_str();
+    // Codex lists no hook of a project that it does not trust yet, so the digest is our own.
+    if hook.status == HookStatus::NotLoaded {
+        return server.store_trust(&[key], &hook.hash);
+    }
     // Told its home, Codex resolves the links in it. Left to find `~/.codex`, it does not.
     let resolved = moved_key(key, home.path(), &real_path(home.path()));
     let listed = server
@@ -187,12 +203,7 @@ pub fn trust_hook(
         .into_iter()
         .find(|hook| hook.key == key || hook.key == resolved);
     let listed = listed.ok_or_else(|| AppServerError::NoSuchHook(key.to_owned()))?;
-    let state = json!({"trusted_hash": listed.current_hash});
-    let value = json!({key: state, listed.key: state});
-    let edit = json!({"keyPath": "hooks.state", "mergeStrategy": "upsert", "value": value});
-    server
-        .call("config/batchWrite", &json!({"edits": [edit]}))
-        .map(drop)
+    server.store_trust(&[key, &listed.key], &listed.current_hash)
 }
 
 /// The key that a hook would have if the folder `from`, which may hold it, were `to`.

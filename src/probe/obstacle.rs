@@ -1,6 +1,6 @@
 //! Why a policy is not in force. Codex itself says nothing in any of these cases.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
@@ -93,7 +93,12 @@ impl Setup {
             place: place(),
             program,
         });
-        [status, matcher, command].into_iter().flatten().collect()
+        let unapproved = (hook.status == HookStatus::NotLoaded && !hook.is_approved)
+            .then(|| Obstacle::HookUntrusted(place()));
+        [status, unapproved, matcher, command]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Set if the project has settings of its own that Codex leaves out.
@@ -192,7 +197,12 @@ impl Obstacle {
 impl Hinted for Obstacle {
     fn hint(&self) -> Option<String> {
         let hint = match self {
-            Self::ProjectUntrusted(root) => return Some(trust_hint(root)),
+            Self::ProjectUntrusted(root) => {
+                return Some(format!(
+                    "start `codex` in {} and trust the folder",
+                    root.display()
+                ));
+            }
             Self::HookMissing | Self::MatcherMisses { .. } => "run `spawnwise apply --trust-hook`",
             Self::HooksUnreadable { .. } => {
                 "correct that file, then run `spawnwise apply --trust-hook`"
@@ -210,13 +220,6 @@ impl Hinted for Obstacle {
         };
         Some(hint.to_owned())
     }
-}
-
-fn trust_hint(root: &Path) -> String {
-    format!(
-        "start `codex` in {} and trust the folder, then run `spawnwise apply --trust-hook`",
-        root.display()
-    )
 }
 
 impl Serialize for Obstacle {

@@ -22,7 +22,13 @@ pub struct SetupReport {
 impl Report for SetupReport {
     fn document(&self) -> Document {
         let mut document = self.changes.document();
-        self.probe.describe(&mut document);
+        // A newcomer needs the cause, which the cases would only bury.
+        if self.probe.reasons.is_empty() {
+            self.probe.describe(&mut document);
+        } else {
+            document.paragraph(Tone::Caution.on("The files are written, but the policy is not in force yet. Do what follows, then confirm it with `spawnwise probe`."));
+            describe_obstacles(&mut document, &self.probe.reasons, &self.probe.cwd);
+        }
         document
     }
 }

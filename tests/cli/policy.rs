@@ -509,6 +509,19 @@ fn an_untrusted_project_is_named_and_not_made_trusted() {
         lab.run(&["apply", "--trust-hook"])
             .success()
             .says("untrusted");
+        assert!(!lab.read(USER_CONFIG).contains("trust_level"));
+        lab.run(&["remove"]).success();
         assert_eq!(lab.read(USER_CONFIG), config);
+
+        // Trusting the folder is the only step left.
+        lab.run(&["apply", "--trust-hook"]).success();
+        lab.trust(Some("trusted"));
+        lab.run(&["probe"]).success();
+
+        lab.run(&["remove"]).success();
+        fs::remove_file(lab.path(USER_CONFIG)).unwrap();
+        lab.run(&["apply", "--trust-hook"]).success();
+        lab.run(&["remove"]).success();
+        assert!(!lab.path(USER_CONFIG).exists());
     }
 }

@@ -60,10 +60,15 @@ fn nothing_is_written_without_a_yes() {
 fn an_untrusted_project_is_left_for_the_user_to_trust() {
     let lab = Lab::new(NEW_CODEX);
     lab.trust(None);
-    lab.run(&["setup", "--yes"])
+    let run = lab
+        .run(&["setup", "--yes"])
         .exits(1)
         .says("The project is untrusted");
-    assert!(!lab.read("home/.codex/config.toml").contains("trust"));
+    assert!(
+        !run.stdout.contains("WRONG") && run.stdout.trim_end().ends_with("folder"),
+        "{run}"
+    );
+    assert!(!lab.read("home/.codex/config.toml").contains("trust_level"));
 
     // A hook in the Codex home does not depend on the project.
     lab.run(&["setup", "--global", "--yes"]).success();

@@ -45,6 +45,10 @@ pub struct Hook {
     pub place: Place,
     /// Its name under `[hooks.state]` in the user's `config.toml`.
     pub key: String,
+    /// The digest of its entry, which Codex stores when the user trusts it.
+    pub hash: String,
+    /// That digest is stored, whether or not anything else keeps the hook from running.
+    pub is_approved: bool,
     pub status: HookStatus,
 }
 
@@ -106,13 +110,18 @@ impl Hook {
         };
         let all_off = config.feature("hooks").is_some_and(|hooks| !hooks.value);
         let off = state("enabled").and_then(toml_edit::Item::as_bool) == Some(false);
-        let status = match state("trusted_hash").and_then(toml_edit::Item::as_str) {
+        let (hash, stored) = (
+            written.hash(),
+            state("trusted_hash").and_then(toml_edit::Item::as_str),
+        );
+        let is_approved = stored == Some(&hash);
+        let status = match stored {
             _ if !layer.loaded => HookStatus::NotLoaded,
             _ if all_off => HookStatus::Disabled,
             _ if layer.scope == Scope::System => HookStatus::Trusted,
             _ if off => HookStatus::Disabled,
             None => HookStatus::Untrusted,
-            Some(hash) if hash == written.hash() => HookStatus::Trusted,
+            Some(_) if is_approved => HookStatus::Trusted,
             Some(_) => HookStatus::Modified,
         };
         let [key, _] = keys;
@@ -129,6 +138,8 @@ impl Hook {
             command: handler.command,
             place,
             key,
+            hash,
+            is_approved,
             status,
         }
     }

@@ -21,7 +21,7 @@ use crate::sys::text::Place;
 const SET: &str = " # spawnwise set ";
 const OVER: &str = " over ";
 const OUR_TABLE: &str = " # added by spawnwise";
-const OUR_FILE: &str = "# Created by spawnwise.\n";
+pub const OUR_FILE: &str = "# Created by spawnwise.\n";
 
 /// A key at the top of the file, or in one table.
 #[derive(Clone, Copy)]

@@ -67,12 +67,10 @@ pub fn obstacles(config: &Config, scope: Scope) -> Vec<Notice> {
     if scope == Scope::Project && config.trust != Trust::Trusted {
         notices.push(Notice::ProjectUntrusted);
     }
-    match trust::our_hook(config, scope).map(|hook| hook.status) {
-        Some(HookStatus::Trusted | HookStatus::NotLoaded) => {}
-        Some(HookStatus::Untrusted | HookStatus::Modified) => {
-            notices.push(Notice::HookUntrusted(scope))
-        }
-        Some(HookStatus::Disabled) => notices.push(Notice::HookDisabled),
+    match trust::our_hook(config, scope) {
+        Some(hook) if hook.status == HookStatus::Disabled => notices.push(Notice::HookDisabled),
+        Some(hook) if hook.is_approved => {}
+        Some(_) => notices.push(Notice::HookUntrusted(scope)),
         None => notices.extend(
             config
                 .project
@@ -148,8 +146,7 @@ impl fmt::Display for Notice {
             ),
             Self::ProjectUntrusted => f.write_str(
                 "Codex treats this project as untrusted and ignores its `.codex/`, so nothing is \
-                 enforced yet. Start Codex here and trust the project, then run \
-                 `spawnwise apply --trust-hook`.",
+                 enforced yet. Start `codex` here and trust the folder.",
             ),
             Self::HookUntrusted(scope) => write!(
                 f,

@@ -11,15 +11,17 @@ use crate::policy::Scope;
 use crate::sys::edit;
 
 /// Has Codex trust the entry that `apply` wrote, and no other. Returns false if that entry is
-/// trusted already, or is one that trust would not start.
+/// trusted already or switched off. In a project that Codex does not trust, this counts once it does.
 pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bool, RenderError> {
-    let wants_trust =
-        |hook: &Hook| matches!(hook.status, HookStatus::Untrusted | HookStatus::Modified);
+    let wants_trust = |hook: &Hook| !hook.is_approved && hook.status != HookStatus::Disabled;
     let Some(hook) = our_hook(config, scope).filter(wants_trust) else {
         return Ok(false);
     };
-    let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, &hook.key);
+    let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, &hook);
     let path = config.home.path().join(config::FILE_NAME);
+    if !path.exists() {
+        edit::write(&path, marked_toml::OUR_FILE)?;
+    }
     edit::keeping_style(&path, trust, with_new_trust)??;
     Ok(true)
 }
@@ -58,6 +60,9 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
     }
     if file.text() != before {
         marked_toml::remove_table(file, &["hooks", "state"], Table::is_empty)?;
+        if file.text() == marked_toml::OUR_FILE {
+            file.delete();
+        }
     }
     Ok(())
 }
