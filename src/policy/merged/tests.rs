@@ -185,8 +185,8 @@ fn a_mistake_gets_its_line_its_cause_and_the_nearest_name() {
             "[main] or under [routes.NAME]",
         ),
         (
-            "enforce.budget_usd = '$2'".to_owned(),
-            "1: invalid type: string \"$2\", expected a number",
+            "enforce.max_quota_percent = '9%'".to_owned(),
+            "1: invalid type: string \"9%\", expected a number",
             "correct",
         ),
         (
