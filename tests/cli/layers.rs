@@ -16,7 +16,7 @@ fn a_layer_uses_only_those_above_it_and_only_sys_knows_the_platform() {
         .map(|row| row.extract::<1>().1[0])
         .collect();
     let paths = Regex::new(r"\bcrate::(\w+|\{[\w, ]+\})").unwrap();
-    let platform = Regex::new(r"cfg!?\((not\()?(unix|windows|target_os)").unwrap();
+    let platform = Regex::new(r"cfg!?\(.*\b(unix|windows|target_os)\b|os::(unix|windows)").unwrap();
 
     let folders = fs::read_dir(repository("src"))
         .unwrap()
