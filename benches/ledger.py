@@ -26,6 +26,7 @@ class Contender:
     name: str
     command: list[str]
     seconds: list[float] = field(default_factory=list)
+    cpu_seconds: list[float] = field(default_factory=list)
     megabytes: float = 0.0
 
     def run(self, environment: dict[str, str]) -> None:
@@ -41,6 +42,7 @@ class Contender:
         if status != 0:
             raise SystemExit(f"{self.name} failed with wait status {status}")
         self.seconds.append(time.perf_counter() - started)
+        self.cpu_seconds.append(usage.ru_utime + usage.ru_stime)
         self.megabytes = max(self.megabytes, usage.ru_maxrss * 1024 / 1e6)
 
 
@@ -115,11 +117,12 @@ def main() -> None:
             for contender in contenders:
                 contender.run(environment)
 
-    print(f"\n{'':28}{'median':>9}{'fastest':>9}{'slowest':>9}{'memory':>9}")
+    print(f"\n{'':28}{'median':>9}{'fastest':>9}{'slowest':>9}{'CPU':>9}{'memory':>9}")
     for contender in contenders:
-        times = (
+        times = [
             summary(contender.seconds) for summary in (statistics.median, min, max)
-        )
+        ]
+        times.append(statistics.median(contender.cpu_seconds))
         print(
             f"{contender.name:28}{''.join(f'{time:8.3f}s' for time in times)}{contender.megabytes:6.0f} MB"
         )

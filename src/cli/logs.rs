@@ -80,9 +80,11 @@ fn read(context: &Context, prices: &PriceList, use_cache: bool) -> Ledger {
             });
         }
     };
-    let ledger = Reader::everything(context.homes(), cache_folder.as_deref())
-        .read_with_progress(prices, &show);
+    let mut reader = Reader::everything(context.homes(), cache_folder.as_deref());
+    let ledger = reader.read_with_progress(prices, &show);
     bar.finish_and_clear();
+    // Freeing the scans takes a tenth of a cached run, and nothing has to wait for it.
+    rayon::spawn(move || drop(reader));
     ledger
 }
 

@@ -3,6 +3,7 @@
 //! Most of a log is tool output that we have no use for. [`sniff`] recognises Codex's own layout
 //! from the first bytes of a line, and any line that it does not recognise gets a real parse.
 
+mod abridge;
 mod files;
 mod header;
 mod lines;

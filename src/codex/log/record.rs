@@ -190,6 +190,7 @@ mod tests {
         r#""response_item","payload":{"type":"message","content":"\"type\":\"token_count\""}}"#,
         r#""compacted","payload":{"message":"","replacement_history":[]}}"#,
         r#""compacted","payload":{"message":"summary"}}"#,
+        r#""compacted","payload":{"window_id":"w","message":""}}"#,
     ];
 
     fn read(text: &[u8]) -> Result<Option<Entry<'_>>, Broken> {

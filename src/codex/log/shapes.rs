@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::abridge::abridge;
 use super::header::SessionMeta;
 use super::record::{Broken, Entry, Record, Response, Sort};
 use crate::catalog::{Tier, Tokens};
@@ -16,6 +17,10 @@ use crate::codex::{SpawnRequest, SpawnTool};
 
 pub(super) const SPAWN_ITEM: &str = "SubAgentActivity";
 pub(super) const EDIT_ITEM: &str = "FileChange";
+
+/// In bytes. A longer string is prose, which we never read.
+const LONGEST_PATH: usize = 4096;
+const LONGEST_NAME: usize = 256;
 
 type Parsed<'a> = Result<Option<Entry<'a>>, Broken>;
 
@@ -53,14 +58,14 @@ pub(super) fn parse(line: &[u8], outputs_matter: bool) -> Parsed<'_> {
 
 pub(super) fn parse_as(sort: Sort, line: &[u8]) -> Parsed<'_> {
     match sort {
-        Sort::Header => read(line, |meta: SessionMeta| {
+        Sort::Header => read(&abridge(line, LONGEST_PATH), |meta: SessionMeta| {
             Some(Record::Header(Box::new(meta.into())))
         }),
         Sort::TurnStarted => read(line, |turn: Turn| {
             Some(Record::TurnStarted { turn: turn.turn_id })
         }),
         Sort::TurnEnded => read(line, |_: IgnoredAny| Some(Record::TurnEnded)),
-        Sort::Context => read(line, Turn::context),
+        Sort::Context => read(&abridge(line, LONGEST_NAME), Turn::context),
         Sort::Settings => read(line, Settings::record),
         Sort::Usage => read(line, UsageRecord::record),
         Sort::GuardianUsage => read(line, RawResponse::record),
@@ -70,13 +75,13 @@ pub(super) fn parse_as(sort: Sort, line: &[u8]) -> Parsed<'_> {
         Sort::Item => read(line, |completed: Completed| completed.item.record()),
         Sort::Activity => read(line, Item::child_started),
         Sort::Patch => read(line, Item::edited),
-        Sort::Compacted => read(line, Compacted::record),
+        Sort::Compacted => read(&abridge(line, LONGEST_NAME), Compacted::record),
         Sort::Irrelevant | Sort::Unknown => Ok(None),
     }
 }
 
-fn read<'a, P: Deserialize<'a>>(
-    line: &'a [u8],
+fn read<'line, 'a, P: Deserialize<'line>>(
+    line: &'line [u8],
     meaning: impl FnOnce(P) -> Option<Record<'a>>,
 ) -> Parsed<'a> {
     #[derive(Deserialize)]

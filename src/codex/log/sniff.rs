@@ -35,8 +35,7 @@ pub(super) fn sniff(line: &[u8], outputs_matter: bool) -> Option<Sniffed<'_>> {
                 .map_or(Some(Sniffed::NeedsParse(sort)), settled);
         }
         Sort::TurnEnded => return settled(Record::TurnEnded),
-        Sort::Compacted => {
-            cursor.skip(br#""message":""#)?;
+        Sort::Compacted if cursor.skip(br#""message":""#).is_some() => {
             return settled(Record::Compacted {
                 on_server: cursor.skip(b"\"").is_some(),
             });
