@@ -37,7 +37,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         homes: context.homes(),
         folder: &context.folder,
     };
-    let selection = Selection::new(&ledger, &filter);
+    let selection = Selection::new(ledger, &filter);
     let audit = Audit::new(selection, surroundings, args.rule);
     logs::warn(&audit.warnings);
     args.destination

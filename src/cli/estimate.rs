@@ -211,7 +211,7 @@ impl Basis {
             Self::History => {
                 let config = Config::load(context.home(), &context.folder)?;
                 let models = program::models(context.codex.as_deref(), &config)?;
-                Costs::history(&logs::read_all(context)?, models, prices, today())?
+                Costs::history(logs::read_all(context)?, models, prices, today())?
             }
         })
     }

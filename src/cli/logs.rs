@@ -56,17 +56,17 @@ impl LogArgs {
         })
     }
 
-    pub fn read(&self, context: &Context, prices: &PriceList) -> Ledger {
+    pub fn read(&self, context: &Context, prices: &PriceList) -> &'static Ledger {
         read(context, prices, !self.no_cache)
     }
 }
 
 /// The ledger of every log.
-pub fn read_all(context: &Context) -> Result<Ledger, Failure> {
+pub fn read_all(context: &Context) -> Result<&'static Ledger, Failure> {
     Ok(read(context, &context.prices()?, true))
 }
 
-fn read(context: &Context, prices: &PriceList, use_cache: bool) -> Ledger {
+fn read(context: &Context, prices: &PriceList, use_cache: bool) -> &'static Ledger {
     let cache_folder = context.cache_folder().filter(|_| use_cache);
     let style = ProgressStyle::with_template("Reading logs {wide_bar} {human_pos}/{human_len}");
     let bar =
@@ -83,9 +83,9 @@ fn read(context: &Context, prices: &PriceList, use_cache: bool) -> Ledger {
     let mut reader = Reader::everything(context.homes(), cache_folder.as_deref());
     let ledger = reader.read_with_progress(prices, &show);
     bar.finish_and_clear();
-    // Freeing the scans takes a tenth of a cached run, and nothing has to wait for it.
+    // Freeing these would take a sixth of a cached run, and the ledger is needed until the exit.
     rayon::spawn(move || drop(reader));
-    ledger
+    Box::leak(Box::new(ledger))
 }
 
 /// Prints `warnings`, which are sorted, without letting one sort fill the screen.

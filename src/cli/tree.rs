@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Outcome {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let ledger = args.logs.read(context, &prices);
-    let selection = Selection::new(&ledger, &filter);
+    let selection = Selection::new(ledger, &filter);
     let found = match &args.id {
         Some(id) => ledger.find_session(id).map_err(Failure::from),
         None if filter.project.is_some() => {

@@ -46,7 +46,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let ledger = args.logs.read(context, &prices);
-    let selection = Selection::new(&ledger, &filter);
+    let selection = Selection::new(ledger, &filter);
     let warnings = selection.warnings(selection.threads(), &prices);
     logs::warn(&warnings);
 
