@@ -1,4 +1,4 @@
-//! The command line: one file for each command. Only this layer prints, reads the environment or exits.
+//! The command line: one file for each command. Only this layer prints or exits.
 
 mod apply;
 mod audit;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use event::{Event, Item};
 pub use turn_error::TurnError;
 
+use super::config::Config;
 use crate::catalog::Setting;
 
 /// The first release that we know not to trust a project merely because a run may write to it.
@@ -101,6 +102,17 @@ impl Invocation<'_> {
     }
 }
 
+/// The overrides that a run needs if it ignores the user's config: without them it would miss a
+/// login in the keyring, and send the analytics that the user has declined.
+pub fn account_overrides(config: &Config) -> Vec<String> {
+    const LOGIN: &str = "cli_auth_credentials_store";
+    let login = config.string(&[LOGIN]);
+    let login = login.map(|store| format!("{LOGIN}={}", quoted(&store.value)));
+    let analytics = config.boolean(&["analytics", "enabled"]);
+    let analytics = analytics.map(|enabled| format!("analytics.enabled={}", enabled.value));
+    login.into_iter().chain(analytics).collect()
+}
+
 /// An override that trusts or distrusts `folders` for one run.
 pub fn trust_override<'a>(folders: impl IntoIterator<Item = &'a Path>, trusted: bool) -> String {
     let level = if trusted { "trusted" } else { "untrusted" };
@@ -129,6 +141,7 @@ fn quoted(text: &str) -> toml::Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::codex::config::fixture::Fixture;
 
     #[test]
     fn a_path_stays_one_key() {
@@ -137,6 +150,22 @@ mod tests {
         assert_eq!(
             parsed["projects"][path]["trust_level"].as_str(),
             Some("untrusted")
+        );
+    }
+
+    #[test]
+    fn only_the_login_and_the_choice_about_analytics_outlive_the_config() {
+        let overrides =
+            |own| account_overrides(&Fixture::new(&[("home/config.toml", own)]).config("project"));
+        assert_eq!(overrides("model = 'a'"), [""; 0]);
+        assert_eq!(
+            overrides(
+                "model = 'a'\ncli_auth_credentials_store = 'keyring'\n[analytics]\nenabled = false"
+            ),
+            [
+                r#"cli_auth_credentials_store="keyring""#,
+                "analytics.enabled=false"
+            ]
         );
     }
 

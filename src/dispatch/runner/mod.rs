@@ -23,8 +23,9 @@ use super::progress::{Progress, Step, Update, Watcher};
 use super::{Failure, FailureKind};
 use crate::catalog::{PriceList, Usd};
 use crate::codex::Home;
-use crate::codex::exec::Invocation;
+use crate::codex::config::Config;
 pub use crate::codex::exec::Sandbox;
+use crate::codex::exec::{Invocation, account_overrides};
 use crate::codex::program::Program;
 use crate::error::Hinted;
 use crate::ledger::Reader;
@@ -187,12 +188,7 @@ impl Runner {
             ignore_user_config: job.ignore_user_config,
             ignore_rules: job.ignore_rules || job.ignore_user_config,
             standard_tier: job.standard_tier,
-            config: job
-                .config
-                .iter()
-                .cloned()
-                .chain(self.trust_for(job))
-                .collect(),
+            config: self.overrides_for(job),
         };
         let program = self
             .program
@@ -211,6 +207,17 @@ impl Runner {
             .output_limit(OUTPUT_KEPT)
             .watch(|tick| session.follow(tick))?;
         Ok(session.finish(&finished))
+    }
+
+    fn overrides_for(&self, job: &Job) -> Vec<String> {
+        let mut overrides = Vec::new();
+        if job.ignore_user_config
+            && let Ok(config) = Config::load(&self.home, &job.dir)
+        {
+            overrides = account_overrides(&config);
+        }
+        overrides.extend(job.config.iter().cloned().chain(self.trust_for(job)));
+        overrides
     }
 
     /// Runs a gate as a step of the live progress.

@@ -93,7 +93,6 @@ fn furnish(lab: Lab, settings: &[&str], options: &str) -> Lab {
         "model_provider",
         "model_providers",
         "features",
-        "analytics",
         "check_for_update_on_startup",
     ];
     let overrides = toml::Value::from(keys.map(|key| format!("{key}={}", config[key])).to_vec());
