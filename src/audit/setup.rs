@@ -87,10 +87,12 @@ impl Setups {
 
 /// What the hook let through and could not say at the time. A change to the policy clears them.
 fn hook_warnings(selection: Selection<'_>, home: &Home) -> Vec<Notice> {
+    let mut policy_since = BTreeMap::new();
     let is_current = |warning: &HookWarning| {
         let folder = warning.project.as_deref().unwrap_or(home.path());
+        let load = || Setup::load(home, folder, &mut Vec::new()).policy_since;
         selection.covers(warning.at)
-            && Setup::load(home, folder, &mut Vec::new()).policy_since <= Some(warning.at)
+            && *policy_since.entry(folder.to_owned()).or_insert_with(load) <= Some(warning.at)
     };
     let notice = |warning: HookWarning| Notice {
         code: "hook",
