@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::experiment::{RepairThread, Repairer};
-use crate::catalog::prices::{Price, PriceFile};
+use crate::catalog::prices::{Price, PriceFile, price_day};
 use crate::catalog::{PriceList, Setting};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,7 +49,7 @@ pub struct TaskDesign {
 
 impl Manifest {
     pub fn new(design: Design, current: &PriceList, now: Timestamp) -> Self {
-        let today = TimeZone::UTC.to_datetime(now).date();
+        let today = price_day(now);
         let frozen = |model: &str| {
             Some(Price {
                 models: vec![model.to_owned()],

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
+use jiff::tz::Offset;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Factor, Tier, Tokens, Usd};
@@ -15,6 +17,11 @@ const LONG_CONTEXT_INPUT: Factor = Factor::percent(200);
 const LONG_CONTEXT_OUTPUT: Factor = Factor::percent(150);
 
 const FORMAT_VERSION: u32 = 1;
+
+/// The day whose prices hold `at` that moment. Prices change at midnight UTC.
+pub fn price_day(at: Timestamp) -> Date {
+    Offset::UTC.to_datetime(at).date()
+}
 
 /// A price file: the built-in one, a downloaded one or the user's own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -15,7 +15,6 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use serde::Serialize;
 
 pub use diagnostic::Diagnostic;
@@ -25,6 +24,7 @@ use setup::{Instructions, Setup};
 
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
+use crate::catalog::prices::price_day;
 use crate::codex::Home;
 use crate::codex::config::Config;
 use crate::codex::instructions::Chain;
@@ -44,7 +44,7 @@ pub struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     fn today(&self) -> Date {
-        TimeZone::UTC.to_datetime(self.now).date()
+        price_day(self.now)
     }
 }
 

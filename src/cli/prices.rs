@@ -2,12 +2,11 @@
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, Context, Failure, Outcome};
 use crate::catalog::litellm::{PUBLIC_ADDRESS, Source, Update};
-use crate::catalog::prices::PriceFile;
+use crate::catalog::prices::{PriceFile, price_day};
 use crate::estimate::rates::Rates;
 use crate::report::prices::Updated;
 use crate::sys::{edit, text};
@@ -104,7 +103,7 @@ fn day(text: &str) -> Result<Date, &'static str> {
     text.parse().map_err(|_| "write a day such as 2026-10-02")
 }
 
-/// The day whose prices hold now. Prices change at midnight UTC.
+/// The day whose prices hold now.
 pub(super) fn today() -> Date {
-    TimeZone::UTC.to_datetime(Timestamp::now()).date()
+    price_day(Timestamp::now())
 }

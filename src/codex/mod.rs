@@ -9,6 +9,7 @@ pub mod instructions;
 pub mod log;
 pub mod presets;
 pub mod program;
+mod release;
 pub mod scripted;
 pub mod spawn;
 mod spawn_request;

@@ -74,9 +74,14 @@ fn only_code_block(markdown: &str) -> Option<String> {
 
 /// Puts `text` in a code fence that nothing in it can close.
 pub fn fenced(text: &str) -> String {
+    fenced_verbatim(text.trim_end())
+}
+
+/// Like [`fenced`], but keeps the white space at the end.
+pub fn fenced_verbatim(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
+    format!("{fence}\n{text}\n{fence}")
 }
 
 #[cfg(test)]

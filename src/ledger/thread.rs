@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::Offset;
 
 use super::{Conditions, Edit, Span};
-use crate::catalog::{Setting, Tier, Tokens, Usd};
+use crate::catalog::{Setting, Tier, Tokens, Usd, prices};
 use crate::codex::log::{Kind, Quota};
 use crate::codex::{History, Home, SpawnRequest};
 
@@ -142,6 +141,6 @@ impl Request {
 
     /// The day whose prices apply.
     pub fn price_day(&self) -> Date {
-        Offset::UTC.to_datetime(self.at).date()
+        prices::price_day(self.at)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::document::{Block, Cell, Document, Table, Tone};
 use super::terminal::{safe, safe_lines};
+use crate::dispatch::answer::fenced_verbatim;
 
 pub fn render(document: &Document) -> String {
     let blocks: Vec<String> = document.blocks.iter().map(block).collect();
@@ -26,7 +27,7 @@ fn block(block: &Block) -> String {
                 .trim_end()
                 .to_owned()
         }
-        Block::Code(text) => fenced(text),
+        Block::Code(text) => fenced_verbatim(&safe_lines(text)),
         Block::Table(rows) => table(rows),
     }
 }
@@ -93,13 +94,6 @@ pub fn escape(text: &str) -> String {
         previous = Some(c);
     }
     escaped
-}
-
-/// `text` in a fence that is longer than any fence inside it.
-pub fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", safe_lines(text))
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ pub use event::{Event, Item};
 pub use turn_error::TurnError;
 
 use super::config::Config;
+use super::release;
 use crate::catalog::Setting;
 
 /// The first release that we know not to trust a project merely because a run may write to it.
@@ -128,10 +129,7 @@ pub fn trust_override<'a>(folders: impl IntoIterator<Item = &'a Path>, trusted: 
 /// Whether this release, given leave to write in a project that the user has not yet judged,
 /// marks it as trusted in their `config.toml` for good.
 pub fn trusts_unasked(version: &str) -> bool {
-    let numbers = version
-        .split(['.', '-'])
-        .map_while(|part| part.parse::<u64>().ok());
-    numbers.lt(FIRST_TO_ASK_FOR_TRUST)
+    !release::is_since(version, &FIRST_TO_ASK_FOR_TRUST)
 }
 
 fn quoted(text: &str) -> toml::Value {

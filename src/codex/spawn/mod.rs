@@ -22,7 +22,7 @@ use crate::catalog::Setting;
 use crate::catalog::models::Models;
 
 /// From this release on, a number of turns is accepted and forks everything.
-const COUNTS_IGNORED_SINCE: [u32; 2] = [0, 162];
+const COUNTS_IGNORED_SINCE: [u64; 2] = [0, 162];
 
 /// The agent that spawns. Its values are those that a child would inherit.
 #[derive(Clone, Debug, Serialize)]
@@ -205,10 +205,7 @@ pub fn resolve(
 
 /// Whether this release of Codex takes a number of turns for all of them.
 pub fn counts_fork_all(version: &str) -> bool {
-    let numbers = version
-        .split('.')
-        .map_while(|part| part.parse::<u32>().ok());
-    numbers.ge(COUNTS_IGNORED_SINCE)
+    super::release::is_since(version, &COUNTS_IGNORED_SINCE)
 }
 
 fn history(request: &SpawnRequest, models: &Models) -> Sourced<History> {

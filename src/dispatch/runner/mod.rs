@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use tempfile::NamedTempFile;
 
 use job::Baseline;
@@ -21,6 +20,7 @@ use session::Session;
 use super::gate::{Gate, GateResult};
 use super::progress::{Progress, Step, Update, Watcher};
 use super::{Failure, FailureKind};
+use crate::catalog::prices::price_day;
 use crate::catalog::{PriceList, Usd};
 use crate::codex::Home;
 use crate::codex::config::Config;
@@ -156,7 +156,7 @@ impl Runner {
 
     /// Refuses a model whose cost the budget could not see.
     pub fn require_price(&self, model: &str) -> Result<(), RunError> {
-        let today = TimeZone::UTC.to_datetime(Timestamp::now()).date();
+        let today = price_day(Timestamp::now());
         if self.budget.is_some() && self.prices.price(model, today).is_none() {
             return Err(RunError::Unpriced(model.to_owned()));
         }
