@@ -125,10 +125,20 @@ fn wrap(text: &str, width: usize, break_words: bool) -> Vec<String> {
         piece.replace(' ', if is_short_span { TIE } else { " " })
     };
     let pieces: Vec<String> = text.split('`').enumerate().map(tie).collect();
+    // An indent that is parted from a long first word, such as a path, leaves an empty line.
+    let tie_indent = |line: &str| {
+        let words = line.trim_start_matches(' ');
+        TIE.repeat(line.len() - words.len()) + words
+    };
+    let tied: String = pieces
+        .join("`")
+        .split_inclusive('\n')
+        .map(tie_indent)
+        .collect();
     let options = Options::new(width)
         .word_splitter(WordSplitter::NoHyphenation)
         .break_words(break_words);
-    textwrap::wrap(&pieces.join("`"), options)
+    textwrap::wrap(&tied, options)
         .iter()
         .map(|line| line.replace(TIE, " "))
         .collect()
@@ -284,6 +294,14 @@ mod tests {
         assert_eq!(
             wrap("To mend it, run `spawnwise setup` now", 30, false),
             ["To mend it, run", "`spawnwise setup` now"]
+        );
+    }
+
+    #[test]
+    fn a_word_too_long_for_the_line_keeps_its_indent() {
+        assert_eq!(
+            wrap("From\n  /a/long/path/config.toml", 20, false),
+            ["From", "  /a/long/path/config.toml"]
         );
     }
 
