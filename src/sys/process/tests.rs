@@ -56,8 +56,12 @@ fn cancelling_ends_the_whole_group() {
 
 #[test]
 fn a_stopped_process_may_say_its_last_words() {
-    let script = "trap 'echo saved; exit' INT; echo ready; while :; do sleep 0.1; done";
-    let finished = Supervised::new(shell(script))
+    // A shell would not do: it cannot trap SIGINT where the tests run as a background job.
+    let script =
+        r#"$| = 1; $SIG{INT} = sub { print "saved\n"; exit }; print "ready\n"; sleep 1 while 1"#;
+    let mut command = Command::new("perl");
+    command.args(["-e", script]);
+    let finished = Supervised::new(command)
         .watch(|tick| match tick {
             Tick::Line(_) => ControlFlow::Break(()),
             Tick::Idle => ControlFlow::Continue(()),
