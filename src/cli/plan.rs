@@ -16,7 +16,7 @@ use crate::dispatch::plan::run::{self, Saved, Setup};
 use crate::dispatch::plan::{Assessment, Plan, Spec, assess};
 use crate::policy::Policy;
 use crate::report::plan::{DryRun, Ran};
-use crate::report::words::count;
+use crate::report::words::{count, shell_word};
 use crate::sys::git::Git;
 use crate::sys::text;
 
@@ -179,16 +179,15 @@ impl RunPlanArgs {
     /// The command that goes on with this run, under the flags that the state does not remember.
     fn resume_command(&self) -> String {
         let Self { plan, limits, .. } = self;
-        let quoted = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
-        let file = quoted(&plan.file.to_string_lossy());
+        let file = shell_word(&plan.file);
         let words = [
             Some(format!("spawnwise plan run {file} --resume")),
             plan.spec
                 .as_ref()
-                .map(|spec| format!("--spec {}", quoted(&spec.to_string_lossy()))),
+                .map(|spec| format!("--spec {}", shell_word(spec))),
             self.branch
                 .as_ref()
-                .map(|branch| format!("--branch {}", quoted(branch))),
+                .map(|branch| format!("--branch {}", shell_word(branch))),
             self.force.then(|| "--force".to_owned()),
             limits
                 .budget_usd

@@ -1,5 +1,6 @@
 //! Figures as people read them.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
 pub use crate::catalog::thousands;
@@ -54,6 +55,12 @@ pub fn duration(duration: Duration) -> String {
         3600..86_400 => format!("{hours}h {:02}m", minutes % 60),
         _ => format!("{}d {}h", hours / 24, hours % 24),
     }
+}
+
+/// One word of a command that we suggest.
+pub fn shell_word(word: impl AsRef<OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    shlex::try_quote(&word).map_or_else(|_| word.to_string(), Into::into)
 }
 
 /// The end of an id, which is its random part. `spawnwise tree` takes it.

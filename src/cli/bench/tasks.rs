@@ -8,8 +8,9 @@ use crate::bench::experiment::{Globs, TaskName};
 use crate::bench::{Experiment, Stages, validate};
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, Context, Failure, Outcome};
-use crate::report::bench::{Added, quoted};
+use crate::report::bench::Added;
 use crate::report::changes::ChangeReport;
+use crate::report::words::shell_word;
 use crate::sys::git::Git;
 use crate::sys::process::Cancel;
 
@@ -166,6 +167,6 @@ fn as_argument(file: &Path) -> String {
     if file == DEFAULT_FILE {
         String::new()
     } else {
-        format!(" {}", quoted(file))
+        format!(" {}", shell_word(file))
     }
 }

@@ -6,7 +6,6 @@ mod summary;
 mod tables;
 mod tasks;
 
-use std::path::Path;
 use std::time::Duration;
 
 pub use advice::Advice;
@@ -17,12 +16,6 @@ use super::words::{NONE, duration, percent};
 use super::{Document, Tone};
 use crate::bench::summary::Warning;
 use crate::catalog::Usd;
-
-/// A path as a word of a command that we suggest.
-pub fn quoted(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    shlex::try_quote(&path).map_or_else(|_| path.to_string(), Into::into)
-}
 
 pub(super) fn dollars(amount: Option<Usd>) -> String {
     amount.map_or(NONE.to_owned(), |amount| amount.to_string())

@@ -1,11 +1,11 @@
 //! `bench run`, and its preview.
 
-use super::{dollars, quoted};
+use super::dollars;
 use crate::bench::run::{Preview, RunReport};
 use crate::dispatch::FailureKind;
 use crate::ledger::Tally;
 use crate::report::exec::spending;
-use crate::report::words::count;
+use crate::report::words::{count, shell_word};
 use crate::report::{Column, Document, Report, Table, Tone};
 
 impl Report for Preview {
@@ -95,7 +95,7 @@ impl Report for RunReport {
         if self.finished > 0 {
             document.bullet(format!(
                 "See the results: `spawnwise bench report {}`",
-                quoted(&self.out)
+                shell_word(&self.out)
             ));
         }
         document
