@@ -16,8 +16,9 @@ const SUBMODULE_MODE: &str = "160000 ";
 pub enum Reach {
     /// `HEAD`, the index and the files that git does not ignore, in nested repositories too.
     Work,
-    /// Also ignored files, and git's config and hooks, which editors and builds may change at any
-    /// time. Of an ignored folder, it covers only which entries it has.
+    /// Also ignored files, and git's config, hooks, branches, tags and stash, which editors, builds
+    /// and other worktrees may change at any time. Of an ignored folder, it covers only which
+    /// entries it has.
     Surroundings,
 }
 
@@ -41,6 +42,17 @@ impl Git {
         };
         let place = nested.run(["rev-parse", "--show-prefix"]).ok()?;
         (place.is_empty() && !nested.dir.is_symlink()).then_some(nested)
+    }
+
+    /// An id and a name on each line. Editors fetch in the background, so remote refs are left out.
+    fn local_refs(&self) -> Result<String, GitError> {
+        self.run([
+            "for-each-ref",
+            "--format=%(objectname) %(refname)",
+            "refs/heads",
+            "refs/tags",
+            "refs/stash",
+        ])
     }
 
     fn settings_and_hooks(&self) -> Result<Vec<String>, GitError> {
@@ -82,6 +94,13 @@ impl Fingerprint {
         if reach == Reach::Surroundings {
             files.extend(list(&["--others", "--ignored", "--directory"])?);
             files.extend(git.settings_and_hooks()?);
+            for (id, name) in git
+                .local_refs()?
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+            {
+                self.0.insert(format!("{prefix}.git/{name}"), digest(id));
+            }
         }
         for name in files {
             let path = git.dir.join(&name);

@@ -138,10 +138,19 @@ fn only_a_wide_fingerprint_shows_ignored_files_and_gits_own() {
             .write(&format!("build/{text}"), "")
             .write(".git/hooks/pre-push", text);
         repo.git.run(["config", "user.name", text]).unwrap();
+        repo.git.run(["branch", text]).unwrap();
+        let fetched = format!("refs/remotes/origin/{text}");
+        repo.git.run(["update-ref", &fetched, "HEAD"]).unwrap();
     };
     assert_eq!(changes(&repo, Reach::Work, || edit("one")), [""; 0]);
     assert_eq!(
         changes(&repo, Reach::Surroundings, || edit("two")),
-        [".env", ".git/config", ".git/hooks/pre-push", "build/"]
+        [
+            ".env",
+            ".git/config",
+            ".git/hooks/pre-push",
+            ".git/refs/heads/two",
+            "build/"
+        ]
     );
 }
