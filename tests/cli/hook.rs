@@ -191,6 +191,24 @@ fn a_number_of_turns_is_sent_back_where_codex_would_fork_everything() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn without_a_log_codex_is_asked_whether_a_number_forks_everything() {
+    for lab in Lab::each() {
+        lab.write(POLICY, "fallback = 'search'\nroutes.search = { model = 'gpt-6-luna', effort = 'low', fork_turns = 3 }");
+        lab.run(&["apply", "--trust-hook"]).success();
+        lab.script("/root", [spawn("search", json!({"fork_turns": "3"}))]);
+        lab.codex(&["exec", "--ephemeral", "go"]).success();
+        let outputs = lab.tool_outputs().concat();
+        assert_eq!(
+            outputs.contains("Resend it with fork_turns"),
+            lab.version == NEW_CODEX,
+            "{}: {outputs}",
+            lab.version
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn a_model_that_is_newer_than_the_built_in_catalog_is_asked_about_once() {
     let lab = Lab::new(NEW_CODEX);
     let levels = [json!({"effort": "deep"})];

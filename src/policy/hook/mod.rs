@@ -17,7 +17,8 @@ use crate::catalog::models::Models;
 use crate::codex::config::Config;
 use crate::codex::hooks::{Call, HookInput, HookOutput};
 use crate::codex::presets::Presets;
-use crate::codex::{Home, SpawnRequest, log, spawn};
+use crate::codex::program::Program;
+use crate::codex::{History, Home, SpawnRequest, log, spawn};
 use crate::ledger::Reader;
 use crate::sys::text;
 use reservations::Reservations;
@@ -108,8 +109,7 @@ impl Hook<'_> {
         })?;
         let counts_fork_all = policy.routes_with_turn_counts().next().is_some()
             && self
-                .input
-                .codex_version()
+                .codex_version(request)
                 .is_some_and(|version| spawn::counts_fork_all(&version));
         let depth = policy.enforce.max_depth.map(|limit| self.depth(limit));
         // The lock is held from the count to the reservation, since threads spawn at the same time.
@@ -158,6 +158,15 @@ impl Hook<'_> {
             .check_decision(&decide_by(&installed), &installed)
             .map_err(Trouble::BrokenPolicy)?;
         Ok(installed)
+    }
+
+    /// Asking Codex is slow, so it is done only where there is no log and the answer counts.
+    fn codex_version(&self, request: &SpawnRequest) -> Option<String> {
+        let gives_a_count = matches!(request.history, Some(History::Turns(_)));
+        let ask = || Program::find(self.surroundings.codex).ok()?.version().ok();
+        self.input
+            .codex_version()
+            .or_else(|| gives_a_count.then(ask)?)
     }
 
     /// The depth of the calling agent, as far as `limit` needs it to be known.
