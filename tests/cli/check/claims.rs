@@ -120,6 +120,27 @@ fn an_invalid_preset_fails_its_spawns_until_it_is_fixed() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn a_preset_is_unused_exactly_when_no_instruction_shown_names_it() {
+    const USE_IT: &str = "Searching is for the scout.";
+    for lab in Lab::each() {
+        lab.write(PRESET, SCOUT);
+        let assert_named = |expected: bool| {
+            assert_eq!(prompt(&lab, "project").contains(USE_IT), expected);
+            let is_unused = |diagnostic: &Value| diagnostic["rule"] == "unused-preset";
+            assert_eq!(diagnostics(&lab).iter().any(is_unused), !expected);
+        };
+        assert_named(false);
+        lab.write("project/AGENTS.md", USE_IT);
+        assert_named(true);
+        lab.write("project/AGENTS.override.md", "Be brief.");
+        assert_named(false);
+        lab.write(CONFIG, format!("developer_instructions = '{USE_IT}'"));
+        assert_named(true);
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn bad_models_and_efforts_are_refused_or_sent_unchecked() {
     for lab in Lab::each() {
         for (rule, model) in [
