@@ -469,6 +469,59 @@ fn only_our_hook_is_trusted_and_the_users_config_comes_back() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn a_hook_written_by_hand_is_neither_trusted_nor_taken_out() {
+    for lab in Lab::each() {
+        let by_hand = json!({"hooks": [{"type": "command", "command": "spawnwise hook"}]});
+        let hooks = json!({"hooks": {"PreToolUse": [by_hand]}}).to_string();
+        lab.write(HOOKS, &hooks);
+        let config = lab.read(USER_CONFIG);
+        lab.run(&["init"]).success();
+        lab.run(&["apply", "--trust-hook"]).success();
+        let trust = lab.read(USER_CONFIG);
+        assert!(trust.contains("pre_tool_use:1:0") && !trust.contains("pre_tool_use:0:0"));
+        lab.run(&["check"]).says("or delete it");
+        lab.run(&["probe"]).success();
+
+        edit(&lab, HOOKS, ".*spawn_agent$", "Agent");
+        lab.run(&["remove"]).success();
+        assert_eq!((lab.read(HOOKS), lab.read(USER_CONFIG)), (hooks, config));
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn trust_comes_out_of_any_layout_or_never_goes_in() {
+    for lab in Lab::each() {
+        let config = lab.read(USER_CONFIG);
+        lab.run(&["init"]).success();
+        let layouts = [
+            format!("{config}\n[hooks]\n"),
+            format!("{config}\n[hooks.state]\n"),
+            format!("{config}\n[hooks.state]\nother = {{ enabled = false }}\n"),
+            format!("hooks.state.other.enabled = false\n{config}"),
+        ];
+        for layout in layouts {
+            lab.write(USER_CONFIG, &layout);
+            lab.run(&["apply", "--trust-hook"])
+                .success()
+                .says("now trusts the hook");
+            lab.run(&["check", "--strict"]).success();
+            lab.run(&["remove"]).success();
+            assert_eq!(lab.read(USER_CONFIG), layout);
+        }
+        for inline in ["hooks = {}", "hooks.state = {}"] {
+            let layout = format!("{inline}\n{config}");
+            lab.write(USER_CONFIG, &layout);
+            lab.run(&["apply", "--trust-hook"])
+                .exits(2)
+                .says("config.toml:1: the hook is not trusted yet");
+            assert_eq!(lab.read(USER_CONFIG), layout);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn presets_defaults_and_main_hold_without_the_hook() {
     for lab in Lab::each() {
         lab.write(POLICY, "[main]\nmodel = 'gpt-6-sol'\neffort = 'low'");

@@ -96,8 +96,10 @@ fn matcher_line(hook: &Hook, matcher: &str) -> Place {
 }
 
 fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
-    let trust = if hook.is_spawnwise() {
+    let trust = if policy::is_rendered_hook(hook) {
         "run `spawnwise apply --trust-hook`"
+    } else if hook.is_spawnwise() {
+        "trust it with `/hooks` in Codex, or delete it and run `spawnwise apply --trust-hook`"
     } else {
         "review and trust it with `/hooks` in Codex"
     };

@@ -43,7 +43,7 @@ pub(super) struct Written {
     pub matcher: Option<String>,
     pub place: Place,
     /// The index of its group, and its index in the group.
-    position: (usize, usize),
+    pub position: (usize, usize),
     pub handler: Handler,
 }
 

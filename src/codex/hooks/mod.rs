@@ -43,6 +43,8 @@ pub struct Hook {
     pub command: String,
     /// The line of its command.
     pub place: Place,
+    /// The index of its group among those of its event, and its index in the group.
+    pub position: (usize, usize),
     /// Its name under `[hooks.state]` in the user's `config.toml`.
     pub key: String,
     /// The digest of its entry, which Codex stores when the user trusts it.
@@ -129,14 +131,15 @@ impl Hook {
             event,
             matcher,
             place,
+            position,
             handler,
-            ..
         } = written;
         Self {
             event,
             matcher,
             command: handler.command,
             place,
+            position,
             key,
             hash,
             is_approved,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::RenderError;
 use super::json_text::Container;
 use crate::codex::config::Config;
-use crate::codex::hooks::{FILE_NAME, FOLLOWUP_V1, PRE_TOOL_USE};
+use crate::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE};
 use crate::policy::Scope;
 use crate::sys::edit::Change;
 use crate::sys::text::{self, Place};
@@ -31,6 +31,15 @@ fn entry() -> Value {
         "matcher": format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$"),
         "hooks": [{ "type": "command", "command": COMMAND, "timeout": 30 }],
     })
+}
+
+/// Whether `apply` wrote this hook, and so looks after it.
+pub fn is_rendered_hook(hook: &Hook) -> bool {
+    let position_in = |file: &Path| {
+        let text = text::read(file).ok()?;
+        position(descend(file, &text).ok()?.get(PATH.len())?)
+    };
+    hook.event == PRE_TOOL_USE && position_in(&hook.place.file) == Some(hook.position)
 }
 
 pub fn put(file: &mut Change) -> Result<(), RenderError> {
@@ -130,13 +139,26 @@ fn descend<'a>(file: &Path, text: &'a str) -> Result<Vec<Container<'a>>, text::E
     Ok(containers)
 }
 
-/// The index of the entry that runs us. If it runs other commands too, also their list and our
-/// index in it.
+/// The index of our entry. If it runs other commands too, also their list and our index in it.
 fn ours_in<'a>(entries: &Container<'a>) -> Option<(usize, Option<(Container<'a>, usize)>)> {
+    let (index, ours) = position(entries)?;
+    let handlers = entries.array_in(index, "hooks")?;
+    Some((index, (handlers.len() > 1).then_some((handlers, ours))))
+}
+
+/// The index of our entry, and of our handler in it.
+///
+/// JSON has no comments to mark it with. So an entry that runs us is ours while its matcher or its
+/// handler is as we wrote it, and one with neither was written by hand.
+fn position(entries: &Container) -> Option<(usize, usize)> {
+    let wanted = entry();
     (0..entries.len()).find_map(|index| {
-        let handlers = entries.array_in(index, "hooks")?;
-        let ours = (0..handlers.len()).find(|index| runs_us(&handlers.value(*index)))?;
-        Some((index, (handlers.len() > 1).then_some((handlers, ours))))
+        let found = entries.value(index);
+        let is_ours = |handler: &Value| {
+            *handler == wanted["hooks"][0]
+                || (found["matcher"] == wanted["matcher"] && runs_us(handler))
+        };
+        Some((index, found["hooks"].as_array()?.iter().position(is_ours)?))
     })
 }
 
@@ -167,6 +189,7 @@ mod tests {
 
     const THEIRS: &str =
         r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}"#;
+    const BY_HAND: &str = r#"{"hooks": [{"type": "command", "command": "/opt/spawnwise hook"}]}"#;
 
     fn entries(text: &str) -> Value {
         serde_json::from_str::<Value>(text).unwrap()["hooks"]["PreToolUse"].take()
@@ -181,6 +204,7 @@ mod tests {
             "{\n\t\"hooks\": {}\n}".to_owned(),
             "{\r\n  \"hooks\": {\r\n    \"PreToolUse\": [ ]\r\n  }\r\n}\r\n".to_owned(),
             format!("{{ \"hooks\": {{ \"Stop\": [{THEIRS}] }} }}"),
+            format!("{{\"hooks\":{{\"PreToolUse\":[{BY_HAND}]}}}}"),
             format!("{{\"hooks\":{{\"PreToolUse\":[\n  {THEIRS},\n  {THEIRS}\n],\"Stop\":[]}}}}\n"),
         ];
         for original in originals {
@@ -196,7 +220,8 @@ mod tests {
     #[test]
     fn later_entries_keep_their_positions() {
         let theirs: Value = serde_json::from_str(THEIRS).unwrap();
-        let stale = json!({ "matcher": "Agent", "hooks": [{ "command": "/opt/spawnwise hook" }] });
+        let mut stale = entry();
+        stale["hooks"][0]["command"] = "/opt/spawnwise hook".into();
         let file = json!({ "hooks": { "PreToolUse": [stale, theirs] } }).to_string();
         assert_eq!(entries(&edited(&file, put)), json!([entry(), theirs]));
         assert_eq!(
@@ -207,7 +232,8 @@ mod tests {
 
     #[test]
     fn a_command_that_shares_our_entry_stays() {
-        let shared = json!({ "matcher": "Agent", "hooks": [{ "command": "spawnwise hook" }, { "command": "log" }] });
+        let shared =
+            json!({ "matcher": "Agent", "hooks": [entry()["hooks"][0], { "command": "log" }] });
         let file = json!({ "hooks": { "PreToolUse": [shared] } }).to_string();
         let rest = json!({ "matcher": "Agent", "hooks": [{ "command": "log" }] });
         assert_eq!(entries(&edited(&file, put)), json!([rest, entry()]));

@@ -20,7 +20,7 @@ use crate::sys::text::Place;
 
 const SET: &str = " # spawnwise set ";
 const OVER: &str = " over ";
-const OUR_TABLE: &str = " # added by spawnwise";
+pub const OUR_TABLE: &str = " # added by spawnwise";
 pub const OUR_FILE: &str = "# Created by spawnwise.\n";
 
 /// A key at the top of the file, or in one table.
@@ -140,12 +140,12 @@ pub fn tidy(file: &mut Change, table: &str) -> Result<(), RenderError> {
     Ok(())
 }
 
-/// Takes out the table at `keys` if `condition` holds for it.
+/// Takes out the table at `keys` if `condition` holds for it, and returns its lines.
 pub fn remove_table(
     file: &mut Change,
     keys: &[&str],
     condition: impl FnOnce(&Table) -> bool,
-) -> Result<(), RenderError> {
+) -> Result<Option<String>, RenderError> {
     let text = file.text();
     let document = parse(file.path(), &text)?;
     let item = keys
@@ -157,12 +157,11 @@ pub fn remove_table(
         && let Some(header) = header_line(&text, table)
         && condition(table)
     {
-        file.set(without_paragraph(
-            &text,
-            header.start..end_of_values(&text, table),
-        ));
+        let lines = header.start..end_of_values(&text, table);
+        file.set(without_paragraph(&text, lines.clone()));
+        return Ok(Some(text[lines].to_owned()));
     }
-    Ok(())
+    Ok(None)
 }
 
 /// The line of one value, apart from what we did to it.

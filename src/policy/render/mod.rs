@@ -19,6 +19,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub use error::RenderError;
+pub use hook_entry::is_rendered_hook;
 pub use markers::block_range;
 pub use notice::{Notice, obstacles};
 pub use presets::is_rendered_preset;
