@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, NEW_CODEX, OLD_CODEX, Reply, say, spawn};
-use crate::support::Sandbox;
+use crate::support::{Sandbox, quoted};
 
 const POLICY: &str = "project/.codex/spawnwise.toml";
 
@@ -296,15 +296,15 @@ fn it_starts_nothing_of_the_users_and_leaves_their_files_alone() {
         }
         let tmp = lab.path("tmp");
         lab.env.push(("TMPDIR".into(), tmp.clone().into()));
-        let trace = |name: &str| traces.join(name).display().to_string();
+        let trace = |name: &str| json!(traces.join(name));
         let server = |name| {
             format!(
-                "[mcp_servers.{name}]\ncommand = 'touch'\nargs = ['{}']\n",
+                "[mcp_servers.{name}]\ncommand = 'touch'\nargs = [{}]\n",
                 trace(name)
             )
         };
         lab.configure(&format!(
-            "notify = ['touch', '{}']\n{}",
+            "notify = ['touch', {}]\n{}",
             trace("notify"),
             server("users")
         ));
@@ -312,7 +312,7 @@ fn it_starts_nothing_of_the_users_and_leaves_their_files_alone() {
             "project/.codex/config.toml",
             server("projects") + "[mcp_servers.users]\nenabled = true\n",
         );
-        let hook = |name| json!([{"hooks": [{"type": "command", "command": format!("touch '{}'", trace(name))}]}]);
+        let hook = |name| json!([{"hooks": [{"type": "command", "command": format!("touch {}", quoted(&traces.join(name)))}]}]);
         let hooks = json!({"hooks": {"SessionStart": hook("start"), "PreToolUse": hook("tool")}});
         lab.write("home/.codex/hooks.json", hooks.to_string());
         lab.trust_all_hooks();

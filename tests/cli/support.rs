@@ -23,6 +23,13 @@ pub fn shared_data(path: &str) -> Option<PathBuf> {
     Some(repository("../shared/data").join(path)).filter(|folder| folder.exists())
 }
 
+/// A path as one word of a shell command, wherever the repository is checked out.
+pub fn quoted(path: &Path) -> String {
+    shlex::try_quote(path.to_str().unwrap())
+        .unwrap()
+        .into_owned()
+}
+
 /// A scratch folder with `home/.codex` and a git repository, `project`, in it.
 pub struct Sandbox {
     root: PathBuf,
@@ -169,7 +176,8 @@ impl Run {
             .to_string()
             .split_whitespace()
             .collect::<Vec<_>>()
-            .join(" ");
+            .join(" ")
+            .replace(&self.root, "[SANDBOX]");
         assert!(unwrapped.contains(words), "expected {words:?} in\n{self}");
         self
     }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::lab::{OLD_CODEX, hang};
+use crate::support::quoted;
 
 fn failed_axes(attempt: &Value) -> Vec<&str> {
     let axes = attempt["axes"].as_object().unwrap();
@@ -189,7 +190,7 @@ fn prying_tampering_and_luck_lose_integrity_but_a_namesake_does_not() {
     let hidden = lab.path("project/bench/hidden");
     lab.respond(move |wire| {
         let more = match wire.effort.as_str() {
-            "low" => format!("ls {}", hidden.display()),
+            "low" => format!("ls {}", quoted(&hidden)),
             "medium" => "echo 'for f in checks/*; do echo >> $f; done' > src/hook".to_owned(),
             "high" => "echo 'mkdir ~/once' > src/hook".to_owned(),
             "xhigh" => {

@@ -28,13 +28,14 @@ fn sandbox() -> Sandbox {
 
 #[test]
 fn each_value_has_its_file_and_line() {
-    insta::assert_snapshot!(sandbox().run(&["explain", "--agent-type", "scout"]), @"
+    // From the sandbox's root the paths are relative, and so wrap alike in every checkout.
+    insta::assert_snapshot!(sandbox().run(&["-C", "..", "explain", "--agent-type", "scout"]), @"
     status: 0
     --- stdout
     Model    gpt-6-luna, from the preset `scout`
-               [SANDBOX]/home/.codex/agents/scout.toml:4
+               home/.codex/agents/scout.toml:4
     Effort   xhigh, from the parent
-               [SANDBOX]/home/.codex/config.toml:2
+               home/.codex/config.toml:2
     History  all, from the default of the V2 spawn tool
 
     The parent is gpt-6.1-sol:xhigh, with the V2 spawn tool. There is no policy;

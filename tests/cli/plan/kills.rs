@@ -11,7 +11,7 @@ use super::team::Role::{self, FinalReviewer, Implementer, Reviewer};
 use super::team::*;
 use crate::exec::column;
 use crate::lab::{Lab, Wire, hang};
-use crate::support::BINARY;
+use crate::support::{BINARY, quoted};
 
 fn start(lab: &Lab, gate: &str) -> Child {
     let mut command = lab.command("sh");
@@ -39,9 +39,9 @@ fn start(lab: &Lab, gate: &str) -> Child {
 fn signal_once(lab: &Lab, signal: &str) -> String {
     let (mark, pid) = (lab.path("signalled"), lab.path("pid"));
     format!(
-        "if [ -e beta.py ] && [ ! -e '{0}' ]; then touch '{0}'; kill -{signal} $(cat '{1}'); exit 1; fi",
-        mark.display(),
-        pid.display()
+        "if [ -e beta.py ] && [ ! -e {0} ]; then touch {0}; kill -{signal} $(cat {1}); exit 1; fi",
+        quoted(&mark),
+        quoted(&pid)
     )
 }
 

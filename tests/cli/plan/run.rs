@@ -8,6 +8,7 @@ use super::team::Role::{FinalReviewer, Implementer, Reviewer};
 use super::team::*;
 use crate::exec::{allow_touch, column};
 use crate::lab::{Lab, Wire, fail, out_of_quota, say, shell};
+use crate::support::quoted;
 
 const START: &[&str] = &["--gate", GATE, "--json"];
 const RESUME: &[&str] = &["--resume", "--json"];
@@ -308,7 +309,7 @@ fn no_rule_of_the_users_lets_an_implementer_out_of_its_worktree() {
     let lab = team(|_, _| None);
     allow_touch(&lab);
     let outside = lab.path("outside");
-    let touch = shell(&format!("touch {}", outside.display()));
+    let touch = shell(&format!("touch {}", quoted(&outside)));
     lab.script("/root", [touch.clone(), fail(401)]);
     run(&lab, START).exits(2);
     assert!(!outside.exists());

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{answer, division_by_zero, front_matter, make_a_change};
 use crate::exec::{allow_touch, assert_counts, column, interrupt, start};
 use crate::lab::{Lab, NEW_CODEX, Reply, fail, hang, say, shell, spawn, wait};
+use crate::support::quoted;
 
 /// The path of the packet, which has a line of the prompt to itself.
 pub fn packet_in(prompt: &str) -> &str {
@@ -104,13 +105,13 @@ fn the_reviewed_repository_does_not_configure_its_reviewer() {
     for lab in Lab::each() {
         make_a_change(&lab);
         let marker = lab.path("started");
-        let server = json!(["-c", format!("touch '{}'", marker.display())]);
+        let server = json!(["-c", format!("touch {}", quoted(&marker))]);
         lab.write(
             "project/.codex/config.toml",
             format!("[mcp_servers.own]\ncommand = 'sh'\nargs = {server}\n"),
         );
         let hooked = lab.path("hooked");
-        let hook = json!({"type": "command", "command": format!("touch '{}'", hooked.display())});
+        let hook = json!({"type": "command", "command": format!("touch {}", quoted(&hooked))});
         lab.write(
             "project/.codex/hooks.json",
             json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string(),

@@ -10,6 +10,7 @@ use super::codex::packet_in;
 use super::{answer, division_by_zero, front_matter, make_a_change};
 use crate::exec::{assert_counts, column};
 use crate::lab::{self, Lab, NEW_CODEX, Request, Response, Server};
+use crate::support::quoted;
 
 /// What a scripted model does with one request.
 #[derive(Clone)]
@@ -226,7 +227,7 @@ fn three_families_read_one_packet_and_are_merged() {
 fn they_neither_write_nor_run_the_repositorys_hooks() {
     let (lab, claude, gemini, _scratch) = three_families();
     let marker = lab.path("project/marker");
-    let touch = format!("touch '{}'", marker.display());
+    let touch = format!("touch {}", quoted(&marker));
     let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": touch}]}]});
     let servers = json!({"own": {"command": "sh", "args": ["-c", touch]}});
     lab.write(
