@@ -44,11 +44,12 @@ impl Git {
         (place.is_empty() && !nested.dir.is_symlink()).then_some(nested)
     }
 
-    /// An id and a name on each line. Editors fetch in the background, so remote refs are left out.
+    /// An id and a name on each line. Editors fetch in the background and other worktrees have
+    /// their own work, so remote refs and branches that are checked out are passed over.
     fn local_refs(&self) -> Result<String, GitError> {
         self.run([
             "for-each-ref",
-            "--format=%(objectname) %(refname)",
+            "--format=%(if)%(worktreepath)%(then)%(else)%(objectname) %(refname)%(end)",
             "refs/heads",
             "refs/tags",
             "refs/stash",

@@ -133,12 +133,18 @@ fn a_fingerprint_looks_into_submodules_and_untracked_repositories() {
 fn only_a_wide_fingerprint_shows_ignored_files_and_gits_own() {
     let repo = Repo::new();
     repo.write(".gitignore", ".env\nbuild/\n").commit();
+    let elsewhere = tempfile::tempdir().unwrap();
+    let mut side = repo.git.clone();
+    side.dir = elsewhere.path().join("side");
+    let add = ["worktree", "add", side.dir.to_str().unwrap()];
+    repo.git.run(add).unwrap();
     let edit = |text: &str| {
         repo.write(".env", text)
             .write(&format!("build/{text}"), "")
             .write(".git/hooks/pre-push", text);
         repo.git.run(["config", "user.name", text]).unwrap();
         repo.git.run(["branch", text]).unwrap();
+        side.run(["commit", "--allow-empty", "-m", text]).unwrap();
         let fetched = format!("refs/remotes/origin/{text}");
         repo.git.run(["update-ref", &fetched, "HEAD"]).unwrap();
     };
