@@ -204,6 +204,15 @@ fn without_a_log_codex_is_asked_whether_a_number_forks_everything() {
             "{}: {outputs}",
             lab.version
         );
+
+        let mut input = input(&lab, SPAWN, "a");
+        input["tool_input"]["fork_turns"] = "all".into();
+        let allowed = if lab.version == NEW_CODEX {
+            "none"
+        } else {
+            "3"
+        };
+        hook(&lab, &input).says(&format!(r#"fork_turns: \"{allowed}\""#));
     }
 }
 

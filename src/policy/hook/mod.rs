@@ -162,11 +162,11 @@ impl Hook<'_> {
 
     /// Asking Codex is slow, so it is done only where there is no log and the answer counts.
     fn codex_version(&self, request: &SpawnRequest) -> Option<String> {
-        let gives_a_count = matches!(request.history, Some(History::Turns(_)));
+        let may_inherit = request.history != Some(History::None);
         let ask = || Program::find(self.surroundings.codex).ok()?.version().ok();
         self.input
             .codex_version()
-            .or_else(|| gives_a_count.then(ask)?)
+            .or_else(|| may_inherit.then(ask)?)
     }
 
     /// The depth of the calling agent, as far as `limit` needs it to be known.
