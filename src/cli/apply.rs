@@ -50,6 +50,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let (mut plan, policy) = Plan::apply(&config, scope, Changes::default(), args.presets)?;
     let models = program::models(context.codex.as_deref(), &config)?;
     check_models(&policy, &models, args.check)?;
+    if args.trust_hook {
+        policy::check_trust_fits(&config)?;
+    }
     plan.notices
         .extend(Notice::unhonoured_counts(&policy, &models));
 

@@ -7,7 +7,7 @@ use super::output::{self, Format, FormatArgs};
 use super::{Answer, Context, Failure, Outcome, apply, probe};
 use crate::codex::config::Config;
 use crate::codex::program::Program;
-use crate::policy::Plan;
+use crate::policy::{self, Plan};
 use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
@@ -45,6 +45,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let program = Program::find(context.codex.as_deref())?;
     let config = load()?;
     let plan = plan(&args, &config, &program)?;
+    policy::check_trust_fits(&config)?;
 
     let preview = ChangeReport::planned(&plan.changes, &context.folder)
         .with_notes(&plan.notices)

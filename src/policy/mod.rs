@@ -28,8 +28,8 @@ pub use hook::warnings;
 pub use merged::Policy;
 pub use objection::Objection;
 pub use render::{
-    Drift, Notice, Plan, RenderError, block_range, drift, is_rendered_hook, is_rendered_preset,
-    obstacles, trust_hook,
+    Drift, Notice, Plan, RenderError, block_range, check_trust_fits, drift, is_rendered_hook,
+    is_rendered_preset, obstacles, trust_hook,
 };
 pub use route::Route;
 pub use starter::starter;

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, say, spawn, wait};
+use crate::lab::{Lab, NEW_CODEX, say, spawn, wait};
 use crate::support::{BINARY, Sandbox, shared_data};
 
 const POLICY: &str = "project/.codex/spawnwise.toml";
@@ -14,11 +14,11 @@ const CONFIG: &str = "project/.codex/config.toml";
 const HOOKS: &str = "project/.codex/hooks.json";
 const USER_CONFIG: &str = "home/.codex/config.toml";
 
-/// Every file and folder under `folder`, apart from git's.
+/// Every file and folder under `folder`, apart from git's and the programs.
 fn tree(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<String>> {
     let entries = walkdir::WalkDir::new(sandbox.path(folder)).into_iter();
     let entries = entries
-        .filter_entry(|entry| entry.file_name() != ".git")
+        .filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != "bin")
         .map(Result::unwrap);
     let content = |path| {
         fs::read(path)
@@ -490,6 +490,62 @@ fn a_hook_written_by_hand_is_neither_trusted_nor_taken_out() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn trust_comes_out_after_our_entry_has_moved() {
+    let lab = Lab::new(NEW_CODEX);
+    let theirs = json!({"hooks": [{"type": "command", "command": "true"}]});
+    lab.write(
+        HOOKS,
+        json!({"hooks": {"PreToolUse": [theirs]}}).to_string(),
+    );
+    let config = lab.read(USER_CONFIG);
+    lab.run(&["init"]).success();
+    lab.run(&["apply", "--trust-hook"]).success();
+    edit(&lab, HOOKS, &format!("{theirs},"), "");
+    lab.run(&["apply", "--trust-hook"]).success();
+    assert_eq!(lab.read(USER_CONFIG).matches("trusted_hash").count(), 2);
+    lab.run(&["remove"]).success();
+    assert_eq!(lab.read(USER_CONFIG), config);
+}
+
+#[test]
+fn trust_that_codex_stored_comes_out_with_its_bare_header() {
+    for (header, kept) in [
+        ("[hooks.state]", ""),
+        ("[hooks.state] # mine", "\n[hooks.state] # mine\n"),
+    ] {
+        let sandbox = initialised(&[]);
+        sandbox.run(&["apply"]).success();
+        let key = json!(format!(
+            "{}:pre_tool_use:0:0",
+            sandbox.path(HOOKS).display()
+        ));
+        let trust = format!("[hooks.state.{key}]\ntrusted_hash = 'a'\n");
+        sandbox.write(USER_CONFIG, format!("# Settings\n\n{header}\n\n{trust}"));
+        sandbox.run(&["remove"]).success();
+        assert_eq!(sandbox.read(USER_CONFIG), format!("# Settings\n{kept}"));
+    }
+}
+
+#[test]
+fn advice_to_trust_names_the_scope_and_the_checkout() {
+    let sandbox = initialised(&["--global"]);
+    sandbox.run(&["apply", "--global"]).success();
+    sandbox.run(&["init"]).success();
+    sandbox
+        .run(&["check"])
+        .says("run `spawnwise apply --global --trust-hook`");
+
+    sandbox.run(&["remove", "--global"]).success();
+    sandbox.git(&["add", "--all"]);
+    sandbox.git(&["commit", "--quiet", "--message", "Add a policy"]);
+    sandbox.git(&["worktree", "add", "--quiet", "../side"]);
+    sandbox
+        .run(&["check", "-C", "../side"])
+        .says("--trust-hook` in the main checkout");
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn trust_comes_out_of_any_layout_or_never_goes_in() {
     for lab in Lab::each() {
         let config = lab.read(USER_CONFIG);
@@ -512,10 +568,9 @@ fn trust_comes_out_of_any_layout_or_never_goes_in() {
         for inline in ["hooks = {}", "hooks.state = {}"] {
             let layout = format!("{inline}\n{config}");
             lab.write(USER_CONFIG, &layout);
-            lab.run(&["apply", "--trust-hook"])
-                .exits(2)
-                .says("config.toml:1: the hook is not trusted yet");
-            assert_eq!(lab.read(USER_CONFIG), layout);
+            for command in [["apply", "--trust-hook"], ["setup", "--yes"]] {
+                assert_refused_unchanged(&lab, &command, "config.toml:1: Codex would rewrite");
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
 use crate::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::policy::warnings::HookWarning;
-use crate::policy::{self, Mode, Policy};
+use crate::policy::{self, Mode, Policy, Scope};
 use crate::sys::text::{self, Place};
 
 const BOTH_SPAWN_TOOLS: &str = ".*spawn_agent$";
@@ -96,13 +96,20 @@ fn matcher_line(hook: &Hook, matcher: &str) -> Place {
 }
 
 fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
-    let trust = if policy::is_rendered_hook(hook) {
-        "run `spawnwise apply --trust-hook`"
-    } else if hook.is_spawnwise() {
-        "trust it with `/hooks` in Codex, or delete it and run `spawnwise apply --trust-hook`"
+    let scope = if hook.place.file.parent() == Some(setup.config.home.path()) {
+        Scope::User
     } else {
-        "review and trust it with `/hooks` in Codex"
+        Scope::Project
     };
+    let trust = if policy::is_rendered_hook(hook) {
+        install_advice(scope, setup)
+    } else if hook.is_spawnwise() {
+        let install = install_advice(scope, setup);
+        format!("trust it with `/hooks` in Codex, or delete it and {install}")
+    } else {
+        "review and trust it with `/hooks` in Codex".to_owned()
+    };
+    let trust = trust.as_str();
     let all_off = setup.config.feature("hooks").filter(|hooks| !hooks.value);
     let (place, message, help) = match (hook.status, &all_off) {
         (HookStatus::Disabled, Some(switch)) => (
@@ -129,6 +136,17 @@ fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
         _ => return None,
     };
     Some(Rule::HookInactive.at(place, message, help))
+}
+
+/// A worktree takes its hooks from the main checkout.
+fn install_advice(scope: Scope, setup: &Setup) -> String {
+    let in_worktree = scope == Scope::Project && setup.config.project.main_checkout.is_some();
+    let place = if in_worktree {
+        " in the main checkout"
+    } else {
+        ""
+    };
+    format!("run `spawnwise apply{} --trust-hook`{place}", scope.flag())
 }
 
 fn missing_program(hook: &Hook) -> Option<Diagnostic> {
@@ -176,7 +194,7 @@ fn unenforced_policy(setup: &Setup) -> Option<Diagnostic> {
         Rule::HookInactive.at(
             &place,
             "no hook enforces this policy",
-            "run `spawnwise apply --trust-hook`",
+            install_advice(Scope::nearest(&setup.config), setup),
         )
     })
 }

@@ -208,7 +208,7 @@ impl Located<String> {
 }
 
 /// `path` without symbolic links, or as it is if it does not exist.
-pub(super) fn real_path(path: &Path) -> PathBuf {
+pub fn real_path(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 

@@ -43,7 +43,7 @@ pub(super) struct Written {
     pub matcher: Option<String>,
     pub place: Place,
     /// The index of its group, and its index in the group.
-    pub position: (usize, usize),
+    position: (usize, usize),
     pub handler: Handler,
 }
 
@@ -57,7 +57,7 @@ pub(super) struct Handler {
     timeout: Option<u64>,
     #[serde(default, rename = "async")]
     in_background: bool,
-    status_message: Option<String>,
+    pub status_message: Option<String>,
     additional_context_limit: Option<u64>,
 }
 

@@ -41,10 +41,10 @@ pub struct Hook {
     pub event: String,
     pub matcher: Option<String>,
     pub command: String,
+    /// What Codex shows while it runs.
+    pub status_message: Option<String>,
     /// The line of its command.
     pub place: Place,
-    /// The index of its group among those of its event, and its index in the group.
-    pub position: (usize, usize),
     /// Its name under `[hooks.state]` in the user's `config.toml`.
     pub key: String,
     /// The digest of its entry, which Codex stores when the user trusts it.
@@ -131,15 +131,15 @@ impl Hook {
             event,
             matcher,
             place,
-            position,
             handler,
+            ..
         } = written;
         Self {
             event,
             matcher,
             command: handler.command,
+            status_message: handler.status_message,
             place,
-            position,
             key,
             hash,
             is_approved,

@@ -1,4 +1,4 @@
-//! Why a policy cannot be rendered. All but those about trust are found before anything is written.
+//! Why a policy cannot be rendered. Every one of these is found before anything is written.
 
 use std::path::PathBuf;
 
@@ -35,7 +35,7 @@ pub enum RenderError {
     ForeignPreset { file: PathBuf, route: String },
     #[error("{place}: `{key}` cannot be set in an inline table, or over a value of several lines")]
     UnsupportedToml { place: Place, key: &'static str },
-    #[error("{0}: the hook is not trusted yet, because Codex would rewrite this inline table")]
+    #[error("{0}: Codex would rewrite this inline table to store its trust in the hook")]
     InlineTrust(Place),
     #[error("{} begins with a byte-order mark, so Codex runs none of its hooks", .0.display())]
     HooksWithBom(PathBuf),
@@ -67,8 +67,8 @@ impl Hinted for RenderError {
             Self::ForeignPreset { .. } => "rename that preset and its file, or rename the route",
             Self::UnsupportedToml { .. } => "write the table under a [header], with one key a line",
             Self::InlineTrust(_) => {
-                "write the table under a [header] and run the command again, or trust the hook \
-                 with `/hooks` in Codex"
+                "write the table under a [header], or run `spawnwise apply` alone and trust the \
+                 hook with `/hooks` in Codex"
             }
             Self::HooksWithBom(_) => "save it again as UTF-8 without one",
         };

@@ -17,6 +17,9 @@ use crate::sys::text::{self, Place};
 /// Found on `PATH`, so that a committed file works on every machine.
 pub const PROGRAM: &str = "spawnwise";
 pub const COMMAND: &str = "spawnwise hook";
+/// Codex shows this while the hook runs. JSON has no comments, so it is also what tells our entry
+/// from one that was written by hand. It must stay the same in every release.
+const MARK: &str = "Routing by the spawnwise policy";
 
 /// The keys from the top of the file to the list of entries.
 const PATH: [&str; 2] = ["hooks", PRE_TOOL_USE];
@@ -29,17 +32,15 @@ pub fn path(config: &Config, scope: Scope) -> PathBuf {
 fn entry() -> Value {
     json!({
         "matcher": format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$"),
-        "hooks": [{ "type": "command", "command": COMMAND, "timeout": 30 }],
+        "hooks": [{ "type": "command", "command": COMMAND, "timeout": 30, "statusMessage": MARK }],
     })
 }
 
 /// Whether `apply` wrote this hook, and so looks after it.
 pub fn is_rendered_hook(hook: &Hook) -> bool {
-    let position_in = |file: &Path| {
-        let text = text::read(file).ok()?;
-        position(descend(file, &text).ok()?.get(PATH.len())?)
-    };
-    hook.event == PRE_TOOL_USE && position_in(&hook.place.file) == Some(hook.position)
+    hook.event == PRE_TOOL_USE
+        && hook.place.file.ends_with(FILE_NAME)
+        && hook.status_message.as_deref() == Some(MARK)
 }
 
 pub fn put(file: &mut Change) -> Result<(), RenderError> {
@@ -70,7 +71,7 @@ pub fn put(file: &mut Change) -> Result<(), RenderError> {
 /// Returns true if an empty entry had to stay in our place.
 pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
     let text = file.text();
-    if !text.contains(PROGRAM) {
+    if !text.contains(MARK) {
         return Ok(false);
     }
     let containers = descend(file.path(), &text)?;
@@ -82,7 +83,7 @@ pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
         Some((_, Some((handlers, index)))) => Some(handlers.remove(index)),
         Some((index, None)) if index + 1 < entries.len() => {
             file.set(entries.replace(index, &json!({ "hooks": [] })));
-            return Ok(true);
+            return take_out(file).map(|_| true);
         }
         Some((index, None)) => {
             let members = [
@@ -100,7 +101,8 @@ pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
         Some(text) => file.set(text),
         None => file.delete(),
     }
-    Ok(false)
+    // A merge can leave a second copy.
+    take_out(file)
 }
 
 /// Our entry inside new containers with these keys.
@@ -139,41 +141,14 @@ fn descend<'a>(file: &Path, text: &'a str) -> Result<Vec<Container<'a>>, text::E
     Ok(containers)
 }
 
-/// The index of our entry. If it runs other commands too, also their list and our index in it.
+/// The index of our last entry. If it runs other commands too, also their list and our index in it.
 fn ours_in<'a>(entries: &Container<'a>) -> Option<(usize, Option<(Container<'a>, usize)>)> {
-    let (index, ours) = position(entries)?;
-    let handlers = entries.array_in(index, "hooks")?;
-    Some((index, (handlers.len() > 1).then_some((handlers, ours))))
-}
-
-/// The index of our entry, and of our handler in it.
-///
-/// JSON has no comments to mark it with. So an entry that runs us is ours while its matcher or its
-/// handler is as we wrote it, and one with neither was written by hand.
-fn position(entries: &Container) -> Option<(usize, usize)> {
-    let wanted = entry();
-    (0..entries.len()).find_map(|index| {
-        let found = entries.value(index);
-        let is_ours = |handler: &Value| {
-            *handler == wanted["hooks"][0]
-                || (found["matcher"] == wanted["matcher"] && runs_us(handler))
-        };
-        Some((index, found["hooks"].as_array()?.iter().position(is_ours)?))
+    (0..entries.len()).rev().find_map(|index| {
+        let handlers = entries.array_in(index, "hooks")?;
+        let ours =
+            (0..handlers.len()).find(|index| handlers.value(*index)["statusMessage"] == MARK)?;
+        Some((index, (handlers.len() > 1).then_some((handlers, ours))))
     })
-}
-
-/// A command that runs something else as well is the user's own.
-fn runs_us(handler: &Value) -> bool {
-    let words = handler["command"]
-        .as_str()
-        .and_then(shlex::split)
-        .unwrap_or_default();
-    let is_us = |program: &str| {
-        Path::new(program)
-            .file_stem()
-            .is_some_and(|name| name == PROGRAM)
-    };
-    matches!(&words[..], [program, command] if is_us(program) && command == "hook")
 }
 
 fn is_current(found: &Value) -> bool {
@@ -189,7 +164,8 @@ mod tests {
 
     const THEIRS: &str =
         r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}"#;
-    const BY_HAND: &str = r#"{"hooks": [{"type": "command", "command": "/opt/spawnwise hook"}]}"#;
+    const BY_HAND: &str =
+        r#"{"hooks": [{"type": "command", "command": "spawnwise hook", "timeout": 30}]}"#;
 
     fn entries(text: &str) -> Value {
         serde_json::from_str::<Value>(text).unwrap()["hooks"]["PreToolUse"].take()
@@ -228,6 +204,16 @@ mod tests {
             entries(&edited(&file, take_out)),
             json!([{ "hooks": [] }, theirs])
         );
+    }
+
+    #[test]
+    fn every_copy_comes_out_however_it_was_edited() {
+        let mut changed = entry();
+        changed["matcher"] = "Agent".into();
+        changed["hooks"][0]["command"] = "spawnwise hook --codex-home x".into();
+        let theirs: Value = serde_json::from_str(THEIRS).unwrap();
+        let file = json!({ "hooks": { "PreToolUse": [theirs, entry(), changed] } }).to_string();
+        assert_eq!(entries(&edited(&file, take_out)), json!([theirs]));
     }
 
     #[test]

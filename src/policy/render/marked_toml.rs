@@ -140,11 +140,11 @@ pub fn tidy(file: &mut Change, table: &str) -> Result<(), RenderError> {
     Ok(())
 }
 
-/// Takes out the table at `keys` if `condition` holds for it, and returns its lines.
+/// Takes out the table at `keys` if `condition` holds for it and its lines, and returns those.
 pub fn remove_table(
     file: &mut Change,
     keys: &[&str],
-    condition: impl FnOnce(&Table) -> bool,
+    condition: impl FnOnce(&Table, &str) -> bool,
 ) -> Result<Option<String>, RenderError> {
     let text = file.text();
     let document = parse(file.path(), &text)?;
@@ -155,9 +155,9 @@ pub fn remove_table(
         .and_then(Item::as_table)
         .filter(|table| has_header(table))
         && let Some(header) = header_line(&text, table)
-        && condition(table)
+        && let lines = (header.start..end_of_values(&text, table))
+        && condition(table, &text[lines.clone()])
     {
-        let lines = header.start..end_of_values(&text, table);
         file.set(without_paragraph(&text, lines.clone()));
         return Ok(Some(text[lines].to_owned()));
     }

@@ -23,7 +23,7 @@ pub use hook_entry::is_rendered_hook;
 pub use markers::block_range;
 pub use notice::{Notice, obstacles};
 pub use presets::is_rendered_preset;
-pub use trust::trust_hook;
+pub use trust::{check_trust_fits, trust_hook};
 
 use super::file::PolicyFile;
 use super::{Policy, Scope};

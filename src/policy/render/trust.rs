@@ -1,6 +1,8 @@
 //! Codex's trust in our hook, which it keeps in the user's `config.toml`.
 
-use toml_edit::{Key, Table};
+use std::path::Path;
+
+use toml_edit::{Item, Key, Table};
 
 use super::marked_toml::{self, OUR_FILE, OUR_TABLE};
 use super::{Plan, RenderError, hook_entry};
@@ -9,19 +11,16 @@ use crate::codex::config::{self, Config, TomlFile};
 use crate::codex::hooks::{Hook, HookStatus, Hooks};
 use crate::codex::program::Program;
 use crate::policy::Scope;
-use crate::sys::edit;
+use crate::policy::amend::parse;
+use crate::sys::edit::{self, Change};
+use crate::sys::text;
 
 const STATES: [&str; 2] = ["hooks", "state"];
 
 /// Has Codex trust the entry that `apply` wrote, and no other. Returns false if that entry is
 /// trusted already or switched off. In a project that Codex does not trust, this counts once it does.
 pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bool, RenderError> {
-    // A worktree runs the main checkout's entry, which `apply` has not put right.
-    let wants_trust = |hook: &Hook| {
-        hook.command == hook_entry::COMMAND
-            && !hook.is_approved
-            && hook.status != HookStatus::Disabled
-    };
+    let wants_trust = |hook: &Hook| !hook.is_approved && hook.status != HookStatus::Disabled;
     let Some(hook) = our_hook(config, scope).filter(wants_trust) else {
         return Ok(false);
     };
@@ -30,13 +29,16 @@ pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bo
     if !path.exists() {
         edit::write(&path, OUR_FILE)?;
     }
-    refuse_inline_states(&TomlFile::read(&path)?)?;
     edit::keeping_style(&path, trust, with_new_trust)??;
     Ok(true)
 }
 
-/// Codex would spread such a table over several, which `remove` could not undo.
-fn refuse_inline_states(file: &TomlFile) -> Result<(), RenderError> {
+/// Refuses an inline table, which Codex would spread over several and `remove` could not restore.
+pub fn check_trust_fits(config: &Config) -> Result<(), RenderError> {
+    let Some(file) = text::optional(TomlFile::read(&config.home.path().join(config::FILE_NAME)))?
+    else {
+        return Ok(());
+    };
     let mut tables = [&STATES[..1], &STATES]
         .into_iter()
         .filter_map(|keys| file.item(keys));
@@ -62,27 +64,34 @@ fn with_new_trust(before: &str, after: &str) -> Option<String> {
     (toml::from_str::<toml::Value>(&text).ok()? == new).then_some(text)
 }
 
+/// Takes out the trust in our entry, and any that we stored for it at an earlier position.
+///
+/// In a worktree nothing goes: the hook that Codex runs there is the main checkout's, which stays.
 pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
-    // In a worktree the hook that Codex runs is the main checkout's, which stays.
-    let is_removed = |hook: &Hook| hook.place.file == hook_entry::path(config, plan.scope);
-    let Some(hook) = our_hook(config, plan.scope).filter(is_removed) else {
-        return Ok(());
-    };
-    let home = config.home.path();
-    let real_home = dunce::canonicalize(home).unwrap_or(home.to_owned());
-    let by_real_path = hook
-        .key
-        .replacen(&*home.to_string_lossy(), &real_home.to_string_lossy(), 1);
-
-    let file = plan.changes.file(&home.join(config::FILE_NAME))?;
-    for key in [&hook.key, &by_real_path] {
-        let Some(removed) = marked_toml::remove_table(file, &["hooks", "state", key], |_| true)?
+    let source = hook_entry::path(config, plan.scope);
+    let hooks = Hooks::load(config).entries;
+    let file = plan
+        .changes
+        .file(&config.home.path().join(config::FILE_NAME))?;
+    for key in stored_keys(file)? {
+        let Some(known_as) = key_under(&source, &key, config) else {
+            continue;
+        };
+        let hook = hooks.iter().find(|hook| hook.key == known_as);
+        let is_ours = |_: &Table, lines: &str| match hook {
+            Some(hook) if hook_entry::is_rendered_hook(hook) => true,
+            // Codex keeps our comment when the user trusts another hook in that position.
+            Some(hook) if hook.is_approved => false,
+            _ => lines.contains(OUR_TABLE),
+        };
+        let Some(removed) = marked_toml::remove_table(file, &["hooks", "state", &key], is_ours)?
         else {
             continue;
         };
-        // Codex writes an empty header above the trust that it stores. We write none.
+        // Codex writes a bare header above the trust that it stores. We write none.
         if !removed.contains(OUR_TABLE) {
-            marked_toml::remove_table(file, &STATES, Table::is_empty)?;
+            let is_bare = |table: &Table, lines: &str| table.is_empty() && !lines.contains('#');
+            marked_toml::remove_table(file, &STATES, is_bare)?;
         }
         if file.text() == OUR_FILE {
             file.delete();
@@ -91,12 +100,38 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
     Ok(())
 }
 
+fn stored_keys(file: &Change) -> Result<Vec<String>, RenderError> {
+    let text = file.text();
+    let document = parse(file.path(), &text)?;
+    let states = document.get("hooks").and_then(|hooks| hooks.get("state"));
+    let states = states.and_then(Item::as_table).into_iter().flatten();
+    Ok(states.map(|(key, _)| key.to_owned()).collect())
+}
+
+/// `key` as [`Hook::key`] has it, if it is that of a hook in `source`. Codex may have resolved the
+/// links in its home.
+fn key_under(source: &Path, key: &str, config: &Config) -> Option<String> {
+    let home = config.home.path();
+    let resolved = source
+        .strip_prefix(home)
+        .map(|name| config::real_path(home).join(name));
+    let position = [source, resolved.as_deref().unwrap_or(source)]
+        .into_iter()
+        .find_map(|path| key.strip_prefix(&format!("{}:", path.display())))?;
+    Some(format!("{}:{position}", source.display()))
+}
+
+/// The command has to match exactly: a worktree runs the main checkout's entry, which `apply` has
+/// not put right.
 pub fn our_hook(config: &Config, scope: Scope) -> Option<Hook> {
     let written = hook_entry::path(config, scope);
     let read = match scope {
         Scope::User => written,
         Scope::Project => config.project.in_main_checkout(&written),
     };
-    let mut hooks = Hooks::load(config).entries.into_iter();
-    hooks.find(|hook| hook.place.file == read && hook_entry::is_rendered_hook(hook))
+    Hooks::load(config).entries.into_iter().rfind(|hook| {
+        hook.place.file == read
+            && hook_entry::is_rendered_hook(hook)
+            && hook.command == hook_entry::COMMAND
+    })
 }
