@@ -260,8 +260,8 @@ fn they_neither_write_nor_run_the_repositorys_hooks() {
     ]);
     lab.run(&["review", "--uncommitted", "--with", "claude,gemini"])
         .success();
-    claude.assert_shown("touch '");
-    gemini.assert_shown("touch '");
+    claude.assert_shown("project/marker");
+    gemini.assert_shown("project/marker");
     assert!(!marker.exists());
 }
 
