@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Home;
-use super::config::real_path;
 use super::hooks::{Hook, HookStatus};
 use super::program::{Program, complaint};
 use crate::error::Hinted;
+use crate::sys::paths::real_path;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How long it may take to close its databases once its input has ended.

@@ -9,6 +9,7 @@ use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
 use crate::catalog::models::Models;
 use crate::codex::config::Config;
+use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
 
 const FILE_NAME: &str = "spawnwise.toml";
@@ -58,8 +59,7 @@ impl Scope {
 
     /// False for the "project" that is the user's home folder, whose `.codex` is the Codex home.
     pub fn exists(self, config: &Config) -> bool {
-        let real =
-            |scope: Self| dunce::canonicalize(scope.folder(config)).unwrap_or(scope.folder(config));
+        let real = |scope: Self| real_path(&scope.folder(config));
         self == Self::User || real(self) != real(Self::User)
     }
 }

@@ -14,6 +14,7 @@ use crate::bench::{BenchError, Experiment};
 use crate::policy::Policy;
 use crate::sys::edit::{self, Changes};
 use crate::sys::git::Git;
+use crate::sys::paths::real_path;
 
 /// Beside the experiment. Test runners pass over a folder whose name begins with a dot.
 const TASKS_FOLDER: &str = ".bench";
@@ -210,8 +211,7 @@ fn checks(name: &str, commands: &[String]) -> Item {
 
 /// The path of `repository` as `file` should name it: relative where it can be, to suit other machines.
 fn way_to(repository: &Path, file: &Path) -> String {
-    let folder = file.parent().unwrap_or(file);
-    let folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+    let folder = real_path(file.parent().unwrap_or(file));
     match (
         folder.strip_prefix(repository),
         repository.strip_prefix(&folder),

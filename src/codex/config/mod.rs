@@ -14,7 +14,8 @@ pub use project::Project;
 use serde::Serialize;
 
 use super::Home;
-use crate::sys::{paths, text};
+use crate::sys::paths::{self, real_path};
+use crate::sys::text;
 
 pub const FILE_NAME: &str = "config.toml";
 
@@ -137,6 +138,12 @@ impl Config {
         overrides.chain(loaded.filter_map(|layer| layer.file.as_ref()))
     }
 
+    /// The `config.toml` in the Codex home.
+    pub fn user_file(&self) -> Option<&TomlFile> {
+        let user = self.layers.iter().find(|layer| layer.scope == Scope::User);
+        user?.file.as_ref()
+    }
+
     /// The user's and the system's files, for what a project may not decide.
     pub fn own_files(&self) -> impl Iterator<Item = &TomlFile> {
         let own = self
@@ -205,11 +212,6 @@ impl Located<String> {
             .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         in_home.unwrap_or_else(|| self.place.file.with_file_name("").join(&self.value))
     }
-}
-
-/// `path` without symbolic links, or as it is if it does not exist.
-pub fn real_path(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 /// A Codex home and a project in a scratch folder, for unit tests.

@@ -13,7 +13,8 @@ pub use protocol::*;
 use regex::Regex;
 use serde::Serialize;
 
-use super::config::{self, Config, Layer, Scope, TomlFile, real_path};
+use super::config::{self, Config, Layer, Scope, TomlFile};
+use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
 
 pub const FILE_NAME: &str = "hooks.json";

@@ -8,8 +8,9 @@ pub use file::DropReason;
 use file::filled;
 use walkdir::WalkDir;
 
-use super::config::{Config, Layer, Located, TomlFile, real_path};
+use super::config::{Config, Layer, Located, TomlFile};
 use super::{History, SpawnRequest};
+use crate::sys::paths::real_path;
 use crate::sys::text::Place;
 
 /// The folder of preset files in each layer.

@@ -12,9 +12,10 @@ use toml::{Table, Value};
 use walkdir::WalkDir;
 
 use crate::codex::app_server::moved_key;
-use crate::codex::config::{self, Config, Scope, TomlFile, real_path};
+use crate::codex::config::{self, Config, TomlFile};
 use crate::codex::program::Catalog;
 use crate::codex::{Home, hooks, presets};
+use crate::sys::paths::real_path;
 
 const COPIED_KEYS: [&str; 8] = [
     "model",
@@ -66,12 +67,8 @@ impl ScratchHome {
             }
         }
 
-        let user = config
-            .layers
-            .iter()
-            .find(|layer| layer.scope == Scope::User);
-        let mut settings = user
-            .and_then(|layer| layer.file.as_ref())
+        let mut settings = config
+            .user_file()
             .map(|file| scratch.copy_settings(file))
             .unwrap_or_default();
         let catalog = scratch.write(Path::new("models.json"), &serde_json::to_vec(catalog)?)?;

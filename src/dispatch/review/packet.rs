@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::ReviewError;
 use crate::sys::git::{Git, GitError};
+use crate::sys::paths::real_path;
 use crate::sys::text;
 
 /// About 250,000 tokens, which is all that a model can hold beside the code around the change.
@@ -283,9 +284,8 @@ fn documents(path: &Path, excluded: &[String]) -> Result<Vec<PathBuf>, GitError>
 
 /// `path` from the repository's root, as git writes it, or absolute if it lies outside.
 pub(super) fn name_in(git: &Git, path: &Path) -> String {
-    let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let path = real(path);
-    match path.strip_prefix(real(git.dir())) {
+    let path = real_path(path);
+    match path.strip_prefix(real_path(git.dir())) {
         Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
         Ok(inside) => inside
             .display()

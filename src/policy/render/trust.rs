@@ -1,19 +1,16 @@
 //! Codex's trust in our hook, which it keeps in the user's `config.toml`.
 
-use std::path::Path;
-
-use toml_edit::{Item, Key, Table};
+use toml_edit::{Key, Table};
 
 use super::marked_toml::{self, OUR_FILE, OUR_TABLE};
 use super::{Plan, RenderError, hook_entry};
 use crate::codex::app_server;
-use crate::codex::config::{self, Config, TomlFile};
+use crate::codex::config::{self, Config};
 use crate::codex::hooks::{Hook, HookStatus, Hooks};
 use crate::codex::program::Program;
 use crate::policy::Scope;
-use crate::policy::amend::parse;
-use crate::sys::edit::{self, Change};
-use crate::sys::text;
+use crate::sys::edit;
+use crate::sys::paths::real_path;
 
 const STATES: [&str; 2] = ["hooks", "state"];
 
@@ -35,8 +32,7 @@ pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bo
 
 /// Refuses an inline table, which Codex would spread over several and `remove` could not restore.
 pub fn check_trust_fits(config: &Config) -> Result<(), RenderError> {
-    let Some(file) = text::optional(TomlFile::read(&config.home.path().join(config::FILE_NAME)))?
-    else {
+    let Some(file) = config.user_file() else {
         return Ok(());
     };
     let mut tables = [&STATES[..1], &STATES]
@@ -68,15 +64,21 @@ fn with_new_trust(before: &str, after: &str) -> Option<String> {
 ///
 /// In a worktree nothing goes: the hook that Codex runs there is the main checkout's, which stays.
 pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
-    let source = hook_entry::path(config, plan.scope);
+    let source = format!("{}:", hook_entry::path(config, plan.scope).display());
     let hooks = Hooks::load(config).entries;
-    let file = plan
-        .changes
-        .file(&config.home.path().join(config::FILE_NAME))?;
-    for key in stored_keys(file)? {
-        let Some(known_as) = key_under(&source, &key, config) else {
+    let home = config.home.path();
+    let real_home = real_path(home);
+    for key in config
+        .user_file()
+        .into_iter()
+        .flat_map(|file| file.keys(&STATES))
+    {
+        // Codex may have resolved the links in its home.
+        let known_as = app_server::moved_key(key, &real_home, home);
+        if !known_as.starts_with(&source) {
             continue;
-        };
+        }
+        let file = plan.changes.file(&home.join(config::FILE_NAME))?;
         let hook = hooks.iter().find(|hook| hook.key == known_as);
         let is_ours = |_: &Table, lines: &str| match hook {
             Some(hook) if hook_entry::is_rendered_hook(hook) => true,
@@ -84,7 +86,7 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
             Some(hook) if hook.is_approved => false,
             _ => lines.contains(OUR_TABLE),
         };
-        let Some(removed) = marked_toml::remove_table(file, &["hooks", "state", &key], is_ours)?
+        let Some(removed) = marked_toml::remove_table(file, &["hooks", "state", key], is_ours)?
         else {
             continue;
         };
@@ -98,27 +100,6 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
         }
     }
     Ok(())
-}
-
-fn stored_keys(file: &Change) -> Result<Vec<String>, RenderError> {
-    let text = file.text();
-    let document = parse(file.path(), &text)?;
-    let states = document.get("hooks").and_then(|hooks| hooks.get("state"));
-    let states = states.and_then(Item::as_table).into_iter().flatten();
-    Ok(states.map(|(key, _)| key.to_owned()).collect())
-}
-
-/// `key` as [`Hook::key`] has it, if it is that of a hook in `source`. Codex may have resolved the
-/// links in its home.
-fn key_under(source: &Path, key: &str, config: &Config) -> Option<String> {
-    let home = config.home.path();
-    let resolved = source
-        .strip_prefix(home)
-        .map(|name| config::real_path(home).join(name));
-    let position = [source, resolved.as_deref().unwrap_or(source)]
-        .into_iter()
-        .find_map(|path| key.strip_prefix(&format!("{}:", path.display())))?;
-    Some(format!("{}:{position}", source.display()))
 }
 
 /// The command has to match exactly: a worktree runs the main checkout's entry, which `apply` has

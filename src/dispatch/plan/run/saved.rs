@@ -1,7 +1,7 @@
 //! Starting a run and finding one again: its folder under `.spawnwise/plans/`, its lock and its state.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::state::{self, State};
 use super::worktree::{self, Worktree};
@@ -9,6 +9,7 @@ use crate::dispatch::plan::{Plan, PlanError};
 use crate::dispatch::store::Store;
 use crate::sys::git::Git;
 use crate::sys::lock::Lock;
+use crate::sys::paths::real_path;
 
 const KIND: &str = "plans";
 
@@ -182,9 +183,8 @@ impl Saved {
 
 /// The plan's path, the same from whichever folder it was named.
 fn identity(repository: &Git, plan: &Plan) -> PathBuf {
-    let real = |path: &Path| dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let plan = real(&plan.path);
-    plan.strip_prefix(real(repository.dir()))
+    let plan = real_path(&plan.path);
+    plan.strip_prefix(real_path(repository.dir()))
         .unwrap_or(&plan)
         .to_owned()
 }
