@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::catalog::prices::{LONG_CONTEXT_TOKENS, Price};
 use crate::catalog::{PriceList, Tier, Tokens, Usd};
-use crate::ledger::Thread;
+use crate::model::Thread;
 
 /// A change to some requests.
 #[derive(Clone, Copy, Debug)]

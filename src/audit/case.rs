@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::bill::Relief;
 use super::setup::Setup;
 use crate::catalog::PriceList;
-use crate::ledger::{Conditions, Request, Selection, Spawn, Thread};
+use crate::ledger::Selection;
+use crate::model::{Conditions, Request, Spawn, Thread};
 
 /// One thread with selected requests.
 #[derive(Clone, Copy)]

@@ -11,8 +11,8 @@ use super::case::Case;
 use super::setup::Setups;
 use super::{Rule, rules};
 use crate::catalog::{PriceList, Usd};
-use crate::codex::History;
 use crate::ledger::Selection;
+use crate::model::History;
 use crate::sys::text::Place;
 
 #[derive(Debug, Serialize)]

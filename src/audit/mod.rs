@@ -23,9 +23,10 @@ pub use rule::Rule;
 pub use setup::Setup;
 use setup::Setups;
 
+use crate::agents::codex::Home;
 use crate::catalog::{PriceList, Usd};
-use crate::codex::Home;
-use crate::ledger::{Notice, Selection};
+use crate::ledger::Selection;
+use crate::model::Notice;
 
 #[derive(Debug, Serialize)]
 pub struct Audit {

@@ -8,7 +8,8 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::ledger::usage::{Dimension, Order, Row, group};
-use crate::ledger::{Kind, QuotaPoints, Selection, Tally, Thread, quota_points};
+use crate::ledger::{QuotaPoints, Selection, quota_points};
+use crate::model::{Kind, Tally, Thread};
 
 #[derive(Debug, Serialize)]
 pub struct Overview {

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::setup::Setups;
 use crate::catalog::{PriceList, Tier, Usd};
-use crate::codex::SpawnRequest;
 use crate::ledger::Selection;
+use crate::model::SpawnRequest;
 use crate::policy::{Policy, Standing};
 
 /// A cheap model takes up to this many times the turns of a dear one.

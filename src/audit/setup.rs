@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::{Rule, Surroundings};
+use crate::agents::codex::Home;
+use crate::agents::codex::config::{Config, Located};
+use crate::agents::codex::presets::{BUILT_IN, Presets};
 use crate::catalog::models::Models;
 use crate::check;
-use crate::codex::config::{Config, Located};
-use crate::codex::presets::{BUILT_IN, Presets};
-use crate::codex::{Home, SpawnRequest};
-use crate::ledger::{Conditions, Notice, Selection, Thread};
+use crate::ledger::Selection;
+use crate::model::{Conditions, Notice, SpawnRequest, Thread};
 use crate::policy::warnings::HookWarning;
 use crate::policy::{self, Decision, Mode, Policy, Standing};
 use crate::sys::text::Place;
@@ -56,7 +57,7 @@ impl Setups {
             .unwrap_or_default();
         let mut by_project = BTreeMap::new();
         for thread in selection.threads() {
-            let Some(home) = thread.home(homes) else {
+            let Some(home) = Home::of_log(&thread.log, homes) else {
                 continue;
             };
             let project = selection.project(thread);
@@ -78,8 +79,7 @@ impl Setups {
 
     pub fn of(&self, selection: Selection<'_>, thread: &Thread) -> &Setup {
         let key = |home: &Home| (home.path().to_owned(), selection.project(thread).to_owned());
-        thread
-            .home(&self.homes)
+        Home::of_log(&thread.log, &self.homes)
             .and_then(|home| self.by_project.get(&key(home)))
             .unwrap_or(&self.here)
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::experiment::Mistake;
 
-use crate::dispatch::runner::RunError;
 use crate::error::Hinted;
+use crate::run::runner::RunError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::process::ProcessError;

@@ -17,7 +17,6 @@ pub mod run;
 pub mod schedule;
 mod snapshot;
 mod stage;
-pub mod stats;
 pub mod store;
 pub mod summary;
 

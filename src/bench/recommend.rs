@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::stats::{Proportion, SIGNIFICANCE, sign_test};
 use super::store::Results;
 use super::summary::sample::{Arm, whole_cost};
 use super::summary::{Warning, Wins};
 use super::trial::{ScopeRule, Trial};
 use crate::catalog::{Setting, Usd};
+use crate::stats::{Proportion, SIGNIFICANCE, sign_test};
 
 /// How probable each part of "enough" must be.
 pub const CONFIDENCE: f64 = 0.95;

@@ -13,7 +13,7 @@ use super::manifest::{Design, TaskDesign, digest};
 use super::snapshot::{Snapshot, Source};
 use super::trial::{Axis, ScopeRule};
 use super::{BenchError, Experiment};
-use crate::dispatch::gate::{Gate, GateError, GateResult};
+use crate::run::gate::{Gate, GateError, GateResult};
 use crate::sys::process::Cancel;
 
 /// Every task of an experiment, ready to be run.

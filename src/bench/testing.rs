@@ -8,7 +8,7 @@ use super::schedule::Slot;
 use super::store::{Results, Trials};
 use super::trial::{Attempt, Axes, CheckResult, Trial};
 use crate::catalog::{PriceList, Setting, Tokens, Usd};
-use crate::ledger::Tally;
+use crate::model::Tally;
 
 pub fn design(settings: &[&str], tasks: usize, repeats: u32) -> Design {
     let task = |number| TaskDesign {

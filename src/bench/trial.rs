@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::{Design, digest};
 use super::schedule::Slot;
+use crate::agents::codex::{Home, instructions};
 use crate::catalog::Setting;
-use crate::codex::{Home, instructions};
-use crate::dispatch::Failure;
-use crate::ledger::Tally;
+use crate::model::Tally;
+use crate::run::Failure;
 use crate::sys::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

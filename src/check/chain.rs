@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::codex::config::{Config, Scope, Trust};
-use crate::codex::instructions::Chain;
+use crate::agents::codex::config::{Config, Scope, Trust};
+use crate::agents::codex::instructions::Chain;
 use crate::sys::text;
 
 #[derive(Debug, Serialize)]

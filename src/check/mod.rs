@@ -22,13 +22,13 @@ pub use repair::{Repair, repairs};
 pub use rule::{Catalogue, Description, Rule, Severity};
 use setup::{Instructions, Setup};
 
+use crate::agents::codex::Home;
+use crate::agents::codex::config::Config;
+use crate::agents::codex::instructions::Chain;
+use crate::agents::codex::presets::Presets;
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::catalog::prices::price_day;
-use crate::codex::Home;
-use crate::codex::config::Config;
-use crate::codex::instructions::Chain;
-use crate::codex::presets::Presets;
 use crate::sys::text::{self as files, Place};
 
 /// What a setup is judged against.

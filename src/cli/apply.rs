@@ -2,9 +2,9 @@
 
 use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program::{self, Program};
 use crate::catalog::models::{Models, Source};
-use crate::codex::config::Config;
-use crate::codex::program::{self, Program};
 use crate::error::Hinted;
 use crate::policy::{self, Notice, Plan, Policy, Scope};
 use crate::report::changes::ChangeReport;

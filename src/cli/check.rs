@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, Context, Failure, Outcome};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program;
 use crate::audit;
 use crate::check::chain::Listing;
 use crate::check::{self, Catalogue, Findings, Rule, Severity, Surroundings};
-use crate::codex::config::Config;
-use crate::codex::program;
 use crate::error::nearest;
 use crate::report::changes::ChangeReport;
 use crate::report::check::{ChainReport, CheckReport, Manual, github, sarif, snippets};

@@ -6,10 +6,10 @@ use std::path::{self, PathBuf};
 use etcetera::BaseStrategy;
 
 use super::failure::Failure;
+use crate::agents::codex::Home;
+use crate::agents::codex::config::Config;
 use crate::catalog::PriceList;
 use crate::catalog::prices::PriceFile;
-use crate::codex::Home;
-use crate::codex::config::Config;
 use crate::sys::text;
 
 #[derive(Debug, Default, clap::Args)]
@@ -95,6 +95,19 @@ impl Context {
             None => text::optional(PriceFile::read(&self.home().own_prices()))?,
         };
         Ok(PriceList::new(downloaded, own))
+    }
+
+    /// The folder of the ledger's database.
+    pub fn data_folder(&self) -> Option<PathBuf> {
+        let standard = || {
+            Some(
+                etcetera::choose_base_strategy()
+                    .ok()?
+                    .data_dir()
+                    .join("spawnwise"),
+            )
+        };
+        path_variable("SPAWNWISE_DATA_DIR").or_else(standard)
     }
 
     /// The folder for what can be worked out again. It is kept out of Codex's home, which may be

@@ -6,14 +6,14 @@ use std::path::Path;
 use super::output::{self, FormatArgs};
 use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, Context, Failure, Outcome};
-use crate::codex::config::Config;
-use crate::dispatch::exec::{self, Exec, Rung};
-use crate::dispatch::gate::Gate;
-use crate::dispatch::runner::{Job, Sandbox};
-use crate::dispatch::store::Store;
+use crate::agents::codex::config::Config;
+use crate::exec::{self, Exec, Rung};
 use crate::policy::Policy;
 use crate::report::exec::{Done, Preview};
 use crate::report::json;
+use crate::run::gate::Gate;
+use crate::run::runner::{Job, Sandbox};
+use crate::run::store::Store;
 use crate::sys::edit;
 
 /// Codex refuses a longer prompt.

@@ -4,10 +4,11 @@ use clap::builder::NonEmptyStringValueParser as NonEmpty;
 
 use super::output::FormatArgs;
 use super::{Answer, Context, Outcome};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program;
+use crate::agents::codex::spawn::Parent;
 use crate::catalog::Setting;
-use crate::codex::config::Config;
-use crate::codex::spawn::Parent;
-use crate::codex::{History, SpawnRequest, program};
+use crate::model::{History, SpawnRequest};
 use crate::probe::{self, Setup};
 
 /// Say what a spawn would run on here, and which line decides it

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 
 use super::{Answer, Context, Failure, Outcome, SharedArgs, output};
-use crate::codex::Home;
-use crate::codex::hooks::{HookInput, HookOutput};
+use crate::agents::codex::Home;
+use crate::agents::codex::hooks::{HookInput, HookOutput};
 use crate::policy::hook::{self, Surroundings};
 use crate::policy::warnings::{HookWarning, Trouble};
 

@@ -2,8 +2,8 @@
 
 use super::output::FormatArgs;
 use super::{Answer, Context, Failure, Outcome};
-use crate::codex::config::Config;
-use crate::codex::program;
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program;
 use crate::error::Hinted;
 use crate::policy::{self, Language, Policy, Scope};
 use crate::report::changes::ChangeReport;

@@ -8,7 +8,8 @@ use jiff::tz::TimeZone;
 
 use super::{Context, Failure, output};
 use crate::catalog::PriceList;
-use crate::ledger::{Bound, Filter, Ledger, Notice, Progress, ProjectFilter, Reader};
+use crate::ledger::{Bound, Filter, Ledger, Progress, ProjectFilter, Reader};
+use crate::model::Notice;
 
 /// A scan that ends sooner than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);

@@ -20,13 +20,17 @@ mod output;
 mod plan;
 mod prices;
 mod probe;
+mod profile;
+mod quota;
 #[cfg(test)]
 mod reference;
 mod remove;
 mod review;
+mod routes;
 mod run_args;
 mod schema;
 mod setup;
+mod status;
 mod tree;
 mod usage;
 mod watch;
@@ -60,13 +64,17 @@ Examples:
 #[derive(Debug, Subcommand)]
 enum Command {
     Audit(audit::Args),
+    Profile(profile::Args),
     Usage(usage::Args),
     Tree(tree::Args),
+    Quota(quota::Args),
+    Status(status::Args),
     Watch(watch::Args),
     Setup(setup::Args),
     Init(init::Args),
     Apply(apply::Args),
     Remove(remove::Args),
+    Routes(routes::Args),
     Explain(explain::Args),
     Hook(hook::Args),
     Check(check::Args),
@@ -87,13 +95,17 @@ impl Command {
     fn run(self, context: &Context) -> Outcome {
         match self {
             Self::Audit(args) => audit::run(args, context),
+            Self::Profile(args) => profile::run(args, context),
             Self::Usage(args) => usage::run(args, context),
             Self::Tree(args) => tree::run(args, context),
+            Self::Quota(args) => quota::run(args, context),
+            Self::Status(args) => status::run(args, context),
             Self::Watch(args) => watch::run(args, context),
             Self::Setup(args) => setup::run(args, context),
             Self::Init(args) => init::run(args, context),
             Self::Apply(args) => apply::run(args, context),
             Self::Remove(args) => remove::run(args, context),
+            Self::Routes(args) => routes::run(args, context),
             Self::Explain(args) => explain::run(args, context),
             Self::Hook(args) => hook::run(args, context),
             Self::Check(args) => check::run(args, context),

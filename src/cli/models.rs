@@ -3,9 +3,9 @@
 use super::output::{Format, FormatArgs, offer};
 use super::prices::today;
 use super::{Answer, Context, Failure, Outcome};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program;
 use crate::catalog::models::{Model, Models};
-use crate::codex::config::Config;
-use crate::codex::program;
 use crate::estimate::models::compare;
 use crate::policy::Policy;
 

@@ -2,8 +2,8 @@
 
 use super::output::FormatArgs;
 use super::{Context, Failure, Outcome};
-use crate::codex::config::{Config, Override};
-use crate::codex::program::Program;
+use crate::agents::codex::config::{Config, Override};
+use crate::agents::codex::program::Program;
 use crate::probe::{Probe, Prober, Setup};
 use crate::sys::process::Cancel;
 

@@ -2,7 +2,7 @@
 
 use super::output::FormatArgs;
 use super::{Answer, Context, Outcome};
-use crate::codex::config::Config;
+use crate::agents::codex::config::Config;
 use crate::policy::{Notice, Plan, RenderError, Scope};
 use crate::report::changes::ChangeReport;
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use super::output::{self, FormatArgs};
 use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, Context, Failure, Outcome};
-use crate::codex::config::Config;
-use crate::dispatch::review::{self, Lens, Packet, Review, Reviewer, Target, Verdict};
-use crate::dispatch::store::Store;
+use crate::agents::codex::config::Config;
 use crate::error::Hinted;
 use crate::policy::Policy;
 use crate::report::review::{Done, Preview};
+use crate::review::{self, Lens, Packet, Review, Reviewer, Target, Verdict};
+use crate::run::store::Store;
 use crate::sys::git::Git;
 use crate::sys::{edit, text};
 

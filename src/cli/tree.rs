@@ -5,8 +5,9 @@ use std::path::Path;
 use super::logs::{self, LogArgs};
 use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
+use crate::ledger::Selection;
 use crate::ledger::tree::Tree;
-use crate::ledger::{Selection, Thread};
+use crate::model::Thread;
 
 /// Show one session's agents: what each ran on, why, and what it cost
 #[derive(Debug, clap::Args)]

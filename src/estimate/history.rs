@@ -6,7 +6,8 @@ use jiff::civil::Date;
 use super::{Error, UnitCost};
 use crate::catalog::models::Models;
 use crate::catalog::{PriceList, Setting, Tier, Tokens, Usd};
-use crate::ledger::{Kind, Ledger};
+use crate::ledger::Ledger;
+use crate::model::Kind;
 
 /// Past subagents, to be priced at today's rates.
 pub struct History<'a> {

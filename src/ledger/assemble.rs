@@ -7,12 +7,13 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::digest::{Compaction, Digest, Evidence, LoggedRequest, LoggedSpawn};
-use super::{Ledger, Request, Span, Spawn, Thread, Warning, lineage};
 use crate::catalog::PriceList;
 use crate::catalog::prices::Price;
-use crate::codex::History;
-use crate::codex::log::{Header, Kind};
+use crate::ledger::{Ledger, lineage};
+use crate::model::{
+    Compaction, Digest, Evidence, Header, History, Kind, LoggedRequest, LoggedSpawn, Request, Span,
+    Spawn, Thread, Warning,
+};
 
 /// The logs of one thread: copies in several homes, or the further files of a reverted thread.
 struct Logs<'a> {
@@ -135,6 +136,10 @@ impl<'a> Logs<'a> {
                 .digests()
                 .flat_map(|digest| digest.quotas.iter().copied())
                 .collect(),
+            contexts: self
+                .digests()
+                .map(|digest| digest.context.clone())
+                .collect(),
             unlogged_compactions: self
                 .digests()
                 .map(|digest| digest.unlogged_compactions)
@@ -249,6 +254,12 @@ impl<'a> Logs<'a> {
                 is_outside_total: position.is_none()
                     || logged.compaction == Some(Compaction::Server),
                 is_inferred: logged.evidence == Evidence::Growth,
+                place: position
+                    .zip(self.digests().position(|own| std::ptr::eq(own, digest)))
+                    .map(|(position, log)| crate::model::LogPlace {
+                        log: log as u32,
+                        position: position as u32,
+                    }),
             };
             let day = |request: &Request| request.at.as_second().div_euclid(24 * 3600);
             let same_price = |last: &Request| {

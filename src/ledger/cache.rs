@@ -8,8 +8,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tempfile::NamedTempFile;
 
-use super::digester::fingerprint;
-use super::scan::Scan;
+use crate::agents::codex::log::Scan;
+use crate::agents::codex::log::fingerprint;
 
 /// Raise this with any change to what a scan holds, or to how it counts.
 const FORMAT_VERSION: u32 = 1;

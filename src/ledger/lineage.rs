@@ -2,8 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Thread, Warning};
-use crate::codex::log::{Header, Kind};
+use crate::model::{Header, Kind, Thread, Warning};
 
 /// Far deeper than agents nest. It bounds every walk of a tree.
 const MOST_DEPTH: u32 = 50;

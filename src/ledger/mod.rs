@@ -5,31 +5,20 @@
 
 mod assemble;
 mod cache;
-mod counter;
-mod digest;
-mod digester;
 mod filter;
 mod lineage;
 mod quota;
 mod reader;
-mod scan;
 mod selection;
-mod tally;
-mod thread;
 pub mod tree;
 pub mod usage;
-mod warning;
 
-pub use digest::{Conditions, Edit, Span};
 pub use filter::{Bound, Filter, ProjectFilter, names};
 pub use quota::{Limit, QuotaPoints, quota_points};
 pub use reader::{Follower, Progress, Reader};
 pub use selection::Selection;
-pub use tally::Tally;
-pub use thread::{Request, Spawn, Thread};
-pub use warning::{Notice, Warning};
 
-pub use crate::codex::log::{Kind, Quota};
+use crate::model::{Quota, Tally, Thread, Warning};
 
 /// Every thread that was read, with each of its requests counted once.
 #[derive(Clone, Debug, Default)]

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::Selection;
+use crate::ledger::Selection;
 
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(30);
 /// The logged end of one period wanders by this many seconds at most.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Filter, Ledger, Notice, Request, Thread, Warning};
 use crate::catalog::{PriceList, Tier};
+use crate::ledger::{Filter, Ledger};
+use crate::model::{Notice, Request, Thread, Warning};
 
 /// The rest of the ledger stays within reach, since a request is judged by what came before it.
 #[derive(Clone, Copy, Debug)]

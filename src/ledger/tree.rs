@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Conditions, Kind, Ledger, Notice, Selection, Tally, Thread};
 use crate::catalog::Tier;
-use crate::codex::{History, SpawnRequest};
 use crate::error::Hinted;
+use crate::ledger::{Ledger, Selection};
+use crate::model::{Conditions, History, Kind, Notice, SpawnRequest, Tally, Thread};
 
 #[derive(Debug, Serialize)]
 pub struct Tree {
@@ -99,8 +99,9 @@ impl Thread {
 impl Tree {
     pub fn new(selection: Selection<'_>, root: &Thread, warnings: Vec<Notice>) -> Self {
         let requests = selection.ledger.family(root).flat_map(|thread| {
-            let is_hidden =
-                move |request: &&super::Request| !thread.is_root() || request.is_outside_total;
+            let is_hidden = move |request: &&crate::model::Request| {
+                !thread.is_root() || request.is_outside_total
+            };
             selection.requests_of(thread).iter().filter(is_hidden)
         });
         let hidden: Tally = requests.sum();

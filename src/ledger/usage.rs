@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Kind, Notice, Request, Selection, Tally, Thread};
 use crate::catalog::{Tier, Tokens, Usd};
+use crate::ledger::Selection;
+use crate::model::{Kind, Notice, Request, Tally, Thread};
 
 /// What stands for the role of a thread that ran under no preset.
 const NO_ROLE: &str = "none";

@@ -45,7 +45,7 @@ fn replace(item: &mut Item, value: impl Into<Value>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::codex::config::fixture::Fixture;
+    use crate::agents::codex::config::fixture::Fixture;
 
     #[test]
     fn only_the_two_values_change() {

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::error::{Mistake, PolicyError, Unknown};
 use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
+use crate::agents::codex::config::Config;
 use crate::catalog::models::Models;
-use crate::codex::config::Config;
 use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
 

@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::enforce::EnforceTable;
-use crate::codex::History;
+use crate::model::History;
 
 pub const VERSION: u32 = 1;
 /// Far more than a parent agent could choose among.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::catalog::{Setting, Usd};
-use crate::codex::{History, SpawnTool};
+use crate::model::{History, SpawnTool};
 
 /// Everything that is wrong with one call, so that a single resend can put it right.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::RouteTable;
 use crate::catalog::Setting;
-use crate::codex::History;
+use crate::model::History;
 
 /// What parts the route from the rest of a task's name.
 pub const SEPARATOR: &str = "__";

@@ -6,7 +6,7 @@ use super::defaults::DEFAULTS;
 use super::file::PolicyFile;
 use super::format::{MainTable, VERSION};
 use super::{Language, Policy, PolicyError, Route, Scope};
-use crate::codex::config::Config;
+use crate::agents::codex::config::Config;
 use crate::sys::edit::{Change, EditError};
 
 #[derive(Template)]

@@ -1,8 +1,8 @@
 //! The spawns that the scripted parent tries.
 
 use super::Setup;
-use crate::codex::spawn::Parent;
-use crate::codex::{History, SpawnRequest, SpawnTool};
+use crate::agents::codex::spawn::Parent;
+use crate::model::{History, SpawnRequest, SpawnTool};
 use crate::policy::{Mode, Policy, Route};
 
 pub(super) struct Trial {

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Obstacle, Setup};
+use crate::agents::codex::spawn::{Child, Parent, Refusal, Source, Sourced};
 use crate::catalog::models;
-use crate::codex::spawn::{Child, Parent, Refusal, Source, Sourced};
-use crate::codex::{SpawnRequest, SpawnTool};
 use crate::error::Hinted;
+use crate::model::{SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Objection, Origin, Policy, Verdict};
 use crate::sys::text::Place;
 

@@ -9,14 +9,14 @@ pub use explain::{Explanation, Fate, HookAction, explain};
 pub use obstacle::Obstacle;
 pub use wire::{Probe, Prober, Question};
 
+use crate::agents::codex::config::Config;
+use crate::agents::codex::hooks::{Hook, HookStatus, Hooks};
+use crate::agents::codex::instructions::{Chain, InstructionFile};
+use crate::agents::codex::presets::Presets;
+use crate::agents::codex::spawn::{self, Child, Parent, Refusal};
 use crate::catalog::Usd;
 use crate::catalog::models::Models;
-use crate::codex::config::Config;
-use crate::codex::hooks::{Hook, HookStatus, Hooks};
-use crate::codex::instructions::{Chain, InstructionFile};
-use crate::codex::presets::Presets;
-use crate::codex::spawn::{self, Child, Parent, Refusal};
-use crate::codex::{SpawnRequest, SpawnTool};
+use crate::model::{SpawnRequest, SpawnTool};
 use crate::policy::{self, Decision, Policy, PolicyError, Spawn, Standing};
 
 /// Everything that bears on a spawn in one folder.

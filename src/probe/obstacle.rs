@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::{Serialize, Serializer};
 
 use super::Setup;
+use crate::agents::codex::config::Trust;
+use crate::agents::codex::hooks::{Hook, HookStatus};
 use crate::catalog::models::{Models, Source};
-use crate::codex::config::Trust;
-use crate::codex::hooks::{Hook, HookStatus};
-use crate::codex::{SpawnRequest, SpawnTool};
 use crate::error::Hinted;
+use crate::model::{SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Mode, PolicyError, Verdict};
 use crate::sys::text::{self, Place};
 

@@ -8,10 +8,10 @@ use serde::{Serialize, Serializer};
 
 use super::cases::{self, Trial};
 use super::{Obstacle, Setup};
-use crate::codex::program::{Catalog, Program};
-use crate::codex::scripted::{Attempt, Rehearsal, ScriptedError};
-use crate::codex::spawn::Parent;
-use crate::codex::{History, SpawnRequest};
+use crate::agents::codex::program::{Catalog, Program};
+use crate::agents::codex::scripted::{Attempt, Rehearsal, ScriptedError};
+use crate::agents::codex::spawn::Parent;
+use crate::model::{History, SpawnRequest};
 use crate::policy::{Notice, Policy, Verdict};
 use crate::sys::process::Cancel;
 

@@ -11,7 +11,8 @@ use crate::audit::{
 };
 use crate::catalog::Usd;
 use crate::ledger::usage::Row;
-use crate::ledger::{Kind, Limit, Tally, names};
+use crate::ledger::{Limit, names};
+use crate::model::{Kind, Tally};
 
 const SESSIONS_SHOWN: usize = 5;
 const SETTINGS_SHOWN: usize = 3;

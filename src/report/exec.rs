@@ -5,9 +5,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
-use crate::dispatch::exec::{Attempt, AttemptResult, Exec, Outcome, Rung};
-use crate::dispatch::runner::Sandbox;
-use crate::ledger::Tally;
+use crate::exec::{Attempt, AttemptResult, Exec, Outcome, Rung};
+use crate::model::Tally;
+use crate::run::runner::Sandbox;
 
 /// The end of a gate's output, where a test runner sums up. The saved result has more.
 const GATE_LINES_SHOWN: usize = 20;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use super::{Document, Report, Tone};
-use crate::codex::spawn::{Child, Sourced};
+use crate::agents::codex::spawn::{Child, Sourced};
 use crate::error::Hinted;
 use crate::probe::{Explanation, Fate, HookAction, Obstacle};
 use crate::sys::text::Place;

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Cell, Document, Table, Tone};
 use super::terminal::{safe, safe_lines};
-use crate::dispatch::answer::fenced_verbatim;
+use crate::run::answer::fenced_verbatim;
 
 pub fn render(document: &Document) -> String {
     let blocks: Vec<String> = document.blocks.iter().map(block).collect();

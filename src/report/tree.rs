@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
-use crate::codex::History;
+use crate::ledger::names;
 use crate::ledger::tree::{Node, Source, Tree};
-use crate::ledger::{Kind, names};
+use crate::model::{History, Kind};
 
 impl Report for Tree {
     fn document(&self) -> Document {

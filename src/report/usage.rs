@@ -3,8 +3,8 @@
 use clap::ValueEnum;
 
 use super::{Column, Document, Report, Table, words};
-use crate::ledger::Tally;
 use crate::ledger::usage::{Dimension, Usage};
+use crate::model::Tally;
 
 impl Report for Usage {
     fn document(&self) -> Document {

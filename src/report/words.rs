@@ -5,7 +5,7 @@ use std::time::Duration;
 
 pub use crate::catalog::thousands;
 use crate::catalog::{Tier, Usd};
-use crate::ledger::Tally;
+use crate::model::Tally;
 
 /// What stands in for a figure that does not exist.
 pub const NONE: &str = "-";

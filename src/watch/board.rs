@@ -7,11 +7,12 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use crate::agents::codex::Home;
 use crate::audit::{QuotaReading, Setup};
 use crate::catalog::{PriceList, Tier, Usd};
-use crate::codex::{History, Home};
 use crate::ledger::tree::{Node, Source};
-use crate::ledger::{Filter, Kind, Ledger, Notice, Selection, Tally, Thread};
+use crate::ledger::{Filter, Ledger, Selection};
+use crate::model::{History, Kind, Notice, Tally, Thread};
 use crate::policy::Mode;
 
 /// A log says nothing of being killed, so a turn that is quiet for this long is in doubt.
@@ -145,7 +146,7 @@ impl Survey<'_> {
         let mut setups = HashMap::default();
         let mut sessions = Vec::new();
         for root in roots.iter().filter(|root| !self.is_settling(root)) {
-            let Some(home) = root.home(self.homes) else {
+            let Some(home) = Home::of_log(&root.log, self.homes) else {
                 continue;
             };
             let setup = setups

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Agent, Board, Session};
 use crate::audit::{QuotaReading, QuotaWindow};
-use crate::ledger::Notice;
+use crate::model::Notice;
 
 #[derive(Debug, Serialize)]
 pub struct Event<'a> {

@@ -9,7 +9,8 @@ use jiff::Timestamp;
 use super::State;
 use super::board::last_heard;
 use crate::ledger::tree::LookupError;
-use crate::ledger::{Follower, Ledger, Thread};
+use crate::ledger::{Follower, Ledger};
+use crate::model::Thread;
 
 /// A session is active for this long after its last record.
 const ACTIVE_FOR: Duration = Duration::from_secs(30 * 60);

@@ -15,10 +15,11 @@ pub use board::{Agent, Board, Session, State};
 pub use event::events;
 pub use focus::Scope;
 
+use crate::agents::codex::Home;
 use crate::catalog::PriceList;
-use crate::codex::Home;
 use crate::ledger::tree::LookupError;
-use crate::ledger::{Follower, Ledger, Notice};
+use crate::ledger::{Follower, Ledger};
+use crate::model::Notice;
 use focus::Focus;
 
 /// How often to poll, for a change to show well within a second.

@@ -23,9 +23,13 @@ mod plan;
 mod policy;
 mod prices;
 mod probe;
+mod profile;
+mod quota;
 mod review;
+mod routes;
 mod sample;
 mod setup;
+mod status;
 mod support;
 #[path = "../../src/testing.rs"]
 mod testing;

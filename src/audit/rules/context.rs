@@ -7,8 +7,7 @@ use crate::audit::bill::Relief;
 use crate::audit::case::{Case, Observation};
 use crate::catalog::prices::LONG_CONTEXT_TOKENS;
 use crate::catalog::thousands;
-use crate::codex::History;
-use crate::ledger::{Kind, Request};
+use crate::model::{History, Kind, Request};
 
 /// A cached prefix lasts at least this long.
 const CACHE_LIFE: SignedDuration = SignedDuration::from_mins(30);

@@ -5,8 +5,9 @@ use crate::audit::bill::Relief;
 use crate::audit::case::{Case, Observation};
 use crate::audit::setup::{Setup, agrees};
 use crate::catalog::Tier;
+use crate::ledger::Ledger;
 use crate::ledger::tree::Source;
-use crate::ledger::{Ledger, Thread};
+use crate::model::Thread;
 use crate::policy::{Standing, Verdict};
 
 pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {

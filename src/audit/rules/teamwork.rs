@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::requests;
 use crate::audit::bill::Relief;
 use crate::audit::case::{Case, Observation};
-use crate::ledger::{Edit, Span, Thread};
+use crate::model::{Edit, Span, Thread};
 
 const FILES_NAMED: usize = 3;
 

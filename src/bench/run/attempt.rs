@@ -15,9 +15,9 @@ use crate::bench::judge::{Evidence, Known};
 use crate::bench::schedule::slug;
 use crate::bench::stage::Stage;
 use crate::bench::trial::{Attempt, Axis, Running, Step, Trial};
-use crate::dispatch::runner::{Job, Run, Sandbox};
-use crate::dispatch::{Failure, FailureKind};
-use crate::ledger::Tally;
+use crate::model::Tally;
+use crate::run::runner::{Job, Run, Sandbox};
+use crate::run::{Failure, FailureKind};
 use crate::sys::edit;
 
 /// Codex lists the user's own skills even when it ignores their config. An experiment's overrides

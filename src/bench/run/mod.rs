@@ -21,9 +21,9 @@ use super::schedule::Slot;
 use super::store::{Store, Trials};
 use super::trial::{Attempt, Conditions, Running, ScopeRule, Setback, Trial};
 use crate::catalog::{Setting, Usd};
-use crate::dispatch::runner::Runner;
-use crate::dispatch::{Failure, FailureKind};
-use crate::ledger::Tally;
+use crate::model::Tally;
+use crate::run::runner::Runner;
+use crate::run::{Failure, FailureKind};
 
 /// The waits before an attempt that met an outage is made again. Codex has already retried by then.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];

@@ -5,10 +5,10 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::sample::{Arm, Outcome, Wins, whole_cost};
-use crate::bench::stats::{Proportion, Spread};
 use crate::bench::trial::{Attempt, Axes, ScopeRule};
 use crate::catalog::{Setting, Usd};
-use crate::ledger::Tally;
+use crate::model::Tally;
+use crate::stats::{Proportion, Spread};
 
 /// What is reported alike for a setting, a task, a cell and a strategy.
 #[derive(Debug, Serialize)]

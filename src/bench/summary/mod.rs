@@ -19,7 +19,7 @@ use super::schedule::Slot;
 use super::store::Results;
 use super::trial::{ScopeRule, Trial};
 use crate::catalog::Setting;
-use crate::ledger::Tally;
+use crate::model::Tally;
 use sample::{Arm, Outcome};
 
 /// The data of `bench report`. Settings, tasks and cells are of the planned first attempts.

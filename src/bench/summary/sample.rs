@@ -5,11 +5,11 @@ use std::cmp::Ordering;
 use serde::Serialize;
 
 use crate::bench::schedule::Slot;
-use crate::bench::stats::{SIGNIFICANCE, sign_test};
 use crate::bench::store::Results;
 use crate::bench::trial::{Attempt, ScopeRule, Trial};
 use crate::catalog::{Setting, Usd};
-use crate::ledger::Tally;
+use crate::model::Tally;
+use crate::stats::{SIGNIFICANCE, sign_test};
 
 /// A first attempt, with the rounds of one repair if it is seen as part of a strategy.
 #[derive(Clone, Debug)]

@@ -1,8 +1,8 @@
 //! Settings in `config.toml` that do not do what they seem to.
 
+use crate::agents::codex::config::{self, Trust};
+use crate::agents::codex::{hooks, instructions, presets};
 use crate::check::{Diagnostic, Rule, Setup};
-use crate::codex::config::{self, Trust};
-use crate::codex::{hooks, instructions, presets};
 
 pub fn ineffective_switches(setup: &Setup) -> Vec<Diagnostic> {
     if !setup.can_spawn() {

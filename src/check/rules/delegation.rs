@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use crate::agents::codex::config::Scope;
 use crate::check::setup::Instructions;
 use crate::check::text::delegation::{asks_for_clean_context, first_mention};
 use crate::check::{Diagnostic, Rule, Setup, Severity};
-use crate::codex::SpawnTool;
-use crate::codex::config::Scope;
+use crate::model::SpawnTool;
 use crate::sys::text;
 
 const CLAUDE_FILE: &str = "CLAUDE.md";

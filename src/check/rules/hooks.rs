@@ -5,8 +5,8 @@ use std::path::Path;
 use jiff::SignedDuration;
 use regex::Regex;
 
+use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
-use crate::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::policy::warnings::HookWarning;
 use crate::policy::{self, Mode, Policy, Scope};
 use crate::sys::text::{self, Place};

@@ -2,9 +2,9 @@
 
 use crate::catalog::thousands;
 
+use crate::agents::codex::config::Scope;
+use crate::agents::codex::instructions::{FILE_NAME, OVERRIDE_NAME};
 use crate::check::{Diagnostic, Rule, Setup};
-use crate::codex::config::Scope;
-use crate::codex::instructions::{FILE_NAME, OVERRIDE_NAME};
 use crate::sys::text::Place;
 
 pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {

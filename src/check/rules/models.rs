@@ -1,13 +1,13 @@
 //! Every model and effort that the setup names, held against Codex's catalog.
 
 use super::presets::pins;
+use crate::agents::codex::config::{Located, TomlFile};
 use crate::catalog::PriceList;
 use crate::catalog::models::{Model, Models};
 use crate::check::setup::Instructions;
 use crate::check::text::tables;
 use crate::check::text::words::{Word, letters};
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
-use crate::codex::config::{Located, TomlFile};
 use crate::error::nearest;
 
 /// The effort that turns on eager delegation.

@@ -1,10 +1,10 @@
 //! Subagents that get a model or an effort that nobody chose for them.
 
+use crate::agents::codex::config::{self, Located};
+use crate::agents::codex::spawn::{self, Refusal, Sourced};
 use crate::catalog::Usd;
 use crate::check::{Diagnostic, Rule, Setup, Severity};
-use crate::codex::config::{self, Located};
-use crate::codex::spawn::{self, Refusal, Sourced};
-use crate::codex::{History, SpawnRequest};
+use crate::model::{History, SpawnRequest};
 
 /// This effort and those above it count as high.
 const HIGH: &str = "high";

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::agents::codex::config::{self, Located, TomlFile, Trust};
+use crate::agents::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
 use crate::check::text::words::words;
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
-use crate::codex::config::{self, Located, TomlFile, Trust};
-use crate::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
 use crate::error::Hinted;
 use crate::policy;
 use crate::sys::text;

@@ -3,8 +3,8 @@
 
 use toml_edit::Item;
 
+use crate::agents::codex::config::TomlFile;
 use crate::check::{Diagnostic, Rule, Setup};
-use crate::codex::config::TomlFile;
 
 /// A kind of value, as the user is told of it.
 struct Kind(&'static str, fn(&Item) -> bool);

@@ -5,7 +5,7 @@ mod run;
 mod tasks;
 
 use super::{Context, Failure, Outcome};
-use crate::codex::config::Config;
+use crate::agents::codex::config::Config;
 use crate::policy::Policy;
 
 /// Where the experiment is, unless the user names another file.

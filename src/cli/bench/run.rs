@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::builder::TypedValueParser;
 
 use super::DEFAULT_FILE;
+use crate::agents::codex::Home;
+use crate::agents::codex::config::Config;
 use crate::bench::experiment::Count;
 use crate::bench::run::Pending;
 use crate::bench::schedule::Shard;
@@ -16,9 +18,7 @@ use crate::bench::{Experiment, Stages};
 use crate::catalog::Usd;
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, Context, Outcome, run_args};
-use crate::codex::Home;
-use crate::codex::config::Config;
-use crate::dispatch::FailureKind;
+use crate::run::FailureKind;
 use crate::sys::process::Cancel;
 
 /// Run an experiment's trials, or those that an earlier run left undone

@@ -1,9 +1,9 @@
 //! `ROUTE|MODEL:EFFORT`, as the user names what a job runs on.
 
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program;
 use crate::catalog::Setting;
 use crate::cli::{Context, Failure, output};
-use crate::codex::config::Config;
-use crate::codex::program;
 use crate::policy::{Policy, Route};
 
 pub struct Choice<'a> {

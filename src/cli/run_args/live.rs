@@ -8,11 +8,11 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::cli::output;
-use crate::dispatch::progress::{Progress, Update};
-use crate::ledger::Tally;
+use crate::model::Tally;
 use crate::report::exec::tokens_and_cost;
 use crate::report::terminal::{elide, safe};
 use crate::report::words;
+use crate::run::progress::{Progress, Update};
 
 const REDRAW: Duration = Duration::from_millis(120);
 /// The columns that a command may take in a log.

@@ -12,10 +12,10 @@ pub use choice::{Choice, check_settings};
 
 use super::output::{self, Format, FormatArgs};
 use super::{Context, Failure, Outcome};
+use crate::agents::codex::Home;
+use crate::agents::codex::program::Program;
 use crate::catalog::{PriceList, Usd};
-use crate::codex::Home;
-use crate::codex::program::Program;
-use crate::dispatch::{self, runner::Runner};
+use crate::run::{self, runner::Runner};
 use crate::sys::process::Cancel;
 
 #[derive(Debug, clap::Args)]
@@ -68,7 +68,7 @@ fn attended(runner: Runner, budget: Option<Usd>) -> Runner {
 
 /// Ends a command whose report is printed. After an outage it could not run; after any other
 /// failure it ran, and the answer is no.
-pub fn conclude(ok: bool, failure: Option<&dispatch::Failure>) -> Outcome {
+pub fn conclude(ok: bool, failure: Option<&run::Failure>) -> Outcome {
     match failure {
         Some(failure) if failure.kind.is_outage() => return Err(failure.clone().into()),
         Some(failure) => output::fail(&failure.clone().into()),

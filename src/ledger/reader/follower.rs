@@ -7,11 +7,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::Reader;
 use super::listing::Listing;
+use crate::agents::codex::Home;
+use crate::agents::codex::log::LogFile;
 use crate::catalog::PriceList;
-use crate::codex::Home;
-use crate::codex::log::{Header, LogFile};
+use crate::ledger::Ledger;
 use crate::ledger::tree::{LookupError, part_of_id};
-use crate::ledger::{Ledger, Warning};
+use crate::model::{Header, Warning};
 
 /// Any log that is younger than a resumed session may be part of it. The search goes on for this
 /// long at a time, oldest first, so that the session shows at once in a home of any size.

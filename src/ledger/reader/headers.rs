@@ -6,7 +6,8 @@ use std::time::Instant;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::codex::log::{self, Header, LogFile, birth};
+use crate::agents::codex::log::{self, LogFile, birth};
+use crate::model::Header;
 
 /// So many first lines are read between two looks at the clock.
 const BATCH: usize = 64;

@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::find;
-use crate::codex::Home;
-use crate::codex::log::LogFile;
-use crate::ledger::Warning;
-use crate::ledger::scan::Stamp;
+use crate::agents::codex::Home;
+use crate::agents::codex::log::LogFile;
+use crate::agents::codex::log::Stamp;
+use crate::model::Warning;
 
 /// So many of the logs that were written last are looked at in every poll.
 const LATEST_LOGS: usize = 48;

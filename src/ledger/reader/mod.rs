@@ -13,11 +13,12 @@ pub use follower::Follower;
 use headers::Headers;
 
 use super::cache::{Cache, Scans};
-use super::scan::Scan;
-use super::{Ledger, Warning, assemble};
+use crate::agents::codex::Home;
+use crate::agents::codex::log::Scan;
+use crate::agents::codex::log::{self, LogFile};
 use crate::catalog::PriceList;
-use crate::codex::Home;
-use crate::codex::log::{self, LogFile};
+use crate::ledger::{Ledger, assemble};
+use crate::model::Warning;
 
 /// Reads some logs, as often as wanted. Each time it reads only what was appended.
 #[derive(Debug)]

@@ -4,10 +4,10 @@
 use super::enforce::{Enforce, Explicit, Mode, OnFork};
 use super::objection::{Objection, Reason};
 use super::{Policy, Route};
+use crate::agents::codex::presets::{Preset, Presets};
 use crate::catalog::models::Models;
 use crate::catalog::{Setting, Usd};
-use crate::codex::presets::{Preset, Presets};
-use crate::codex::{History, SpawnRequest, SpawnTool};
+use crate::model::{History, SpawnRequest, SpawnTool};
 
 /// A spawn, with all that bears on it.
 #[derive(Clone, Copy)]

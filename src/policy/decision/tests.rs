@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::codex::config::fixture::Fixture;
+use crate::agents::codex::config::fixture::Fixture;
 use crate::policy::testing::merged;
 
 const SOL: &str = "gpt-6.1-sol";

@@ -5,9 +5,9 @@
 use std::path::PathBuf;
 
 use super::Surroundings;
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program::{Catalog, Program};
 use crate::catalog::models::Models;
-use crate::codex::config::Config;
-use crate::codex::program::{Catalog, Program};
 use crate::sys::{edit, text};
 
 /// The format's version is in the name.

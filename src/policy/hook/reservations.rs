@@ -11,9 +11,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::codex::Home;
-use crate::codex::hooks::HookInput;
-use crate::codex::log::{self, Kind};
+use crate::agents::codex::Home;
+use crate::agents::codex::hooks::HookInput;
+use crate::agents::codex::log::{self};
+use crate::model::Kind;
 
 /// The format's version is in the name, so that no release misreads another's files.
 const FOLDER: &str = "children-v1";

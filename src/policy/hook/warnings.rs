@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::codex::Home;
-use crate::codex::hooks::HookInput;
+use crate::agents::codex::Home;
+use crate::agents::codex::hooks::HookInput;
 use crate::error::Hinted;
 use crate::policy::{Objection, PolicyError};
 use crate::sys::text;

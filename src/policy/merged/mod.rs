@@ -14,9 +14,9 @@ use super::error::{Mistake, PolicyError, Unknown};
 use super::file::{PolicyFile, Scope};
 use super::format::{Contents, Language};
 use super::route::{Route, SEPARATOR, same_name};
+use crate::agents::codex::config::{Config, Trust};
 use crate::catalog::models::Models;
-use crate::codex::History;
-use crate::codex::config::{Config, Trust};
+use crate::model::History;
 use crate::sys::text::Place;
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::codex::config::fixture::Fixture;
+use crate::agents::codex::config::fixture::Fixture;
 use crate::error::Hinted;
 use crate::policy::Mode;
 use crate::policy::testing::merged;

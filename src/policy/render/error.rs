@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::codex::app_server::AppServerError;
+use crate::agents::codex::app_server::AppServerError;
 use crate::error::Hinted;
 use crate::policy::{PolicyError, Scope};
 use crate::sys::edit::EditError;

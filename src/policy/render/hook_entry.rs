@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::RenderError;
 use super::json_text::Container;
-use crate::codex::config::Config;
-use crate::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE};
 use crate::policy::Scope;
 use crate::sys::edit::Change;
 use crate::sys::text::{self, Place};

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Notice, Plan, RenderError, block, markers};
-use crate::codex::config::Config;
-use crate::codex::instructions::{self, FILE_NAME, OVERRIDE_NAME};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::instructions::{self, FILE_NAME, OVERRIDE_NAME};
 use crate::policy::{Policy, Scope};
 
 const CLAUDES_FILE: &str = "CLAUDE.md";

@@ -27,7 +27,7 @@ pub use trust::{check_trust_fits, trust_hook};
 
 use super::file::PolicyFile;
 use super::{Policy, Scope};
-use crate::codex::config::Config;
+use crate::agents::codex::config::Config;
 use crate::sys::edit::{Action, Changes, EditError};
 
 /// What `apply` or `remove` would do.

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::{hook_entry, trust};
+use crate::agents::codex::config::{Config, Trust};
+use crate::agents::codex::hooks::HookStatus;
+use crate::agents::codex::spawn;
 use crate::catalog::models::Models;
 use crate::catalog::thousands;
-use crate::codex::config::{Config, Trust};
-use crate::codex::hooks::HookStatus;
-use crate::codex::spawn;
 use crate::policy::{Policy, Scope};
 use crate::sys::text::Place;
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, value};
 
 use super::{Notice, Plan, RenderError};
-use crate::codex::config::Config;
-use crate::codex::presets::{FOLDER, Presets};
-use crate::codex::{History, SpawnRequest};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::presets::{FOLDER, Presets};
+use crate::model::{History, SpawnRequest};
 use crate::policy::{Language, Policy, Route};
 use crate::sys::edit::{Action, Change, Changes};
 

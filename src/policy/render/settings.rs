@@ -3,7 +3,7 @@
 
 use super::marked_toml::{self, Key};
 use super::{Plan, RenderError};
-use crate::codex::config::{self, Config};
+use crate::agents::codex::config::{self, Config};
 use crate::policy::Policy;
 use crate::policy::format::MainTable;
 

@@ -4,10 +4,10 @@ use toml_edit::{Key, Table};
 
 use super::marked_toml::{self, OUR_FILE, OUR_TABLE};
 use super::{Plan, RenderError, hook_entry};
-use crate::codex::app_server;
-use crate::codex::config::{self, Config};
-use crate::codex::hooks::{Hook, HookStatus, Hooks};
-use crate::codex::program::Program;
+use crate::agents::codex::app_server;
+use crate::agents::codex::config::{self, Config};
+use crate::agents::codex::hooks::{Hook, HookStatus, Hooks};
+use crate::agents::codex::program::Program;
 use crate::policy::Scope;
 use crate::sys::edit;
 use crate::sys::paths::real_path;

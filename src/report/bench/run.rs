@@ -2,11 +2,11 @@
 
 use super::dollars;
 use crate::bench::run::{Preview, RunReport};
-use crate::dispatch::FailureKind;
-use crate::ledger::Tally;
+use crate::model::Tally;
 use crate::report::exec::spending;
 use crate::report::words::{count, shell_word};
 use crate::report::{Column, Document, Report, Table, Tone};
+use crate::run::FailureKind;
 
 impl Report for Preview {
     fn document(&self) -> Document {

@@ -8,11 +8,11 @@ use super::tables::{
     WITH_RELATED, columns, converted, efficiency_table, pairs_table, score, table, wins_table,
 };
 use super::warn;
-use crate::bench::stats::SIGNIFICANCE;
 use crate::bench::summary::{CellRow, Figures, Summary, TaskRow};
 use crate::bench::trial::Attempt;
 use crate::report::words::{self, count};
 use crate::report::{Document, Report, Table};
+use crate::stats::SIGNIFICANCE;
 
 /// A summary, and how much of it to lay out.
 #[derive(Debug, Serialize)]

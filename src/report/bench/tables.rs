@@ -1,10 +1,10 @@
 //! The tables of `bench report`, which serve settings, tasks, cells and strategies alike.
 
 use super::{dollars, interval, seconds};
-use crate::bench::stats::Spread;
 use crate::bench::summary::{Conversions, Figures, Pair, Paired, SettingRow, Wins};
 use crate::report::words::{self, NONE, percent, tokens};
 use crate::report::{Column, Table};
+use crate::stats::Spread;
 
 /// A titled column, and how to fill it from a row's figures.
 pub type Measure = (&'static str, fn(&Figures) -> String);

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::shown;
+use crate::agents::codex::config::Scope;
 use crate::check::chain::Listing;
-use crate::codex::config::Scope;
 use crate::report::words::thousands;
 use crate::report::{Column, Document, Report, Table, Tone};
 

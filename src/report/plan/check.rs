@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::check::Severity;
-use crate::dispatch::plan::Assessment;
+use crate::plan::Assessment;
 use crate::report::words::{NONE, count};
 use crate::report::{Column, Document, Report, Table, Tone};
 

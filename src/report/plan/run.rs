@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::dispatch::plan::run::{FIX_ROUNDS, Line, Noted, Stop, Summary, TaskStatus};
-use crate::dispatch::review::{Certainty, Finding};
+use crate::plan::run::{FIX_ROUNDS, Line, Noted, Stop, Summary, TaskStatus};
 use crate::report::words::{self, NONE, count};
 use crate::report::{Column, Document, Report, Table, Tone};
+use crate::review::{Certainty, Finding};
 
 #[derive(Serialize)]
 pub struct Ran<'a> {

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value, json};
 
 use super::Done;
-use crate::dispatch::seconds;
+use crate::run::seconds;
 
 const VERSION: u32 = 1;
 

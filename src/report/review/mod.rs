@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::exec::spending;
 use super::{Cell, Column, Document, Report, Table, Tone, markdown, words};
-use crate::dispatch::review::{Certainty, Finding, Outcome, Part, Review, Severity, Verdict};
+use crate::review::{Certainty, Finding, Outcome, Part, Review, Severity, Verdict};
 
 #[derive(Serialize)]
 pub struct Done<'a> {

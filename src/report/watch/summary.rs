@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::Row;
 use crate::audit::QuotaWindow;
 use crate::catalog::Usd;
-use crate::ledger::Tally;
+use crate::model::Tally;
 use crate::report::terminal::elide;
 use crate::report::{Cell, Tone, words};
 use crate::watch::{Board, Scope, Session, State};

@@ -7,8 +7,9 @@ use indexmap::IndexSet;
 
 use super::timeline::Timeline;
 use crate::audit::{Audit, Finding, Overview, SessionTotal};
+use crate::ledger::Selection;
 use crate::ledger::tree::Node;
-use crate::ledger::{Selection, Thread};
+use crate::model::Thread;
 use crate::report::audit::{last_name, limits_of, points_column};
 use crate::report::html::table::{Layout, Rich};
 use crate::report::html::{Block, Cell, Table};

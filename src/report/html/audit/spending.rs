@@ -7,8 +7,9 @@ use jiff::civil::Date;
 
 use crate::catalog::Usd;
 use crate::catalog::models::Models;
+use crate::ledger::Selection;
 use crate::ledger::usage::{Dimension, Order, Row, group};
-use crate::ledger::{Kind, Selection, Tally};
+use crate::model::{Kind, Tally};
 use crate::report::html::chart::{Chart, Day, Series, Shares};
 use crate::report::html::table::{Layout, Rich};
 use crate::report::html::{Block, Cell, Page, Table};

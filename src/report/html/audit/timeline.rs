@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::ledger::Span;
+use crate::model::Span;
 
 const WIDTH: f64 = 1000.0;
 /// A session that is resumed the next day would otherwise be two slivers and a blank.

@@ -1,12 +1,12 @@
 //! The settings of an experiment side by side.
 
-use crate::bench::stats::Spread;
 use crate::bench::summary::{Figures, Summary};
 use crate::bench::trial::ScopeRule;
 use crate::catalog::Usd;
 use crate::report::bench::{interval, seconds};
 use crate::report::html::Block;
 use crate::report::html::chart::{Chart, Point, Range, RangeRow, Unit};
+use crate::stats::Spread;
 
 pub(super) fn completion(summary: &Summary) -> Block {
     Block::Chart(Chart::Ranges {

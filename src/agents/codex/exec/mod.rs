@@ -1,0 +1,178 @@
+//! `codex exec`: the arguments that pin a run down, and what the run says as it goes.
+
+mod event;
+mod turn_error;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use event::{Event, Item};
+pub use turn_error::TurnError;
+
+use super::config::Config;
+use super::release;
+use crate::catalog::Setting;
+
+/// The first release that we know not to trust a project merely because a run may write to it.
+const FIRST_TO_ASK_FOR_TRUST: [u64; 3] = [0, 177, 3];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sandbox {
+    ReadOnly,
+    WorkspaceWrite,
+}
+
+impl fmt::Display for Sandbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::ReadOnly => "read-only",
+            Self::WorkspaceWrite => "workspace-write",
+        })
+    }
+}
+
+/// One run of `codex exec`, which reads its prompt from standard input.
+#[derive(Debug)]
+pub struct Invocation<'a> {
+    pub setting: &'a Setting,
+    pub sandbox: Sandbox,
+    /// Absolute. Unless it is named, some releases resume a thread in its first folder.
+    pub dir: &'a Path,
+    pub resume: Option<&'a str>,
+    pub schema: Option<&'a Path>,
+    pub allow_subagents: bool,
+    pub ignore_user_config: bool,
+    /// A command that one of the user's `.rules` allows runs outside the sandbox.
+    pub ignore_rules: bool,
+    pub standard_tier: bool,
+    /// Further `KEY=VALUE` overrides. They cannot undo the fields above.
+    pub config: Vec<String>,
+}
+
+impl Invocation<'_> {
+    pub fn arguments(&self) -> Vec<OsString> {
+        let sandbox = format!("--sandbox={}", self.sandbox);
+        let mut arguments: Vec<OsString> = vec![
+            "exec".into(),
+            sandbox.into(),
+            "--cd".into(),
+            self.dir.into(),
+        ];
+        // `resume` takes neither of those, and some releases drop each `-c` that comes before it.
+        if let Some(thread) = self.resume {
+            arguments.extend(["resume".into(), thread.into()]);
+        }
+        let model = format!("--model={}", self.setting.model);
+        arguments.extend(["--json", "--skip-git-repo-check", &model].map(OsString::from));
+        if self.ignore_user_config {
+            arguments.push("--ignore-user-config".into());
+        }
+        if self.ignore_rules {
+            arguments.push("--ignore-rules".into());
+        }
+        if let Some(schema) = self.schema {
+            arguments.extend(["--output-schema".into(), schema.into()]);
+        }
+        for pair in self.config.iter().cloned().chain(self.pinned()) {
+            arguments.extend(["-c".into(), pair.into()]);
+        }
+        arguments.push("-".into());
+        arguments
+    }
+
+    fn pinned(&self) -> Vec<String> {
+        let mut pinned = vec![
+            format!("model_reasoning_effort={}", quoted(&self.setting.effort)),
+            // An approval, even an automatic one, would let a command out of the sandbox.
+            r#"approval_policy="never""#.to_owned(),
+        ];
+        if !self.allow_subagents {
+            // Where the feature is switched on, it beats `agents.enabled`.
+            pinned.extend(
+                ["agents.enabled=false", "features.multi_agent_v2=false"].map(String::from),
+            );
+        }
+        if self.standard_tier {
+            pinned.push(r#"service_tier="default""#.to_owned());
+        }
+        pinned
+    }
+}
+
+/// The overrides that a run needs if it ignores the user's config: without them it would miss a
+/// login in the keyring, and send the analytics that the user has declined.
+pub fn account_overrides(config: &Config) -> Vec<String> {
+    const LOGIN: &str = "cli_auth_credentials_store";
+    let login = config.string(&[LOGIN]);
+    let login = login.map(|store| format!("{LOGIN}={}", quoted(&store.value)));
+    let analytics = config.boolean(&["analytics", "enabled"]);
+    let analytics = analytics.map(|enabled| format!("analytics.enabled={}", enabled.value));
+    login.into_iter().chain(analytics).collect()
+}
+
+/// An override that trusts or distrusts `folders` for one run.
+pub fn trust_override<'a>(folders: impl IntoIterator<Item = &'a Path>, trusted: bool) -> String {
+    let level = if trusted { "trusted" } else { "untrusted" };
+    let entry = toml_edit::InlineTable::from_iter([("trust_level", level)]);
+    // A dotted key cannot hold a path with dots in it, so the whole table is given. It is merged.
+    let projects: toml_edit::InlineTable = folders
+        .into_iter()
+        .map(|folder| (folder.display().to_string(), entry.clone()))
+        .collect();
+    format!("projects={projects}")
+}
+
+/// Whether this release, given leave to write in a project that the user has not yet judged,
+/// marks it as trusted in their `config.toml` for good.
+pub fn trusts_unasked(version: &str) -> bool {
+    !release::is_since(version, &FIRST_TO_ASK_FOR_TRUST)
+}
+
+fn quoted(text: &str) -> toml::Value {
+    text.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agents::codex::config::fixture::Fixture;
+
+    #[test]
+    fn a_path_stays_one_key() {
+        let path = r#"C:\it's a "dir".d"#;
+        let parsed: toml::Table = trust_override([Path::new(path)], false).parse().unwrap();
+        assert_eq!(
+            parsed["projects"][path]["trust_level"].as_str(),
+            Some("untrusted")
+        );
+    }
+
+    #[test]
+    fn only_the_login_and_the_choice_about_analytics_outlive_the_config() {
+        let overrides =
+            |own| account_overrides(&Fixture::new(&[("home/config.toml", own)]).config("project"));
+        assert_eq!(overrides("model = 'a'"), [""; 0]);
+        assert_eq!(
+            overrides(
+                "model = 'a'\ncli_auth_credentials_store = 'keyring'\n[analytics]\nenabled = false"
+            ),
+            [
+                r#"cli_auth_credentials_store="keyring""#,
+                "analytics.enabled=false"
+            ]
+        );
+    }
+
+    #[test]
+    fn releases_are_compared_by_number() {
+        let versions = ["0.98.0", "0.159.2", "0.177.3", "0.200.0-alpha.1", "1.0.0"];
+        assert_eq!(
+            versions.map(trusts_unasked),
+            [true, true, false, false, false]
+        );
+    }
+}

@@ -1,0 +1,101 @@
+//! The `session_meta` record, which says whose log this is.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Entry, Lines, LogFile, Record, parse};
+use crate::model::{Header, Kind};
+
+/// Reads only the first line of the log at `path`.
+pub fn header(path: &Path) -> Option<Header> {
+    let mut found = None;
+    let lines = Lines::new(
+        LogFile {
+            path: path.to_owned(),
+        }
+        .open(0)
+        .ok()?,
+    );
+    let visited = lines.visit(|line| {
+        if let Ok(Some(Entry {
+            record: Record::Header(header),
+            ..
+        })) = parse(line, false)
+        {
+            found = Some(*header);
+        }
+        if line.text.is_empty() {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    });
+    visited.ok().and(found)
+}
+
+#[derive(Deserialize)]
+pub(super) struct SessionMeta {
+    id: String,
+    session_id: Option<String>,
+    parent_thread_id: Option<String>,
+    forked_from_id: Option<String>,
+    cwd: Option<String>,
+    agent_path: Option<String>,
+    agent_nickname: Option<String>,
+    agent_role: Option<String>,
+    #[serde(default)]
+    thread_source: Value,
+    /// A string or one of several nested objects, and new forms keep appearing.
+    #[serde(default)]
+    source: Value,
+}
+
+impl From<SessionMeta> for Header {
+    fn from(meta: SessionMeta) -> Self {
+        let owned = meta
+            .source
+            .get("subagent")
+            .or(meta.source.get("internal"))
+            .unwrap_or(&Value::Null);
+        let spawn = &owned["thread_spawn"];
+        let from_spawn = |field: &str| spawn[field].as_str().map(str::to_owned);
+        let parent = meta
+            .parent_thread_id
+            .or_else(|| from_spawn("parent_thread_id"));
+        let purpose = owned.as_str().or(owned["other"].as_str());
+        let kind = match purpose {
+            Some("review") => Kind::Review,
+            Some("compact") => Kind::Compaction,
+            Some("guardian") => Kind::Guardian,
+            _ if meta.thread_source == "guardian_review" => Kind::Guardian,
+            _ if parent.is_some() || !owned.is_null() => Kind::Subagent,
+            _ => Kind::Main,
+        };
+        let is_spawned = kind == Kind::Subagent && purpose.is_none();
+        let depth = spawn["depth"]
+            .as_u64()
+            .and_then(|depth| depth.try_into().ok());
+        let housekeeping = purpose
+            .filter(|_| kind == Kind::Subagent)
+            .map(str::to_owned);
+        Self {
+            id: meta.id,
+            kind,
+            session: meta.session_id,
+            parent,
+            forked_from: meta.forked_from_id,
+            depth: depth.unwrap_or(is_spawned.into()),
+            folder: meta.cwd,
+            path: meta.agent_path.or_else(|| from_spawn("agent_path")),
+            nickname: meta.agent_nickname.or_else(|| from_spawn("agent_nickname")),
+            role: meta
+                .agent_role
+                .or_else(|| from_spawn("agent_role"))
+                .or(housekeeping),
+            unattended: meta.source == "exec",
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! All that we know of Codex: its files, its rules, its logs and how to run it.
+
+pub mod app_server;
+pub mod config;
+pub mod exec;
+mod home;
+pub mod hooks;
+pub mod instructions;
+pub mod log;
+pub mod presets;
+pub mod program;
+mod release;
+pub mod scripted;
+pub mod spawn;
+mod spawn_arguments;
+
+pub use home::Home;

@@ -1,0 +1,165 @@
+//! A scratch Codex home with the part of the user's setup that bears on spawning.
+//!
+//! The real home holds a login, and its `config.toml` can hold secrets, so only what is listed
+//! here is copied.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempDir};
+use toml::{Table, Value};
+use walkdir::WalkDir;
+
+use crate::agents::codex::app_server::moved_key;
+use crate::agents::codex::config::{self, Config, TomlFile};
+use crate::agents::codex::program::Catalog;
+use crate::agents::codex::{Home, hooks, presets};
+use crate::sys::paths::real_path;
+
+const COPIED_KEYS: [&str; 8] = [
+    "model",
+    "model_reasoning_effort",
+    "agents",
+    "features",
+    "hooks",
+    "profile",
+    "projects",
+    "project_root_markers",
+];
+/// Features that would use the network or the user's shell, and have no bearing on a spawn.
+const IDLE_FEATURES: [&str; 4] = ["apps", "memories", "plugins", "shell_snapshot"];
+
+pub(super) struct ScratchHome {
+    pub home: Home,
+    real: PathBuf,
+    _folder: TempDir,
+}
+
+impl ScratchHome {
+    /// `files` are further files of the real home to copy, if they exist.
+    pub fn new(config: &Config, catalog: &Catalog, files: &[PathBuf]) -> io::Result<Self> {
+        let folder = tempfile::Builder::new()
+            .prefix("spawnwise-probe-")
+            .tempdir()?;
+        let real = config.home.path();
+        let scratch = Self {
+            home: Home::new(real_path(folder.path())),
+            real: real.to_owned(),
+            _folder: folder,
+        };
+
+        let presets = WalkDir::new(real.join(presets::FOLDER))
+            .follow_links(true)
+            .into_iter()
+            .flatten();
+        let presets = presets.map(walkdir::DirEntry::into_path).filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "toml")
+        });
+        for file in presets
+            .chain([real.join(hooks::FILE_NAME)])
+            .chain(files.iter().cloned())
+        {
+            // What Codex could not read in the real home, it will not find in this one.
+            if let (Ok(name), Ok(bytes)) = (file.strip_prefix(real), fs::read(&file)) {
+                scratch.write(name, &bytes)?;
+            }
+        }
+
+        let mut settings = config
+            .user_file()
+            .map(|file| scratch.copy_settings(file))
+            .unwrap_or_default();
+        let catalog = scratch.write(Path::new("models.json"), &serde_json::to_vec(catalog)?)?;
+        settings.insert("model_catalog_json".into(), path_value(&catalog));
+        if let Some(features) = settings
+            .entry("features")
+            .or_insert(Table::new().into())
+            .as_table_mut()
+        {
+            features.extend(IDLE_FEATURES.map(|name| (name.to_owned(), false.into())));
+        }
+        scratch.write(
+            Path::new(config::FILE_NAME),
+            settings.to_string().as_bytes(),
+        )?;
+        Ok(scratch)
+    }
+
+    /// The key that one of the user's hooks has here.
+    pub fn hook_key(&self, key: &str) -> String {
+        let moved = moved_key(key, &self.real, self.home.path());
+        moved_key(&moved, &real_path(&self.real), self.home.path())
+    }
+
+    fn copy_settings(&self, file: &TomlFile) -> Table {
+        let mut settings: Table = file.text.parse().unwrap_or_default();
+        let servers = settings.remove("mcp_servers");
+        settings.retain(|key, _| COPIED_KEYS.contains(&key));
+        settings.extend(servers.map(|servers| ("mcp_servers".to_owned(), placeholders(&servers))));
+
+        for (name, preset) in settings
+            .get_mut("agents")
+            .and_then(Value::as_table_mut)
+            .into_iter()
+            .flatten()
+        {
+            if let (Some(path), Some(preset)) = (
+                file.string(&["agents", name, "config_file"]),
+                preset.as_table_mut(),
+            ) {
+                preset.insert("config_file".into(), path_value(&path.path()));
+            }
+        }
+        // Trust goes by the path of a hook's file, and the hash by its entry alone.
+        let state = settings
+            .get_mut("hooks")
+            .and_then(|hooks| hooks.get_mut("state")?.as_table_mut());
+        if let Some(state) = state {
+            *state = std::mem::take(state)
+                .into_iter()
+                .map(|(key, trust)| (self.hook_key(&key), trust))
+                .collect();
+        }
+        settings
+    }
+
+    /// A temporary file is readable by its owner alone, and stays so when it is given a name.
+    fn write(&self, name: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
+        let path = self.home.path().join(name);
+        fs::create_dir_all(path.with_file_name(""))?;
+        let mut file = NamedTempFile::new_in(self.home.path())?;
+        file.write_all(bytes)?;
+        file.persist(&path)?;
+        Ok(path)
+    }
+}
+
+/// The user's MCP servers by name alone, since a project's settings may refer to them.
+fn placeholders(servers: &Value) -> Value {
+    let placeholder = |(name, server): (&String, &Value)| {
+        let transport = if server.get("url").is_some() {
+            "url"
+        } else {
+            "command"
+        };
+        let fields = [
+            (transport.to_owned(), "never-started".into()),
+            ("enabled".to_owned(), false.into()),
+        ];
+        (name.clone(), Table::from_iter(fields).into())
+    };
+    Value::Table(
+        servers
+            .as_table()
+            .into_iter()
+            .flatten()
+            .map(placeholder)
+            .collect(),
+    )
+}
+
+pub(super) fn path_value(path: &Path) -> Value {
+    path.to_string_lossy().as_ref().into()
+}

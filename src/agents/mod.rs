@@ -1,0 +1,3 @@
+//! All that we know of each agent: its logs, its settings, its hooks and how to run it.
+
+pub mod codex;

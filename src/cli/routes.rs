@@ -1,0 +1,13 @@
+//! `spawnwise routes`
+
+use super::{Context, Failure, Outcome};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> Outcome {
+    Err(Failure::new(
+        "`routes` is not built yet",
+        "see `spawnwise --help`",
+    ))
+}

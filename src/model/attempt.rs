@@ -1,0 +1,1 @@
+//! One supervised attempt at a job.

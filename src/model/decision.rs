@@ -1,0 +1,1 @@
+//! What the hook did with a call.

@@ -1,0 +1,49 @@
+//! A subscription's quota, as an agent reports it.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+/// One reading of the quota.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quota {
+    #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
+    pub at: Timestamp,
+    /// Usually five hours, then a week.
+    pub windows: [Option<Window>; 2],
+}
+
+/// How much of one period's allowance is used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub used_percent: f64,
+    pub minutes: Option<u32>,
+    /// Seconds since 1970.
+    pub resets: Option<i64>,
+}
+
+impl Window {
+    pub fn resets_at(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.resets?).ok()
+    }
+}
+
+impl Quota {
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.windows.iter().flatten()
+    }
+
+    /// The fullest window that has not been reset by `now`.
+    pub fn used_percent_at(&self, now: Timestamp) -> Option<f64> {
+        let holds = |window: &&Window| match (window.resets_at(), window.minutes) {
+            (Some(reset), _) => now < reset,
+            (None, Some(minutes)) => {
+                now.duration_since(self.at) < SignedDuration::from_mins(minutes.into())
+            }
+            (None, None) => true,
+        };
+        self.windows()
+            .filter(holds)
+            .map(|window| window.used_percent)
+            .reduce(f64::max)
+    }
+}

@@ -1,0 +1,88 @@
+//! One response of a model, and what it ran on.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+use crate::catalog::{Setting, Tier, Tokens, Usd, prices};
+
+/// One response of a model.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// When it ended.
+    pub at: Timestamp,
+    pub tokens: Tokens,
+    /// `None` if its model has no price.
+    pub cost: Option<Usd>,
+    pub conditions: Arc<Conditions>,
+    /// Its thread's kind, unless it was a compaction or a guardian's.
+    pub kind: Kind,
+    /// It called `wait_agent`, and the wait timed out.
+    pub is_idle_poll: bool,
+    /// The context was replaced between the previous request and this one.
+    pub follows_compaction: bool,
+    /// The running total of its thread, which is what Codex prints, leaves it out.
+    pub is_outside_total: bool,
+    /// It is known only from the growth of a total.
+    pub is_inferred: bool,
+    /// `None` for a request that another agent made, such as a guardian's in its parent's log.
+    pub place: Option<LogPlace>,
+}
+
+/// Where a request stands in its thread's logs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LogPlace {
+    /// The position of its log in `Thread::contexts`.
+    pub log: u32,
+    /// The number of requests before it in that log.
+    pub position: u32,
+}
+
+impl Request {
+    pub fn model(&self) -> &str {
+        self.conditions.model()
+    }
+
+    pub fn effort(&self) -> &str {
+        self.conditions.effort()
+    }
+
+    pub fn tier(&self) -> Tier {
+        self.conditions.tier()
+    }
+
+    /// The day whose prices apply.
+    pub fn price_day(&self) -> Date {
+        prices::price_day(self.at)
+    }
+}
+
+/// What a request ran on, as far as the log says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub tier: Option<Tier>,
+}
+
+impl Conditions {
+    pub fn model(&self) -> &str {
+        self.model.as_deref().unwrap_or("unknown")
+    }
+
+    /// A log that names no effort ran on the model's default, whatever that was at the time.
+    pub fn effort(&self) -> &str {
+        self.effort.as_deref().unwrap_or("default")
+    }
+
+    pub fn tier(&self) -> Tier {
+        self.tier.unwrap_or_default()
+    }
+
+    pub fn setting(&self) -> Setting {
+        Setting::new(self.model(), self.effort())
+    }
+}

@@ -1,0 +1,166 @@
+//! One agent's conversation, and its priced requests.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
+use serde::{Deserialize, Serialize};
+
+use super::{Conditions, History, LoggedContext, Quota, Request, SpawnRequest};
+use crate::catalog::Setting;
+
+#[derive(Clone, Debug, Default)]
+pub struct Thread {
+    pub id: String,
+    pub kind: Kind,
+    /// Steps from the root of its session.
+    pub depth: u32,
+    /// Its place in the session, such as `/root/parser`. Made up where the release logs none.
+    pub path: String,
+    /// The preset that it ran under.
+    pub role: Option<String>,
+    pub folder: String,
+    /// Its latest log. Empty for a thread that we know only as the parent of others.
+    pub log: PathBuf,
+    /// It was started by `codex exec`.
+    pub unattended: bool,
+    /// A parent's `spawn_agent` made it, and not Codex for ends of its own.
+    pub is_spawned: bool,
+    /// The call that made it, if the parent's log has it.
+    pub spawn: Option<Spawn>,
+    /// What it really began with, which a hook may have changed from what was asked.
+    pub history: History,
+    /// What it was first set to run on, which is known before any request has ended.
+    pub first_conditions: Option<Arc<Conditions>>,
+    /// In order of time.
+    pub requests: Vec<Request>,
+    pub life: Option<Span>,
+    /// The stretches in which it was at work.
+    pub turns: Vec<Span>,
+    /// Its last turn has not ended: it is at work, or it was killed.
+    pub in_turn: bool,
+    pub edits: Vec<Edit>,
+    pub quotas: Vec<Quota>,
+    /// What each of its logs put into the context.
+    pub contexts: Vec<LoggedContext>,
+    pub unlogged_compactions: u32,
+    pub links: Links,
+}
+
+/// Positions in the ledger's list of threads.
+#[derive(Clone, Debug, Default)]
+pub struct Links {
+    pub root: usize,
+    pub parent: Option<usize>,
+    pub children: Vec<usize>,
+}
+
+/// A `spawn_agent` call that started a child.
+#[derive(Clone, Debug)]
+pub struct Spawn {
+    /// The arguments as the model wrote them, before any hook.
+    pub request: SpawnRequest,
+    /// What the parent ran on at that moment.
+    pub parent: Arc<Conditions>,
+}
+
+impl Thread {
+    /// What it last ran on, leaving aside Codex's own requests in its name.
+    pub fn last_conditions(&self) -> Option<&Conditions> {
+        let own = self
+            .requests
+            .iter()
+            .rfind(|request| request.kind == self.kind);
+        own.map(|request| &*request.conditions)
+            .or(self.first_conditions.as_deref())
+    }
+
+    pub fn setting(&self) -> Option<Setting> {
+        self.last_conditions().map(Conditions::setting)
+    }
+
+    /// The time that it was at work, without the pauses between its turns.
+    pub fn duration(&self) -> Duration {
+        self.turns.iter().map(Span::duration).sum()
+    }
+
+    pub fn started(&self) -> Option<Timestamp> {
+        self.life.map(|life| life.start)
+    }
+
+    /// Whether it counts in the subagents' share, which reviews and guardians do not.
+    pub fn is_subagent(&self) -> bool {
+        self.kind == Kind::Subagent
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.links.parent.is_none()
+    }
+}
+
+/// What a thread, or a single request, is for.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Main,
+    Subagent,
+    Review,
+    /// An automatic review of a request for approval.
+    Guardian,
+    Compaction,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Main => "main",
+            Self::Subagent => "subagent",
+            Self::Review => "review",
+            Self::Guardian => "guardian",
+            Self::Compaction => "compaction",
+        }
+    }
+}
+
+/// A stretch of time, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span {
+    #[serde(with = "milliseconds")]
+    pub start: Timestamp,
+    #[serde(with = "milliseconds")]
+    pub end: Timestamp,
+}
+
+impl Span {
+    pub fn instant(at: Timestamp) -> Self {
+        Self { start: at, end: at }
+    }
+
+    pub fn contains(&self, at: Timestamp) -> bool {
+        (self.start..=self.end).contains(&at)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            start: self.start.min(other.start),
+            end: self.end.max(other.end),
+        }
+    }
+
+    pub fn duration(&self) -> std::time::Duration {
+        self.end.duration_since(self.start).unsigned_abs()
+    }
+}
+
+/// A change that an agent made to a file with its patch tool.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Edit {
+    #[serde(with = "milliseconds")]
+    pub at: Timestamp,
+    pub file: Arc<str>,
+}

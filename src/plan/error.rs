@@ -1,0 +1,107 @@
+//! Why a plan could not be read or run.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::error::Hinted;
+use crate::policy::PolicyError;
+use crate::review::ReviewError;
+use crate::run::runner::RunError;
+use crate::run::store::StoreError;
+use crate::sys::edit::EditError;
+use crate::sys::git::GitError;
+use crate::sys::process::ProcessError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("{} has no tasks", path.display())]
+    NoTasks { path: PathBuf },
+    #[error("{} has more than {most} {what}", path.display())]
+    TooLarge {
+        path: PathBuf,
+        most: usize,
+        what: &'static str,
+    },
+    #[error("task {task} needs the route `{route}`, which is read-only")]
+    ReadOnlyRoute { task: u32, route: String },
+    #[error("the repository has no commit for a branch to start from")]
+    NoCommit,
+    #[error("`{0}` cannot be the name of a branch")]
+    BadBranch(String),
+    #[error("the branch `{0}` exists already")]
+    BranchExists(String),
+    #[error("a run on the branch `{0}` exists already")]
+    AlreadyStarted(String),
+    #[error("there is no run of {} to resume", plan.display())]
+    NothingToResume { plan: PathBuf },
+    #[error("another process is working on the branch `{0}`")]
+    Busy(String),
+    #[error("task {number}, \"{title}\", was begun, but the plan no longer has it in that place")]
+    PlanChanged { number: u32, title: String },
+    #[error("no task is under way, so nothing is waiting for an answer")]
+    NothingAsked,
+    #[error("{} is no longer a worktree on the branch `{branch}`", path.display())]
+    OffBranch { path: PathBuf, branch: String },
+    #[error("{} is damaged", path.display())]
+    DamagedState {
+        path: PathBuf,
+        source: serde_json::Error,
+    },
+    #[error("{} has format {version}, which a newer spawnwise wrote", path.display())]
+    NewerState { path: PathBuf, version: u32 },
+    #[error("cannot use {}", path.display())]
+    Folder { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    #[error(transparent)]
+    Gate(#[from] ProcessError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error(transparent)]
+    Review(#[from] ReviewError),
+}
+
+impl Hinted for PlanError {
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::NoTasks { .. } => "head each task `### Task N: name`, outside any code block",
+            Self::TooLarge { .. } => "split it into several plans",
+            Self::ReadOnlyRoute { .. } => {
+                "give the task a `**Route:**` line with a route that may write"
+            }
+            Self::NoCommit => "make a first commit",
+            Self::BadBranch(_) | Self::BranchExists(_) => "name another with --branch",
+            Self::AlreadyStarted(_) => {
+                "continue it with --resume, or start afresh with --branch NAME"
+            }
+            Self::NothingToResume { .. } => "start one by leaving out --resume",
+            Self::Busy(_) => "wait for it to end, or stop it",
+            Self::PlanChanged { .. } => {
+                "keep the titles and the order of the tasks that were begun, or start afresh with --branch NAME"
+            }
+            Self::NothingAsked => "leave out --answer",
+            Self::OffBranch { .. } => {
+                "switch it back to that branch, or move the folder away to have it made again"
+            }
+            Self::DamagedState { .. } => {
+                "finished tasks are safe on the branch; delete the file and start afresh with --branch NAME"
+            }
+            Self::NewerState { .. } => "upgrade spawnwise",
+            Self::Folder { .. } => "check its permissions",
+            Self::Policy(error) => return error.hint(),
+            Self::Git(error) => return error.hint(),
+            Self::Store(error) => return error.hint(),
+            Self::Edit(error) => return error.hint(),
+            Self::Gate(error) => return error.hint(),
+            Self::Run(error) => return error.hint(),
+            Self::Review(error) => return error.hint(),
+        };
+        Some(hint.to_owned())
+    }
+}

@@ -1,0 +1,85 @@
+//! What an implementer says when it ends. Its doc comments are the schema that the model reads.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::plan::markdown::excerpt;
+use crate::plan::pattern;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Status {
+    Done,
+    DoneWithConcerns,
+    NeedsContext,
+    Blocked,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Account {
+    pub status: Status,
+    /// With NEEDS_CONTEXT or BLOCKED: what you need from a person, and why. Otherwise empty.
+    #[serde(default)]
+    pub question: String,
+    /// Each choice that the task left open and you made, with your reason.
+    #[serde(default)]
+    pub decisions: Vec<String>,
+    /// Each thing that you did otherwise than the task says, or left undone, with your reason.
+    #[serde(default)]
+    pub departures: Vec<String>,
+    /// Each file that you had to change although the task does not list it.
+    #[serde(default)]
+    pub extra_files: Vec<ExtraFile>,
+    /// Doubts about the result that a person should hear before merging.
+    #[serde(default)]
+    pub concerns: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct ExtraFile {
+    /// Relative to the repository's root.
+    pub path: String,
+    pub reason: String,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::DoneWithConcerns => "done-with-concerns",
+            Self::NeedsContext => "needs-context",
+            Self::Blocked => "blocked",
+        }
+    }
+
+    pub fn needs_a_person(self) -> bool {
+        matches!(self, Self::NeedsContext | Self::Blocked)
+    }
+}
+
+impl Account {
+    /// For a provider that ignores the schema. The gate and the review judge the work, so it goes
+    /// on; but a call for a person is still heard, and the missing account is reported.
+    pub fn from_prose(answer: &str) -> Self {
+        static STOP: LazyLock<Regex> = pattern!(r"\b(NEEDS_CONTEXT|BLOCKED)\b");
+        let status = match STOP.find(answer).map(|word| word.as_str()) {
+            Some("BLOCKED") => Status::Blocked,
+            Some(_) => Status::NeedsContext,
+            None => Status::DoneWithConcerns,
+        };
+        Self {
+            status,
+            question: answer.trim().to_owned(),
+            decisions: Vec::new(),
+            departures: Vec::new(),
+            extra_files: Vec::new(),
+            concerns: vec![format!(
+                "the implementer listed no decisions or departures, and said: {}",
+                excerpt(answer)
+            )],
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! What a person needs before merging, or before letting a stopped run go on.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::saved::Saved;
+use super::state::{Step, TaskRecord};
+use crate::catalog::Usd;
+use crate::model::Tally;
+use crate::plan::Assessment;
+use crate::review::{Category, Finding, Severity, Verdict};
+use crate::run::Failure;
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    /// Every task is done and kept to its files, the final verdict is yes, and no Critical finding is open.
+    pub ok: bool,
+    pub stop: Option<Stop>,
+    pub plan: PathBuf,
+    pub branch: String,
+    pub base: String,
+    pub worktree: PathBuf,
+    pub gate: String,
+    pub verdict: Option<Verdict>,
+    pub tasks: Vec<TaskSummary>,
+    pub open_critical: Vec<Noted<Finding>>,
+    pub mock_only_tests: Vec<Noted<Finding>>,
+    pub compatibility_risks: Vec<Noted<Finding>>,
+    /// Open findings that none of the three lists above holds.
+    pub other_findings: Vec<Noted<Finding>>,
+    pub departures: Vec<Noted<Line>>,
+    pub decisions: Vec<Noted<Line>>,
+    pub concerns: Vec<Noted<Line>>,
+    pub not_examined: Vec<Noted<Line>>,
+    pub steps: Vec<Step>,
+    pub usage: Tally,
+    pub main_model: Option<String>,
+    /// The same requests at the main model's prices, if it has any.
+    pub cost_on_main_model_usd: Option<Usd>,
+}
+
+/// Why a run ended before its final review.
+#[derive(Debug, Serialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+pub enum Stop {
+    /// The next step is irreversible, security-sensitive or outside the work tree, or would be a guess.
+    Question {
+        task: u32,
+        question: String,
+    },
+    /// The fix rounds are used up, and the gate still fails or nothing was done.
+    Stuck {
+        task: u32,
+        problem: String,
+    },
+    /// The shell could not start the gate.
+    Gate {
+        output: String,
+    },
+    /// The gate fails on what was committed after the last task.
+    BrokenAfterwards {
+        problem: String,
+    },
+    /// The worktree holds changes that no task made, when the final review is due.
+    Uncommitted {
+        files: Vec<String>,
+    },
+    NothingChanged,
+    Failure(Failure),
+    Error {
+        message: String,
+    },
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskSummary {
+    pub number: u32,
+    pub title: String,
+    pub route: String,
+    pub status: TaskStatus,
+    pub fix_rounds: u32,
+    pub commit: Option<String>,
+    /// Changed although the task does not list them and the implementer gave no reason.
+    pub unexplained_files: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TaskStatus {
+    Done,
+    Begun,
+    Waiting,
+}
+
+/// Something that came up in a task, or with no task in the final review.
+#[derive(Debug, Clone, Serialize)]
+pub struct Noted<T> {
+    pub task: Option<u32>,
+    #[serde(flatten)]
+    pub item: T,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Line {
+    pub text: String,
+}
+
+impl Summary {
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.stop {
+            Some(Stop::Failure(failure)) => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub(super) fn new(saved: &Saved, assessment: &Assessment, stop: Option<Stop>) -> Self {
+        let state = &saved.state;
+        let records: Vec<_> = state.begun().collect();
+        let last = state.final_review.as_ref().filter(|_| stop.is_none());
+        let lines = |of: fn(&TaskRecord) -> &Vec<String>| -> Vec<_> {
+            records
+                .iter()
+                .flat_map(|record| {
+                    of(record)
+                        .iter()
+                        .map(|text| Line::noted(Some(record.number), text))
+                })
+                .collect()
+        };
+        let mut not_examined = lines(|record| &record.not_examined);
+        not_examined.extend(
+            last.iter()
+                .flat_map(|review| &review.not_examined)
+                .map(|text| Line::noted(None, text)),
+        );
+
+        let open = open_findings(&records, last.map_or(&[], |review| &review.findings));
+        let those = |wanted: &dyn Fn(&Finding) -> bool| -> Vec<_> {
+            open.iter()
+                .filter(|open| wanted(&open.item))
+                .cloned()
+                .collect()
+        };
+        let is_critical = |finding: &Finding| finding.severity == Severity::Critical;
+        let open_critical = those(&is_critical);
+        let verdict = last.map(|review| review.verdict);
+        Self {
+            ok: verdict == Some(Verdict::Yes)
+                && open_critical.is_empty()
+                && records
+                    .iter()
+                    .all(|record| record.unexplained_files.is_empty()),
+            stop,
+            plan: assessment.plan.clone(),
+            branch: state.branch.clone(),
+            base: state.base.clone(),
+            worktree: saved.worktree_path(),
+            gate: state.gate.clone(),
+            verdict,
+            tasks: tasks(assessment, &records, state.finished.len()),
+            open_critical,
+            mock_only_tests: those(&|finding| finding.category == Category::MockOnlyTest),
+            compatibility_risks: those(&|finding| finding.category == Category::Compatibility),
+            other_findings: those(&|finding| {
+                !is_critical(finding)
+                    && !matches!(
+                        finding.category,
+                        Category::MockOnlyTest | Category::Compatibility
+                    )
+            }),
+            departures: lines(|record| &record.departures),
+            decisions: lines(|record| &record.decisions),
+            concerns: lines(|record| &record.concerns),
+            not_examined,
+            steps: state.steps.clone(),
+            usage: state.usage(),
+            main_model: state.main_model.clone(),
+            cost_on_main_model_usd: state.main_model.as_ref().and(
+                state
+                    .steps
+                    .iter()
+                    .map(|step| step.cost_on_main_model_usd)
+                    .sum(),
+            ),
+        }
+    }
+}
+
+impl Line {
+    fn noted(task: Option<u32>, text: &str) -> Noted<Self> {
+        Noted {
+            task,
+            item: Self {
+                text: text.to_owned(),
+            },
+        }
+    }
+}
+
+/// The final review's findings and those that the tasks left open, gravest first. The final
+/// reviewer's silence closes none: nothing shows that it looked.
+fn open_findings(records: &[&TaskRecord], last: &[Finding]) -> Vec<Noted<Finding>> {
+    let is_repeated = |old: &Finding| {
+        last.iter().any(|new| {
+            (&new.file, &new.title, new.severity) == (&old.file, &old.title, old.severity)
+        })
+    };
+    let of_tasks = records.iter().flat_map(|record| {
+        let kept = record
+            .findings
+            .iter()
+            .filter(|finding| !is_repeated(finding));
+        kept.map(|finding| (Some(record.number), finding))
+    });
+    let all = last.iter().map(|finding| (None, finding)).chain(of_tasks);
+    let mut open: Vec<_> = all
+        .map(|(task, finding)| Noted {
+            task,
+            item: finding.clone(),
+        })
+        .collect();
+    open.sort_by_key(|open| open.item.severity);
+    open
+}
+
+fn tasks(assessment: &Assessment, records: &[&TaskRecord], finished: usize) -> Vec<TaskSummary> {
+    let tasks = assessment.tasks.iter().enumerate();
+    tasks
+        .map(|(position, task)| {
+            let record = records.get(position);
+            TaskSummary {
+                number: task.number,
+                title: task.title.clone(),
+                route: record.map_or(&task.route, |record| &record.route).clone(),
+                status: match record {
+                    Some(_) if position < finished => TaskStatus::Done,
+                    Some(_) => TaskStatus::Begun,
+                    None => TaskStatus::Waiting,
+                },
+                fix_rounds: record.map_or(0, |record| record.fix_rounds),
+                commit: record.and_then(|record| record.commit.clone()),
+                unexplained_files: record
+                    .map(|record| record.unexplained_files.clone())
+                    .unwrap_or_default(),
+            }
+        })
+        .collect()
+}

@@ -1,0 +1,1 @@
+//! Whether a subscription's quota will last.

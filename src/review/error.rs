@@ -1,0 +1,80 @@
+//! Why a review could not be held.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::packet::{MOST_BYTES, Target};
+use crate::error::Hinted;
+use crate::run::runner::RunError;
+use crate::sys::edit::EditError;
+use crate::sys::git::GitError;
+use crate::sys::text;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReviewError {
+    #[error("nothing to review: {}", why_empty(.0))]
+    Empty(Target),
+    #[error("too large to review: {} KiB, and the limit is {} KiB", bytes.div_ceil(1024), MOST_BYTES / 1024)]
+    TooLarge { bytes: usize },
+    #[error("`{0}` and HEAD have no commit in common")]
+    Unrelated(String),
+    #[error("this clone is too shallow to have the parent of commit {0}")]
+    Shallow(String),
+    #[error("no earlier review of `{0}` can be resumed")]
+    NothingToResume(Target),
+    #[error("{} was written by a newer spawnwise", .0.display())]
+    NewerNotes(PathBuf),
+    #[error("{} is damaged", file.display())]
+    DamagedNotes {
+        file: PathBuf,
+        source: serde_json::Error,
+    },
+    #[error("cannot write a temporary file")]
+    Scratch(#[from] io::Error),
+    #[error(transparent)]
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Text(#[from] text::Error),
+    #[error(transparent)]
+    Edit(#[from] EditError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+}
+
+fn why_empty(target: &Target) -> String {
+    match target {
+        Target::Base(name) => format!("no changes since `{name}`"),
+        Target::Uncommitted => "no uncommitted changes".to_owned(),
+        Target::Commit(id) => format!("no changes in commit {id}"),
+        Target::Plan(path) | Target::Docs(path) => format!("no text in {}", path.display()),
+    }
+}
+
+impl Hinted for ReviewError {
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Empty(Target::Plan(_) | Target::Docs(_)) => {
+                "name a file with text in it; in a folder, files that git ignores are passed over"
+            }
+            Self::Empty(_) => {
+                "name the branch that the work left with --base, or one commit with --commit"
+            }
+            Self::TooLarge { .. } => {
+                "leave out generated files with --exclude, or review it in parts with --commit"
+            }
+            Self::Unrelated(_) => "check the ref; a shallow clone needs `git fetch --unshallow`",
+            Self::Shallow(_) => "fetch it with `git fetch --deepen=1`",
+            Self::NothingToResume(_) => {
+                "the target, branch, reviewers, settings and lenses must all match; leave out --resume to start afresh"
+            }
+            Self::NewerNotes(_) => "upgrade spawnwise, or leave out --resume",
+            Self::DamagedNotes { .. } => "delete that file, or leave out --resume",
+            Self::Scratch(_) => "check that the system's temporary folder has room",
+            Self::Git(error) => return error.hint(),
+            Self::Text(error) => return error.hint(),
+            Self::Edit(error) => return error.hint(),
+            Self::Run(error) => return error.hint(),
+        };
+        Some(hint.to_owned())
+    }
+}

@@ -1,0 +1,258 @@
+//! Joins the findings of several reviewers, and says where they disagree.
+
+use std::collections::BTreeSet;
+
+use super::finding::{Certainty, Claim, Finding, Severity, Sighting};
+use super::outcome::Part;
+
+/// Reviewers cite a statement, its condition or its function for one and the same fault.
+const NEARBY_LINES: u32 = 5;
+/// The share of words that two accounts must have in common: at one line, nearby, and far apart.
+const SAME_LINE: f64 = 0.15;
+const NEARBY: f64 = 0.3;
+const FAR_APART: f64 = 0.8;
+
+/// Gravest first. The gravest confirmed account of a fault speaks for it.
+pub fn findings(parts: &[Part]) -> Vec<Finding> {
+    let mut claims: Vec<(&str, &Claim)> = parts
+        .iter()
+        .flat_map(|part| part.claims.iter().map(|claim| (part.name.as_str(), claim)))
+        .collect();
+    claims.sort_by_key(|(_, claim)| (claim.certainty, claim.severity));
+
+    let mut findings: Vec<Finding> = Vec::new();
+    for (reviewer, claim) in claims {
+        // Two findings of one reviewer are two faults, however alike.
+        let best = findings
+            .iter_mut()
+            .filter(|finding| !finding.found_by.iter().any(|name| name == reviewer))
+            .filter_map(|finding| Some((likeness(finding, claim)?, finding)))
+            .max_by(|left, right| left.0.total_cmp(&right.0));
+        match best {
+            Some((_, finding)) => join(finding, reviewer, claim),
+            None => findings.push(first_sighting(reviewer, claim)),
+        }
+    }
+    findings.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
+    findings
+}
+
+/// How far `claim` clears the bar for being the same fault as `finding`, if it does.
+fn likeness(finding: &Finding, claim: &Claim) -> Option<f64> {
+    if finding.file != claim.file {
+        return None;
+    }
+    let needed = match finding.line.zip(claim.line).map(|(a, b)| a.abs_diff(b)) {
+        Some(0) => SAME_LINE,
+        Some(..=NEARBY_LINES) => NEARBY,
+        None if claim.file.is_some() => NEARBY,
+        _ => FAR_APART,
+    };
+    let titles = overlap(&[&finding.title], &[&claim.title]);
+    let accounts = overlap(
+        &[&finding.title, &finding.evidence],
+        &[&claim.title, &claim.evidence],
+    );
+    Some(titles.max(accounts) - needed).filter(|margin| *margin >= 0.0)
+}
+
+/// The Sørensen–Dice coefficient of two texts' words. Short words carry no meaning, and a word's
+/// first letters stand for its other forms.
+fn overlap(left: &[&str], right: &[&str]) -> f64 {
+    const STEM: usize = 5;
+    const FILLERS: [&str; 8] = ["the", "and", "when", "that", "this", "with", "for", "not"];
+    let stems = |texts: &[&str]| -> BTreeSet<String> {
+        let words = texts
+            .iter()
+            .flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+        words
+            .map(str::to_lowercase)
+            .filter(|word| word.len() > 2 && !FILLERS.contains(&word.as_str()))
+            .map(|word| word.chars().take(STEM).collect())
+            .collect()
+    };
+    let (left, right) = (stems(left), stems(right));
+    2.0 * left.intersection(&right).count() as f64 / (left.len() + right.len()).max(1) as f64
+}
+
+fn first_sighting(reviewer: &str, claim: &Claim) -> Finding {
+    Finding {
+        severity: claim.severity,
+        certainty: claim.certainty,
+        category: claim.category,
+        title: claim.title.clone(),
+        file: claim.file.clone(),
+        line: claim.line,
+        missing_place: None,
+        evidence: claim.evidence.clone(),
+        fix: claim.fix.clone(),
+        remains: claim.repeats.is_some(),
+        found_by: vec![reviewer.to_owned()],
+        also: Vec::new(),
+    }
+}
+
+fn join(finding: &mut Finding, reviewer: &str, claim: &Claim) {
+    finding.remains |= claim.repeats.is_some();
+    finding.found_by.push(reviewer.to_owned());
+    finding.also.push(Sighting {
+        reviewer: reviewer.to_owned(),
+        severity: claim.severity,
+        certainty: claim.certainty,
+        title: claim.title.clone(),
+        evidence: claim.evidence.clone(),
+    });
+}
+
+/// Only reviewers that had the same scope can disagree.
+pub fn disagreements(parts: &[Part], findings: &[Finding]) -> Vec<String> {
+    let answered: Vec<_> = parts
+        .iter()
+        .filter_map(|part| Some((part, part.verdict?)))
+        .collect();
+    let mut disagreements = Vec::new();
+    for peers in answered.chunk_by(|a, b| a.0.lens == b.0.lens) {
+        if peers.iter().any(|(_, verdict)| *verdict != peers[0].1) {
+            let views: Vec<_> = peers
+                .iter()
+                .map(|(part, verdict)| format!("{} says {verdict}", part.name))
+                .collect();
+            disagreements.push(format!("The verdict: {}", views.join(", ")));
+        }
+    }
+    for finding in findings {
+        let Some((finder, _)) = answered
+            .iter()
+            .find(|(part, _)| finding.found_by.first() == Some(&part.name))
+        else {
+            continue;
+        };
+        let mut views = vec![view(&finder.name, finding.severity, finding.certainty)];
+        let others = finding
+            .also
+            .iter()
+            .filter(|other| other.severity != finding.severity);
+        views.extend(others.map(|other| view(&other.reviewer, other.severity, other.certainty)));
+        if finding.severity != Severity::Minor {
+            let silent = answered.iter().filter(|(part, _)| {
+                part.lens == finder.lens && !finding.found_by.contains(&part.name)
+            });
+            views.extend(silent.map(|(part, _)| format!("{} did not report it", part.name)));
+        }
+        if views.len() > 1 {
+            disagreements.push(format!("{}: {}", finding.title, views.join(", ")));
+        }
+    }
+    disagreements
+}
+
+fn view(reviewer: &str, severity: Severity, certainty: Certainty) -> String {
+    match certainty {
+        Certainty::Confirmed => format!("{reviewer} says {severity}"),
+        Certainty::Guess => format!("{reviewer} guesses {severity}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::review::{Category, Verdict};
+
+    fn claim(severity: Severity, line: u32, title: &str) -> Claim {
+        Claim {
+            title: title.into(),
+            file: Some("a.rs".into()),
+            line: Some(line),
+            evidence: String::new(),
+            fix: String::new(),
+            category: Category::Correctness,
+            certainty: Certainty::Confirmed,
+            severity,
+            repeats: None,
+        }
+    }
+
+    fn part(name: &str, verdict: Verdict, claims: Vec<Claim>) -> Part {
+        Part {
+            name: name.into(),
+            verdict: Some(verdict),
+            claims,
+            ..Part::default()
+        }
+    }
+
+    #[test]
+    fn one_fault_in_other_words_is_joined_and_two_on_one_line_are_not() {
+        let parts = [
+            part(
+                "a",
+                Verdict::WithFixes,
+                vec![claim(
+                    Severity::Important,
+                    10,
+                    "Divides by zero on an empty list",
+                )],
+            ),
+            part(
+                "b",
+                Verdict::No,
+                vec![
+                    claim(Severity::Minor, 10, "Misleading variable name"),
+                    claim(
+                        Severity::Critical,
+                        12,
+                        "Empty input causes division by zero",
+                    ),
+                ],
+            ),
+            part("c", Verdict::Yes, Vec::new()),
+        ];
+        let findings = findings(&parts);
+        let finders: Vec<_> = findings
+            .iter()
+            .map(|finding| finding.found_by.join("+"))
+            .collect();
+        assert_eq!(finders, ["b+a", "b"]);
+        assert_eq!(
+            disagreements(&parts, &findings),
+            [
+                "The verdict: a says with-fixes, b says no, c says yes",
+                "Empty input causes division by zero: b says Critical, a says Important, c did not report it",
+            ]
+        );
+    }
+
+    #[test]
+    fn reviewers_with_different_lenses_do_not_disagree() {
+        let mut parts = [
+            part(
+                "a/tests",
+                Verdict::No,
+                vec![claim(Severity::Critical, 1, "Untested")],
+            ),
+            part("a/security", Verdict::Yes, Vec::new()),
+        ];
+        parts[0].lens = Some("tests".into());
+        parts[1].lens = Some("security".into());
+        assert_eq!(disagreements(&parts, &findings(&parts)), [""; 0]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(128))]
+
+        #[test]
+        fn merging_loses_no_claim_and_joins_none_of_one_reviewer(
+            reviews in prop::collection::vec(prop::collection::vec((1..12u32, "(leak|race|typo) (here|there)"), 0..5), 1..4),
+        ) {
+            let claims = |review: &[(u32, String)]| review.iter().map(|(line, title)| claim(Severity::Minor, *line, title)).collect();
+            let parts: Vec<_> = reviews.iter().enumerate().map(|(name, review)| part(&name.to_string(), Verdict::Yes, claims(review))).collect();
+            let findings = findings(&parts);
+            for part in &parts {
+                let credited = findings.iter().filter(|finding| finding.found_by.contains(&part.name));
+                prop_assert_eq!(credited.count(), part.claims.len());
+            }
+        }
+    }
+}

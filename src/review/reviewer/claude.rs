@@ -1,0 +1,141 @@
+//! Claude Code as a reviewer.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Assignment;
+use crate::catalog::{Setting, Tokens, Usd};
+use crate::model::Tally;
+use crate::review::Part;
+use crate::run::{Failure, FailureKind};
+
+const READ_ONLY: [&str; 4] = ["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"];
+/// Without these, the reviewed repository's hooks and MCP servers run.
+const SEALED: [&str; 4] = [
+    "--restricted",
+    "--safe-mode",
+    "--strict-mcp-config",
+    "--no-session-persistence",
+];
+
+/// What `--output-format json` prints. Its `subtype` says `success` even after a 401.
+#[derive(Deserialize)]
+struct Printed {
+    is_error: bool,
+    subtype: Option<String>,
+    api_error: Option<String>,
+    api_error_status: Option<u16>,
+    result: Option<String>,
+    structured_output: Option<Value>,
+    #[serde(default, rename = "modelUsage")]
+    models: BTreeMap<String, ModelUsage>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ModelUsage {
+    input_tokens: u64,
+    cache_read_input_tokens: u64,
+    cache_creation_input_tokens: u64,
+    output_tokens: u64,
+    thinking_tokens: u64,
+    #[serde(rename = "costUSD")]
+    cost: Option<f64>,
+}
+
+pub fn ask(
+    program: &Path,
+    setting: &Setting,
+    assignment: &Assignment<'_>,
+    part: &mut Part,
+) -> Result<String, Failure> {
+    let mut command = Command::new(program);
+    command
+        .current_dir(assignment.repository())
+        .args(["--print", "--output-format", "json"])
+        .args([
+            format!("--model={}", setting.model),
+            format!("--effort={}", setting.effort),
+        ])
+        .args(READ_ONLY)
+        .args(SEALED)
+        .arg("--add-dir")
+        .arg(assignment.packet_folder())
+        .args(["--json-schema", &assignment.schema.to_string()]);
+    if let Some(remaining) = assignment.runner.remaining() {
+        command.arg(format!("--max-budget-usd={}", f64::from(remaining)));
+    }
+    let finished = assignment.supervise(command, assignment.prompt.clone())?;
+    part.version = assignment.version_of(program);
+    let printed: Printed =
+        serde_json::from_str(&finished.stdout).map_err(|_| Failure::crashed(&finished))?;
+
+    part.usage = Some(printed.usage());
+    let busiest = printed
+        .models
+        .iter()
+        .max_by_key(|(_, usage)| usage.output_tokens);
+    part.model = busiest.map(|(model, _)| model.clone());
+    part.effort = busiest.map(|_| setting.effort.clone());
+    printed.into_answer()
+}
+
+impl Printed {
+    fn usage(&self) -> Tally {
+        let mut tally = Tally::default();
+        for (model, usage) in &self.models {
+            let (cached, cache_write) = (
+                usage.cache_read_input_tokens,
+                usage.cache_creation_input_tokens,
+            );
+            let tokens = Tokens {
+                // Claude counts the cache apart from the input; we count it within, as Codex does.
+                input: usage
+                    .input_tokens
+                    .saturating_add(cached)
+                    .saturating_add(cache_write),
+                cached,
+                cache_write,
+                output: usage.output_tokens,
+                reasoning: usage.thinking_tokens,
+            };
+            // It sums its costs as floats, whose last digits are noise.
+            let cost = usage
+                .cost
+                .and_then(|cost| format!("{cost:.9}").parse::<Usd>().ok());
+            tally.add(model, tokens, cost);
+        }
+        // Claude does not say how many requests it made.
+        Tally {
+            requests: 0,
+            ..tally
+        }
+    }
+
+    fn into_answer(self) -> Result<String, Failure> {
+        if !self.is_error {
+            let structured = self.structured_output.map(|answer| answer.to_string());
+            return Ok(structured.or(self.result).unwrap_or_default());
+        }
+        let kind = match (
+            self.api_error_status,
+            self.api_error.as_deref(),
+            self.subtype.as_deref(),
+        ) {
+            (Some(status), ..) => FailureKind::of_http_status(status),
+            (_, Some("no_credential"), _) => FailureKind::Login,
+            (_, Some("connection_failed"), _) => FailureKind::Network,
+            (.., Some("error_max_budget_usd")) => FailureKind::Budget,
+            (.., Some("error_max_structured_output_retries")) => FailureKind::UnusableAnswer,
+            _ => FailureKind::Crashed,
+        };
+        Err(Failure::new(
+            kind,
+            self.result.or(self.subtype).unwrap_or_default(),
+        ))
+    }
+}

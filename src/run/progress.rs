@@ -1,0 +1,47 @@
+//! What long work tells whoever is watching it.
+
+use std::time::Duration;
+
+use super::FailureKind;
+use crate::model::Tally;
+
+pub type Watcher = Box<dyn Fn(Progress<'_>) + Send + Sync>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    /// News of one agent or gate. Several may be under way, so each has its number.
+    Step(usize, Update<'a>),
+    Note(&'a str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Update<'a> {
+    Started {
+        label: &'a str,
+        runs_on: &'a str,
+    },
+    /// The command or edit that an agent is busy with.
+    Doing(&'a str),
+    /// All that the step has used so far.
+    Spent(&'a Tally),
+    Ended {
+        failure: Option<FailureKind>,
+        after: Duration,
+    },
+    GateEnded {
+        passed: bool,
+        after: Duration,
+    },
+}
+
+/// The voice of one step.
+pub struct Step<'a> {
+    pub number: usize,
+    pub watcher: &'a Watcher,
+}
+
+impl Step<'_> {
+    pub fn tell(&self, update: Update<'_>) {
+        (self.watcher)(Progress::Step(self.number, update));
+    }
+}

@@ -1,0 +1,132 @@
+//! What a run is asked to do, and what comes of it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::agents::codex::exec::Sandbox;
+use crate::catalog::Setting;
+use crate::ledger::Ledger;
+use crate::model::{Request, Tally};
+use crate::run::{DEFAULT_TIMEOUT, Failure, answer};
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// What the live progress calls it.
+    pub label: String,
+    pub setting: Setting,
+    pub sandbox: Sandbox,
+    /// Absolute.
+    pub dir: PathBuf,
+    pub prompt: String,
+    /// The shape of the answer, from [`answer::schema`].
+    pub schema: Option<Value>,
+    /// The thread to continue.
+    pub resume: Option<String>,
+    pub allow_subagents: bool,
+    pub timeout: Duration,
+    /// `KEY=VALUE` overrides of Codex's config.
+    pub config: Vec<String>,
+    pub ignore_user_config: bool,
+    /// Holds every command in the sandbox, even one that the user's rules let out.
+    pub ignore_rules: bool,
+    /// Keeps the project's own config, hooks, MCP servers and AGENTS.md out of the run.
+    pub distrust_project: bool,
+    pub standard_tier: bool,
+}
+
+impl Job {
+    pub fn new(
+        label: impl Into<String>,
+        setting: Setting,
+        sandbox: Sandbox,
+        dir: impl Into<PathBuf>,
+        prompt: impl Into<String>,
+    ) -> Self {
+        Self {
+            label: label.into(),
+            setting,
+            sandbox,
+            dir: dir.into(),
+            prompt: prompt.into(),
+            schema: None,
+            resume: None,
+            allow_subagents: false,
+            timeout: DEFAULT_TIMEOUT,
+            config: Vec::new(),
+            ignore_user_config: false,
+            ignore_rules: sandbox == Sandbox::ReadOnly,
+            distrust_project: false,
+            standard_tier: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    pub thread: Option<String>,
+    /// The agent's last message.
+    pub answer: String,
+    pub failure: Option<Failure>,
+    /// What the log says that the thread ran on.
+    pub ran: Option<Setting>,
+    /// Of this run alone, however it ended.
+    pub spending: Spending,
+    /// The shell commands that the root agent ran.
+    pub commands: Vec<String>,
+    pub duration: Duration,
+}
+
+impl Run {
+    /// The answer to a job that had a schema, or the reason why there is none.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None => answer::parse(&self.answer),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Spending {
+    pub total: Tally,
+    pub root: Tally,
+    pub children: Tally,
+    /// The requests behind `total`, for pricing them on another model.
+    pub requests: Vec<Request>,
+}
+
+/// How many requests each thread of a session had made at some moment.
+#[derive(Debug, Default)]
+pub(super) struct Baseline(HashMap<String, usize>);
+
+impl Baseline {
+    pub fn of(ledger: &Ledger) -> Self {
+        let counts = ledger
+            .threads()
+            .map(|thread| (thread.id.clone(), thread.requests.len()));
+        Self(counts.collect())
+    }
+
+    /// What the session of `root` has spent since.
+    pub fn spending(&self, ledger: &Ledger, root: &str) -> Spending {
+        let mut spending = Spending::default();
+        for thread in ledger.threads() {
+            let share = if thread.id == root {
+                &mut spending.root
+            } else {
+                &mut spending.children
+            };
+            let earlier = self.0.get(&thread.id).copied().unwrap_or(0);
+            for request in thread.requests.iter().skip(earlier) {
+                *share += request;
+                spending.total += request;
+                spending.requests.push(request.clone());
+            }
+        }
+        spending
+    }
+}

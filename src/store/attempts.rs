@@ -1,0 +1,1 @@
+//! The attempts of `exec`, `plan` and `bench`.

@@ -1,0 +1,1 @@
+//! What the hook has seen and decided.

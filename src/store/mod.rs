@@ -1,0 +1,7 @@
+//! The ledger's database: SQLite, in the user's data folder.
+
+pub mod attempts;
+mod database;
+pub mod decisions;
+
+pub use database::{Store, StoreError};

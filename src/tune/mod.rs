@@ -1,0 +1,1 @@
+//! What past attempts say about each route.

@@ -1,0 +1,1 @@
+//! `spawnwise quota`
