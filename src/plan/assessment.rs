@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::assertions::Tests;
 use super::lint::Fault;
+use super::task::{PersonStep, RunLine};
 use super::{Plan, PlanError, Spec, lint, routing, waves};
 use crate::catalog::{Setting, Usd};
 use crate::check::Severity;
@@ -30,10 +31,14 @@ pub struct Assessment {
 #[derive(Debug, Serialize)]
 pub struct RoutedTask {
     pub number: u32,
+    pub id: String,
     pub title: String,
     pub line: usize,
     pub files: Vec<String>,
     pub tests: Tests,
+    pub runs: Vec<RunLine>,
+    pub existing_tests: Vec<String>,
+    pub needs_a_person: Vec<PersonStep>,
     pub depends_on: Vec<u32>,
     pub route: String,
     pub setting: Setting,
@@ -83,10 +88,17 @@ pub fn assess(
         }
         tasks.push(RoutedTask {
             number: task.number,
+            id: task.id.clone(),
             title: task.title.clone(),
             line: task.line,
             files: task.paths(),
             tests: task.tests(),
+            runs: task.runs.clone(),
+            existing_tests: task
+                .existing_tests()
+                .map(|test| test.path.clone())
+                .collect(),
+            needs_a_person: task.person_steps.clone(),
             depends_on: numbers(earlier),
             route: route.name.clone(),
             setting: route.setting.clone(),

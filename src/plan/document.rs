@@ -1,13 +1,13 @@
 //! A plan as Superpowers writes it: a preamble, named sections and numbered tasks.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::markdown::{self, Block, Kind};
-use super::task::Task;
+use super::task::{Heading, Task, task_headings};
 use super::{PlanError, pattern};
 
 /// Far above real plans, whose longest have about twenty tasks and a hundred files.
@@ -87,14 +87,14 @@ impl Plan {
 struct Outline<'a> {
     blocks: &'a [Block],
     lines: Vec<&'a str>,
-    headings: BTreeMap<usize, (u32, String)>,
+    headings: BTreeMap<usize, Heading>,
 }
 
 impl Outline<'_> {
     fn tasks(&self) -> Vec<Task> {
-        let task = |(&index, (number, title)): (&usize, &(u32, String))| {
-            let (line, (body, end)) = (self.blocks[index].line, self.under(index));
-            Task::new(*number, title.clone(), line, self.source(line, end), body)
+        let task = |(&index, heading): (&usize, &Heading)| {
+            let (body, end) = self.under(index);
+            Task::new(heading.clone(), self.source(heading.line, end), body)
         };
         self.headings
             .iter()
@@ -154,31 +154,6 @@ impl Outline<'_> {
             .map_or(0, |last| last + 1);
         lines[..end].join("\n").trim().to_owned()
     }
-}
-
-/// The number and title of each task, by the position of its heading. Beside a `Task 1: Parser`,
-/// a heading without such a mark, as in `Task 1 notes`, only speaks of that task.
-fn task_headings(blocks: &[Block]) -> BTreeMap<usize, (u32, String)> {
-    static TASK: LazyLock<Regex> =
-        pattern!(r"(?is)^\W*task\s+\#?([0-9]{1,6})(?:(\s*[:：)–—-]\s*|\.\s+)|\s+|$)(.*)");
-    let read = |(at, block): (usize, &Block)| {
-        let Kind::Heading(_) = block.kind else {
-            return None;
-        };
-        let found = TASK.captures(&block.text)?;
-        let task = (found[1].parse::<u32>().ok()?, found[3].replace('\n', " "));
-        Some((at, task, found.get(2).is_some()))
-    };
-    let found: Vec<_> = blocks.iter().enumerate().filter_map(read).collect();
-    let marked: HashSet<_> = found
-        .iter()
-        .filter_map(|(_, (number, _), has_mark)| has_mark.then_some(*number))
-        .collect();
-    found
-        .into_iter()
-        .filter(|(_, (number, _), has_mark)| *has_mark || !marked.contains(number))
-        .map(|(at, task, _)| (at, task))
-        .collect()
 }
 
 /// Some plans head a task's steps, fields and notes at the task's own level.

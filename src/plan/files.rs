@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use globset::{Glob, GlobMatcher};
 use regex::Regex;
 
-use super::markdown::{Block, spans};
+use super::markdown::{Block, spans, without_spans};
 use super::pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub enum Action {
     Create,
     Change,
     Test,
+    /// A test that the plan says is there already, to be run as it is.
+    ExistingTest,
 }
 
 #[derive(Debug, Clone)]
@@ -61,7 +63,13 @@ impl Listed {
     pub fn is_test(&self) -> bool {
         static TEST: LazyLock<Regex> =
             pattern!(r"(?i:(^|[/._-])(tests?|specs?)([/._-]|$))|Tests?[/.]");
-        !self.is_prose() && (self.action == Action::Test || TEST.is_match(&self.path))
+        !self.is_prose()
+            && (matches!(self.action, Action::Test | Action::ExistingTest)
+                || TEST.is_match(&self.path))
+    }
+
+    pub fn is_existing_test(&self) -> bool {
+        self.action == Action::ExistingTest
     }
 
     pub fn is_prose(&self) -> bool {
@@ -80,6 +88,7 @@ pub fn parse(entry: &Block) -> Vec<Listed> {
     let action = match verb.split([' ', '/', '+']).next().unwrap_or_default() {
         "read" | "reference" | "verify" | "see" | "do" => return Vec::new(),
         "create" | "new" | "add" => Action::Create,
+        "test" | "tests" if is_said_to_exist(&entry.text) => Action::ExistingTest,
         "test" | "tests" => Action::Test,
         _ => Action::Change,
     };
@@ -95,7 +104,7 @@ pub fn parse(entry: &Block) -> Vec<Listed> {
     }
     // The first thing after a verb is a path whatever it looks like; later ones may be symbols.
     let is_path = |&(index, text): &(usize, &str)| {
-        let leads = index == 0 && action != Action::Test;
+        let leads = index == 0 && matches!(action, Action::Create | Action::Change);
         leads || (!text.contains(' ') && !text.starts_with('/') && looks_like_path(text))
     };
     candidates
@@ -107,6 +116,18 @@ pub fn parse(entry: &Block) -> Vec<Listed> {
         .filter(|path| !path.is_empty())
         .map(|path| Listed::new(action, path))
         .collect()
+}
+
+/// `(already exists)` and the like, unless the entry also asks for a change: `(existing; add a case)`.
+fn is_said_to_exist(entry: &str) -> bool {
+    static EXISTS: LazyLock<Regex> = pattern!(
+        r"(?i)\b(already exists?|existing|exists|unchanged|unmodified|do not (edit|modify|change))\b"
+    );
+    static CHANGED: LazyLock<Regex> = pattern!(
+        r"(?i)\b(add|append|extend|updat|modif|edit|chang|rewrit|adjust|replac|mov|creat|new|mirror|follow|if)\w*"
+    );
+    let remarks = without_spans(entry);
+    EXISTS.is_match(&remarks) && !CHANGED.is_match(&EXISTS.replace_all(&remarks, ""))
 }
 
 /// A package manager rewrites these when a listed manifest changes, and plans seldom list them.
@@ -217,6 +238,19 @@ mod tests {
             ("None.", &[]),
         ] {
             assert_eq!(paths(entry), expected, "{entry}");
+        }
+    }
+
+    #[test]
+    fn a_test_is_existing_only_if_the_task_leaves_it_as_it_is() {
+        for (entry, expected) in [
+            ("- Test: `a_test.go` (already exists)", true),
+            ("- Test (existing, do not edit): `a_test.go`", true),
+            ("- Test: `a_test.go` (existing; add a case)", false),
+            ("- Test: `existing_test.go`", false),
+        ] {
+            let listed = parse(&blocks(entry)[0]);
+            assert_eq!(listed[0].is_existing_test(), expected, "{entry}");
         }
     }
 

@@ -60,6 +60,12 @@ pub fn without_spans(text: &str) -> String {
     text.split('`').step_by(2).collect::<Vec<_>>().join("``")
 }
 
+/// The text with each code span and each quotation blanked: those mention words without using them.
+pub fn without_quotations(text: &str) -> String {
+    static QUOTED: LazyLock<Regex> = pattern!(r#""[^"]*"|“[^”]*”|\B'[^']*'\B|‘[^’]*’"#);
+    QUOTED.replace_all(&without_spans(text), "``").into_owned()
+}
+
 /// The text on one line, cut to a length that suits a message.
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 100;

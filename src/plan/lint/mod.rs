@@ -34,10 +34,11 @@ pub fn lint(plan: &Plan, spec: Option<&Spec>, root: &Path) -> Vec<Fault> {
     };
     structure::fences(&mut lint);
     structure::numbering(&mut lint);
+    structure::unread_headings(&mut lint);
     structure::review_focus(&mut lint);
     structure::files_and_tests(&mut lint);
     wording::undecided(&mut lint);
-    wording::outside_the_work_tree(&mut lint);
+    wording::needs_a_person(&mut lint);
     interfaces::unproduced(&mut lint, root);
     match spec {
         Some(spec) => {

@@ -1,5 +1,6 @@
 //! The parts that a plan and each of its tasks must have.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -8,18 +9,19 @@ use super::Lint;
 use crate::check::Severity;
 use crate::plan::assertions::Tests;
 use crate::plan::files::Listed;
-use crate::plan::markdown::Kind;
+use crate::plan::markdown::{Kind, excerpt};
 use crate::plan::pattern;
+use crate::plan::task::is_whole;
 
 pub fn files_and_tests(lint: &mut Lint) {
     for task in &lint.plan.tasks {
-        let number = task.number;
+        let id = &task.id;
         if task.files.is_empty() {
             lint.report(
                 "no-files",
                 Severity::Warning,
                 task.line,
-                format!("task {number} lists no files, so nothing can hold it to its scope"),
+                format!("task {id} lists no files, so nothing can hold it to its scope"),
                 "add a `**Files:**` list with `Create:`, `Modify:` and `Test:` entries",
             );
         }
@@ -40,7 +42,7 @@ pub fn files_and_tests(lint: &mut Lint) {
             "no-assertion",
             severity,
             task.line,
-            format!("task {number} {lack}"),
+            format!("task {id} {lack}"),
             "write out a test that fails until the task is done, or only its review can judge it",
         );
     }
@@ -66,31 +68,46 @@ pub fn review_focus(lint: &mut Lint) {
 
 pub fn numbering(lint: &mut Lint) {
     let tasks = &lint.plan.tasks;
+    let is_counted = tasks.iter().all(|task| is_whole(&task.id));
     for (at, task) in tasks.iter().enumerate().skip(1) {
-        let (number, previous) = (task.number, tasks[at - 1].number);
-        let message = match tasks[..at].iter().find(|earlier| earlier.number == number) {
-            Some(twin) => format!("task {number} is already on line {}", twin.line),
-            None if number != previous + 1 => format!("task {number} follows task {previous}"),
+        let (id, previous) = (&task.id, tasks[at - 1].number);
+        let message = match tasks[..at].iter().find(|earlier| earlier.id == *id) {
+            Some(twin) => format!("task {id} is already on line {}", twin.line),
+            None if is_counted && task.number != previous + 1 => {
+                format!("task {id} follows task {previous}")
+            }
             None => continue,
         };
         let help = "number the tasks in the order in which they run";
         lint.report("task-number", Severity::Warning, task.line, message, help);
     }
-    static NEARLY: LazyLock<Regex> =
-        pattern!(r"(?i)^task\s+([0-9]+(?:[a-z]|\.[0-9]+)|[a-z][0-9]*)\s*:");
-    let headings = lint
-        .plan
-        .blocks
-        .iter()
-        .filter(|block| matches!(block.kind, Kind::Heading(_)));
-    for heading in headings {
-        if let Some(found) = NEARLY.captures(&heading.text) {
-            let message = format!(
-                "task {} has no whole number, so it would not run as a task",
-                &found[1]
-            );
-            let help = "head each task `### Task N: name`";
-            lint.report("task-number", Severity::Error, heading.line, message, help);
+}
+
+/// Headings that look like a task's, and whose text no implementer would get.
+pub fn unread_headings(lint: &mut Lint) {
+    static NEARLY: LazyLock<Regex> = pattern!(r"(?i)^\W*(tasks?\W*[0-9]|task\b\s*\S*\s*:)");
+    let plan = lint.plan;
+    let of_tasks = plan.tasks.iter().flat_map(|task| {
+        let body = task.blocks.iter().map(|block| block.line);
+        body.chain([task.line])
+    });
+    let of_tasks: HashSet<_> = of_tasks.collect();
+    for (at, block) in plan.blocks.iter().enumerate() {
+        let Kind::Heading(level @ 2..) = block.kind else {
+            continue;
+        };
+        let next = plan.blocks[at + 1..]
+            .iter()
+            .find_map(|next| match next.kind {
+                Kind::Heading(next_level) => Some((next_level, next.line)),
+                _ => None,
+            });
+        let groups_tasks =
+            next.is_some_and(|(next, line)| next > level && of_tasks.contains(&line));
+        if NEARLY.is_match(&block.text) && !of_tasks.contains(&block.line) && !groups_tasks {
+            let message = format!("\"{}\" is not read as a task", excerpt(&block.text));
+            let help = "if it is one, head it `### Task N: name`";
+            lint.report("task-number", Severity::Warning, block.line, message, help);
         }
     }
 }

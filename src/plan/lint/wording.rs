@@ -8,7 +8,7 @@ use super::Lint;
 use crate::check::Severity;
 use crate::plan::markdown::{Block, excerpt, without_spans};
 use crate::plan::pattern;
-use crate::plan::task::Task;
+use crate::plan::task::{Need, Task};
 
 pub fn leaves_open(task: &Task) -> bool {
     task.blocks
@@ -73,27 +73,18 @@ fn undecided_lines(block: &Block) -> Vec<(usize, &str, Severity)> {
         .collect()
 }
 
-pub fn outside_the_work_tree(lint: &mut Lint) {
-    static COMMAND: LazyLock<Regex> = pattern!(
-        r"(?x) (?:^\s*|`|&&\s*) (git\ (?:push|fetch|pull|merge|rebase) | gh\ (?:pr\ (?:create|merge)|release\ create)
-          | (?:npm|pnpm|cargo)\ publish | docker\ push | (?:terraform|kubectl)\ apply | sudo) (?:[\ `]|$)
-        | ^(?:Step\ \d+:\ )?(Push\ the\ branch|Deploy\ to)\b"
-    );
+pub fn needs_a_person(lint: &mut Lint) {
     for task in &lint.plan.tasks {
-        let mut lines = task.blocks.iter().flat_map(Block::numbered_lines);
-        let found = lines.find_map(|(line, text)| {
-            let found = COMMAND.captures(text)?;
-            Some((line, found.get(1).or(found.get(2))?.as_str()))
-        });
-        if let Some((line, command)) = found {
+        for step in &task.person_steps {
+            let severity = match step.need {
+                Need::ManualStep | Need::Approval => Severity::Warning,
+                Need::OutsideWorkTree => Severity::Note,
+            };
             lint.report(
                 "needs-a-person",
-                Severity::Note,
-                line,
-                format!(
-                    "task {} reaches outside the work tree: {command}",
-                    task.number
-                ),
+                severity,
+                step.line,
+                format!("task {} {}: {}", task.id, step.need, step.text),
                 "`plan run` leaves this to you; move it to a section after the tasks",
             );
         }

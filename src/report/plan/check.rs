@@ -91,7 +91,7 @@ fn routes(document: &mut Document, assessment: &Assessment) {
     ]);
     for task in &assessment.tasks {
         table.row([
-            task.number.to_string(),
+            task.id.clone(),
             task.title.replace('`', ""),
             task.route.clone(),
             task.setting.to_string(),
@@ -105,8 +105,12 @@ fn routes(document: &mut Document, assessment: &Assessment) {
         .iter()
         .filter(|wave| wave.len() > 1)
         .map(|wave| {
-            let numbers: Vec<_> = wave.iter().map(u32::to_string).collect();
-            format!("tasks {}", numbers.join(", "))
+            let tasks = assessment
+                .tasks
+                .iter()
+                .filter(|task| wave.contains(&task.number));
+            let ids: Vec<_> = tasks.map(|task| task.id.as_str()).collect();
+            format!("tasks {}", ids.join(", "))
         });
     let together = together.reduce(|all, wave| format!("{all}; then {wave}"));
     let estimate = &assessment.estimate;

@@ -1,8 +1,16 @@
-//! One task of a plan: its files and its interfaces.
+//! One task of a plan: its files, its interfaces and its steps.
+
+mod commands;
+mod heading;
+mod person;
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+pub use commands::{Expected, RunLine};
+pub use heading::{Heading, is_whole, task_headings};
+pub use person::{Need, PersonStep};
 
 use super::assertions::{Tests, tests_in};
 use super::files::{self, Listed};
@@ -11,7 +19,10 @@ use super::pattern;
 
 #[derive(Debug, Clone)]
 pub struct Task {
+    /// The number as written, or the position from 1 in a plan that has ids such as `1.1` or `3b`.
     pub number: u32,
+    /// What the plan calls the task: `2`, `1.1`, `3b`, `A1`.
+    pub id: String,
     pub title: String,
     pub line: usize,
     /// The task as written, heading included.
@@ -22,6 +33,9 @@ pub struct Task {
     pub produces: Vec<Block>,
     /// The route that a `**Route:**` line asks for.
     pub route: Option<String>,
+    pub runs: Vec<RunLine>,
+    /// The first step of each kind that an unattended agent cannot take.
+    pub person_steps: Vec<PersonStep>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,18 +47,15 @@ enum Field {
 }
 
 impl Task {
-    pub(super) fn new(
-        number: u32,
-        title: String,
-        line: usize,
-        text: String,
-        blocks: &[Block],
-    ) -> Self {
+    pub(super) fn new(heading: Heading, text: String, blocks: &[Block]) -> Self {
         static ROUTE: LazyLock<Regex> = pattern!(r"^Route:\s*`?([\w-]+)`?$");
         let mut task = Self {
-            number,
-            title,
-            line,
+            runs: commands::run_lines(blocks),
+            person_steps: person::person_steps(&heading.title, heading.line, blocks),
+            number: heading.number,
+            id: heading.id,
+            title: heading.title,
+            line: heading.line,
             text,
             blocks: blocks.to_vec(),
             files: Vec::new(),
@@ -84,6 +95,29 @@ impl Task {
         let paths: indexmap::IndexSet<_> =
             self.files.iter().map(|file| file.path.clone()).collect();
         paths.into_iter().collect()
+    }
+
+    /// The commands that should pass once the task is done: those whose last run is expected to.
+    pub fn passing_commands(&self) -> Vec<&str> {
+        let last: indexmap::IndexMap<_, _> = self
+            .runs
+            .iter()
+            .map(|run| (run.command.as_str(), run.expected))
+            .collect();
+        last.into_iter()
+            .filter_map(|(command, expected)| (expected == Expected::Pass).then_some(command))
+            .collect()
+    }
+
+    /// The tests that the task lists as existing already, and does not list as changed.
+    pub fn existing_tests(&self) -> impl Iterator<Item = &Listed> {
+        let is_changed = |test: &Listed| {
+            let mut changed = self.files.iter().filter(|file| !file.is_existing_test());
+            changed.any(|file| file.path == test.path)
+        };
+        self.files
+            .iter()
+            .filter(move |file| file.is_existing_test() && !is_changed(file))
     }
 
     pub fn prose(&self) -> impl Iterator<Item = &Block> {
