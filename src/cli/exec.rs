@@ -104,6 +104,7 @@ fn prepare(args: &Args, context: &Context, config: &Config) -> Result<Exec, Fail
     }
     let job = Job {
         allow_subagents: args.run.allow_subagents,
+        allow_web: true,
         timeout: args.run.timeout,
         ..Job::new("exec", setting, sandbox, &context.folder, prompt)
     };

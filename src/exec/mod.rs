@@ -136,12 +136,15 @@ impl Exec {
             .attempts
             .last()
             .and_then(|attempt| attempt.gate.as_ref());
-        let run = runner.run(&Job {
-            label: format!("attempt {}", outcome.attempts.len() + 1),
-            setting: rung.setting.clone(),
-            prompt: self.prompt(last_gate),
-            ..self.job.clone()
-        })?;
+        let run = runner.run_with(
+            &Job {
+                label: format!("attempt {}", outcome.attempts.len() + 1),
+                setting: rung.setting.clone(),
+                prompt: self.prompt(last_gate),
+                ..self.job.clone()
+            },
+            |_| {},
+        )?;
         let (gate, failure) = match (&self.gate, run.failure) {
             (Some(gate), None) => match self.judge(gate, &run.answer, runner) {
                 Ok(result) => (Some(result), None),

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::failure::{Failure, FailureKind};
+use super::{Failure, FailureKind};
 
 /// The schema of `T`, in the subset that both Codex and Claude Code accept. Doc comments become
 /// descriptions, so the model reads them.

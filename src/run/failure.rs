@@ -1,70 +1,13 @@
-//! The ways in which an agent's run can fail, whichever CLI it ran on.
+//! Why an agent's run failed, and what to do about it.
 
-use std::fmt;
 use std::time::Duration;
 
 use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Hinted;
+use crate::model::attempt::FailureKind;
 use crate::sys::process::{Finished, ProcessError};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum FailureKind {
-    MissingProgram,
-    Login,
-    /// A usage limit or a rate limit of the account.
-    Quota,
-    /// The provider is overloaded or broken.
-    Capacity,
-    Network,
-    Timeout,
-    Budget,
-    Interrupted,
-    UnusableAnswer,
-    /// Files changed during a run that was to be read-only.
-    TreeChanged,
-    /// Anything else: the message is all that is known.
-    Crashed,
-}
-
-impl FailureKind {
-    /// Whether the model never had its chance, so that the failure says nothing about it.
-    pub fn is_outage(self) -> bool {
-        matches!(
-            self,
-            Self::MissingProgram | Self::Login | Self::Quota | Self::Capacity | Self::Network
-        )
-    }
-
-    pub fn of_http_status(status: u16) -> Self {
-        match status {
-            401 | 403 => Self::Login,
-            402 | 429 => Self::Quota,
-            500.. => Self::Capacity,
-            _ => Self::Crashed,
-        }
-    }
-}
-
-impl fmt::Display for FailureKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::MissingProgram => "missing program",
-            Self::Login => "login refused",
-            Self::Quota => "out of quota",
-            Self::Capacity => "no capacity",
-            Self::Network => "no connection",
-            Self::Timeout => "timed out",
-            Self::Budget => "over budget",
-            Self::Interrupted => "interrupted",
-            Self::UnusableAnswer => "unusable answer",
-            Self::TreeChanged => "the work tree changed",
-            Self::Crashed => "agent failed",
-        })
-    }
-}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{kind}: {message}")]
@@ -134,6 +77,12 @@ impl Hinted for Failure {
             FailureKind::Quota => "wait for the limit to reset, then run this again",
             FailureKind::Capacity => "try again later, or on another model",
             FailureKind::Network => "check the connection and the provider's address",
+            FailureKind::Unavailable => {
+                "use another route, or ask whoever administers the account for access"
+            }
+            FailureKind::Sandbox => {
+                "ask your administrator about `allowed_sandbox_modes` in Codex's requirements.toml; on Windows, set up Codex's sandbox first"
+            }
             FailureKind::Timeout => "allow more time with --timeout, or split the job",
             FailureKind::Budget => "raise --budget-usd to go further",
             FailureKind::UnusableAnswer => "run it again, or use a more capable model",

@@ -1,9 +1,11 @@
 //! A gate: the user's own command, whose exit status decides whether work is done.
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Hinted;
 use crate::sys::process::{self, Cancel, Ending, ProcessError, Supervised};
@@ -15,7 +17,7 @@ const OUTPUT_LIMIT: usize = 16 << 10;
 pub struct Gate {
     command: String,
     timeout: Duration,
-    env: Option<(&'static str, PathBuf)>,
+    env: Vec<(&'static str, OsString)>,
 }
 
 /// A gate that could never give a true answer.
@@ -57,7 +59,7 @@ impl Gate {
         Self {
             command: command.into(),
             timeout: super::DEFAULT_TIMEOUT,
-            env: None,
+            env: Vec::new(),
         }
     }
 
@@ -66,10 +68,14 @@ impl Gate {
         self
     }
 
-    /// Shows the gate a file, by naming it in an environment variable.
-    pub fn env(mut self, variable: &'static str, file: &Path) -> Self {
-        self.env = Some((variable, file.to_owned()));
+    pub fn env(mut self, variable: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.push((variable, value.into()));
         self
+    }
+
+    /// Tells this gate from others without showing its command.
+    pub fn digest(&self) -> String {
+        format!("{:016x}", xxh3_64(self.command.trim().as_bytes()))
     }
 
     /// Catches a typo before attempts are paid for. A path is let through: the job may create it.

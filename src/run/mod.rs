@@ -1,16 +1,22 @@
-//! Supervised agent runs, and the jobs that are built from them.
+//! One supervised attempt: the agent's run, its gate, its record and its recovery after a kill.
 
 pub mod answer;
 mod failure;
+pub mod files;
 pub mod gate;
+pub mod history;
 pub mod progress;
 pub mod runner;
-pub mod seconds;
+pub mod sight;
 pub mod store;
+#[cfg(test)]
+pub mod testing;
 
 use std::time::Duration;
 
-pub use failure::{Failure, FailureKind};
+pub use failure::Failure;
+
+pub use crate::model::attempt::{FailureKind, seconds};
 
 /// The deadline of one agent's run, and of one gate, where the user names none.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);

@@ -34,7 +34,7 @@ pub enum Update<'a> {
     },
 }
 
-/// The voice of one step.
+/// Reports the progress of one step.
 pub struct Step<'a> {
     pub number: usize,
     pub watcher: &'a Watcher,

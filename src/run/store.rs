@@ -5,10 +5,18 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 
 use crate::error::Hinted;
+use crate::model::attempt::{Source, Task};
 
 pub const FOLDER: &str = ".spawnwise";
+/// The results of `exec`, one file each.
+pub const JOBS: &str = "runs";
+/// The runs of plans, one folder each.
+pub const PLANS: &str = "plans";
+pub const PLAN_STATE: &str = "state.json";
 
 #[derive(Debug, thiserror::Error)]
 #[error("could not use {}", path.display())]
@@ -65,5 +73,30 @@ impl Store {
         let time = Timestamp::now().strftime("%Y%m%d-%H%M%S-%3f");
         let name = format!("{time}-{:04x}.{extension}", fastrand::u16(..));
         Ok(self.folder(kind)?.join(name))
+    }
+}
+
+/// When [`Store::new_file`] named `file`, to the second.
+pub fn time_in_name(file: &Path) -> Option<Timestamp> {
+    let time = file.file_name()?.to_str()?.get(.."YYYYmmdd-HHMMSS".len())?;
+    let time = DateTime::strptime("%Y%m%d-%H%M%S", time).ok()?;
+    Offset::UTC.to_timestamp(time).ok()
+}
+
+/// The job whose result is `file`. Its id stays the same when the project is moved or copied.
+pub fn job_task(file: &Path, project: &Path) -> Task {
+    Task {
+        source: Source::Exec,
+        id: format!("exec/{}", file.file_stem().unwrap_or_default().display()),
+        project: project.to_owned(),
+    }
+}
+
+/// Task `number` of the run of a plan that began at `started`.
+pub fn plan_task(started: Timestamp, number: u32, project: &Path) -> Task {
+    Task {
+        source: Source::Plan,
+        id: format!("plan/{started}/{number}"),
+        project: project.to_owned(),
     }
 }

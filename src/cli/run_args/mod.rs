@@ -47,21 +47,27 @@ pub fn runner_in(
     budget: Option<Usd>,
 ) -> Result<Runner, Failure> {
     let program = Program::find(context.codex.as_deref())?;
-    Ok(attended(Runner::new(program, home, prices), budget))
+    Ok(attended(
+        Runner::new(program, home, prices),
+        context,
+        budget,
+    ))
 }
 
 /// For work that only other CLIs do, so that Codex need not be installed.
 pub fn runner_without_codex(context: &Context, budget: Option<Usd>) -> Result<Runner, Failure> {
     Ok(attended(
         Runner::new(None, context.home().clone(), context.prices()?),
+        context,
         budget,
     ))
 }
 
-fn attended(runner: Runner, budget: Option<Usd>) -> Runner {
+fn attended(runner: Runner, context: &Context, budget: Option<Usd>) -> Runner {
     let display = live::Display::new();
     runner
         .budget(budget)
+        .data_folder(context.data_folder())
         .cancel(Cancel::on_interrupt())
         .progress(move |progress| display.show(progress))
 }

@@ -30,6 +30,7 @@ impl Execution<'_> {
             resume,
             // Plans often end with a push, and users often have a rule that allows one.
             ignore_rules: true,
+            allow_web: true,
             allow_subagents: self.setup.allow_subagents,
             timeout: self.setup.timeout,
             ..Job::new(

@@ -1,6 +1,5 @@
 //! What a run is asked to do, and what comes of it.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use serde_json::Value;
 
 use crate::agents::codex::exec::Sandbox;
 use crate::catalog::Setting;
-use crate::ledger::Ledger;
+use crate::model::attempt::{Attempt, Outcome};
 use crate::model::{Request, Tally};
 use crate::run::{DEFAULT_TIMEOUT, Failure, answer};
 
@@ -27,6 +26,8 @@ pub struct Job {
     /// The thread to continue.
     pub resume: Option<String>,
     pub allow_subagents: bool,
+    /// Leaves web search and the user's connectors on. Otherwise only `config` can turn them on.
+    pub allow_web: bool,
     pub timeout: Duration,
     /// `KEY=VALUE` overrides of Codex's config.
     pub config: Vec<String>,
@@ -55,6 +56,7 @@ impl Job {
             schema: None,
             resume: None,
             allow_subagents: false,
+            allow_web: false,
             timeout: DEFAULT_TIMEOUT,
             config: Vec::new(),
             ignore_user_config: false,
@@ -81,6 +83,18 @@ pub struct Run {
 }
 
 impl Run {
+    /// Copies into `attempt` all that the run shows. Only a failed run decides the outcome.
+    pub fn fill(&self, attempt: &mut Attempt) {
+        attempt.thread.clone_from(&self.thread);
+        attempt.ran.clone_from(&self.ran);
+        attempt.duration = Some(self.duration);
+        attempt.usage = self.spending.total.clone();
+        attempt.requests = self.spending.requests.iter().map(Into::into).collect();
+        if let Some(failure) = &self.failure {
+            attempt.outcome = Outcome::Failed(failure.kind);
+        }
+    }
+
     /// The answer to a job that had a schema, or the reason why there is none.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         match &self.failure {
@@ -99,34 +113,15 @@ pub struct Spending {
     pub requests: Vec<Request>,
 }
 
-/// How many requests each thread of a session had made at some moment.
-#[derive(Debug, Default)]
-pub(super) struct Baseline(HashMap<String, usize>);
-
-impl Baseline {
-    pub fn of(ledger: &Ledger) -> Self {
-        let counts = ledger
-            .threads()
-            .map(|thread| (thread.id.clone(), thread.requests.len()));
-        Self(counts.collect())
-    }
-
-    /// What the session of `root` has spent since.
-    pub fn spending(&self, ledger: &Ledger, root: &str) -> Spending {
-        let mut spending = Spending::default();
-        for thread in ledger.threads() {
-            let share = if thread.id == root {
-                &mut spending.root
-            } else {
-                &mut spending.children
-            };
-            let earlier = self.0.get(&thread.id).copied().unwrap_or(0);
-            for request in thread.requests.iter().skip(earlier) {
-                *share += request;
-                spending.total += request;
-                spending.requests.push(request.clone());
-            }
-        }
-        spending
+impl Spending {
+    pub fn add(&mut self, request: &Request, is_roots: bool) {
+        let share = if is_roots {
+            &mut self.root
+        } else {
+            &mut self.children
+        };
+        *share += request;
+        self.total += request;
+        self.requests.push(request.clone());
     }
 }

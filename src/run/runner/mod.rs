@@ -1,38 +1,47 @@
-//! The one way in which we run Codex: every setting explicit, every token counted, and an end
+//! The one way in which we run an agent: every setting explicit, every token counted, and an end
 //! that a deadline, a budget or Ctrl-C can bring about.
 
+mod attempts;
+mod codex;
 mod job;
-mod session;
-mod trust;
 
-use std::io::{self, Write};
-use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
-use tempfile::NamedTempFile;
 
-use job::Baseline;
+pub use attempts::Running;
+pub use codex::Codex;
 pub use job::{Job, Run, Spending};
-use session::Session;
 
 use super::gate::{Gate, GateResult};
 use super::progress::{Progress, Step, Update, Watcher};
 use super::{Failure, FailureKind};
 use crate::agents::codex::Home;
-use crate::agents::codex::config::Config;
 pub use crate::agents::codex::exec::Sandbox;
-use crate::agents::codex::exec::{Invocation, account_overrides};
 use crate::agents::codex::program::Program;
 use crate::catalog::prices::price_day;
 use crate::catalog::{PriceList, Usd};
 use crate::error::Hinted;
-use crate::ledger::Reader;
-use crate::sys::process::{Cancel, ProcessError, Supervised};
+use crate::sys::process::{Cancel, ProcessError};
 
-/// Codex's standard output is read line by line as it comes; only the end of its errors is wanted.
-const OUTPUT_KEPT: usize = 64 << 10;
+/// What carries a job out: Codex, or a script in unit tests.
+pub trait Backend: Send + Sync {
+    /// Charges `runner` as the job spends, and ends the job when `runner` is halted.
+    fn run(
+        &self,
+        runner: &Runner,
+        job: &Job,
+        on_thread: &mut dyn FnMut(&str),
+    ) -> Result<Run, RunError>;
+
+    /// What `thread` and its children have spent from `since` on.
+    fn spending(&self, thread: &str, since: Timestamp, prices: &PriceList) -> Spending;
+
+    fn version(&self) -> Option<&str>;
+}
 
 /// Why a run could not even begin. Nothing was spent.
 #[derive(Debug, thiserror::Error)]
@@ -68,30 +77,41 @@ impl From<RunError> for Failure {
 
 /// Runs jobs, from any number of threads, under one budget and one Ctrl-C.
 pub struct Runner {
-    /// Absent where only other CLIs are to run.
-    program: Option<Program>,
-    home: Home,
+    backend: Box<dyn Backend>,
     prices: PriceList,
     budget: Option<Usd>,
     cancel: Cancel,
     watcher: Watcher,
     spent: Mutex<Usd>,
     steps: AtomicUsize,
-    version: OnceLock<Option<String>>,
+    /// The folder of the database in which attempts are recorded.
+    data_folder: Option<PathBuf>,
+    has_warned_of_store: AtomicBool,
 }
 
 impl Runner {
     pub fn new(program: impl Into<Option<Program>>, home: Home, prices: PriceList) -> Self {
+        Self::with_backend(Codex::new(program.into(), home), prices)
+    }
+
+    pub fn with_backend(backend: impl Backend + 'static, prices: PriceList) -> Self {
         Self {
-            program: program.into(),
-            home,
+            backend: Box::new(backend),
             prices,
             budget: None,
             cancel: Cancel::default(),
             watcher: Box::new(|_| {}),
             spent: Mutex::default(),
             steps: AtomicUsize::new(0),
-            version: OnceLock::new(),
+            data_folder: None,
+            has_warned_of_store: AtomicBool::new(false),
+        }
+    }
+
+    pub fn data_folder(self, data_folder: Option<PathBuf>) -> Self {
+        Self {
+            data_folder,
+            ..self
         }
     }
 
@@ -120,17 +140,16 @@ impl Runner {
     }
 
     pub fn codex_version(&self) -> Option<&str> {
-        let ask = || self.program.as_ref()?.version().ok();
-        self.version.get_or_init(ask).as_deref()
+        self.backend.version()
     }
 
     pub fn spent(&self) -> Usd {
-        *self.purse()
+        *self.lock_spent()
     }
 
     /// Counts against the budget what was spent elsewhere, or before a resume.
     pub fn charge(&self, amount: Usd) {
-        *self.purse() += amount;
+        *self.lock_spent() += amount;
     }
 
     /// What is left of the budget, if there is one.
@@ -163,12 +182,8 @@ impl Runner {
         Ok(())
     }
 
-    pub fn run(&self, job: &Job) -> Result<Run, RunError> {
-        self.run_with(job, |_| {})
-    }
-
     /// Runs `job`, and calls `on_thread` as soon as its thread has an id. With that id,
-    /// [`Self::spending`] can find the cost even if this process is killed.
+    /// [`Self::recover`] can find the cost even if this process is killed.
     pub fn run_with(&self, job: &Job, mut on_thread: impl FnMut(&str)) -> Result<Run, RunError> {
         self.require_price(&job.setting.model)?;
         if let Some(failure) = self.halted() {
@@ -177,47 +192,7 @@ impl Runner {
                 ..Run::default()
             });
         }
-        let schema = job.schema.as_ref().map(schema_file).transpose()?;
-        let invocation = Invocation {
-            setting: &job.setting,
-            sandbox: job.sandbox,
-            dir: &job.dir,
-            resume: job.resume.as_deref(),
-            schema: schema.as_deref(),
-            allow_subagents: job.allow_subagents,
-            ignore_user_config: job.ignore_user_config,
-            ignore_rules: job.ignore_rules || job.ignore_user_config,
-            standard_tier: job.standard_tier,
-            config: self.overrides_for(job),
-        };
-        let program = self
-            .program
-            .as_ref()
-            .ok_or_else(|| ProcessError::NotFound {
-                program: "codex".into(),
-            })?;
-        let mut command = program.command(&self.home);
-        command.args(invocation.arguments()).current_dir(&job.dir);
-
-        let mut session = Session::new(self, job, &mut on_thread);
-        let finished = Supervised::new(command)
-            .stdin(job.prompt.as_str())
-            .timeout(job.timeout)
-            .cancel(&self.cancel)
-            .output_limit(OUTPUT_KEPT)
-            .watch(|tick| session.follow(tick))?;
-        Ok(session.finish(&finished))
-    }
-
-    fn overrides_for(&self, job: &Job) -> Vec<String> {
-        let mut overrides = Vec::new();
-        if job.ignore_user_config
-            && let Ok(config) = Config::load(&self.home, &job.dir)
-        {
-            overrides = account_overrides(&config);
-        }
-        overrides.extend(job.config.iter().cloned().chain(self.trust_for(job)));
-        overrides
+        self.backend.run(self, job, &mut on_thread)
     }
 
     /// Runs a gate as a step of the live progress.
@@ -233,7 +208,7 @@ impl Runner {
 
     /// All that `thread` and its children have ever spent.
     pub fn spending(&self, thread: &str) -> Spending {
-        Baseline::default().spending(&self.logs(thread).read(&self.prices), thread)
+        self.backend.spending(thread, Timestamp::MIN, &self.prices)
     }
 
     pub fn begin(&self, label: &str, runs_on: &str) -> Step<'_> {
@@ -245,17 +220,7 @@ impl Runner {
         step
     }
 
-    fn logs(&self, thread: &str) -> Reader {
-        Reader::session(&self.home, thread, None)
-    }
-
-    fn purse(&self) -> MutexGuard<'_, Usd> {
+    fn lock_spent(&self) -> MutexGuard<'_, Usd> {
         self.spent.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn schema_file(schema: &serde_json::Value) -> io::Result<tempfile::TempPath> {
-    let mut file = NamedTempFile::with_suffix(".json")?;
-    file.write_all(schema.to_string().as_bytes())?;
-    Ok(file.into_temp_path())
 }

@@ -7,7 +7,7 @@ mod group;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
@@ -45,6 +45,12 @@ impl Hinted for ProcessError {
             Self::Io { .. } => None,
         }
     }
+}
+
+/// The folders that a child would find in a variable such as `PATH`, for adding one to them.
+pub fn inherited_paths(variable: &str) -> Vec<PathBuf> {
+    let value = std::env::var_os(variable).filter(|value| !value.is_empty());
+    value.map_or_else(Vec::new, |value| std::env::split_paths(&value).collect())
 }
 
 /// Why a process is no longer running.

@@ -1,7 +1,7 @@
 //! `codex exec`: the arguments that pin a run down, and what the run says as it goes.
 
 mod event;
-mod turn_error;
+mod turn_log;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use event::{Event, Item};
-pub use turn_error::TurnError;
+pub use turn_log::LoggedTurn;
 
 use super::config::Config;
 use super::release;
@@ -18,6 +18,13 @@ use crate::catalog::Setting;
 
 /// The first release that we know not to trust a project merely because a run may write to it.
 const FIRST_TO_ASK_FOR_TRUST: [u64; 3] = [0, 177, 3];
+
+/// Turns off the tools that the built-in provider adds, which no sandbox limits.
+const NO_WEB: [&str; 3] = [
+    r#"web_search="disabled""#,
+    "features.apps=false",
+    "features.image_generation=false",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -45,11 +52,13 @@ pub struct Invocation<'a> {
     pub resume: Option<&'a str>,
     pub schema: Option<&'a Path>,
     pub allow_subagents: bool,
+    /// Leaves web search and the connectors as the user has them. `config` can turn each on too.
+    pub allow_web: bool,
     pub ignore_user_config: bool,
     /// A command that one of the user's `.rules` allows runs outside the sandbox.
     pub ignore_rules: bool,
     pub standard_tier: bool,
-    /// Further `KEY=VALUE` overrides. They cannot undo the fields above.
+    /// Further `KEY=VALUE` overrides. They cannot undo the other fields.
     pub config: Vec<String>,
 }
 
@@ -77,7 +86,9 @@ impl Invocation<'_> {
         if let Some(schema) = self.schema {
             arguments.extend(["--output-schema".into(), schema.into()]);
         }
-        for pair in self.config.iter().cloned().chain(self.pinned()) {
+        let offline = NO_WEB.iter().filter(|_| !self.allow_web);
+        let overrides = offline.map(ToString::to_string).chain(self.config.clone());
+        for pair in overrides.chain(self.pinned()) {
             arguments.extend(["-c".into(), pair.into()]);
         }
         arguments.push("-".into());
@@ -104,14 +115,17 @@ impl Invocation<'_> {
 }
 
 /// The overrides that a run needs if it ignores the user's config: without them it would miss a
-/// login in the keyring, and send the analytics that the user has declined.
+/// login in the keyring, send the analytics that the user has declined, and on Windows have no
+/// sandbox to write in.
 pub fn account_overrides(config: &Config) -> Vec<String> {
     const LOGIN: &str = "cli_auth_credentials_store";
     let login = config.string(&[LOGIN]);
     let login = login.map(|store| format!("{LOGIN}={}", quoted(&store.value)));
     let analytics = config.boolean(&["analytics", "enabled"]);
     let analytics = analytics.map(|enabled| format!("analytics.enabled={}", enabled.value));
-    login.into_iter().chain(analytics).collect()
+    let windows = config.string(&["windows", "sandbox"]);
+    let windows = windows.map(|sandbox| format!("windows.sandbox={}", quoted(&sandbox.value)));
+    login.into_iter().chain(analytics).chain(windows).collect()
 }
 
 /// An override that trusts or distrusts `folders` for one run.

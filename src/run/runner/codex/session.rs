@@ -1,14 +1,14 @@
 //! Follows one run of Codex: its events as they come, and its cost as the logs grow.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::job::Baseline;
-use super::{Job, Run, Runner};
-use crate::agents::codex::exec::{Event, Item, TurnError};
+use super::Codex;
+use crate::agents::codex::exec::{Event, Item, LoggedTurn};
 use crate::ledger::{Ledger, Reader};
 use crate::run::progress::{Step, Update};
+use crate::run::runner::{Job, Run, Runner, Spending};
 use crate::run::{Failure, FailureKind};
 use crate::sys::process::{Ending, Finished, Tick};
 
@@ -25,6 +25,7 @@ enum Turn {
 }
 
 pub(super) struct Session<'a> {
+    codex: &'a Codex,
     runner: &'a Runner,
     job: &'a Job,
     on_thread: &'a mut dyn FnMut(&str),
@@ -33,17 +34,25 @@ pub(super) struct Session<'a> {
     next_count: Instant,
     baseline: Baseline,
     turn: Turn,
+    /// What the log says of this turn, when it was last read.
+    logged: LoggedTurn,
     commands_seen: HashSet<String>,
     run: Run,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(runner: &'a Runner, job: &'a Job, on_thread: &'a mut dyn FnMut(&str)) -> Self {
+    pub fn new(
+        codex: &'a Codex,
+        runner: &'a Runner,
+        job: &'a Job,
+        on_thread: &'a mut dyn FnMut(&str),
+    ) -> Self {
         let earlier = job
             .resume
             .as_ref()
-            .map(|thread| runner.logs(thread).read(&runner.prices));
+            .map(|thread| codex.logs(thread).read(&runner.prices));
         Self {
+            codex,
             runner,
             job,
             on_thread,
@@ -52,6 +61,7 @@ impl<'a> Session<'a> {
             next_count: Instant::now(),
             baseline: earlier.as_ref().map(Baseline::of).unwrap_or_default(),
             turn: Turn::Working,
+            logged: LoggedTurn::default(),
             commands_seen: HashSet::new(),
             run: Run::default(),
         }
@@ -69,9 +79,14 @@ impl<'a> Session<'a> {
             self.note(event);
         }
         if urgent || Instant::now() >= self.next_count {
-            self.count();
+            let ledger = self.count();
+            // The log of a resumed thread may still end with its previous turn.
+            if self.logged.sandbox.is_none() && self.job.resume.is_none() {
+                self.read_turn(ledger.as_ref());
+            }
         }
-        match (&self.turn, self.runner.halted()) {
+        let reason_to_stop = self.wrong_sandbox().or_else(|| self.runner.halted());
+        match (&self.turn, reason_to_stop) {
             (Turn::Working | Turn::Troubled(_), Some(_)) => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         }
@@ -79,13 +94,9 @@ impl<'a> Session<'a> {
 
     pub fn finish(mut self, finished: &Finished) -> Run {
         let ledger = self.count();
-        let root = ledger
-            .as_ref()
-            .zip(self.run.thread.as_ref())
-            .and_then(|(ledger, id)| ledger.thread(id));
-        self.run.ran = root.and_then(|root| root.setting());
+        self.read_turn(ledger.as_ref());
         self.run.duration = finished.elapsed;
-        self.run.failure = self.failure(finished, || TurnError::last_in(&root?.log));
+        self.run.failure = self.wrong_sandbox().or_else(|| self.failure(finished));
         if self.run.failure.is_none() && self.run.spending.total.requests == 0 {
             self.runner
                 .note("Codex's logs show no request for this run, so its cost is not counted");
@@ -101,7 +112,7 @@ impl<'a> Session<'a> {
         match event {
             Event::ThreadStarted { thread_id } => {
                 (self.on_thread)(&thread_id);
-                self.logs = Some(self.runner.logs(&thread_id));
+                self.logs = Some(self.codex.logs(&thread_id));
                 self.run.thread = Some(thread_id);
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item } => self.note_item(item),
@@ -151,11 +162,24 @@ impl<'a> Session<'a> {
         Some(ledger)
     }
 
-    fn failure(
-        &self,
-        finished: &Finished,
-        logged: impl FnOnce() -> Option<TurnError>,
-    ) -> Option<Failure> {
+    fn read_turn(&mut self, ledger: Option<&Ledger>) {
+        let root = ledger.zip(self.run.thread.as_ref());
+        if let Some(root) = root.and_then(|(ledger, id)| ledger.thread(id)) {
+            self.run.ran = root.setting();
+            self.logged = LoggedTurn::last_in(&root.log);
+        }
+    }
+
+    /// Where an administrator forbids a sandbox, Codex takes another and still exits with 0.
+    fn wrong_sandbox(&self) -> Option<Failure> {
+        let (asked, logged) = (self.job.sandbox, self.logged.sandbox.as_deref()?);
+        (logged != asked.to_string()).then(|| {
+            let message = format!("the job asked for {asked}, but Codex ran it as {logged}");
+            Failure::new(FailureKind::Sandbox, message)
+        })
+    }
+
+    fn failure(&self, finished: &Finished) -> Option<Failure> {
         match (&self.turn, finished.ending) {
             // The work is done and paid for, whatever became of the process afterwards.
             (Turn::Completed, _) => None,
@@ -169,19 +193,36 @@ impl<'a> Session<'a> {
                 Some(Failure::new(FailureKind::Network, message))
             }
             (_, Ending::TimedOut) => Some(Failure::timed_out(self.job.timeout)),
-            (Turn::Failed(message), _) => Some(Failure::new(kind_of(logged()), message)),
+            (Turn::Failed(message), _) => {
+                let kind = self.logged.failure.unwrap_or(FailureKind::Crashed);
+                Some(Failure::new(kind, message))
+            }
             (_, Ending::Exited(_)) => Some(Failure::crashed(finished)),
         }
     }
 }
 
-fn kind_of(error: Option<TurnError>) -> FailureKind {
-    match error {
-        Some(TurnError::Http(status)) => FailureKind::of_http_status(status),
-        Some(TurnError::Unauthorized) => FailureKind::Login,
-        Some(TurnError::UsageLimit) => FailureKind::Quota,
-        Some(TurnError::Overloaded) => FailureKind::Capacity,
-        Some(TurnError::Connection) => FailureKind::Network,
-        Some(TurnError::Other) | None => FailureKind::Crashed,
+/// How many requests each thread of a session had made at some moment.
+#[derive(Debug, Default)]
+struct Baseline(HashMap<String, usize>);
+
+impl Baseline {
+    fn of(ledger: &Ledger) -> Self {
+        let counts = ledger
+            .threads()
+            .map(|thread| (thread.id.clone(), thread.requests.len()));
+        Self(counts.collect())
+    }
+
+    /// What the session of `root` has spent since.
+    fn spending(&self, ledger: &Ledger, root: &str) -> Spending {
+        let mut spending = Spending::default();
+        for thread in ledger.threads() {
+            let earlier = self.0.get(&thread.id).copied().unwrap_or(0);
+            for request in thread.requests.iter().skip(earlier) {
+                spending.add(request, thread.id == root);
+            }
+        }
+        spending
     }
 }

@@ -19,3 +19,23 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duratio
     }
     Ok(Duration::from_millis(milliseconds as u64))
 }
+
+/// The same for a duration that may be unknown.
+pub mod optional {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(
+        duration: &Option<Duration>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serde::Serialize::serialize(&duration.map(of), serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Duration>, D::Error> {
+        #[derive(Deserialize)]
+        struct Known(#[serde(with = "super")] Duration);
+        Ok(Option::<Known>::deserialize(deserializer)?.map(|known| known.0))
+    }
+}

@@ -1,22 +1,23 @@
 //! How far a run trusts its project. No run may change what the user has decided about that.
 
-use super::{Job, Runner, Sandbox};
+use super::Codex;
 use crate::agents::codex::config::{Config, Layer, Scope, Trust};
 use crate::agents::codex::exec::{trust_override, trusts_unasked};
+use crate::run::runner::{Backend, Job, Runner, Sandbox};
 
-impl Runner {
+impl Codex {
     /// The override that `job` needs, if any.
-    pub(super) fn trust_for(&self, job: &Job) -> Option<String> {
+    pub(super) fn trust_for(&self, job: &Job, runner: &Runner) -> Option<String> {
         if job.distrust_project {
             return Some(trust_override(job.dir.ancestors(), false));
         }
-        if job.sandbox == Sandbox::ReadOnly || !trusts_unasked(self.codex_version()?) {
+        if job.sandbox == Sandbox::ReadOnly || !trusts_unasked(self.version()?) {
             return None;
         }
         // Codex reports a config that cannot be read better than we could.
         let config = Config::load(&self.home, &job.dir).ok()?;
         let trusted = match config.trust {
-            Trust::Unknown => self.stand_in_for_user(&config),
+            Trust::Unknown => is_safe_to_trust(&config, runner),
             decided if job.ignore_user_config => decided == Trust::Trusted,
             _ => return None,
         };
@@ -27,18 +28,18 @@ impl Runner {
             .chain(project.main_checkout.as_deref());
         Some(trust_override(folders, trusted))
     }
+}
 
-    /// Where Codex would trust the project for good, only an answer for this run stops it. Trust
-    /// is harmless if there is no config to load, and keeps AGENTS.md, which distrust drops.
-    fn stand_in_for_user(&self, config: &Config) -> bool {
-        let harmless = !config.layers.iter().any(can_run_commands);
-        if !harmless {
-            self.note(
-                "Codex does not trust this project yet, so its .codex/ and AGENTS.md are left out",
-            );
-        }
-        harmless
+/// Where Codex would trust the project for good, only an answer for this run stops it. Trust
+/// is harmless if there is no config to load, and keeps AGENTS.md, which distrust drops.
+fn is_safe_to_trust(config: &Config, runner: &Runner) -> bool {
+    let harmless = !config.layers.iter().any(can_run_commands);
+    if !harmless {
+        runner.note(
+            "Codex does not trust this project yet, so its .codex/ and AGENTS.md are left out",
+        );
     }
+    harmless
 }
 
 fn can_run_commands(layer: &Layer) -> bool {

@@ -1,0 +1,90 @@
+//! What a thread's log says of its last turn and `codex exec` does not print: the sandbox that it
+//! really had, and the kind of error that ended it.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use memchr::memmem;
+use serde_json::Value;
+
+use crate::model::attempt::FailureKind;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LoggedTurn {
+    /// By the name that `--sandbox` has for it.
+    pub sandbox: Option<String>,
+    pub failure: Option<FailureKind>,
+}
+
+impl LoggedTurn {
+    pub fn last_in(log: &Path) -> Self {
+        File::open(log).map_or_else(|_| Self::default(), |file| Self::read(BufReader::new(file)))
+    }
+
+    fn read(log: impl BufRead) -> Self {
+        let is_wanted = |line: &Vec<u8>| {
+            let has = |word: &str| memmem::find(line, word.as_bytes()).is_some();
+            has("turn_context") || has("codex_error_info")
+        };
+        let lines = log.split(b'\n').map_while(Result::ok).filter(is_wanted);
+        let mut turn = Self::default();
+        for record in lines.filter_map(|line| serde_json::from_slice::<Value>(&line).ok()) {
+            let payload = &record["payload"];
+            if record["type"] == "turn_context" {
+                turn = Self {
+                    sandbox: payload["sandbox_policy"]["type"].as_str().map(Into::into),
+                    failure: None,
+                };
+            } else if let Some(info) = payload.pointer("/error/codex_error_info") {
+                turn.failure = Some(kind_of(info));
+            }
+        }
+        turn
+    }
+}
+
+fn kind_of(info: &Value) -> FailureKind {
+    // The kind is a bare name, or the only key of an object that holds its details.
+    let (name, status) = match info.as_object().and_then(|info| info.iter().next()) {
+        Some((name, details)) => (name.as_str(), details["http_status_code"].as_u64()),
+        None => (info.as_str().unwrap_or_default(), None),
+    };
+    match status.and_then(|status| status.try_into().ok()) {
+        Some(status) => FailureKind::of_http_status(status),
+        None => kind_named(name).unwrap_or(FailureKind::Crashed),
+    }
+}
+
+/// `None` for a name that we do not know. A test holds this list to Codex's own schema.
+fn kind_named(name: &str) -> Option<FailureKind> {
+    Some(match name {
+        "unauthorized" => FailureKind::Login,
+        "usage_limit_exceeded"
+        | "rate_limit_exceeded"
+        | "api_key_spend_limit_exceeded"
+        | "project_spend_limit_exceeded"
+        | "organization_spend_limit_exceeded" => FailureKind::Quota,
+        "server_overloaded"
+        | "internal_server_error"
+        | "flex_unavailable"
+        | "policy_capacity_unavailable" => FailureKind::Capacity,
+        "http_connection_failed"
+        | "response_stream_connection_failed"
+        | "response_stream_disconnected"
+        | "response_too_many_failed_attempts" => FailureKind::Network,
+        "model_not_found" | "inference_hook_denied" => FailureKind::Unavailable,
+        "sandbox_error" => FailureKind::Sandbox,
+        "session_budget_exceeded" => FailureKind::Budget,
+        "context_window_exceeded"
+        | "cyber_policy"
+        | "bio_policy"
+        | "misalignment_policy_violation"
+        | "too_many_denials"
+        | "bad_request"
+        | "thread_rollback_failed"
+        | "active_turn_not_steerable"
+        | "other" => FailureKind::Crashed,
+        _ => return None,
+    })
+}

@@ -1,1 +1,0 @@
-//! One supervised attempt at a job.

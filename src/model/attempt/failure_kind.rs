@@ -1,0 +1,108 @@
+//! The ways in which an agent's run can fail, whichever CLI it ran on.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Tally;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FailureKind {
+    MissingProgram,
+    Login,
+    /// A usage, rate or spend limit of the account.
+    Quota,
+    /// The provider is overloaded or broken.
+    Capacity,
+    Network,
+    /// The provider does not have the model, or the account's administrator blocks the request.
+    Unavailable,
+    /// The agent ran in another sandbox than the one asked for.
+    Sandbox,
+    Timeout,
+    Budget,
+    Interrupted,
+    UnusableAnswer,
+    /// Files changed during a run that was to be read-only.
+    TreeChanged,
+    /// Anything else: the message is all that is known.
+    Crashed,
+}
+
+impl FailureKind {
+    pub const ALL: [Self; 13] = [
+        Self::MissingProgram,
+        Self::Login,
+        Self::Quota,
+        Self::Capacity,
+        Self::Network,
+        Self::Unavailable,
+        Self::Sandbox,
+        Self::Timeout,
+        Self::Budget,
+        Self::Interrupted,
+        Self::UnusableAnswer,
+        Self::TreeChanged,
+        Self::Crashed,
+    ];
+
+    /// The kind that is displayed as `words`.
+    pub fn described_as(words: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.to_string() == words)
+    }
+
+    /// Whether the model never had its chance, so that the failure says nothing about it.
+    pub fn is_outage(self) -> bool {
+        matches!(
+            self,
+            Self::MissingProgram
+                | Self::Login
+                | Self::Quota
+                | Self::Capacity
+                | Self::Network
+                | Self::Unavailable
+                | Self::Sandbox
+        )
+    }
+
+    /// A crash before the model's first answer does not count: its cause is then a bad override or
+    /// a name that the provider does not know.
+    pub fn counts_against_model(self, usage: &Tally) -> bool {
+        match self {
+            Self::Budget | Self::Interrupted => false,
+            Self::Crashed => usage.requests > 0,
+            kind => !kind.is_outage(),
+        }
+    }
+
+    pub fn of_http_status(status: u16) -> Self {
+        match status {
+            401 | 403 => Self::Login,
+            402 | 429 => Self::Quota,
+            500.. => Self::Capacity,
+            _ => Self::Crashed,
+        }
+    }
+}
+
+/// The state of a plan stores these words, so they cannot change.
+impl fmt::Display for FailureKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::MissingProgram => "missing program",
+            Self::Login => "login refused",
+            Self::Quota => "out of quota",
+            Self::Capacity => "no capacity",
+            Self::Network => "no connection",
+            Self::Unavailable => "model unavailable",
+            Self::Sandbox => "wrong sandbox",
+            Self::Timeout => "timed out",
+            Self::Budget => "over budget",
+            Self::Interrupted => "interrupted",
+            Self::UnusableAnswer => "unusable answer",
+            Self::TreeChanged => "the work tree changed",
+            Self::Crashed => "agent failed",
+        })
+    }
+}

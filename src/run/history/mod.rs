@@ -1,0 +1,131 @@
+//! Every attempt on record: those in the ledger, and those that only a project's saved results hold.
+
+pub mod first_release;
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::runner::{Runner, Running};
+use super::store::{self, PLAN_STATE};
+use crate::agents::codex::Home;
+use crate::catalog::PriceList;
+use crate::model::attempt::{Attempt, Outcome};
+use crate::store::{Store, StoreError};
+
+/// How long to wait for another process's write to the ledger.
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default)]
+pub struct History {
+    /// Of all projects, oldest first, each once.
+    pub attempts: Vec<Attempt>,
+    /// What could not be read or stored.
+    pub warnings: Vec<String>,
+}
+
+impl History {
+    /// Takes the jobs and plans that are saved in `project` into the ledger, and reads all its
+    /// attempts at `prices`. The logs in `home` give the cost of those that were killed.
+    pub fn read(
+        data_folder: Option<&Path>,
+        project: &Path,
+        home: &Home,
+        prices: &PriceList,
+    ) -> Self {
+        let mut history = Self::default();
+        let saved = history.saved_in(project);
+        if let Some(folder) = data_folder
+            && let Err(error) = history.exchange_with_ledger(folder, &saved)
+        {
+            let folder = folder.display();
+            let warning = format!("cannot use the ledger in {folder}: {error}");
+            history.warnings.push(warning);
+        }
+        let attempts = &mut history.attempts;
+        let mut known: HashSet<_> = attempts.iter().map(|attempt| attempt.id.clone()).collect();
+        attempts.extend(
+            saved
+                .into_iter()
+                .filter(|saved| known.insert(saved.id.clone())),
+        );
+        attempts.sort_by_key(|attempt| attempt.started);
+
+        let logs = Runner::new(None, home.clone(), prices.clone());
+        for attempt in attempts {
+            let is_uncounted =
+                attempt.outcome == Outcome::Unfinished && attempt.usage.requests == 0;
+            match Running::of(attempt).filter(|_| is_uncounted) {
+                Some(running) => logs.recover(&running).fill(attempt),
+                None => attempt.reprice(prices),
+            }
+        }
+        history
+    }
+
+    fn exchange_with_ledger(&mut self, folder: &Path, saved: &[Attempt]) -> Result<(), StoreError> {
+        let mut ledger = Store::open(folder, PATIENCE)?;
+        let imported = ledger.import_attempts(saved);
+        self.attempts = ledger.attempts()?;
+        imported
+    }
+
+    fn saved_in(&mut self, project: &Path) -> Vec<Attempt> {
+        let results = store::Store::at(project);
+        let jobs = entries(&results.path(store::JOBS))
+            .filter(|file| {
+                file.extension()
+                    .is_some_and(|extension| extension == "json")
+            })
+            .map(|file| (read_job(&file, project), file));
+        let plans = entries(&results.path(store::PLANS))
+            .map(|folder| folder.join(PLAN_STATE))
+            .filter(|file| file.exists())
+            .map(|file| (read_plan(&file, project), file));
+        let mut attempts = Vec::new();
+        for (read, file) in jobs.chain(plans) {
+            match read {
+                Ok(found) => attempts.extend(found),
+                Err(error) => self
+                    .warnings
+                    .push(format!("skipped {}: {error}", file.display())),
+            }
+        }
+        attempts
+    }
+}
+
+/// Today's results hold their attempts as they are.
+#[derive(Deserialize)]
+struct Recorded {
+    attempts: Vec<Attempt>,
+}
+
+fn read_job(file: &Path, project: &Path) -> std::io::Result<Vec<Attempt>> {
+    let result: Value = serde_json::from_slice(&fs::read(file)?)?;
+    Ok(if result["attempts"][0].get("id").is_some() {
+        Recorded::deserialize(&result)?.attempts
+    } else {
+        first_release::job_attempts(&result, file, project)?
+    })
+}
+
+fn read_plan(file: &Path, project: &Path) -> std::io::Result<Vec<Attempt>> {
+    let state: Value = serde_json::from_slice(&fs::read(file)?)?;
+    Ok(if state["version"] == 1 {
+        first_release::plan_attempts(&state, project)?
+    } else {
+        Recorded::deserialize(&state)?.attempts
+    })
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths.into_iter()
+}

@@ -1,0 +1,122 @@
+//! Carries jobs out with `codex exec`.
+
+mod session;
+mod trust;
+
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use jiff::Timestamp;
+use tempfile::NamedTempFile;
+
+use self::session::Session;
+use super::{Backend, Job, Run, RunError, Runner, Spending};
+use crate::agents::codex::Home;
+use crate::agents::codex::config::Config;
+use crate::agents::codex::exec::{Invocation, account_overrides};
+use crate::agents::codex::program::Program;
+use crate::catalog::PriceList;
+use crate::ledger::Reader;
+use crate::sys::process::{ProcessError, Supervised};
+
+/// Codex's standard output is read line by line as it comes; only the end of its errors is wanted.
+const OUTPUT_KEPT: usize = 64 << 10;
+
+pub struct Codex {
+    /// Absent where only other CLIs are to run, or only logs to be read.
+    program: Option<Program>,
+    home: Home,
+    version: OnceLock<Option<String>>,
+}
+
+impl Backend for Codex {
+    fn run(
+        &self,
+        runner: &Runner,
+        job: &Job,
+        on_thread: &mut dyn FnMut(&str),
+    ) -> Result<Run, RunError> {
+        let schema = job.schema.as_ref().map(schema_file).transpose()?;
+        let invocation = Invocation {
+            setting: &job.setting,
+            sandbox: job.sandbox,
+            dir: &job.dir,
+            resume: job.resume.as_deref(),
+            schema: schema.as_deref(),
+            allow_subagents: job.allow_subagents,
+            allow_web: job.allow_web,
+            ignore_user_config: job.ignore_user_config,
+            ignore_rules: job.ignore_rules || job.ignore_user_config,
+            standard_tier: job.standard_tier,
+            config: self.overrides_for(job, runner),
+        };
+        let program = self
+            .program
+            .as_ref()
+            .ok_or_else(|| ProcessError::NotFound {
+                program: "codex".into(),
+            })?;
+        let mut command = program.command(&self.home);
+        command.args(invocation.arguments()).current_dir(&job.dir);
+
+        let mut session = Session::new(self, runner, job, on_thread);
+        let finished = Supervised::new(command)
+            .stdin(job.prompt.as_str())
+            .timeout(job.timeout)
+            .cancel(runner.cancellation())
+            .output_limit(OUTPUT_KEPT)
+            .watch(|tick| session.follow(tick))?;
+        Ok(session.finish(&finished))
+    }
+
+    fn spending(&self, thread: &str, since: Timestamp, prices: &PriceList) -> Spending {
+        let mut spending = Spending::default();
+        for member in self.logs(thread).read(prices).threads() {
+            for request in member.requests.iter().filter(|request| request.at >= since) {
+                spending.add(request, member.id == thread);
+            }
+        }
+        spending
+    }
+
+    fn version(&self) -> Option<&str> {
+        let ask = || self.program.as_ref()?.version().ok();
+        self.version.get_or_init(ask).as_deref()
+    }
+}
+
+impl Codex {
+    pub fn new(program: Option<Program>, home: Home) -> Self {
+        Self {
+            program,
+            home,
+            version: OnceLock::new(),
+        }
+    }
+
+    fn overrides_for(&self, job: &Job, runner: &Runner) -> Vec<String> {
+        let mut overrides = Vec::new();
+        if job.ignore_user_config
+            && let Ok(config) = Config::load(&self.home, &job.dir)
+        {
+            overrides = account_overrides(&config);
+        }
+        overrides.extend(
+            job.config
+                .iter()
+                .cloned()
+                .chain(self.trust_for(job, runner)),
+        );
+        overrides
+    }
+
+    fn logs(&self, thread: &str) -> Reader {
+        Reader::session(&self.home, thread, None)
+    }
+}
+
+fn schema_file(schema: &serde_json::Value) -> io::Result<tempfile::TempPath> {
+    let mut file = NamedTempFile::with_suffix(".json")?;
+    file.write_all(schema.to_string().as_bytes())?;
+    Ok(file.into_temp_path())
+}

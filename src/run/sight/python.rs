@@ -1,0 +1,63 @@
+//! Finds out which files a gate's Python processes import.
+//!
+//! Breaking the copy cannot show that a gate reads *only* the copy: in `ruff check && pytest`, the
+//! linter notices although the tests import another checkout.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use tempfile::TempDir;
+
+use crate::run::gate::Gate;
+use crate::sys::paths::real_path;
+
+/// Python imports a module of this name as it starts. Ours hides the user's own, so it loads that.
+const SITECUSTOMIZE: &str = r#"import atexit, os, sys
+
+def _report(log=os.path.join(os.path.dirname(__file__), "imports"), sys=sys, os=os, open=open):
+    try:
+        modules = [object.__getattribute__(m, "__dict__") for m in list(sys.modules.values()) if isinstance(m, type(sys))]
+        files = [os.path.realpath(m["__file__"]) for m in modules if isinstance(m.get("__file__"), str)]
+        with open(log, "ab") as out:
+            out.write(b"".join(os.fsencode(file) + b"\n" for file in files))
+    except Exception:
+        pass
+
+atexit.register(_report)
+sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+_ours = sys.modules.pop("sitecustomize")
+try:
+    import sitecustomize
+except ImportError:
+    sys.modules["sitecustomize"] = _ours
+"#;
+
+pub struct ImportLog(TempDir);
+
+impl ImportLog {
+    pub fn new() -> io::Result<Self> {
+        let folder = TempDir::new()?;
+        fs::write(folder.path().join("sitecustomize.py"), SITECUSTOMIZE)?;
+        Ok(Self(folder))
+    }
+
+    /// `gate`, with its imports logged unless it sets `PYTHONPATH` itself.
+    pub fn watch(&self, gate: &Gate) -> Gate {
+        let inherited = crate::sys::process::inherited_paths("PYTHONPATH");
+        match env::join_paths([self.0.path().to_owned()].into_iter().chain(inherited)) {
+            Ok(paths) => gate.clone().env("PYTHONPATH", paths),
+            Err(_) => gate.clone(),
+        }
+    }
+
+    /// The first of `sources` that was imported from `checkout`.
+    pub fn loaded_from(&self, checkout: &Path, sources: &[&str]) -> Option<PathBuf> {
+        let log = fs::read(self.0.path().join("imports")).ok()?;
+        let log = String::from_utf8_lossy(&log);
+        let imported: HashSet<_> = log.lines().map(Path::new).collect();
+        let checkout = real_path(checkout);
+        let mut originals = sources.iter().map(|source| checkout.join(source));
+        originals.find(|file| imported.contains(file.as_path()))
+    }
+}
