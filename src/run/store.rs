@@ -84,19 +84,21 @@ pub fn time_in_name(file: &Path) -> Option<Timestamp> {
 }
 
 /// The job whose result is `file`. Its id stays the same when the project is moved or copied.
-pub fn job_task(file: &Path, project: &Path) -> Task {
+pub fn job_task(file: &Path, project: &Path, route: Option<&str>) -> Task {
     Task {
         source: Source::Exec,
         id: format!("exec/{}", file.file_stem().unwrap_or_default().display()),
         project: project.to_owned(),
+        first_route: route.map(str::to_owned),
     }
 }
 
 /// Task `number` of the run of a plan that began at `started`.
-pub fn plan_task(started: Timestamp, number: u32, project: &Path) -> Task {
+pub fn plan_task(started: Timestamp, number: u32, project: &Path, route: Option<&str>) -> Task {
     Task {
         source: Source::Plan,
         id: format!("plan/{started}/{number}"),
         project: project.to_owned(),
+        first_route: route.map(str::to_owned),
     }
 }

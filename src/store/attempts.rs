@@ -13,7 +13,7 @@ use super::{Store, StoreError};
 use crate::model::attempt::{Attempt, ChangeSize, Task};
 
 const INSERT: &str = "
-    INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (id) DO UPDATE SET
         ran = excluded.ran, thread = excluded.thread, duration_ms = excluded.duration_ms,
         gate_digest = excluded.gate_digest, changed_files = excluded.changed_files,
@@ -54,6 +54,7 @@ fn insert(connection: &Connection, sql: &str, attempt: &Attempt) -> Result<(), S
         encode(attempt.task.source)?,
         attempt.task.id,
         attempt.task.project.to_string_lossy(),
+        attempt.task.first_route,
         attempt.number,
         attempt.route,
         attempt.asked.to_string(),
@@ -88,6 +89,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Attempt> {
             source: from_word(row.get("source")?)?,
             id: row.get("task_id")?,
             project: row.get::<_, String>("project")?.into(),
+            first_route: row.get("first_route")?,
         },
         number: row.get("number")?,
         route: row.get("route")?,

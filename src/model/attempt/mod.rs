@@ -56,6 +56,8 @@ pub struct Task {
     pub id: String,
     /// The root of the user's own checkout.
     pub project: PathBuf,
+    /// The route that the task was given to, even if its ladder skips that rung.
+    pub first_route: Option<String>,
 }
 
 /// The command that made an attempt.

@@ -67,7 +67,8 @@ pub fn job_attempts(
 ) -> serde_json::Result<Vec<Attempt>> {
     let saved = Vec::<JobAttempt>::deserialize(&result["attempts"])?;
     let started = store::time_in_name(file).ok_or_else(|| Error::custom("its name has no time"))?;
-    let task = job_task(file, project);
+    let first_route = saved.first().and_then(|first| first.route.as_deref());
+    let task = job_task(file, project, first_route);
     let convert = |((position, number), saved): ((usize, u32), JobAttempt)| Attempt {
         ran: saved.ran,
         thread: saved.thread,
@@ -94,7 +95,9 @@ pub fn plan_attempts(state: &Value, project: &Path) -> serde_json::Result<Vec<At
         let Some(number) = step.task.filter(|_| step.is_implementer()) else {
             continue;
         };
-        let task = plan_task(state.started, number, project);
+        let first = steps.iter().find(|first| first.task == step.task);
+        let first_route = first.map(|first| first.route.as_str());
+        let task = plan_task(state.started, number, project, first_route);
         let position = attempts
             .iter()
             .filter(|earlier| earlier.task == task)

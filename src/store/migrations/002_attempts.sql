@@ -4,6 +4,7 @@ CREATE TABLE attempts (
     source TEXT NOT NULL,
     task_id TEXT NOT NULL,
     project TEXT NOT NULL,
+    first_route TEXT,
     number INTEGER NOT NULL,
     route TEXT,
     asked TEXT NOT NULL,

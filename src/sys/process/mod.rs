@@ -84,6 +84,8 @@ pub struct Finished {
     pub stdout: String,
     pub stderr: String,
     pub elapsed: Duration,
+    /// How many bytes of its standard input the process left unread.
+    pub unread_input: u64,
 }
 
 /// What a watcher is shown while the process runs.
@@ -168,7 +170,7 @@ impl Supervised {
 
     fn supervise(mut self, watcher: Watcher<'_>) -> io::Result<Finished> {
         let started = Instant::now();
-        let lines = connect(&mut self.command, self.stdin, self.merge_streams)?;
+        let (lines, input) = connect(&mut self.command, self.stdin, self.merge_streams)?;
         let mut group = Group::spawn(self.command)?;
         let mut output = Output {
             lines,
@@ -199,6 +201,7 @@ impl Supervised {
         }
         drop(group);
         let elapsed = started.elapsed();
+        let unread_input = input.map_or(Ok(0), |mut pipe| io::copy(&mut pipe, &mut io::sink()))?;
 
         let ended = Instant::now();
         while output.open && ended.elapsed() < DRAIN {
@@ -209,6 +212,7 @@ impl Supervised {
             stdout: output.stdout.into_text(),
             stderr: output.stderr.into_text(),
             elapsed,
+            unread_input,
         })
     }
 }
@@ -221,8 +225,13 @@ enum Line {
 }
 
 /// Gives the command its three pipes, with a thread on our end of each so that none can block
-/// the others. The threads are never joined: they end when their pipe does.
-fn connect(command: &mut Command, input: Vec<u8>, merge: bool) -> io::Result<Receiver<Line>> {
+/// the others. The threads are never joined: they end when their pipe does. The reader
+/// is a second one of the standard input, in which we find what the process left unread.
+fn connect(
+    command: &mut Command,
+    input: Vec<u8>,
+    merge: bool,
+) -> io::Result<(Receiver<Line>, Option<io::PipeReader>)> {
     let (sender, lines) = mpsc::sync_channel(16);
     let (stdout, stdout_writer) = io::pipe()?;
     if merge {
@@ -237,13 +246,12 @@ fn connect(command: &mut Command, input: Vec<u8>, merge: bool) -> io::Result<Rec
 
     if input.is_empty() {
         command.stdin(Stdio::null());
-    } else {
-        let (stdin_reader, mut stdin) = io::pipe()?;
-        command.stdin(stdin_reader);
-        // A process may exit without reading its input; its status then tells the story.
-        thread::spawn(move || stdin.write_all(&input));
+        return Ok((lines, None));
     }
-    Ok(lines)
+    let (stdin_reader, mut stdin) = io::pipe()?;
+    command.stdin(stdin_reader.try_clone()?);
+    thread::spawn(move || stdin.write_all(&input));
+    Ok((lines, Some(stdin_reader)))
 }
 
 fn forward(pipe: io::PipeReader, tag: fn(Vec<u8>) -> Line, sender: SyncSender<Line>) {
