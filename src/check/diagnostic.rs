@@ -22,7 +22,7 @@ pub struct Diagnostic {
     /// The words of the line that are at fault, if not all of them.
     #[serde(skip)]
     pub culprit: Option<String>,
-    /// The text of the line. It stays out of the JSON, which is apt to be uploaded.
+    /// The line, with possible credentials hidden. It stays out of the JSON, which is often uploaded.
     #[serde(skip)]
     pub source: Option<String>,
     /// Whether the fault lies in the whole file, so that no line is worth showing.

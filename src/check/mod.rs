@@ -29,6 +29,7 @@ use crate::agents::codex::presets::Presets;
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::catalog::prices::price_day;
+use crate::sys::secrets;
 use crate::sys::text::{self as files, Place};
 
 /// What a setup is judged against.
@@ -116,7 +117,11 @@ impl Findings {
             diagnostic
                 .repair
                 .take_if(|repair| source.and_then(|line| repair.applied_to(line)).is_none());
-            diagnostic.source = source.filter(|_| !diagnostic.whole_file).cloned();
+            diagnostic.source = source
+                .filter(|_| !diagnostic.whole_file)
+                .map(|line| secrets::redact_line(file, line));
+            diagnostic.message = secrets::redact_prose(&diagnostic.message);
+            diagnostic.help = secrets::redact_prose(&diagnostic.help);
         }
         Self {
             diagnostics,

@@ -5,5 +5,7 @@ pub mod git;
 pub mod lock;
 pub mod paths;
 pub mod process;
+pub mod secrets;
+pub mod shell;
 pub mod stdout;
 pub mod text;
