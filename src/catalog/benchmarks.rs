@@ -1,5 +1,6 @@
 //! Published benchmark results: what a setting scored, and what that cost.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use jiff::civil::Date;
@@ -13,8 +14,13 @@ use super::{Setting, Usd};
 pub struct Benchmarks {
     /// A broad index of ability, in points.
     pub index: Benchmark,
+    /// The index's next version, whose scores and costs cannot be compared with those of `index`.
+    pub index_v5: Benchmark,
     /// Coding tasks, in percent solved.
     pub deepswe: Benchmark,
+    /// What the scores do not show, by model.
+    #[serde(skip_serializing)]
+    pub cautions: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -50,6 +56,21 @@ impl Benchmarks {
                 .expect("a test parses this file")
         });
         &BUILT_IN
+    }
+
+    /// Every benchmark, the most recent first.
+    pub fn all(&self) -> [&Benchmark; 3] {
+        [&self.index_v5, &self.deepswe, &self.index]
+    }
+
+    /// The most recent benchmark that measured both settings, with their results.
+    pub fn comparing(
+        &self,
+        one: &Setting,
+        other: &Setting,
+    ) -> Option<(&Benchmark, &Measurement, &Measurement)> {
+        let mut all = self.all().into_iter();
+        all.find_map(|benchmark| Some((benchmark, benchmark.get(one)?, benchmark.get(other)?)))
     }
 }
 
@@ -93,6 +114,18 @@ impl Benchmark {
         cheaper.sort_by_key(|other| other.cost);
         cheaper
     }
+
+    /// The cheapest available setting that costs less than `setting` and scores at least as well.
+    pub fn outclassing(
+        &self,
+        setting: &Setting,
+        is_available: impl Fn(&Setting) -> bool,
+    ) -> Option<&Measurement> {
+        let result = self.get(setting)?;
+        self.cheaper_than(result)
+            .into_iter()
+            .find(|other| other.score >= result.score && is_available(&other.setting))
+    }
 }
 
 #[cfg(test)]
@@ -127,9 +160,27 @@ mod tests {
     }
 
     #[test]
+    fn a_setting_is_outclassed_only_by_one_that_is_available() {
+        let better = |setting: &str, missing: &str| {
+            let index = &Benchmarks::built_in().index_v5;
+            let found = index.outclassing(&setting.parse().unwrap(), |s| s.model != missing);
+            found.map(|result| result.setting.to_string())
+        };
+        assert_eq!(
+            better("gpt-6-astra:xhigh", "").unwrap(),
+            "gpt-6.2-sol:xhigh"
+        );
+        assert_eq!(
+            better("gpt-6-astra:xhigh", "gpt-6.2-sol").unwrap(),
+            "gpt-6.2-astra:medium"
+        );
+        assert_eq!(better("gpt-6.2-sol:medium", ""), None);
+        assert_eq!(better("unmeasured:low", ""), None);
+    }
+
+    #[test]
     fn results_are_listed_once_and_in_order_of_effort() {
-        let Benchmarks { index, deepswe } = Benchmarks::built_in();
-        for benchmark in [index, deepswe] {
+        for benchmark in Benchmarks::built_in().all() {
             for result in &benchmark.results {
                 assert!(std::ptr::eq(
                     benchmark.get(&result.setting).unwrap(),

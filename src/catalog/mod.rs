@@ -6,6 +6,7 @@ pub mod models;
 mod money;
 pub mod prices;
 mod setting;
+pub mod successors;
 mod tokens;
 
 pub use money::{Factor, Usd, thousands};

@@ -39,6 +39,8 @@ pub struct Surroundings<'a> {
     pub now: Timestamp,
     /// The user's own home folder, where Claude Code keeps its instructions.
     pub user_folder: Option<&'a Path>,
+    /// Where spawnwise keeps its own data.
+    pub data_folder: Option<&'a Path>,
     /// The rules of other commands, which a policy may silence too.
     pub other_rules: &'a [&'a str],
 }

@@ -131,12 +131,14 @@ fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, PathBuf), F
         Err(error) => return Ok((Findings::of_broken_config(&error), context.folder.clone())),
     };
     let user_folder = std::env::home_dir();
+    let data_folder = context.data_folder();
     let audit_rules = Vec::from_iter(audit::Rule::all().map(audit::Rule::name));
     let surroundings = Surroundings {
         models: &program::models(context.codex.as_deref(), &config)?,
         prices: &context.prices()?,
         now: Timestamp::now(),
         user_folder: user_folder.as_deref(),
+        data_folder: data_folder.as_deref(),
         other_rules: &audit_rules,
     };
     Ok((

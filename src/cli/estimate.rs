@@ -1,5 +1,7 @@
 //! `spawnwise estimate`
 
+use std::cmp::min_by_key;
+
 use clap::value_parser;
 
 use super::output::{self, FormatArgs};
@@ -10,8 +12,8 @@ use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
 use crate::catalog::{PriceList, Setting};
 use crate::estimate::plan::Team;
-use crate::estimate::{self, Costs};
-use crate::policy::{DEFAULTS, Policy, Route};
+use crate::estimate::{self, Basis, Costs, Need, Origin};
+use crate::policy::{Policy, Route};
 
 const MOST_TASKS: u64 = 10_000;
 const MOST_TOKENS: u64 = 10_000_000;
@@ -20,7 +22,7 @@ const AFTER_HELP: &str = "\
 A SETTING is MODEL:EFFORT; `spawnwise models` lists those with data.
 
 Examples:
-  spawnwise estimate plan --tasks 5 --main gpt-6.1-sol:xhigh
+  spawnwise estimate plan --tasks 5 --main gpt-6.2-sol:xhigh
   spawnwise estimate retries --cheap gpt-6-luna:high --versus gpt-6-astra:xhigh
   spawnwise estimate context --tasks 5 --tokens 40000";
 
@@ -49,9 +51,9 @@ struct PlanArgs {
     /// The main agent's MODEL:EFFORT [default: Codex's own here]
     #[arg(long, value_name = "SETTING")]
     main: Option<Setting>,
-    /// Where the costs come from
-    #[arg(long, default_value = "index")]
-    basis: Basis,
+    /// Where the costs come from [default: the first of index, index-v5 and history with figures]
+    #[arg(long)]
+    basis: Option<BasisArg>,
     /// The route that implements each task [default: tier-cheap]
     #[arg(long, value_name = "ROUTE")]
     implementer: Option<String>,
@@ -65,7 +67,7 @@ struct PlanArgs {
     output: FormatArgs,
 }
 
-/// How many cheap attempts one dear attempt buys, and what trying cheap first costs
+/// How many cheap attempts one expensive attempt buys, and what trying cheap first costs
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  spawnwise estimate retries --cheap gpt-6-luna:high --versus gpt-6-astra:xhigh"
@@ -77,9 +79,9 @@ struct RetriesArgs {
     /// The MODEL:EFFORT to escalate to
     #[arg(long, value_name = "SETTING")]
     versus: Setting,
-    /// Where the costs come from
-    #[arg(long, default_value = "deepswe")]
-    basis: Basis,
+    /// Where the costs come from [default: the first of deepswe, index-v5 and history with figures]
+    #[arg(long)]
+    basis: Option<BasisArg>,
     #[command(flatten)]
     output: FormatArgs,
 }
@@ -102,9 +104,11 @@ struct ContextArgs {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Basis {
-    /// The output cost of Artificial Analysis's Intelligence Index
+enum BasisArg {
+    /// The output cost of one run of Artificial Analysis's Intelligence Index v4
     Index,
+    /// The cost of one task of that index's v5
+    IndexV5,
     /// The cost of a DeepSWE coding task
     Deepswe,
     /// Your own median subagent, from the logs
@@ -116,12 +120,15 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     match args.question {
         Question::Plan(args) => plan(args, &prices, context)?,
         Question::Retries(args) => {
-            let costs = args.basis.costs(&prices, context)?;
-            args.output.emit(&estimate::retries::estimate(
-                &args.cheap,
-                &args.versus,
-                &costs,
-            )?)?;
+            let needs = [&args.cheap, &args.versus].map(|setting| Need {
+                setting,
+                origin: Origin::Question,
+            });
+            let usual = [Basis::Deepswe, Basis::IndexV5];
+            let costs = costs(args.basis, usual, &needs, &prices, context)?;
+            let [cheap, versus] = needs;
+            args.output
+                .emit(&estimate::retries::estimate(cheap, versus, &costs)?)?;
         }
         Question::Context(args) => {
             let model = args.model.map_or_else(
@@ -147,14 +154,28 @@ fn plan(args: PlanArgs, prices: &PriceList, context: &Context) -> Result<(), Fai
         implementer: route(&policy, args.implementer.as_deref(), "tier-cheap")?,
         reviewer: route(&policy, args.reviewer.as_deref(), "tier-standard")?,
         final_reviewer: route(&policy, args.final_reviewer.as_deref(), "tier-max")?,
+        origin: if policy.files().is_empty() {
+            Origin::Default
+        } else {
+            Origin::Policy
+        },
     };
-    let costs = args.basis.costs(prices, context)?;
-    let main = match args.main {
-        Some(main) => main,
-        None => or_advised(main_setting("--main", context)?, &config, &costs),
+    let is_chosen = args.main.is_some() || config.model().is_some();
+    let main = Need {
+        setting: &args
+            .main
+            .map_or_else(|| main_setting("--main", context), Ok)?,
+        origin: if is_chosen {
+            Origin::Question
+        } else {
+            Origin::Default
+        },
     };
+    let needs = [&[main], &team.needs()[..]].concat();
+    let usual = [Basis::Index, Basis::IndexV5];
+    let costs = costs(args.basis, usual, &needs, prices, context)?;
     args.output
-        .emit(&estimate::plan::estimate(args.tasks, &main, &team, &costs)?)
+        .emit(&estimate::plan::estimate(args.tasks, main, &team, &costs)?)
 }
 
 /// A route that the user names must exist. A usual one that their policy lacks gives way to its fallback.
@@ -170,20 +191,6 @@ fn route<'a>(policy: &'a Policy, named: Option<&str>, usual: &str) -> Result<&'a
         }
         found => Ok(found?),
     }
-}
-
-/// Codex defaults to its newest model, which is seldom measured yet. A model that the user chose is
-/// never replaced.
-fn or_advised(main: Setting, config: &Config, costs: &Costs) -> Setting {
-    if config.model().is_some() || costs.of(&main).is_ok() {
-        return main;
-    }
-    let advised = Setting::new(&DEFAULTS.main.model, &DEFAULTS.main.effort);
-    output::warn(format_args!(
-        "the basis `{}` has no figure for {main}, so {advised} stands in",
-        costs.basis
-    ));
-    advised
 }
 
 /// Codex's own choice here, for a user who has not given `flag`.
@@ -203,16 +210,52 @@ fn main_setting(flag: &str, context: &Context) -> Result<Setting, Failure> {
     Ok(main)
 }
 
-impl Basis {
-    fn costs<'a>(self, prices: &'a PriceList, context: &Context) -> Result<Costs<'a>, Failure> {
-        Ok(match self {
-            Self::Index => Costs::index(),
-            Self::Deepswe => Costs::deepswe(),
-            Self::History => {
-                let config = Config::load(context.home(), &context.folder)?;
-                let models = program::models(context.codex.as_deref(), &config)?;
-                Costs::history(logs::read_all(context)?, models, prices, today())?
-            }
-        })
+/// The basis that was asked for. Otherwise the first of the `usual` ones that suits, then the user's
+/// history, then the one that lacks the least. One estimate never mixes two.
+fn costs<'a>(
+    asked: Option<BasisArg>,
+    usual: [Basis; 2],
+    needs: &[Need],
+    prices: &'a PriceList,
+    context: &Context,
+) -> Result<Costs<'a>, Failure> {
+    let load = |basis| match Costs::published(basis, prices, today()) {
+        Some(costs) => Ok::<_, Failure>(costs),
+        None => {
+            let config = Config::load(context.home(), &context.folder)?;
+            let models = program::models(context.codex.as_deref(), &config)?;
+            Ok(Costs::history(
+                logs::read_all(context)?,
+                models,
+                prices,
+                today(),
+            )?)
+        }
+    };
+    if let Some(basis) = asked {
+        return load(basis.into());
+    }
+    let [first, second] = [load(usual[0])?, load(usual[1])?];
+    let suits = |costs: &Costs| costs.suits(needs);
+    if suits(&first) || suits(&second) {
+        return Ok(if suits(&first) { first } else { second });
+    }
+    if let Some(history) = load(Basis::History).ok().filter(suits) {
+        output::inform(
+            "No benchmark has all these settings, so this estimate uses your own history.",
+        );
+        return Ok(history);
+    }
+    Ok(min_by_key(first, second, |costs| costs.gaps(needs)))
+}
+
+impl From<BasisArg> for Basis {
+    fn from(basis: BasisArg) -> Self {
+        match basis {
+            BasisArg::Index => Self::Index,
+            BasisArg::IndexV5 => Self::IndexV5,
+            BasisArg::Deepswe => Self::Deepswe,
+            BasisArg::History => Self::History,
+        }
     }
 }

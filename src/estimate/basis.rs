@@ -7,16 +7,18 @@ use serde::Serialize;
 
 use super::Error;
 use super::history::History;
-use crate::catalog::benchmarks::{Benchmark, Benchmarks};
+use crate::catalog::benchmarks::{Benchmark, Benchmarks, Measurement};
 use crate::catalog::models::Models;
+use crate::catalog::successors::stand_in;
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::ledger::Ledger;
 
 /// Where the costs of an estimate come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Basis {
     Index,
+    IndexV5,
     Deepswe,
     History,
 }
@@ -25,6 +27,7 @@ impl fmt::Display for Basis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Index => "index",
+            Self::IndexV5 => "index-v5",
             Self::Deepswe => "deepswe",
             Self::History => "history",
         })
@@ -40,6 +43,26 @@ pub struct UnitCost {
     /// The share of tasks that it solves, where the basis measures that.
     pub solved: Option<f64>,
     pub source: String,
+    /// The setting whose figure this is, where `setting` has none of its own.
+    pub stand_in: Option<Setting>,
+}
+
+/// A setting that an estimate needs a figure for.
+#[derive(Clone, Copy, Debug)]
+pub struct Need<'a> {
+    pub setting: &'a Setting,
+    pub origin: Origin,
+}
+
+/// Who chose a setting. That decides whether an earlier model of its price may stand in for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The user asked about this very setting, so nothing stands in.
+    Question,
+    /// A route of the user's policy. Its own figure on any basis is better than a stand-in.
+    Policy,
+    /// Codex's default model, or a default route.
+    Default,
 }
 
 /// The figures of one basis.
@@ -49,23 +72,22 @@ pub struct Costs<'a> {
 }
 
 enum Figures<'a> {
-    Published(&'static Benchmark),
+    Published(&'static Benchmark, &'a PriceList, Date),
     Own(History<'a>),
 }
 
 impl<'a> Costs<'a> {
-    pub fn index() -> Self {
-        Self {
-            basis: Basis::Index,
-            figures: Figures::Published(&Benchmarks::built_in().index),
-        }
-    }
-
-    pub fn deepswe() -> Self {
-        Self {
-            basis: Basis::Deepswe,
-            figures: Figures::Published(&Benchmarks::built_in().deepswe),
-        }
+    /// `None` for the one basis that is not a benchmark.
+    pub fn published(basis: Basis, prices: &'a PriceList, today: Date) -> Option<Self> {
+        let benchmarks = Benchmarks::built_in();
+        let benchmark = match basis {
+            Basis::Index => &benchmarks.index,
+            Basis::IndexV5 => &benchmarks.index_v5,
+            Basis::Deepswe => &benchmarks.deepswe,
+            Basis::History => return None,
+        };
+        let figures = Figures::Published(benchmark, prices, today);
+        Some(Self { basis, figures })
     }
 
     pub fn history(
@@ -81,39 +103,57 @@ impl<'a> Costs<'a> {
         })
     }
 
-    pub fn of(&self, setting: &Setting) -> Result<UnitCost, Error> {
+    /// Whether this basis has a figure of its own for every setting that the user chose, and at
+    /// least a stand-in for the rest.
+    pub fn suits(&self, needs: &[Need]) -> bool {
+        needs.iter().all(|&need| {
+            self.of(need)
+                .is_ok_and(|unit| unit.stand_in.is_none() || need.origin == Origin::Default)
+        })
+    }
+
+    /// How many of `needs` have no figure at all.
+    pub fn gaps(&self, needs: &[Need]) -> usize {
+        needs.iter().filter(|&&need| self.of(need).is_err()).count()
+    }
+
+    pub fn of(&self, Need { setting, origin }: Need) -> Result<UnitCost, Error> {
         let no_data = |with_data| Error::NoData {
             basis: self.basis,
             setting: setting.clone(),
             with_data,
         };
-        match &self.figures {
-            Figures::Own(history) => history
+        match self.figures {
+            Figures::Own(ref history) => history
                 .cost(setting)
                 .ok_or_else(|| no_data(history.settings())),
-            Figures::Published(benchmark) => {
-                let measured = || {
-                    benchmark
-                        .results
-                        .iter()
-                        .map(|r| r.setting.clone())
-                        .collect()
+            Figures::Published(benchmark, prices, today) => {
+                let earlier = || {
+                    stand_in(benchmark, setting, prices, today)
+                        .filter(|_| origin != Origin::Question)
                 };
-                let result = benchmark.get(setting).ok_or_else(|| no_data(measured()))?;
-                Ok(UnitCost {
-                    setting: setting.clone(),
-                    cost: result.cost,
-                    solved: (self.basis == Basis::Deepswe).then_some(result.score / 100.0),
-                    source: format!("{}, {}", benchmark.source, benchmark.date_of(result)),
-                })
+                let measured = benchmark.results.iter().map(|other| other.setting.clone());
+                let result = benchmark.get(setting).or_else(earlier);
+                let result = result.ok_or_else(|| no_data(measured.collect()))?;
+                Ok(self.unit(setting, benchmark, result))
             }
+        }
+    }
+
+    fn unit(&self, setting: &Setting, benchmark: &Benchmark, result: &Measurement) -> UnitCost {
+        UnitCost {
+            setting: setting.clone(),
+            cost: result.cost,
+            solved: (self.basis == Basis::Deepswe).then_some(result.score / 100.0),
+            source: format!("{}, {}", benchmark.source, benchmark.date_of(result)),
+            stand_in: (result.setting != *setting).then(|| result.setting.clone()),
         }
     }
 
     /// What the figures are, and how far they can be trusted.
     pub fn assumption(&self) -> String {
         match &self.figures {
-            Figures::Published(benchmark) => format!(
+            Figures::Published(benchmark, ..) => format!(
                 "The unit of work is {} of {}. These are not your dollars: go by the ratios.",
                 benchmark.cost_is,
                 benchmark.citation()

@@ -11,7 +11,7 @@ use crate::model::Kind;
 
 /// Past subagents, to be priced at today's rates.
 pub struct History<'a> {
-    /// Never empty, and from the cheapest to the dearest.
+    /// Never empty, and from the cheapest to the most expensive.
     children: Vec<Child>,
     models: Models,
     prices: &'a PriceList,
@@ -106,6 +106,7 @@ impl<'a> History<'a> {
             cost: (middle / 2)?,
             solved: None,
             source,
+            stand_in: None,
         })
     }
 
@@ -129,9 +130,10 @@ impl<'a> History<'a> {
 
     pub fn assumption(&self) -> String {
         format!(
-            "The unit of work is your median subagent, at the API list prices of {}. Your past \
-             subagents on different settings may have had different kinds of work. A repriced \
-             figure keeps the same tokens, so it shows a change of model but not of effort.",
+            "These figures come from your own history, not from a benchmark. The unit of work is \
+             your median subagent, at the API list prices of {}. Your past subagents on different \
+             settings may have had different kinds of work. A repriced figure keeps the same tokens, \
+             so it shows a change of model but not of effort.",
             self.today
         )
     }

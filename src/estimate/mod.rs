@@ -8,10 +8,14 @@ pub mod plan;
 pub mod rates;
 pub mod retries;
 
-pub use basis::{Basis, Costs, UnitCost};
+use std::sync::LazyLock;
+
+pub use basis::{Basis, Costs, Need, Origin, UnitCost};
+use jiff::civil::Date;
 
 use crate::catalog::benchmarks::Benchmarks;
-use crate::catalog::{Setting, Usd};
+use crate::catalog::successors::stand_in;
+use crate::catalog::{PriceList, Setting, Usd};
 use crate::error::{Hinted, nearest};
 
 /// Why there is no estimate. A figure is never made up.
@@ -45,11 +49,11 @@ impl Hinted for Error {
                     .chunk_by(|a, b| a.model == b.model)
                     .filter_map(of_model);
                 format!(
-                    "try another --basis, or a setting with data:{}",
+                    "try another --basis (`history` needs a priced subagent in your logs), or a setting with data:{}",
                     String::from_iter(models)
                 )
             }
-            Self::NoHistory => "use --basis index or --basis deepswe".to_owned(),
+            Self::NoHistory => "use --basis index-v5, index or deepswe".to_owned(),
             Self::Unpriced { model, priced } => {
                 let guess = nearest(model, priced.iter().map(String::as_str));
                 let guess = guess.map(|name| format!("did you mean `{name}`? "));
@@ -62,15 +66,19 @@ impl Hinted for Error {
     }
 }
 
-/// The published cost of one coding task on `setting`, if there is one.
+/// The published cost of one coding task on `setting`, or on an earlier model of the same price.
 pub fn task_cost(setting: &Setting) -> Option<Usd> {
-    Some(Benchmarks::built_in().deepswe.get(setting)?.cost)
+    static PRICES: LazyLock<PriceList> = LazyLock::new(PriceList::built_in);
+    let benchmark = &Benchmarks::built_in().deepswe;
+    let earlier = || stand_in(benchmark, setting, &PRICES, Date::MAX);
+    Some(benchmark.get(setting).or_else(earlier)?.cost)
 }
 
 /// The sentence that belongs with every figure made from [`task_cost`].
 pub fn task_cost_basis() -> String {
     format!(
         "An estimate: each agent run is taken to cost as much as one task of {}. \
+         For a newer model, the figure is that of its predecessor at the same price. \
          Your tasks may be much larger or smaller.",
         Benchmarks::built_in().deepswe.citation()
     )

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::rates::{Rate, days_old, old_prices};
 use crate::catalog::benchmarks::{Benchmark, Benchmarks};
 use crate::catalog::models::{Model, Models};
+use crate::catalog::successors::Offer;
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::policy::Policy;
 
@@ -33,6 +34,7 @@ pub struct Row {
     pub price_source: Option<String>,
     pub index: Standing,
     pub deepswe: Standing,
+    pub index_v5: Standing,
 }
 
 /// How a setting did on one benchmark. Every field is `None` if it was not measured.
@@ -43,9 +45,9 @@ pub struct Standing {
     /// The points gained over the next lower effort, and what each of them costs.
     pub gain: Option<f64>,
     pub point_cost_usd: Option<Usd>,
-    /// The cheapest setting that scores more and costs less.
+    /// The cheapest setting of the catalog that scores more and costs less.
     pub beaten_by: Option<Setting>,
-    /// The cheapest setting that scores the same and costs less.
+    /// The cheapest setting of the catalog that scores the same and costs less.
     pub matched_by: Option<Setting>,
     pub source: Option<String>,
     pub date: Option<Date>,
@@ -64,11 +66,12 @@ pub struct Successor {
 }
 
 impl Standing {
-    fn on(benchmark: &Benchmark, setting: &Setting) -> Self {
+    fn on(benchmark: &Benchmark, setting: &Setting, models: &Models) -> Self {
         let Some(result) = benchmark.get(setting) else {
             return Self::default();
         };
-        let cheaper = benchmark.cheaper_than(result);
+        let mut cheaper = benchmark.cheaper_than(result);
+        cheaper.retain(|other| models.get(&other.setting.model).is_some());
         let cheapest_that = |scores: fn(&f64, &f64) -> bool| {
             let found = cheaper
                 .iter()
@@ -99,7 +102,11 @@ pub fn compare(
     today: Date,
 ) -> Comparison {
     let benchmarks = Benchmarks::built_in();
-    let both = [&benchmarks.index, &benchmarks.deepswe];
+    let offer = Offer {
+        models,
+        prices,
+        day: today,
+    };
     let routes = |uses: &dyn Fn(&Setting) -> bool| -> Vec<String> {
         let routes = policy.routes.values().filter(|route| uses(&route.setting));
         routes.map(|route| route.name.clone()).collect()
@@ -116,14 +123,16 @@ pub fn compare(
                 cached_input_usd: rate.as_ref().map(|rate| rate.cached_input_usd),
                 output_usd: rate.as_ref().map(|rate| rate.output_usd),
                 price_source: rate.as_ref().map(Rate::citation),
-                index: Standing::on(&benchmarks.index, &setting),
-                deepswe: Standing::on(&benchmarks.deepswe, &setting),
+                index: Standing::on(&benchmarks.index, &setting, models),
+                deepswe: Standing::on(&benchmarks.deepswe, &setting, models),
+                index_v5: Standing::on(&benchmarks.index_v5, &setting, models),
                 model: setting.model,
                 effort: setting.effort,
             }
         }));
         let routes = routes(&|used| used.model == model.name);
-        for next in successors_of(model, models, prices, today)
+        for next in offer
+            .successors(&model.name)
             .into_iter()
             .filter(|_| !routes.is_empty())
         {
@@ -136,20 +145,22 @@ pub fn compare(
                 successor: next.to_owned(),
                 input_price_ratio: pair.and_then(|(new, old)| new.input.ratio(old.input)),
                 output_price_ratio: pair.and_then(|(new, old)| new.output.ratio(old.output)),
-                benchmarked: both
+                benchmarked: benchmarks
+                    .all()
                     .iter()
                     .flat_map(|b| &b.results)
                     .any(|r| r.setting.model == next),
             });
         }
     }
-    let old_results = both
+    let old_results = benchmarks
+        .all()
         .iter()
         .map(|benchmark| benchmark.date)
         .min()
         .and_then(|day| days_old(day, today));
     let old_results = old_results.map(|days| {
-        format!("The benchmark results are {days} days old. `spawnwise bench` measures any model on your own code.")
+        format!("The oldest benchmark results are {days} days old. `spawnwise bench` measures any model on your own code.")
     });
     Comparison {
         catalog: models.source.to_string(),
@@ -160,72 +171,5 @@ pub fn compare(
             .into_iter()
             .chain(old_results)
             .collect(),
-    }
-}
-
-/// The upgrade that Codex names, and the newest and the cheapest later model of the same line.
-fn successors_of<'a>(
-    model: &'a Model,
-    models: &'a Models,
-    prices: &PriceList,
-    today: Date,
-) -> Vec<&'a str> {
-    let (line, version) = lineage(&model.name);
-    let later = || {
-        let listed = models
-            .iter()
-            .filter(|other| other.listed)
-            .map(|other| other.name.as_str());
-        listed.filter(|name| {
-            let (other_line, other_version) = lineage(name);
-            other_line == line && other_version > version
-        })
-    };
-    let price = |name: &str| {
-        prices
-            .price(name, today)
-            .map(|price| price.input + price.output)
-    };
-    let newest = later().max_by_key(|name| lineage(name).1);
-    let cheapest = later()
-        .filter(|name| price(name).is_some() && price(name) < price(&model.name))
-        .min_by_key(|name| (price(name), std::cmp::Reverse(lineage(name).1)));
-    let found = [model.upgrade.as_deref(), newest, cheapest]
-        .into_iter()
-        .flatten();
-    indexmap::IndexSet::<_>::from_iter(found)
-        .into_iter()
-        .collect()
-}
-
-/// A name's words and its version numbers: `maker-6.1-size` is `[maker, size]` at `[6, 1]`.
-fn lineage(name: &str) -> (Vec<&str>, Vec<u32>) {
-    let parts = || name.split(['-', '.']);
-    let words = parts().filter(|part| part.parse::<u32>().is_err());
-    (
-        words.collect(),
-        parts().filter_map(|part| part.parse().ok()).collect(),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn successors_are_later_models_of_the_same_line_or_named_by_codex() {
-        let (models, prices) = (Models::built_in(), PriceList::built_in());
-        let of = |name| {
-            successors_of(
-                models.get(name).unwrap(),
-                &models,
-                &prices,
-                jiff::civil::date(2026, 12, 25),
-            )
-        };
-        assert_eq!(of("gpt-6.1-sol"), ["gpt-6.2-sol"]);
-        assert_eq!(of("gpt-6-astra"), ["gpt-6.3-astra"]);
-        assert_eq!(of("gpt-5.6-terra"), ["gpt-6-sol", "gpt-6.1-terra"]);
-        assert!(of("gpt-6-luna").is_empty());
     }
 }

@@ -1,8 +1,9 @@
 //! A plan of tasks done three ways: alone, by subagents that inherit, and by routed subagents.
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Basis, Costs, Error, UnitCost};
+use super::{Basis, Costs, Error, Need, Origin, UnitCost};
 use crate::catalog::{Setting, Usd};
 use crate::policy::Route;
 
@@ -11,6 +12,20 @@ pub struct Team<'a> {
     pub implementer: &'a Route,
     pub reviewer: &'a Route,
     pub final_reviewer: &'a Route,
+    pub origin: Origin,
+}
+
+impl<'a> Team<'a> {
+    pub fn needs(&self) -> [Need<'a>; 3] {
+        [self.implementer, self.reviewer, self.final_reviewer].map(|route| self.need(route))
+    }
+
+    fn need(&self, route: &'a Route) -> Need<'a> {
+        Need {
+            setting: &route.setting,
+            origin: self.origin,
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -47,21 +62,16 @@ impl Scenario {
     }
 }
 
-pub fn estimate(
-    tasks: u64,
-    main: &Setting,
-    team: &Team,
-    costs: &Costs,
-) -> Result<PlanEstimate, Error> {
+pub fn estimate(tasks: u64, main: Need, team: &Team, costs: &Costs) -> Result<PlanEstimate, Error> {
     let work = [
         ("implement", tasks, team.implementer),
         ("review", tasks, team.reviewer),
         ("final review", 1, team.final_reviewer),
     ];
     let jobs = |how_many: usize, routed: bool| {
-        let job = |&(job, runs, route): &(_, _, &Route)| {
+        let job = |&(job, runs, route)| {
             let route = routed.then_some(route);
-            let each = costs.of(route.map_or(main, |route| &route.setting))?;
+            let each = costs.of(route.map_or(main, |route| team.need(route)))?;
             Ok(Job {
                 job,
                 runs,
@@ -74,22 +84,38 @@ pub fn estimate(
             .map(job)
             .collect::<Result<Vec<_>, Error>>()
     };
+    let scenarios = [
+        Scenario::new("solo", jobs(1, false)?),
+        Scenario::new("inherited", jobs(work.len(), false)?),
+        Scenario::new("routed", jobs(work.len(), true)?),
+    ];
+    let limits = [
+        "Every implementation and review is one unit, and succeeds the first time. Solo has no review.",
+        "The main agent's work of directing subagents is left out, and so is the history that a \
+         fork copies (see `spawnwise estimate context`).",
+    ];
+    let mut assumptions = vec![costs.assumption()];
+    assumptions.extend(stand_ins(&scenarios, costs.basis));
+    assumptions.extend(limits.map(String::from));
     Ok(PlanEstimate {
         basis: costs.basis,
         tasks,
-        main: main.clone(),
-        scenarios: [
-            Scenario::new("solo", jobs(1, false)?),
-            Scenario::new("inherited", jobs(work.len(), false)?),
-            Scenario::new("routed", jobs(work.len(), true)?),
-        ],
-        assumptions: vec![
-            costs.assumption(),
-            "Every implementation and review is one unit, and succeeds the first time. Solo has no review."
-                .to_owned(),
-            "The main agent's work of directing subagents is left out, and so is the history that \
-             a fork copies (see `spawnwise estimate context`)."
-                .to_owned(),
-        ],
+        main: main.setting.clone(),
+        scenarios,
+        assumptions,
     })
+}
+
+/// One sentence for each model whose figures are those of another.
+fn stand_ins(scenarios: &[Scenario], basis: Basis) -> IndexSet<String> {
+    let jobs = scenarios.iter().flat_map(|scenario| &scenario.jobs);
+    jobs.filter_map(|Job { each, .. }| {
+        Some(format!(
+            "The basis `{basis}` has no figure for {}, so {} stands in: an earlier model with the \
+             same list price. The newer one may use more or fewer tokens.",
+            each.setting.model,
+            each.stand_in.as_ref()?.model,
+        ))
+    })
+    .collect()
 }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{Basis, Costs, Error, UnitCost};
-use crate::catalog::{Setting, Usd};
+use super::{Basis, Costs, Error, Need, UnitCost};
+use crate::catalog::Usd;
 
 /// After three failures a fourth try tells nothing new.
 const MOST_TRIES: u32 = 3;
@@ -13,7 +13,7 @@ pub struct RetriesEstimate {
     pub basis: Basis,
     pub cheap: UnitCost,
     pub versus: UnitCost,
-    /// How many cheap attempts cost as much as one dear attempt.
+    /// How many cheap attempts cost as much as one expensive attempt.
     pub attempts: f64,
     /// The share of tasks that one cheap try must solve to pay for itself.
     pub break_even: f64,
@@ -22,7 +22,7 @@ pub struct RetriesEstimate {
     pub assumptions: Vec<String>,
 }
 
-/// Up to `tries` cheap attempts, then one dear attempt.
+/// Up to `tries` cheap attempts, then one expensive attempt.
 #[derive(Debug, Serialize)]
 pub struct CheapFirst {
     pub tries: u32,
@@ -33,22 +33,19 @@ pub struct CheapFirst {
 }
 
 impl CheapFirst {
-    fn new(tries: u32, cheap: Usd, dear: Usd, solved: f64) -> Self {
+    fn new(tries: u32, cheap: Usd, expensive: Usd, solved: f64) -> Self {
         let fails = 1.0 - solved;
         let tries_made: f64 = (0..tries).map(|earlier| fails.powf(earlier.into())).sum();
         Self {
             tries,
-            expected_cost_usd: cheap.scaled(tries_made) + dear.scaled(fails.powf(tries.into())),
-            pessimistic_cost_usd: cheap + (cheap * u64::from(tries - 1) + dear).scaled(fails),
+            expected_cost_usd: cheap.scaled(tries_made)
+                + expensive.scaled(fails.powf(tries.into())),
+            pessimistic_cost_usd: cheap + (cheap * u64::from(tries - 1) + expensive).scaled(fails),
         }
     }
 }
 
-pub fn estimate(
-    cheap: &Setting,
-    versus: &Setting,
-    costs: &Costs,
-) -> Result<RetriesEstimate, Error> {
+pub fn estimate(cheap: Need, versus: Need, costs: &Costs) -> Result<RetriesEstimate, Error> {
     let (cheap, versus) = (costs.of(cheap)?, costs.of(versus)?);
     let strategies = cheap.solved.into_iter().flat_map(|solved| {
         (1..=MOST_TRIES).map(move |tries| CheapFirst::new(tries, cheap.cost, versus.cost, solved))
@@ -95,14 +92,14 @@ mod tests {
 
         #[test]
         fn the_costs_lie_between_the_best_and_the_worst_case(
-            tries in 1..=MOST_TRIES, cheap in 1..1000u64, dear in 1..1000u64, solved in 0.0..=1.0,
+            tries in 1..=MOST_TRIES, cheap in 1..1000u64, expensive in 1..1000u64, solved in 0.0..=1.0,
         ) {
-            let strategy = CheapFirst::new(tries, cents(cheap), cents(dear), solved);
+            let strategy = CheapFirst::new(tries, cents(cheap), cents(expensive), solved);
             let costs = [
                 cents(cheap),
                 strategy.expected_cost_usd,
                 strategy.pessimistic_cost_usd,
-                cents(cheap * u64::from(tries) + dear),
+                cents(cheap * u64::from(tries) + expensive),
             ];
             prop_assert!(costs.map(f64::from).is_sorted_by(|low, high| *low <= high + 1e-9));
         }

@@ -40,7 +40,10 @@ impl Report for PlanEstimate {
                 job.route.as_deref().unwrap_or(NONE).to_owned(),
                 job.each.setting.to_string(),
                 job.each.cost.to_string(),
-                job.each.source.clone(),
+                match &job.each.stand_in {
+                    Some(earlier) => format!("as {}", earlier.model),
+                    None => job.each.source.clone(),
+                },
             ]);
         }
         let mut document = Document::default();
@@ -57,11 +60,11 @@ impl Report for PlanEstimate {
 
 impl Report for RetriesEstimate {
     fn document(&self) -> Document {
-        let (cheap, dear) = (&self.cheap, &self.versus);
+        let (cheap, expensive) = (&self.cheap, &self.versus);
         let mut document = Document::default();
         document.paragraph(Tone::Strong.on(format!(
             "One attempt on {} costs as much as {:.places$} attempts on {}.",
-            dear.setting,
+            expensive.setting,
             self.attempts,
             cheap.setting,
             places = if self.attempts < 1.0 { 2 } else { 1 },
@@ -72,7 +75,7 @@ impl Report for RetriesEstimate {
             Column::number("Solved"),
             Column::text("Source").wrapped(),
         ]);
-        for unit in [cheap, dear] {
+        for unit in [cheap, expensive] {
             settings.row([
                 unit.setting.to_string(),
                 unit.cost.to_string(),
@@ -103,8 +106,12 @@ impl Report for RetriesEstimate {
                 Column::number("If independent"),
                 Column::number("If failures repeat"),
             ]);
-            let relative = |cost: Usd| format!("{} ({cost})", times(cost, dear.cost));
-            strategies.row(["0".to_owned(), relative(dear.cost), relative(dear.cost)]);
+            let relative = |cost: Usd| format!("{} ({cost})", times(cost, expensive.cost));
+            strategies.row([
+                "0".to_owned(),
+                relative(expensive.cost),
+                relative(expensive.cost),
+            ]);
             for strategy in &self.cheap_first {
                 strategies.row([
                     strategy.tries.to_string(),

@@ -12,6 +12,12 @@ impl Report for Comparison {
     fn document(&self) -> Document {
         let mut document = Document::default();
         prices(&mut document, self);
+        results(
+            &mut document,
+            &self.benchmarks.index_v5,
+            &self.rows,
+            |row| &row.index_v5,
+        );
         results(&mut document, &self.benchmarks.index, &self.rows, |row| {
             &row.index
         });
@@ -25,7 +31,7 @@ impl Report for Comparison {
             .chain(self.notices.iter().cloned());
         for (number, text) in advice.enumerate() {
             if number == 0 {
-                document.heading("Worth knowing");
+                document.heading("Notes");
             }
             document.bullet(text);
         }
@@ -71,10 +77,11 @@ fn prices(document: &mut Document, comparison: &Comparison) {
             .chain(prices.map(|price| price.map_or(NONE.to_owned(), exact)))
             .chain([efforts.iter().map(name).collect::<Vec<_>>().join(" ")]),
         );
-        if efforts
-            .iter()
-            .all(|row| row.index.score.or(row.deepswe.score).is_none())
-        {
+        if efforts.iter().all(|row| {
+            [&row.index_v5, &row.index, &row.deepswe]
+                .iter()
+                .all(|on| on.score.is_none())
+        }) {
             unmeasured.push(model.model.as_str());
         }
     }

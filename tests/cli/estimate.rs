@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, NEW_CODEX, say, spawn};
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, repository};
 
 fn run(sandbox: &Sandbox, line: &str) -> Run {
     sandbox.run(&Vec::from_iter(
@@ -72,30 +72,59 @@ fn a_plan_follows_the_policy_and_the_configured_main_agent() {
 }
 
 #[test]
-fn the_advised_main_agent_stands_in_only_for_a_default_without_data() {
+fn newer_models_use_the_newer_index_and_nothing_else() {
+    let sandbox = Sandbox::new();
+    let plan = estimate(&sandbox, "plan --main gpt-6.2-sol:high");
+    assert_eq!(plan["basis"], "index-v5");
+    assert_eq!(of_scenarios(&plan, "cost_usd"), json!([2.8, 6.16, 3.05]));
+    let retries = "retries --cheap gpt-6-luna:high --versus gpt-6.2-sol:high";
+    assert_eq!(estimate(&sandbox, retries)["attempts"], 8.0);
+
+    // The older index has this main agent, but not the routes that the user's policy now names.
+    sandbox.run(&["init"]).success();
+    let plan = estimate(&sandbox, "plan --main gpt-6.1-sol:high");
+    assert_eq!(of_scenarios(&plan, "cost_usd"), json!([2.95, 6.49, 3.05]));
+}
+
+#[test]
+fn a_stand_in_has_the_same_price_and_is_named() {
     let sandbox = Sandbox::new();
     let plan = run(&sandbox, "plan --json")
         .success()
-        .says("gpt-6.1-sol:high stands in");
-    assert_eq!(
-        of_scenarios(&plan.json(), "cost_usd"),
-        json!([1250.0, 2750.0, 1227.0])
-    );
+        .says("no figure for gpt-6.3-astra, so gpt-6.2-astra stands in");
+    let main = &plan.json()["scenarios"][0]["jobs"][0]["each"];
+    assert_eq!(main["setting"], "gpt-6.3-astra:low");
+    assert_eq!(main["stand_in"], "gpt-6.2-astra:low");
+    run(&sandbox, "plan --basis index")
+        .exits(2)
+        .says("no figure for gpt-6.3-astra:low");
     sandbox.write("home/.codex/config.toml", "model = 'gpt-6.3-astra'");
     run(&sandbox, "plan").exits(2).says("--main names another");
 }
 
 #[test]
-fn cheap_attempts_for_one_dear_one() {
+fn a_model_without_scores_is_estimated_from_the_users_history() {
+    let home = repository("examples/sample-home");
+    let line = ["estimate", "plan", "--main", "gpt-6.3-astra:high", "--json"];
+    let plan = Sandbox::new()
+        .run(&[&line[..], &["--codex-home", home.to_str().unwrap()]].concat())
+        .success()
+        .says("from your own history, not from a benchmark");
+    assert_eq!(plan.json()["basis"], "history");
+}
+
+#[test]
+fn cheap_attempts_for_one_expensive_one() {
     let sandbox = Sandbox::new();
     for (basis, expected) in [
         ("", [8.0, 53.0, 89.0]),
         (" --basis index", [11.0, 81.0, 128.0]),
     ] {
-        let attempts = ["gpt-6.1-sol:high", "gpt-6-astra:xhigh", "gpt-6-astra:max"].map(|dear| {
-            let line = format!("retries --cheap gpt-6-luna:high --versus {dear}{basis}");
-            estimate(&sandbox, &line)["attempts"].as_f64().unwrap()
-        });
+        let attempts =
+            ["gpt-6.1-sol:high", "gpt-6-astra:xhigh", "gpt-6-astra:max"].map(|expensive| {
+                let line = format!("retries --cheap gpt-6-luna:high --versus {expensive}{basis}");
+                estimate(&sandbox, &line)["attempts"].as_f64().unwrap()
+            });
         assert_eq!(attempts.map(f64::round), expected);
         assert_ne!(attempts, expected, "attempts are not rounded");
     }

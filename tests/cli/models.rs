@@ -18,7 +18,6 @@ fn joins_the_catalog_with_prices_and_scores() {
     let models = Sandbox::new().run(&["models", "--json"]).success().json();
     let xhigh = row(&models, "gpt-6.1-sol:xhigh").unwrap();
     assert_eq!(xhigh["output_usd"], 10.0);
-    assert_eq!(xhigh["routes"], json!(["tier-max"]));
     assert_eq!(xhigh["index"]["point_cost_usd"], 110.0);
     assert_eq!(xhigh["index"]["beaten_by"], Value::Null);
     assert_eq!(xhigh["deepswe"]["beaten_by"], "gpt-6.1-sol:medium");
@@ -36,6 +35,8 @@ fn joins_the_catalog_with_prices_and_scores() {
         (&new["input_usd"], &new["index"]["score"]),
         (&json!(2.0), &Value::Null)
     );
+    assert_eq!(new["index_v5"]["score"], 54.9);
+    assert_eq!(new["routes"], json!(["tier-capable"]));
 }
 
 #[test]
@@ -45,7 +46,7 @@ fn names_sources_successors_and_old_data() {
         .run(&["models"])
         .success()
         .says("Source: OpenAI's launch charts, 2026-10-02")
-        .says("has a successor, gpt-6.2-sol, at the same price")
+        .says("Intelligence Index v5.0.1")
         .says("days old");
     assert!(
         shown.stdout.lines().all(|line| line.chars().count() <= 80),
