@@ -16,9 +16,9 @@ use crate::catalog::models::Models;
 use crate::check;
 use crate::ledger::Selection;
 use crate::model::{Conditions, Notice, SpawnRequest, Thread};
-use crate::policy::warnings::HookWarning;
 use crate::policy::{self, Decision, Mode, Policy, Standing};
 use crate::sys::text::Place;
+use crate::workspace::warnings::{self, HookWarning};
 
 pub(super) struct Setups {
     by_project: BTreeMap<(PathBuf, String), Setup>,
@@ -102,7 +102,7 @@ fn hook_warnings(selection: Selection<'_>, home: &Home) -> Vec<Notice> {
             warning.message
         ),
     };
-    policy::warnings::read(home)
+    warnings::read(home)
         .into_iter()
         .filter(is_current)
         .map(notice)

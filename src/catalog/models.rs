@@ -12,15 +12,35 @@ const SNAPSHOT: &str = include_str!("../../data/models.json");
 #[derive(Clone, Debug)]
 pub struct Models {
     pub source: Source,
+    pub provider: Provider,
     models: Vec<Model>,
+}
+
+/// Who serves the models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provider {
+    OpenAi,
+    /// Another provider, on which the main agent runs under a name from the catalog.
+    Compatible,
+    /// A provider with names of its own, such as a local server, a gateway or Azure's deployments.
+    OwnNames,
 }
 
 /// Which release of Codex a catalog describes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Source {
-    BuiltIn { version: String },
-    Installed { version: String },
+    BuiltIn {
+        version: String,
+    },
+    Installed {
+        version: String,
+    },
+    /// What the installed Codex fetched for the user's login, which replaces its bundled catalog.
+    #[serde(rename = "installed")]
+    Account {
+        version: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -89,7 +109,11 @@ impl Model {
 impl Models {
     pub fn new(source: Source, mut models: Vec<Model>) -> Self {
         models.sort_by_key(|model| model.priority);
-        Self { source, models }
+        Self {
+            source,
+            provider: Provider::OpenAi,
+            models,
+        }
     }
 
     /// The catalog of the latest Codex that we have tested, for where none is installed.
@@ -109,6 +133,26 @@ impl Models {
     /// Codex has no aliases: a name matches exactly or not at all.
     pub fn get(&self, name: &str) -> Option<&Model> {
         self.iter().find(|model| model.name == name)
+    }
+
+    /// The entry that gives a running model its tools and efforts. Codex describes a name such as
+    /// `gateway/MODEL` by the entry of `MODEL`.
+    pub fn describing(&self, name: &str) -> Option<&Model> {
+        self.get(name).or_else(|| self.get(name.split_once('/')?.1))
+    }
+
+    /// Whether `name` is taken to be a model of the user's own provider, and not a typing mistake.
+    pub fn is_providers_own(&self, name: &str) -> bool {
+        self.get(name).is_none()
+            && match self.provider {
+                Provider::OpenAi => false,
+                Provider::Compatible => name.contains(['/', ':']) || self.nearest(name).is_none(),
+                Provider::OwnNames => true,
+            }
+    }
+
+    pub fn can_run(&self, model: &str, effort: &str) -> bool {
+        self.is_providers_own(model) || self.get(model).is_some_and(|model| model.supports(effort))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Model> {
@@ -134,8 +178,13 @@ impl Models {
 
 impl Source {
     pub fn version(&self) -> &str {
-        let (Self::BuiltIn { version } | Self::Installed { version }) = self;
+        let (Self::BuiltIn { version } | Self::Installed { version } | Self::Account { version }) =
+            self;
         version
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        matches!(self, Self::BuiltIn { .. })
     }
 }
 
@@ -143,6 +192,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BuiltIn { version } => write!(f, "the built-in catalog of Codex {version}"),
+            Self::Account { version } => write!(f, "your account's catalog in Codex {version}"),
             Self::Installed { version } => write!(f, "the catalog of Codex {version}"),
         }
     }

@@ -12,8 +12,9 @@ use crate::agents::codex::presets::Presets;
 use crate::agents::codex::spawn::Parent;
 use crate::error::Hinted;
 use crate::model::SpawnTool;
-use crate::policy::{self, Mode, Policy, PolicyError};
+use crate::policy::{Mode, Policy, PolicyError};
 use crate::sys::text::{self, Place};
+use crate::workspace;
 
 pub struct Setup<'a> {
     pub world: &'a Surroundings<'a>,
@@ -137,7 +138,7 @@ fn invalid_policy(error: &PolicyError, config: &Config) -> Diagnostic {
 impl Instructions {
     pub fn new(file: InstructionFile, presets: &Presets) -> Self {
         let mut own_text = file.text.clone();
-        if let Some(block) = policy::block_range(&file.text) {
+        if let Some(block) = workspace::block_range(&file.text) {
             let blank = file.text[block.clone()]
                 .bytes()
                 .map(|byte| if byte == b'\n' { '\n' } else { ' ' });

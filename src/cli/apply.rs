@@ -6,9 +6,10 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{self, Program};
 use crate::catalog::models::{Models, Source};
 use crate::error::Hinted;
-use crate::policy::{self, Notice, Plan, Policy, Scope};
+use crate::policy::{Policy, Scope};
 use crate::report::changes::ChangeReport;
 use crate::sys::edit::Changes;
+use crate::workspace::{self, Notice, Plan};
 
 /// Render the policy into AGENTS.md, config.toml, hooks.json and presets
 ///
@@ -51,7 +52,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let models = program::models(context.codex.as_deref(), &config)?;
     check_models(&policy, &models, args.check)?;
     if args.trust_hook {
-        policy::check_trust_fits(&config)?;
+        workspace::check_trust_fits(&config)?;
     }
     plan.notices
         .extend(Notice::unhonoured_counts(&policy, &models));
@@ -89,12 +90,12 @@ pub fn carry_out(
     plan.commit()?;
     let reload = || Config::load(context.home(), &context.folder);
     let trusted = match trust_with {
-        Some(codex) => policy::trust_hook(codex, &reload()?, plan.scope)?,
+        Some(codex) => workspace::trust_hook(codex, &reload()?, plan.scope)?,
         None => false,
     };
     Ok(ChangeReport::written(&plan.changes, &context.folder)
         .with_notes(trusted.then_some(Notice::HookTrusted))
-        .with_notes(policy::obstacles(&reload()?, plan.scope))
+        .with_notes(workspace::obstacles(&reload()?, plan.scope))
         .with_notes(&plan.notices)
         .with_notes((trusted || !plan.changes.is_empty()).then_some(Notice::Restart)))
 }

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use super::{Answer, Context, Failure, Outcome, SharedArgs, output};
 use crate::agents::codex::Home;
 use crate::agents::codex::hooks::{HookInput, HookOutput};
-use crate::policy::hook::{self, Surroundings};
-use crate::policy::warnings::{HookWarning, Trouble};
+use crate::workspace::hook::{self, Surroundings};
+use crate::workspace::warnings::{HookWarning, Trouble};
 
 /// Far above the longest message that a model can write.
 const MOST_INPUT_BYTES: u64 = 16 << 20;

@@ -48,7 +48,8 @@ pub fn probe(program: &Program, config: Config, expect: Option<Expect>) -> Resul
     // From here on Ctrl-C winds down, so that the scratch home is removed.
     let cancel = &Cancel::on_interrupt();
     let catalog = &program.catalog(&config)?;
-    let setup = &Setup::load(config, catalog.models()?)?;
+    let models = catalog.models(&config)?;
+    let setup = &Setup::load(config, models)?;
     let prober = Prober {
         program,
         catalog,

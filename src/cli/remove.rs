@@ -3,8 +3,9 @@
 use super::output::FormatArgs;
 use super::{Answer, Context, Outcome};
 use crate::agents::codex::config::Config;
-use crate::policy::{Notice, Plan, RenderError, Scope};
+use crate::policy::Scope;
 use crate::report::changes::ChangeReport;
+use crate::workspace::{Notice, Plan, RenderError};
 
 /// Take out exactly what `apply` put in
 ///

@@ -7,11 +7,11 @@ use super::output::{self, Format, FormatArgs};
 use super::{Answer, Context, Failure, Outcome, apply, probe};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::Program;
-use crate::policy::{self, Plan};
 use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
 use crate::sys::edit::Changes;
+use crate::workspace::{self, Plan};
 
 const WILL_TRUST: &str = "Codex will be asked to trust this one hook, in your own config.toml.";
 
@@ -45,7 +45,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let program = Program::find(context.codex.as_deref())?;
     let config = load()?;
     let plan = plan(&args, &config, &program)?;
-    policy::check_trust_fits(&config)?;
+    workspace::check_trust_fits(&config)?;
 
     let preview = ChangeReport::planned(&plan.changes, &context.folder)
         .with_notes(&plan.notices)

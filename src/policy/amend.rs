@@ -26,7 +26,7 @@ pub fn set_route(policy: &Policy, name: &str, setting: &Setting) -> Result<Chang
 }
 
 /// Parses TOML with its comments and the position of every key and value.
-pub(super) fn parse(file: &Path, text: &str) -> Result<toml_edit::Document<String>, text::Error> {
+pub fn parse(file: &Path, text: &str) -> Result<toml_edit::Document<String>, text::Error> {
     toml_edit::Document::parse(text.to_owned()).map_err(|error| text::Error::Invalid {
         place: Place::at(file, text, error.span().map_or(0, |span| span.start)),
         cause: error.message().to_owned(),

@@ -3,10 +3,13 @@
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use jiff::civil::Date;
 use serde::Deserialize;
 
 use super::format::{Language, MainTable, RouteTable};
 use super::route::Route;
+use crate::catalog::models::{Model, Models};
+use crate::catalog::{PriceList, Setting};
 
 pub static DEFAULTS: LazyLock<Defaults> = LazyLock::new(|| {
     toml::from_str(include_str!("../../data/routes.toml")).expect("a test parses data/routes.toml")
@@ -18,6 +21,8 @@ pub struct Defaults {
     pub main: MainTable,
     routes: IndexMap<String, RouteTable>,
     korean: IndexMap<String, String>,
+    #[serde(default)]
+    version_1: IndexMap<String, Setting>,
 }
 
 impl Defaults {
@@ -30,6 +35,48 @@ impl Defaults {
             route
         })
     }
+
+    /// The routes of a policy file that defines none. They never move, so that what was rendered
+    /// from the file stays current.
+    pub fn implied_routes(&self, language: Language) -> impl Iterator<Item = Route> {
+        self.routes(language).map(|route| Route {
+            setting: self
+                .version_1
+                .get(&route.name)
+                .unwrap_or(&route.setting)
+                .clone(),
+            ..route
+        })
+    }
+}
+
+/// `wanted` if the catalog has it. Otherwise the listed model that is nearest in price, and of those
+/// the one that Codex offers first, at the same effort or else its highest usual one.
+pub(super) fn fit(wanted: &Setting, models: &Models) -> Setting {
+    let prices = PriceList::built_in();
+    let price = |model: &str| Some(prices.price(model, Date::MAX)?.output);
+    let distance = |model: &&Model| {
+        let ratio = || price(&model.name)?.ratio(price(&wanted.model)?);
+        ratio().map_or(f64::INFINITY, |ratio| ratio.ln().abs())
+    };
+    let nearest = || {
+        let listed = models.iter().filter(|model| model.listed);
+        listed.min_by(|left, right| distance(left).total_cmp(&distance(right)))
+    };
+    let Some(model) = models.get(&wanted.model).or_else(nearest) else {
+        return wanted.clone();
+    };
+    let is_usual = |effort: &&String| {
+        DEFAULTS
+            .routes
+            .values()
+            .any(|route| route.effort == **effort)
+    };
+    let effort = Some(&wanted.effort)
+        .filter(|effort| model.supports(effort))
+        .or_else(|| model.efforts.iter().rfind(is_usual))
+        .or(model.default_effort.as_ref());
+    Setting::new(&model.name, effort.unwrap_or(&wanted.effort))
 }
 
 #[cfg(test)]

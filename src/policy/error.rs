@@ -1,5 +1,6 @@
 //! What can be wrong with a policy, and how to put it right.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use super::format::{MOST_ROUTES, VERSION, places_for};
@@ -56,6 +57,8 @@ pub enum Mistake {
     NoFallback,
     #[error("`max_quota_percent` is not between 0 and 100")]
     Percent,
+    #[error("`{0}` is out of range")]
+    OutOfRange(&'static str, RangeInclusive<u32>),
     #[error("the reviewer `{0}` has an empty command")]
     EmptyCommand(String),
 }
@@ -120,6 +123,7 @@ impl Mistake {
             })
         };
         let without_rusts_types = || {
+            let message = message.replace("expected u8", "expected a whole number from 0 to 255");
             let message = message.replace(
                 "expected f64",
                 "expected a number, without quotes or a unit",
@@ -152,6 +156,13 @@ impl Mistake {
             Self::Cycle(_) => "take `escalate_to` out of the strongest route",
             Self::NoFallback => {
                 "above the first table, add `fallback = \"ROUTE\"` for spawns that name no route"
+            }
+            Self::OutOfRange(_, range) => {
+                return format!(
+                    "write a number from {} to {}, or remove the line",
+                    range.start(),
+                    range.end()
+                );
             }
             Self::Percent => "write 90 for 90%",
             Self::EmptyCommand(_) => {

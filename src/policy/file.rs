@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::enforce::EnforceTable;
 use super::error::{Mistake, PolicyError, Unknown};
 use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
@@ -111,6 +112,53 @@ impl PolicyFile {
         Ok(file)
     }
 
+    /// The limits under `[enforce]` in a file that has a mistake elsewhere. `None` if it has none
+    /// that can be read, or is of another version, in which they may mean something else.
+    pub(super) fn limits_alone(scope: Scope, config: &Config) -> Option<Self> {
+        const KEYS: [&str; 5] = [
+            "mode",
+            "max_depth",
+            "max_children",
+            "budget_usd",
+            "max_quota_percent",
+        ];
+        let path = scope.policy_path(config);
+        let text = text::read(&path).ok()?;
+        let mut whole: toml::Table = text.parse().ok()?;
+        if whole
+            .get("version")
+            .is_some_and(|version| *version != VERSION.into())
+        {
+            return None;
+        }
+        let mut table: toml::Table = whole.remove("enforce")?.try_into().ok()?;
+        table.retain(|key, value| {
+            let alone = toml::Table::from_iter([(key.to_owned(), value.clone())]);
+            KEYS.contains(&key) && alone.try_into::<EnforceTable>().is_ok()
+        });
+        let has_limit = table.keys().any(|key| key != "mode");
+        let contents = Contents {
+            enforce: Some(table.try_into().ok().filter(|_| has_limit)?),
+            ..Contents::default()
+        };
+        let file = Self {
+            scope,
+            path,
+            contents,
+            text,
+        };
+        file.check_values().is_ok().then_some(file)
+    }
+
+    /// Changes when the file's text does, but not with its line ends.
+    pub fn digest(&self) -> String {
+        let lines: Vec<_> = self.text.lines().collect();
+        format!(
+            "{:032x}",
+            xxhash_rust::xxh3::xxh3_128(lines.join("\n").as_bytes())
+        )
+    }
+
     /// The line of a key, such as `["enforce", "mode"]`.
     pub fn place(&self, keys: &[&str]) -> Option<Place> {
         let document = toml_edit::Document::parse(self.text.as_str()).ok()?;
@@ -140,6 +188,9 @@ impl PolicyFile {
     ) -> Result<(), PolicyError> {
         for (table, name, effort) in self.settings().filter(|(table, ..)| wanted(table)) {
             let wrong = |key, mistake| Err(self.mistake(&[&table[..], &[key]].concat(), mistake));
+            if models.is_providers_own(name) {
+                continue;
+            }
             let Some(model) = models.get(name) else {
                 let (model, catalog) = (Unknown::model(name, models), models.source.to_string());
                 return wrong("model", Mistake::Model { model, catalog });
@@ -201,6 +252,9 @@ impl PolicyFile {
         let quota = enforce.and_then(|enforce| enforce.max_quota_percent);
         if quota.is_some_and(|percent| !(0.0..=100.0).contains(&percent)) {
             return Err(self.mistake(&["enforce", "max_quota_percent"], Mistake::Percent));
+        }
+        if let Some((key, range)) = self.contents.context.out_of_range() {
+            return Err(self.mistake(&["context", key], Mistake::OutOfRange(key, range)));
         }
         for (name, reviewer) in reviewers {
             if reviewer

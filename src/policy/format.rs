@@ -5,6 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::enforce::EnforceTable;
+use super::{ContextLimits, Role};
 use crate::model::History;
 
 pub const VERSION: u32 = 1;
@@ -35,6 +36,10 @@ pub struct Contents {
     pub main: Option<MainTable>,
     /// The kinds of work, by name. A project's route replaces the user's of the same name.
     pub routes: IndexMap<String, RouteTable>,
+    /// The route for each job of `review`, `plan` and `estimate`. Default: by the default routes' names, or else the fallback.
+    pub roles: IndexMap<Role, String>,
+    /// Limits on what a thread carries. Each is off unless it is set.
+    pub context: ContextLimits,
     /// What the hook does. A project can only tighten the user's table.
     pub enforce: Option<EnforceTable>,
     /// Settings of `check` and `audit`.
@@ -84,6 +89,9 @@ pub struct RouteTable {
     pub cite_sources: bool,
     /// The route to try when this one fails.
     pub escalate_to: Option<String>,
+    /// For `exec` and `plan run` jobs that start on this route: the attempts that each route of its ladder gets, such as `{ tier-cheap = 1 }`. 0 skips a route. `routes tune --apply` writes this.
+    #[serde(default)]
+    pub attempts: IndexMap<String, u8>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -120,6 +128,7 @@ pub fn places_for(key: &str) -> Vec<&'static str> {
         (schemars::schema_for!(MainTable), "under [main]"),
         (schemars::schema_for!(RouteTable), "under [routes.NAME]"),
         (schemars::schema_for!(EnforceTable), "under [enforce]"),
+        (schemars::schema_for!(ContextLimits), "under [context]"),
         (schemars::schema_for!(CheckTable), "under [check]"),
         (
             schemars::schema_for!(ReviewerTable),

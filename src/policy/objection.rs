@@ -38,6 +38,10 @@ pub enum Reason {
     NotAPreset {
         agent_type: String,
     },
+    /// Only this preset can give the route's model.
+    NeedsPreset {
+        agent_type: String,
+    },
     OffRoute {
         model: String,
         effort: Option<String>,
@@ -54,7 +58,12 @@ impl Objection {
         (!reasons.is_empty()).then_some(Self(reasons))
     }
 
-    /// A stable name for the first reason.
+    /// The reason that counts most.
+    pub fn reason(&self) -> &Reason {
+        &self.0[0]
+    }
+
+    /// A stable name for that reason, for files and JSON.
     pub fn code(&self) -> &'static str {
         match self.0[0] {
             Reason::Depth { .. } => "max-depth",
@@ -63,7 +72,9 @@ impl Objection {
             Reason::Quota { .. } => "quota",
             Reason::Explicit { .. } => "explicit",
             Reason::PresetWins { .. } => "preset-wins",
-            Reason::NotAPreset { .. } | Reason::OffRoute { .. } => "off-route",
+            Reason::NotAPreset { .. } | Reason::NeedsPreset { .. } | Reason::OffRoute { .. } => {
+                "off-route"
+            }
             Reason::Fork { .. } => "fork",
         }
     }
@@ -129,6 +140,10 @@ impl fmt::Display for Reason {
                     "`{agent_type}` is a route and not a preset. Leave out agent_type."
                 )
             }
+            Self::NeedsPreset { agent_type } => write!(
+                f,
+                "Resend it with agent_type: \"{agent_type}\", and without model and reasoning_effort."
+            ),
             Self::OffRoute { model, effort } => {
                 write!(
                     f,

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+
 use super::format::RouteTable;
 use crate::catalog::Setting;
 use crate::model::History;
 
-/// What parts the route from the rest of a task's name.
+/// Separates the route from the rest of a task's name.
 pub const SEPARATOR: &str = "__";
 
 /// A kind of work, and what it runs on.
@@ -20,6 +22,8 @@ pub struct Route {
     pub read_only: bool,
     pub cite_sources: bool,
     pub escalate_to: Option<String>,
+    /// For a job that starts here, the attempts on each route of its ladder.
+    pub attempts: IndexMap<String, u8>,
     /// The policy file that defines it; `None` for a default route.
     pub file: Option<PathBuf>,
 }
@@ -34,8 +38,15 @@ impl Route {
             read_only: table.read_only,
             cite_sources: table.cite_sources,
             escalate_to: table.escalate_to.clone(),
+            attempts: table.attempts.clone(),
             file: file.map(Path::to_owned),
         }
+    }
+
+    /// The attempts that a job which starts on this route gets on `rung`, if the policy says.
+    pub fn attempts_on(&self, rung: &Route) -> Option<u8> {
+        let mut attempts = self.attempts.iter();
+        attempts.find_map(|(name, count)| rung.is_called(name).then_some(*count))
     }
 
     /// The name as it begins a `task_name`, in which Codex allows no hyphens.

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use super::file::PolicyFile;
-use super::{Policy, PolicyError, RenderError, Scope};
-use crate::sys::edit::{Change, Changes};
+use super::{Policy, PolicyError, Scope};
 
 /// The policy of a user's file, `user.toml`, under a project's, `project.toml`.
 pub fn merged(user: Option<&str>, project: &str) -> Result<Policy, PolicyError> {
@@ -15,15 +14,4 @@ pub fn merged(user: Option<&str>, project: &str) -> Result<Policy, PolicyError> 
     let files =
         files.map(|(scope, path, text)| PolicyFile::parse(scope, Path::new(path), text.to_owned()));
     Policy::merge(files.collect::<Result<_, _>>()?)
-}
-
-/// The bytes of a file that held `before`, once `edit` has been committed.
-pub fn edited<T>(before: &str, edit: impl FnOnce(&mut Change) -> Result<T, RenderError>) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("file");
-    std::fs::write(&path, before).unwrap();
-    let mut changes = Changes::default();
-    edit(changes.file(&path).unwrap()).unwrap();
-    changes.commit().unwrap();
-    std::fs::read_to_string(path).unwrap()
 }

@@ -68,7 +68,8 @@ impl Setup {
     /// Whether the whole routing table reaches the model. The scripted one does not need it.
     fn model_reads_the_block(&self) -> bool {
         let is_whole = |file: &InstructionFile| {
-            policy::block_range(&file.text).is_some_and(|block| block.end <= file.bytes_read)
+            crate::workspace::block_range(&file.text)
+                .is_some_and(|block| block.end <= file.bytes_read)
         };
         Chain::load(&self.config).is_ok_and(|chain| chain.files.iter().any(is_whole))
     }

@@ -12,8 +12,9 @@ use crate::agents::codex::program::{Catalog, Program};
 use crate::agents::codex::scripted::{Attempt, Rehearsal, ScriptedError};
 use crate::agents::codex::spawn::Parent;
 use crate::model::{History, SpawnRequest};
-use crate::policy::{Notice, Policy, Verdict};
+use crate::policy::{Policy, Verdict};
 use crate::sys::process::Cancel;
+use crate::workspace::Notice;
 
 const UNREAD_BLOCK: &str = "The routing table is not in the instructions that Codex reads here, so a real parent will not \
     know the routes' names. `spawnwise check` says why.";

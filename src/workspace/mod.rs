@@ -1,1 +1,123 @@
-//! The one loader of config, policy, presets and catalog; whether the hook is in force; rendering; the hook's run.
+//! What Codex and spawnwise load in one folder, whether the hook is in force there, the files
+//! rendered from the policy, and the hook's run.
+
+pub mod hook;
+mod render;
+
+use std::path::Path;
+
+pub use hook::warnings;
+pub use render::{
+    Drift, Notice, Plan, RenderError, block_range, check_trust_fits, drift, is_rendered_hook,
+    is_rendered_preset, obstacles, trust_hook,
+};
+
+use crate::agents::codex::Home;
+use crate::agents::codex::config::Config;
+use crate::agents::codex::presets::Presets;
+use crate::agents::codex::program::{self, ProgramError};
+use crate::catalog::models::Models;
+use crate::error::Hinted;
+use crate::model::SpawnRequest;
+use crate::policy::{self, Decision, Policy, PolicyError, Spawn, Standing};
+use crate::sys::text;
+
+#[derive(Debug)]
+pub struct Workspace {
+    pub config: Config,
+    pub presets: Presets,
+    /// The project's policy over the user's, without any part that `faults` is about.
+    pub policy: Option<Policy>,
+    /// The mistakes in the policy files. [`Workspace::load`] allows none.
+    pub faults: Vec<PolicyError>,
+    /// What the hook enforces in place of `policy`, in a project that Codex does not trust.
+    restricted: Option<Policy>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error(transparent)]
+    Config(#[from] text::Error),
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+}
+
+impl Hinted for WorkspaceError {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Config(error) => error.hint(),
+            Self::Policy(error) => error.hint(),
+        }
+    }
+}
+
+impl Workspace {
+    /// Fails on any mistake in the config or the policy.
+    pub fn load(home: &Home, folder: &Path) -> Result<Self, WorkspaceError> {
+        Ok(Self::tolerant(Config::load(home, folder)?).without_faults()?)
+    }
+
+    /// Goes on with the sound parts of a broken policy, as the hook does.
+    pub fn tolerant(config: Config) -> Self {
+        let (policy, faults) = Policy::load_sound_parts(&config);
+        Self {
+            presets: Presets::load(&config),
+            restricted: policy.as_ref().and_then(Policy::only_tightened_by_project),
+            policy,
+            faults,
+            config,
+        }
+    }
+
+    pub fn without_faults(mut self) -> Result<Self, PolicyError> {
+        match self.faults.is_empty() {
+            true => Ok(self),
+            false => Err(self.faults.swap_remove(0)),
+        }
+    }
+
+    /// The models that Codex offers here: the account's, under a login. `codex` is the program
+    /// that the user named. Where none is installed, this is the built-in catalog.
+    pub fn models(&self, codex: Option<&Path>) -> Result<Models, ProgramError> {
+        program::models(codex, &self.config)
+    }
+
+    /// The routes for a command that runs or prices work: the policy's, or else the default routes
+    /// on models that `models` has.
+    pub fn policy_or_default(&self, models: &Models) -> Policy {
+        self.policy
+            .clone()
+            .unwrap_or_else(|| Policy::built_in_for(models))
+    }
+
+    /// The policy that the hook enforces.
+    pub fn enforced_policy(&self) -> Option<&Policy> {
+        self.restricted.as_ref().or(self.policy.as_ref())
+    }
+
+    /// What `policy` makes of a spawn here, and the mistake in any route that it had to pass over.
+    pub fn decide(
+        &self,
+        policy: &Policy,
+        request: &SpawnRequest,
+        models: &Models,
+        standing: Standing,
+    ) -> (Decision, Option<PolicyError>) {
+        let spawn = Spawn {
+            request,
+            presets: &self.presets,
+            models,
+            standing,
+        };
+        let decision = policy::decide(policy, &spawn);
+        if decision.is_deliverable {
+            return (decision, None);
+        }
+        let fault = policy.check_decision(&decision, models).err();
+        let sound = policy.without_broken_project_routes(models);
+        (
+            sound.map_or(decision, |sound| policy::decide(&sound, &spawn)),
+            fault,
+        )
+    }
+}

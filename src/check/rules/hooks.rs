@@ -7,9 +7,10 @@ use regex::Regex;
 
 use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
-use crate::policy::warnings::HookWarning;
-use crate::policy::{self, Mode, Policy, Scope};
+use crate::policy::{Mode, Policy, Scope};
 use crate::sys::text::{self, Place};
+use crate::workspace;
+use crate::workspace::warnings::HookWarning;
 
 const BOTH_SPAWN_TOOLS: &str = ".*spawn_agent$";
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -101,7 +102,7 @@ fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
     } else {
         Scope::Project
     };
-    let trust = if policy::is_rendered_hook(hook) {
+    let trust = if workspace::is_rendered_hook(hook) {
         install_advice(scope, setup)
     } else if hook.is_spawnwise() {
         let install = install_advice(scope, setup);
@@ -204,7 +205,7 @@ pub fn stored_warnings(setup: &Setup) -> Vec<Diagnostic> {
     let since = setup.policy.as_ref().and_then(Policy::in_force_since);
     let since = since.max(setup.world.now.checked_sub(RECENT).ok());
     let root = &setup.config.project.root;
-    let warnings = policy::warnings::read(&setup.config.home)
+    let warnings = workspace::warnings::read(&setup.config.home)
         .into_iter()
         .filter(|warning| {
             Some(warning.at) >= since

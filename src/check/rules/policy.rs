@@ -3,8 +3,9 @@
 use crate::catalog::benchmarks::Benchmarks;
 use crate::check::{Catalogue, Diagnostic, Rule, Setup, Severity};
 use crate::error::{Hinted, nearest};
-use crate::policy::{self, Drift, Route};
+use crate::policy::Route;
 use crate::sys::text::{self, Place};
+use crate::workspace::{self, Drift};
 
 /// The percent of DeepSWE's tasks below which a setting fails at writing code. The published
 /// scores leave a wide gap around it: one is 2.4, and the next is 37.2.
@@ -66,7 +67,10 @@ pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
             drift.scope.flag()
         );
         let text = text::read(&drift.path);
-        match text.as_ref().map(|text| (text, policy::block_range(text))) {
+        match text
+            .as_ref()
+            .map(|text| (text, workspace::block_range(text)))
+        {
             Ok((text, Some(block))) => {
                 Rule::PolicyDrift.at(&Place::at(&drift.path, text, block.start), message, help)
             }
@@ -74,7 +78,7 @@ pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
             Err(_) => Rule::PolicyDrift.in_file(&policy_file, message, help),
         }
     };
-    match policy::drift(setup.actual) {
+    match workspace::drift(setup.actual) {
         Ok(drift) => drift.into_iter().map(diagnostic).collect(),
         Err(error) => {
             let message = format!("the policy cannot be applied: {error}");

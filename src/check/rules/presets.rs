@@ -10,8 +10,8 @@ use crate::agents::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
 use crate::check::text::words::words;
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
 use crate::error::Hinted;
-use crate::policy;
 use crate::sys::text;
+use crate::workspace;
 
 const EFFORT_KEY: &str = "model_reasoning_effort";
 
@@ -215,7 +215,7 @@ pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
 
 fn is_rendered(preset: &Preset) -> bool {
     let text = preset.file.as_ref().and_then(|file| text::read(file).ok());
-    text.is_some_and(|text| policy::is_rendered_preset(&text))
+    text.is_some_and(|text| workspace::is_rendered_preset(&text))
 }
 
 /// The texts of the user's and the project's skills, read as they are needed.

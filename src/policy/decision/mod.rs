@@ -4,7 +4,7 @@
 use super::enforce::{Enforce, Explicit, Mode, OnFork};
 use super::objection::{Objection, Reason};
 use super::{Policy, Route};
-use crate::agents::codex::presets::{Preset, Presets};
+use crate::agents::codex::presets::{BUILT_IN, Preset, Presets};
 use crate::catalog::models::Models;
 use crate::catalog::{Setting, Usd};
 use crate::model::{History, SpawnRequest, SpawnTool};
@@ -27,7 +27,7 @@ pub struct Standing {
     pub children: Option<u32>,
     pub spent: Option<Usd>,
     pub quota_percent: Option<f64>,
-    /// Its Codex is known to take a number of turns for all of them.
+    /// This Codex version treats `fork_turns = N` as `all`.
     pub counts_fork_all: bool,
 }
 
@@ -41,6 +41,8 @@ pub struct Decision {
     /// `None` is the default of a model that the catalog does not have.
     pub effort: Option<String>,
     pub effort_from: Origin,
+    /// False if Codex cannot be made to run that setting. The spawn then keeps its own.
+    pub is_deliverable: bool,
     pub history: History,
     pub verdict: Verdict,
 }
@@ -49,6 +51,9 @@ impl Decision {
     /// Whether the catalog has what the policy chose. What the spawn or its preset chose is for
     /// Codex to judge.
     pub fn is_within(&self, models: &Models) -> bool {
+        if models.is_providers_own(&self.model) {
+            return true;
+        }
         let model = models.get(&self.model);
         match (&self.model_from, &self.effort_from) {
             (_, Origin::Route(_)) => model
@@ -99,35 +104,58 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
         None => choose(policy, spawn, named_pins),
     };
 
+    let delivery = delivery(policy, spawn, &choice, named_pins);
+
     let mut wanted = request.clone();
-    // A value that the named preset supplies needs no argument, and one that it overrides is idle.
-    let needs_argument = |pinned: Option<&str>, given: &Option<String>| {
-        pinned.is_none() || (route.is_some() && given.is_some())
-    };
-    if needs_argument(named_pins.model, &request.model) {
-        wanted.model = Some(choice.model.to_owned());
-    }
-    if needs_argument(named_pins.effort, &request.effort) {
-        wanted.effort = choice.effort.map(str::to_owned);
+    match delivery {
+        Delivery::Arguments => {
+            // No argument is needed for a value that the named preset supplies.
+            let needs_argument = |pinned: Option<&str>, given: &Option<String>| {
+                pinned.is_none() || (route.is_some() && given.is_some())
+            };
+            if needs_argument(named_pins.model, &request.model) {
+                wanted.model = Some(choice.model.to_owned());
+            }
+            if needs_argument(named_pins.effort, &request.effort) {
+                wanted.effort = choice.effort.map(str::to_owned);
+            }
+        }
+        Delivery::Preset(name) => {
+            (wanted.model, wanted.effort) = (None, None);
+            wanted.agent_type = Some(name.to_owned());
+        }
+        Delivery::Impossible => {}
     }
     // Codex would refuse this `agent_type`, yet it is the V1 tool's only way to name a route.
     let mere_route = wanted
         .agent_type
         .take_if(|name| policy.find(name).is_some() && !presets.knows(name));
     let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool, standing);
-    let forks = enforce.on_fork != OnFork::Allow && request.history_or_default() > allowed;
+    let limits_history = enforce.on_fork != OnFork::Allow && !policy.has_only_limits;
+    let forks = limits_history && request.history_or_default() > allowed;
     if forks {
         wanted.history = Some(allowed);
     }
 
     let may_rewrite = enforce.mode == Mode::Rewrite;
-    let mut reasons: Vec<Reason> = forbidden_setting(policy, &choice).into_iter().collect();
-    reasons.extend(overriding_preset(presets, &wanted, &choice));
+    let mut reasons = Vec::new();
+    if delivery != Delivery::Impossible {
+        reasons.extend(forbidden_setting(policy, &choice));
+        reasons.extend(overriding_preset(presets, &wanted, &choice));
+    }
     if !may_rewrite {
         reasons.extend(mere_route.map(|agent_type| Reason::NotAPreset { agent_type }));
-        if (&wanted.model, &wanted.effort) != (&request.model, &request.effort) {
-            let (model, effort) = (choice.model.to_owned(), choice.effort.map(str::to_owned));
-            reasons.push(Reason::OffRoute { model, effort });
+        let differs = (&wanted.model, &wanted.effort) != (&request.model, &request.effort);
+        match delivery {
+            Delivery::Preset(name) if differs || wanted.agent_type != request.agent_type => {
+                let agent_type = name.to_owned();
+                reasons.push(Reason::NeedsPreset { agent_type });
+            }
+            _ if differs => {
+                let (model, effort) = (choice.model.to_owned(), choice.effort.map(str::to_owned));
+                reasons.push(Reason::OffRoute { model, effort });
+            }
+            _ => {}
         }
     }
     if forks && !(may_rewrite && enforce.on_fork == OnFork::Rewrite) {
@@ -148,6 +176,7 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
         model_from: choice.model_from,
         effort: choice.effort.map(str::to_owned),
         effort_from: choice.effort_from,
+        is_deliverable: delivery != Delivery::Impossible,
         history: wanted.history_or_default(),
         verdict: verdict(
             enforce.mode,
@@ -222,6 +251,65 @@ impl<'a> Choice<'a> {
             effort_from: Origin::Route(route.name.clone()),
         }
     }
+}
+
+/// How a child is given the setting that was chosen for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Delivery<'a> {
+    Arguments,
+    /// Codex refuses a model outside its catalog as an argument, but accepts it from a preset.
+    Preset(&'a str),
+    Impossible,
+}
+
+fn delivery<'a>(
+    policy: &'a Policy,
+    spawn: &Spawn<'a>,
+    choice: &Choice,
+    named: Pins,
+) -> Delivery<'a> {
+    let Spawn {
+        request,
+        presets,
+        models,
+        ..
+    } = *spawn;
+    if policy.has_only_limits {
+        return Delivery::Impossible;
+    }
+    if !models.is_providers_own(choice.model) {
+        let is_routed = [&choice.model_from, &choice.effort_from]
+            .iter()
+            .any(|origin| matches!(origin, Origin::Route(_)));
+        let is_lacking = match (&choice.effort_from, choice.effort) {
+            (Origin::Route(_), Some(effort)) => !models.can_run(choice.model, effort),
+            _ => models.get(choice.model).is_none(),
+        };
+        // The built-in catalog may be older than the user's Codex, so it cannot rule a model out.
+        return if is_routed && is_lacking && !models.source.is_built_in() {
+            Delivery::Impossible
+        } else {
+            Delivery::Arguments
+        };
+    }
+    let agent_type = request.agent_type.as_deref();
+    let states_effort = choice.effort_from == Origin::Spawn;
+    if let Some(name) = agent_type.filter(|_| named.model == Some(choice.model) && !states_effort) {
+        return Delivery::Preset(name);
+    }
+    // Another preset in its place would lose the instructions of the user's own.
+    if agent_type.is_some_and(|name| presets.get(name).is_some() && !BUILT_IN.contains(&name)) {
+        return Delivery::Impossible;
+    }
+    let pins_choice = |route: &&Route| {
+        let pins = Pins::of(presets.get(&route.name));
+        (pins.model, pins.effort) == (Some(choice.model), choice.effort)
+    };
+    let own = named_route(policy, request).unwrap_or(policy.fallback());
+    let mut routes = [own].into_iter().chain(policy.routes.values());
+    routes
+        .find(pins_choice)
+        .map_or(Delivery::Impossible, |route| Delivery::Preset(&route.name))
 }
 
 /// The setting of a spawn that names no route.

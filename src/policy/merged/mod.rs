@@ -1,5 +1,7 @@
 //! The policy in force: the project's file over the user's.
 
+mod partial;
+
 use std::fs;
 use std::iter::successors;
 use std::path::PathBuf;
@@ -7,8 +9,9 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use super::context::ContextLimits;
 use super::decision::{Decision, Origin};
-use super::defaults::DEFAULTS;
+use super::defaults::{DEFAULTS, fit};
 use super::enforce::Enforce;
 use super::error::{Mistake, PolicyError, Unknown};
 use super::file::{PolicyFile, Scope};
@@ -24,6 +27,7 @@ pub struct Policy {
     /// Never empty: where no file defines a route, these are the default ones.
     pub routes: IndexMap<String, Route>,
     pub enforce: Enforce,
+    pub context: ContextLimits,
     /// The keys of the project's `[enforce]` table that are ignored, being looser than the user's.
     pub overruled: Vec<(&'static str, Place)>,
     pub language: Language,
@@ -37,6 +41,8 @@ pub struct Policy {
     /// The user's, then the project's.
     pub(super) sources: Vec<PolicyFile>,
     project_is_trusted: bool,
+    /// No file could be read whole, so no route applies.
+    pub(super) has_only_limits: bool,
 }
 
 /// A command that reviews.
@@ -62,15 +68,26 @@ impl Policy {
         Ok(policy)
     }
 
+    /// The default routes, each on a model that `models` has.
+    pub fn built_in_for(models: &Models) -> Self {
+        let mut policy = Self::built_in();
+        for route in policy.routes.values_mut() {
+            route.setting = fit(&route.setting, models);
+        }
+        policy
+    }
+
     /// The default routes, with the default enforcement.
     pub fn built_in() -> Self {
         Self::unchecked(Vec::new())
     }
 
-    pub(super) fn merge(sources: Vec<PolicyFile>) -> Result<Self, PolicyError> {
+    /// `sources` go from the weakest to the strongest.
+    pub fn merge(sources: Vec<PolicyFile>) -> Result<Self, PolicyError> {
         let policy = Self::unchecked(sources);
         policy.check_fallback()?;
         policy.check_escalations()?;
+        policy.check_route_names()?;
         Ok(policy)
     }
 
@@ -88,6 +105,11 @@ impl Policy {
                 .unwrap_or(0),
             routes,
             enforce,
+            context: sources
+                .iter()
+                .fold(ContextLimits::default(), |weaker, file| {
+                    file.contents.context.over(weaker)
+                }),
             overruled,
             language,
             superpowers: flag(|file| file.superpowers).unwrap_or(false),
@@ -99,12 +121,17 @@ impl Policy {
                 .collect(),
             sources,
             project_is_trusted: false,
+            has_only_limits: false,
         }
     }
 
     /// The files that the policy comes from, the weakest first.
     pub fn files(&self) -> Vec<PathBuf> {
         self.sources.iter().map(|file| file.path.clone()).collect()
+    }
+
+    pub fn sources(&self) -> &[PolicyFile] {
+        &self.sources
     }
 
     /// When its files last changed. What ran earlier ran under another policy, or none.
@@ -260,6 +287,25 @@ impl Policy {
         Ok(())
     }
 
+    /// Checks the routes that `[roles]` and each route's `attempts` name.
+    fn check_route_names(&self) -> Result<(), PolicyError> {
+        for file in &self.sources {
+            let roles = file.contents.roles.iter();
+            let roles = roles.map(|(role, name)| (vec!["roles", role.key()], name));
+            let attempts = file.contents.routes.iter().flat_map(|(route, table)| {
+                let keys = move |name| (vec!["routes", route.as_str(), "attempts"], name);
+                table.attempts.keys().map(keys)
+            });
+            if let Some((keys, name)) = roles
+                .chain(attempts)
+                .find(|(_, name)| self.find(name).is_none())
+            {
+                return Err(file.mistake(&keys, self.route_mistake(name)));
+            }
+        }
+        Ok(())
+    }
+
     fn source_of(&self, route: &Route) -> Option<&PolicyFile> {
         self.sources
             .iter()
@@ -303,8 +349,10 @@ fn merge_routes(files: &[PolicyFile], language: Language) -> IndexMap<String, Ro
             }
         }
     }
-    if routes.is_empty() {
+    if files.is_empty() {
         routes.extend(DEFAULTS.routes(language));
+    } else if routes.is_empty() {
+        routes.extend(DEFAULTS.implied_routes(language));
     }
     routes
         .into_iter()

@@ -51,7 +51,7 @@ impl Parent {
         );
         let default_effort = || {
             Some(Sourced::new(
-                models.get(&model.value)?.default_effort.clone()?,
+                models.describing(&model.value)?.default_effort.clone()?,
                 Source::Parent,
             ))
         };
@@ -82,7 +82,7 @@ impl Parent {
 
     fn generation<'a>(&self, models: &'a Models) -> Option<&'a str> {
         models
-            .get(&self.model.value)?
+            .describing(&self.model.value)?
             .multi_agent_version
             .as_deref()
     }
@@ -195,7 +195,7 @@ pub fn resolve(
         child.effort = pinned(&preset.effort).or(child.effort);
         // A model that the catalog lacks goes on the wire unchecked, if a preset names it.
         if (preset.model.is_some() || preset.effort.is_some())
-            && models.get(&child.model.value).is_some()
+            && models.describing(&child.model.value).is_some()
         {
             child.check_effort(models)?;
         }
@@ -203,7 +203,7 @@ pub fn resolve(
     Ok(child)
 }
 
-/// Whether this release of Codex takes a number of turns for all of them.
+/// Whether this release of Codex treats `fork_turns = N` as `all`.
 pub fn counts_fork_all(version: &str) -> bool {
     super::release::is_since(version, &COUNTS_IGNORED_SINCE)
 }
@@ -239,7 +239,7 @@ fn check_arguments(request: &SpawnRequest, history: History) -> Result<(), Refus
 
 impl Child {
     fn check_effort(&self, models: &Models) -> Result<(), Refusal> {
-        let model = models.get(&self.model.value);
+        let model = models.describing(&self.model.value);
         match &self.effort {
             Some(effort) if !model.is_some_and(|model| model.supports(&effort.value)) => Err(
                 Refusal::unsupported_effort(&self.model.value, model, effort),

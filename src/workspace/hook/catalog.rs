@@ -14,9 +14,12 @@ use crate::sys::{edit, text};
 const FILE_NAME: &str = "hook-catalog-v1.json";
 
 impl Surroundings<'_> {
-    pub(super) fn remembered_models(&self) -> Option<Models> {
+    pub(super) fn remembered_models(&self, config: &Config) -> Option<Models> {
         let json = text::read(&self.catalog_path()?).ok()?;
-        serde_json::from_str::<Catalog>(&json).ok()?.models().ok()
+        serde_json::from_str::<Catalog>(&json)
+            .ok()?
+            .models(config)
+            .ok()
     }
 
     pub(super) fn installed_models(&self, config: &Config) -> Option<Models> {
@@ -25,7 +28,7 @@ impl Surroundings<'_> {
             // Without it, the next call only asks again.
             let _ = edit::write(&path, json);
         }
-        catalog.models().ok()
+        catalog.models(config).ok()
     }
 
     fn catalog_path(&self) -> Option<PathBuf> {

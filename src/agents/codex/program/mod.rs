@@ -1,22 +1,25 @@
 //! The installed Codex: where it is, its version and its catalog of models.
 
+mod catalog;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use catalog::may_be_signed_in;
+pub use catalog::{Catalog, built_in_models, uses_account};
 
 use super::Home;
 use super::config::Config;
-use crate::catalog::models::{Model, Models, Source};
+use crate::catalog::models::Models;
 use crate::error::Hinted;
 use crate::sys::process::{ProcessError, Supervised};
-use crate::sys::text;
+use crate::sys::{paths, text};
 
 /// Codex answers within a second, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);
+const REFRESH_PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
@@ -60,22 +63,17 @@ impl Hinted for ProgramError {
 #[derive(Clone, Debug)]
 pub struct Program(PathBuf);
 
-/// A catalog in Codex's own format, prompts and all.
-#[derive(Debug, Deserialize, Serialize)]
-pub struct Catalog {
-    #[serde(default, skip_serializing)]
-    client_version: String,
-    models: Vec<Value>,
-}
-
 impl Program {
-    /// The program that the user named, or else `codex` on `PATH`.
+    /// The program that the user named, `codex` on `PATH`, or else the desktop app's.
     pub fn find(named: Option<&Path>) -> Result<Self, ProgramError> {
         let found = match named {
             Some(named) => {
                 which::which(named).map_err(|_| ProgramError::NotAProgram(named.to_owned()))
             }
-            None => which::which("codex").map_err(|_| ProgramError::NotInstalled),
+            None => which::which("codex")
+                .ok()
+                .or_else(paths::desktop_codex)
+                .ok_or(ProgramError::NotInstalled),
         }?;
         Ok(Self(std::path::absolute(&found).unwrap_or(found)))
     }
@@ -99,36 +97,38 @@ impl Program {
 
     /// The models that this Codex offers under `config`.
     pub fn models(&self, config: &Config) -> Result<Models, ProgramError> {
-        self.catalog(config)?.models()
+        self.catalog(config)?.models(config)
     }
 
-    /// The user's own catalog if they have one. Otherwise the bundled one, with whatever this
-    /// release last fetched for their account, since asking for that anew would need their login.
+    /// The user's own catalog file, their account's catalog, or else the bundled one.
     pub fn catalog(&self, config: &Config) -> Result<Catalog, ProgramError> {
-        let client_version = self.version()?;
-        if let Some(own) = config.string(&["model_catalog_json"]) {
-            let path = own.path();
-            let own = Catalog::parse(&text::read(&path)?, &path.display().to_string())?;
-            return Ok(Catalog {
-                client_version,
-                ..own
-            });
+        let version = self.version()?;
+        if let Some(own) = Catalog::configured(config, &version)? {
+            return Ok(own);
         }
-        let bundled = self.ask(&["debug", "models", "--bundled"])?;
-        let mut models = Catalog::parse(&bundled, "the answer of `codex debug models`")?.models;
-        // Codex too does without a cache that is damaged or of another release.
-        let fetched = text::read(&config.home.path().join("models_cache.json"))
-            .ok()
-            .and_then(|cache| serde_json::from_str::<Catalog>(&cache).ok())
-            .filter(|cache| cache.client_version == client_version);
-        for newer in fetched.into_iter().flat_map(|cache| cache.models) {
-            models.retain(|model| model["slug"] != newer["slug"]);
-            models.push(newer);
+        let fetched = || Catalog::fetched(&config.home).filter(|catalog| catalog.is_of(&version));
+        let account = fetched().or_else(|| {
+            may_be_signed_in(config).then(|| self.refresh_account(&config.home))?;
+            fetched()
+        });
+        match account {
+            Some(account) if uses_account(config) => Ok(account),
+            account => Ok(self.bundled(&version)?.extended(account)),
         }
-        Ok(Catalog {
-            client_version,
-            models,
-        })
+    }
+
+    /// The catalog that this release has without a login.
+    pub fn bundled(&self, version: &str) -> Result<Catalog, ProgramError> {
+        let json = self.ask(&["debug", "models", "--bundled"])?;
+        Catalog::parse(&json, "the answer of `codex debug models`", version)
+    }
+
+    /// Has Codex fetch the account's catalog into its cache, as it does whenever it starts.
+    fn refresh_account(&self, home: &Home) {
+        let mut command = self.command(home);
+        command.args(["debug", "models"]).current_dir(home.path());
+        // If this fails there is no cache, and Codex too falls back on the bundled catalog.
+        let _ = Supervised::new(command).timeout(REFRESH_PATIENCE).run();
     }
 
     /// Even `--version` writes into the home, so Codex gets an empty one.
@@ -148,33 +148,11 @@ impl Program {
     }
 }
 
-impl Catalog {
-    fn parse(json: &str, origin: &str) -> Result<Self, ProgramError> {
-        serde_json::from_str(json).map_err(|source| ProgramError::Catalog {
-            origin: origin.to_owned(),
-            source,
-        })
-    }
-
-    pub fn models(&self) -> Result<Models, ProgramError> {
-        let source = Source::Installed {
-            version: self.client_version.clone(),
-        };
-        match self.models.iter().map(Model::deserialize).collect() {
-            Ok(models) => Ok(Models::new(source, models)),
-            Err(error) => Err(ProgramError::Catalog {
-                origin: "what Codex lists".into(),
-                source: error,
-            }),
-        }
-    }
-}
-
 /// The catalog of the installed Codex, or the built-in one where there is none. A Codex that the
 /// user has named must exist.
 pub fn models(named: Option<&Path>, config: &Config) -> Result<Models, ProgramError> {
     match Program::find(named) {
-        Err(ProgramError::NotInstalled) => Ok(Models::built_in()),
+        Err(ProgramError::NotInstalled) => Ok(built_in_models(config)),
         found => found?.models(config),
     }
 }

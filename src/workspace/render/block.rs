@@ -43,7 +43,7 @@ impl Names<'_> {
     }
 
     fn or_fallback(&self, name: &str) -> String {
-        self.of(self.0.find(name).unwrap_or(self.0.fallback()))
+        self.of(self.0.route(name).unwrap_or(self.0.fallback()))
     }
 
     fn after(&self, route: &Route) -> String {

@@ -13,6 +13,8 @@ mod markers;
 mod notice;
 mod presets;
 mod settings;
+#[cfg(test)]
+mod testing;
 mod trust;
 
 use std::ops::Range;
@@ -25,9 +27,8 @@ pub use notice::{Notice, obstacles};
 pub use presets::is_rendered_preset;
 pub use trust::{check_trust_fits, trust_hook};
 
-use super::file::PolicyFile;
-use super::{Policy, Scope};
 use crate::agents::codex::config::Config;
+use crate::policy::{Policy, PolicyFile, Scope};
 use crate::sys::edit::{Action, Changes, EditError};
 
 /// What `apply` or `remove` would do.
@@ -91,7 +92,7 @@ impl Plan {
 
         // The block comes last, so that a kill never leaves it naming presets that are not there.
         presets::put(&mut plan, config, &policy)?;
-        settings::put(&mut plan, config, &policy, own.contents.main.as_ref())?;
+        settings::put(&mut plan, config, &policy, &own.contents)?;
         hook_entry::put(plan.changes.file(&hook_entry::path(config, scope))?)?;
         instructions::put(&mut plan, config, &policy)?;
         Ok((plan, in_force))

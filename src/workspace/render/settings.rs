@@ -4,8 +4,7 @@
 use super::marked_toml::{self, Key};
 use super::{Plan, RenderError};
 use crate::agents::codex::config::{self, Config};
-use crate::policy::Policy;
-use crate::policy::format::MainTable;
+use crate::policy::{Contents, Policy};
 
 const AGENTS: &str = "agents";
 
@@ -38,11 +37,12 @@ pub fn put(
     plan: &mut Plan,
     config: &Config,
     policy: &Policy,
-    main: Option<&MainTable>,
+    own: &Contents,
 ) -> Result<(), RenderError> {
     let file = plan
         .changes
         .file(&plan.scope.folder(config).join(config::FILE_NAME))?;
+    let main = own.main.as_ref();
     let fallback = &policy.fallback().setting;
     let values = [
         main.map(|main| &main.model),

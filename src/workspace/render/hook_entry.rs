@@ -160,7 +160,7 @@ fn is_current(found: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::testing::edited;
+    use crate::workspace::render::testing::edited;
 
     const THEIRS: &str =
         r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}"#;

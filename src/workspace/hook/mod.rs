@@ -10,8 +10,6 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::decision::decide_follow_up;
-use super::{Decision, Enforce, Mode, Policy, Spawn, Standing, Verdict, decide};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::hooks::{Call, HookInput, HookOutput};
 use crate::agents::codex::presets::Presets;
@@ -21,6 +19,9 @@ use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::ledger::Reader;
 use crate::model::{History, SpawnRequest};
+use crate::policy::{
+    Decision, Enforce, Mode, Policy, Spawn, Standing, Verdict, decide, decide_follow_up,
+};
 use crate::sys::text;
 use reservations::Reservations;
 use warnings::Trouble;
@@ -149,7 +150,7 @@ impl Hook<'_> {
         if suffices(&built_in) {
             return Ok(built_in);
         }
-        if let Some(remembered) = self.surroundings.remembered_models().filter(suffices) {
+        if let Some(remembered) = self.surroundings.remembered_models(config).filter(suffices) {
             return Ok(remembered);
         }
         let Some(installed) = self.surroundings.installed_models(config) else {

@@ -251,7 +251,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::policy::testing::edited;
+    use crate::workspace::render::testing::edited;
 
     const TOP: Key = Key {
         table: None,
