@@ -14,9 +14,9 @@ use crate::agents::codex::config::{Config, Located};
 use crate::agents::codex::presets::{BUILT_IN, Presets};
 use crate::catalog::models::Models;
 use crate::check;
-use crate::ledger::Selection;
+use crate::ledger::{Ledger, Selection};
 use crate::model::{Conditions, Notice, SpawnRequest, Thread};
-use crate::policy::{self, Decision, Mode, Policy, Standing};
+use crate::policy::{self, Decision, Mode, Policy, Reason, Standing, Verdict};
 use crate::sys::text::Place;
 use crate::workspace::warnings::{self, HookWarning};
 
@@ -227,6 +227,65 @@ impl Setup {
     ) -> bool {
         self.policy_over(root)
             .is_some_and(|policy| agrees(&self.decide(policy, request, Standing::default()), got))
+    }
+}
+
+impl Setup {
+    /// How `child` ran against the policy's decision, if the policy is older than `since`.
+    ///
+    /// The budget and the quota are not judged, since logs cannot show what the hook had read.
+    pub fn departure_from_policy(
+        &self,
+        ledger: &Ledger,
+        child: &Thread,
+        since: &Thread,
+    ) -> Option<String> {
+        let policy = self.policy_over(since)?;
+        let (spawn, got) = child
+            .spawn
+            .as_ref()
+            .zip(child.first_conditions.as_deref())?;
+        let is_elder = |other: &&Thread| {
+            other.is_spawned && (other.started(), &other.id) < (child.started(), &child.id)
+        };
+        let elders = || ledger.family(ledger.root(child)).filter(is_elder).count() as u32;
+        let standing = Standing {
+            depth: child.depth.checked_sub(1),
+            children: policy.enforce.max_children.map(|_| elders()),
+            ..Standing::default()
+        };
+        let decision = self.decide(policy, &spawn.request, standing);
+        let objection = match &decision.verdict {
+            Verdict::Refuse(objection) | Verdict::Warn(objection) => Some(objection.reason()),
+            Verdict::Allow | Verdict::Rewrite(_) => None,
+        };
+        let mut departures = Vec::new();
+        if !agrees(&decision, got) {
+            let effort = decision.effort.as_deref().unwrap_or("default");
+            departures.push(format!(
+                "ran on {}, not {}:{effort}",
+                got.setting(),
+                decision.model
+            ));
+        } else if matches!(objection, Some(Reason::Explicit { .. })) {
+            departures.push(format!("ran on {}, which no route has", got.setting()));
+        }
+        if child.history > decision.history {
+            departures.push(format!(
+                "had fork_turns {}, not {}",
+                child.history, decision.history
+            ));
+        }
+        departures.extend(match objection {
+            Some(Reason::Depth { .. }) => {
+                Some(format!("ran at depth {}, beyond max_depth", child.depth))
+            }
+            Some(Reason::Children { .. }) => {
+                Some(format!("was child {}, beyond max_children", elders() + 1))
+            }
+            _ => None,
+        });
+        (!departures.is_empty()).then(|| departures.join("; "))
     }
 }
 
