@@ -1,3 +1,5 @@
 //! All that we know of each agent: its logs, its settings, its hooks and how to run it.
 
 pub mod codex;
+mod shell;
+mod skim;

@@ -1,13 +1,99 @@
 //! `spawnwise profile`
 
-use super::{Context, Failure, Outcome};
+use jiff::Timestamp;
 
+use super::logs::{self, LogArgs};
+use super::output::{self, Format, FormatArgs};
+use super::{Answer, Context, Failure, Outcome};
+use crate::agents::codex::log::LogFile;
+use crate::catalog::PriceList;
+use crate::catalog::prices::price_day;
+use crate::ledger::Selection;
+use crate::profile::{Change, Profile, Profiler, Scenario};
+use crate::report::profile::ProfileReport;
+
+/// Show what filled the context, and what carrying each part of it cost
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(
+    mut_arg("format", output::offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),
+    after_help = "\
+Examples:
+  spawnwise profile --since 7d
+  spawnwise profile 07428f9     One session, with its turns and its largest outputs
+  spawnwise profile --what-if tool_output_token_limit=4000
+  spawnwise profile --what-if model_auto_compact_token_limit=120000"
+)]
+pub struct Args {
+    /// The id of any thread of one session, or a unique part of one [default: all sessions]
+    id: Option<String>,
+    /// Replay the same work under tool_output_token_limit, model_auto_compact_token_limit or model
+    #[arg(long, value_name = "KEY=VALUE")]
+    what_if: Vec<Change>,
+    /// The rows to show in each table. JSON has them all
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
+    top: u32,
+    /// Include whole commands in formats other than the table
+    #[arg(long)]
+    titles: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+    #[command(flatten)]
+    logs: LogArgs,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`profile` is not built yet",
-        "see `spawnwise --help`",
-    ))
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let (filter, prices) = (args.logs.filter()?, context.prices()?);
+    let scenario = scenario(&args.what_if, &prices)?;
+    let scenario = scenario.as_ref();
+    let ledger = args.logs.read(context, &prices);
+    let selection = Selection::new(ledger, &filter);
+    let (profiler, warnings) = match &args.id {
+        Some(id) => {
+            let root = ledger.find_session(id)?;
+            let warnings = selection.warnings(ledger.family(root), &prices);
+            (
+                Profiler::of_session(selection, root, &prices, scenario),
+                warnings,
+            )
+        }
+        None => (
+            Profiler::of_period(selection, &prices, scenario),
+            selection.warnings(selection.threads(), &prices),
+        ),
+    };
+    let mut profile = profiler.finish(scenario, filter.zone.clone(), warnings);
+    if args.titles || args.output.format() == Format::Table {
+        read_commands(&mut profile);
+    }
+    logs::warn(&profile.warnings);
+    args.output.emit(&ProfileReport {
+        profile,
+        rows: args.top as usize,
+    })?;
+    Ok(Answer::Yes)
+}
+
+fn scenario(changes: &[Change], prices: &PriceList) -> Result<Option<Scenario>, Failure> {
+    let scenario = Scenario::from_iter(changes.iter().cloned());
+    match &scenario.model {
+        Some(model) if prices.price(model, price_day(Timestamp::now())).is_none() => {
+            Err(Failure::new(
+                format!("`{model}` has no price, so the work cannot be replayed on it"),
+                "`spawnwise prices` lists the models that have one",
+            ))
+        }
+        _ => Ok((!changes.is_empty()).then_some(scenario)),
+    }
+}
+
+/// Whole commands are never stored, so they come from the logs that are still there.
+fn read_commands(profile: &mut Profile) {
+    for output in profile
+        .session
+        .iter_mut()
+        .flat_map(|session| &mut session.outputs)
+    {
+        let (path, offset) = output.call.clone();
+        output.command = LogFile { path }.command_at(offset, &output.label);
+    }
 }
