@@ -10,6 +10,8 @@ pub struct LoggedContext {
     pub names: Names,
     /// The log goes on from a conversation that `items` does not list, as a fork's does.
     pub inherits: bool,
+    /// The size of the messages in that conversation, as far as the log has a copy of them.
+    pub inherited_bytes: u64,
 }
 
 /// Something that entered the context, or that happened to it. The model's own output is not

@@ -6,7 +6,7 @@ use crate::catalog::Tokens;
 use crate::model::Kind;
 
 /// An output that is cut to a limit takes this many percent of it in the log, with its heading and escapes.
-const CUT_OUTPUT_PERCENT: u64 = 110;
+const CUT_OUTPUT_PERCENT: u64 = 120;
 /// Where a thread never compacted, a summary is taken to be this part of what the model had
 /// written, up to the limit below.
 const SUMMARY_PART: u64 = 5;

@@ -183,6 +183,8 @@ impl<'a> Trace<'a> {
                     let logged = logged.map(|arrival| arrival.expected).sum();
                     let opening = session_opening(selection, self.thread).min(input);
                     arrivals.insert(0, Arrival::of(not_logged, opening.saturating_sub(logged)));
+                    let copied = context.inherited_bytes.div_ceil(BYTES_PER_TOKEN);
+                    arrivals.push(Arrival::of(Origin::Inherited, copied));
                     begin(stack, arrivals, input, Origin::Inherited);
                 } else {
                     begin(stack, arrivals, input, not_logged);

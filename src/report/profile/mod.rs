@@ -239,21 +239,14 @@ impl ProfileReport {
              read it. The split is an estimate from the logged token counts. {}",
             words::price_basis(&profile.totals)
         ));
-        let id = profile
-            .session
-            .as_ref()
-            .map(|session| format!(" {}", words::short_id(&session.session)));
-        if let Some(costliest) = profile.costliest_session.as_ref().filter(|_| id.is_none()) {
-            document.fact(
-                "The costliest session",
-                format!("`spawnwise profile {}`", words::short_id(costliest)),
-            );
-        }
-        let command = format!(
-            "`spawnwise profile{} --what-if tool_output_token_limit=4000`",
-            id.unwrap_or_default()
-        );
-        document.paragraph(format!("Try a setting: {command}"));
+        let id = words::short_id(profile.costliest_session.as_deref().unwrap_or_default());
+        let replay = "--what-if tool_output_token_limit=4000";
+        document.heading("Next").code(match profile.session {
+            Some(_) => format!("spawnwise profile {id} {replay}"),
+            None => format!(
+                "spawnwise profile {id}    # the costliest session\nspawnwise profile {replay}"
+            ),
+        });
     }
 }
 
@@ -304,7 +297,7 @@ fn count_or_blank(count: u64) -> String {
     }
 }
 
-pub(super) fn source_name(source: Source) -> &'static str {
+pub fn source_name(source: Source) -> &'static str {
     match source {
         Source::Instructions => "Instructions, tools and skills",
         Source::Prompts => "Prompts",
@@ -317,7 +310,7 @@ pub(super) fn source_name(source: Source) -> &'static str {
     }
 }
 
-pub(super) fn part_name(part: Part, name: &str) -> String {
+pub fn part_name(part: Part, name: &str) -> String {
     match part {
         Part::Base => "The agent's own instructions".to_owned(),
         Part::BuiltInTools => "Built-in tools".to_owned(),

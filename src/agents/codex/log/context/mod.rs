@@ -95,6 +95,7 @@ impl ContextReader {
                 instructions::header(payload, &mut self.sink(context))
             }
             b"response_item" if is_copied => self.copied_item(payload, context),
+            b"compacted" if is_copied => context.inherited_bytes = 0,
             _ if is_copied => {}
             b"response_item" => self.item(payload, offset, context),
             b"event_msg" => match payload.raw_at("type") {
@@ -158,11 +159,21 @@ impl ContextReader {
         if !self.has_begun {
             self.item(item, 0, context);
             self.forget_copied(context);
+        } else if item.raw_at("type") == b"message" {
+            let texts = item.get("content").into_iter().flat_map(Json::elements);
+            context.inherited_bytes += texts
+                .map(|part| part.raw_at("text").len() as u64)
+                .sum::<u64>();
         }
     }
 
     fn forget_copied(&mut self, context: &mut LoggedContext) {
         context.inherits = true;
+        let prompts = context
+            .items
+            .iter()
+            .filter(|item| matches!(item.content, Content::Prompt { .. }));
+        context.inherited_bytes += prompts.map(|item| u64::from(item.bytes)).sum::<u64>();
         context.items.retain(|item| {
             item.request == 0 && matches!(item.content, Content::Instructions { .. })
         });

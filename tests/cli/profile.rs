@@ -1,1 +1,0 @@
-//! `spawnwise profile`
