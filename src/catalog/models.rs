@@ -6,8 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::error;
 
-const SNAPSHOT: &str = include_str!("../../data/models.json");
-
 /// A catalog, in the order in which Codex offers its models.
 #[derive(Clone, Debug)]
 pub struct Models {
@@ -107,6 +105,9 @@ impl Model {
 }
 
 impl Models {
+    /// The built-in catalog, in Codex's format.
+    pub const SNAPSHOT: &str = include_str!("../../data/models.json");
+
     pub fn new(source: Source, mut models: Vec<Model>) -> Self {
         models.sort_by_key(|model| model.priority);
         Self {
@@ -126,7 +127,7 @@ impl Models {
         let Snapshot {
             client_version: version,
             models,
-        } = serde_json::from_str(SNAPSHOT).expect("the snapshot is checked by a test");
+        } = serde_json::from_str(Self::SNAPSHOT).expect("the snapshot is checked by a test");
         Self::new(Source::BuiltIn { version }, models)
     }
 

@@ -6,7 +6,6 @@ use super::diagnostic::top_of;
 use super::text::delegation;
 use super::{Diagnostic, Rule, Surroundings};
 use crate::agents::codex::config::{self, Config, Located, TomlFile};
-use crate::agents::codex::hooks::{Hook, HookStatus, Hooks, SPAWN_V1, SPAWN_V2};
 use crate::agents::codex::instructions::{Chain, InstructionFile, Shadowed};
 use crate::agents::codex::presets::Presets;
 use crate::agents::codex::spawn::Parent;
@@ -14,7 +13,7 @@ use crate::error::Hinted;
 use crate::model::SpawnTool;
 use crate::policy::{Mode, Policy, PolicyError};
 use crate::sys::text::{self, Place};
-use crate::workspace;
+use crate::workspace::{self, Cause, Workspace};
 
 pub struct Setup<'a> {
     pub world: &'a Surroundings<'a>,
@@ -25,7 +24,8 @@ pub struct Setup<'a> {
     pub config: Config,
     pub main: Parent,
     pub presets: Presets,
-    pub hooks: Hooks,
+    /// That of `config`.
+    pub workspace: Workspace,
     pub instructions: Vec<Instructions>,
     pub hidden_instructions: Vec<Shadowed>,
     pub policy: Option<Policy>,
@@ -60,16 +60,20 @@ impl<'a> Setup<'a> {
             .map(|chain| (chain.files, chain.shadowed))
             .inspect_err(|error| faults.push(Rule::InvalidConfig.for_file(error)))
             .unwrap_or_default();
-        let policy = Policy::load(actual)
-            .inspect_err(|error| faults.push(invalid_policy(error, actual)))
-            .unwrap_or_default();
-        let presets = Presets::load(&config);
+        let workspace = Workspace::tolerant(config.clone());
+        faults.extend(
+            workspace
+                .faults
+                .iter()
+                .map(|error| invalid_policy(error, actual)),
+        );
+        let policy = workspace.policy.clone().filter(Policy::has_routes);
+        let presets = workspace.presets.clone();
         let setup = Self {
             world,
             actual,
             main: Parent::configured(&config, world.models),
-
-            hooks: Hooks::load(&config),
+            workspace,
             instructions: files
                 .into_iter()
                 .map(|file| Instructions::new(file, &presets))
@@ -94,25 +98,23 @@ impl<'a> Setup<'a> {
 
     /// Whether a hook has a say in each spawn. What another program's hook says, we cannot know.
     pub fn spawns_are_guarded(&self) -> bool {
-        let tool = match self.spawn_tool() {
-            SpawnTool::V1 => SPAWN_V1,
-            SpawnTool::V2 => SPAWN_V2,
-        };
-        let enforced = self
-            .policy
-            .as_ref()
-            .is_some_and(|policy| matches!(policy.enforce.mode, Mode::Rewrite | Mode::Deny));
-        let guards = |hook: &Hook| {
-            // A hook on every tool is more likely to be about something else.
-            let about_spawns = hook.fires_for(tool) && !hook.fires_for("Bash");
-            hook.status == HookStatus::Trusted
-                && if hook.is_spawnwise() {
-                    enforced && hook.fires_for(tool)
-                } else {
-                    about_spawns
-                }
-        };
-        self.hooks.entries.iter().any(guards)
+        let (workspace, tool) = (&self.workspace, self.spawn_tool());
+        let policy = self.policy.as_ref();
+        let is_enforced =
+            policy.is_some_and(|policy| matches!(policy.enforce.mode, Mode::Rewrite | Mode::Deny));
+        // A missing program is one fault, reported once, and no reason to advise pinning models.
+        let obstacles = workspace.hook_state(tool).into_obstacles();
+        let is_installed = obstacles.iter().all(|obstacle| {
+            matches!(
+                obstacle.cause,
+                Cause::CommandMissing(_) | Cause::DaemonLacksCommand(_)
+            )
+        });
+        // A hook on every tool is more likely to be about something else.
+        (is_enforced && is_installed)
+            || workspace
+                .other_hooks(tool)
+                .any(|hook| !hook.fires_for("Bash"))
     }
 
     /// The line of a key of the policy, or the top of its file if the value is a default.

@@ -4,12 +4,14 @@ use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{self, Program};
-use crate::catalog::models::{Models, Source};
+use crate::agents::codex::spawn::Parent;
+use crate::catalog::models::Models;
 use crate::error::Hinted;
 use crate::policy::{Policy, Scope};
 use crate::report::changes::ChangeReport;
 use crate::sys::edit::Changes;
-use crate::workspace::{self, Notice, Plan};
+use crate::sys::process::Cancel;
+use crate::workspace::{self, Notice, Plan, Workspace};
 
 /// Render the policy into AGENTS.md, config.toml, hooks.json and presets
 ///
@@ -75,37 +77,61 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             .trust_hook
             .then(|| Program::find(context.codex.as_deref()))
             .transpose()?;
-        carry_out(&plan, codex.as_ref(), context)?
+        carry_out(&plan, codex.as_ref(), context)?.with_notes(still_to_do(&models, context)?)
     };
     args.output.emit(&report)?;
     Ok(Answer::from(is_current || !args.check))
 }
 
-/// Writes the plan, and has `trust_with` trust the hook. The report says what is still to be done.
+/// Writes the plan, and has `trust_with` trust the hook.
 pub fn carry_out(
     plan: &Plan,
     trust_with: Option<&Program>,
     context: &Context,
 ) -> Result<ChangeReport, Failure> {
+    // Ctrl-C would leave some files written and others not, and this takes only a moment.
+    Cancel::on_interrupt();
     plan.commit()?;
-    let reload = || Config::load(context.home(), &context.folder);
     let trusted = match trust_with {
-        Some(codex) => workspace::trust_hook(codex, &reload()?, plan.scope)?,
+        Some(codex) => workspace::trust_hook(
+            codex,
+            &Config::load(context.home(), &context.folder)?,
+            plan.scope,
+        )?,
         None => false,
     };
     Ok(ChangeReport::written(&plan.changes, &context.folder)
         .with_notes(trusted.then_some(Notice::HookTrusted))
-        .with_notes(workspace::obstacles(&reload()?, plan.scope))
         .with_notes(&plan.notices)
         .with_notes((trusted || !plan.changes.is_empty()).then_some(Notice::Restart)))
+}
+
+/// What keeps the files from taking effect, now that they are written.
+fn still_to_do(models: &Models, context: &Context) -> Result<Vec<String>, Failure> {
+    let workspace = Workspace::tolerant(Config::load(context.home(), &context.folder)?);
+    let tool = Parent::configured(&workspace.config, models).tool(&workspace.config, models);
+    let obstacles = workspace.hook_state(tool).into_obstacles();
+    let verdict =
+        (!obstacles.is_empty()).then(|| "Until that is done, nothing is enforced.".to_owned());
+    let partial = workspace.wait_obstacles(tool).into_iter().chain(
+        workspace
+            .untrusted_project()
+            .filter(|one| !obstacles.contains(one)),
+    );
+    Ok((obstacles.iter().map(ToString::to_string))
+        .chain(verdict)
+        .chain(partial.map(|obstacle| obstacle.to_string()))
+        .chain(workspace.unguarded_checkouts())
+        .collect())
 }
 
 /// CI seldom has Codex, and must not fail over a model that is newer than our own catalog.
 fn check_models(policy: &Policy, models: &Models, in_ci: bool) -> Result<(), Failure> {
     match policy.check_models(models) {
-        Err(error) if in_ci && matches!(models.source, Source::BuiltIn { .. }) => output::warn(
-            format_args!("{error}; {}", error.hint().unwrap_or_default()),
-        ),
+        Err(error) if in_ci && models.source.is_built_in() => output::warn(format_args!(
+            "{error}; {}",
+            error.hint().unwrap_or_default()
+        )),
         checked => checked?,
     }
     Ok(())

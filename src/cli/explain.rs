@@ -1,15 +1,16 @@
 //! `spawnwise explain`: what a spawn would run on here, and why.
 
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
+use jiff::Timestamp;
 
 use super::output::FormatArgs;
 use super::{Answer, Context, Outcome};
-use crate::agents::codex::config::Config;
-use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
 use crate::catalog::Setting;
 use crate::model::{History, SpawnRequest};
-use crate::probe::{self, Setup};
+use crate::probe::{self, Scene, Spending};
+use crate::workspace::Workspace;
+use crate::workspace::hook::Meter;
 
 /// Say what a spawn would run on here, and which line decides it
 ///
@@ -39,18 +40,31 @@ pub struct Args {
     /// What the parent runs on [default: the configured model and effort]
     #[arg(long, value_name = "MODEL:EFFORT")]
     parent: Option<Setting>,
+    /// Judge the budget and quota as in this session: its id, or `last` [default: a new session]
+    #[arg(long, value_name = "ID", value_parser = NonEmpty::new())]
+    session: Option<String>,
     #[command(flatten)]
     output: FormatArgs,
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
-    let config = Config::load(context.home(), &context.folder)?;
-    let models = program::models(context.codex.as_deref(), &config)?;
-    let setup = Setup::load(config, models)?;
-    let parent = args.parent.map_or_else(
-        || Parent::configured(&setup.config, &setup.models),
-        Parent::on,
-    );
+    let workspace = &Workspace::load(context.home(), &context.folder)?;
+    let models = &workspace.models(context.codex.as_deref())?;
+    let parent = args
+        .parent
+        .map_or_else(|| Parent::configured(&workspace.config, models), Parent::on);
+    let spending = match workspace.enforced_policy() {
+        Some(policy) if policy.enforce.limits_spending() => {
+            let meter = Meter {
+                home: context.home(),
+                folder: None,
+                prices: &context.prices()?,
+                now: Timestamp::now(),
+            };
+            Spending::read(meter, workspace, &policy.enforce, args.session.as_deref())?
+        }
+        _ => Spending::default(),
+    };
     let request = SpawnRequest {
         task_name: args.task_name,
         agent_type: args.agent_type,
@@ -59,6 +73,11 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         history: args.fork_turns,
         ..SpawnRequest::default()
     };
-    args.output.emit(&probe::explain(&setup, parent, request))?;
+    args.output.emit(&probe::explain(
+        Scene { workspace, models },
+        parent,
+        request,
+        spending,
+    ))?;
     Ok(Answer::Yes)
 }

@@ -4,10 +4,9 @@ use super::output::FormatArgs;
 use super::{Answer, Context, Failure, Outcome};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
-use crate::error::Hinted;
-use crate::policy::{self, Language, Policy, Scope};
+use crate::policy::{self, Choices, Language, Scope, Starter};
 use crate::report::changes::ChangeReport;
-use crate::sys::edit::{Change, Changes};
+use crate::sys::edit::Changes;
 
 /// Write a commented routing policy for this project, or for yourself
 #[derive(Debug, clap::Args)]
@@ -31,12 +30,18 @@ pub struct StarterArgs {
     /// Your own policy for every project, in the Codex home
     #[arg(long)]
     global: bool,
-    /// The language of the block in AGENTS.md
-    #[arg(long, value_enum, default_value = "en")]
-    language: LanguageArg,
+    /// The language of the block in AGENTS.md [default: en]
+    #[arg(long, value_enum)]
+    language: Option<LanguageArg>,
     /// Add the table that maps Superpowers' tiers to routes
     #[arg(long)]
     superpowers: bool,
+    /// Have the block ask Codex to delegate [default for a project]
+    #[arg(long, overrides_with = "no_invite")]
+    invite: bool,
+    /// Only route what you or a skill ask for [default with --global]
+    #[arg(long)]
+    no_invite: bool,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -57,40 +62,32 @@ impl StarterArgs {
         }
     }
 
-    /// The new policy file, not yet written. It is an error if there is one already.
-    pub fn draft(&self, config: &Config) -> Result<(Change, Policy), Failure> {
-        let language = match self.language {
-            LanguageArg::En => Language::En,
-            LanguageArg::Ko => Language::Ko,
-        };
-        Ok(policy::starter(
-            config,
-            self.scope(config)?,
-            language,
-            self.superpowers,
-        )?)
+    pub fn choices(&self) -> Choices {
+        Choices {
+            language: self.language.map(|language| match language {
+                LanguageArg::En => Language::En,
+                LanguageArg::Ko => Language::Ko,
+            }),
+            superpowers: self.superpowers.then_some(true),
+            invite: (self.invite || self.no_invite).then_some(self.invite),
+        }
     }
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let config = Config::load(context.home(), &context.folder)?;
-    let (file, policy) = args.starter.draft(&config)?;
+    let scope = args.starter.scope(&config)?;
     let models = program::models(context.codex.as_deref(), &config)?;
-    // The file is written all the same, since editing it is the cure.
-    let checked = match policy.check_models(&models) {
-        Ok(()) => format!("Its models and efforts are all in {}.", models.source),
-        Err(error) => format!(
-            "Edit it, or update Codex. {error}; {}",
-            error.hint().unwrap_or_default()
-        ),
-    };
+    let Starter { file, note } = policy::starter(&config, scope, args.starter.choices(), &models)?;
+    let checked =
+        note.unwrap_or_else(|| format!("Its models and efforts are all in {}.", models.source));
 
     let changes = Changes::from(file);
     let report = if args.dry_run {
         ChangeReport::planned(&changes, &context.folder).with_notes([checked])
     } else {
         changes.commit()?;
-        let flag = args.starter.scope(&config)?.flag();
+        let flag = scope.flag();
         let next = format!("Read it over, then run `spawnwise apply{flag} --trust-hook`.");
         ChangeReport::written(&changes, &context.folder).with_notes([checked, next])
     };

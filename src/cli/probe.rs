@@ -1,16 +1,19 @@
 //! `spawnwise probe`: tries the user's own Codex and setup against a scripted model.
 
+use jiff::Timestamp;
+
 use super::output::FormatArgs;
 use super::{Context, Failure, Outcome};
 use crate::agents::codex::config::{Config, Override};
 use crate::agents::codex::program::Program;
-use crate::probe::{Probe, Prober, Setup};
+use crate::probe::{Probe, Prober, Scene};
 use crate::sys::process::Cancel;
+use crate::workspace::{Records, Workspace};
 
 /// Run your own Codex against a scripted model, and see what each spawn really runs on
 ///
 /// It exits with 1 if a policy is not in force, and says why. It spends no tokens, reads no
-/// credentials, starts no MCP server and writes nothing to your Codex home.
+/// credentials, starts no MCP server and changes none of your settings.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -37,27 +40,34 @@ pub enum Expect {
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let program = Program::find(context.codex.as_deref())?;
-    let mut config = Config::load(context.home(), &context.folder)?;
-    config.overrides = args.overrides;
-    let probe = probe(&program, config, args.expect)?;
+    let probe = probe(&program, args.overrides, args.expect, context)?;
     args.output.emit(&probe)?;
     Ok(probe.ok.into())
 }
 
-pub fn probe(program: &Program, config: Config, expect: Option<Expect>) -> Result<Probe, Failure> {
+pub fn probe(
+    program: &Program,
+    overrides: Vec<Override>,
+    expect: Option<Expect>,
+    context: &Context,
+) -> Result<Probe, Failure> {
     // From here on Ctrl-C winds down, so that the scratch home is removed.
     let cancel = &Cancel::on_interrupt();
-    let catalog = &program.catalog(&config)?;
-    let models = catalog.models(&config)?;
-    let setup = &Setup::load(config, models)?;
+    let config = Config {
+        overrides,
+        ..Config::load(context.home(), &context.folder)?
+    };
+    let workspace = &Workspace::tolerant(config).without_faults()?;
+    let catalog = &program.catalog(&workspace.config)?;
+    let models = &catalog.models(&workspace.config)?;
     let prober = Prober {
         program,
         catalog,
-        setup,
+        scene: Scene { workspace, models },
         cancel,
     };
     Ok(match expect {
         Some(expect) => prober.switch(expect == Expect::Spawn),
-        None => prober.routing(),
+        None => prober.routing(&Records::load(context.home(), None), Timestamp::now()),
     }?)
 }

@@ -1,24 +1,28 @@
 //! `spawnwise setup`: `init`, `apply --trust-hook` and `probe` in one.
 
-use std::io;
+use std::io::{self, IsTerminal};
 
 use super::init::StarterArgs;
 use super::output::{self, Format, FormatArgs};
 use super::{Answer, Context, Failure, Outcome, apply, probe};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::Program;
+use crate::catalog::models::Models;
+use crate::policy::{self, PolicyFile, Scope, Starter};
 use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
-use crate::sys::edit::Changes;
+use crate::sys::edit::Change;
 use crate::workspace::{self, Plan};
 
 const WILL_TRUST: &str = "Codex will be asked to trust this one hook, in your own config.toml.";
+const INVITE: &str = "Should Codex delegate to subagents without being asked, in unattended runs too?\n\
+    If not, the policy only routes the subagents that you or a skill ask for.";
 
 /// Write a policy, put it in force and prove that it holds
 ///
 /// It shows every change and asks before it writes anything. A policy that is already there is
-/// kept and applied. It exits with 1 if you decline, or if the policy is not in force at the end.
+/// kept and applied, with what the flags change in it. It exits with 1 if you decline, or if the policy is not in force at the end.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -41,13 +45,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
-    let load = || Config::load(context.home(), &context.folder);
     let program = Program::find(context.codex.as_deref())?;
-    let config = load()?;
-    let plan = plan(&args, &config, &program)?;
+    let config = Config::load(context.home(), &context.folder)?;
+    let (scope, models) = (args.starter.scope(&config)?, program.models(&config)?);
+    let (policy_file, note) = policy_file(&args, &config, scope, &models)?;
+    let (mut plan, policy) = Plan::apply(&config, scope, policy_file.into(), args.presets)?;
+    policy.check_models(&models)?;
+    plan.reconcile_with_user(&config)?;
     workspace::check_trust_fits(&config)?;
 
     let preview = ChangeReport::planned(&plan.changes, &context.folder)
+        .with_notes(&note)
         .with_notes(&plan.notices)
         .with_notes([WILL_TRUST]);
     if args.dry_run {
@@ -58,46 +66,73 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         output::inform("Nothing was changed.");
         return Ok(Answer::No);
     }
-
-    let changes = apply::carry_out(&plan, Some(&program), context)?;
-    let probe = probe::probe(&program, load()?, None).inspect_err(|_| {
-        output::warn(
-            "the files are written, but could not be probed; `spawnwise remove` takes them out",
-        );
-    })?;
-    let report = SetupReport {
-        ok: probe.ok,
-        changes,
-        probe,
-    };
+    let mut report = carry_out_and_probe(&plan, &program, context)?;
+    report.changes = report.changes.with_notes(note);
     args.output.emit(&report)?;
     Ok(report.ok.into())
 }
 
-/// All that is to be written, a new policy included.
-fn plan(args: &Args, config: &Config, program: &Program) -> Result<Plan, Failure> {
-    let scope = args.starter.scope(config)?;
-    let is_new = !scope.has_policy(config);
-    let changes = if is_new {
-        args.starter.draft(config)?.0.into()
-    } else {
-        output::inform(format!(
-            "Keeping the policy in {}.",
-            scope.policy_path(config).display()
-        ));
-        Changes::default()
-    };
-    let (plan, policy) = Plan::apply(config, scope, changes, args.presets)?;
-    match policy.check_models(&program.models(config)?) {
-        Err(error) if is_new => Err(Failure::new(
-            error,
-            format!(
-                "update Codex, or run `spawnwise init{}` and choose models that it has",
-                scope.flag()
-            ),
-        )),
-        checked => Ok(checked.map(|()| plan)?),
+/// Writes `plan`, has Codex trust the hook, and probes the result.
+pub fn carry_out_and_probe(
+    plan: &Plan,
+    program: &Program,
+    context: &Context,
+) -> Result<SetupReport, Failure> {
+    let changes = apply::carry_out(plan, Some(program), context)?;
+    let probe = probe::probe(program, Vec::new(), None, context).inspect_err(|_| {
+        output::warn(
+            "the files are written, but could not be probed; `spawnwise remove` takes them out",
+        );
+    })?;
+    Ok(SetupReport {
+        ok: probe.ok,
+        changes,
+        probe,
+    })
+}
+
+/// A new policy with a note on its models, or the existing one with what the flags change in it.
+fn policy_file(
+    args: &Args,
+    config: &Config,
+    scope: Scope,
+    models: &Models,
+) -> Result<(Change, Option<String>), Failure> {
+    let mut choices = args.starter.choices();
+    if scope.has_policy(config) {
+        let mut file = Change::open(scope.policy_path(config))?;
+        choices.write_into(&mut file)?;
+        let verb = file.action().map_or("Keeping", |_| "Updating");
+        output::inform(format!("{verb} the policy in {}.", file.path().display()));
+        return Ok((file, None));
     }
+    if choices.invite.is_none() {
+        // A project should not contradict the user's own block unless they say so.
+        let users = PolicyFile::read(Scope::User, config)?;
+        let usual = users.map_or(scope == Scope::Project, |file| {
+            file.contents.invite == Some(true)
+        });
+        let may_ask = !args.yes
+            && !args.dry_run
+            && args.output.format() == Format::Table
+            && io::stdin().is_terminal();
+        choices.invite = may_ask
+            .then(|| ask(INVITE, usual))
+            .flatten()
+            .or(Some(usual));
+    }
+    let Starter { file, note } = policy::starter(config, scope, choices, models)?;
+    Ok((file, note))
+}
+
+/// `None` if the input has ended.
+fn ask(question: &str, usual: bool) -> Option<bool> {
+    output::inform(format!(
+        "{question} {}",
+        if usual { "[Y/n]" } else { "[y/N]" }
+    ));
+    let answer = io::stdin().lines().next()?.ok()?.trim().to_lowercase();
+    Some(["y", "yes"].contains(&answer.as_str()) || (usual && answer.is_empty()))
 }
 
 fn is_accepted(preview: &ChangeReport, format: Format) -> Result<bool, Failure> {
@@ -113,9 +148,5 @@ fn is_accepted(preview: &ChangeReport, format: Format) -> Result<bool, Failure> 
         ));
     }
     output::show(&preview.document())?;
-    output::inform("\nGo ahead? [y/N]");
-    match io::stdin().lines().next() {
-        Some(Ok(answer)) => Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())),
-        _ => Err(unanswered("no answer came, so nothing was changed")),
-    }
+    ask("\nGo ahead?", false).ok_or_else(|| unanswered("no answer came, so nothing was changed"))
 }

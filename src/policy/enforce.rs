@@ -90,6 +90,11 @@ impl From<EnforceTable> for Enforce {
 }
 
 impl Enforce {
+    /// Whether a limit depends on what the logs say has been spent.
+    pub fn limits_spending(&self) -> bool {
+        self.budget_usd.is_some() || self.max_quota_percent.is_some()
+    }
+
     /// Takes the project's tighter values, and returns the keys of its looser ones.
     pub(super) fn tighten(&mut self, project: EnforceTable) -> Vec<&'static str> {
         let quota = project.max_quota_percent;

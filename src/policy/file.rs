@@ -11,6 +11,7 @@ use super::route;
 use crate::agents::codex::config::Config;
 use crate::catalog::models::Models;
 use crate::sys::paths::real_path;
+use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
 const FILE_NAME: &str = "spawnwise.toml";
@@ -56,6 +57,11 @@ impl Scope {
 
     pub fn policy_path(self, config: &Config) -> PathBuf {
         self.folder(config).join(FILE_NAME)
+    }
+
+    /// Where the project at `root` keeps its policy.
+    pub fn project_policy(root: &Path) -> PathBuf {
+        root.join(".codex").join(FILE_NAME)
     }
 
     /// False for the "project" that is the user's home folder, whose `.codex` is the Codex home.
@@ -104,7 +110,7 @@ impl PolicyFile {
         file.contents = parsed.map_err(|error| match error {
             text::Error::Invalid { place, cause } => PolicyError::Mistake {
                 place,
-                mistake: Mistake::from_serde(cause).into(),
+                mistake: Mistake::from_serde(secrets::redact_prose(&cause)).into(),
             },
             other => other.into(),
         })?;

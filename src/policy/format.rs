@@ -58,6 +58,15 @@ pub enum Language {
     Ko,
 }
 
+impl Language {
+    pub(super) fn code(self) -> &'static str {
+        match self {
+            Self::En => "en",
+            Self::Ko => "ko",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `model` and `effort`")]
 pub struct MainTable {

@@ -27,4 +27,4 @@ pub use merged::Policy;
 pub use objection::{Objection, Reason};
 pub use role::Role;
 pub use route::Route;
-pub use starter::starter;
+pub use starter::{Choices, Starter, starter};

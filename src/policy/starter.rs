@@ -1,51 +1,153 @@
 //! The commented policy that `init` writes.
 
 use askama::Template;
+use toml_edit::Value;
 
-use super::defaults::DEFAULTS;
-use super::file::PolicyFile;
-use super::format::{MainTable, VERSION};
-use super::{Language, Policy, PolicyError, Route, Scope};
+use super::amend::parse;
+use super::defaults::{DEFAULTS, fit};
+use super::format::VERSION;
+use super::{Language, PolicyError, Route, Scope};
 use crate::agents::codex::config::Config;
+use crate::catalog::Setting;
+use crate::catalog::models::{Models, Provider};
 use crate::sys::edit::{Change, EditError};
+
+/// What the user has asked for on the command line. `None` is the default, or the value that an
+/// existing policy has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choices {
+    pub language: Option<Language>,
+    pub superpowers: Option<bool>,
+    pub invite: Option<bool>,
+}
+
+/// A new policy file, not yet written.
+pub struct Starter {
+    pub file: Change,
+    /// How its models were chosen, if they are not simply the default ones.
+    pub note: Option<String>,
+}
 
 #[derive(Template)]
 #[template(path = "policy.toml.txt", escape = "none")]
-struct Starter {
+struct Text {
     version: u32,
     language: &'static str,
     superpowers: bool,
     invite: bool,
     fallback: &'static str,
-    main: &'static MainTable,
+    main: Setting,
     routes: Vec<Route>,
 }
 
-/// A new policy file with the default routes, and what it says. An existing file is an error.
+/// The default routes, each on a model that can run under `config`. An existing file is an error.
 pub fn starter(
     config: &Config,
     scope: Scope,
-    language: Language,
-    superpowers: bool,
-) -> Result<(Change, Policy), PolicyError> {
+    choices: Choices,
+    models: &Models,
+) -> Result<Starter, PolicyError> {
     let path = scope.policy_path(config);
     if path.symlink_metadata().is_ok() {
         return Err(EditError::Exists { path }.into());
     }
-    let starter = Starter {
-        version: VERSION,
-        language: match language {
-            Language::En => "en",
-            Language::Ko => "ko",
-        },
-        superpowers,
-        invite: scope == Scope::Project,
-        fallback: &DEFAULTS.fallback,
-        main: &DEFAULTS.main,
-        routes: DEFAULTS.routes(language).collect(),
+    let own_model = config
+        .model()
+        .filter(|_| models.provider == Provider::OwnNames);
+    let runnable = |wanted: &Setting| match &own_model {
+        Some(own) => on_own_model(&own.value, wanted, config, models),
+        None => fit(wanted, models),
     };
-    let mut change = Change::open(&path)?;
-    change.set(starter.to_string());
-    let policy = Policy::merge(vec![PolicyFile::parse(scope, &path, change.text())?])?;
-    Ok((change, policy))
+    let language = choices.language.unwrap_or_default();
+    let mut routes: Vec<_> = DEFAULTS.routes(language).collect();
+    let mut replaced = Vec::new();
+    for route in &mut routes {
+        let setting = runnable(&route.setting);
+        let replacement = format!("{} in place of {}", setting.model, route.setting.model);
+        if setting.model != route.setting.model && !replaced.contains(&replacement) {
+            replaced.push(replacement);
+        }
+        route.setting = setting;
+    }
+    let note = match (config.custom_provider(), &own_model) {
+        (Some(provider), Some(own)) => Some(format!(
+            "Every route runs on {}, the only model that the provider `{}` is known to serve. Name its other models in the policy to save money.",
+            own.value, provider.value
+        )),
+        _ if !replaced.is_empty() => Some(format!(
+            "The routes use {}, because {} lacks the default.",
+            replaced.join(" and "),
+            models.source
+        )),
+        (Some(provider), None) => Some(format!(
+            "The provider `{}` uses OpenAI's name for your main model. Check that it also serves the routes' models: `probe` cannot.",
+            provider.value
+        )),
+        (None, _) => None,
+    };
+
+    let text = Text {
+        version: VERSION,
+        language: language.code(),
+        superpowers: choices.superpowers.unwrap_or(false),
+        invite: choices.invite.unwrap_or(scope == Scope::Project),
+        fallback: &DEFAULTS.fallback,
+        main: runnable(&Setting::new(&DEFAULTS.main.model, &DEFAULTS.main.effort)),
+        routes,
+    };
+    let mut file = Change::open(&path)?;
+    file.set(text.to_string());
+    Ok(Starter { file, note })
+}
+
+/// Where the catalog does not say which efforts a model takes, only the user's own is known to work.
+fn on_own_model(model: &str, wanted: &Setting, config: &Config, models: &Models) -> Setting {
+    let is_supported = models
+        .describing(model)
+        .is_some_and(|entry| entry.supports(&wanted.effort));
+    let usual = || {
+        let mut routes = DEFAULTS.routes(Language::default());
+        Some(
+            routes
+                .find(|route| route.name == DEFAULTS.fallback)?
+                .setting
+                .effort,
+        )
+    };
+    let own = || config.effort().map(|effort| effort.value).or_else(usual);
+    let effort = (!is_supported).then(own).flatten();
+    Setting::new(model, effort.unwrap_or_else(|| wanted.effort.clone()))
+}
+
+impl Choices {
+    /// Writes what was asked for into an existing policy, and leaves the rest of it as it is.
+    pub fn write_into(self, file: &mut Change) -> Result<(), PolicyError> {
+        let values = [
+            (
+                "language",
+                self.language.map(|language| Value::from(language.code())),
+            ),
+            ("superpowers", self.superpowers.map(Value::from)),
+            ("invite", self.invite.map(Value::from)),
+        ];
+        for (key, value) in values {
+            let Some(value) = value else { continue };
+            let mut text = file.text();
+            match parse(file.path(), &text)?
+                .get(key)
+                .and_then(|old| old.span())
+            {
+                Some(old) => text.replace_range(old, &value.to_string()),
+                None => {
+                    // After the comments at the top, which may hold an editor's `#:schema` line.
+                    let comments = text
+                        .split_inclusive('\n')
+                        .take_while(|line| line.starts_with('#'));
+                    text.insert_str(comments.map(str::len).sum(), &format!("{key} = {value}\n"));
+                }
+            }
+            file.set(text);
+        }
+        Ok(())
+    }
 }

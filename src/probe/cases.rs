@@ -1,6 +1,6 @@
 //! The spawns that the scripted parent tries.
 
-use super::Setup;
+use super::Scene;
 use crate::agents::codex::spawn::Parent;
 use crate::model::{History, SpawnRequest, SpawnTool};
 use crate::policy::{Mode, Policy, Route};
@@ -13,9 +13,9 @@ pub(super) struct Trial {
 }
 
 /// Each route as the instructions say to ask for it, then the ways in which a parent ignores them.
-pub(super) fn routing(setup: &Setup, parent: &Parent) -> Vec<Trial> {
-    let tool = parent.tool(&setup.config, &setup.models);
-    let policy = setup.policy.as_ref();
+pub(super) fn routing(scene: Scene, parent: &Parent) -> Vec<Trial> {
+    let tool = scene.tool_of(parent);
+    let policy = scene.policy();
     let clean = SpawnRequest {
         history: Some(History::None),
         ..named(tool, "clean")
@@ -23,7 +23,7 @@ pub(super) fn routing(setup: &Setup, parent: &Parent) -> Vec<Trial> {
     let routes = policy.into_iter().flat_map(|policy| {
         policy.routes.values().map(move |route| Trial {
             name: route.name.clone(),
-            request: by_the_book(setup, policy, route, tool),
+            request: by_the_book(scene, policy, route, tool),
             is_by_the_book: true,
         })
     });
@@ -39,7 +39,7 @@ pub(super) fn routing(setup: &Setup, parent: &Parent) -> Vec<Trial> {
     if let Some(policy) = policy {
         // Neither presets nor `[agents]` defaults can put this one right: only the hook can.
         let route = policy.fallback();
-        let model = other_model(setup, &route.setting.model);
+        let model = other_model(scene, &route.setting.model);
         add(
             "wrong model",
             SpawnRequest {
@@ -56,7 +56,7 @@ pub(super) fn routing(setup: &Setup, parent: &Parent) -> Vec<Trial> {
     add(
         "model alone",
         SpawnRequest {
-            model: other_model(setup, usual),
+            model: other_model(scene, usual),
             history: clean.history,
             ..named(tool, "model")
         },
@@ -73,9 +73,9 @@ pub(super) fn routing(setup: &Setup, parent: &Parent) -> Vec<Trial> {
 
 /// For each tool, since a switch may only trade one for the other: a spawn with no arguments, and
 /// one with all of them, which a faulty default does not stop.
-pub(super) fn any_spawn(setup: &Setup) -> Vec<(&'static str, [SpawnRequest; 2])> {
+pub(super) fn any_spawn(scene: Scene) -> Vec<(&'static str, [SpawnRequest; 2])> {
     let tools = [SpawnTool::V2, SpawnTool::V1];
-    let model = setup.models.default_model();
+    let model = scene.models.default_model();
     let explicit = |tool| SpawnRequest {
         model: model.map(|model| model.name.clone()),
         effort: model.and_then(|model| model.default_effort.clone()),
@@ -116,13 +116,18 @@ fn for_route(route: &Route, tool: SpawnTool, task: &str) -> SpawnRequest {
     }
 }
 
-fn by_the_book(setup: &Setup, policy: &Policy, route: &Route, tool: SpawnTool) -> SpawnRequest {
+pub(super) fn by_the_book(
+    scene: Scene,
+    policy: &Policy,
+    route: &Route,
+    tool: SpawnTool,
+) -> SpawnRequest {
     let mut request = for_route(route, tool, "probe");
-    let is_unhonoured = matches!(route.fork_turns, History::Turns(_)) && setup.counts_fork_all();
+    let is_unhonoured = matches!(route.fork_turns, History::Turns(_)) && scene.counts_fork_all();
     if tool == SpawnTool::V2 && !is_unhonoured {
         request.history = Some(route.fork_turns);
     }
-    if policy.presets {
+    if policy.presets || scene.models.is_providers_own(&route.setting.model) {
         request.agent_type = Some(route.name.clone());
     } else if policy.enforce.mode == Mode::Deny {
         // The hook will fill nothing in, so the parent has to.
@@ -134,19 +139,19 @@ fn by_the_book(setup: &Setup, policy: &Policy, route: &Route, tool: SpawnTool) -
 }
 
 /// A model other than `usual`: one that a route uses, if any does, since the user knows those.
-fn other_model(setup: &Setup, usual: &str) -> Option<String> {
-    let routed = setup
-        .policy
-        .iter()
+fn other_model(scene: Scene, usual: &str) -> Option<String> {
+    let routed = scene
+        .policy()
+        .into_iter()
         .flat_map(|policy| policy.routes.values())
         .map(|route| &route.setting.model);
-    let listed = setup
+    let listed = scene
         .models
         .iter()
         .filter(|model| model.listed)
         .map(|model| &model.name);
     routed
         .chain(listed)
-        .find(|name| *name != usual && setup.models.get(name).is_some())
+        .find(|name| *name != usual && scene.models.get(name).is_some())
         .cloned()
 }

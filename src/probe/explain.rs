@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Obstacle, Setup};
+use super::{Scene, Spending};
 use crate::agents::codex::spawn::{Child, Parent, Refusal, Source, Sourced};
-use crate::catalog::models;
 use crate::error::Hinted;
 use crate::model::{SpawnRequest, SpawnTool};
-use crate::policy::{Decision, Objection, Origin, Policy, Verdict};
+use crate::policy::{Decision, Objection, Origin, Policy, Reason, Standing, Verdict};
 use crate::sys::text::Place;
+use crate::workspace::Obstacle;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -70,26 +70,33 @@ impl From<Result<Child, Refusal>> for Fate {
 }
 
 /// Explains a spawn with these arguments, through whichever tool `parent` has.
-pub fn explain(setup: &Setup, parent: Parent, mut request: SpawnRequest) -> Explanation {
-    let mut notes = caveats(setup, &parent);
-    request.tool = parent.tool(&setup.config, &setup.models);
+pub fn explain(
+    scene: Scene,
+    parent: Parent,
+    mut request: SpawnRequest,
+    spending: Spending,
+) -> Explanation {
+    let mut notes = caveats(scene, &parent);
+    request.tool = scene.tool_of(&parent);
     if request.tool == SpawnTool::V1 && request.task_name.take().is_some() {
         notes.push("The V1 tool has no task name. It names a route by `agent_type`.".to_owned());
     }
-    let mut reasons = if setup.policy.is_some() {
-        setup.hook_obstacles(request.tool)
+    let mut reasons = if scene.policy().is_some() {
+        scene.workspace.hook_state(request.tool).into_obstacles()
     } else {
         Vec::new()
     };
-    let hook_runs =
-        reasons.is_empty() && parent.switched_off(&setup.config, &setup.models).is_none();
-    reasons.extend(setup.not_enforced());
+    let hook_runs = reasons.is_empty() && scene.switched_off(&parent).is_none();
+    reasons.extend(scene.workspace.policy_obstacles());
+    notes.extend(scene.workspace.ignored_routes().map(str::to_owned));
+    notes.extend(spending.notes);
     reasons.extend(
-        setup
+        scene
+            .workspace
             .untrusted_project()
             .filter(|untrusted| !reasons.contains(untrusted)),
     );
-    notes.extend(setup.other_hooks(request.tool).map(|hook| {
+    notes.extend(scene.workspace.other_hooks(request.tool).map(|hook| {
         format!(
             "The hook at {} also sees this spawn, and may change or refuse it.",
             hook.place
@@ -97,7 +104,7 @@ pub fn explain(setup: &Setup, parent: Parent, mut request: SpawnRequest) -> Expl
     }));
 
     let mut explanation = Explanation {
-        fate: setup.resolve(&request, &parent).into(),
+        fate: scene.resolve(&request, &parent).into(),
         resent: None,
         parent,
         tool: request.tool,
@@ -105,35 +112,39 @@ pub fn explain(setup: &Setup, parent: Parent, mut request: SpawnRequest) -> Expl
         hook: HookAction::NoPolicy,
         reasons,
         notes,
-        catalog: setup.models.source.to_string(),
-        cwd: setup.config.project.cwd.clone(),
+        catalog: scene.models.source.to_string(),
+        cwd: scene.workspace.config.project.cwd.clone(),
     };
-    if let Some(policy) = &setup.policy {
-        let decision = setup.decide(policy, &request);
+    if let Some(policy) = scene.policy() {
+        let (decision, passed_over) = scene.decide(policy, &request, spending.standing);
         explanation.route.clone_from(&decision.route);
         explanation.hook = HookAction::NotRun;
-        if let Some(broken) = setup.broken_route(&decision).filter(|_| hook_runs) {
-            explanation.hook = HookAction::Warns;
-            explanation.reasons.push(broken);
-        } else if hook_runs {
+        if hook_runs {
             Hooked {
-                setup,
+                scene,
                 policy,
                 request: &request,
                 decision: &decision,
+                spending: spending.standing,
             }
             .amend(&mut explanation);
+            if passed_over.is_some() && explanation.hook == HookAction::Allows {
+                explanation.hook = HookAction::Warns;
+            }
+            explanation.reasons.extend(passed_over);
         }
     }
     explanation
 }
 
-fn caveats(setup: &Setup, parent: &Parent) -> Vec<String> {
-    let (catalog, model) = (&setup.models.source, &parent.model.value);
-    let no_codex = matches!(catalog, models::Source::BuiltIn { .. })
+fn caveats(scene: Scene, parent: &Parent) -> Vec<String> {
+    let (catalog, model) = (&scene.models.source, &parent.model.value);
+    let no_codex = catalog
+        .is_built_in()
         .then(|| format!("Codex is not on PATH, so this rests on {catalog}."));
-    let unknown_parent = setup.models.get(model).is_none().then(|| {
-        let nearest = setup
+    let is_known = scene.models.get(model).is_some() || scene.models.is_providers_own(model);
+    let unknown_parent = (!is_known).then(|| {
+        let nearest = scene
             .models
             .nearest(model)
             .map(|name| format!(" Did you mean `{name}`?"));
@@ -145,7 +156,7 @@ fn caveats(setup: &Setup, parent: &Parent) -> Vec<String> {
     let odd_effort = parent
         .effort
         .as_ref()
-        .zip(setup.models.get(model))
+        .zip(scene.models.describing(model))
         .filter(|(effort, known)| !known.supports(&effort.value))
         .map(|(effort, _)| {
             format!(
@@ -162,10 +173,11 @@ fn caveats(setup: &Setup, parent: &Parent) -> Vec<String> {
 /// A spawn on which our hook runs.
 #[derive(Clone, Copy)]
 struct Hooked<'a> {
-    setup: &'a Setup,
+    scene: Scene<'a>,
     policy: &'a Policy,
     request: &'a SpawnRequest,
     decision: &'a Decision,
+    spending: Standing,
 }
 
 impl Hooked<'_> {
@@ -198,9 +210,9 @@ impl Hooked<'_> {
     /// Codex's precedence over what the hook passes on, with the hook credited for what it wrote.
     fn child(self, parent: &Parent) -> Result<Child, Refusal> {
         let Verdict::Rewrite(rewritten) = &self.decision.verdict else {
-            return self.setup.resolve(self.request, parent);
+            return self.scene.resolve(self.request, parent);
         };
-        let mut child = self.setup.resolve(rewritten, parent)?;
+        let mut child = self.scene.resolve(rewritten, parent)?;
         if rewritten.model != self.request.model {
             self.credit(&mut child.model, &self.decision.model_from, "model");
         }
@@ -255,7 +267,7 @@ impl Hooked<'_> {
             history,
             ..self.request.clone()
         };
-        let decision = &self.setup.decide(self.policy, request);
+        let decision = &self.scene.decide(self.policy, request, self.spending).0;
         let accepted = !matches!(decision.verdict, Verdict::Refuse(_));
         accepted.then(|| {
             Hooked {
@@ -271,15 +283,22 @@ impl Hooked<'_> {
     /// The line of the policy, or of a preset, that `objection` rests on.
     fn rule_behind(self, objection: &Objection) -> Option<Place> {
         let enforce = |key| self.policy.place(&["enforce", key]);
-        match objection.code() {
-            "fork" => self
-                .policy
-                .place(&["routes", self.history_route(), "fork_turns"])
-                .or_else(|| enforce("on_fork")),
-            "preset-wins" => Some(self.setup.presets.applying_to(self.request)?.place.clone()),
-            "off-route" => enforce("mode"),
-            "budget" => enforce("budget_usd"),
-            code => self.policy.place(&["enforce", &code.replace('-', "_")]),
+        match objection.reason() {
+            Reason::Fork { .. } => {
+                let keys = ["routes", self.history_route(), "fork_turns"];
+                self.policy.place(&keys).or_else(|| enforce("on_fork"))
+            }
+            Reason::PresetWins { preset, .. } => {
+                Some(self.scene.workspace.presets.get(preset)?.place.clone())
+            }
+            Reason::OffRoute { .. } | Reason::NotAPreset { .. } | Reason::NeedsPreset { .. } => {
+                enforce("mode")
+            }
+            Reason::Explicit { .. } => enforce("explicit"),
+            Reason::Depth { .. } => enforce("max_depth"),
+            Reason::Children { .. } => enforce("max_children"),
+            Reason::Budget { .. } => enforce("budget_usd"),
+            Reason::Quota { .. } => enforce("max_quota_percent"),
         }
     }
 }

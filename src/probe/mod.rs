@@ -1,92 +1,95 @@
 //! What becomes of a spawn here: worked out from the files by `explain`, and tried by `probe`.
 
 mod cases;
+mod context;
 mod explain;
-mod obstacle;
+mod spending;
 mod wire;
 
 pub use explain::{Explanation, Fate, HookAction, explain};
-pub use obstacle::Obstacle;
+pub use spending::Spending;
 pub use wire::{Probe, Prober, Question};
 
-use crate::agents::codex::config::Config;
-use crate::agents::codex::hooks::{Hook, HookStatus, Hooks};
 use crate::agents::codex::instructions::{Chain, InstructionFile};
-use crate::agents::codex::presets::Presets;
 use crate::agents::codex::spawn::{self, Child, Parent, Refusal};
-use crate::catalog::Usd;
 use crate::catalog::models::Models;
 use crate::model::{SpawnRequest, SpawnTool};
-use crate::policy::{self, Decision, Policy, PolicyError, Spawn, Standing};
+use crate::policy::{Decision, Policy, Reason, Standing, Verdict};
+use crate::workspace::{self, Cause, Obstacle, Workspace};
 
 /// Everything that bears on a spawn in one folder.
-pub struct Setup {
-    pub config: Config,
-    pub models: Models,
-    presets: Presets,
-    hooks: Hooks,
-    policy: Option<Policy>,
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub workspace: &'a Workspace,
+    pub models: &'a Models,
 }
 
-impl Setup {
-    pub fn load(config: Config, models: Models) -> Result<Self, PolicyError> {
-        Ok(Self {
-            presets: Presets::load(&config),
-            hooks: Hooks::load(&config),
-            policy: Policy::load(&config)?,
-            config,
-            models,
-        })
+impl<'a> Scene<'a> {
+    fn policy(self) -> Option<&'a Policy> {
+        self.workspace.enforced_policy()
     }
 
-    fn resolve(&self, request: &SpawnRequest, parent: &Parent) -> Result<Child, Refusal> {
-        spawn::resolve(request, parent, &self.config, &self.presets, &self.models)
+    fn main_agent(self) -> Parent {
+        Parent::configured(&self.workspace.config, self.models)
     }
 
-    /// The decision on the first spawn of a new session's main agent.
-    fn decide(&self, policy: &Policy, request: &SpawnRequest) -> Decision {
+    fn tool_of(self, parent: &Parent) -> SpawnTool {
+        parent.tool(&self.workspace.config, self.models)
+    }
+
+    fn switched_off(self, parent: &Parent) -> Option<Refusal> {
+        parent.switched_off(&self.workspace.config, self.models)
+    }
+
+    fn resolve(self, request: &SpawnRequest, parent: &Parent) -> Result<Child, Refusal> {
+        let Workspace {
+            config, presets, ..
+        } = self.workspace;
+        spawn::resolve(request, parent, config, presets, self.models)
+    }
+
+    /// The decision on the first spawn of a main agent, in a session that has spent `spending`.
+    fn decide(
+        self,
+        policy: &Policy,
+        request: &SpawnRequest,
+        spending: Standing,
+    ) -> (Decision, Option<Obstacle>) {
         let standing = Standing {
             depth: Some(0),
             children: Some(0),
-            spent: Some(Usd::default()),
-            quota_percent: None,
+            spent: Some(spending.spent.unwrap_or_default()),
             counts_fork_all: self.counts_fork_all(),
+            ..spending
         };
-        let spawn = Spawn {
-            request,
-            presets: &self.presets,
-            models: &self.models,
-            standing,
-        };
-        policy::decide(policy, &spawn)
+        self.workspace
+            .decide(policy, request, self.models, standing)
     }
 
-    fn counts_fork_all(&self) -> bool {
+    fn counts_fork_all(self) -> bool {
         spawn::counts_fork_all(self.models.source.version())
     }
 
     /// Whether the whole routing table reaches the model. The scripted one does not need it.
-    fn model_reads_the_block(&self) -> bool {
+    fn model_reads_the_block(self) -> bool {
         let is_whole = |file: &InstructionFile| {
-            crate::workspace::block_range(&file.text)
-                .is_some_and(|block| block.end <= file.bytes_read)
+            workspace::block_range(&file.text).is_some_and(|block| block.end <= file.bytes_read)
         };
-        Chain::load(&self.config).is_ok_and(|chain| chain.files.iter().any(is_whole))
+        Chain::load(&self.workspace.config).is_ok_and(|chain| chain.files.iter().any(is_whole))
     }
 
-    fn our_hooks(&self) -> impl Iterator<Item = &Hook> {
-        self.hooks.entries.iter().filter(|hook| hook.is_spawnwise())
-    }
-
-    /// The hooks of others that Codex would run on a spawn.
-    fn other_hooks(&self, tool: SpawnTool) -> impl Iterator<Item = &Hook> {
-        let runs = move |hook: &&Hook| {
-            hook.status == HookStatus::Trusted && hook.fires_for(tool.hook_name())
+    /// Set if the hook has to refuse `request` because a preset would undo the decision.
+    fn overriding_preset(self, request: &SpawnRequest, decision: &Decision) -> Option<Obstacle> {
+        let Verdict::Refuse(objection) = &decision.verdict else {
+            return None;
         };
-        self.hooks
-            .entries
-            .iter()
-            .filter(|hook| !hook.is_spawnwise())
-            .filter(runs)
+        let is_cause = matches!(objection.reason(), Reason::PresetWins { .. });
+        let preset = self
+            .workspace
+            .presets
+            .applying_to(request)
+            .filter(|_| is_cause)?;
+        let advice = "rename that preset, or run `spawnwise apply --presets`";
+        Some(Cause::PresetWins(preset.name.clone()).at(preset.place.clone(), advice))
     }
 }

@@ -3,18 +3,19 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
+use super::Scene;
 use super::cases::{self, Trial};
-use super::{Obstacle, Setup};
 use crate::agents::codex::program::{Catalog, Program};
 use crate::agents::codex::scripted::{Attempt, Rehearsal, ScriptedError};
 use crate::agents::codex::spawn::Parent;
-use crate::model::{History, SpawnRequest};
-use crate::policy::{Policy, Verdict};
+use crate::model::{History, SpawnRequest, SpawnTool};
+use crate::policy::{Policy, Standing, Verdict};
 use crate::sys::process::Cancel;
-use crate::workspace::Notice;
+use crate::workspace::{Cause, MissedSpawns, Notice, Obstacle, Records};
 
 const UNREAD_BLOCK: &str = "The routing table is not in the instructions that Codex reads here, so a real parent will not \
     know the routes' names. `spawnwise check` says why.";
@@ -70,73 +71,129 @@ pub enum Outcome {
     Refused,
     AnyChild,
     NoChild,
+    /// What became of a limit under `[context]`.
+    Effect(String),
 }
 
 /// One Codex, with the setup that it is to run.
 pub struct Prober<'a> {
     pub program: &'a Program,
     pub catalog: &'a Catalog,
-    pub setup: &'a Setup,
+    pub scene: Scene<'a>,
     pub cancel: &'a Cancel,
 }
 
 impl Prober<'_> {
     /// Tries each route and the usual ways of missing one. With no policy, what is expected is what
     /// `explain` would say, and there is nothing to fail.
-    pub fn routing(&self) -> Result<Probe, ScriptedError> {
-        let setup = self.setup;
-        let parent = Parent::configured(&setup.config, &setup.models);
-        let trials = cases::routing(setup, &parent);
-        let cases = self.try_all(&trials, &parent)?;
-        let all_ok = cases.iter().all(|case| case.ok);
-        let tool = parent.tool(&setup.config, &setup.models);
+    pub fn routing(&self, records: &Records, now: Timestamp) -> Result<Probe, ScriptedError> {
+        let (scene, workspace) = (self.scene, self.scene.workspace);
+        let parent = scene.main_agent();
+        let tool = scene.tool_of(&parent);
+        let hooks: Vec<_> = workspace.our_hooks().collect();
+        let files = scene.policy().map(Policy::files).unwrap_or_default();
+        let rehearsal = Rehearsal::prepare(
+            self.program,
+            &workspace.config,
+            self.catalog,
+            &hooks,
+            &files,
+        )?;
+        let trials = cases::routing(scene, &parent);
+        let cases = self.try_all(&rehearsal, &trials, &parent)?;
 
         let mut probe = self.report(Question::Unaided, &parent, cases);
-        probe.notes.extend(setup.other_hooks(tool).map(|hook| {
+        probe.notes.extend(workspace.other_hooks(tool).map(|hook| {
             format!(
                 "The hook at {} also sees spawns. It was not run, and may change them.",
                 hook.place
             )
         }));
-        let Some(policy) = &setup.policy else {
-            probe.ok = true;
+        let Some(policy) = scene.policy() else {
+            probe.reasons = workspace.policy_obstacles();
+            probe.ok = probe.reasons.is_empty();
+            if !probe.ok {
+                probe.question = Question::Policy;
+            }
             return Ok(probe);
         };
         probe.question = Question::Policy;
-        probe
-            .notes
-            .extend((!setup.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()));
-        let counts = Notice::unhonoured_counts(policy, &setup.models);
-        probe.notes.extend(counts.map(|notice| notice.to_string()));
-        probe.reasons = setup.hook_obstacles(tool);
-        if all_ok {
-            // The shell that Codex starts may find a command that we cannot.
-            probe
-                .reasons
-                .retain(|reason| !matches!(reason, Obstacle::CommandMissing { .. }));
-        } else {
-            let untrusted = setup
-                .untrusted_project()
-                .filter(|untrusted| !probe.reasons.contains(untrusted));
-            probe.reasons.extend(untrusted);
-        }
-        for trial in trials.iter().filter(|trial| trial.is_by_the_book) {
-            let decision = setup.decide(policy, &trial.request);
-            let obstacle = setup
-                .broken_route(&decision)
-                .or_else(|| setup.overriding_preset(&trial.request, &decision));
-            probe
-                .reasons
-                .extend(obstacle.filter(|obstacle| !probe.reasons.contains(obstacle)));
-        }
-        probe.reasons.extend(setup.not_enforced());
+        let children_run = probe.ok
+            && probe
+                .cases
+                .iter()
+                .any(|case| case.observed != Outcome::Refused);
+        let (limits, notes) = self.try_context(&rehearsal, policy, tool, children_run)?;
+        probe.cases.extend(limits);
+        probe.notes.extend(notes);
+        let all_ok = probe.cases.iter().all(|case| case.ok);
+        probe.reasons = self.obstacles(policy, tool, &trials, all_ok);
         probe.ok = all_ok && probe.reasons.is_empty();
+
+        let counts = Notice::unhonoured_counts(policy, scene.models);
+        let missed = records.missed_spawns(workspace, now).filter(|_| probe.ok);
+        let notes = [
+            (!scene.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
+            workspace.ignored_routes().map(str::to_owned),
+            workspace.unguarded_checkouts(),
+            missed.map(|missed| {
+                format!(
+                    "Yet {missed}. If you have not done so since, {}.",
+                    MissedSpawns::ADVICE
+                )
+            }),
+        ];
+        probe.notes.extend(
+            notes
+                .into_iter()
+                .flatten()
+                .chain(counts.map(|notice| notice.to_string())),
+        );
         Ok(probe)
+    }
+
+    /// Why the policy is not in force, as far as the files tell.
+    fn obstacles(
+        &self,
+        policy: &Policy,
+        tool: SpawnTool,
+        trials: &[Trial],
+        all_ok: bool,
+    ) -> Vec<Obstacle> {
+        let (scene, workspace) = (self.scene, self.scene.workspace);
+        let mut of_hook = workspace.hook_state(tool).into_obstacles();
+        // The shell that Codex starts may find a command that we cannot.
+        of_hook.retain(|obstacle| !(all_ok && matches!(obstacle.cause, Cause::CommandMissing(_))));
+        let of_routes = trials
+            .iter()
+            .filter(|trial| trial.is_by_the_book)
+            .filter_map(|trial| {
+                let (decision, passed_over) =
+                    scene.decide(policy, &trial.request, Standing::default());
+                passed_over.or_else(|| scene.overriding_preset(&trial.request, &decision))
+            });
+        let is_ignored = !all_ok || workspace.ignored_routes().is_some();
+        let all = (of_hook.into_iter())
+            .chain(workspace.untrusted_project().filter(|_| is_ignored))
+            .chain(workspace.wait_obstacles(tool))
+            .chain(of_routes)
+            .chain(workspace.policy_obstacles());
+        let mut obstacles: Vec<Obstacle> = Vec::new();
+        for obstacle in all {
+            // Routes that share a model share its fault.
+            if obstacles
+                .iter()
+                .all(|earlier| earlier.cause != obstacle.cause)
+            {
+                obstacles.push(obstacle);
+            }
+        }
+        obstacles
     }
 
     /// Tries to get any child at all, with every hook off so that a refusal is Codex's own.
     pub fn switch(&self, should_spawn: bool) -> Result<Probe, ScriptedError> {
-        let config = &self.setup.config;
+        let config = &self.scene.workspace.config;
         let rehearsal = Rehearsal::prepare(self.program, config, self.catalog, &[], &[])?;
         let (question, expected) = if should_spawn {
             (Question::Spawn, Outcome::AnyChild)
@@ -160,26 +217,23 @@ impl Prober<'_> {
                     .max_by_key(String::len),
             })
         };
-        let cases = cases::any_spawn(self.setup)
+        let cases = cases::any_spawn(self.scene)
             .into_par_iter()
             .map(case)
             .collect::<Result<_, ScriptedError>>()?;
-        Ok(self.report(
-            question,
-            &Parent::configured(config, &self.setup.models),
-            cases,
-        ))
+        Ok(self.report(question, &self.scene.main_agent(), cases))
     }
 
-    fn try_all(&self, trials: &[Trial], parent: &Parent) -> Result<Vec<Case>, ScriptedError> {
-        let Setup { config, policy, .. } = self.setup;
-        let hooks: Vec<_> = self.setup.our_hooks().collect();
-        let files = policy.as_ref().map(Policy::files).unwrap_or_default();
-        let rehearsal = Rehearsal::prepare(self.program, config, self.catalog, &hooks, &files)?;
-
+    fn try_all(
+        &self,
+        rehearsal: &Rehearsal,
+        trials: &[Trial],
+        parent: &Parent,
+    ) -> Result<Vec<Case>, ScriptedError> {
         // No session may have more children than the policy allows, or that limit would decide.
-        let limit = policy
-            .as_ref()
+        let limit = self
+            .scene
+            .policy()
             .and_then(|policy| policy.enforce.max_children)
             .filter(|limit| *limit > 0);
         let requests: Vec<_> = trials.iter().map(|trial| trial.request.clone()).collect();
@@ -207,9 +261,9 @@ impl Prober<'_> {
 
     fn expected(&self, trial: &Trial, parent: &Parent) -> Outcome {
         let request = &trial.request;
-        let Some(policy) = &self.setup.policy else {
+        let Some(policy) = self.scene.policy() else {
             return self
-                .setup
+                .scene
                 .resolve(request, parent)
                 .map_or(Outcome::Refused, |child| {
                     Outcome::runs(
@@ -219,9 +273,9 @@ impl Prober<'_> {
                     )
                 });
         };
-        let decision = self.setup.decide(policy, request);
+        let (decision, _) = self.scene.decide(policy, request, Standing::default());
         let is_blocked_route =
-            trial.is_by_the_book && self.setup.overriding_preset(request, &decision).is_some();
+            trial.is_by_the_book && self.scene.overriding_preset(request, &decision).is_some();
         match decision.verdict {
             Verdict::Refuse(_) if !is_blocked_route => Outcome::Refused,
             _ => Outcome::runs(decision.model, decision.effort, decision.history),
@@ -229,8 +283,8 @@ impl Prober<'_> {
     }
 
     fn report(&self, question: Question, parent: &Parent, cases: Vec<Case>) -> Probe {
-        let Setup { config, models, .. } = self.setup;
-        let switched_off = parent.switched_off(config, models).map(|refusal| {
+        let (config, models) = (&self.scene.workspace.config, self.scene.models);
+        let switched_off = self.scene.switched_off(parent).map(|refusal| {
             let place = refusal.place().filter(|place| place.file.exists());
             format!(
                 "Here {refusal}{}.",
@@ -307,6 +361,7 @@ impl fmt::Display for Outcome {
             }
             Self::Refused => f.write_str("refused"),
             Self::AnyChild => f.write_str("a child"),
+            Self::Effect(effect) => f.write_str(effect),
             Self::NoChild => f.write_str("no child"),
         }
     }

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::{Document, Report, Tone};
 use crate::agents::codex::spawn::{Child, Sourced};
-use crate::error::Hinted;
-use crate::probe::{Explanation, Fate, HookAction, Obstacle};
+use crate::probe::{Explanation, Fate, HookAction};
 use crate::sys::text::Place;
+use crate::workspace::Obstacle;
 
 impl Report for Explanation {
     fn document(&self) -> Document {
@@ -45,7 +45,7 @@ impl Report for Explanation {
             HookAction::NotRun => "The hook does not run on this spawn.",
             HookAction::Allows => "The hook lets this spawn through as it is.",
             HookAction::Rewrites => "The hook rewrites this spawn.",
-            HookAction::Refuses => "It reads the reason, and can try again.",
+            HookAction::Refuses => "The parent is told the reason.",
             HookAction::Warns => "The hook only reports this spawn.",
         };
         let (parent, tool) = (&self.parent, self.tool);
@@ -86,11 +86,11 @@ fn describe_child(document: &mut Document, child: &Child, cwd: &Path) {
 pub(super) fn describe_obstacles(document: &mut Document, obstacles: &[Obstacle], cwd: &Path) {
     for obstacle in obstacles {
         let details = [
-            obstacle.place().map(|place| near(place, cwd)),
-            obstacle.hint().map(fix),
+            obstacle.place.as_ref().map(|place| near(place, cwd)),
+            Some(fix(&obstacle.advice)),
         ];
         document.entry(
-            Tone::Caution.on(obstacle.to_string()),
+            Tone::Caution.on(obstacle.cause.to_string()),
             details.into_iter().flatten(),
         );
     }

@@ -1,5 +1,6 @@
 //! Paths and places that differ between platforms.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// `path` without symbolic links, or as it is if it does not exist.
@@ -9,7 +10,33 @@ pub fn real_path(path: &Path) -> PathBuf {
 
 /// Where an administrator configures `program` for all users, on platforms that have such a place.
 pub fn system_config(program: &str) -> Option<PathBuf> {
-    cfg!(unix).then(|| PathBuf::from("/etc").join(program))
+    if cfg!(windows) {
+        let shared = PathBuf::from(std::env::var_os("ProgramData")?);
+        return Some(shared.join("OpenAI").join(program));
+    }
+    Some(PathBuf::from("/etc").join(program))
+}
+
+/// The `PATH` that a program started from here inherits.
+pub fn search_path() -> Option<OsString> {
+    std::env::var_os("PATH")
+}
+
+/// The `PATH` of another process whose command line holds `argument`. `None` if there is no such
+/// process, or on a platform that does not show it. Nothing else of its environment is kept.
+pub fn search_path_of(process: u32, argument: &str) -> Option<OsString> {
+    let fields = |name| {
+        let bytes = std::fs::read(format!("/proc/{process}/{name}")).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    fields("cmdline")?
+        .split('\0')
+        .find(|field| *field == argument)?;
+    let environment = fields("environ")?;
+    let path = environment
+        .split('\0')
+        .find_map(|field| field.strip_prefix("PATH="));
+    path.map(OsString::from)
 }
 
 /// The Codex program inside the desktop app, which the app does not put on `PATH`.

@@ -1,25 +1,34 @@
 //! What Codex and spawnwise load in one folder, whether the hook is in force there, the files
 //! rendered from the policy, and the hook's run.
 
+mod checkouts;
 pub mod hook;
+mod obstacle;
+mod records;
 mod render;
+mod status;
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 pub use hook::warnings;
+pub use obstacle::{Cause, Obstacle};
+pub use records::{MissedSpawns, Records};
 pub use render::{
     Drift, Notice, Plan, RenderError, block_range, check_trust_fits, drift, is_rendered_hook,
-    is_rendered_preset, obstacles, trust_hook,
+    is_rendered_preset, trust_hook, was_removed,
 };
+pub use status::HookState;
 
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
+use crate::agents::codex::hooks::Hooks;
 use crate::agents::codex::presets::Presets;
 use crate::agents::codex::program::{self, ProgramError};
 use crate::catalog::models::Models;
 use crate::error::Hinted;
 use crate::model::SpawnRequest;
-use crate::policy::{self, Decision, Policy, PolicyError, Spawn, Standing};
+use crate::policy::{self, Decision, Origin, Policy, PolicyError, Spawn, Standing};
 use crate::sys::text;
 
 #[derive(Debug)]
@@ -32,6 +41,7 @@ pub struct Workspace {
     pub faults: Vec<PolicyError>,
     /// What the hook enforces in place of `policy`, in a project that Codex does not trust.
     restricted: Option<Policy>,
+    hooks: OnceLock<Hooks>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +75,7 @@ impl Workspace {
             restricted: policy.as_ref().and_then(Policy::only_tightened_by_project),
             policy,
             faults,
+            hooks: OnceLock::new(),
             config,
         }
     }
@@ -95,14 +106,14 @@ impl Workspace {
         self.restricted.as_ref().or(self.policy.as_ref())
     }
 
-    /// What `policy` makes of a spawn here, and the mistake in any route that it had to pass over.
+    /// What `policy` makes of a spawn here, and why it had to pass over a route, if it did.
     pub fn decide(
         &self,
         policy: &Policy,
         request: &SpawnRequest,
         models: &Models,
         standing: Standing,
-    ) -> (Decision, Option<PolicyError>) {
+    ) -> (Decision, Option<Obstacle>) {
         let spawn = Spawn {
             request,
             presets: &self.presets,
@@ -110,10 +121,20 @@ impl Workspace {
             standing,
         };
         let decision = policy::decide(policy, &spawn);
-        if decision.is_deliverable {
+        if decision.is_deliverable || !policy.has_routes() {
             return (decision, None);
         }
-        let fault = policy.check_decision(&decision, models).err();
+        let Err(fault) = policy.check_decision(&decision, models) else {
+            let Origin::Route(route) = &decision.model_from else {
+                return (decision, None);
+            };
+            let advice =
+                "run `spawnwise apply`, and spawn on this route without another `agent_type`";
+            let obstacle = Cause::PresetMissing(decision.model.clone())
+                .at(policy.place(&["routes", route, "model"]), advice);
+            return (decision, Some(obstacle));
+        };
+        let fault = Some(Obstacle::from(&fault));
         let sound = policy.without_broken_project_routes(models);
         (
             sound.map_or(decision, |sound| policy::decide(&sound, &spawn)),

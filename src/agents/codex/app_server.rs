@@ -1,5 +1,6 @@
 //! A short conversation with `codex app-server`, Codex's own interface to its settings.
 
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -14,7 +15,8 @@ use super::Home;
 use super::hooks::{Hook, HookStatus};
 use super::program::{Program, complaint};
 use crate::error::Hinted;
-use crate::sys::paths::real_path;
+use crate::sys::paths::{self, real_path};
+use crate::sys::text;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// How long it may take to close its databases once its input has ended.
@@ -163,7 +165,7 @@ impl AppServer {
             return match message["error"]["message"].as_str() {
                 Some(said) => Err(AppServerError::Refused {
                     method,
-                    said: said.to_owned(),
+                    said: complaint(said),
                 }),
                 None => Ok(message["result"].clone()),
             };
@@ -204,6 +206,22 @@ pub fn trust_hook(
         .find(|hook| hook.key == key || hook.key == resolved);
     let listed = listed.ok_or_else(|| AppServerError::NoSuchHook(key.to_owned()))?;
     server.store_trust(&[key, &listed.key], &listed.current_hash)
+}
+
+/// The `PATH` of the daemon that the terminal UI leaves running. Hooks in the terminal UI get this
+/// one, and not the `PATH` of the terminal.
+pub fn daemon_search_path(home: &Home) -> Option<OsString> {
+    #[derive(Deserialize)]
+    struct Daemon {
+        pid: u32,
+    }
+    ["daemon.pid", "app-server.pid"].iter().find_map(|name| {
+        let json = text::read(&home.path().join("app-server-daemon").join(name)).ok()?;
+        paths::search_path_of(
+            serde_json::from_str::<Daemon>(&json).ok()?.pid,
+            "app-server",
+        )
+    })
 }
 
 /// The key that a hook would have if the folder `from`, which may hold it, were `to`.

@@ -1,37 +1,38 @@
 //! Hooks that do not run, and what ours had to say when it did.
 
-use std::path::Path;
-
 use jiff::SignedDuration;
 use regex::Regex;
 
+use crate::agents::codex::config::Scope;
 use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
-use crate::policy::{Mode, Policy, Scope};
+use crate::policy::Mode;
+use crate::sys::shell::Missing;
 use crate::sys::text::{self, Place};
-use crate::workspace;
-use crate::workspace::warnings::HookWarning;
+use crate::workspace::warnings::{self, HookWarning};
+use crate::workspace::{self, Cause, HookState, MissedSpawns, Obstacle, Records};
 
 const BOTH_SPAWN_TOOLS: &str = ".*spawn_agent$";
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub fn inactive(setup: &Setup) -> Vec<Diagnostic> {
-    let unreadable = setup.hooks.unreadable.iter().map(|error| {
+    let unreadable = setup.workspace.hooks().unreadable.iter().map(|error| {
         let fault = Rule::HookInactive.for_file(error);
         let message = format!("Codex drops every hook in this file: {}", fault.message);
         Diagnostic { message, ..fault }.with_severity(Severity::Error)
     });
-    let entries = setup.hooks.entries.iter();
+    let entries = setup.workspace.hooks().entries.iter();
     let faults = entries.flat_map(|hook| {
         [
             broken_matcher(hook).or_else(|| missed_matcher(hook)),
-            untrusted(hook, setup),
-            missing_program(hook).or_else(|| missing_script(hook)),
+            untrusted(hook, setup).filter(|_| !hook.is_spawnwise()),
+            missing_file(hook, setup).filter(|_| !hook.is_spawnwise()),
         ]
     });
     unreadable
         .chain(faults.flatten())
-        .chain(unenforced_policy(setup))
+        .chain(of_our_hook(setup))
+        .chain(of_checkouts(setup))
         .collect()
 }
 
@@ -97,139 +98,192 @@ fn matcher_line(hook: &Hook, matcher: &str) -> Place {
 }
 
 fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
-    let scope = if hook.place.file.parent() == Some(setup.config.home.path()) {
-        Scope::User
-    } else {
-        Scope::Project
-    };
-    let trust = if workspace::is_rendered_hook(hook) {
-        install_advice(scope, setup)
-    } else if hook.is_spawnwise() {
-        let install = install_advice(scope, setup);
-        format!("trust it with `/hooks` in Codex, or delete it and {install}")
-    } else {
-        "review and trust it with `/hooks` in Codex".to_owned()
-    };
-    let trust = trust.as_str();
+    const TRUST: &str = "review and trust it with `/hooks` in Codex";
+    let at = |place, message: &str, help| Some(Rule::HookInactive.at(place, message, help));
+    if let Some(ban) = setup.config.managed.hook_ban(hook.scope == Scope::System) {
+        let message = format!(
+            "the managed configuration switches hooks off with `{}`",
+            ban.value
+        );
+        return Some(Rule::HookInactive.at(
+            &ban.place,
+            message,
+            "ask your administrator to allow them",
+        ));
+    }
     let all_off = setup.config.feature("hooks").filter(|hooks| !hooks.value);
-    let (place, message, help) = match (hook.status, &all_off) {
-        (HookStatus::Disabled, Some(switch)) => (
+    // Switching off one hook is deliberate.
+    match (hook.status, &all_off) {
+        (HookStatus::Disabled, Some(switch)) => at(
             &switch.place,
             "this switches off every hook",
             "remove the line",
         ),
-        // Switching off one hook is deliberate, but ours leaves a policy unenforced.
-        (HookStatus::Disabled, None) if hook.is_spawnwise() => (
-            &hook.place,
-            "spawnwise's hook is switched off",
-            "switch it on with `/hooks` in Codex",
-        ),
-        (HookStatus::Untrusted, _) => (
+        (HookStatus::Untrusted, _) => at(
             &hook.place,
             "this hook is not trusted, so it does not run",
-            trust,
+            TRUST,
         ),
-        (HookStatus::Modified, _) => (
+        (HookStatus::Modified, _) => at(
             &hook.place,
             "this hook has changed since it was trusted, so it does not run",
-            trust,
+            TRUST,
         ),
-        _ => return None,
-    };
-    Some(Rule::HookInactive.at(place, message, help))
+        _ => None,
+    }
 }
 
-/// A worktree takes its hooks from the main checkout.
-fn install_advice(scope: Scope, setup: &Setup) -> String {
-    let in_worktree = scope == Scope::Project && setup.config.project.main_checkout.is_some();
-    let place = if in_worktree {
-        " in the main checkout"
-    } else {
-        ""
-    };
-    format!("run `spawnwise apply{} --trust-hook`{place}", scope.flag())
-}
-
-fn missing_program(hook: &Hook) -> Option<Diagnostic> {
-    let program = hook.program()?;
-    which::which(&program).is_err().then(|| {
-        let message = format!("this hook's program, `{program}`, is missing or not executable");
-        let diagnostic = Rule::HookInactive.at(
-            &hook.place,
-            message,
+fn missing_file(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
+    let (message, help, name) = match setup.workspace.missing_for(hook)? {
+        Missing::Program(name) => (
+            format!("this hook's program, `{name}`, is missing or not executable"),
             "put it on PATH, or give its full path",
-        );
-        diagnostic
-            .marking(program)
-            .severity_if(hook.is_spawnwise(), Severity::Error)
-    })
-}
-
-/// A hook runs in the session's folder, which is the working folder here.
-fn missing_script(hook: &Hook) -> Option<Diagnostic> {
-    const INTERPRETERS: [&str; 7] = ["bash", "sh", "zsh", "python", "python3", "node", "ruby"];
-    let [program, script, ..] = &shlex::split(&hook.command)?[..] else {
-        return None;
+            name,
+        ),
+        Missing::Script(name) => (
+            format!("this hook's script, `{name}`, is missing"),
+            "give its full path: a hook runs in the folder where Codex was started",
+            name,
+        ),
     };
-    let is_plain_path = !script.starts_with('-')
-        && script
-            .chars()
-            .all(|c| c.is_alphanumeric() || " ./_-".contains(c));
-    let runs_it = INTERPRETERS
-        .iter()
-        .any(|name| Path::new(program).ends_with(name));
-    (runs_it && is_plain_path && !Path::new(script).exists()).then(|| {
-        let message = format!("this hook's script, `{script}`, is missing");
-        let help = "give its full path: a hook runs in the folder where Codex was started";
+    Some(
         Rule::HookInactive
             .at(&hook.place, message, help)
-            .marking(script)
-    })
+            .marking(name),
+    )
 }
 
-fn unenforced_policy(setup: &Setup) -> Option<Diagnostic> {
-    let policy = setup.policy.as_ref()?;
-    let place = setup.place_in_policy(&["enforce", "mode"])?;
-    let hooked = setup.hooks.entries.iter().any(Hook::is_spawnwise);
-    (policy.enforce.mode != Mode::Off && !hooked).then(|| {
-        Rule::HookInactive.at(
-            &place,
-            "no hook enforces this policy",
-            install_advice(Scope::nearest(&setup.config), setup),
+/// What `explain` and `probe` say too, in the form of diagnostics.
+fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
+    let (workspace, tool) = (&setup.workspace, setup.spawn_tool());
+    let policy_line = setup.place_in_policy(&["enforce", "mode"]);
+    if workspace.our_hooks().next().is_none() {
+        if setup
+            .policy
+            .as_ref()
+            .is_none_or(|policy| policy.enforce.mode == Mode::Off)
+        {
+            return Vec::new();
+        }
+        if let Some(place) = policy_line
+            .as_ref()
+            .filter(|_| workspace::was_removed(setup.actual))
+        {
+            let message = "this policy is not applied, so it only gives spawnwise's own commands their routes";
+            let help = "if that is what you want, there is nothing to do; `spawnwise setup` puts it in force";
+            return vec![
+                Rule::HookInactive
+                    .at(place, message, help)
+                    .with_severity(Severity::Note),
+            ];
+        }
+    }
+    let has_matcher_fault = |place: &Place| {
+        let mut at_place = workspace.our_hooks().filter(|hook| hook.place == *place);
+        at_place.any(|hook| {
+            broken_matcher(hook)
+                .or_else(|| missed_matcher(hook))
+                .is_some()
+        })
+    };
+    let diagnostic = |Obstacle {
+                          cause,
+                          place,
+                          advice,
+                      }| {
+        let place = place.or_else(|| policy_line.clone())?;
+        let (message, severity) = match &cause {
+            Cause::MatcherMisses(_) if has_matcher_fault(&place) => return None,
+            Cause::HookMissing | Cause::HooksUnreadable(_) => {
+                ("no hook enforces this policy".to_owned(), Severity::Warning)
+            }
+            Cause::CommandMissing(_) | Cause::DaemonLacksCommand(_) => {
+                (clause(&cause), Severity::Error)
+            }
+            _ => (clause(&cause), Severity::Warning),
+        };
+        let place = policy_line
+            .as_ref()
+            .filter(|_| matches!(cause, Cause::HooksUnreadable(_)))
+            .unwrap_or(&place);
+        Some(
+            Rule::HookInactive
+                .at(place, message, advice)
+                .with_severity(severity),
         )
-    })
+    };
+    let obstacles = workspace.hook_state(tool).into_obstacles().into_iter();
+    obstacles
+        .chain(workspace.wait_obstacles(tool))
+        .filter_map(diagnostic)
+        .collect()
 }
 
-/// Those from before the policy last changed are taken to be cured.
+fn of_checkouts(setup: &Setup) -> Option<Diagnostic> {
+    if let Some(Obstacle { cause, advice, .. }) = setup.workspace.policy_elsewhere()
+        && let Cause::PolicyElsewhere(policy) = &cause
+    {
+        return Some(Rule::HookInactive.in_file(policy, clause(&cause), advice));
+    }
+    let unguarded = setup.workspace.unguarded_checkouts()?;
+    let policy = setup.policy.as_ref()?.files().pop()?;
+    let help = "commit those files and bring them there, or run `spawnwise setup --global`";
+    Some(
+        Rule::HookInactive
+            .in_file(&policy, clause(&unguarded), help)
+            .with_severity(Severity::Note),
+    )
+}
+
+/// A sentence in the style of a diagnostic: no capital and no final stop.
+fn clause(sentence: &impl ToString) -> String {
+    let sentence = sentence.to_string();
+    match sentence.trim_end_matches('.').split_at_checked(1) {
+        Some((first, rest)) if !sentence.starts_with("Codex") => first.to_lowercase() + rest,
+        _ => sentence,
+    }
+}
+
+/// What the hook reported, and the spawns that it never saw. What happened before the policy last
+/// changed is taken to be cured.
 pub fn stored_warnings(setup: &Setup) -> Vec<Diagnostic> {
-    let since = setup.policy.as_ref().and_then(Policy::in_force_since);
-    let since = since.max(setup.world.now.checked_sub(RECENT).ok());
-    let root = &setup.config.project.root;
-    let warnings = workspace::warnings::read(&setup.config.home)
-        .into_iter()
-        .filter(|warning| {
-            Some(warning.at) >= since
-                && warning
-                    .project
-                    .as_ref()
-                    .is_none_or(|folder| folder.starts_with(root))
-        });
-    let Some(hook) = setup.hooks.entries.iter().rfind(|hook| hook.is_spawnwise()) else {
+    let (workspace, now) = (&setup.workspace, setup.world.now);
+    let Some(hook) = workspace.our_hooks().next_back() else {
         return Vec::new();
+    };
+    let records = Records::load(&setup.config.home, setup.world.data_folder);
+    let since = setup
+        .policy
+        .as_ref()
+        .and_then(|policy| records.policy_since(policy));
+    let since = since.max(now.checked_sub(RECENT).ok());
+    let is_current = |warning: &HookWarning| {
+        let folder = warning.project.as_ref();
+        Some(warning.at) >= since
+            && folder.is_none_or(|folder| folder.starts_with(&setup.config.project.root))
     };
     let diagnostic = |warning: HookWarning| {
         let message = format!(
             "at {}, {}",
             warning.at.strftime("%F %R UTC"),
-            warning.message
+            clause(&warning.message)
         );
-        Rule::HookWarning.at(
-            &hook.place,
-            message,
-            warning
-                .hint
-                .unwrap_or_else(|| "run `spawnwise probe`".to_owned()),
-        )
+        let help = warning
+            .hint
+            .unwrap_or_else(|| "run `spawnwise probe`".to_owned());
+        Rule::HookWarning.at(&hook.place, message, help)
     };
-    warnings.map(diagnostic).collect()
+    // Where the hook is known not to run, the cause has been reported.
+    let missed = match workspace.hook_state(setup.spawn_tool()) {
+        HookState::Runs(hook) => records.missed_spawns(workspace, now).map(|missed| {
+            Rule::HookInactive.at(&hook.place, missed.to_string(), MissedSpawns::ADVICE)
+        }),
+        HookState::Blocked(_) => None,
+    };
+    let warnings = warnings::read(&setup.config.home).into_iter();
+    warnings
+        .filter(is_current)
+        .map(diagnostic)
+        .chain(missed)
+        .collect()
 }

@@ -57,6 +57,7 @@ pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
         .policy
         .as_ref()
         .and_then(|policy| policy.files().pop())
+        .filter(|_| setup.workspace.faults.is_empty())
     else {
         return Vec::new();
     };

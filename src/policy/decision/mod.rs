@@ -131,7 +131,7 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
         .agent_type
         .take_if(|name| policy.find(name).is_some() && !presets.knows(name));
     let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool, standing);
-    let limits_history = enforce.on_fork != OnFork::Allow && !policy.has_only_limits;
+    let limits_history = enforce.on_fork != OnFork::Allow && policy.has_routes();
     let forks = limits_history && request.history_or_default() > allowed;
     if forks {
         wanted.history = Some(allowed);
@@ -274,7 +274,7 @@ fn delivery<'a>(
         models,
         ..
     } = *spawn;
-    if policy.has_only_limits {
+    if !policy.has_routes() {
         return Delivery::Impossible;
     }
     if !models.is_providers_own(choice.model) {

@@ -2,12 +2,10 @@
 
 mod partial;
 
-use std::fs;
 use std::iter::successors;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use jiff::Timestamp;
 
 use super::context::ContextLimits;
 use super::decision::{Decision, Origin};
@@ -42,7 +40,7 @@ pub struct Policy {
     pub(super) sources: Vec<PolicyFile>,
     project_is_trusted: bool,
     /// No file could be read whole, so no route applies.
-    pub(super) has_only_limits: bool,
+    has_only_limits: bool,
 }
 
 /// A command that reviews.
@@ -130,13 +128,18 @@ impl Policy {
         self.sources.iter().map(|file| file.path.clone()).collect()
     }
 
+    /// False where only the limits of a broken file are left.
+    pub fn has_routes(&self) -> bool {
+        !self.has_only_limits
+    }
+
     pub fn sources(&self) -> &[PolicyFile] {
         &self.sources
     }
 
-    /// When its files last changed. What ran earlier ran under another policy, or none.
-    pub fn in_force_since(&self) -> Option<Timestamp> {
-        let changed = |file: &PolicyFile| fs::metadata(&file.path).ok()?.modified().ok();
+    /// When its files last changed.
+    pub fn in_force_since(&self) -> Option<jiff::Timestamp> {
+        let changed = |file: &PolicyFile| file.path.metadata().ok()?.modified().ok();
         self.sources
             .iter()
             .filter_map(changed)

@@ -10,39 +10,93 @@ use super::EditError;
 
 /// The length of a chain of symlinks at which Linux reports a loop.
 const MAX_LINKS: usize = 40;
+const PREFIX: &str = ".spawnwise-";
+const SUFFIX: &str = ".tmp";
 
-/// Replaces or creates the file, and any folders above it. The file keeps its mode, and a symlink
+/// Replaces or creates the file, and any folders above it. The file keeps its mode and owner, and a symlink
 /// keeps pointing at it.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), EditError> {
-    let replace = || {
-        let target = follow_links(path)?;
-        stage(&target, bytes.as_ref())?.persist(&target)?;
-        Ok(())
+    Staged::new(path, bytes.as_ref())?.replace()
+}
+
+/// New bytes that are on disk, but do not have the file's name yet.
+pub(super) struct Staged {
+    path: PathBuf,
+    target: PathBuf,
+    file: NamedTempFile,
+}
+
+impl Staged {
+    pub fn new(path: &Path, bytes: &[u8]) -> Result<Self, EditError> {
+        let staged = follow_links(path).and_then(|target| {
+            Ok(Self {
+                path: path.to_owned(),
+                file: stage(&target, bytes)?,
+                target,
+            })
+        });
+        staged.map_err(|source| EditError::Write {
+            path: path.to_owned(),
+            source,
+        })
+    }
+
+    pub fn replace(self) -> Result<(), EditError> {
+        match self.file.persist(&self.target) {
+            Ok(_) => Ok(()),
+            Err(refused) => Err(EditError::Write {
+                path: self.path,
+                source: refused.error,
+            }),
+        }
+    }
+
+    /// Fails if anything already has the file's name.
+    pub fn create(self) -> Result<(), EditError> {
+        let path = self.path;
+        match self.file.persist_noclobber(&self.target) {
+            Ok(_) => Ok(()),
+            Err(refused) if refused.error.kind() == io::ErrorKind::AlreadyExists => {
+                Err(EditError::Exists { path })
+            }
+            Err(refused) => Err(EditError::Write {
+                path,
+                source: refused.error,
+            }),
+        }
+    }
+}
+
+/// Deletes the temporary files that a killed process left beside `path`. A live one holds a lock
+/// on its own.
+pub(super) fn sweep_beside(path: &Path) {
+    let Ok(target) = follow_links(path) else {
+        return;
     };
-    replace().map_err(|source| EditError::Write {
-        path: path.to_owned(),
-        source,
-    })
+    for entry in fs::read_dir(folder_of(&target))
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
+        let name = entry.file_name();
+        let is_ours = name
+            .to_str()
+            .is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX));
+        if is_ours && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+            // One that stays does no harm, and the next run tries again.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// Creates the file, and fails if anything already has its name.
 pub fn create_new(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), EditError> {
-    let failed = |source| EditError::Write {
-        path: path.to_owned(),
-        source,
-    };
-    match stage(path, bytes.as_ref())
-        .map_err(failed)?
-        .persist_noclobber(path)
-    {
-        Ok(_) => Ok(()),
-        Err(refused) if refused.error.kind() == io::ErrorKind::AlreadyExists => {
-            Err(EditError::Exists {
-                path: path.to_owned(),
-            })
-        }
-        Err(refused) => Err(failed(refused.error)),
+    if path.is_symlink() {
+        return Err(EditError::Exists {
+            path: path.to_owned(),
+        });
     }
+    Staged::new(path, bytes.as_ref())?.create()
 }
 
 /// Unlike `fs::canonicalize`, this also follows a link to a file that does not exist yet.
@@ -60,9 +114,9 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 /// Writes the bytes beside `target`, since a rename is atomic only within one file system.
 fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let folder = folder_of(target);
-    fs::create_dir_all(folder)?;
+    create_folders(folder)?;
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".spawnwise-").suffix(".tmp");
+    builder.prefix(PREFIX).suffix(SUFFIX);
     let mut staged = match fs::metadata(target) {
         // Private from its first moment, because the old file may be private too.
         Ok(old) => {
@@ -73,10 +127,42 @@ fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
         // A new file gets the mode that the umask gives any other.
         Err(_) => builder.make_in(folder, |path| File::create_new(path))?,
     };
+    // Where locks are not supported, a sweep cannot take one either, and deletes nothing.
+    let _ = staged.as_file().try_lock();
+    give_owner_of(if target.exists() { target } else { folder }, staged.path());
     staged.write_all(bytes)?;
     staged.as_file().sync_data()?;
     Ok(staged)
 }
+
+fn create_folders(folder: &Path) -> io::Result<()> {
+    let missing: Vec<_> = folder
+        .ancestors()
+        .take_while(|folder| !folder.exists())
+        .collect();
+    fs::create_dir_all(folder)?;
+    for created in missing.into_iter().rev() {
+        give_owner_of(folder_of(created), created);
+    }
+    Ok(())
+}
+
+fn give_owner_of(model: &Path, path: &Path) {
+    if let Ok(model) = fs::metadata(model) {
+        give_owner(&model, path);
+    }
+}
+
+/// Under `sudo`, what we write would otherwise belong to root, and its user could not edit it.
+#[cfg(unix)]
+pub(super) fn give_owner(model: &fs::Metadata, path: &Path) {
+    use std::os::unix::fs::{MetadataExt, lchown};
+    // Only root may give a file away, and what anyone else writes is their own already.
+    let _ = lchown(path, Some(model.uid()), Some(model.gid()));
+}
+
+#[cfg(not(unix))]
+pub(super) fn give_owner(_: &fs::Metadata, _: &Path) {}
 
 fn folder_of(path: &Path) -> &Path {
     path.parent()

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::{EditError, atomic, style};
-use crate::sys::text;
+use super::atomic::{self, Staged};
+use super::{EditError, style};
+use crate::sys::paths::real_path;
+use crate::sys::{secrets, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -87,12 +89,17 @@ impl Change {
     pub fn diff(&self, label: &str) -> String {
         let name = |side: &Option<String>| if side.is_some() { label } else { "/dev/null" };
         let before = style::plain(self.before.as_deref().unwrap_or_default());
-        TextDiff::from_lines(before, self.text())
+        let diff = TextDiff::from_lines(before, self.text())
             .unified_diff()
             // A line next to an edit of `config.toml` may hold a secret, and diffs end up in CI logs.
             .context_radius(0)
             .header(name(&self.before), name(&self.after))
-            .to_string()
+            .to_string();
+        // A new file holds only what we wrote.
+        match self.before {
+            Some(_) => secrets::redact_diff(&self.path, &diff),
+            None => diff,
+        }
     }
 
     fn check_writable(&self) -> Result<(), EditError> {
@@ -106,14 +113,23 @@ impl Change {
         }
     }
 
-    fn write(&self) -> Result<(), EditError> {
-        match &self.after {
-            Some(text) if self.before.is_none() && !self.path.is_symlink() => {
-                atomic::create_new(&self.path, text)
-            }
-            Some(text) => atomic::write(&self.path, text),
-            // Whoever made the link still wants it.
-            None if self.path.is_symlink() => atomic::write(&self.path, ""),
+    /// `None` for a file that is to be deleted.
+    fn stage(&self) -> Result<Option<Staged>, EditError> {
+        // Whoever made a link still wants it, so its file is emptied.
+        let text = self
+            .after
+            .as_deref()
+            .or(self.path.is_symlink().then_some(""));
+        text.map(|text| Staged::new(&self.path, text.as_bytes()))
+            .transpose()
+    }
+
+    /// Looks at the file once more at the last moment, since staging waits for the disk.
+    fn finish(&self, staged: Option<Staged>) -> Result<(), EditError> {
+        self.check_writable()?;
+        match staged {
+            Some(staged) if self.before.is_none() => staged.create(),
+            Some(staged) => staged.replace(),
             None => fs::remove_file(&self.path).map_err(|source| EditError::Write {
                 path: self.path.clone(),
                 source,
@@ -156,7 +172,14 @@ impl Changes {
     /// since it was opened.
     pub fn commit(&self) -> Result<(), EditError> {
         self.iter().try_for_each(Change::check_writable)?;
-        self.iter().try_for_each(Change::write)
+        for change in &self.0 {
+            atomic::sweep_beside(&change.path);
+        }
+        let staged: Vec<_> = self.iter().map(Change::stage).collect::<Result<_, _>>()?;
+        self.iter().try_for_each(Change::check_writable)?;
+        self.iter()
+            .zip(staged)
+            .try_for_each(|(change, staged)| change.finish(staged))
     }
 }
 
@@ -166,7 +189,7 @@ impl From<Change> for Changes {
     }
 }
 
-/// Lets another program edit a file, then gives the file back its mode, byte-order mark and line ends.
+/// Lets another program edit a file, then gives the file back its mode, owner, byte-order mark and line ends.
 /// `lay_out` gets the text from before and after, and may put the new content in the old layout.
 pub fn keeping_style<T>(
     path: &Path,
@@ -174,18 +197,18 @@ pub fn keeping_style<T>(
     lay_out: impl FnOnce(&str, &str) -> Option<String>,
 ) -> Result<T, EditError> {
     let mut change = Change::open(path)?;
-    let mode = fs::metadata(path).map(|file| file.permissions());
+    let original = fs::metadata(path);
     let outcome = edit();
-    if let (Ok(mode), Some(edited)) = (mode, read(path)?) {
-        fs::set_permissions(path, mode).map_err(|source| EditError::Write {
+    if let (Ok(original), Some(edited)) = (original, read(path)?) {
+        fs::set_permissions(path, original.permissions()).map_err(|source| EditError::Write {
             path: path.to_owned(),
             source,
         })?;
         let plain = style::plain(&edited);
         change.set(lay_out(&change.text(), &plain).unwrap_or(plain));
-        if change.after != Some(edited) {
-            change.write()?;
-        }
+        change.before = Some(edited);
+        Changes::from(change).commit()?;
+        atomic::give_owner(&original, &real_path(path));
     }
     Ok(outcome)
 }

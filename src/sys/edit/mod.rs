@@ -35,7 +35,7 @@ impl Hinted for EditError {
             Self::Write { .. } => "check the folder's permissions and the free disk space",
             Self::ReadOnly { .. } => "make it writable, then run the command again",
             Self::Exists { .. } => "edit that file, or move it away first",
-            Self::Stale { .. } => "nothing was written; run the command again",
+            Self::Stale { .. } => "that file was left as it is; run the command again",
         };
         Some(hint.to_owned())
     }

@@ -1,29 +1,31 @@
 //! Carrying out the decision for a call that Codex is about to make.
 //!
-//! Whatever goes wrong here, the call goes ahead and a warning says why: nobody's Codex is wedged.
+//! Whatever goes wrong here, the call goes ahead under the rest of the policy, and a warning says why.
 
 mod catalog;
+mod journal;
 mod reservations;
+mod spending;
 pub mod warnings;
 
 use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::{Workspace, records};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::hooks::{Call, HookInput, HookOutput};
-use crate::agents::codex::presets::Presets;
 use crate::agents::codex::program::Program;
 use crate::agents::codex::{Home, log, spawn};
 use crate::catalog::PriceList;
-use crate::catalog::models::Models;
-use crate::ledger::Reader;
+use crate::catalog::models::{Models, Provider};
+use crate::model::decision::HookCall;
 use crate::model::{History, SpawnRequest};
-use crate::policy::{
-    Decision, Enforce, Mode, Policy, Spawn, Standing, Verdict, decide, decide_follow_up,
-};
+use crate::policy::{Enforce, Mode, Policy, Standing, Verdict, decide_follow_up};
 use crate::sys::text;
+pub(super) use journal::Journal;
 use reservations::Reservations;
+pub use spending::Meter;
 use warnings::Trouble;
 
 /// What the hook needs from the process that runs it.
@@ -44,13 +46,9 @@ pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Ve
         surroundings,
         troubles: Vec::new(),
     };
-    let output = match hook.verdict() {
-        Ok(Verdict::Allow) => HookOutput::pass(),
-        Ok(Verdict::Rewrite(request)) => HookOutput::rewrite(input.rewritten(&request)),
-        Ok(Verdict::Refuse(objection)) => HookOutput::deny(format!("spawnwise: {objection}")),
-        Ok(Verdict::Warn(objection)) => hook.let_through(Trouble::OffPolicy(objection)),
-        Err(trouble) => hook.let_through(trouble),
-    };
+    let output = hook
+        .answer()
+        .unwrap_or_else(|trouble| hook.let_through(trouble));
     (output, hook.troubles)
 }
 
@@ -66,53 +64,84 @@ impl Hook<'_> {
         HookOutput::pass()
     }
 
-    fn verdict(&mut self) -> Result<Verdict, Trouble> {
-        let request = match self.input.call() {
-            Call::Spawn(request) => Some(request),
-            Call::FollowUp => None,
-            Call::Other => return Ok(Verdict::Allow),
-        };
-        let config =
-            Config::load(self.surroundings.home, &self.input.cwd).map_err(Trouble::BrokenConfig)?;
-        let policy = Policy::load(&config)
-            .map_err(Trouble::BrokenPolicy)?
-            .ok_or(Trouble::NoPolicy)?;
-        if policy.enforce.mode == Mode::Off {
-            return Ok(Verdict::Allow);
+    fn answer(&mut self) -> Result<HookOutput, Trouble> {
+        let call = self.input.call();
+        if call == Call::Other {
+            return Ok(HookOutput::pass());
         }
-        let spending = self.spending(&policy.enforce);
-        Ok(match request {
-            Some(request) => self.spawn(&config, &policy, &request, spending)?,
-            None => decide_follow_up(&policy, spending),
-        })
+        let config = Config::load(self.surroundings.home, &self.input.cwd);
+        let mut workspace = config.map(Workspace::tolerant);
+        if !matches!(call, Call::Wait(_)) {
+            self.record(workspace.as_ref().ok());
+        }
+        let faults = workspace
+            .iter_mut()
+            .flat_map(|workspace| workspace.faults.drain(..));
+        self.troubles.extend(faults.map(Trouble::BrokenPolicy));
+        let workspace = workspace.map_err(Trouble::BrokenConfig)?;
+        self.troubles
+            .extend(workspace.policy_elsewhere().map(Trouble::Obstacle));
+        let policy = match workspace.enforced_policy() {
+            Some(policy) if policy.enforce.mode != Mode::Off => policy,
+            None if self.troubles.is_empty() => return Err(Trouble::NoPolicy),
+            _ => return Ok(HookOutput::pass()),
+        };
+
+        let verdict = match call {
+            Call::Spawn(request) => self.spawn(&workspace, policy, &request),
+            Call::Wait(asked) => return Ok(self.wait(&workspace.config, policy, asked)),
+            Call::FollowUp | Call::Other => {
+                decide_follow_up(policy, self.spending(&policy.enforce))
+            }
+        };
+        match verdict {
+            Verdict::Allow => Ok(HookOutput::pass()),
+            Verdict::Rewrite(request) => Ok(HookOutput::rewrite(self.input.rewritten(&request))),
+            Verdict::Refuse(objection) => Ok(HookOutput::deny(format!("spawnwise: {objection}"))),
+            Verdict::Warn(objection) => Err(Trouble::OffPolicy(objection)),
+        }
     }
 
-    fn spawn(
-        &mut self,
-        config: &Config,
-        policy: &Policy,
-        request: &SpawnRequest,
-        spending: Standing,
-    ) -> Result<Verdict, Trouble> {
-        let presets = &Presets::load(config);
-        let decide_by = |models: &Models, standing| {
-            decide(
-                policy,
-                &Spawn {
-                    request,
-                    presets,
-                    models,
-                    standing,
-                },
-            )
+    fn record(&self, workspace: Option<&Workspace>) {
+        let call = HookCall {
+            at: self.surroundings.now,
+            session: self.input.session_id.clone(),
+            call: self.input.tool_use_id.clone(),
+            folder: self.input.cwd.clone(),
         };
-        let models = self.models(config, policy, |models| {
-            decide_by(models, Standing::default())
-        })?;
+        let policy = workspace.and_then(|workspace| workspace.policy.as_ref());
+        records::record(self.surroundings.home, call, policy);
+    }
+
+    fn wait(&self, config: &Config, policy: &Policy, asked: u64) -> HookOutput {
+        // Codex refuses a wait that is longer than this.
+        let longest = config.integer(&["features", "multi_agent_v2", "max_wait_timeout_ms"]);
+        let longest = longest.and_then(|longest| longest.value.try_into().ok());
+        match policy.context.lengthened_wait(asked) {
+            Some(wanted) if policy.enforce.mode != Mode::Warn => HookOutput::rewrite(
+                self.input
+                    .with_timeout(wanted.min(longest.unwrap_or(wanted))),
+            ),
+            _ => HookOutput::pass(),
+        }
+    }
+
+    fn spawn(&mut self, workspace: &Workspace, policy: &Policy, request: &SpawnRequest) -> Verdict {
+        let version = self.input.codex_version();
+        let suffices = |models: &Models| {
+            let (decision, fault) = workspace.decide(policy, request, models, Standing::default());
+            // A name that the catalog lacks may be a new model, and not the provider's own.
+            let is_settled = decision.is_deliverable || models.provider == Provider::OwnNames;
+            !policy.has_routes() || (decision.is_within(models) && is_settled && fault.is_none())
+        };
+        let models = self
+            .surroundings
+            .models(&workspace.config, version.as_deref(), suffices);
         let counts_fork_all = policy.routes_with_turn_counts().next().is_some()
-            && self
-                .codex_version(request)
+            && version
+                .or_else(|| self.installed_version(request))
                 .is_some_and(|version| spawn::counts_fork_all(&version));
+        let spending = self.spending(&policy.enforce);
         let depth = policy.enforce.max_depth.map(|limit| self.depth(limit));
         // The lock is held from the count to the reservation, since threads spawn at the same time.
         let reservations = policy.enforce.max_children.and_then(|limit| {
@@ -128,47 +157,21 @@ impl Hook<'_> {
             counts_fork_all,
             ..spending
         };
-        let verdict = decide_by(&models, standing).verdict;
-        if let Some(reservations) = reservations.filter(|_| !matches!(verdict, Verdict::Refuse(_)))
+        let (decision, obstacle) = workspace.decide(policy, request, &models, standing);
+        self.troubles.extend(obstacle.map(Trouble::Obstacle));
+        if let Some(reservations) =
+            reservations.filter(|_| !matches!(decision.verdict, Verdict::Refuse(_)))
         {
             self.troubles
                 .extend(reservations.reserve().err().map(Trouble::Uncounted));
         }
-        Ok(verdict)
+        decision.verdict
     }
 
-    /// The quickest catalog that has the outcome. If even Codex's own lacks a route's setting, the
-    /// policy is at fault, and to enforce it would have Codex refuse every spawn on that route.
-    fn models(
-        &self,
-        config: &Config,
-        policy: &Policy,
-        decide_by: impl Fn(&Models) -> Decision,
-    ) -> Result<Models, Trouble> {
-        let suffices = |models: &Models| decide_by(models).is_within(models);
-        let built_in = Models::built_in();
-        if suffices(&built_in) {
-            return Ok(built_in);
-        }
-        if let Some(remembered) = self.surroundings.remembered_models(config).filter(suffices) {
-            return Ok(remembered);
-        }
-        let Some(installed) = self.surroundings.installed_models(config) else {
-            return Ok(built_in);
-        };
-        policy
-            .check_decision(&decide_by(&installed), &installed)
-            .map_err(Trouble::BrokenPolicy)?;
-        Ok(installed)
-    }
-
-    /// Asking Codex is slow, so it is done only where there is no log and the answer counts.
-    fn codex_version(&self, request: &SpawnRequest) -> Option<String> {
-        let may_inherit = request.history != Some(History::None);
+    /// Asking Codex is slow, so it is done only for a spawn that may inherit history.
+    fn installed_version(&self, request: &SpawnRequest) -> Option<String> {
         let ask = || Program::find(self.surroundings.codex).ok()?.version().ok();
-        self.input
-            .codex_version()
-            .or_else(|| may_inherit.then(ask)?)
+        (request.history != Some(History::None)).then(ask)?
     }
 
     /// The depth of the calling agent, as far as `limit` needs it to be known.
@@ -184,36 +187,21 @@ impl Hook<'_> {
     }
 
     fn spending(&mut self, enforce: &Enforce) -> Standing {
-        let limit = match (enforce.budget_usd, enforce.max_quota_percent) {
-            (Some(_), _) => "budget_usd",
-            (None, Some(_)) => "max_quota_percent",
-            (None, None) => return Standing::default(),
-        };
-        let Surroundings {
-            home,
-            cache_folder,
-            prices,
-            now,
-            ..
-        } = *self.surroundings;
-        let prices = prices().unwrap_or_else(|error| {
+        if !enforce.limits_spending() {
+            return Standing::default();
+        }
+        let prices = (self.surroundings.prices)().unwrap_or_else(|error| {
             self.troubles.push(Trouble::BrokenPrices(error));
             PriceList::new(None, None)
         });
-        let ledger = Reader::session(home, &self.input.session_id, cache_folder).read(&prices);
-        let total = ledger.total();
-        if ledger.threads().next().is_none() {
-            self.troubles.push(Trouble::NoLog(limit));
-        } else if enforce.budget_usd.is_some() && !total.unpriced_models.is_empty() {
-            self.troubles.push(Trouble::Unpriced(
-                total.unpriced_models.into_iter().collect(),
-            ));
-        }
-        let quota_percent = ledger.quota().and_then(|quota| quota.used_percent_at(now));
-        Standing {
-            spent: Some(total.cost),
-            quota_percent,
-            ..Standing::default()
-        }
+        let meter = Meter {
+            home: self.surroundings.home,
+            folder: self.surroundings.cache_folder,
+            prices: &prices,
+            now: self.surroundings.now,
+        };
+        let (standing, troubles) = meter.read(&self.input.session_id, enforce);
+        self.troubles.extend(troubles);
+        standing
     }
 }

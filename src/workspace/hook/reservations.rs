@@ -6,14 +6,16 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agents::codex::Home;
 use crate::agents::codex::hooks::HookInput;
-use crate::agents::codex::log::{self};
+use crate::agents::codex::log;
 use crate::model::Kind;
 
 /// The format's version is in the name, so that no release misreads another's files.
@@ -22,6 +24,12 @@ const FOLDER: &str = "children-v1";
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 /// How far on in the log Codex's answer to a spawn is looked for.
 const ANSWER_WITHIN_BYTES: u64 = 1 << 20;
+/// The id of a call that a script makes in code mode. The log has no answer to such a call, and
+/// mentions its id only if a child starts.
+const SCRIPTED_CALL: &str = "exec-";
+/// A child starts within a fraction of this, even on a busy machine.
+const STARTS_WITHIN: SignedDuration = SignedDuration::from_secs(3);
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 
 /// One line of a session's file.
 #[derive(Serialize, Deserialize)]
@@ -37,6 +45,19 @@ struct Reservation {
     call: String,
     /// The caller's log, and its length when the call was made.
     log: Option<(PathBuf, u64)>,
+    #[serde(default)]
+    at: Timestamp,
+}
+
+/// What became of a spawn that we let through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// It started a child, or may have.
+    Counts,
+    /// Codex refused it, as it does when all its threads are busy.
+    Refused,
+    /// A script made it a moment ago, and no child has started yet.
+    Undecided,
 }
 
 /// A session's file, locked until this is dropped.
@@ -46,10 +67,25 @@ pub struct Reservations<'a> {
     children: u32,
     /// The user's hook and the project's both see each call.
     is_reserved: bool,
+    /// The limit is reached only with a spawn whose fate is not known yet.
+    may_have_room: bool,
 }
 
 impl<'a> Reservations<'a> {
+    /// Waits, without the lock, while the answer depends on a spawn that may yet be refused.
     pub fn lock(home: &Home, input: &'a HookInput, limit: u32) -> io::Result<Self> {
+        let deadline = Timestamp::now() + STARTS_WITHIN;
+        loop {
+            let reservations = Self::count(home, input, limit)?;
+            if !reservations.may_have_room || Timestamp::now() > deadline {
+                return Ok(reservations);
+            }
+            drop(reservations);
+            thread::sleep(LOOK_AGAIN_AFTER);
+        }
+    }
+
+    fn count(home: &Home, input: &'a HookInput, limit: u32) -> io::Result<Self> {
         let folder = home.state_folder().join(FOLDER);
         fs::create_dir_all(&folder)?;
         let name = input
@@ -85,21 +121,30 @@ impl<'a> Reservations<'a> {
                 Entry::Spawn(other) => others.push(other),
             }
         }
-        let count = |others: &[Reservation]| earlier.saturating_add(others.len() as u32);
-        if count(&others) >= limit {
-            others.retain(|other| !other.was_refused().unwrap_or(false));
+        let mut children = earlier.saturating_add(others.len() as u32);
+        let mut may_have_room = false;
+        if is_reserved {
+            // A call keeps the place that it was given, whatever has been reserved since.
+            children = children.min(limit.saturating_sub(1));
+        } else if children >= limit {
+            let fates: Vec<_> = others
+                .iter()
+                .map(|other| other.fate().unwrap_or(Fate::Counts))
+                .collect();
+            let with = |fate| fates.iter().filter(|other| **other == fate).count() as u32;
+            children -= with(Fate::Refused);
+            may_have_room = children >= limit && children - with(Fate::Undecided) < limit;
+            if children < limit {
+                // The children's own logs catch a start that the parent's log does not show.
+                children = children.max(logged_children(home, &input.session_id));
+            }
         }
-        // A call keeps the place that it was given, whatever has been reserved since.
-        let children = if is_reserved {
-            count(&others).min(limit.saturating_sub(1))
-        } else {
-            count(&others)
-        };
         Ok(Self {
             file,
             input,
             children,
             is_reserved,
+            may_have_room,
         })
     }
 
@@ -119,30 +164,50 @@ impl<'a> Reservations<'a> {
             &Entry::Spawn(Reservation {
                 call: self.input.tool_use_id.clone(),
                 log,
+                at: Timestamp::now(),
             }),
         )
     }
 }
 
 impl Reservation {
-    /// Whether Codex refused the spawn after we had let it through, as it does when all its threads
-    /// are busy. It answers a spawn with JSON, and a refusal with a sentence.
-    fn was_refused(&self) -> Option<bool> {
+    /// `None` if the log cannot tell. Codex answers a spawn with JSON, and a refusal with a sentence.
+    fn fate(&self) -> Option<Fate> {
         let (path, length) = self.log.as_ref()?;
         let mut log = File::open(path).ok()?;
         log.seek(SeekFrom::Start(*length)).ok()?;
         let lines = BufReader::new(log.take(ANSWER_WITHIN_BYTES))
             .split(b'\n')
             .map_while(Result::ok);
-        let answer = lines
-            .filter(|line| memchr::memmem::find(line, self.call.as_bytes()).is_some())
+        let mut mentions =
+            lines.filter(|line| memchr::memmem::find(line, self.call.as_bytes()).is_some());
+        if self.call.starts_with(SCRIPTED_CALL) {
+            return Some(match mentions.find(|line| is_start(line)) {
+                Some(_) => Fate::Counts,
+                None if Timestamp::now().duration_since(self.at) < STARTS_WITHIN => Fate::Undecided,
+                None => Fate::Refused,
+            });
+        }
+        let answer = mentions
             .filter_map(|line| serde_json::from_slice::<Value>(&line).ok())
             .find(|record| {
                 record["payload"]["type"] == "function_call_output"
                     && record["payload"]["call_id"] == self.call
             })?;
-        Some(!answer["payload"]["output"].as_str()?.starts_with('{'))
+        let is_json = answer["payload"]["output"].as_str()?.starts_with('{');
+        Some(if is_json { Fate::Counts } else { Fate::Refused })
     }
+}
+
+/// Whether a line of the log names a child that a call has started, through either tool.
+fn is_start(line: &[u8]) -> bool {
+    [
+        "\"agent_thread_id\":\"",
+        "\"new_thread_id\":\"",
+        "\"receiver_thread_ids\":[\"",
+    ]
+    .iter()
+    .any(|field| memchr::memmem::find(line, field.as_bytes()).is_some())
 }
 
 /// The newline comes first, so that a line torn by a kill cannot spoil the next.

@@ -1,28 +1,36 @@
 //! What the hook could not do, stored for `check` and `audit`, since `codex exec` shows none of it.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Journal;
 use crate::agents::codex::Home;
 use crate::agents::codex::hooks::HookInput;
 use crate::error::Hinted;
 use crate::policy::{Objection, PolicyError};
 use crate::sys::text;
+use crate::workspace::Obstacle;
 
-/// The older file, then the one that grows. The format's version is in the name.
-const FILES: [&str; 2] = ["hook-warnings-v1.old.jsonl", "hook-warnings-v1.jsonl"];
-const ROTATE_AT_BYTES: u64 = 128 << 10;
+const JOURNAL: Journal = Journal {
+    name: "hook-warnings-v1",
+    rotate_at_bytes: 128 << 10,
+};
 
 /// Why a call was not held to the whole policy. None of these quotes a prompt.
 #[derive(Debug, thiserror::Error)]
 pub enum Trouble {
-    #[error("the policy is not enforced: {0}")]
+    #[error("a broken part of the policy is not enforced: {0}")]
     BrokenPolicy(PolicyError),
+    #[error("{}", .0.cause)]
+    Obstacle(Obstacle),
+    #[error(
+        "`max_quota_percent` is not enforced, because this session has no recent reading of the general quota"
+    )]
+    NoQuota,
     #[error("the policy is not enforced: {0}")]
     BrokenConfig(text::Error),
     #[error("the hook is installed, and there is no policy")]
@@ -49,6 +57,8 @@ impl Trouble {
     fn code(&self) -> &'static str {
         match self {
             Self::BrokenPolicy(_) => "broken-policy",
+            Self::Obstacle(_) => "not-enforced",
+            Self::NoQuota => "no-quota",
             Self::BrokenConfig(_) => "broken-config",
             Self::NoPolicy => "no-policy",
             Self::UnknownInput => "unknown-input",
@@ -67,6 +77,10 @@ impl Hinted for Trouble {
         let hint = match self {
             Self::BrokenPolicy(error) => return error.hint(),
             Self::BrokenConfig(error) | Self::BrokenPrices(error) => return error.hint(),
+            Self::Obstacle(obstacle) => &obstacle.advice,
+            Self::NoQuota => {
+                "set `budget_usd` too: Codex logs no quota under an API key, and only the last limit family of a response that has several"
+            }
             Self::NoPolicy => "run `spawnwise init`, or take the hook out with `spawnwise remove`",
             Self::UnknownInput => "upgrade spawnwise, then test it with `spawnwise probe`",
             Self::Failed(_) => "run `spawnwise apply`, then `spawnwise probe`",
@@ -104,29 +118,14 @@ impl HookWarning {
         }
     }
 
-    /// One appended write needs no lock, so the hook never waits here.
     pub fn store(&self, home: &Home) -> io::Result<()> {
-        fs::create_dir_all(home.state_folder())?;
-        let [old, current] = FILES.map(|name| home.state_folder().join(name));
-        if fs::metadata(&current).is_ok_and(|file| file.len() > ROTATE_AT_BYTES) {
-            fs::rename(&current, old)?;
-        }
-        let line = serde_json::to_string(self)? + "\n";
-        File::options()
-            .create(true)
-            .append(true)
-            .open(current)?
-            .write_all(line.as_bytes())
+        JOURNAL.append(home, self)
     }
 }
 
 /// The stored warnings, oldest first. Of those that say the same about one project, only the latest.
 pub fn read(home: &Home) -> Vec<HookWarning> {
-    let files = FILES.map(|name| fs::read(home.state_folder().join(name)).unwrap_or_default());
-    let lines = files
-        .iter()
-        .flat_map(|file| file.split(|byte| *byte == b'\n'));
-    let warnings = lines.filter_map(|line| serde_json::from_slice::<HookWarning>(line).ok());
+    let warnings = JOURNAL.read::<HookWarning>(home).into_iter();
     let latest: IndexMap<_, _> = warnings
         .map(|warning| ((warning.project.clone(), warning.message.clone()), warning))
         .collect();
@@ -153,7 +152,13 @@ mod tests {
             read(&home),
             [HookWarning::new(&Trouble::NoPolicy, None, at(2999))]
         );
-        let stored = FILES.map(|name| fs::metadata(home.state_folder().join(name)).unwrap().len());
-        assert!(stored.iter().all(|bytes| *bytes < ROTATE_AT_BYTES + 1024));
+        let stored = JOURNAL
+            .files(&home)
+            .map(|file| file.metadata().unwrap().len());
+        assert!(
+            stored
+                .iter()
+                .all(|bytes| *bytes < JOURNAL.rotate_at_bytes + 1024)
+        );
     }
 }

@@ -9,6 +9,7 @@ use crate::policy::{Language, Policy, Route};
 struct English<'a> {
     policy: &'a Policy,
     names: Names<'a>,
+    variant: Variant<'a>,
 }
 
 #[derive(Template)]
@@ -16,13 +17,33 @@ struct English<'a> {
 struct Korean<'a> {
     policy: &'a Policy,
     names: Names<'a>,
+    variant: Variant<'a>,
 }
 
-pub fn text(policy: &Policy) -> String {
+/// What a block says besides the policy.
+#[derive(Clone, Copy)]
+pub struct Variant<'a> {
+    /// The routes whose model only their preset can give.
+    pub by_preset: &'a [&'a Route],
+    /// The user's block, which the model reads beside a project's.
+    pub yields_to_project: bool,
+}
+
+pub fn text(policy: &Policy, variant: Variant) -> String {
     let names = Names(policy);
     match policy.language {
-        Language::En => English { policy, names }.to_string(),
-        Language::Ko => Korean { policy, names }.to_string(),
+        Language::En => English {
+            policy,
+            names,
+            variant,
+        }
+        .to_string(),
+        Language::Ko => Korean {
+            policy,
+            names,
+            variant,
+        }
+        .to_string(),
     }
 }
 
@@ -57,6 +78,12 @@ impl Names<'_> {
 
     fn citing(&self) -> Option<String> {
         self.list(self.0.routes.values().filter(|route| route.cite_sources))
+    }
+
+    /// Presets keep the hyphens of their routes' names.
+    fn presets(&self, routes: &[&Route]) -> Option<String> {
+        let names = routes.iter().map(|route| format!("`{}`", route.name));
+        names.reduce(|list, name| format!("{list}, {name}"))
     }
 
     fn list<'a>(&self, routes: impl IntoIterator<Item = &'a Route>) -> Option<String> {

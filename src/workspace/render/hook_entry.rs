@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 use super::RenderError;
 use super::json_text::Container;
 use crate::agents::codex::config::Config;
-use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE};
+use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE, WAIT_ENDING};
 use crate::policy::Scope;
 use crate::sys::edit::Change;
 use crate::sys::text::{self, Place};
 
 /// Found on `PATH`, so that a committed file works on every machine.
-pub const PROGRAM: &str = "spawnwise";
 pub const COMMAND: &str = "spawnwise hook";
 /// Codex shows this while the hook runs. JSON has no comments, so it is also what tells our entry
 /// from one that was written by hand. It must stay the same in every release.
@@ -28,10 +27,13 @@ pub fn path(config: &Config, scope: Scope) -> PathBuf {
     scope.folder(config).join(FILE_NAME)
 }
 
-/// Codex's trust covers these bytes, so they do not depend on the policy.
-fn entry() -> Value {
+/// Codex's trust covers these bytes, so they depend only on whether the hook has to see waits.
+fn entry(sees_waits: bool) -> Value {
+    let waits = sees_waits
+        .then(|| format!("|.*{WAIT_ENDING}$"))
+        .unwrap_or_default();
     json!({
-        "matcher": format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$"),
+        "matcher": format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}${waits}"),
         "hooks": [{ "type": "command", "command": COMMAND, "timeout": 30, "statusMessage": MARK }],
     })
 }
@@ -43,9 +45,10 @@ pub fn is_rendered_hook(hook: &Hook) -> bool {
         && hook.status_message.as_deref() == Some(MARK)
 }
 
-pub fn put(file: &mut Change) -> Result<(), RenderError> {
+pub fn put(file: &mut Change, sees_waits: bool) -> Result<(), RenderError> {
+    let entry = &entry(sees_waits);
     if !file.exists() {
-        file.set(format!("{:#}", nest(&PATH)));
+        file.set(format!("{:#}", nest(&PATH, entry)));
         return Ok(());
     }
     if file.has_bom() {
@@ -55,13 +58,13 @@ pub fn put(file: &mut Change) -> Result<(), RenderError> {
     let containers = descend(file.path(), &text)?;
     let (depth, last) = (containers.len() - 1, &containers[containers.len() - 1]);
     let edited = match (PATH.get(depth), ours_in(last)) {
-        (Some(missing), _) => last.append(Some(missing), &nest(&PATH[depth + 1..])),
-        (None, None) => last.append(None, &entry()),
-        (None, Some((index, _))) if is_current(&last.value(index)) => return Ok(()),
-        (None, Some((index, None))) => last.replace(index, &entry()),
+        (Some(missing), _) => last.append(Some(missing), &nest(&PATH[depth + 1..], entry)),
+        (None, None) => last.append(None, entry),
+        (None, Some((index, _))) if is_current(&last.value(index), entry) => return Ok(()),
+        (None, Some((index, None))) => last.replace(index, entry),
         (None, Some(_)) => {
             take_out(file)?;
-            return put(file);
+            return put(file, sees_waits);
         }
     };
     file.set(edited);
@@ -106,9 +109,9 @@ pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
 }
 
 /// Our entry inside new containers with these keys.
-fn nest(keys: &[&str]) -> Value {
+fn nest(keys: &[&str], entry: &Value) -> Value {
     keys.iter()
-        .rfold(json!([entry()]), |inner, key| json!({ *key: inner }))
+        .rfold(json!([entry]), |inner, key| json!({ *key: inner }))
 }
 
 /// The containers along `PATH`, as far as they exist. There is always the top one.
@@ -151,8 +154,7 @@ fn ours_in<'a>(entries: &Container<'a>) -> Option<(usize, Option<(Container<'a>,
     })
 }
 
-fn is_current(found: &Value) -> bool {
-    let wanted = entry();
+fn is_current(found: &Value, wanted: &Value) -> bool {
     let has_handler = |handlers: &Vec<Value>| handlers.contains(&wanted["hooks"][0]);
     found["matcher"] == wanted["matcher"] && found["hooks"].as_array().is_some_and(has_handler)
 }
@@ -166,6 +168,14 @@ mod tests {
         r#"{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint"}]}"#;
     const BY_HAND: &str =
         r#"{"hooks": [{"type": "command", "command": "spawnwise hook", "timeout": 30}]}"#;
+
+    fn entry() -> Value {
+        super::entry(false)
+    }
+
+    fn put(file: &mut Change) -> Result<(), RenderError> {
+        super::put(file, false)
+    }
 
     fn entries(text: &str) -> Value {
         serde_json::from_str::<Value>(text).unwrap()["hooks"]["PreToolUse"].take()

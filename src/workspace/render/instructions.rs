@@ -3,14 +3,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::block::Variant;
 use super::{Notice, Plan, RenderError, block, markers};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::instructions::{self, FILE_NAME, OVERRIDE_NAME};
-use crate::policy::{Policy, Scope};
+use crate::policy::{Policy, Route, Scope};
 
 const CLAUDES_FILE: &str = "CLAUDE.md";
 
-pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), RenderError> {
+pub fn put(
+    plan: &mut Plan,
+    config: &Config,
+    policy: &Policy,
+    by_preset: &[&Route],
+) -> Result<(), RenderError> {
     let folder = folder(config, plan.scope);
     let read = instructions::file_read_in(folder, config).unwrap_or_else(|| folder.join(FILE_NAME));
     if is_claudes(&read) {
@@ -18,7 +24,20 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
             link: read.is_symlink().then_some(read),
         });
     }
-    let body = block::text(policy);
+    let text = |yields_to_project| {
+        block::text(
+            policy,
+            Variant {
+                by_preset,
+                yields_to_project,
+            },
+        )
+    };
+    let mut body = text(false);
+    // The first release wrote the user's block without that sentence, and its files stay current.
+    if plan.scope == Scope::User && !markers::holds(plan.changes.file(&read)?, &body) {
+        body = text(true);
+    }
     // An override is often one person's own, and the file that it hides is what teammates read.
     for hidden in other_files(&read, config) {
         let file = plan.changes.file(&hidden)?;
@@ -48,6 +67,31 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
     } else {
         Notice::OnlyRoutes
     });
+    Ok(())
+}
+
+/// Adds the sentence by which the user's block yields to a project's, if it is current but for that.
+pub fn let_users_block_yield(
+    plan: &mut Plan,
+    config: &Config,
+    users: &Policy,
+) -> Result<(), RenderError> {
+    let Some(path) = instructions::global_file(&config.home) else {
+        return Ok(());
+    };
+    let text = |yields_to_project| {
+        block::text(
+            users,
+            Variant {
+                by_preset: &[],
+                yields_to_project,
+            },
+        )
+    };
+    let file = plan.changes.file(&path)?;
+    if markers::holds(file, &text(false)) {
+        markers::put(file, &text(true))?;
+    }
     Ok(())
 }
 

@@ -30,6 +30,12 @@ pub struct Key {
     pub name: &'static str,
 }
 
+impl Key {
+    pub const fn top(name: &'static str) -> Self {
+        Self { table: None, name }
+    }
+}
+
 /// Sets a key to a value without spaces. A file that already says so is left alone.
 pub fn set(file: &mut Change, key: Key, value: impl Into<Value>) -> Result<(), RenderError> {
     let value = value.into().to_string();
@@ -204,11 +210,12 @@ fn is_same(value: &Value, text: &str) -> bool {
     match (value, text.trim().parse()) {
         (Value::String(left), Ok(Value::String(right))) => left.value() == right.value(),
         (Value::Boolean(left), Ok(Value::Boolean(right))) => left.value() == right.value(),
+        (Value::Integer(left), Ok(Value::Integer(right))) => left.value() == right.value(),
         _ => false,
     }
 }
 
-fn has_header(table: &Table) -> bool {
+pub fn has_header(table: &Table) -> bool {
     !table.is_implicit() && !table.is_dotted()
 }
 
@@ -221,7 +228,7 @@ fn header_line(text: &str, table: &Table) -> Option<Range<usize>> {
 }
 
 /// Where another key of this table can go.
-fn end_of_values(text: &str, table: &Table) -> usize {
+pub fn end_of_values(text: &str, table: &Table) -> usize {
     let values = table.get_values();
     let last = values
         .iter()

@@ -20,7 +20,7 @@ pub fn block_range(text: &str) -> Option<Range<usize>> {
 /// Replaces the block, or adds it at the end, where its words prevail.
 pub fn put(file: &mut Change, body: &str) -> Result<(), RenderError> {
     let mut text = file.text();
-    let block = format!("{BEGIN} {NOTICE} -->\n{}\n{END} -->\n", body.trim_end());
+    let block = marked(body);
     match find(file)? {
         Some(old) => text.replace_range(old, &block),
         // The blank line also tells `take_out` that the file was there before us, even if empty.
@@ -32,6 +32,16 @@ pub fn put(file: &mut Change, body: &str) -> Result<(), RenderError> {
     }
     file.set(text);
     Ok(())
+}
+
+/// Whether the file's block is exactly this one.
+pub fn holds(file: &Change, body: &str) -> bool {
+    let text = file.text();
+    block_range(&text).is_some_and(|block| text[block] == marked(body))
+}
+
+fn marked(body: &str) -> String {
+    format!("{BEGIN} {NOTICE} -->\n{}\n{END} -->\n", body.trim_end())
 }
 
 pub fn take_out(file: &mut Change) -> Result<(), RenderError> {

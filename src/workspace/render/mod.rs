@@ -4,6 +4,7 @@
 //! `apply --check` and `remove` work on any clone.
 
 mod block;
+mod duplicates;
 mod error;
 mod hook_entry;
 mod instructions;
@@ -17,13 +18,14 @@ mod settings;
 mod testing;
 mod trust;
 
+use std::fs;
 use std::ops::Range;
 use std::path::PathBuf;
 
 pub use error::RenderError;
 pub use hook_entry::is_rendered_hook;
 pub use markers::block_range;
-pub use notice::{Notice, obstacles};
+pub use notice::Notice;
 pub use presets::is_rendered_preset;
 pub use trust::{check_trust_fits, trust_hook};
 
@@ -39,6 +41,8 @@ pub struct Plan {
     pub notices: Vec<Notice>,
     /// Copies of the user's edits that `changes` would overwrite.
     rescued: Changes,
+    /// The file that marks this checkout as one that `remove` was run in, and whether it is to.
+    removal_mark: Option<(PathBuf, bool)>,
 }
 
 /// A rendered file that does not match the policy.
@@ -57,6 +61,7 @@ impl Plan {
             changes,
             notices: Vec::new(),
             rescued: Changes::default(),
+            removal_mark: None,
         }
     }
 
@@ -71,6 +76,7 @@ impl Plan {
         with_presets: bool,
     ) -> Result<(Self, Policy), RenderError> {
         let mut plan = Self::new(scope, changes);
+        plan.removal_mark = removal_mark(config, scope).map(|mark| (mark, false));
         let file = plan.changes.file(&scope.policy_path(config))?;
         if !file.exists() {
             return Err(RenderError::NoPolicy {
@@ -91,10 +97,21 @@ impl Plan {
         let policy = plan.choose_what_to_show(&own, &in_force);
 
         // The block comes last, so that a kill never leaves it naming presets that are not there.
-        presets::put(&mut plan, config, &policy)?;
-        settings::put(&mut plan, config, &policy, &own.contents)?;
-        hook_entry::put(plan.changes.file(&hook_entry::path(config, scope))?)?;
-        instructions::put(&mut plan, config, &policy)?;
+        let by_preset = presets::needed_by(&policy, config, scope);
+        presets::put(&mut plan, config, &policy, &by_preset)?;
+        let fallback = Some(policy.fallback()).filter(|route| !by_preset.contains(route));
+        settings::put(
+            &mut plan,
+            config,
+            &own.contents,
+            fallback.map(|route| &route.setting),
+        )?;
+        let sees_waits = own.contents.context.min_wait_seconds.is_some();
+        hook_entry::put(
+            plan.changes.file(&hook_entry::path(config, scope))?,
+            sees_waits,
+        )?;
+        instructions::put(&mut plan, config, &policy, &by_preset)?;
         Ok((plan, in_force))
     }
 
@@ -107,16 +124,37 @@ impl Plan {
             plan.notices
                 .push(Notice::Placeholder(hooks.path().to_owned()));
         }
+        duplicates::take_out(&mut plan, config)?;
         trust::take_out(&mut plan, config)?;
         settings::take_out(&mut plan, config)?;
         presets::take_out(&mut plan, config, &[])?;
+        let removes_any = !plan.changes.is_empty();
+        plan.removal_mark = removal_mark(config, scope)
+            .filter(|_| removes_any)
+            .map(|mark| (mark, true));
         Ok(plan)
+    }
+
+    /// Has the user's own block, if an earlier release wrote it, yield to this project's.
+    pub fn reconcile_with_user(&mut self, config: &Config) -> Result<(), RenderError> {
+        match PolicyFile::read(Scope::User, config)?.map(|file| Policy::merge(vec![file])) {
+            Some(Ok(users)) if self.scope == Scope::Project => {
+                instructions::let_users_block_yield(self, config, &users)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn commit(&self) -> Result<(), EditError> {
         self.rescued.commit()?;
         self.changes.commit()?;
         presets::prune_folder(&self.changes);
+        // The mark only words what `check` says, so its loss does no harm.
+        let _ = match &self.removal_mark {
+            Some((mark, true)) => fs::write(mark, ""),
+            Some((mark, false)) => fs::remove_file(mark),
+            None => Ok(()),
+        };
         Ok(())
     }
 
@@ -137,6 +175,22 @@ impl Plan {
     }
 }
 
+/// Whether the nearest policy is unapplied by choice. `remove` leaves no trace in any file, so a
+/// mark in git's folder tells it from a policy that has yet to be applied. Where there is no place
+/// for a mark, every unapplied policy counts.
+pub fn was_removed(config: &Config) -> bool {
+    let scope = Scope::nearest(config);
+    let is_chosen = removal_mark(config, scope).is_none_or(|mark| mark.exists());
+    is_chosen
+        && scope.has_policy(config)
+        && Plan::remove(config, scope).is_ok_and(|plan| plan.changes.is_empty())
+}
+
+fn removal_mark(config: &Config, scope: Scope) -> Option<PathBuf> {
+    let git = config.project.root.join(".git");
+    (scope == Scope::Project && git.is_dir()).then(|| git.join("spawnwise-removed"))
+}
+
 /// The rendered files that `apply` would change. The user's policy counts only if it is the only
 /// one or has been applied, since it may serve merely as a base for projects.
 pub fn drift(config: &Config) -> Result<Vec<Drift>, RenderError> {
@@ -145,7 +199,8 @@ pub fn drift(config: &Config) -> Result<Vec<Drift>, RenderError> {
         .into_iter()
         .filter(|scope| scope.has_policy(config))
     {
-        if scope != Scope::nearest(config) && Plan::remove(config, scope)?.changes.is_empty() {
+        let may_be_unapplied = scope != Scope::nearest(config) || was_removed(config);
+        if may_be_unapplied && Plan::remove(config, scope)?.changes.is_empty() {
             continue;
         }
         let (plan, _) = Plan::apply(config, scope, Changes::default(), false)?;

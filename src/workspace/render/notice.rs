@@ -3,13 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{hook_entry, trust};
-use crate::agents::codex::config::{Config, Trust};
-use crate::agents::codex::hooks::HookStatus;
 use crate::agents::codex::spawn;
 use crate::catalog::models::Models;
 use crate::catalog::thousands;
-use crate::policy::{Policy, Scope};
+use crate::policy::Policy;
 use crate::sys::text::Place;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,11 +35,6 @@ pub enum Notice {
         version: String,
     },
     Placeholder(PathBuf),
-    ProjectUntrusted,
-    HookUntrusted(Scope),
-    HookDisabled,
-    HookInMainCheckout(PathBuf),
-    NotOnPath,
     HookTrusted,
     Restart,
 }
@@ -59,30 +51,6 @@ impl Notice {
             version: version.to_owned(),
         })
     }
-}
-
-/// What keeps the files of `scope` from taking effect, once they are written.
-pub fn obstacles(config: &Config, scope: Scope) -> Vec<Notice> {
-    let mut notices = Vec::new();
-    if scope == Scope::Project && config.trust != Trust::Trusted {
-        notices.push(Notice::ProjectUntrusted);
-    }
-    match trust::our_hook(config, scope) {
-        Some(hook) if hook.status == HookStatus::Disabled => notices.push(Notice::HookDisabled),
-        Some(hook) if hook.is_approved => {}
-        Some(_) => notices.push(Notice::HookUntrusted(scope)),
-        None => notices.extend(
-            config
-                .project
-                .main_checkout
-                .clone()
-                .map(Notice::HookInMainCheckout),
-        ),
-    }
-    if which::which(hook_entry::PROGRAM).is_err() {
-        notices.push(Notice::NotOnPath);
-    }
-    notices
 }
 
 impl fmt::Display for Notice {
@@ -143,30 +111,6 @@ impl fmt::Display for Notice {
                 f,
                 "An empty entry stays in {}: Codex trusts the hooks after it by their position.",
                 file.display()
-            ),
-            Self::ProjectUntrusted => f.write_str(
-                "Codex treats this project as untrusted and ignores its `.codex/`, so nothing is \
-                 enforced yet. Start `codex` here and trust the folder.",
-            ),
-            Self::HookUntrusted(scope) => write!(
-                f,
-                "Codex runs only trusted hooks, so nothing is enforced yet. Run \
-                 `spawnwise apply{} --trust-hook`, or trust it with `/hooks` in Codex.",
-                scope.flag()
-            ),
-            Self::HookDisabled => f.write_str(
-                "The hook is switched off, so nothing is enforced. Switch it on with `/hooks` in \
-                 Codex, and take any `features.hooks = false` out of config.toml.",
-            ),
-            Self::HookInMainCheckout(main) => write!(
-                f,
-                "A git worktree takes its hooks from the main checkout. Nothing is enforced until \
-                 {} has this one too.",
-                main.display()
-            ),
-            Self::NotOnPath => f.write_str(
-                "`spawnwise` is not on PATH, and Codex skips a hook that it cannot start without a \
-                 word. Add this program's folder to PATH.",
             ),
             Self::HookTrusted => f.write_str("Codex now trusts the hook."),
             Self::Restart => {

@@ -6,25 +6,62 @@ use std::path::{Path, PathBuf};
 use toml_edit::{DocumentMut, value};
 
 use super::{Notice, Plan, RenderError};
-use crate::agents::codex::config::Config;
+use crate::agents::codex::config::{Config, TomlFile};
 use crate::agents::codex::presets::{FOLDER, Presets};
+use crate::agents::codex::program::{self, Catalog};
+use crate::catalog::models::Provider;
 use crate::model::{History, SpawnRequest};
-use crate::policy::{Language, Policy, Route};
+use crate::policy::{Language, Policy, Route, Scope};
 use crate::sys::edit::{Action, Change, Changes};
 
 const HEADER: &str = "# Written by `spawnwise apply`; edit spawnwise.toml instead. Checksum: ";
+const PROVIDERS_MODEL: &str = "# Codex accepts this model only from a preset.\n";
 
 /// Whether this is the text of a preset that `apply` wrote.
 pub fn is_rendered_preset(text: &str) -> bool {
     text.starts_with(HEADER)
 }
 
-pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), RenderError> {
+/// The routes on a model of the user's own provider, which Codex accepts only from a preset. Where
+/// no provider is configured, as in CI, the presets that were written tell.
+pub fn needed_by<'a>(policy: &'a Policy, config: &Config, scope: Scope) -> Vec<&'a Route> {
+    let configured = Catalog::configured(config, "").ok().flatten();
+    let configured = configured.and_then(|catalog| catalog.models(config).ok());
+    let models = configured.unwrap_or_else(|| program::built_in_models(config));
+    let was_needed = |route: &Route| {
+        let file = TomlFile::read(&path(&scope.folder(config), route)).ok()?;
+        Some(
+            file.text.contains(PROVIDERS_MODEL)
+                && file.string(&["model"])?.value == route.setting.model,
+        )
+    };
+    let is_needed = |route: &&Route| match models.provider {
+        Provider::OpenAi => was_needed(route).unwrap_or(false),
+        _ => models.is_providers_own(&route.setting.model),
+    };
+    policy.routes.values().filter(is_needed).collect()
+}
+
+fn path(folder: &Path, route: &Route) -> PathBuf {
+    folder.join(FOLDER).join(format!("{}.toml", route.name))
+}
+
+/// Writes a preset for each route if the policy asks for that, and otherwise for those in `needed`.
+pub fn put(
+    plan: &mut Plan,
+    config: &Config,
+    policy: &Policy,
+    needed: &[&Route],
+) -> Result<(), RenderError> {
     let folder = plan.scope.folder(config);
     let existing = presets_in(&folder, config);
     let mut written = Vec::new();
-    for route in policy.routes.values().filter(|_| policy.presets) {
-        let path = folder.join(FOLDER).join(format!("{}.toml", route.name));
+    for route in policy
+        .routes
+        .values()
+        .filter(|route| policy.presets || needed.contains(route))
+    {
+        let path = path(&folder, route);
         let namesakes = existing
             .active
             .iter()
@@ -40,9 +77,13 @@ pub fn put(plan: &mut Plan, config: &Config, policy: &Policy) -> Result<(), Rend
             }
         }
         rescue_edits(plan, &path)?;
-        plan.changes
-            .file(&path)?
-            .set(signed(&body(route, policy.language)));
+        let reason = if needed.contains(&route) {
+            PROVIDERS_MODEL
+        } else {
+            ""
+        };
+        let body = format!("{reason}{}", body(route, policy.language));
+        plan.changes.file(&path)?.set(signed(&body));
         written.push(path);
     }
     let loaded = Presets::load(config);

@@ -3,7 +3,7 @@
 use toml_edit::{Key, Table};
 
 use super::marked_toml::{self, OUR_FILE, OUR_TABLE};
-use super::{Plan, RenderError, hook_entry};
+use super::{Plan, RenderError, duplicates, hook_entry};
 use crate::agents::codex::app_server;
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::hooks::{Hook, HookStatus, Hooks};
@@ -17,17 +17,25 @@ const STATES: [&str; 2] = ["hooks", "state"];
 /// Has Codex trust the entry that `apply` wrote, and no other. Returns false if that entry is
 /// trusted already or switched off. In a project that Codex does not trust, this counts once it does.
 pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bool, RenderError> {
-    let wants_trust = |hook: &Hook| !hook.is_approved && hook.status != HookStatus::Disabled;
-    let Some(hook) = our_hook(config, scope).filter(wants_trust) else {
-        return Ok(false);
+    let wants_trust = |hook: &Hook| {
+        !hook.is_approved
+            && (hook.status != HookStatus::Disabled || duplicates::is_switched_off(hook, config))
     };
-    let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, &hook);
+    let untrusted = our_hook(config, scope).filter(wants_trust);
+    if let Some(hook) = &untrusted {
+        store_trust(program, config, hook)?;
+    }
+    duplicates::switch_off(&Config::load(&config.home, &config.project.cwd)?)?;
+    Ok(untrusted.is_some())
+}
+
+fn store_trust(program: &Program, config: &Config, hook: &Hook) -> Result<(), RenderError> {
+    let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, hook);
     let path = config.home.path().join(config::FILE_NAME);
     if !path.exists() {
         edit::write(&path, OUR_FILE)?;
     }
-    edit::keeping_style(&path, trust, with_new_trust)??;
-    Ok(true)
+    Ok(edit::keeping_style(&path, trust, with_new_trust)??)
 }
 
 /// Refuses an inline table, which Codex would spread over several and `remove` could not restore.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{Document, Item, Key};
 
+use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
 /// A value, and the line that sets it.
@@ -30,7 +31,7 @@ impl TomlFile {
     pub(super) fn parse(path: &Path, text: String) -> Result<Self, text::Error> {
         let document = Document::parse(text.as_str()).map_err(|error| text::Error::Invalid {
             place: Place::at(path, &text, error.span().map_or(0, |span| span.start)),
-            cause: error.message().to_owned(),
+            cause: secrets::redact_prose(error.message()),
         })?;
         let root = document.into_item();
         Ok(Self {
@@ -71,6 +72,12 @@ impl TomlFile {
 
     pub fn boolean(&self, keys: &[&str]) -> Option<Located<bool>> {
         self.lookup(keys, Item::as_bool)
+    }
+
+    /// A switch under `[features]`, which is a boolean or a table with `enabled`.
+    pub fn feature(&self, name: &str) -> Option<Located<bool>> {
+        self.boolean(&["features", name])
+            .or_else(|| self.boolean(&["features", name, "enabled"]))
     }
 
     pub fn integer(&self, keys: &[&str]) -> Option<Located<i64>> {

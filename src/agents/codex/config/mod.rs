@@ -3,12 +3,14 @@
 //! It is read from the files alone, since the hook cannot afford to ask Codex.
 
 mod file;
+mod managed;
 mod overrides;
 mod project;
 
 use std::path::{Path, PathBuf};
 
 pub use file::{Located, TomlFile};
+pub use managed::Managed;
 pub use overrides::Override;
 pub use project::Project;
 use serde::Serialize;
@@ -60,6 +62,7 @@ pub struct Config {
     pub layers: Vec<Layer>,
     /// What `-c` sets, above every layer. The last is the strongest.
     pub overrides: Vec<Override>,
+    pub managed: Managed,
 }
 
 impl Layer {
@@ -80,8 +83,9 @@ impl Layer {
 impl Config {
     /// Fails where Codex would not start either: on a file that it loads and cannot parse.
     pub fn load(home: &Home, cwd: &Path) -> Result<Self, text::Error> {
-        let mut layers = Vec::new();
+        let (mut layers, mut managed) = (Vec::new(), Managed::default());
         if let Some(folder) = paths::system_config("codex") {
+            managed = Managed::read(&folder)?;
             layers.push(Layer::read(Scope::System, folder, true)?);
         }
         layers.push(Layer::read(Scope::User, home.path().to_owned(), true)?);
@@ -97,6 +101,7 @@ impl Config {
             trust: Trust::Unknown,
             layers,
             overrides: Vec::new(),
+            managed,
         };
         config.trust = config.trust_of(&project.root);
 
@@ -135,7 +140,8 @@ impl Config {
     pub fn files(&self) -> impl Iterator<Item = &TomlFile> {
         let loaded = self.layers.iter().rev().filter(|layer| layer.loaded);
         let overrides = self.overrides.iter().rev().map(Override::as_file);
-        overrides.chain(loaded.filter_map(|layer| layer.file.as_ref()))
+        let layers = loaded.filter_map(|layer| layer.file.as_ref());
+        self.managed.config.iter().chain(overrides).chain(layers)
     }
 
     /// The `config.toml` in the Codex home.
@@ -170,12 +176,10 @@ impl Config {
         self.files().find_map(|file| file.strings(keys))
     }
 
-    /// A switch under `[features]`, which is a boolean or a table with `enabled`.
+    /// A switch under `[features]`. A requirement outranks every setting.
     pub fn feature(&self, name: &str) -> Option<Located<bool>> {
-        self.files().find_map(|file| {
-            file.boolean(&["features", name])
-                .or_else(|| file.boolean(&["features", name, "enabled"]))
-        })
+        let mut files = self.managed.requirements.iter().chain(self.files());
+        files.find_map(|file| file.feature(name))
     }
 
     pub fn model(&self) -> Option<Located<String>> {
@@ -200,6 +204,15 @@ impl Config {
             .own_files()
             .find_map(|file| file.string(&["model_provider"]));
         provider.filter(|provider| provider.value != "openai")
+    }
+
+    /// Whether models are Azure's deployments, whose names their owner chooses.
+    pub fn is_on_azure(&self) -> bool {
+        self.custom_provider().is_some_and(|provider| {
+            let address = self.string(&["model_providers", &provider.value, "base_url"]);
+            let mut names = address.iter().chain([&provider]);
+            names.any(|name| name.value.to_lowercase().contains("azure"))
+        })
     }
 }
 

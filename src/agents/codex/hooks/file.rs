@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::agents::codex::config::TomlFile;
+use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
 /// The events that Codex has. It skips the hooks of any other, such as those of Claude Code.
@@ -56,7 +57,7 @@ pub(super) struct Handler {
     pub command: String,
     timeout: Option<u64>,
     #[serde(default, rename = "async")]
-    in_background: bool,
+    pub in_background: bool,
     pub status_message: Option<String>,
     additional_context_limit: Option<u64>,
 }
@@ -143,7 +144,8 @@ pub(super) fn from_json(path: &Path) -> Result<Vec<Written>, text::Error> {
             "Codex cannot read JSON that starts with a byte-order mark".into(),
         ));
     }
-    let malformed = |error: serde_json::Error| invalid(error.line(), error.to_string());
+    let malformed =
+        |error: serde_json::Error| invalid(error.line(), without_values(&error.to_string()));
     let typed: JsonFile<Handler> = serde_json::from_str(&text).map_err(malformed)?;
     // A raw value is a slice of the text, which tells where the entry is.
     let raw: JsonFile<&RawValue> = serde_json::from_str(&text).map_err(malformed)?;
@@ -164,13 +166,23 @@ pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Written>, text::Error> {
     struct Events {
         #[serde(default, rename = "state")]
         _state: IgnoredAny,
+        #[serde(default, rename = "managed_dir")]
+        _folder: IgnoredAny,
+        #[serde(default, rename = "windows_managed_dir")]
+        _windows_folder: IgnoredAny,
         #[serde(flatten)]
         groups: IndexMap<String, Vec<Group<Handler>>>,
     }
     if file.keys(&["hooks"]).all(|key| key == "state") {
         return Ok(Vec::new());
     }
-    let config: Config = text::parse_toml(&file.path, &file.text)?;
+    let config: Config = text::parse_toml(&file.path, &file.text).map_err(|error| match error {
+        text::Error::Invalid { place, cause } => text::Error::Invalid {
+            place,
+            cause: without_values(&cause),
+        },
+        other => other,
+    })?;
     let place = |event: &str, (group, index): (usize, usize)| {
         let command = || {
             file.item(&["hooks", event])?
@@ -182,6 +194,19 @@ pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Written>, text::Error> {
         file.place_of(command().and_then(toml_edit::Item::span))
     };
     Ok(flatten(config.hooks.groups, place))
+}
+
+/// serde quotes a string of the wrong type in full, and a hook's command may hold a token.
+fn without_values(message: &str) -> String {
+    match (
+        message.split_once("string \""),
+        message.rsplit_once("\", expected "),
+    ) {
+        (Some((before, _)), Some((_, expected))) => {
+            format!("{before}a string, expected {expected}")
+        }
+        _ => secrets::redact_prose(message),
+    }
 }
 
 fn flatten(

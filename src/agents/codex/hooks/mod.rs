@@ -18,9 +18,6 @@ use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
 
 pub const FILE_NAME: &str = "hooks.json";
-/// What a command may begin with that is no program.
-const SHELL_WORDS: &str =
-    "! . : case cd command eval exec exit export for if read set source type while";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -29,7 +26,7 @@ pub enum HookStatus {
     Untrusted,
     /// It was trusted, but its entry has changed since.
     Modified,
-    /// Switched off on its own, or with all others by `features.hooks = false`.
+    /// Switched off on its own, by `features.hooks = false`, or by an administrator.
     Disabled,
     /// It is in a project that Codex does not trust.
     NotLoaded,
@@ -44,6 +41,9 @@ pub struct Hook {
     pub command: String,
     /// What Codex shows while it runs.
     pub status_message: Option<String>,
+    pub scope: Scope,
+    /// Codex does not wait for its answer.
+    pub in_background: bool,
     /// The line of its command.
     pub place: Place,
     /// Its name under `[hooks.state]` in the user's `config.toml`.
@@ -74,6 +74,20 @@ impl Hooks {
                     Err(error) => hooks.unreadable.push(error),
                 }
             }
+        }
+        // An administrator may also define hooks in the managed files, and those need no trust.
+        let managed = [&config.managed.config, &config.managed.requirements];
+        for file in managed.into_iter().flatten() {
+            let layer = Layer {
+                scope: Scope::System,
+                folder: file.path.with_file_name(""),
+                loaded: true,
+                file: None,
+            };
+            let written = file::from_toml(file).unwrap_or_default().into_iter();
+            hooks
+                .entries
+                .extend(written.map(|one| Hook::new(one, &layer, config)));
         }
         hooks
     }
@@ -111,7 +125,11 @@ impl Hook {
                     .find_map(|key| file.item(&["hooks", "state", key, field]))
             })
         };
-        let all_off = config.feature("hooks").is_some_and(|hooks| !hooks.value);
+        let all_off = config.feature("hooks").is_some_and(|hooks| !hooks.value)
+            || config
+                .managed
+                .hook_ban(layer.scope == Scope::System)
+                .is_some();
         let off = state("enabled").and_then(toml_edit::Item::as_bool) == Some(false);
         let (hash, stored) = (
             written.hash(),
@@ -140,6 +158,8 @@ impl Hook {
             matcher,
             command: handler.command,
             status_message: handler.status_message,
+            scope: layer.scope,
+            in_background: handler.in_background,
             place,
             key,
             hash,
@@ -152,17 +172,6 @@ impl Hook {
     pub fn fires_for(&self, tool_name: &str) -> bool {
         self.event == PRE_TOOL_USE
             && matches(self.matcher.as_deref().unwrap_or_default(), tool_name)
-    }
-
-    /// The program that its command starts, unless only a shell could tell.
-    pub fn program(&self) -> Option<String> {
-        let is_assignment = |word: &String| word.contains('=');
-        let program = shlex::split(&self.command)?
-            .into_iter()
-            .find(|word| !is_assignment(word))?;
-        let by_shell = program.contains(['$', '`', '~', '(', '{', '[', ';'])
-            || SHELL_WORDS.split(' ').any(|word| word == program);
-        (!by_shell).then_some(program)
     }
 
     /// Whether its command runs `spawnwise hook`, by whatever path.
@@ -249,10 +258,7 @@ mod tests {
         let hooks = Hooks::load(&fixture.config("project"));
         assert_eq!(hooks.unreadable.len(), 1);
         let hook = &hooks.entries[0];
-        assert_eq!(
-            (hook.program().as_deref(), hook.place.line),
-            (Some("guard"), 4)
-        );
+        assert_eq!((hook.command.as_str(), hook.place.line), ("A=1 guard", 4));
         assert!(hook.key.ends_with("config.toml:pre_tool_use:0:0"));
     }
 }

@@ -16,6 +16,9 @@ pub const SPAWN_V1: &str = "spawn_agent";
 pub const SPAWN_V2: &str = "collaborationspawn_agent";
 pub const FOLLOWUP_V1: &str = "multi_agent_v1send_input";
 const FOLLOWUP_V2_ENDING: &str = "followup_task";
+pub const WAIT_ENDING: &str = "wait_agent";
+/// How long a wait lasts if it gives no timeout.
+const DEFAULT_WAIT_MS: u64 = 30_000;
 
 impl SpawnTool {
     /// The `tool_name` by which a hook knows it.
@@ -23,6 +26,14 @@ impl SpawnTool {
         match self {
             Self::V1 => SPAWN_V1,
             Self::V2 => SPAWN_V2,
+        }
+    }
+
+    /// The `tool_name` of the tool that waits for its children.
+    pub fn wait_hook_name(self) -> &'static str {
+        match self {
+            Self::V1 => "multi_agent_v1wait_agent",
+            Self::V2 => "collaborationwait_agent",
         }
     }
 }
@@ -48,6 +59,8 @@ pub enum Call {
     Spawn(SpawnRequest),
     /// Set an existing child to work again.
     FollowUp,
+    /// Wait for news from children, for at most this many milliseconds.
+    Wait(u64),
     Other,
 }
 
@@ -59,6 +72,10 @@ impl HookInput {
             name if name.ends_with(SPAWN_V1) && !name.starts_with("mcp__") => SpawnTool::V2,
             name if name == FOLLOWUP_V1 || name.ends_with(FOLLOWUP_V2_ENDING) => {
                 return Call::FollowUp;
+            }
+            name if name.ends_with(WAIT_ENDING) && !name.starts_with("mcp__") => {
+                let asked = self.tool_input.get("timeout_ms").and_then(Value::as_f64);
+                return Call::Wait(asked.map_or(DEFAULT_WAIT_MS, |asked| asked as u64));
             }
             _ => return Call::Other,
         };
@@ -74,6 +91,13 @@ impl HookInput {
         let header =
             Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut log)).ok()?;
         Some(header["payload"]["cli_version"].as_str()?.to_owned())
+    }
+
+    /// The whole input of a wait, with another timeout.
+    pub fn with_timeout(&self, milliseconds: u64) -> Map<String, Value> {
+        let mut input = self.tool_input.clone();
+        input.insert("timeout_ms".to_owned(), milliseconds.into());
+        input
     }
 
     /// The whole input, changed to ask for `request`. The message and unknown arguments stay.

@@ -1,5 +1,6 @@
 //! A catalog of models in Codex's own format, and the files that may hold one.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -14,6 +15,8 @@ use crate::sys::text;
 pub struct Catalog {
     #[serde(default, skip_serializing)]
     client_version: String,
+    #[serde(default, skip_serializing)]
+    pub fetched_at: Option<Timestamp>,
     models: Vec<Box<RawValue>>,
     #[serde(skip)]
     is_accounts: bool,
@@ -96,17 +99,14 @@ pub fn built_in_models(config: &Config) -> Models {
 }
 
 fn with_provider(mut models: Models, config: &Config) -> Models {
-    let Some(provider) = config.custom_provider() else {
+    if config.custom_provider().is_none() {
         return models;
-    };
-    let address = config.string(&["model_providers", &provider.value, "base_url"]);
-    // A deployment may have a model's name, which says nothing of the other deployments.
-    let mut names = address.iter().chain([&provider]);
-    let is_azure = names.any(|name| name.value.to_lowercase().contains("azure"));
+    }
     let is_known = config
         .model()
         .is_none_or(|model| models.get(&model.value).is_some());
-    models.provider = if is_known && !is_azure {
+    // One deployment may have a model's name, which says nothing of the others.
+    models.provider = if is_known && !config.is_on_azure() {
         Provider::Compatible
     } else {
         Provider::OwnNames

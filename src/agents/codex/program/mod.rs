@@ -15,7 +15,7 @@ use super::config::Config;
 use crate::catalog::models::Models;
 use crate::error::Hinted;
 use crate::sys::process::{ProcessError, Supervised};
-use crate::sys::{paths, text};
+use crate::sys::{paths, secrets, text};
 
 /// Codex answers within a second, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -163,7 +163,13 @@ pub(super) fn complaint(stderr: &str) -> String {
     let lines: Vec<&str> = stderr
         .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty())
+        // Codex shows the offending line of a config file, as `12 | KEY = "..."`.
+        .filter(|line| {
+            !line.is_empty()
+                && !line
+                    .trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
+                    .starts_with('|')
+        })
         .collect();
     let error = lines
         .iter()
@@ -177,6 +183,6 @@ pub(super) fn complaint(stderr: &str) -> String {
         .join(" ")
     {
         said if said.is_empty() => "it gave no reason".to_owned(),
-        said => said,
+        said => secrets::redact_prose(&said),
     }
 }

@@ -17,7 +17,10 @@ use crate::agents::codex::program::Catalog;
 use crate::agents::codex::{Home, hooks, presets};
 use crate::sys::paths::real_path;
 
-const COPIED_KEYS: [&str; 8] = [
+const COPIED_KEYS: [&str; 11] = [
+    "model_auto_compact_token_limit",
+    "model_context_window",
+    "tool_output_token_limit",
     "model",
     "model_reasoning_effort",
     "agents",
@@ -71,6 +74,9 @@ impl ScratchHome {
             .user_file()
             .map(|file| scratch.copy_settings(file))
             .unwrap_or_default();
+        if config.custom_provider().is_some() {
+            settings.extend(provider_placeholder(config));
+        }
         let catalog = scratch.write(Path::new("models.json"), &serde_json::to_vec(catalog)?)?;
         settings.insert("model_catalog_json".into(), path_value(&catalog));
         if let Some(features) = settings
@@ -134,6 +140,25 @@ impl ScratchHome {
         file.persist(&path)?;
         Ok(path)
     }
+}
+
+/// Tells our hook what kind of provider the user has, without its address or its keys. Each session
+/// replaces it with the scripted model.
+fn provider_placeholder(config: &Config) -> Table {
+    let name = if config.is_on_azure() {
+        "azure-placeholder"
+    } else {
+        "placeholder"
+    };
+    let provider = toml::toml! {
+        name = name
+        base_url = "never-called"
+    };
+    let providers = Table::from_iter([(name.to_owned(), provider.into())]);
+    Table::from_iter([
+        ("model_provider".to_owned(), name.into()),
+        ("model_providers".to_owned(), providers.into()),
+    ])
 }
 
 /// The user's MCP servers by name alone, since a project's settings may refer to them.

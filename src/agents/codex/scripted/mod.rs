@@ -3,16 +3,21 @@
 //! It runs in the real project, read-only, with a scratch home that has no login. MCP servers,
 //! notifications and every hook that the caller does not keep are switched off.
 
+mod context;
 mod home;
 mod model;
+mod spawns;
 
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
+pub use context::Compaction;
 use home::{ScratchHome, path_value};
-use model::{PROMPT, ScriptedModel};
+use model::{PROMPT, Script, ScriptedModel};
+use spawns::Spawns;
 use toml::{Table, Value, toml};
 
 use super::app_server::{AppServer, AppServerError};
@@ -22,6 +27,7 @@ use super::program::{Catalog, Program, complaint};
 use crate::error::Hinted;
 use crate::model::{History, SpawnRequest};
 use crate::sys::process::{Cancel, Ending, ProcessError, Supervised};
+use crate::sys::text::Place;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const PROVIDER: &str = "spawnwise-probe";
@@ -47,6 +53,10 @@ pub enum ScriptedError {
     Stopped(String),
     #[error("Codex had not finished after {} seconds", PATIENCE.as_secs())]
     TimedOut,
+    #[error(
+        "the managed configuration at {0} chooses the provider, so Codex would not use the scripted model"
+    )]
+    ManagedProvider(Place),
     #[error("interrupted")]
     Cancelled,
 }
@@ -58,6 +68,9 @@ impl Hinted for ScriptedError {
             Self::Listen(_) => "run this outside any sandbox that forbids sockets",
             Self::Stopped(_) => "correct the setting that Codex names",
             Self::TimedOut => "check that nothing keeps Codex from reaching 127.0.0.1",
+            Self::ManagedProvider(_) => {
+                "use `spawnwise check` and `spawnwise explain`, which start no agent"
+            }
             Self::Cancelled => return None,
             Self::AppServer(error) => return error.hint(),
             Self::Process(error) => return error.hint(),
@@ -100,6 +113,15 @@ impl<'a> Rehearsal<'a> {
         kept: &[&Hook],
         files: &[PathBuf],
     ) -> Result<Self, ScriptedError> {
+        // It outranks our flags, and the scripted prompt would go to a real model.
+        if let Some(provider) = config
+            .managed
+            .config
+            .as_ref()
+            .and_then(|file| file.string(&["model_provider"]))
+        {
+            return Err(ScriptedError::ManagedProvider(provider.place));
+        }
         let scratch = ScratchHome::new(config, catalog, files).map_err(ScriptedError::Scratch)?;
         let state = path_value(scratch.home.path());
         let mut settings = toml! {
@@ -156,13 +178,35 @@ impl<'a> Rehearsal<'a> {
         spawns: &[SpawnRequest],
         cancel: &Cancel,
     ) -> Result<Vec<Attempt>, ScriptedError> {
-        let namespace = self
+        // Codex's limit on agents at a time is raised only where it would be our doing to reach it.
+        let are_many = spawns.windows(2).any(|pair| pair[0].tool == pair[1].tool);
+        let at_once = if are_many { spawns.len() } else { 0 };
+        self.session(
+            Spawns::new(spawns, &self.v2_namespace()),
+            at_once,
+            cancel,
+            Spawns::attempts,
+        )
+    }
+
+    fn v2_namespace(&self) -> String {
+        let renamed = self
             .config
             .string(&["features", "multi_agent_v2", "tool_namespace"]);
-        let namespace = namespace
-            .as_ref()
-            .map_or("collaboration", |name| &name.value);
-        let model = ScriptedModel::start(spawns, namespace).map_err(ScriptedError::Listen)?;
+        renamed.map_or_else(|| "collaboration".to_owned(), |name| name.value)
+    }
+
+    /// Runs Codex against `script`, with room for `at_once` children unless that is 0. `outcome`
+    /// gives `None` if Codex stopped too early.
+    fn session<S: Script, T>(
+        &self,
+        script: S,
+        at_once: usize,
+        cancel: &Cancel,
+        outcome: impl FnOnce(&S) -> Option<T>,
+    ) -> Result<T, ScriptedError> {
+        let script = Arc::new(script);
+        let model = ScriptedModel::start(script.clone()).map_err(ScriptedError::Listen)?;
         let url = model.url();
         let provider = toml! {
             name = PROVIDER
@@ -175,9 +219,8 @@ impl<'a> Rehearsal<'a> {
             ("model_provider".to_owned(), PROVIDER.into()),
             (format!("model_providers.{PROVIDER}"), provider.into()),
         ]);
-        // Codex's limit on agents at a time is raised only where it would be our doing to reach it.
-        if spawns.windows(2).any(|pair| pair[0].tool == pair[1].tool) {
-            let all_at_once = i64::try_from(spawns.len()).unwrap_or(i64::MAX);
+        if at_once > 0 {
+            let all_at_once = i64::try_from(at_once).unwrap_or(i64::MAX);
             session.insert(
                 "agents.max_concurrent_threads_per_session".into(),
                 all_at_once.into(),
@@ -197,9 +240,9 @@ impl<'a> Rehearsal<'a> {
         match finished.ending {
             Ending::Cancelled => Err(ScriptedError::Cancelled),
             Ending::TimedOut => Err(ScriptedError::TimedOut),
-            _ => model
-                .attempts()
-                .ok_or_else(|| ScriptedError::Stopped(complaint(&finished.stderr))),
+            _ => {
+                outcome(&script).ok_or_else(|| ScriptedError::Stopped(complaint(&finished.stderr)))
+            }
         }
     }
 
@@ -209,8 +252,9 @@ impl<'a> Rehearsal<'a> {
             command.env_remove(name);
         }
         command.envs(["NO_PROXY", "no_proxy"].map(|name| (name, "127.0.0.1")));
-        // Our hook would otherwise cache the scripted sessions beside the real ones.
-        command.env("SPAWNWISE_CACHE_DIR", self.scratch.home.state_folder());
+        // Our hook would otherwise store the scripted sessions beside the real ones.
+        let own_folder = self.scratch.home.state_folder();
+        command.envs(["SPAWNWISE_CACHE_DIR", "SPAWNWISE_DATA_DIR"].map(|name| (name, &own_folder)));
         command
     }
 

@@ -1,0 +1,90 @@
+//! Worktrees and nested repositories. Codex treats each as a project of its own, so a policy guards
+//! only those that have its files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Cause, Obstacle, Workspace};
+use crate::policy::Scope;
+use crate::sys::paths::real_path;
+use crate::sys::text;
+
+/// Nested repositories are looked for only near the root, so that a large tree costs little.
+const SEARCH_DEPTH: usize = 3;
+const SEARCH_ENTRIES: usize = 5000;
+
+impl Workspace {
+    /// Set if this checkout lacks the policy of its main checkout, or of a repository around it.
+    pub fn policy_elsewhere(&self) -> Option<Obstacle> {
+        let project = &self.config.project;
+        if Scope::Project.has_policy(&self.config) {
+            return None;
+        }
+        let users = real_path(&Scope::User.policy_path(&self.config));
+        let around = project.root.ancestors().skip(1);
+        let policy = (project.main_checkout.as_deref().into_iter().chain(around))
+            .map(Scope::project_policy)
+            .find(|policy| policy.is_file() && real_path(policy) != users)?;
+        // The user's own policy guards every repository. In a worktree it is still the wrong one.
+        if self.policy.is_some() && project.main_checkout.is_none() {
+            return None;
+        }
+        let advice = match project.main_checkout {
+            Some(_) => {
+                "commit `.codex/` and AGENTS.md in the main checkout, and bring that commit here"
+            }
+            None => {
+                "run `spawnwise setup` here, or `spawnwise setup --global` for every repository"
+            }
+        };
+        Some(Cause::PolicyElsewhere(policy).at(None, advice))
+    }
+
+    /// A sentence on the project's worktrees and nested repositories that lack its policy.
+    pub fn unguarded_checkouts(&self) -> Option<String> {
+        const NAMED: usize = 3;
+        let root = &self.config.project.root;
+        Scope::Project.has_policy(&self.config).then_some(())?;
+        let nested = nested_repositories(root).filter(|_| !Scope::User.has_policy(&self.config));
+        let mut bare: Vec<_> = worktrees(root).chain(nested).collect();
+        bare.retain(|checkout| checkout.is_dir() && !Scope::project_policy(checkout).exists());
+        bare.sort();
+        bare.dedup();
+        let names = bare
+            .iter()
+            .take(NAMED)
+            .map(|checkout| checkout.display().to_string());
+        let names = names.reduce(|list, name| format!("{list}, {name}"))?;
+        let more = (bare.len() > NAMED).then(|| format!(" and {} more", bare.len() - NAMED));
+        Some(format!(
+            "The policy does not apply in {names}{}: a worktree or nested repository needs its own copy of `.codex/` and AGENTS.md.",
+            more.unwrap_or_default()
+        ))
+    }
+}
+
+/// Git keeps the path of each worktree's `.git` file.
+fn worktrees(root: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(root.join(".git/worktrees"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries.filter_map(|entry| {
+        let pointer = text::read(&entry.path().join("gitdir")).ok()?;
+        Some(real_path(entry.path().join(pointer.trim()).parent()?))
+    })
+}
+
+fn nested_repositories(root: &Path) -> impl Iterator<Item = PathBuf> {
+    WalkDir::new(root)
+        .min_depth(1)
+        .max_depth(SEARCH_DEPTH)
+        .into_iter()
+        .filter_entry(|entry| entry.file_type().is_dir() && entry.file_name() != ".git")
+        .flatten()
+        .take(SEARCH_ENTRIES)
+        .map(walkdir::DirEntry::into_path)
+        .filter(|folder| folder.join(".git").exists())
+}

@@ -1,0 +1,137 @@
+//! Why a policy is not in force, and what to do about it. Codex itself reports none of these.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Serialize, Serializer};
+
+use crate::error::Hinted;
+use crate::policy::PolicyError;
+use crate::sys::text::{self, Place};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Obstacle {
+    pub cause: Cause,
+    pub place: Option<Place>,
+    /// The next step, as a sentence without a final stop.
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    #[error("The project is untrusted, so Codex loads nothing from its `.codex/`")]
+    ProjectUntrusted,
+    #[error("The hook is not installed")]
+    HookMissing,
+    #[error("Codex drops every hook of a file with a mistake: {0}")]
+    HooksUnreadable(String),
+    #[error("The hook is untrusted, so Codex skips it")]
+    HookUntrusted,
+    #[error("The hook has changed since it was trusted, so it is untrusted again")]
+    HookModified,
+    #[error("The hook is switched off")]
+    HookDisabled,
+    #[error("The managed configuration switches the hook off with `{0}`")]
+    Managed(&'static str),
+    #[error("The hook is registered for `{0}`, so it never fires before a spawn")]
+    WrongEvent(String),
+    #[error("The hook is `async`, so Codex does not wait for its answer")]
+    InBackground,
+    #[error("The hook's matcher never fires for `{0}`")]
+    MatcherMisses(&'static str),
+    #[error("The hook's command, `{0}`, is not on PATH")]
+    CommandMissing(String),
+    #[error(
+        "The hook's command, `{0}`, is not on the PATH of Codex's running daemon, so the terminal UI skips the hook"
+    )]
+    DaemonLacksCommand(String),
+    #[error("This checkout has no policy, so {} does not apply to its spawns", .0.display())]
+    PolicyElsewhere(PathBuf),
+    #[error("The policy has a mistake, so that part of it is not enforced: {0}")]
+    BrokenPolicy(String),
+    #[error("The preset `{0}` would override a route, so the hook refuses spawns on it")]
+    PresetWins(String),
+    #[error("Codex accepts the model `{0}` only from a preset, and no preset here gives it")]
+    PresetMissing(String),
+    #[error("The policy's mode is `{0}`, so the hook changes nothing")]
+    NotEnforced(&'static str),
+}
+
+impl Cause {
+    pub fn at(self, place: impl Into<Option<Place>>, advice: impl Into<String>) -> Obstacle {
+        Obstacle {
+            cause: self,
+            place: place.into(),
+            advice: advice.into(),
+        }
+    }
+
+    /// A stable name, for JSON.
+    fn code(&self) -> &'static str {
+        match self {
+            Self::ProjectUntrusted => "project-untrusted",
+            Self::HookMissing => "hook-missing",
+            Self::HooksUnreadable(_) => "hooks-unreadable",
+            Self::HookUntrusted => "hook-untrusted",
+            Self::HookModified => "hook-modified",
+            Self::HookDisabled => "hook-disabled",
+            Self::Managed(_) => "hook-managed",
+            Self::InBackground => "hook-async",
+            Self::WrongEvent(_) | Self::MatcherMisses(_) => "matcher-misses",
+            Self::CommandMissing(_) => "command-missing",
+            Self::DaemonLacksCommand(_) => "daemon-path",
+            Self::PolicyElsewhere(_) => "policy-elsewhere",
+            Self::BrokenPolicy(_) => "broken-policy",
+            Self::PresetWins(_) => "preset-wins",
+            Self::PresetMissing(_) => "preset-missing",
+            Self::NotEnforced(_) => "not-enforced",
+        }
+    }
+}
+
+impl From<&PolicyError> for Obstacle {
+    fn from(error: &PolicyError) -> Self {
+        let (place, cause) = match error {
+            PolicyError::Mistake { place, mistake } => (Some(place.clone()), mistake.to_string()),
+            PolicyError::Read(text::Error::Invalid { place, cause }) => {
+                (Some(place.clone()), cause.clone())
+            }
+            other => (None, other.to_string()),
+        };
+        Cause::BrokenPolicy(cause).at(place, error.hint().unwrap_or_default())
+    }
+}
+
+/// The cause and the advice, as two sentences.
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = self.place.as_ref().map(|place| format!(" ({place})"));
+        write!(
+            f,
+            "{}{}. To fix it, {}.",
+            self.cause,
+            place.unwrap_or_default(),
+            self.advice
+        )
+    }
+}
+
+impl Serialize for Obstacle {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            code: &'a str,
+            message: String,
+            help: &'a str,
+            #[serde(flatten)]
+            place: &'a Option<Place>,
+        }
+        Fields {
+            code: self.cause.code(),
+            message: self.cause.to_string(),
+            help: &self.advice,
+            place: &self.place,
+        }
+        .serialize(serializer)
+    }
+}

@@ -1,0 +1,212 @@
+//! When the hook ran, and since when each policy has been as it is.
+//!
+//! The hook appends to a journal, and whoever reads the journal copies it to the database, which
+//! keeps it for good. A fault in either costs only the records.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+
+use foldhash::HashSet;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use super::hook::Journal;
+use crate::agents::codex::{Home, log};
+use crate::model::decision::{HookCall, PolicySighting};
+use crate::policy::{Mode, Policy, PolicyFile};
+use crate::store::{Store, StoreError};
+
+const JOURNAL: Journal = Journal {
+    name: "hook-calls-v1",
+    rotate_at_bytes: 1 << 20,
+};
+const STORE_PATIENCE: Duration = Duration::from_millis(500);
+/// How far back spawns without the hook are looked for.
+const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    call: HookCall,
+    policy: Vec<PolicySighting>,
+}
+
+/// The records of one Codex home.
+#[derive(Debug)]
+pub struct Records {
+    home: Home,
+    data_folder: Option<PathBuf>,
+    calls: Vec<HookCall>,
+    sightings: Mutex<Vec<PolicySighting>>,
+    unhooked: OnceLock<Vec<(Timestamp, PathBuf)>>,
+}
+
+/// Children that ran although the hook was never asked about their sessions.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error(
+    "{children} {} ran without the hook, the latest at {}",
+    if *children == 1 { "subagent" } else { "subagents" },
+    latest.strftime("%F %R UTC")
+)]
+pub struct MissedSpawns {
+    children: usize,
+    pub latest: Timestamp,
+}
+
+impl MissedSpawns {
+    pub const ADVICE: &str = "restart Codex from a terminal that finds `spawnwise`, after `codex app-server daemon stop`; \
+        for the desktop app or an editor, link `spawnwise` into a folder on its PATH";
+}
+
+pub(super) fn record(home: &Home, call: HookCall, policy: Option<&Policy>) {
+    let files = policy.map(Policy::sources).unwrap_or_default();
+    let policy = files.iter().filter_map(sighting).collect();
+    // The spawn matters more than its record.
+    let _ = JOURNAL.append(home, &Entry { call, policy });
+}
+
+impl Records {
+    pub fn load(home: &Home, data_folder: Option<&Path>) -> Self {
+        let (mut calls, mut sightings) = (Vec::new(), Vec::new());
+        for Entry { call, policy } in JOURNAL.read(home) {
+            calls.push(call);
+            for sighting in policy {
+                if !sightings.contains(&sighting) {
+                    sightings.push(sighting);
+                }
+            }
+        }
+        let exchange = |folder| -> Result<_, StoreError> {
+            let mut store = Store::open(folder, STORE_PATIENCE)?;
+            let stored = (store.hook_calls(home.path())?, store.policy_sightings()?);
+            let known: HashSet<_> = stored
+                .0
+                .iter()
+                .map(|call| (&call.session, &call.call))
+                .collect();
+            if calls
+                .iter()
+                .any(|call| !known.contains(&(&call.session, &call.call)))
+            {
+                // A busy database gets them from the next reader.
+                let _ = store
+                    .add_policy_sightings(&sightings)
+                    .and_then(|()| store.add_hook_calls(home.path(), &calls));
+            }
+            drop(known);
+            Ok(stored)
+        };
+        if let Some(Ok(stored)) = data_folder.map(exchange) {
+            calls.extend(stored.0);
+            sightings.extend(stored.1);
+        }
+        Self {
+            home: home.clone(),
+            data_folder: data_folder.map(Path::to_owned),
+            calls,
+            sightings: Mutex::new(sightings),
+            unhooked: OnceLock::new(),
+        }
+    }
+
+    /// When the content of the policy last changed. What ran earlier ran under another, or none.
+    pub fn policy_since(&self, policy: &Policy) -> Option<Timestamp> {
+        let mut seen = self
+            .sightings
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut now: Vec<_> = policy.sources().iter().filter_map(sighting).collect();
+        let since = now.iter().map(|file| file.unchanged_since(&seen)).max();
+        now.retain(|file| !seen.contains(file));
+        if let Some(folder) = self.data_folder.as_ref().filter(|_| !now.is_empty()) {
+            // Without this record, the file's modification time stands in for it.
+            let _ = Store::open(folder, STORE_PATIENCE)
+                .and_then(|mut store| store.add_policy_sightings(&now));
+        }
+        seen.extend(now);
+        since
+    }
+
+    /// The recent children in this project since the hook last ran in it, or was installed.
+    pub fn missed_spawns(&self, workspace: &Workspace, now: Timestamp) -> Option<MissedSpawns> {
+        let policy = workspace
+            .enforced_policy()
+            .filter(|policy| policy.enforce.mode != Mode::Off)?;
+        let installed = workspace
+            .our_hooks()
+            .filter_map(|hook| modified(&hook.place.file))
+            .min()?;
+        let root = &workspace.config.project.root;
+        let here = self
+            .calls
+            .iter()
+            .filter(|call| call.folder.starts_with(root));
+        let since = here
+            .map(|call| call.at)
+            .chain(self.policy_since(policy))
+            .fold(installed, Timestamp::max);
+        let unhooked = self
+            .unhooked
+            .get_or_init(|| self.unhooked_children(now))
+            .iter();
+        let missed: Vec<_> = unhooked
+            .filter(|(born, folder)| *born > since && folder.starts_with(root))
+            .collect();
+        Some(MissedSpawns {
+            children: missed.len(),
+            latest: missed.iter().map(|(born, _)| *born).max()?,
+        })
+    }
+
+    /// The time and folder of each recent child whose session has no record.
+    fn unhooked_children(&self, now: Timestamp) -> Vec<(Timestamp, PathBuf)> {
+        // The hook of the first release kept no records, so their absence means nothing until then.
+        let first_record = self.calls.iter().map(|call| call.at).min();
+        let recording = first_record.into_iter().chain(program_installed()).min();
+        let since = recording.max(now.checked_sub(RECENT).ok());
+        let hooked: HashSet<&str> = self
+            .calls
+            .iter()
+            .map(|call| call.session.as_str())
+            .collect();
+        let child = |file: log::LogFile| {
+            let born = i64::try_from(log::birth(file.named_thread()?)?).ok()?;
+            let born = Timestamp::from_millisecond(born)
+                .ok()
+                .filter(|born| Some(*born) > since)?;
+            let header = log::header(&file.path).filter(|header| header.depth > 0)?;
+            let is_hooked = hooked.contains(header.session.as_deref()?);
+            (!is_hooked).then_some((born, header.folder?.into()))
+        };
+        log::list(&self.home)
+            .0
+            .into_iter()
+            .filter_map(child)
+            .collect()
+    }
+}
+
+fn sighting(file: &PolicyFile) -> Option<PolicySighting> {
+    Some(PolicySighting {
+        path: file.path.clone(),
+        digest: file.digest(),
+        modified: modified(&file.path)?,
+    })
+}
+
+fn modified(path: &Path) -> Option<Timestamp> {
+    fs::metadata(path).ok()?.modified().ok()?.try_into().ok()
+}
+
+/// An archive keeps the time of the build as the modification time, so creation counts too.
+fn program_installed() -> Option<Timestamp> {
+    let file = fs::metadata(std::env::current_exe().ok()?).ok()?;
+    file.created()
+        .ok()
+        .max(file.modified().ok())?
+        .try_into()
+        .ok()
+}

@@ -1,0 +1,240 @@
+//! The one answer to "does Codex run our hook here?".
+
+use std::ffi::OsStr;
+
+use super::{Cause, Obstacle, Workspace, is_rendered_hook};
+use crate::agents::codex::app_server;
+use crate::agents::codex::config::{self, Trust};
+use crate::agents::codex::hooks::{Hook, HookStatus, Hooks, PRE_TOOL_USE};
+use crate::model::SpawnTool;
+use crate::policy::{Mode, Scope};
+use crate::sys::paths;
+use crate::sys::shell::{Missing, Shell};
+use crate::sys::text;
+
+#[derive(Debug)]
+pub enum HookState<'a> {
+    Runs(&'a Hook),
+    /// What keeps it from running; never empty.
+    Blocked(Vec<Obstacle>),
+}
+
+impl HookState<'_> {
+    pub fn into_obstacles(self) -> Vec<Obstacle> {
+        match self {
+            Self::Runs(_) => Vec::new(),
+            Self::Blocked(obstacles) => obstacles,
+        }
+    }
+}
+
+impl Workspace {
+    /// Read on first use, because the hook itself has no need of them.
+    pub fn hooks(&self) -> &Hooks {
+        self.hooks.get_or_init(|| Hooks::load(&self.config))
+    }
+
+    pub fn our_hooks(&self) -> impl DoubleEndedIterator<Item = &Hook> {
+        self.hooks()
+            .entries
+            .iter()
+            .filter(|hook| hook.is_spawnwise())
+    }
+
+    /// The hooks of other programs that Codex would run on a spawn.
+    pub fn other_hooks(&self, tool: SpawnTool) -> impl Iterator<Item = &Hook> {
+        self.hooks().entries.iter().filter(move |hook| {
+            !hook.is_spawnwise()
+                && hook.status == HookStatus::Trusted
+                && hook.fires_for(tool.hook_name())
+        })
+    }
+
+    /// Whether Codex runs our hook before a spawn through `tool`.
+    pub fn hook_state(&self, tool: SpawnTool) -> HookState<'_> {
+        self.state_for(tool.hook_name())
+    }
+
+    /// One entry that runs is enough. Otherwise the nearest to running is the one to repair.
+    fn state_for(&self, tool_name: &'static str) -> HookState<'_> {
+        let each = self
+            .our_hooks()
+            .rev()
+            .map(|hook| (hook, self.obstacles_of(hook, tool_name)));
+        match each
+            .min_by_key(|(hook, obstacles)| (obstacles.len(), hook.status == HookStatus::Disabled))
+        {
+            Some((hook, obstacles)) if obstacles.is_empty() => HookState::Runs(hook),
+            Some((_, obstacles)) => HookState::Blocked(obstacles),
+            None => HookState::Blocked(
+                self.managed_ban(false)
+                    .into_iter()
+                    .chain([self.missing_hook()])
+                    .collect(),
+            ),
+        }
+    }
+
+    /// What keeps `min_wait_seconds` from taking effect although the hook sees spawns.
+    pub fn wait_obstacles(&self, tool: SpawnTool) -> Vec<Obstacle> {
+        let is_set = self
+            .enforced_policy()
+            .is_some_and(|policy| policy.context.min_wait_seconds.is_some());
+        match self.hook_state(tool) {
+            HookState::Runs(_) if is_set => self.state_for(tool.wait_hook_name()).into_obstacles(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// What keeps a hook that runs from enforcing the policy that the user expects.
+    pub fn policy_obstacles(&self) -> Vec<Obstacle> {
+        let not_enforced = self.enforced_policy().and_then(|policy| {
+            let mode = match policy.enforce.mode {
+                Mode::Off => "off",
+                Mode::Warn => "warn",
+                Mode::Rewrite | Mode::Deny => return None,
+            };
+            let advice = "set `mode = \"rewrite\"` under `[enforce]`";
+            Some(Cause::NotEnforced(mode).at(policy.place(&["enforce", "mode"]), advice))
+        });
+        not_enforced
+            .into_iter()
+            .chain(self.policy_elsewhere())
+            .collect()
+    }
+
+    /// Set if the project has settings of its own that Codex leaves out.
+    pub fn untrusted_project(&self) -> Option<Obstacle> {
+        let left_out = self.config.layers.iter().any(|layer| !layer.loaded);
+        (left_out && self.config.trust != Trust::Trusted).then(|| self.project_untrusted())
+    }
+
+    /// Says so if the hook ignores routes because Codex does not trust the project.
+    pub fn ignored_routes(&self) -> Option<&'static str> {
+        let (declared, enforced) = self.policy.as_ref().zip(self.restricted.as_ref())?;
+        (declared.routes != enforced.routes || declared.fallback() != enforced.fallback()).then_some(
+            "Codex does not trust this project, so its policy can only tighten your own, and the hook uses your routes.",
+        )
+    }
+
+    /// What a hook's command needs and does not find, under the `PATH` of this process.
+    pub fn missing_for(&self, hook: &Hook) -> Option<Missing> {
+        self.missing_under(hook, paths::search_path().as_deref())
+    }
+
+    fn missing_under(&self, hook: &Hook, search_path: Option<&OsStr>) -> Option<Missing> {
+        let home = std::env::home_dir();
+        let shell = Shell {
+            cwd: &self.config.project.cwd,
+            search_path,
+            home: home.as_deref(),
+        };
+        shell.missing(&hook.command)
+    }
+
+    fn obstacles_of(&self, hook: &Hook, tool_name: &'static str) -> Vec<Obstacle> {
+        let at = |cause: Cause, advice: &str| cause.at(hook.place.clone(), advice);
+        let install = self.install_advice(match hook.scope {
+            config::Scope::Project => Scope::Project,
+            _ => Scope::User,
+        });
+        let (trust, repair) = if is_rendered_hook(hook) {
+            (
+                format!("{install}, or trust it under `/hooks` in Codex"),
+                install,
+            )
+        } else {
+            let replace = format!("delete it and {install}");
+            (
+                format!("trust it with `/hooks` in Codex, or {replace}"),
+                replace,
+            )
+        };
+
+        let mut obstacles = Vec::new();
+        let ban = self.managed_ban(hook.scope == config::Scope::System);
+        match hook.status {
+            HookStatus::Trusted => {}
+            HookStatus::NotLoaded => {
+                obstacles.push(self.project_untrusted());
+                obstacles.extend((!hook.is_approved).then(|| at(Cause::HookUntrusted, &trust)));
+            }
+            HookStatus::Untrusted => obstacles.push(at(Cause::HookUntrusted, &trust)),
+            HookStatus::Modified => obstacles.push(at(Cause::HookModified, &trust)),
+            HookStatus::Disabled if ban.is_some() => {}
+            HookStatus::Disabled => {
+                let all_off = self.config.feature("hooks").filter(|hooks| !hooks.value);
+                obstacles.push(match all_off {
+                    Some(switch) => {
+                        Cause::HookDisabled.at(switch.place, "remove `features.hooks = false`")
+                    }
+                    None => at(Cause::HookDisabled, "switch it on with `/hooks` in Codex"),
+                });
+            }
+        }
+        obstacles.extend(ban);
+        if hook.event != PRE_TOOL_USE {
+            obstacles.push(at(Cause::WrongEvent(hook.event.clone()), &repair));
+        } else if !hook.fires_for(tool_name) {
+            obstacles.push(at(Cause::MatcherMisses(tool_name), &repair));
+        }
+        obstacles.extend(hook.in_background.then(|| at(Cause::InBackground, &repair)));
+
+        let for_daemon = || {
+            let path = app_server::daemon_search_path(&self.config.home)?;
+            self.missing_under(hook, Some(&path))
+        };
+        if let Some(Missing::Program(name) | Missing::Script(name)) = self.missing_for(hook) {
+            let advice = "add its folder to the PATH that Codex starts with";
+            obstacles.push(at(Cause::CommandMissing(name), advice));
+        } else if let Some(Missing::Program(name)) = for_daemon() {
+            let advice = "close Codex and run `codex app-server daemon stop`; the next start takes this terminal's PATH";
+            obstacles.push(at(Cause::DaemonLacksCommand(name), advice));
+        }
+        obstacles
+    }
+
+    fn missing_hook(&self) -> Obstacle {
+        let install = self.install_advice(Scope::nearest(&self.config));
+        let unreadable = self
+            .hooks()
+            .unreadable
+            .iter()
+            .find_map(|error| match error {
+                text::Error::Invalid { place, cause } => Some(
+                    Cause::HooksUnreadable(cause.clone())
+                        .at(place.clone(), format!("correct that file, then {install}")),
+                ),
+                _ => None,
+            });
+        unreadable.unwrap_or_else(|| Cause::HookMissing.at(None, install))
+    }
+
+    fn managed_ban(&self, is_administrators: bool) -> Option<Obstacle> {
+        let ban = self.config.managed.hook_ban(is_administrators)?;
+        let advice =
+            "ask your administrator to allow hooks, or to add `spawnwise hook` as a managed hook";
+        Some(Cause::Managed(ban.value).at(ban.place, advice))
+    }
+
+    fn project_untrusted(&self) -> Obstacle {
+        let root = self.config.project.root.display();
+        Cause::ProjectUntrusted.at(
+            None,
+            format!("start `codex` in {root} and trust the folder"),
+        )
+    }
+
+    /// A worktree takes its hooks from the main checkout.
+    fn install_advice(&self, scope: Scope) -> String {
+        let main = self.config.project.main_checkout.as_ref();
+        let place = main
+            .filter(|_| scope == Scope::Project)
+            .map(|main| format!(" in the main checkout, {}", main.display()));
+        format!(
+            "run `spawnwise apply{} --trust-hook`{}",
+            scope.flag(),
+            place.unwrap_or_default()
+        )
+    }
+}
