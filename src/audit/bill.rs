@@ -6,7 +6,7 @@
 
 use foldhash::HashMap;
 
-use crate::catalog::prices::{LONG_CONTEXT_TOKENS, Price};
+use crate::catalog::prices::Price;
 use crate::catalog::{PriceList, Tier, Tokens, Usd};
 use crate::model::Thread;
 
@@ -64,7 +64,7 @@ impl<'a> Bill<'a> {
             let Some(price) = self.prices.price(request.model(), request.price_day()) else {
                 continue;
             };
-            let is_long = request.tokens.input > LONG_CONTEXT_TOKENS;
+            let is_long = price.is_long(request.tokens.input);
             let mut whole = Charge {
                 tokens: request.tokens,
                 tier: request.tier(),
@@ -147,7 +147,7 @@ mod tests {
             let prices = PriceList::built_in();
             let price = prices.price("gpt-6.1-sol", jiff::civil::date(2026, 12, 25)).unwrap();
             let tokens = Tokens { input, cached, cache_write, output: 700, reasoning: 0 };
-            let mut charge = Charge { tokens, tier: Tier::Fast, is_long: input > LONG_CONTEXT_TOKENS };
+            let mut charge = Charge { tokens, tier: Tier::Fast, is_long: price.is_long(input) };
             let claims = reliefs.into_iter().chain([Relief::NotMade]).map(|relief| charge.relieve(relief, price));
             prop_assert_eq!(claims.sum::<Usd>(), price.cost(tokens, Tier::Fast));
         }

@@ -12,7 +12,6 @@ use super::setup::Setups;
 use super::{Rule, rules};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
-use crate::model::History;
 use crate::sys::text::Place;
 
 #[derive(Debug, Serialize)]
@@ -46,17 +45,18 @@ pub struct RuleTotal {
 /// With `only`, the other rules still claim their share, so a finding costs the same either way.
 pub(super) fn find(
     selection: Selection<'_>,
-    setups: &Setups,
+    setups: &Setups<'_>,
     prices: &PriceList,
+    typical_opening: u64,
     only: Option<Rule>,
 ) -> Vec<Finding> {
-    let typical_opening = typical_opening(selection);
     let mut findings = Vec::new();
     for thread in selection.threads() {
+        let setup = setups.of(selection.ledger.root(thread));
         let case = Case {
             selection,
             thread,
-            setup: setups.of(selection, thread),
+            setup: &setup,
             prices,
             typical_opening,
         };
@@ -91,19 +91,6 @@ pub(super) fn find(
     }
     findings.retain(|finding| only.is_none_or(|only| only == finding.rule));
     findings
-}
-
-/// The median first input of the threads that began without history.
-fn typical_opening(selection: Selection<'_>) -> u64 {
-    let unforked = selection
-        .ledger
-        .threads()
-        .filter(|thread| thread.history == History::None);
-    let mut openings: Vec<u64> = unforked
-        .filter_map(|thread| Some(thread.requests.first()?.tokens.input))
-        .collect();
-    openings.sort_unstable();
-    openings.get(openings.len() / 2).copied().unwrap_or(0)
 }
 
 pub(super) fn rank(findings: Vec<Finding>) -> (Vec<RuleTotal>, Vec<Finding>) {

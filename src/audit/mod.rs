@@ -17,6 +17,7 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use findings::{Finding, RuleTotal};
+use overview::Totals;
 pub use overview::{Overview, QuotaReading, QuotaWindow, SessionTotal};
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
 pub use rule::Rule;
@@ -25,8 +26,8 @@ use setup::Setups;
 
 use crate::agents::codex::Home;
 use crate::catalog::{PriceList, Usd};
-use crate::ledger::Selection;
-use crate::model::Notice;
+use crate::ledger::{Coverage, Filter, Selection, View};
+use crate::store::StoreError;
 
 #[derive(Debug, Serialize)]
 pub struct Audit {
@@ -36,11 +37,12 @@ pub struct Audit {
     pub on_routes: Option<Routed>,
     /// The rule that the findings are limited to.
     pub rule: Option<Rule>,
-    /// One for each rule that has findings, dearest first.
+    /// One for each rule that has findings, most expensive first.
     pub rules: Vec<RuleTotal>,
-    /// In the order of `rules`, and dearest first within a rule.
+    /// In the order of `rules`, and most expensive first within a rule.
     pub findings: Vec<Finding>,
-    pub warnings: Vec<Notice>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 /// What an audit needs besides the logs.
@@ -48,29 +50,61 @@ pub struct Audit {
 pub struct Surroundings<'a> {
     pub prices: &'a PriceList,
     pub homes: &'a [Home],
+    /// Where the hook keeps its record.
+    pub data_folder: Option<&'a Path>,
     /// Where the user is. Its policy stands in for that of a project that has none.
     pub folder: &'a Path,
 }
 
+/// What has been made of some sessions.
+#[derive(Default)]
+struct Part {
+    totals: Totals,
+    routed: Option<Routed>,
+    findings: Vec<Finding>,
+}
+
+impl Part {
+    fn merge(&mut self, other: Self) {
+        self.totals.merge(other.totals);
+        self.routed = self
+            .routed
+            .take()
+            .into_iter()
+            .chain(other.routed)
+            .reduce(Routed::plus);
+        self.findings.extend(other.findings);
+    }
+}
+
 impl Audit {
+    /// Reads a few sessions at a time, so memory grows only with what the audit reports.
     pub fn new(
-        selection: Selection<'_>,
+        view: &View<'_>,
+        filter: &Filter,
         surroundings: Surroundings<'_>,
         only: Option<Rule>,
-    ) -> Self {
-        let setups = Setups::load(selection, surroundings);
-        let findings = findings::find(selection, &setups, surroundings.prices, only);
-        let (rules, findings) = findings::rank(findings);
-        let mut warnings = selection.warnings(selection.threads(), surroundings.prices);
-        warnings.extend(setups.warnings.iter().cloned());
-        Self {
-            overview: Overview::new(selection),
-            on_routes: Routed::new(selection, &setups, surroundings.prices),
+    ) -> Result<Self, StoreError> {
+        let (setups, prices) = (Setups::new(surroundings), surroundings.prices);
+        let typical_opening = view.typical_opening()?;
+        let analyse = |selection: Selection<'_>| Part {
+            totals: Totals::of(selection),
+            routed: Routed::new(selection, &setups, prices),
+            findings: findings::find(selection, &setups, prices, typical_opening, only),
+        };
+        let (all, mut coverage) = view.fold(filter, analyse, Part::merge)?;
+        let (rules, findings) = findings::rank(all.findings);
+        coverage
+            .warnings
+            .extend(setups.warnings(|at| filter.period().contains(at)));
+        Ok(Self {
+            overview: all.totals.overview(filter.zone.clone()),
+            on_routes: all.routed,
             rule: only,
             rules,
             findings,
-            warnings,
-        }
+            coverage,
+        })
     }
 
     /// The dollars of all findings, each counted once.

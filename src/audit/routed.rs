@@ -1,5 +1,7 @@
 //! What the children's tokens would have cost on a policy's routes.
 
+use std::sync::LazyLock;
+
 use serde::Serialize;
 
 use super::setup::Setups;
@@ -8,8 +10,10 @@ use crate::ledger::Selection;
 use crate::model::SpawnRequest;
 use crate::policy::{Policy, Standing};
 
-/// A cheap model takes up to this many times the turns of a dear one.
+/// A cheap model takes up to this many times the turns of an expensive one.
 pub const CHEAP_MODEL_TURNS: u64 = 3;
+
+static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::built_in);
 
 #[derive(Debug, Default, Serialize)]
 pub struct Routed {
@@ -26,9 +30,19 @@ pub struct Routed {
 }
 
 impl Routed {
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            default_routes: self.default_routes && other.default_routes,
+            actual_usd: self.actual_usd + other.actual_usd,
+            low_usd: self.low_usd + other.low_usd,
+            high_usd: self.high_usd + other.high_usd,
+            unpriced_requests: self.unpriced_requests + other.unpriced_requests,
+        }
+    }
+
     pub(super) fn new(
         selection: Selection<'_>,
-        setups: &Setups,
+        setups: &Setups<'_>,
         prices: &PriceList,
     ) -> Option<Self> {
         let mut children = selection
@@ -36,13 +50,13 @@ impl Routed {
             .filter(|thread| thread.is_spawned)
             .peekable();
         children.peek()?;
-        let (defaults, bare_spawn) = (Policy::built_in(), SpawnRequest::default());
+        let (defaults, bare_spawn) = (&*DEFAULT_POLICY, SpawnRequest::default());
         let mut routed = Self {
             default_routes: true,
             ..Self::default()
         };
         for child in children {
-            let setup = setups.of(selection, child);
+            let setup = setups.of(selection.ledger.root(child));
             let policy = setup.policy.as_ref().or(setups.here.policy.as_ref());
             routed.default_routes &= policy.is_none();
             let asked = child
@@ -50,7 +64,7 @@ impl Routed {
                 .as_ref()
                 .map_or(&bare_spawn, |spawn| &spawn.request);
             let model = setup
-                .decide(policy.unwrap_or(&defaults), asked, Standing::default())
+                .decide(policy.unwrap_or(defaults), asked, Standing::default())
                 .model;
             for request in selection.requests_of(child) {
                 let standard = |model| {

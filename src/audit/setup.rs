@@ -4,7 +4,8 @@
 //! say whether a difference was meant.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
@@ -14,18 +15,19 @@ use crate::agents::codex::config::{Config, Located};
 use crate::agents::codex::presets::{BUILT_IN, Presets};
 use crate::catalog::models::Models;
 use crate::check;
-use crate::ledger::{Ledger, Selection};
+use crate::ledger::Ledger;
 use crate::model::{Conditions, Notice, SpawnRequest, Thread};
 use crate::policy::{self, Decision, Mode, Policy, Reason, Standing, Verdict};
 use crate::sys::text::Place;
 use crate::workspace::warnings::{self, HookWarning};
 
-pub(super) struct Setups {
-    by_project: BTreeMap<(PathBuf, String), Setup>,
-    homes: Vec<Home>,
+/// Loads each project's setup when a session first needs it.
+pub(super) struct Setups<'a> {
+    homes: &'a [Home],
+    by_project: Mutex<BTreeMap<(&'a Path, String), Arc<Setup>>>,
     /// That of the folder in which the user is.
     pub here: Setup,
-    pub warnings: Vec<Notice>,
+    warnings: Mutex<Vec<Notice>>,
 }
 
 /// What Codex loads in one folder.
@@ -45,53 +47,65 @@ pub(super) struct Chosen {
     pub effort: bool,
 }
 
-impl Setups {
-    pub fn load(
-        selection: Selection<'_>,
-        Surroundings { homes, folder, .. }: Surroundings<'_>,
-    ) -> Self {
+impl<'a> Setups<'a> {
+    pub fn new(Surroundings { homes, folder, .. }: Surroundings<'a>) -> Self {
         let mut warnings = Vec::new();
         let here = homes
             .first()
-            .map(|home| Setup::load(home, folder, &mut warnings))
-            .unwrap_or_default();
-        let mut by_project = BTreeMap::new();
-        for thread in selection.threads() {
-            let Some(home) = Home::of_log(&thread.log, homes) else {
-                continue;
-            };
-            let project = selection.project(thread);
-            let load = || Setup::load(home, Path::new(project), &mut warnings);
-            by_project
-                .entry((home.path().to_owned(), project.to_owned()))
-                .or_insert_with(load);
-        }
-        warnings.extend(homes.iter().flat_map(|home| hook_warnings(selection, home)));
-        warnings.sort();
-        warnings.dedup();
+            .map(|home| Setup::load(home, folder, &mut warnings));
         Self {
-            by_project,
-            homes: homes.to_vec(),
-            here,
-            warnings,
+            homes,
+            by_project: Mutex::default(),
+            here: here.unwrap_or_default(),
+            warnings: Mutex::new(warnings),
         }
     }
 
-    pub fn of(&self, selection: Selection<'_>, thread: &Thread) -> &Setup {
-        let key = |home: &Home| (home.path().to_owned(), selection.project(thread).to_owned());
-        Home::of_log(&thread.log, &self.homes)
-            .and_then(|home| self.by_project.get(&key(home)))
-            .unwrap_or(&self.here)
+    /// An imported session ran under another machine's files, of which we know nothing.
+    pub fn of(&self, root: &Thread) -> Arc<Setup> {
+        let Some(home) = Home::of_log(&root.log, self.homes).filter(|_| !root.is_imported()) else {
+            return Arc::default();
+        };
+        let load = || {
+            Arc::new(Setup::load(
+                home,
+                Path::new(&root.folder),
+                &mut locked(&self.warnings),
+            ))
+        };
+        let mut by_project = locked(&self.by_project);
+        Arc::clone(
+            by_project
+                .entry((home.path(), root.folder.clone()))
+                .or_insert_with(load),
+        )
+    }
+
+    /// The files that could not be loaded, and the hook's warnings at times that `covers` accepts.
+    pub fn warnings(&self, covers: impl Fn(Timestamp) -> bool) -> Vec<Notice> {
+        let mut warnings = locked(&self.warnings).clone();
+        warnings.extend(
+            self.homes
+                .iter()
+                .flat_map(|home| hook_warnings(&covers, home)),
+        );
+        warnings.sort();
+        warnings.dedup();
+        warnings
     }
 }
 
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// What the hook let through and could not say at the time. A change to the policy clears them.
-fn hook_warnings(selection: Selection<'_>, home: &Home) -> Vec<Notice> {
+fn hook_warnings(covers: impl Fn(Timestamp) -> bool, home: &Home) -> Vec<Notice> {
     let mut policy_since = BTreeMap::new();
     let is_current = |warning: &HookWarning| {
         let folder = warning.project.as_deref().unwrap_or(home.path());
         let load = || Setup::load(home, folder, &mut Vec::new()).policy_since;
-        selection.covers(warning.at)
+        covers(warning.at)
             && *policy_since.entry(folder.to_owned()).or_insert_with(load) <= Some(warning.at)
     };
     let notice = |warning: HookWarning| Notice {

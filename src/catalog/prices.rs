@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -11,10 +12,8 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::{Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 
-/// A request with more input tokens than this pays the long-context rates for all of its tokens.
+/// Superseded by [`Price::surcharge`].
 pub const LONG_CONTEXT_TOKENS: u64 = 272_000;
-const LONG_CONTEXT_INPUT: Factor = Factor::percent(200);
-const LONG_CONTEXT_OUTPUT: Factor = Factor::percent(150);
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -67,28 +66,87 @@ pub struct Price {
     pub output: Usd,
     #[serde(default)]
     pub long_context: bool,
+    /// For a model whose long-context surcharge is not the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_context_rates: Option<Surcharge>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tiers: BTreeMap<Tier, Factor>,
+}
+
+/// What a request pays for all of its tokens once its input passes a threshold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Surcharge {
+    /// The most input tokens that still pay the ordinary rates.
+    pub above: u64,
+    pub input: Factor,
+    pub output: Factor,
+}
+
+impl Surcharge {
+    /// What `long_context = true` stands for.
+    pub fn usual() -> Self {
+        static USUAL: LazyLock<Surcharge> = LazyLock::new(|| {
+            toml::from_str(include_str!("../../data/long-context.toml"))
+                .expect("a test parses this file")
+        });
+        *USUAL
+    }
+}
+
+/// What one token of each kind costs.
+#[derive(Clone, Copy, Debug)]
+pub struct TokenRates {
+    pub input: Usd,
+    pub cached: Usd,
+    pub cache_write: Usd,
+    pub output: Usd,
+}
+
+impl TokenRates {
+    pub fn cost(&self, tokens: Tokens) -> Usd {
+        self.input * tokens.plain_input()
+            + self.cached * tokens.cached
+            + self.cache_write * tokens.cache_write
+            + self.output * tokens.output
+    }
 }
 
 impl Price {
     /// The cost of one request. Summed tokens would pass the long-context limit when no request did.
     pub fn cost(&self, tokens: Tokens, tier: Tier) -> Usd {
-        self.cost_of_part(tokens, tier, tokens.input > LONG_CONTEXT_TOKENS)
+        self.cost_of_part(tokens, tier, self.is_long(tokens.input))
     }
 
     /// The cost of some of a request's tokens, given whether the whole request was `long`.
     pub fn cost_of_part(&self, tokens: Tokens, tier: Tier, long: bool) -> Usd {
-        let input = (self.input * tokens.plain_input())
-            + self.cached.unwrap_or(self.input) * tokens.cached
-            + self.cache_write.unwrap_or(self.input) * tokens.cache_write;
-        let output = self.output * tokens.output;
-        let million_requests = if long && self.long_context {
-            input * LONG_CONTEXT_INPUT + output * LONG_CONTEXT_OUTPUT
-        } else {
-            input + output
+        self.token_rates(tier, long).cost(tokens)
+    }
+
+    pub fn surcharge(&self) -> Option<Surcharge> {
+        self.long_context_rates
+            .or_else(|| self.long_context.then(Surcharge::usual))
+    }
+
+    /// Whether a request with so many `input` tokens pays the surcharge.
+    pub fn is_long(&self, input: u64) -> bool {
+        self.surcharge()
+            .is_some_and(|surcharge| input > surcharge.above)
+    }
+
+    pub fn token_rates(&self, tier: Tier, long: bool) -> TokenRates {
+        let (input, output) = match self.surcharge().filter(|_| long) {
+            Some(surcharge) => (surcharge.input, surcharge.output),
+            None => (Factor::ONE, Factor::ONE),
         };
-        million_requests.per_million(1) * self.factor(tier).unwrap_or(Factor::ONE)
+        let tier = self.factor(tier).unwrap_or(Factor::ONE);
+        let rate = |price: Usd, surcharge: Factor| (price * surcharge * tier).per_million(1);
+        TokenRates {
+            input: rate(self.input, input),
+            cached: rate(self.cached.unwrap_or(self.input), input),
+            cache_write: rate(self.cache_write.unwrap_or(self.input), input),
+            output: rate(self.output, output),
+        }
     }
 
     /// The multiplier of `tier`, if one is listed.
@@ -150,13 +208,29 @@ impl PriceFile {
 
     /// This file's latest price for `model` that had begun by `day`.
     fn price(&self, model: &str, day: Date) -> Option<&Price> {
-        self.prices
-            .iter()
-            .filter(|price| {
-                price.from <= Some(day) && price.models.iter().any(|name| name == model)
-            })
-            .max_by_key(|price| price.from)
+        let lists = |price: &&Price| price.models.iter().any(|name| is_same_name(name, model));
+        let begun = self.prices.iter().filter(|price| price.from <= Some(day));
+        begun
+            .filter(lists)
+            .max_by_key(|price| (price.from, price.models.iter().any(|name| name == model)))
     }
+
+    fn alias(&self, model: &str) -> Option<&str> {
+        let loosely = || {
+            Some(
+                self.aliases
+                    .iter()
+                    .find(|(name, _)| is_same_name(name, model))?
+                    .1,
+            )
+        };
+        self.aliases.get(model).or_else(loosely).map(String::as_str)
+    }
+}
+
+/// People write a model's name as its maker's pages do, and copy a space along with it.
+fn is_same_name(left: &str, right: &str) -> bool {
+    left.trim().eq_ignore_ascii_case(right.trim())
 }
 
 /// Every price that we know. It can be stored, to freeze the prices of an experiment.
@@ -173,6 +247,8 @@ pub struct PriceList {
 pub struct Quote<'a> {
     pub price: &'a Price,
     pub file: &'a PriceFile,
+    /// The model whose price we assume for the one that was asked about.
+    pub assumed_from: Option<&'a str>,
 }
 
 impl PriceList {
@@ -196,15 +272,41 @@ impl PriceList {
         self.quote(model, day).map(|quote| quote.price)
     }
 
-    /// Names match exactly, apart from a date suffix: specialist models share a prefix with
-    /// general ones and cost more.
+    /// Whole names match, apart from a date behind and a gateway's name in front: specialist models
+    /// share a prefix with general ones and cost more.
     pub fn quote(&self, model: &str, day: Date) -> Option<Quote<'_>> {
-        [model, undated(model)].into_iter().find_map(|name| {
-            let own_alias = self.own.as_ref().and_then(|own| own.aliases.get(name));
-            let name = own_alias.map_or(name, String::as_str);
-            self.quote_exactly(name, day).or_else(|| {
-                let target = self.files().rev().find_map(|file| file.aliases.get(name))?;
-                self.quote_exactly(target, day)
+        let named = |name| {
+            [name, undated(name)]
+                .into_iter()
+                .find_map(|name| self.quote_or_alias(name, day))
+        };
+        named(model).or_else(|| {
+            without_providers(model).find_map(|name| {
+                let quote = named(name)?;
+                let mut models = quote.price.models.iter().map(String::as_str);
+                let listed = models
+                    .clone()
+                    .find(|own| is_same_name(own, name))
+                    .or(models.next());
+                Some(Quote {
+                    assumed_from: quote.assumed_from.or(listed),
+                    ..quote
+                })
+            })
+        })
+    }
+
+    fn quote_or_alias(&self, model: &str, day: Date) -> Option<Quote<'_>> {
+        let model = self
+            .own
+            .as_ref()
+            .and_then(|own| own.alias(model))
+            .unwrap_or(model);
+        self.quote_exactly(model, day).or_else(|| {
+            let target = self.files().rev().find_map(|file| file.alias(model))?;
+            Some(Quote {
+                assumed_from: Some(target),
+                ..self.quote_exactly(target, day)?
             })
         })
     }
@@ -214,6 +316,7 @@ impl PriceList {
             Some(Quote {
                 price: file.price(model, day)?,
                 file,
+                assumed_from: None,
             })
         };
         let listed = || {
@@ -224,6 +327,16 @@ impl PriceList {
         };
         self.own.as_ref().and_then(quote).or_else(listed)
     }
+}
+
+/// `model` with one provider after another taken off its front, as gateways and clouds write them:
+/// `router/openai/NAME`, `us.openai.NAME`, `azure:NAME`. A version's dot follows a digit, and stays.
+fn without_providers(model: &str) -> impl Iterator<Item = &str> {
+    let ends_provider = |&(at, mark): &(usize, &str)| {
+        mark == "/" || model[..at].ends_with(|last: char| last.is_ascii_alphabetic())
+    };
+    let marks = model.match_indices(['/', '.', ':']);
+    marks.filter(ends_provider).map(|(at, _)| &model[at + 1..])
 }
 
 /// `model` without a final `-2026-09-30` or `-20260930`.
@@ -308,6 +421,50 @@ mod tests {
         ] {
             assert_eq!(input_cost(&list, unknown, "2026-12-25"), None);
         }
+    }
+
+    #[test]
+    fn a_gateways_or_a_clouds_name_is_priced_as_the_model_and_says_so() {
+        let (list, day) = (PriceList::built_in(), jiff::civil::date(2026, 12, 25));
+        for name in [
+            "openai/gpt-5.5",
+            "router/openai/GPT-5.5",
+            "us.openai.gpt-5.5",
+            "azure:gpt-5.5-2026-04-23",
+        ] {
+            assert_eq!(
+                list.quote(name, day).unwrap().assumed_from,
+                Some("gpt-5.5"),
+                "{name}"
+            );
+        }
+        assert_eq!(list.quote("gpt-5.5", day).unwrap().assumed_from, None);
+        for unknown in [
+            "openai/gpt-5.5-pro",
+            "openai/gpt-5.5:free",
+            "ft:gpt-5.5:acme",
+            "not-gpt-5.5",
+        ] {
+            assert!(list.quote(unknown, day).is_none(), "{unknown}");
+        }
+    }
+
+    #[test]
+    fn a_name_in_the_users_file_may_have_capitals_and_spaces() {
+        let own = "[aliases]\n'Mine ' = ' GPT-6-astra'\n[[price]]\nmodels = ['GPT-6-Astra ']\ninput = 1\noutput = 1";
+        let list = PriceList::new(None, file(own));
+        for model in ["gpt-6-astra", "mine"] {
+            assert_eq!(input_cost(&list, model, "2026-12-25").unwrap(), "$0.10");
+        }
+    }
+
+    #[test]
+    fn a_price_can_have_a_surcharge_of_its_own() {
+        let own = "[[price]]\nmodels = ['m']\ninput = 1\noutput = 1\nlong_context_rates = { above = 99_999, input = 5, output = 2 }";
+        assert_eq!(
+            input_cost(&PriceList::new(None, file(own)), "m", "2026-12-25").unwrap(),
+            "$0.50"
+        );
     }
 
     #[test]

@@ -2,10 +2,11 @@
 
 use super::destination::DestinationArgs;
 use super::logs::{self, LogArgs};
+use super::output::Format;
 use super::{Answer, Context, Outcome, output};
 use crate::audit::{Audit, Rule, Surroundings};
 use crate::catalog::Usd;
-use crate::ledger::Selection;
+use crate::ledger::{Detail, Selection};
 use crate::report::html;
 
 /// Show where the tokens went, subagents included, and what to change
@@ -31,17 +32,37 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
-    let ledger = args.logs.read(context, &prices);
+    let data_folder = context.data_folder();
     let surroundings = Surroundings {
+        data_folder: data_folder.as_deref(),
         prices: &prices,
         homes: context.homes(),
         folder: &context.folder,
     };
-    let selection = Selection::new(ledger, &filter);
-    let audit = Audit::new(selection, surroundings, args.rule);
-    logs::warn(&audit.warnings);
-    args.destination
-        .emit(&audit, || html::audit::page(&audit, selection))?;
+    let format = args.destination.format();
+    let (mut audit, ledger) =
+        args.logs
+            .with_ledger(context, &prices, Detail::Context, |ledger| {
+                Ok(ledger.ask(|view| {
+                    // Only the page shows every session in full.
+                    let ledger = (format == Format::Html)
+                        .then(|| view.load(&filter))
+                        .transpose()?;
+                    Ok((
+                        Audit::new(view, &filter, surroundings, args.rule)?,
+                        ledger.unwrap_or_default(),
+                    ))
+                })?)
+            })?;
+    logs::warn(&audit.coverage.warnings);
+    if let Some(mut titles) = args.logs.titles(context, format, |_| true) {
+        for session in &mut audit.overview.sessions {
+            session.title = titles.remove(&session.session);
+        }
+    }
+    args.destination.emit(&audit, || {
+        html::audit::page(&audit, Selection::new(&ledger, &filter))
+    })?;
 
     let total = audit.overview.totals.cost;
     let Some(limit) = args.fail_over.filter(|limit| total > *limit) else {

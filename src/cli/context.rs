@@ -36,6 +36,8 @@ pub struct Context {
     pub folder: PathBuf,
     /// Never empty.
     homes: Vec<Home>,
+    /// No `--codex-home` was given, so the home is the user's own.
+    pub is_own_home: bool,
     /// `--codex`, as it was typed.
     pub codex: Option<PathBuf>,
     own_prices: Option<PathBuf>,
@@ -58,7 +60,8 @@ impl Context {
             )
         })?;
         let mut homes = args.codex_home;
-        if homes.is_empty() {
+        let is_own_home = homes.is_empty();
+        if is_own_home {
             homes.push(default_home()?);
         }
         let absolute = |home: PathBuf| Home::new(path::absolute(&home).unwrap_or(home));
@@ -66,6 +69,7 @@ impl Context {
         Ok(Self {
             folder,
             homes,
+            is_own_home,
             codex: args.codex,
             own_prices: args.prices,
         })

@@ -31,16 +31,21 @@ pub struct DestinationArgs {
 }
 
 impl DestinationArgs {
-    pub fn emit(&self, report: &impl Report, page: impl FnOnce() -> Page) -> Result<(), Failure> {
-        let file = self
-            .output
+    fn file(&self) -> Option<&Path> {
+        self.output
             .as_deref()
-            .filter(|file| *file != Path::new("-"));
-        let format = self
-            .format
+            .filter(|file| *file != Path::new("-"))
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
             .stated()
-            .or_else(|| implied(file?))
-            .unwrap_or_default();
+            .or_else(|| implied(self.file()?))
+            .unwrap_or_default()
+    }
+
+    pub fn emit(&self, report: &impl Report, page: impl FnOnce() -> Page) -> Result<(), Failure> {
+        let (file, format) = (self.file(), self.format());
         let write = |out: &mut dyn Write| -> io::Result<()> {
             match format {
                 Format::Html => page().write(out),

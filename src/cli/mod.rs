@@ -13,6 +13,7 @@ mod explain;
 mod failure;
 mod hook;
 mod init;
+mod ledger;
 mod logs;
 mod man;
 mod models;
@@ -70,6 +71,7 @@ enum Command {
     Quota(quota::Args),
     Status(status::Args),
     Watch(watch::Args),
+    Ledger(ledger::Args),
     Setup(setup::Args),
     Init(init::Args),
     Apply(apply::Args),
@@ -101,6 +103,7 @@ impl Command {
             Self::Quota(args) => quota::run(args, context),
             Self::Status(args) => status::run(args, context),
             Self::Watch(args) => watch::run(args, context),
+            Self::Ledger(args) => ledger::run(args, context),
             Self::Setup(args) => setup::run(args, context),
             Self::Init(args) => init::run(args, context),
             Self::Apply(args) => apply::run(args, context),
@@ -180,11 +183,35 @@ fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
     })
 }
 
-/// The first word that is the name of a command, for a line that does not parse.
+/// The command of a line that does not parse: its first word that is neither a flag nor a flag's value.
 fn named_command(words: &[OsString]) -> Option<&OsString> {
     let cli = Cli::command();
-    words
-        .iter()
-        .skip(1)
-        .find(|word| cli.find_subcommand(word).is_some())
+    let audit = cli
+        .find_subcommand("audit")
+        .into_iter()
+        .flat_map(clap::Command::get_arguments);
+    let flags: Vec<&clap::Arg> = cli.get_arguments().chain(audit).collect();
+    let takes_value = |word: &str| {
+        let is_it = |flag: &&&clap::Arg| {
+            flag.get_long()
+                .is_some_and(|long| word == format!("--{long}"))
+                || flag
+                    .get_short()
+                    .is_some_and(|short| word == format!("-{short}"))
+        };
+        flags
+            .iter()
+            .find(is_it)
+            .is_some_and(|flag| flag.get_action().takes_values())
+    };
+    let mut rest = words.iter().skip(1);
+    while let Some(word) = rest.next() {
+        if cli.find_subcommand(word).is_some() {
+            return Some(word);
+        }
+        if takes_value(&word.to_string_lossy()) {
+            rest.next();
+        }
+    }
+    None
 }

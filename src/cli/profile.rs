@@ -8,7 +8,7 @@ use super::{Answer, Context, Failure, Outcome};
 use crate::agents::codex::log::LogFile;
 use crate::catalog::PriceList;
 use crate::catalog::prices::price_day;
-use crate::ledger::Selection;
+use crate::ledger::{Detail, Selection};
 use crate::profile::{Change, Profile, Profiler, Scenario};
 use crate::report::profile::ProfileReport;
 
@@ -32,9 +32,6 @@ pub struct Args {
     /// The rows to show in each table. JSON has them all
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
-    /// Include whole commands in formats other than the table
-    #[arg(long)]
-    titles: bool,
     #[command(flatten)]
     output: FormatArgs,
     #[command(flatten)]
@@ -45,27 +42,31 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let scenario = scenario(&args.what_if, &prices)?;
     let scenario = scenario.as_ref();
-    let ledger = args.logs.read(context, &prices);
-    let selection = Selection::new(ledger, &filter);
-    let (profiler, warnings) = match &args.id {
+    let (profiler, coverage) = match &args.id {
         Some(id) => {
-            let root = ledger.find_session(id)?;
-            let warnings = selection.warnings(ledger.family(root), &prices);
+            let session = args
+                .logs
+                .session(context, &prices, Detail::Context, Some(id))?;
+            let selection = Selection::new(&session.ledger, &filter);
             (
-                Profiler::of_session(selection, root, &prices, scenario),
-                warnings,
+                Profiler::of_session(selection, session.root(), &prices, scenario),
+                session.coverage,
             )
         }
-        None => (
-            Profiler::of_period(selection, &prices, scenario),
-            selection.warnings(selection.threads(), &prices),
-        ),
+        None => args
+            .logs
+            .with_ledger(context, &prices, Detail::Context, |ledger| {
+                let of_period =
+                    |selection: Selection<'_>| Profiler::of_period(selection, &prices, scenario);
+                let (profiler, coverage) = ledger.fold(&filter, of_period, Profiler::merge)?;
+                logs::warn(&coverage.warnings);
+                Ok((profiler, coverage))
+            })?,
     };
-    let mut profile = profiler.finish(scenario, filter.zone.clone(), warnings);
-    if args.titles || args.output.format() == Format::Table {
+    let mut profile = profiler.finish(scenario, filter.zone.clone(), coverage.warnings);
+    if args.logs.shows_titles(args.output.format()) {
         read_commands(&mut profile);
     }
-    logs::warn(&profile.warnings);
     args.output.emit(&ProfileReport {
         profile,
         rows: args.top as usize,

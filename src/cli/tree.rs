@@ -1,13 +1,10 @@
 //! `spawnwise tree`
 
-use std::path::Path;
-
-use super::logs::{self, LogArgs};
-use super::output::{self, FormatArgs};
-use super::{Answer, Context, Failure, Outcome};
-use crate::ledger::Selection;
+use super::logs::LogArgs;
+use super::output::FormatArgs;
+use super::{Answer, Context, Outcome};
 use crate::ledger::tree::Tree;
-use crate::model::Thread;
+use crate::ledger::{Detail, Selection};
 
 /// Show one session's agents: what each ran on, why, and what it cost
 #[derive(Debug, clap::Args)]
@@ -26,41 +23,16 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
-    let ledger = args.logs.read(context, &prices);
-    let selection = Selection::new(ledger, &filter);
-    let found = match &args.id {
-        Some(id) => ledger.find_session(id).map_err(Failure::from),
-        None if filter.project.is_some() => {
-            selection.latest_session(|_| true).ok_or_else(no_session)
-        }
-        None => latest_session(selection, context).ok_or_else(no_session),
-    };
-    let root =
-        found.inspect_err(|_| logs::warn(&selection.warnings(std::iter::empty(), &prices)))?;
-    let warnings = selection.warnings(ledger.family(root), &prices);
-    logs::warn(&warnings);
-    args.output.emit(&Tree::new(selection, root, warnings))?;
+    let session = args
+        .logs
+        .session(context, &prices, Detail::Requests, args.id.as_deref())?;
+    let root = session.root();
+    let titles = args
+        .logs
+        .titles(context, args.output.format(), |id| id == root.id);
+    let title = titles.and_then(|mut titles| titles.remove(&root.id));
+    let selection = Selection::new(&session.ledger, &filter);
+    args.output
+        .emit(&Tree::new(selection, root, title, session.coverage.clone()))?;
     Ok(Answer::Yes)
-}
-
-/// The latest session in the user's project, or else anywhere.
-fn latest_session<'a>(selection: Selection<'a>, context: &Context) -> Option<&'a Thread> {
-    let project = context.project();
-    selection
-        .latest_session(|root| Path::new(&root.folder).starts_with(&project))
-        .or_else(|| {
-            let latest = selection.latest_session(|_| true)?;
-            output::inform(format!(
-                "No session ran in {}, so this is the latest of all.",
-                project.display()
-            ));
-            Some(latest)
-        })
-}
-
-fn no_session() -> Failure {
-    Failure::new(
-        "found no session to show",
-        "`spawnwise usage --by session,project` lists the sessions",
-    )
 }

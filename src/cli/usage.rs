@@ -1,10 +1,16 @@
 //! `spawnwise usage`
 
+use std::io;
+use std::ops::ControlFlow;
+
+use foldhash::HashSet;
+
 use super::logs::{self, LogArgs};
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, Context, Failure, Outcome};
-use crate::ledger::Selection;
-use crate::ledger::usage::{self, Dimension, Order, RequestRow, Usage};
+use crate::catalog::PriceList;
+use crate::ledger::usage::{self, Dimension, Groups, Order, RequestRow, Row, Usage};
+use crate::ledger::{Detail, Filter, Selection};
 use crate::report::{csv, json};
 
 /// Add up tokens and cost by day, model, project and more
@@ -14,7 +20,7 @@ use crate::report::{csv, json};
     after_help = "\
 Examples:
   spawnwise usage --by model,effort --since 30d
-  spawnwise usage --by session,project --top 10
+  spawnwise usage --by session --top 10
   spawnwise usage --requests > requests.csv"
 )]
 pub struct Args {
@@ -45,20 +51,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         ));
     }
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
-    let ledger = args.logs.read(context, &prices);
-    let selection = Selection::new(ledger, &filter);
-    let warnings = selection.warnings(selection.threads(), &prices);
-    logs::warn(&warnings);
-
     if args.requests {
-        let mut rows = usage::request_rows(selection).peekable();
-        output::stream(|out| match format {
-            Format::Json | Format::Jsonl => json::write_lines(out, rows),
-            // Tools that load a folder of exports refuse a file without a header.
-            _ if rows.peek().is_none() => csv::write_header(out, RequestRow::default()),
-            _ => csv::write(out, rows),
-        })?;
-        return Ok(Answer::Yes);
+        return list_requests(&args, context, &filter, &prices);
     }
     let by: Vec<Dimension> = indexmap::IndexSet::<Dimension>::from_iter(args.by)
         .into_iter()
@@ -67,11 +61,32 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let order = args
         .sort
         .unwrap_or(if is_timeline { Order::Key } else { Order::Cost });
-    let mut rows = usage::group(selection, &by, order);
+    let (groups, coverage) =
+        args.logs
+            .with_ledger(context, &prices, Detail::Requests, |ledger| {
+                Ok(ledger.fold(
+                    &filter,
+                    |selection| Groups::of(selection, &by),
+                    Groups::merge,
+                )?)
+            })?;
+    logs::warn(&coverage.warnings);
+    let mut rows = groups.rows(&by, order);
     let totals = rows.iter().map(|row| &row.tally).sum();
     let omitted_rows = rows
         .drain(args.top.unwrap_or(usize::MAX).min(rows.len())..)
         .count();
+    let sessions: HashSet<&str> = rows.iter().filter_map(Row::session).collect();
+    if !sessions.is_empty()
+        && let Some(titles) = args
+            .logs
+            .titles(context, format, |id| sessions.contains(id))
+    {
+        for row in &mut rows {
+            let title = row.session().and_then(|id| titles.get(id)).cloned();
+            row.labels.insert("title", title.unwrap_or_default());
+        }
+    }
     match format {
         Format::Jsonl => output::stream(|out| json::write_lines(out, rows))?,
         _ => args.output.emit(&Usage {
@@ -79,8 +94,44 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             totals,
             rows,
             omitted_rows,
-            warnings,
+            coverage,
         })?,
     }
     Ok(Answer::Yes)
+}
+
+fn list_requests(args: &Args, context: &Context, filter: &Filter, prices: &PriceList) -> Outcome {
+    let is_json = matches!(args.output.format(), Format::Json | Format::Jsonl);
+    let titles = args.logs.titles(context, Format::Csv, |_| true);
+    let lines = |selection: Selection<'_>| {
+        let (rows, mut lines) = (usage::request_rows(selection, titles.as_ref()), Vec::new());
+        match is_json {
+            true => json::write_lines(&mut lines, rows),
+            false => csv::write_rows(&mut lines, rows),
+        }
+        .map(|()| lines)
+    };
+    args.logs
+        .with_ledger(context, prices, Detail::Requests, |ledger| {
+            // A first pass finds any damage, while the answer can still be begun again.
+            let ((), coverage) = ledger.fold(filter, |_| (), |(), ()| ())?;
+            logs::warn(&coverage.warnings);
+            output::stream(|out| {
+                if !is_json {
+                    csv::write_header(&mut *out, RequestRow::example(titles.is_some()))?;
+                }
+                let mut written = Ok(());
+                let mut write = |lines: io::Result<Vec<u8>>| {
+                    written = lines.and_then(|lines| out.write_all(&lines));
+                    if written.is_ok() {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
+                };
+                let read = ledger.ask(|view| Ok(view.each(filter, lines, &mut write)));
+                read.flatten().map_err(io::Error::other).and(written)
+            })?;
+            Ok(Answer::Yes)
+        })
 }

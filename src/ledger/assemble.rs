@@ -1,70 +1,76 @@
-//! Joins the digests of all logs into threads, counting each request once and pricing it.
+//! Joins the digests of some logs into threads, counting each request once and pricing it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use rayon::prelude::*;
 
+use super::projects::Projects;
+use super::{Ledger, OWN_PERSON, flaws, lineage, pricing};
 use crate::catalog::PriceList;
-use crate::catalog::prices::Price;
-use crate::ledger::{Ledger, lineage};
 use crate::model::{
-    Compaction, Digest, Evidence, Header, History, Kind, LoggedRequest, LoggedSpawn, Request, Span,
-    Spawn, Thread, Warning,
+    Compaction, Digest, Evidence, Header, History, Kind, LogPlace, LoggedContext, LoggedRequest,
+    LoggedSpawn, Provenance, Request, Span, Spawn, Thread, Warning,
 };
 
-/// The logs of one thread: copies in several homes, or the further files of a reverted thread.
-struct Logs<'a> {
-    header: &'a Header,
-    files: Vec<(&'a Path, &'a Digest)>,
+/// What was read from one log, and where that log is.
+#[derive(Clone, Copy)]
+pub(super) struct Log<'a> {
+    pub path: &'a Path,
+    pub provenance: Provenance,
+    pub person: Option<&'a Arc<str>>,
+    pub digest: &'a Digest,
+    pub context: &'a LoggedContext,
 }
 
-type AllLogs<'a> = BTreeMap<&'a str, Logs<'a>>;
+/// The logs of one thread: copies in several places, or the further files of a reverted thread.
+struct ThreadLogs<'a> {
+    header: &'a Header,
+    logs: Vec<Log<'a>>,
+}
 
-/// A request, with the digest that it is from and its position there.
-type Located<'a> = (&'a Digest, Option<usize>, &'a LoggedRequest);
+type AllLogs<'a> = BTreeMap<&'a str, ThreadLogs<'a>>;
 
-pub(super) fn ledger<'a>(
-    digests: impl Iterator<Item = (&'a Path, &'a Digest)>,
-    prices: &PriceList,
-    mut warnings: Vec<Warning>,
-) -> Ledger {
+pub(super) fn ledger(mut logs: Vec<Log<'_>>, projects: &Projects, prices: &PriceList) -> Ledger {
+    logs.sort_by_key(|log| (log.provenance, log.path.as_os_str()));
+    let on_disk = logs
+        .iter()
+        .filter(|log| log.provenance == Provenance::LogOnDisk);
+    let mut warnings: Vec<Warning> = on_disk
+        .flat_map(|log| flaws::warnings(log.path, log.digest))
+        .collect();
     let mut all = AllLogs::new();
-    let mut unknown_records = HashSet::default();
-    for (path, digest) in digests {
-        let new_types = digest
-            .unknown_records
-            .iter()
-            .filter(|name| unknown_records.insert(*name));
-        warnings.extend(new_types.map(|name| Warning::UnknownRecord {
-            name: name.clone(),
-            file: path.to_owned(),
-        }));
-        let Some(header) = digest.header.as_ref().filter(|_| digest.life.is_some()) else {
+    for log in logs {
+        let Some(header) = log
+            .digest
+            .header
+            .as_ref()
+            .filter(|_| log.digest.life.is_some())
+        else {
             continue;
         };
-        let logs = all.entry(&header.id).or_insert(Logs {
+        let own = all.entry(&header.id).or_insert(ThreadLogs {
             header,
-            files: Vec::new(),
+            logs: Vec::new(),
         });
         // A copy whose first line is broken knows only its id.
-        if logs.header.folder.is_none() {
-            logs.header = header;
+        if own.header.folder.path.is_empty() {
+            own.header = header;
         }
-        logs.files.push((path, digest));
+        own.logs.push(log);
     }
 
     let owners = response_owners(&all);
-    let logs: Vec<&Logs<'_>> = all.values().collect();
-    let mut threads: Vec<Thread> = logs
-        .par_iter()
-        .map(|logs| logs.thread(&all, &owners, prices))
+    let mut threads: Vec<Thread> = all
+        .values()
+        .map(|logs| logs.thread(&all, &owners))
         .collect();
-    warnings.extend(logs.iter().filter_map(|logs| logs.doubt(&all)));
-    let headers: Vec<&Header> = logs.iter().map(|logs| logs.header).collect();
+    warnings.extend(all.values().filter_map(|logs| logs.doubt(&all)));
+    let headers: Vec<&Header> = all.values().map(|logs| logs.header).collect();
     lineage::link(&mut threads, &headers, &mut warnings);
+    lineage::name_sessions(&mut threads, &headers, projects);
+    pricing::price(&mut threads, prices);
     Ledger { threads, warnings }
 }
 
@@ -77,11 +83,8 @@ fn response_owners<'a>(all: &AllLogs<'a>) -> HashMap<u64, &'a str> {
     ];
     for list in lists {
         for (id, logs) in all {
-            for request in logs
-                .digests()
-                .flat_map(list)
-                .filter(|request| request.evidence == Evidence::Record)
-            {
+            let requests = logs.digests().flat_map(list);
+            for request in requests.filter(|request| request.evidence == Evidence::Record) {
                 owners.entry(request.key).or_insert(*id);
             }
         }
@@ -89,17 +92,19 @@ fn response_owners<'a>(all: &AllLogs<'a>) -> HashMap<u64, &'a str> {
     owners
 }
 
-impl<'a> Logs<'a> {
+impl<'a> ThreadLogs<'a> {
     fn digests(&self) -> impl Iterator<Item = &'a Digest> + Clone {
-        self.files.iter().map(|(_, digest)| *digest)
+        self.logs.iter().map(|log| log.digest)
     }
 
-    fn thread(&self, all: &AllLogs<'a>, owners: &HashMap<u64, &str>, prices: &PriceList) -> Thread {
+    fn thread(&self, all: &AllLogs<'a>, owners: &HashMap<u64, &str>) -> Thread {
         let header = self.header;
-        let latest = self
-            .files
-            .iter()
-            .max_by_key(|(_, digest)| digest.life.map(|life| life.end));
+        let latest = self.logs.iter().max_by_key(|log| {
+            (
+                log.provenance == Provenance::LogOnDisk,
+                log.digest.life.map(|life| life.end),
+            )
+        });
         let life = self
             .digests()
             .filter_map(|digest| digest.life)
@@ -108,17 +113,22 @@ impl<'a> Logs<'a> {
             .parent
             .as_deref()
             .and_then(|parent| all.get(parent)?.spawn_of(header));
-        let requests = self.priced(self.distinct_requests(all, owners), prices);
+        let requests = self.distinct_requests(all, owners);
         let first_request = requests.iter().find(|request| request.kind == header.kind);
         let first_set = || self.digests().find_map(|digest| digest.conditions.first());
+        let person = self.logs[0].person;
+        // Another person's quota is not the user's.
+        let with_quota = self
+            .digests()
+            .filter(|_| person.is_none_or(|person| **person == *OWN_PERSON));
         Thread {
             id: header.id.clone(),
             kind: header.kind,
             role: header.role.clone(),
-            folder: header.folder.clone().unwrap_or_default(),
-            log: latest
-                .map(|(path, _)| path.to_path_buf())
-                .unwrap_or_default(),
+            folder: header.folder.path.clone(),
+            provider: header.provider.clone(),
+            person: person.cloned(),
+            log: latest.map(|log| log.path.to_path_buf()).unwrap_or_default(),
             unattended: header.unattended,
             is_spawned: header.depth > 0,
             history: self.history(spawn.as_ref()),
@@ -130,16 +140,12 @@ impl<'a> Logs<'a> {
             requests,
             life,
             turns: self.turns(life),
-            in_turn: latest.is_some_and(|(_, digest)| digest.in_turn),
+            in_turn: latest.is_some_and(|log| log.digest.in_turn),
             edits: self.merged(|digest| &digest.edits),
-            quotas: self
-                .digests()
+            quotas: with_quota
                 .flat_map(|digest| digest.quotas.iter().copied())
                 .collect(),
-            contexts: self
-                .digests()
-                .map(|digest| digest.context.clone())
-                .collect(),
+            contexts: self.logs.iter().map(|log| log.context.clone()).collect(),
             unlogged_compactions: self
                 .digests()
                 .map(|digest| digest.unlogged_compactions)
@@ -149,129 +155,108 @@ impl<'a> Logs<'a> {
         }
     }
 
-    fn distinct_requests(
-        &self,
-        all: &AllLogs<'a>,
-        owners: &HashMap<u64, &str>,
-    ) -> Vec<Located<'a>> {
-        let copied = self.keys_of_source(all);
-        let mut distinct = Vec::with_capacity(
-            self.digests()
-                .map(|digest| digest.requests.len())
-                .max()
-                .unwrap_or(0),
-        );
+    /// In order of time, and not yet priced.
+    fn distinct_requests(&self, all: &AllLogs<'a>, owners: &HashMap<u64, &str>) -> Vec<Request> {
+        let mut distinct = Vec::with_capacity(self.logs[0].digest.requests.len());
         let mut seen = HashSet::default();
-        for digest in self.digests() {
+        for (number, log) in (0..).zip(&self.logs) {
+            let copied = self.keys_before(log.digest, all);
             // Totals that restart can truly repeat within a file, so the n-th matches only the n-th.
             let mut repeats: HashMap<u64, u32> = HashMap::default();
-            let own = digest
-                .requests
-                .iter()
-                .enumerate()
-                .map(|(position, request)| (digest, Some(position), request));
-            let guardians = digest
+            let own = (0..)
+                .map(|position| {
+                    Some(LogPlace {
+                        log: number,
+                        position,
+                    })
+                })
+                .zip(&log.digest.requests);
+            let guardians = log
+                .digest
                 .guardian_requests
                 .iter()
-                .map(|request| (digest, None, request));
-            distinct.extend(own.chain(guardians).filter(
-                |(_, _, request)| match request.evidence {
+                .map(|request| (None, request));
+            for (place, request) in own.chain(guardians) {
+                let counts = match request.evidence {
                     Evidence::Retracted => false,
                     Evidence::Record => {
                         owners[&request.key] == self.header.id && seen.insert((request.key, 0))
                     }
                     _ if request.may_be_copied && copied.contains(&request.key) => false,
-                    _ if self.files.len() == 1 => true,
+                    _ if self.logs.len() == 1 => true,
                     _ => {
-                        let nth = repeats
-                            .entry(request.key)
-                            .and_modify(|nth| *nth += 1)
-                            .or_default();
-                        seen.insert((request.key, *nth))
+                        let nth = repeats.entry(request.key).and_modify(|nth| *nth += 1);
+                        seen.insert((request.key, *nth.or_default()))
                     }
-                },
-            ));
+                };
+                if counts {
+                    distinct.push(self.request(log, place, request));
+                }
+            }
         }
-        distinct.sort_by_key(|(_, _, request)| request.at);
+        distinct.sort_by_key(|request| request.at);
         distinct
     }
 
-    fn has_doubtful_requests(&self) -> bool {
-        self.header.forked_from.is_some()
-            && self
-                .digests()
-                .flat_map(|digest| &digest.requests)
-                .any(|request| request.may_be_copied)
+    fn request(&self, log: &Log<'_>, place: Option<LogPlace>, logged: &LoggedRequest) -> Request {
+        let is_poll = |place: LogPlace| {
+            log.digest
+                .idle_polls
+                .binary_search(&(place.position as usize))
+                .is_ok()
+        };
+        Request {
+            at: logged.at,
+            tokens: logged.tokens,
+            cost: None,
+            conditions: Arc::clone(&log.digest.conditions[logged.conditions as usize]),
+            kind: match place {
+                None => Kind::Guardian,
+                Some(_) if logged.compaction.is_some() => Kind::Compaction,
+                Some(_) => self.header.kind,
+            },
+            is_idle_poll: place.is_some_and(is_poll),
+            follows_compaction: logged.follows_compaction,
+            is_outside_total: place.is_none() || logged.compaction == Some(Compaction::Server),
+            is_inferred: logged.evidence == Evidence::Growth,
+            provenance: log.provenance,
+            place,
+        }
     }
 
-    /// Without turn ids, a copy is told by comparing it with the very thread that it is from.
-    fn keys_of_source(&self, all: &AllLogs<'a>) -> HashSet<u64> {
+    /// Where a log cannot tell its copies itself, they are compared with the history that it
+    /// continues: the thread that it was forked from, and this thread's earlier files.
+    fn keys_before(&self, digest: &Digest, all: &AllLogs<'a>) -> HashSet<u64> {
+        if !digest.may_hold_copies() {
+            return HashSet::default();
+        }
+        let began = |digest: &Digest| digest.life.map(|life| life.start);
+        let earlier = self.digests().filter(|other| began(other) < began(digest));
         let source = self
             .header
             .forked_from
             .as_deref()
-            .filter(|_| self.has_doubtful_requests());
-        let digests = source
-            .and_then(|source| all.get(source))
+            .and_then(|source| all.get(source));
+        let keys = |digest: &'a Digest| {
+            let requests = digest.requests.iter().map(|request| request.key);
+            requests.chain(digest.repeat_keys.iter().copied())
+        };
+        source
             .into_iter()
-            .flat_map(Logs::digests);
-        digests
-            .flat_map(|digest| &digest.requests)
-            .map(|request| request.key)
+            .flat_map(Self::digests)
+            .chain(earlier)
+            .flat_map(keys)
             .collect()
     }
 
     fn doubt(&self, all: &AllLogs<'a>) -> Option<Warning> {
-        let source = self
-            .header
-            .forked_from
-            .as_ref()
-            .filter(|source| !all.contains_key(source.as_str()))?;
-        let warning = || Warning::UncertainFork {
+        let source = self.header.forked_from.as_ref()?;
+        let is_in_doubt =
+            !all.contains_key(source.as_str()) && self.digests().any(Digest::may_hold_copies);
+        is_in_doubt.then(|| Warning::UncertainFork {
             thread: self.header.id.clone(),
             source_thread: source.clone(),
-        };
-        self.has_doubtful_requests().then(warning)
-    }
-
-    fn priced(&self, requests: Vec<Located<'a>>, prices: &PriceList) -> Vec<Request> {
-        let mut priced: Vec<Request> = Vec::with_capacity(requests.len());
-        let mut price: Option<&Price> = None;
-        for (digest, position, logged) in requests {
-            let mut request = Request {
-                at: logged.at,
-                tokens: logged.tokens,
-                cost: None,
-                conditions: Arc::clone(&digest.conditions[logged.conditions as usize]),
-                kind: match position {
-                    None => Kind::Guardian,
-                    Some(_) if logged.compaction.is_some() => Kind::Compaction,
-                    Some(_) => self.header.kind,
-                },
-                is_idle_poll: position
-                    .is_some_and(|position| digest.idle_polls.binary_search(&position).is_ok()),
-                follows_compaction: logged.follows_compaction,
-                is_outside_total: position.is_none()
-                    || logged.compaction == Some(Compaction::Server),
-                is_inferred: logged.evidence == Evidence::Growth,
-                place: position
-                    .zip(self.digests().position(|own| std::ptr::eq(own, digest)))
-                    .map(|(position, log)| crate::model::LogPlace {
-                        log: log as u32,
-                        position: position as u32,
-                    }),
-            };
-            let day = |request: &Request| request.at.as_second().div_euclid(24 * 3600);
-            let same_price = |last: &Request| {
-                Arc::ptr_eq(&last.conditions, &request.conditions) && day(last) == day(&request)
-            };
-            if !priced.last().is_some_and(same_price) {
-                price = prices.price(request.model(), request.price_day());
-            }
-            request.cost = price.map(|price| price.cost(request.tokens, request.tier()));
-            priced.push(request);
-        }
-        priced
+        })
     }
 
     /// The call in this thread that started `child`.
@@ -289,13 +274,14 @@ impl<'a> Logs<'a> {
             .or_else(|| calls.clone().find(|(_, call)| by_path(call)))?;
         Some(Spawn {
             request: call.request.clone(),
+            tier: call.tier,
             parent: Arc::clone(&digest.conditions[call.conditions as usize]),
         })
     }
 
     fn history(&self, spawn: Option<&Spawn>) -> History {
-        // Some releases accept a number of turns and then copy everything, header included.
-        let copied_all = self.digests().any(|digest| digest.has_copied_header);
+        // Some releases accept a number of turns and then copy everything.
+        let copied_all = self.digests().any(|digest| digest.has_whole_copy);
         match spawn.and_then(|spawn| spawn.request.history) {
             _ if self.header.forked_from.is_none() => History::None,
             Some(turns @ History::Turns(_)) if !copied_all => turns,

@@ -1,11 +1,14 @@
 //! The limits of time and project that a user can put on a report.
 
-use std::path::PathBuf;
 use std::str::FromStr;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, SpanRelativeTo, Timestamp, ToSpan};
+
+use super::ProjectFilter;
+use super::quota::LONGEST_SILENCE;
+use crate::model::Span;
 
 #[derive(Clone, Debug)]
 pub struct Filter {
@@ -15,96 +18,122 @@ pub struct Filter {
     /// Where days begin.
     pub zone: TimeZone,
     pub project: Option<ProjectFilter>,
+    /// What was typed for `since`, if it is minutes and may have been meant as months.
+    pub since_minutes: Option<String>,
 }
 
-#[derive(Clone, Debug)]
-pub struct ProjectFilter {
-    /// A path, or the name of a folder. The logs may be from another machine.
-    pub typed: String,
-    /// What it names on this machine, if anything.
-    pub folder: Option<PathBuf>,
-}
+impl Filter {
+    pub fn everything() -> Self {
+        Self {
+            since: None,
+            until: None,
+            zone: TimeZone::UTC,
+            project: None,
+            since_minutes: None,
+        }
+    }
 
-impl ProjectFilter {
-    /// Whether a session that ran in `folder` is in the project.
-    pub fn covers(&self, folder: &str) -> bool {
-        let wanted: Vec<&str> = names(&self.typed).collect();
-        let own: Vec<&str> = names(folder).collect();
-        let is_named = !wanted.is_empty() && own.windows(wanted.len()).any(|part| part == wanted);
-        is_named
-            || self
-                .folder
-                .as_ref()
-                .is_some_and(|project| PathBuf::from(folder).starts_with(project))
+    pub fn is_narrowed(&self) -> bool {
+        self.since.is_some() || self.until.is_some() || self.project.is_some()
+    }
+
+    pub fn period(&self) -> Span {
+        Span {
+            start: self.since.unwrap_or(Timestamp::MIN),
+            end: self.until.unwrap_or(Timestamp::MAX),
+        }
+    }
+
+    /// The time whose logs must be read, unless that is all time. The first rise of a quota in the
+    /// period is measured from a reading just before it.
+    pub(super) fn period_with_margin(&self) -> Option<Span> {
+        let Span { start, end } = self.period();
+        let start = start.checked_sub(LONGEST_SILENCE).unwrap_or(start);
+        self.since.or(self.until).map(|_| Span { start, end })
     }
 }
 
-/// The parts of a path that was logged on any system.
-pub fn names(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.split(['/', '\\']).filter(|name| !name.is_empty())
-}
-
 /// One end of a period, as it was typed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Bound {
     Day(Date),
+    /// Today, or so many days before it.
+    DaysBack(i8),
     Local(DateTime),
     Instant(Timestamp),
-    Ago(SignedDuration),
+    Ago(jiff::Span),
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("expected a day such as 2026-10-02 or 20261002, or a time ago such as 7d or 5h")]
+#[error(
+    "expected a day such as 2026-10-02, today or yesterday, or a time ago such as 5h, 7d or 1mo"
+)]
 pub struct NotABound;
 
 impl FromStr for Bound {
     type Err = NotABound;
 
     fn from_str(text: &str) -> Result<Self, NotABound> {
-        let text = text.trim();
+        let text = with_iso_day(text.trim());
         let ago = || {
-            let span: jiff::Span = text.parse().ok()?;
             Some(Self::Ago(
-                span.to_duration(SpanRelativeTo::days_are_24_hours())
-                    .ok()?
-                    .abs(),
+                text.to_lowercase().parse::<jiff::Span>().ok()?.abs(),
             ))
         };
-        let moment = || {
-            text.parse()
+        match text.to_lowercase().as_str() {
+            "today" => Some(Self::DaysBack(0)),
+            "yesterday" => Some(Self::DaysBack(1)),
+            _ if text.contains(':') => text
+                .parse()
                 .map(Self::Instant)
                 .or_else(|_| text.parse().map(Self::Local))
-                .ok()
-        };
-        let day = || text.parse().map(Self::Day).ok();
-        if text.contains(':') {
-            moment()
-        } else {
-            day().or_else(ago)
+                .ok(),
+            _ => text.parse().map(Self::Day).ok().or_else(ago),
         }
         .ok_or(NotABound)
+    }
+}
+
+/// Rewrites a leading `2026/12/6` or `2026.12.6`. With the year first, a day has only one reading.
+fn with_iso_day(text: &str) -> String {
+    let (day, time) = text.split_at(text.find([' ', 'T']).unwrap_or(text.len()));
+    match day.split(['/', '.', '-']).collect::<Vec<_>>()[..] {
+        [year, month, day] if year.len() == 4 => format!("{year}-{month:0>2}-{day:0>2}{time}"),
+        _ => text.to_owned(),
     }
 }
 
 impl Bound {
     pub fn first_instant(self, now: Timestamp, zone: &TimeZone) -> Timestamp {
         let local = |time: DateTime| {
-            zone.to_timestamp(time).unwrap_or(if time.year() < 0 {
+            let nearest_end = if time.year() < 0 {
                 Timestamp::MIN
             } else {
                 Timestamp::MAX
-            })
+            };
+            zone.to_timestamp(time).unwrap_or(nearest_end)
         };
-        match self {
+        match self.resolved(now, zone) {
             Self::Day(day) => local(day.into()),
             Self::Local(time) => local(time),
             Self::Instant(instant) => instant,
-            Self::Ago(duration) => now.checked_sub(duration).unwrap_or(Timestamp::MIN),
+            Self::Ago(span) => {
+                // Only months and years need the calendar.
+                let start = match span.to_duration(SpanRelativeTo::days_are_24_hours()) {
+                    Ok(duration) => now.checked_sub(duration),
+                    Err(_) => now
+                        .to_zoned_datetime(zone.clone())
+                        .checked_sub(span)
+                        .map(|start| start.timestamp()),
+                };
+                start.unwrap_or(Timestamp::MIN)
+            }
+            Self::DaysBack(_) => now,
         }
     }
 
     pub fn last_instant(self, now: Timestamp, zone: &TimeZone) -> Timestamp {
-        let Self::Day(day) = self else {
+        let Self::Day(day) = self.resolved(now, zone) else {
             return self.first_instant(now, zone);
         };
         let next = day.tomorrow().map_or(Timestamp::MAX, |next| {
@@ -112,6 +141,22 @@ impl Bound {
         });
         next.checked_sub(SignedDuration::from_nanos(1))
             .unwrap_or(next)
+    }
+
+    fn resolved(self, now: Timestamp, zone: &TimeZone) -> Self {
+        match self {
+            Self::DaysBack(days) => {
+                Self::Day(zone.to_datetime(now).date().saturating_sub(days.days()))
+            }
+            other => other,
+        }
+    }
+
+    /// `1m`, if this is a few minutes, as somebody might type who means months.
+    pub fn as_few_minutes(self) -> Option<String> {
+        let Self::Ago(span) = self else { return None };
+        let minutes = span.get_minutes();
+        (minutes <= 24 && span.fieldwise() == minutes.minutes()).then(|| format!("{minutes}m"))
     }
 }
 
@@ -122,25 +167,37 @@ mod tests {
     #[test]
     fn bounds_are_inclusive_in_the_chosen_zone() {
         let (now, seoul) = (
-            "2026-10-09T12:00:00Z".parse().unwrap(),
+            "2026-10-09T16:00:00Z".parse().unwrap(),
             TimeZone::fixed(jiff::tz::offset(9)),
         );
-        let first = |text: &str| {
-            text.parse::<Bound>()
-                .unwrap()
-                .first_instant(now, &seoul)
-                .to_string()
-        };
-        assert_eq!(first("2026-10-02"), "2026-10-01T15:00:00Z");
-        assert_eq!(first("20261002"), "2026-10-01T15:00:00Z");
-        assert_eq!(first("7d"), "2026-10-02T12:00:00Z");
-        assert_eq!(first("5h"), "2026-10-09T07:00:00Z");
-        assert_eq!(first("2026-10-02 09:30"), "2026-10-02T00:30:00Z");
-        let last = "2026-10-02"
-            .parse::<Bound>()
-            .unwrap()
-            .last_instant(now, &seoul);
-        assert_eq!(last.to_string(), "2026-10-02T14:59:59.999999999Z");
+        let bound = |text: &str| text.parse::<Bound>().unwrap();
+        for (text, first) in [
+            ("2026-10-02", "2026-10-01T15:00:00Z"),
+            ("20261002", "2026-10-01T15:00:00Z"),
+            ("2026/10/2", "2026-10-01T15:00:00Z"),
+            ("2026.10.02", "2026-10-01T15:00:00Z"),
+            ("2026/10/02 09:30", "2026-10-02T00:30:00Z"),
+            ("2026-10-02T09:30:00.5-02:00", "2026-10-02T11:30:00.5Z"),
+            ("Today", "2026-10-09T15:00:00Z"),
+            ("yesterday", "2026-10-08T15:00:00Z"),
+            ("5h", "2026-10-09T11:00:00Z"),
+            ("7D", "2026-10-02T16:00:00Z"),
+            ("2 weeks ago", "2026-09-25T16:00:00Z"),
+            ("1mo", "2026-09-09T16:00:00Z"),
+            ("1y", "2025-10-09T16:00:00Z"),
+        ] {
+            assert_eq!(
+                bound(text).first_instant(now, &seoul).to_string(),
+                first,
+                "{text}"
+            );
+        }
+        for (text, last) in [("2026-10-02", "2026-10-02"), ("yesterday", "2026-10-09")] {
+            assert_eq!(
+                bound(text).last_instant(now, &seoul).to_string(),
+                format!("{last}T14:59:59.999999999Z")
+            );
+        }
     }
 
     #[test]
@@ -148,19 +205,5 @@ mod tests {
         for text in ["01/02/2026", "2026-13-01", "7", "", "soon"] {
             assert!(text.parse::<Bound>().is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn a_project_is_matched_by_whole_names() {
-        let covers = |typed: &str, folder| {
-            ProjectFilter {
-                typed: typed.into(),
-                folder: None,
-            }
-            .covers(folder)
-        };
-        assert!(covers("shop", "/home/dev/shop/web") && covers("shop", r"C:\code\shop"));
-        assert!(covers("/home/dev/shop/", "/home/dev/shop"));
-        assert!(!covers("shop", "/home/dev/workshop"));
     }
 }

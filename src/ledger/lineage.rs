@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::projects::Projects;
 use crate::model::{Header, Kind, Thread, Warning};
 
 /// Far deeper than agents nest. It bounds every walk of a tree.
@@ -83,6 +84,23 @@ fn link_parents(threads: &mut Vec<Thread>, headers: &[&Header], warnings: &mut V
                 break;
             }
             child = owner_position;
+        }
+    }
+}
+
+/// Gives each thread the project and the branch of its session.
+pub(super) fn name_sessions(threads: &mut [Thread], headers: &[&Header], projects: &Projects) {
+    for position in 0..threads.len() {
+        // The stand-in for a missing parent has no header, and its first child speaks for it.
+        let root = Some(threads[position].links.root);
+        let mut first_born =
+            std::iter::successors(root, |&at| threads[at].links.children.first().copied());
+        if let Some(known) = first_born.find(|&at| at < headers.len()) {
+            if position >= headers.len() {
+                threads[position].person = threads[known].person.clone();
+            }
+            threads[position].project = projects.of(&headers[known].folder);
+            threads[position].branch.clone_from(&headers[known].branch);
         }
     }
 }

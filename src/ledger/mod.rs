@@ -1,26 +1,42 @@
-//! Logs to priced requests and session trees.
+//! Takes logs in, and answers with priced requests in session trees.
 //!
-//! A [`Reader`] keeps a `scan` of each log, in which the `digester` folds records into a `digest`.
-//! `assemble` joins the digests into threads, and `lineage` arranges those into sessions.
+//! An agent's adapter reads each log into a digest. `stored` keeps the digests in the database, and
+//! `reader` keeps those of a running session in memory. `assemble` joins digests into threads,
+//! `lineage` arranges those into sessions, and `pricing` prices them.
 
 mod assemble;
-mod cache;
+mod coverage;
 mod filter;
+mod flaws;
 mod lineage;
+mod lookup;
+mod pricing;
+mod projects;
 mod quota;
 mod reader;
 mod selection;
+mod stored;
 pub mod tree;
 pub mod usage;
 
-pub use filter::{Bound, Filter, ProjectFilter, names};
-pub use quota::{Limit, QuotaPoints, quota_points};
-pub use reader::{Follower, Progress, Reader};
+pub use coverage::Coverage;
+pub use filter::{Bound, Filter};
+pub use lookup::LookupError;
+pub use projects::ProjectFilter;
+pub use quota::{Limit, QuotaPoints, QuotaReadings};
+pub use reader::{Follower, Reader};
 pub use selection::Selection;
+pub use stored::{
+    Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Sources, View,
+    import,
+};
 
 use crate::model::{Quota, Tally, Thread, Warning};
 
-/// Every thread that was read, with each of its requests counted once.
+/// The person whose logs are on this machine. An import under this name joins them.
+pub const OWN_PERSON: &str = "me";
+
+/// Some whole sessions in memory, with each of their requests counted once.
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     threads: Vec<Thread>,
@@ -28,6 +44,19 @@ pub struct Ledger {
 }
 
 impl Ledger {
+    fn append(&mut self, other: Self) {
+        let offset = self.threads.len();
+        for mut thread in other.threads {
+            let links = &mut thread.links;
+            let positions = links.children.iter_mut().chain(&mut links.parent);
+            positions
+                .chain([&mut links.root])
+                .for_each(|position| *position += offset);
+            self.threads.push(thread);
+        }
+        self.warnings.extend(other.warnings);
+    }
+
     pub fn threads(&self) -> std::slice::Iter<'_, Thread> {
         self.threads.iter()
     }

@@ -1,15 +1,14 @@
 //! The part of a ledger that a filter lets through.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::catalog::{PriceList, Tier};
-use crate::ledger::{Filter, Ledger};
-use crate::model::{Notice, Request, Thread, Warning};
+use super::coverage::Gaps;
+use super::{Filter, Ledger};
+use crate::catalog::PriceList;
+use crate::model::{Notice, Request, Thread};
 
 /// The rest of the ledger stays within reach, since a request is judged by what came before it.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +22,10 @@ impl<'a> Selection<'a> {
         Self { ledger, filter }
     }
 
+    pub fn filter(self) -> &'a Filter {
+        self.filter
+    }
+
     pub fn zone(self) -> &'a TimeZone {
         &self.filter.zone
     }
@@ -34,14 +37,14 @@ impl<'a> Selection<'a> {
 
     /// The folder of the session that `thread` belongs to, wherever the thread itself worked.
     pub fn project(self, thread: &Thread) -> &'a str {
-        &self.ledger.root(thread).folder
+        &self.ledger.root(thread).project.name
     }
 
     pub fn is_in_project(self, thread: &Thread) -> bool {
         self.filter
             .project
             .as_ref()
-            .is_none_or(|project| project.covers(self.project(thread)))
+            .is_none_or(|project| project.covers(&thread.project))
     }
 
     /// The threads that have a selected request.
@@ -80,53 +83,6 @@ impl<'a> Selection<'a> {
         threads: impl Iterator<Item = &'a Thread>,
         prices: &PriceList,
     ) -> Vec<Notice> {
-        let mut warnings: BTreeSet<Warning> = self.ledger.warnings.iter().cloned().collect();
-        let mut unlogged = 0;
-        for thread in threads {
-            unlogged += u64::from(thread.unlogged_compactions);
-            let runs = self
-                .requests_of(thread)
-                .chunk_by(|left, right| Arc::ptr_eq(&left.conditions, &right.conditions));
-            warnings.extend(runs.filter_map(|run| price_warning(&run[0], prices)));
-        }
-        warnings.extend((unlogged > 0).then_some(Warning::UnloggedCompactions { count: unlogged }));
-        warnings.extend(self.emptiness());
-        warnings.iter().map(Notice::from).collect()
+        Gaps::of(self, threads, prices).finish(Vec::new()).warnings
     }
-
-    /// The warning that there are requests, and that the filter lets none through.
-    fn emptiness(self) -> Option<Warning> {
-        if self.threads().next().is_some() {
-            return None;
-        }
-        let times = || {
-            self.ledger
-                .threads()
-                .flat_map(|thread| &thread.requests)
-                .map(|request| request.at)
-        };
-        let day = |at| self.zone().to_datetime(at).date();
-        Some(Warning::NothingSelected {
-            first: day(times().min()?),
-            last: day(times().max()?),
-        })
-    }
-}
-
-fn price_warning(request: &Request, prices: &PriceList) -> Option<Warning> {
-    let (model, tier) = (request.model(), request.tier());
-    if request.cost.is_none() {
-        return Some(Warning::UnpricedModel {
-            model: model.to_owned(),
-        });
-    }
-    let is_unlisted = tier != Tier::Standard
-        && prices
-            .price(model, request.price_day())?
-            .factor(tier)
-            .is_none();
-    is_unlisted.then(|| Warning::UnpricedTier {
-        model: model.to_owned(),
-        tier,
-    })
 }

@@ -5,20 +5,24 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::{Coverage, Selection};
 use crate::catalog::Tier;
-use crate::error::Hinted;
-use crate::ledger::{Ledger, Selection};
-use crate::model::{Conditions, History, Kind, Notice, SpawnRequest, Tally, Thread};
+use crate::model::{Conditions, History, Kind, SpawnRequest, Tally, Thread};
 
 #[derive(Debug, Serialize)]
 pub struct Tree {
     pub project: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    pub repo: String,
+    pub branch: Option<String>,
     pub root: Node,
     /// What the total that Codex prints for the root leaves out.
     pub hidden: Tally,
     /// `hidden` as a share of the session's tokens.
     pub hidden_share: Option<f64>,
-    pub warnings: Vec<Notice>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Serialize)]
@@ -97,7 +101,12 @@ impl Thread {
 }
 
 impl Tree {
-    pub fn new(selection: Selection<'_>, root: &Thread, warnings: Vec<Notice>) -> Self {
+    pub fn new(
+        selection: Selection<'_>,
+        root: &Thread,
+        title: Option<String>,
+        coverage: Coverage,
+    ) -> Self {
         let requests = selection.ledger.family(root).flat_map(|thread| {
             let is_hidden = move |request: &&crate::model::Request| {
                 !thread.is_root() || request.is_outside_total
@@ -113,7 +122,10 @@ impl Tree {
                 .then(|| hidden.tokens.total() as f64 / all_tokens as f64),
             hidden,
             root: node,
-            warnings,
+            title,
+            repo: root.project.repo.to_string(),
+            branch: root.branch.clone(),
+            coverage,
         }
     }
 }
@@ -171,67 +183,4 @@ fn difference(ran: &Conditions, shown: &Conditions) -> Option<String> {
     }
     let is_same = (ran.model(), ran.effort()) == (shown.model(), shown.effort());
     (!is_same).then(|| ran.setting().to_string())
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum LookupError {
-    #[error("no thread has an id that contains `{0}`")]
-    NoMatch(String),
-    #[error("`{part}` is in the ids of {} sessions", .sessions.len())]
-    Ambiguous { part: String, sessions: Vec<String> },
-}
-
-impl Hinted for LookupError {
-    fn hint(&self) -> Option<String> {
-        Some(match self {
-            Self::NoMatch(_) => {
-                "`spawnwise usage --by session,project` lists the sessions".to_owned()
-            }
-            Self::Ambiguous { sessions, .. } => {
-                format!(
-                    "give more of the id, such as {}",
-                    sessions[..sessions.len().min(3)].join(" or ")
-                )
-            }
-        })
-    }
-}
-
-/// What to search ids for. One that was copied from a narrow table has lost its middle.
-pub(super) fn part_of_id(typed: &str) -> String {
-    let end = typed.rsplit_once('…').map_or(typed, |(_, end)| end);
-    end.trim().to_lowercase()
-}
-
-impl Ledger {
-    /// The root of the one session in which some thread's id contains `part`.
-    pub fn find_session(&self, part: &str) -> Result<&Thread, LookupError> {
-        let part = part_of_id(part);
-        let matches = self
-            .threads()
-            .filter(|thread| thread.id.to_lowercase().contains(&part));
-        let mut roots: Vec<&Thread> = matches.map(|thread| self.root(thread)).collect();
-        roots.sort_unstable_by_key(|root| &root.id);
-        roots.dedup_by_key(|root| &root.id);
-        match roots[..] {
-            [root] => Ok(root),
-            [] => Err(LookupError::NoMatch(part)),
-            _ => Err(LookupError::Ambiguous {
-                part,
-                sessions: roots.iter().map(|root| root.id.clone()).collect(),
-            }),
-        }
-    }
-}
-
-impl<'a> Selection<'a> {
-    /// The root of the session that made the latest request, among those that `wanted` accepts.
-    pub fn latest_session(self, wanted: impl Fn(&Thread) -> bool) -> Option<&'a Thread> {
-        let threads = self
-            .threads()
-            .filter(|thread| wanted(self.ledger.root(thread)));
-        let latest = threads
-            .max_by_key(|thread| self.requests_of(thread).last().map(|request| request.at))?;
-        Some(self.ledger.root(latest))
-    }
 }

@@ -1,17 +1,20 @@
 //! Requests grouped by any dimensions, or listed one by one.
 
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
+use super::{Coverage, OWN_PERSON, Selection};
 use crate::catalog::{Tier, Tokens, Usd};
-use crate::ledger::Selection;
-use crate::model::{Kind, Notice, Request, Tally, Thread};
+use crate::model::{Kind, Request, Tally, Thread};
 
-/// What stands for the role of a thread that ran under no preset.
-const NO_ROLE: &str = "none";
+/// What stands for the role of a thread that ran under no preset, and for a branch outside git.
+const NONE: &str = "none";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +37,14 @@ pub enum Dimension {
     Role,
     /// main, subagent, review, guardian or compaction
     Kind,
+    /// The repository, with all its clones, worktrees and subfolders
+    Repo,
+    /// The branch on which the session was started
+    Branch,
+    /// Who served the requests, by the name in Codex's config
+    Provider,
+    /// Whose ledger it was imported from, or `me`
+    Person,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -41,7 +52,7 @@ pub enum Order {
     /// By the dimensions, earliest or alphabetically first
     #[value(alias = "name", alias = "date", alias = "day")]
     Key,
-    /// Dearest first
+    /// Most expensive first
     #[value(alias = "cost_usd")]
     Cost,
     /// Most tokens first
@@ -58,7 +69,8 @@ pub struct Usage {
     pub totals: Tally,
     pub rows: Vec<Row>,
     pub omitted_rows: usize,
-    pub warnings: Vec<Notice>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Serialize)]
@@ -67,14 +79,9 @@ pub struct Row {
     pub keys: IndexMap<Dimension, String>,
     #[serde(flatten)]
     pub tally: Tally,
-}
-
-/// A request's value in one dimension. It borrows, since there is one for every request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Key<'a> {
-    Day(Date),
-    Month(i16, i8),
-    Text(&'a str),
+    /// What tells a row's session or thread from the others, by the name of its JSON field.
+    #[serde(flatten)]
+    pub labels: IndexMap<&'static str, String>,
 }
 
 impl Dimension {
@@ -82,78 +89,175 @@ impl Dimension {
         matches!(self, Self::Day | Self::Week | Self::Month)
     }
 
-    fn key<'a>(
+    fn value(
         self,
-        selection: Selection<'a>,
-        thread: &'a Thread,
-        request: &'a Request,
-    ) -> Key<'a> {
-        let day = || selection.zone().to_datetime(request.at).date();
-        match self {
-            Self::Day => Key::Day(day()),
+        selection: Selection<'_>,
+        thread: &Thread,
+        request: &Request,
+        day: Date,
+    ) -> String {
+        let text = match self {
+            Self::Day => return day.to_string(),
             Self::Week => {
-                let since_monday = day().weekday().to_monday_zero_offset();
-                Key::Day(day().saturating_sub(jiff::Span::new().days(since_monday)))
+                let since_monday = day.weekday().to_monday_zero_offset();
+                return day
+                    .saturating_sub(jiff::Span::new().days(since_monday))
+                    .to_string();
             }
-            Self::Month => Key::Month(day().year(), day().month()),
-            Self::Session => Key::Text(&selection.ledger.root(thread).id),
-            Self::Thread => Key::Text(&thread.id),
-            Self::Project => Key::Text(selection.project(thread)),
-            Self::Model => Key::Text(request.model()),
-            Self::Effort => Key::Text(request.effort()),
-            Self::Tier => Key::Text(request.tier().name()),
-            Self::Role => Key::Text(thread.role.as_deref().unwrap_or(NO_ROLE)),
-            Self::Kind => Key::Text(request.kind.name()),
-        }
-    }
-}
-
-impl Key<'_> {
-    fn text(self) -> String {
-        match self {
-            Self::Day(day) => day.to_string(),
-            Self::Month(year, month) => format!("{year}-{month:02}"),
-            Self::Text(text) => text.to_owned(),
-        }
-    }
-}
-
-/// One row for each combination of values that occurs. Ties are in the order of their keys.
-pub fn group(selection: Selection<'_>, by: &[Dimension], order: Order) -> Vec<Row> {
-    let mut groups: HashMap<Vec<Key<'_>>, Tally> = HashMap::default();
-    let mut keys = Vec::new();
-    for (thread, request) in selection.requests() {
-        keys.clear();
-        keys.extend(
-            by.iter()
-                .map(|dimension| dimension.key(selection, thread, request)),
-        );
-        match groups.get_mut(&keys) {
-            Some(tally) => *tally += request,
-            None => *groups.entry(keys.clone()).or_default() += request,
-        }
-    }
-    let mut groups: Vec<_> = groups.into_iter().collect();
-    groups.sort_unstable_by(|(left_keys, left), (right_keys, right)| {
-        let by_size = match order {
-            Order::Key => std::cmp::Ordering::Equal,
-            Order::Cost => {
-                (right.cost, right.tokens.total()).cmp(&(left.cost, left.tokens.total()))
-            }
-            Order::Tokens => right.tokens.total().cmp(&left.tokens.total()),
-            Order::Requests => right.requests.cmp(&left.requests),
+            Self::Month => return day.strftime("%Y-%m").to_string(),
+            Self::Session => &selection.ledger.root(thread).id,
+            Self::Thread => &thread.id,
+            Self::Project => &*thread.project.name,
+            Self::Model => request.model(),
+            Self::Effort => request.effort(),
+            Self::Tier => request.tier().name(),
+            Self::Role => role(thread),
+            Self::Kind => request.kind.name(),
+            Self::Repo => &thread.project.repo,
+            Self::Branch => branch(thread),
+            Self::Provider => provider(thread),
+            Self::Person => person(thread),
         };
-        by_size.then_with(|| left_keys.cmp(right_keys))
-    });
-    let row = |(keys, tally): (Vec<Key<'_>>, Tally)| Row {
-        keys: by
-            .iter()
-            .copied()
-            .zip(keys.into_iter().map(Key::text))
-            .collect(),
-        tally,
-    };
-    groups.into_iter().map(row).collect()
+        text.to_owned()
+    }
+}
+
+fn role(thread: &Thread) -> &str {
+    thread.role.as_deref().unwrap_or(NONE)
+}
+
+fn branch(thread: &Thread) -> &str {
+    thread.branch.as_deref().unwrap_or(NONE)
+}
+
+fn provider(thread: &Thread) -> &str {
+    thread.provider.as_deref().unwrap_or("unknown")
+}
+
+fn person(thread: &Thread) -> &str {
+    thread.person.as_deref().unwrap_or(OWN_PERSON)
+}
+
+/// A tally for each combination of values that occurs. Those of several selections can be merged.
+#[derive(Debug, Default)]
+pub struct Groups(HashMap<Vec<String>, Group>);
+
+#[derive(Debug)]
+struct Group {
+    tally: Tally,
+    labels: Vec<(&'static str, String)>,
+}
+
+impl Groups {
+    pub fn of(selection: Selection<'_>, by: &[Dimension]) -> Self {
+        let mut groups = Self::default();
+        for thread in selection.ledger.threads() {
+            let mut rest = selection.requests_of(thread);
+            // Neighbours nearly always have the same values, so those are worked out once for a run.
+            while let Some(first) = rest.first() {
+                let day_of = |request: &Request| selection.zone().to_datetime(request.at).date();
+                let day = day_of(first);
+                let same_day = &rest[..rest
+                    .partition_point(|request| day_of(request) <= day)
+                    .max(1)];
+                rest = &rest[same_day.len()..];
+                let are_alike = |left: &Request, right: &Request| {
+                    left.kind == right.kind && Arc::ptr_eq(&left.conditions, &right.conditions)
+                };
+                for run in same_day.chunk_by(are_alike) {
+                    let values = by
+                        .iter()
+                        .map(|dimension| dimension.value(selection, thread, &run[0], day));
+                    let group = Group {
+                        tally: run.iter().sum(),
+                        labels: labels(selection, thread, by),
+                    };
+                    groups.add(values.collect(), group);
+                }
+            }
+        }
+        groups
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (values, group) in other.0 {
+            self.add(values, group);
+        }
+    }
+
+    fn add(&mut self, values: Vec<String>, group: Group) {
+        match self.0.entry(values) {
+            Entry::Occupied(known) => known.into_mut().tally += group.tally,
+            Entry::Vacant(free) => drop(free.insert(group)),
+        }
+    }
+
+    /// Ties are in the order of their keys.
+    pub fn rows(self, by: &[Dimension], order: Order) -> Vec<Row> {
+        let mut groups = Vec::from_iter(self.0);
+        groups.sort_unstable_by(
+            |(left_keys, Group { tally: left, .. }), (right_keys, Group { tally: right, .. })| {
+                let by_size = match order {
+                    Order::Key => std::cmp::Ordering::Equal,
+                    Order::Cost => {
+                        (right.cost, right.tokens.total()).cmp(&(left.cost, left.tokens.total()))
+                    }
+                    Order::Tokens => right.tokens.total().cmp(&left.tokens.total()),
+                    Order::Requests => right.requests.cmp(&left.requests),
+                };
+                by_size.then_with(|| left_keys.cmp(right_keys))
+            },
+        );
+        let row = |(values, group): (Vec<String>, Group)| Row {
+            keys: by.iter().copied().zip(values).collect(),
+            tally: group.tally,
+            labels: group.labels.into_iter().collect(),
+        };
+        groups.into_iter().map(row).collect()
+    }
+}
+
+/// What a row of a session or a thread says about it, unless it is grouped by that anyway.
+fn labels(
+    selection: Selection<'_>,
+    thread: &Thread,
+    by: &[Dimension],
+) -> Vec<(&'static str, String)> {
+    let by_thread = by.contains(&Dimension::Thread);
+    if !by_thread && !by.contains(&Dimension::Session) {
+        return Vec::new();
+    }
+    let labels = [
+        (
+            Dimension::Session,
+            "session",
+            selection.ledger.root(thread).id.as_str(),
+        ),
+        (Dimension::Repo, "repo", &thread.project.repo),
+        (Dimension::Branch, "branch", branch(thread)),
+    ];
+    let labels = labels
+        .into_iter()
+        .filter(|(dimension, ..)| !by.contains(dimension));
+    let path = by_thread.then(|| ("path", thread.path.clone()));
+    path.into_iter()
+        .chain(labels.map(|(_, name, text)| (name, text.to_owned())))
+        .collect()
+}
+
+impl Row {
+    /// The id of its session, if it is the row of one session or thread.
+    pub fn session(&self) -> Option<&str> {
+        self.keys
+            .get(&Dimension::Session)
+            .or(self.labels.get("session"))
+            .map(String::as_str)
+    }
+}
+
+/// The rows of one selection.
+pub fn group(selection: Selection<'_>, by: &[Dimension], order: Order) -> Vec<Row> {
+    Groups::of(selection, by).rows(by, order)
 }
 
 /// One request with every dimension, as a warehouse wants it.
@@ -178,10 +282,29 @@ pub struct RequestRow<'a> {
     total_tokens: u64,
     /// Empty if the model has no price.
     cost_usd: Option<Usd>,
+    repo: &'a str,
+    branch: &'a str,
+    provider: &'a str,
+    person: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+}
+
+impl RequestRow<'_> {
+    /// A row with the same fields as the real ones.
+    pub fn example(with_title: bool) -> Self {
+        Self {
+            title: with_title.then_some(""),
+            ..Self::default()
+        }
+    }
 }
 
 /// Every request, thread by thread.
-pub fn request_rows(selection: Selection<'_>) -> impl Iterator<Item = RequestRow<'_>> {
+pub fn request_rows<'a>(
+    selection: Selection<'a>,
+    titles: Option<&'a HashMap<String, String>>,
+) -> impl Iterator<Item = RequestRow<'a>> {
     let ledger = selection.ledger;
     ledger.threads().flat_map(move |thread| {
         selection.positions(thread).map(move |sequence| {
@@ -196,13 +319,22 @@ pub fn request_rows(selection: Selection<'_>) -> impl Iterator<Item = RequestRow
                 path: &thread.path,
                 project: selection.project(thread),
                 kind: request.kind,
-                role: thread.role.as_deref().unwrap_or(NO_ROLE),
+                role: role(thread),
                 model: request.model(),
                 effort: request.effort(),
                 tier: request.tier(),
                 tokens: request.tokens,
                 total_tokens: request.tokens.total(),
                 cost_usd: request.cost,
+                repo: &thread.project.repo,
+                branch: branch(thread),
+                provider: provider(thread),
+                person: person(thread),
+                title: titles.map(|titles| {
+                    titles
+                        .get(&ledger.root(thread).id)
+                        .map_or("", String::as_str)
+                }),
             }
         })
     })

@@ -1,83 +1,56 @@
-//! All that we keep of one log file. It holds ids, names, paths and counts, and no conversation.
+//! All that we keep of one log file: ids, names, paths and counts, and no conversation.
+//!
+//! These types are what the ledger stores and exports. A change to their fields needs a migration.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
+use jiff::fmt::serde::timestamp::millisecond;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Conditions, Edit, Kind, LoggedContext, Quota, Span, SpawnRequest};
-use crate::catalog::Tokens;
+use super::{Conditions, Edit, Kind, Quota, Span, SpawnRequest, WorkFolder};
+use crate::catalog::{Tier, Tokens};
+
+/// A key that is the same in every release and on every machine: XXH3-64 of `text`, followed by
+/// each of `numbers` as eight little-endian bytes.
+pub fn stable_key(text: &[u8], numbers: &[u64]) -> u64 {
+    let mut bytes = Vec::with_capacity(text.len() + size_of_val(numbers));
+    bytes.extend_from_slice(text);
+    for number in numbers {
+        bytes.extend_from_slice(&number.to_le_bytes());
+    }
+    xxh3_64(&bytes)
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Digest {
     pub header: Option<Header>,
-    /// The header of an ancestor was copied in, as happens when all of its history is.
-    pub has_copied_header: bool,
+    /// The log begins with a copy of all of an ancestor's history.
+    pub has_whole_copy: bool,
     /// Requests and spawns refer to these by position.
     pub conditions: Vec<Arc<Conditions>>,
     pub requests: Vec<LoggedRequest>,
     /// They count only where the guardian's own log is gone.
     pub guardian_requests: Vec<LoggedRequest>,
-    /// Positions in `requests` of those that called `wait_agent` in vain.
+    /// Keys of requests that an unrelated thread's log may hold too. Logs that share one are
+    /// counted together.
+    pub shared_keys: Vec<u64>,
+    /// Further keys by which a log that continues this one may repeat a request of this one.
+    pub repeat_keys: Vec<u64>,
+    /// Positions in `requests` of those that only waited for a child, in vain.
     pub idle_polls: Vec<usize>,
     pub spawns: Vec<LoggedSpawn>,
-    /// From the first record of the thread's own to the last.
+    /// From the first record to the last.
     pub life: Option<Span>,
     pub turns: Vec<Span>,
     pub in_turn: bool,
     pub edits: Vec<Edit>,
     pub quotas: Vec<Quota>,
-    /// Compactions on the server whose usage the release did not log.
+    /// Compactions whose usage the agent did not log.
     pub unlogged_compactions: u32,
-    pub unknown_records: BTreeSet<String>,
-    pub context: LoggedContext,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LoggedRequest {
-    #[serde(with = "milliseconds")]
-    pub at: Timestamp,
-    pub tokens: Tokens,
-    /// The same wherever this request is logged.
-    #[serde(with = "postcard::fixint::le")]
-    pub key: u64,
-    pub conditions: u32,
-    pub evidence: Evidence,
-    pub compaction: Option<Compaction>,
-    /// The context was replaced between the previous request and this one.
-    pub follows_compaction: bool,
-    /// It is in a fork whose turns have no ids, and so may be a copy of its source's.
-    pub may_be_copied: bool,
-}
-
-/// Where a summary of the context was made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Compaction {
-    Local,
-    Server,
-}
-
-/// How we know of a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Evidence {
-    Record,
-    Count,
-    /// Growth of the total that had no event of its own. It may stand for several requests.
-    Growth,
-    /// Growth that turned out to be a flip between two series.
-    Retracted,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LoggedSpawn {
-    pub call: String,
-    pub request: SpawnRequest,
-    /// What the parent itself ran on.
-    pub conditions: u32,
-    pub child: Option<String>,
-    pub child_path: Option<String>,
+    pub flaws: Flaws,
 }
 
 /// A thread's identity.
@@ -85,20 +58,167 @@ pub struct LoggedSpawn {
 pub struct Header {
     pub id: String,
     pub kind: Kind,
-    /// The root thread, in releases that log it.
+    /// The root thread, if the log names it.
     pub session: Option<String>,
     /// The thread that owns this one.
     pub parent: Option<String>,
     /// The thread whose history this one began with. Without a parent it is the user's own fork.
     pub forked_from: Option<String>,
-    /// Steps from the root, for a child that `spawn_agent` made, and otherwise 0.
+    /// Steps from the root for a spawned child, and otherwise 0.
     pub depth: u32,
-    pub folder: Option<String>,
+    pub folder: WorkFolder,
+    pub branch: Option<String>,
+    /// Who served its requests, by the name in the user's settings.
+    pub provider: Option<String>,
     /// The name by which other agents address it, such as `/root/parser`.
     pub path: Option<String>,
     pub nickname: Option<String>,
     /// The preset that it runs under.
     pub role: Option<String>,
-    /// It was started by `codex exec`.
+    /// A script started it, and nobody watched.
     pub unattended: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LoggedRequest {
+    #[serde(with = "millisecond::required")]
+    pub at: Timestamp,
+    pub tokens: Tokens,
+    /// The same wherever this request is logged.
+    pub key: u64,
+    pub conditions: u32,
+    pub evidence: Evidence,
+    pub compaction: Option<Compaction>,
+    /// The context was replaced between the previous request and this one.
+    pub follows_compaction: bool,
+    /// The log alone cannot tell it from a copy of a request in the history that it continues.
+    pub may_be_copied: bool,
+}
+
+/// Where a summary of the context was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compaction {
+    Local,
+    Server,
+}
+
+/// How we know of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    /// A record with the response's id.
+    Record,
+    /// A step of a running total.
+    Count,
+    /// Growth of the total that had no event of its own. It may stand for several requests.
+    Growth,
+    /// It looked like a request and is none. It stays, so that later positions do not move.
+    Retracted,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoggedSpawn {
+    pub call: String,
+    pub request: SpawnRequest,
+    /// The service tier that the call asked for.
+    pub tier: Option<Tier>,
+    /// What the parent itself ran on.
+    pub conditions: u32,
+    pub child: Option<String>,
+    pub child_path: Option<String>,
+}
+
+/// What could not be read in a log.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Flaws {
+    pub broken: SkippedLines,
+    pub too_long: SkippedLines,
+    /// Valid JSON in a format that holds no usage.
+    pub other_format: SkippedLines,
+    pub unfinished: Option<UnfinishedLine>,
+    pub unknown_records: BTreeSet<String>,
+    /// Why reading stopped early.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct SkippedLines {
+    pub count: u64,
+    pub first: u64,
+}
+
+/// A last line that is still being written, or was torn by a crash.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct UnfinishedLine {
+    pub number: u64,
+    #[serde(with = "millisecond::required")]
+    pub written: Timestamp,
+}
+
+impl SkippedLines {
+    pub fn note(&mut self, line: u64) {
+        if self.count == 0 {
+            self.first = line;
+        }
+        self.count += 1;
+    }
+}
+
+impl Digest {
+    /// The id of its thread.
+    pub fn thread(&self) -> Option<&str> {
+        Some(&self.header.as_ref()?.id)
+    }
+
+    /// From the first request that counts to the last.
+    pub fn request_span(&self) -> Option<Span> {
+        let all = self.requests.iter().chain(&self.guardian_requests);
+        all.filter(|request| request.evidence != Evidence::Retracted)
+            .map(|request| Span::instant(request.at))
+            .reduce(Span::union)
+    }
+
+    pub fn may_hold_copies(&self) -> bool {
+        self.requests.iter().any(|request| request.may_be_copied)
+    }
+
+    /// Logs that have one of these keys in common must be counted together: they are of one
+    /// session, or one may repeat a request of the other.
+    pub fn family_keys(&self) -> Vec<u64> {
+        let Some(header) = &self.header else {
+            return Vec::new();
+        };
+        let source = header.forked_from.iter().filter(|_| self.may_hold_copies());
+        let owners = header.parent.iter().chain(&header.session);
+        let mut keys: Vec<u64> = (owners.chain(source).chain([&header.id]))
+            .map(|id| stable_key(id.as_bytes(), &[]))
+            .chain(self.guardian_requests.iter().map(|request| request.key))
+            .chain(self.shared_keys.iter().copied())
+            .collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    /// Whether every position in it points at something. One from another machine may not.
+    pub fn is_consistent(&self) -> bool {
+        let requests = self.requests.iter().chain(&self.guardian_requests);
+        requests
+            .map(|request| request.conditions)
+            .chain(self.spawns.iter().map(|spawn| spawn.conditions))
+            .all(|position| (position as usize) < self.conditions.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stored keys are compared with those of later releases and of other machines.
+    #[test]
+    fn a_key_is_xxh3_of_the_text_and_the_little_endian_numbers() {
+        assert_eq!(stable_key(b"", &[]), 0x2d06_8005_38d3_94c2);
+        assert_eq!(stable_key(b"a", &[258]), xxh3_64(b"a\x02\x01\0\0\0\0\0\0"));
+    }
 }

@@ -3,6 +3,7 @@
 pub mod attempt;
 pub mod context;
 pub mod decision;
+mod folder;
 mod log;
 mod quota;
 mod request;
@@ -12,9 +13,13 @@ mod thread;
 mod warning;
 
 pub use context::LoggedContext;
-pub use log::{Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn};
-pub use quota::{Quota, Window};
-pub use request::{Conditions, LogPlace, Request};
+pub use folder::{Checkout, Project, WorkFolder, names, repository_name};
+pub use log::{
+    Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn, SkippedLines, UnfinishedLine,
+    stable_key,
+};
+pub use quota::{Plan, Quota, Window};
+pub use request::{Conditions, LogPlace, Provenance, Request};
 pub use spawn::{History, SpawnRequest, SpawnTool};
 pub use tally::Tally;
 pub use thread::{Edit, Kind, Span, Spawn, Thread};

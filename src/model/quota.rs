@@ -8,8 +8,20 @@ use serde::{Deserialize, Serialize};
 pub struct Quota {
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
     pub at: Timestamp,
+    pub plan: Option<Plan>,
     /// Usually five hours, then a week.
     pub windows: [Option<Window>; 2],
+}
+
+/// Which plan the account is on. Readings under different plans cannot be compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Plan(u16);
+
+impl Plan {
+    /// There are a handful of plans, and a reading at every request, so a short hash stands for one.
+    pub fn named(name: &str) -> Self {
+        Self(super::stable_key(name.as_bytes(), &[]) as u16)
+    }
 }
 
 /// How much of one period's allowance is used.

@@ -20,16 +20,26 @@ pub struct Request {
     pub conditions: Arc<Conditions>,
     /// Its thread's kind, unless it was a compaction or a guardian's.
     pub kind: Kind,
-    /// It called `wait_agent`, and the wait timed out.
+    /// It only waited for a child, and the wait timed out.
     pub is_idle_poll: bool,
     /// The context was replaced between the previous request and this one.
     pub follows_compaction: bool,
-    /// The running total of its thread, which is what Codex prints, leaves it out.
+    /// The running total of its thread, which is what the agent prints, leaves it out.
     pub is_outside_total: bool,
     /// It is known only from the growth of a total.
     pub is_inferred: bool,
+    pub provenance: Provenance,
     /// `None` for a request that another agent made, such as a guardian's in its parent's log.
     pub place: Option<LogPlace>,
+}
+
+/// Where the ledger has a request from. Of several copies, the first in this order counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Provenance {
+    #[default]
+    LogOnDisk,
+    DeletedLog,
+    Import,
 }
 
 /// Where a request stands in its thread's logs.

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, History, LoggedContext, Quota, Request, SpawnRequest};
-use crate::catalog::Setting;
+use super::{Conditions, History, LoggedContext, Project, Quota, Request, SpawnRequest};
+use crate::catalog::{Setting, Tier};
 
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
@@ -21,12 +21,19 @@ pub struct Thread {
     pub path: String,
     /// The preset that it ran under.
     pub role: Option<String>,
+    /// Where it worked, as its log spells it.
     pub folder: String,
+    /// Those of its session, wherever the thread itself worked.
+    pub project: Project,
+    pub branch: Option<String>,
+    pub provider: Option<String>,
+    /// Whose export it came from. `None` for a thread of this machine.
+    pub person: Option<Arc<str>>,
     /// Its latest log. Empty for a thread that we know only as the parent of others.
     pub log: PathBuf,
-    /// It was started by `codex exec`.
+    /// A script started it, and nobody watched.
     pub unattended: bool,
-    /// A parent's `spawn_agent` made it, and not Codex for ends of its own.
+    /// Its parent's model asked for it. Reviews and guardians are started by the agent itself.
     pub is_spawned: bool,
     /// The call that made it, if the parent's log has it.
     pub spawn: Option<Spawn>,
@@ -46,6 +53,8 @@ pub struct Thread {
     /// What each of its logs put into the context.
     pub contexts: Vec<LoggedContext>,
     pub unlogged_compactions: u32,
+    /// Its logs leave the tier of some requests open, and give reason to think that it was not standard.
+    pub has_doubtful_tier: bool,
     pub links: Links,
 }
 
@@ -57,17 +66,19 @@ pub struct Links {
     pub children: Vec<usize>,
 }
 
-/// A `spawn_agent` call that started a child.
+/// A call that started a child.
 #[derive(Clone, Debug)]
 pub struct Spawn {
     /// The arguments as the model wrote them, before any hook.
     pub request: SpawnRequest,
+    /// The service tier that it asked for.
+    pub tier: Option<Tier>,
     /// What the parent ran on at that moment.
     pub parent: Arc<Conditions>,
 }
 
 impl Thread {
-    /// What it last ran on, leaving aside Codex's own requests in its name.
+    /// What it last ran on, leaving aside compactions and approval reviews.
     pub fn last_conditions(&self) -> Option<&Conditions> {
         let own = self
             .requests
@@ -93,6 +104,10 @@ impl Thread {
     /// Whether it counts in the subagents' share, which reviews and guardians do not.
     pub fn is_subagent(&self) -> bool {
         self.kind == Kind::Subagent
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.person.is_some()
     }
 
     pub fn is_root(&self) -> bool {

@@ -15,6 +15,8 @@ pub enum Warning {
         "the logs run from {first} to {last}, and --since, --until or --project leaves out all of them"
     )]
     NothingSelected { first: Date, last: Date },
+    #[error("`{0}` means minutes. For months, write `{0}o`")]
+    MinutesNotMonths(String),
     #[error("cannot read all of {}: {cause}. What could be read is counted", .file.display())]
     Unreadable { file: PathBuf, cause: String },
     #[error("skipped {}, which is empty", .file.display())]
@@ -27,7 +29,7 @@ pub enum Warning {
         count: u64,
         first: u64,
     },
-    #[error("skipped {} of {}: longer than 8 MiB", lines(*.count, *.first), .file.display())]
+    #[error("skipped {} of {}: too long to be a record", lines(*.count, *.first), .file.display())]
     LongLines {
         file: PathBuf,
         count: u64,
@@ -42,7 +44,7 @@ pub enum Warning {
     )]
     ParentCycle { thread: String },
     #[error(
-        "thread {thread} is a fork of {source_thread}, whose log is missing, and its turns have no ids: \
+        "thread {thread} is a fork of {source_thread}, whose log is missing, and its own log does not show where the copy ends: \
          requests that it copied may be counted as its own"
     )]
     UncertainFork {
@@ -61,8 +63,20 @@ pub enum Warning {
     UnpricedModel { model: String },
     #[error("`{model}` has no price for the {tier} tier, so those requests are priced as standard")]
     UnpricedTier { model: String, tier: Tier },
-    #[error("cannot write the cache {}: {cause}. Every run will read all the logs", .file.display())]
-    CacheUnwritable { file: PathBuf, cause: String },
+    #[error(
+        "`{model}` is priced as `{priced_as}`, which is an assumption. If you pay another rate, give it a price in spawnwise-prices.toml"
+    )]
+    AssumedPrice { model: String, priced_as: String },
+    #[error("the cost may be wrong for {}: a faster or slower service tier was in use, and Codex did not log the tier of every request. Those requests are priced as standard", sessions(*.count))]
+    UnknownTier { count: u64 },
+    #[error("cannot write the ledger {}: {cause}. {}", .file.display(), if *.has_history { "The result is complete, and nothing new is stored" } else { "Only the logs on disk are counted" })]
+    LedgerUnwritable {
+        file: PathBuf,
+        cause: String,
+        has_history: bool,
+    },
+    #[error("the ledger was damaged ({cause}), so it was set aside as {} and a new one was made from the logs on disk. Imports and the history of deleted logs are only in the old file", .file.display())]
+    LedgerDamaged { file: PathBuf, cause: String },
     #[error(
         "the system will not report changes to the logs ({cause}), so they are polled, which takes more CPU"
     )]
@@ -75,6 +89,7 @@ impl Warning {
         match self {
             Self::NoLogs { .. } => "no-logs",
             Self::NothingSelected { .. } => "nothing-selected",
+            Self::MinutesNotMonths(_) => "minutes-not-months",
             Self::Unreadable { .. } => "unreadable-file",
             Self::Empty { .. } => "empty-file",
             Self::NoUsageFormat { .. } => "no-usage-format",
@@ -87,7 +102,10 @@ impl Warning {
             Self::UnloggedCompactions { .. } => "lower-bound",
             Self::UnpricedModel { .. } => "unpriced-model",
             Self::UnpricedTier { .. } => "unpriced-tier",
-            Self::CacheUnwritable { .. } => "cache-unwritable",
+            Self::AssumedPrice { .. } => "assumed-price",
+            Self::UnknownTier { .. } => "unknown-tier",
+            Self::LedgerUnwritable { .. } => "cache-unwritable",
+            Self::LedgerDamaged { .. } => "ledger-damaged",
             Self::NoNotifications { .. } => "no-notifications",
         }
     }
@@ -113,6 +131,13 @@ fn lines(count: u64, first: u64) -> String {
     match count {
         1 => format!("line {first}"),
         _ => format!("line {first} and {} more", count - 1),
+    }
+}
+
+fn sessions(count: u64) -> String {
+    match count {
+        1 => "1 session".to_owned(),
+        _ => format!("{count} sessions"),
     }
 }
 

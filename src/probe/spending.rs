@@ -40,12 +40,7 @@ impl Spending {
         session: Option<&str>,
     ) -> Result<Self, NoSuchSession> {
         let root = &workspace.config.project.root;
-        let is_here = |header: &Header| {
-            header
-                .folder
-                .as_ref()
-                .is_some_and(|folder| Path::new(folder).starts_with(root))
-        };
+        let is_here = |header: &Header| Path::new(&header.folder.path).starts_with(root);
         let read = |wanted: &dyn Fn(&Header) -> bool| {
             Some(meter.read(&latest_session(meter.home, wanted)?, enforce))
         };

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::words::last_name;
 use super::{Column, Document, Report, Table, Tone, words};
 use crate::audit::{
     Audit, CHEAP_MODEL_TURNS, Finding, Overview, QuotaReading, Routed, Rule, RuleTotal,
     SessionTotal,
 };
 use crate::catalog::Usd;
+use crate::ledger::Limit;
 use crate::ledger::usage::Row;
-use crate::ledger::{Limit, names};
 use crate::model::{Kind, Tally};
 
 const SESSIONS_SHOWN: usize = 5;
@@ -109,7 +110,8 @@ impl Audit {
 
     /// What the dollars and the estimates rest on.
     pub(super) fn caveats(&self) -> Vec<String> {
-        let mut sentences = vec![words::price_basis(&self.overview.totals)];
+        let mut sentences = Vec::from_iter(words::coverage(&self.coverage));
+        sentences.push(words::price_basis(&self.overview.totals));
         if self
             .overview
             .sessions
@@ -208,18 +210,24 @@ impl RuleTotal {
     }
 }
 
-/// By cost, or by tokens where `part` has no price.
-pub(super) fn share(part: &Tally, whole: &Tally) -> String {
+/// By cost, or by tokens where some of `whole` has no price.
+fn share(part: &Tally, whole: &Tally) -> String {
     let of_tokens = || part.tokens.total() as f64 / whole.tokens.total().max(1) as f64;
     let of_cost = part
         .cost
         .ratio(whole.cost)
-        .filter(|_| part.cost > Usd::ZERO);
+        .filter(|_| whole.unpriced_models.is_empty());
     words::percent(of_cost.unwrap_or_else(of_tokens))
 }
 
-pub(super) fn last_name(path: &str) -> &str {
-    names(path).next_back().unwrap_or(path)
+/// `40% of the total`, or `40% of all tokens` where the total leaves a model out.
+pub(super) fn share_of_total(part: &Tally, whole: &Tally) -> String {
+    let basis = if whole.unpriced_models.is_empty() {
+        "the total"
+    } else {
+        "all tokens"
+    };
+    format!("{} of {basis}", share(part, whole))
 }
 
 impl Overview {
@@ -258,9 +266,9 @@ impl Overview {
         let subagents = match self.subagent_threads {
             0 => "none".to_owned(),
             threads => format!(
-                "{}, {} of the total, in {}",
+                "{}, {}, in {}",
                 words::cost(&self.subagents),
-                share(&self.subagents, &self.totals),
+                share_of_total(&self.subagents, &self.totals),
                 words::count(threads, "thread"),
             ),
         };
@@ -268,7 +276,7 @@ impl Overview {
         if let Some(routed) = routed.filter(|routed| routed.actual_usd > Usd::ZERO) {
             document.fact("Routed", on_routes(routed));
         }
-        document.fact("Models", self.dearest_settings());
+        document.fact("Models", self.main_settings());
         let others = [
             (Kind::Review, "reviews"),
             (Kind::Guardian, "approval reviews"),
@@ -291,7 +299,7 @@ impl Overview {
         }
     }
 
-    fn dearest_settings(&self) -> String {
+    fn main_settings(&self) -> String {
         let part = |row: &Row| {
             format!(
                 "{}:{} {}",
@@ -300,16 +308,17 @@ impl Overview {
                 share(&row.tally, &self.totals)
             )
         };
-        let is_comparable =
-            |row: &&Row| row.tally.cost > Usd::ZERO || self.totals.cost == Usd::ZERO;
-        let parts: Vec<String> = self
-            .settings
-            .iter()
-            .filter(is_comparable)
+        let mut settings: Vec<&Row> = self.settings.iter().collect();
+        let is_by_tokens = !self.totals.unpriced_models.is_empty();
+        if is_by_tokens {
+            settings.sort_by_key(|row| std::cmp::Reverse(row.tally.tokens.total()));
+        }
+        let parts: Vec<String> = settings
+            .into_iter()
             .take(SETTINGS_SHOWN)
             .map(part)
             .collect();
-        parts.join(", ")
+        parts.join(", ") + if is_by_tokens { " (of all tokens)" } else { "" }
     }
 
     pub(super) fn quota_lines(&self, quota: &QuotaReading) -> String {
@@ -338,7 +347,12 @@ impl Overview {
         let mut columns = vec![
             Column::text("Session"),
             Column::text("Last used"),
-            Column::text("Project").elided(),
+            Column::text(if shown.iter().any(|session| session.title.is_some()) {
+                "Repo and title"
+            } else {
+                "Repo"
+            })
+            .elided(),
             Column::number("Cost"),
             Column::number("Subagents"),
             Column::number("Tokens").optional(),
@@ -358,7 +372,7 @@ impl Overview {
             let figures = [
                 words::short_id(&session.session).to_owned(),
                 self.day(session.last_request),
-                last_name(&session.project).to_owned(),
+                session.name(),
                 words::cost(&session.total),
                 session.subagent_share(),
                 words::tokens(session.total.tokens.total()),
@@ -370,6 +384,24 @@ impl Overview {
 }
 
 impl SessionTotal {
+    /// `shop@fix-cart: Fix the cart total`
+    pub(super) fn name(&self) -> String {
+        let branch = self
+            .branch
+            .as_ref()
+            .map(|branch| format!("@{branch}"))
+            .unwrap_or_default();
+        let title = self
+            .title
+            .as_ref()
+            .map(|title| format!(": {}", words::title(title)));
+        format!(
+            "{}{branch}{}",
+            last_name(&self.repo),
+            title.unwrap_or_default()
+        )
+    }
+
     pub(super) fn subagent_share(&self) -> String {
         match self.subagents.requests {
             0 => words::NONE.to_owned(),

@@ -47,6 +47,22 @@ pub fn write_header(out: impl Write, example: impl Serialize) -> io::Result<()> 
     writer.flush()
 }
 
+/// Writes `rows`, which all have the same fields, without a header.
+pub fn write_rows<T: Serialize>(
+    out: impl Write,
+    rows: impl IntoIterator<Item = T>,
+) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    for row in rows {
+        let mut fields = Vec::new();
+        flatten(String::new(), serde_json::to_value(row)?, &mut fields);
+        writer
+            .write_record(fields.iter().map(|(_, text)| text))
+            .map_err(into_io)?;
+    }
+    writer.flush()
+}
+
 /// Keeps the kind of an I/O error, by which a closed pipe is recognised.
 fn into_io(error: csv::Error) -> io::Error {
     match error.kind() {

@@ -14,6 +14,7 @@ pub mod exec;
 pub mod explain;
 pub mod html;
 pub mod json;
+pub mod ledger;
 pub mod markdown;
 pub mod models;
 pub mod plan;

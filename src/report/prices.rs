@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::words::{NONE, count, thousands};
 use super::{Column, Document, Report, Table, Tone};
 use crate::catalog::litellm::{PriceChange, Update};
-use crate::catalog::prices::{LONG_CONTEXT_TOKENS, Price};
+use crate::catalog::prices::{Price, Surcharge};
 use crate::catalog::{Factor, Usd};
 use crate::estimate::rates::{Rate, Rates};
 
@@ -50,8 +50,8 @@ impl Report for Rates {
             ))
             .table(table);
         document.note(format!(
-            "Write: input written to the cache. Long: a request with more than {} input tokens costs more.",
-            thousands(LONG_CONTEXT_TOKENS)
+            "Write: input written to the cache. Long: a very long request costs more, usually from {} input tokens on.",
+            thousands(Surcharge::usual().above)
         ));
         cite(&mut document, &sources);
         for notice in &self.notices {
@@ -150,7 +150,20 @@ fn differences(change: &PriceChange) -> Vec<String> {
             ("output", exact(price.output)),
             (
                 "long-context rates",
-                if price.long_context { "on" } else { "off" }.to_owned(),
+                price.surcharge().map_or(
+                    "off".to_owned(),
+                    |Surcharge {
+                         above,
+                         input,
+                         output,
+                     }| {
+                        let [input, output] = [input, output].map(|factor| multiple(Some(factor)));
+                        format!(
+                            "{input} input and {output} output above {}",
+                            thousands(above)
+                        )
+                    },
+                ),
             ),
             ("fast", multiple(price.factor(Fast))),
             ("flex", multiple(price.factor(Flex))),

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
-use crate::ledger::names;
 use crate::ledger::tree::{Node, Source, Tree};
-use crate::model::{History, Kind};
+use crate::model::{History, Kind, names};
 
 impl Report for Tree {
     fn document(&self) -> Document {
@@ -37,12 +36,22 @@ impl Report for Tree {
             .iter()
             .filter_map(|agent| agent.switches())
             .chain(legend.map(|(_, text)| (*text).to_owned()))
+            .chain(words::coverage(&self.coverage))
             .chain([words::price_basis(&self.root.total)])
             .collect();
         let mut document = Document::default();
+        document.fact("Session", &self.root.thread);
+        if let Some(title) = &self.title {
+            document.fact("Title", title);
+        }
+        document.fact("Project", &self.project);
+        if self.repo != self.project {
+            document.fact("Repo", &self.repo);
+        }
+        if let Some(branch) = &self.branch {
+            document.fact("Branch", branch);
+        }
         document
-            .fact("Session", &self.root.thread)
-            .fact("Project", &self.project)
             .table(table)
             .note(notes.join("\n"))
             .paragraph(Tone::Strong.on(self.verdict()));
@@ -68,10 +77,10 @@ const LEGEND: [(Source, &str); 3] = [
 impl Tree {
     fn verdict(&self) -> String {
         if self.hidden.requests == 0 {
-            return "The root's own total hides nothing.".to_owned();
+            return "No subagents: Codex's own total is complete.".to_owned();
         }
         let tokens = format!(
-            "The root's own total hides {} of this session's tokens",
+            "Codex's own total leaves out {} of this session's tokens",
             words::percent(self.hidden_share)
         );
         if self.hidden.cost == Usd::ZERO {

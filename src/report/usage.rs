@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use super::{Column, Document, Report, Table, words};
-use crate::ledger::usage::{Dimension, Usage};
+use crate::ledger::usage::{Dimension, Row, Usage};
 use crate::model::Tally;
 
 impl Report for Usage {
@@ -13,34 +13,31 @@ impl Report for Usage {
             document.paragraph("No requests found.");
             return document;
         }
+        // A row that names a session needs the room for that.
+        let spare = |column: Column| {
+            if self.rows.first().and_then(Row::session).is_some() {
+                column.optional()
+            } else {
+                column
+            }
+        };
         let figures = [
-            Column::number("Requests"),
-            Column::number("Input"),
+            spare(Column::number("Requests")),
+            spare(Column::number("Input")),
             Column::number("Cached").optional(),
-            Column::number("Output"),
+            spare(Column::number("Output")),
             Column::number("Reasoning").optional(),
             Column::number("Cost"),
             Column::number("Share").optional(),
         ];
-        let mut table = Table::new(
-            self.by
-                .iter()
-                .map(|dimension| column(*dimension))
-                .chain(figures),
-        );
+        let fields = self.fields();
+        let mut table = Table::new(fields.iter().map(|field| field.column()).chain(figures));
         for row in &self.rows {
-            table.row(
-                row.keys
-                    .values()
-                    .cloned()
-                    .chain(cells(&row.tally, &self.totals)),
-            );
+            let names = fields.iter().map(|field| field.text(row));
+            table.row(names.chain(cells(&row.tally, &self.totals)));
         }
-        let label = self
-            .by
-            .iter()
-            .enumerate()
-            .map(|(position, _)| if position == 0 { "Total" } else { "" }.to_owned());
+        let label =
+            (0..fields.len()).map(|position| if position == 0 { "Total" } else { "" }.to_owned());
         table.strong_row(label.chain(cells(&self.totals, &self.totals)));
         document.table(table);
         if self.omitted_rows > 0 {
@@ -49,24 +46,76 @@ impl Report for Usage {
                 words::count(self.omitted_rows, "row")
             ));
         }
-        document.note(words::price_basis(&self.totals));
+        let notes = words::coverage(&self.coverage).chain([words::price_basis(&self.totals)]);
+        document.note(Vec::from_iter(notes).join(" "));
         document
     }
 }
 
-fn column(dimension: Dimension) -> Column {
-    let mut title = dimension
-        .to_possible_value()
-        .map(|value| value.get_name().to_owned())
-        .unwrap_or_default();
-    title[..1].make_ascii_uppercase();
-    match dimension {
-        Dimension::Session
-        | Dimension::Thread
-        | Dimension::Project
-        | Dimension::Role
-        | Dimension::Model => Column::text(title).elided(),
-        _ => Column::text(title),
+/// A column that says what a row is.
+#[derive(Clone, Copy)]
+enum Field {
+    Key(Dimension),
+    /// One of a row's labels, by its name and its column's title.
+    Label(&'static str, &'static str),
+}
+
+impl Usage {
+    fn fields(&self) -> Vec<Field> {
+        let labels = [
+            ("path", "Agent"),
+            ("title", "Title"),
+            ("repo", "Repo"),
+            ("branch", "Branch"),
+        ];
+        let is_known = |(name, _): &(&str, &str)| {
+            let mut texts = self.rows.iter().filter_map(|row| row.labels.get(name));
+            texts.any(|text| !text.is_empty() && text != "none")
+        };
+        let labels = labels
+            .into_iter()
+            .filter(is_known)
+            .map(|(name, title)| Field::Label(name, title));
+        self.by
+            .iter()
+            .copied()
+            .map(Field::Key)
+            .chain(labels)
+            .collect()
+    }
+}
+
+impl Field {
+    fn column(self) -> Column {
+        let dimension = match self {
+            Self::Key(dimension) => dimension,
+            Self::Label(_, title) => return Column::text(title).elided(),
+        };
+        let name = dimension.to_possible_value();
+        let mut title = name
+            .map(|name| name.get_name().to_owned())
+            .unwrap_or_default();
+        title[..1].make_ascii_uppercase();
+        match dimension {
+            Dimension::Project
+            | Dimension::Repo
+            | Dimension::Branch
+            | Dimension::Role
+            | Dimension::Model => Column::text(title).elided(),
+            _ => Column::text(title),
+        }
+    }
+
+    fn text(self, row: &Row) -> String {
+        match self {
+            Self::Key(id @ (Dimension::Session | Dimension::Thread)) => {
+                words::short_id(&row.keys[&id]).to_owned()
+            }
+            Self::Key(dimension) => row.keys[&dimension].clone(),
+            Self::Label(name @ "repo", _) => words::last_name(&row.labels[name]).to_owned(),
+            Self::Label(name @ "title", _) => words::title(&row.labels[name]),
+            Self::Label(name, _) => row.labels[name].clone(),
+        }
     }
 }
 

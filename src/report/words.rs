@@ -5,7 +5,8 @@ use std::time::Duration;
 
 pub use crate::catalog::thousands;
 use crate::catalog::{Tier, Usd};
-use crate::model::Tally;
+use crate::ledger::Coverage;
+use crate::model::{Tally, names};
 
 /// What stands in for a figure that does not exist.
 pub const NONE: &str = "-";
@@ -107,6 +108,42 @@ pub fn price_basis(total: &Tally) -> String {
         "{basis} They leave out what has no price: {}.",
         unpriced.join(", ")
     )
+}
+
+/// A sentence for each part of a total that is not from the logs on disk.
+pub fn coverage(coverage: &Coverage) -> impl Iterator<Item = String> {
+    let parts = [
+        (
+            &coverage.from_deleted_logs,
+            "logs that are gone; the ledger kept their counts",
+        ),
+        (&coverage.from_imports, "imported ledgers"),
+    ];
+    let sentence = |(tally, source): (&Tally, &str)| {
+        let requests = count(tally.requests as usize, "request");
+        format!(
+            "Of the total, {} ({requests}) comes from {source}.",
+            cost(tally)
+        )
+    };
+    parts
+        .into_iter()
+        .filter(|(tally, _)| tally.requests > 0)
+        .map(sentence)
+}
+
+/// The last name in a path or in a repository's address.
+pub fn last_name(path: &str) -> &str {
+    names(path).next_back().unwrap_or(path)
+}
+
+/// The beginning of a session's title, short enough for a table.
+pub fn title(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 48;
+    match text.char_indices().nth(MOST_CHARACTERS) {
+        Some((end, _)) => format!("{}…", text[..end].trim_end()),
+        None => text.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -169,6 +169,7 @@ fn request_on(job: &Job) -> Request {
         follows_compaction: false,
         is_outside_total: false,
         is_inferred: false,
+        provenance: Default::default(),
         place: None,
     }
 }

@@ -3,5 +3,6 @@
 pub mod attempts;
 mod database;
 pub mod decisions;
+pub mod logs;
 
 pub use database::{Store, StoreError};

@@ -4,6 +4,7 @@ pub mod edit;
 pub mod git;
 pub mod lock;
 pub mod paths;
+pub mod private;
 pub mod process;
 pub mod secrets;
 pub mod shell;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use foldhash::HashMap;
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
@@ -134,12 +133,7 @@ pub(super) struct Survey<'a> {
 
 impl Survey<'_> {
     pub fn board(&self, roots: &[&Thread]) -> Board {
-        let everything = Filter {
-            since: None,
-            until: None,
-            zone: TimeZone::UTC,
-            project: None,
-        };
+        let everything = Filter::everything();
         let selection = Selection::new(self.ledger, &everything);
         let threads = || roots.iter().flat_map(|root| self.ledger.family(root));
         let mut warnings = selection.warnings(threads(), self.prices);
@@ -181,7 +175,7 @@ impl Survey<'_> {
             .filter(|thread| thread.is_subagent());
         let mut session = Session {
             id: root.id.clone(),
-            project: root.folder.clone(),
+            project: root.project.name.to_string(),
             total: tree.total.clone(),
             subagents: subagents.flat_map(|thread| &thread.requests).sum(),
             budget_usd: enforce.and_then(|enforce| enforce.budget_usd),
@@ -207,7 +201,7 @@ impl Survey<'_> {
             .previous
             .agents()
             .find(|agent| agent.thread == thread.id);
-        let off_policy = setup.departure(self.ledger, thread, thread);
+        let off_policy = setup.departure_from_policy(self.ledger, thread, thread);
         let running_turn = thread.turns.last().filter(|_| state == State::Working);
         Agent {
             thread: node.thread,

@@ -8,8 +8,7 @@ use jiff::Timestamp;
 
 use super::State;
 use super::board::last_heard;
-use crate::ledger::tree::LookupError;
-use crate::ledger::{Follower, Ledger};
+use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Thread;
 
 /// A session is active for this long after its last record.

@@ -17,8 +17,7 @@ pub use focus::Scope;
 
 use crate::agents::codex::Home;
 use crate::catalog::PriceList;
-use crate::ledger::tree::LookupError;
-use crate::ledger::{Follower, Ledger};
+use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Notice;
 use focus::Focus;
 

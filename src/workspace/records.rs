@@ -179,7 +179,7 @@ impl Records {
                 .filter(|born| Some(*born) > since)?;
             let header = log::header(&file.path).filter(|header| header.depth > 0)?;
             let is_hooked = hooked.contains(header.session.as_deref()?);
-            (!is_hooked).then_some((born, header.folder?.into()))
+            (!is_hooked).then_some((born, header.folder.path.into()))
         };
         log::list(&self.home)
             .0

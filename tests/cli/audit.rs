@@ -464,7 +464,7 @@ fn shares_are_of_tokens_where_nothing_has_a_price() {
     Sandbox::new()
         .save(&[&root, &child])
         .run(&[])
-        .says("Subagents unpriced, 25% of the total");
+        .says("Subagents unpriced, 25% of all tokens");
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn each_child_says_where_its_setting_came_from() {
     );
     sandbox
         .run(&["tree"])
-        .says("hides 80% of this session's tokens and 53% of its cost");
+        .says("leaves out 80% of this session's tokens and 53% of its cost");
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn an_agent_that_switched_names_every_setting_and_the_hidden_share_comes_last() 
         .save(&[&root])
         .run(&["tree"])
         .says("/root also ran on gpt-6.1-sol:high.");
-    assert!(run.stdout.ends_with("hides nothing.\n"), "{run}");
+    assert!(run.stdout.ends_with("total is complete.\n"), "{run}");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn a_session_is_found_by_its_project_or_by_part_of_any_id() {
     sandbox
         .run(&["tree", "01"])
         .exits(2)
-        .says("is in the ids of 2 sessions")
+        .says("is in the ids of several sessions")
         .says(&here.id);
     sandbox
         .run(&["tree", "zz"])

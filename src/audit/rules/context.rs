@@ -5,7 +5,6 @@ use jiff::SignedDuration;
 use super::requests;
 use crate::audit::bill::Relief;
 use crate::audit::case::{Case, Observation};
-use crate::catalog::prices::LONG_CONTEXT_TOKENS;
 use crate::catalog::thousands;
 use crate::model::{History, Kind, Request};
 
@@ -18,11 +17,9 @@ const LOST_SHARE: f64 = 0.6;
 
 pub(super) fn long_context(case: &Case<'_>) -> Option<Observation> {
     let is_surcharged = |request: &Request| {
-        request.tokens.input > LONG_CONTEXT_TOKENS
-            && case
-                .prices
-                .price(request.model(), request.price_day())
-                .is_some_and(|price| price.long_context)
+        case.prices
+            .price(request.model(), request.price_day())
+            .is_some_and(|price| price.is_long(request.tokens.input))
     };
     let long = case.requests_where(is_surcharged);
     let largest = long

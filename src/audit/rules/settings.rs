@@ -3,12 +3,10 @@
 use super::requests;
 use crate::audit::bill::Relief;
 use crate::audit::case::{Case, Observation};
-use crate::audit::setup::{Setup, agrees};
+use crate::audit::setup::agrees;
 use crate::catalog::Tier;
-use crate::ledger::Ledger;
 use crate::ledger::tree::Source;
-use crate::model::Thread;
-use crate::policy::{Standing, Verdict};
+use crate::policy::Standing;
 
 pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
@@ -88,69 +86,20 @@ pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
 
 pub(super) fn off_policy(case: &Case<'_>) -> Option<Observation> {
     let ledger = case.selection.ledger;
-    case.whole(case.setup.departure(ledger, case.thread, case.root())?)
-}
-
-impl Setup {
-    /// How `child` ran against the policy's decision, if the policy is older than `since`.
-    ///
-    /// The budget and the quota are not judged, since logs cannot show what the hook had read.
-    pub fn departure(&self, ledger: &Ledger, child: &Thread, since: &Thread) -> Option<String> {
-        let policy = self.policy_over(since)?;
-        let (spawn, got) = child
-            .spawn
-            .as_ref()
-            .zip(child.first_conditions.as_deref())?;
-        let is_elder = |other: &&Thread| {
-            other.is_spawned && (other.started(), &other.id) < (child.started(), &child.id)
-        };
-        let elders = || ledger.family(ledger.root(child)).filter(is_elder).count() as u32;
-        let standing = Standing {
-            depth: child.depth.checked_sub(1),
-            children: policy.enforce.max_children.map(|_| elders()),
-            ..Standing::default()
-        };
-        let decision = self.decide(policy, &spawn.request, standing);
-        let objection = match &decision.verdict {
-            Verdict::Refuse(objection) | Verdict::Warn(objection) => Some(objection.code()),
-            Verdict::Allow | Verdict::Rewrite(_) => None,
-        };
-        let mut departures = Vec::new();
-        if !agrees(&decision, got) {
-            let effort = decision.effort.as_deref().unwrap_or("default");
-            departures.push(format!(
-                "ran on {}, not {}:{effort}",
-                got.setting(),
-                decision.model
-            ));
-        } else if objection == Some("explicit") {
-            departures.push(format!("ran on {}, which no route has", got.setting()));
-        }
-        if child.history > decision.history {
-            departures.push(format!(
-                "had fork_turns {}, not {}",
-                child.history, decision.history
-            ));
-        }
-        departures.extend(match objection {
-            Some("max-depth") => Some(format!("ran at depth {}, beyond max_depth", child.depth)),
-            Some("max-children") => {
-                Some(format!("was child {}, beyond max_children", elders() + 1))
-            }
-            _ => None,
-        });
-        (!departures.is_empty()).then(|| departures.join("; "))
-    }
+    case.whole(
+        case.setup
+            .departure_from_policy(ledger, case.thread, case.root())?,
+    )
 }
 
 pub(super) fn fast_tier_child(case: &Case<'_>) -> Option<Observation> {
     let (spawn, _) = case.spawn()?;
-    // Some releases log a child's tier but not that of a root's first turn. Without a preset to
-    // change it, the child's was the parent's.
+    // Some releases log a child's tier but not that of a root's first turn. Without a preset or
+    // the call to change it, the child's was the parent's.
     let parents = spawn
         .parent
         .tier
-        .or(case.thread.role.is_some().then_some(Tier::Standard))?;
+        .or((case.thread.role.is_some() || spawn.tier.is_some()).then_some(Tier::Standard))?;
     let dearer =
         case.requests_where(|request| request.tier() > parents && request.tier() != Tier::Unknown);
     let tier = case.thread.requests[*dearer.first()?].tier();

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 pub use source::{PUBLIC_ADDRESS, Source};
 pub use update::{PriceChange, Update};
 
-use super::prices::Price;
+use super::prices::{Price, Surcharge};
 use super::{Factor, Tier, Usd};
 use crate::error::Hinted;
 
@@ -68,16 +68,40 @@ struct Entry {
     cache_read_input_token_cost: Option<Usd>,
     cache_creation_input_token_cost: Option<Usd>,
     output_cost_per_token: Usd,
-    input_cost_per_token_above_272k_tokens: Option<Usd>,
     input_cost_per_token_priority: Option<Usd>,
     input_cost_per_token_flex: Option<Usd>,
     input_cost_per_token_ultrafast: Option<Usd>,
+    /// The long-context rates are among these, with their threshold in their names.
+    #[serde(flatten)]
+    rest: serde_json::Map<String, serde_json::Value>,
 }
 
-/// Well above the dearest model that OpenAI has ever listed.
+/// Well above the most expensive model that OpenAI has ever listed.
 const MOST_DOLLARS_A_MILLION: f64 = 5000.0;
 
 impl Entry {
+    fn surcharge(&self) -> Option<Surcharge> {
+        let factor = |kind: &str, thousands: u64, base: Usd| {
+            let rate = self
+                .rest
+                .get(&format!("{kind}_cost_per_token_above_{thousands}k_tokens"))?;
+            Factor::try_from(Usd::deserialize(rate).ok()?.ratio(base)?).ok()
+        };
+        let thousands: u64 = self.rest.keys().find_map(|name| {
+            name.strip_prefix("input_cost_per_token_above_")?
+                .strip_suffix("k_tokens")?
+                .parse()
+                .ok()
+        })?;
+        Some(Surcharge {
+            above: thousands.checked_mul(1000)?,
+            input: factor("input", thousands, self.input_cost_per_token)
+                .filter(|factor| *factor > Factor::ONE)?,
+            output: factor("output", thousands, self.output_cost_per_token)
+                .unwrap_or(Surcharge::usual().output),
+        })
+    }
+
     fn price(&self, model: &str) -> Option<Price> {
         let per_million = |price: Usd| price * 1_000_000;
         let input = self.input_cost_per_token;
@@ -90,6 +114,7 @@ impl Entry {
             let ratio = price?.ratio(input).filter(|ratio| *ratio > 0.0)?;
             Some((tier, Factor::try_from(ratio).ok()?))
         };
+        let surcharge = self.surcharge();
         let price = Price {
             models: vec![model.to_owned()],
             from: None,
@@ -97,7 +122,8 @@ impl Entry {
             cached: self.cache_read_input_token_cost.map(per_million),
             cache_write: self.cache_creation_input_token_cost.map(per_million),
             output: per_million(self.output_cost_per_token),
-            long_context: self.input_cost_per_token_above_272k_tokens > Some(input),
+            long_context: surcharge.is_some(),
+            long_context_rates: surcharge.filter(|own| *own != Surcharge::usual()),
             tiers: tiers.into_iter().filter_map(factor).collect(),
         };
         let sane = |rate: Usd| rate > Usd::ZERO && f64::from(rate) <= MOST_DOLLARS_A_MILLION;

@@ -1,17 +1,20 @@
 //! Keeps the ledger of a few sessions up to date, and leaves every other log unread.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
-use super::Reader;
+use rayon::prelude::*;
+
+use super::headers::Headers;
 use super::listing::Listing;
 use crate::agents::codex::Home;
-use crate::agents::codex::log::LogFile;
+use crate::agents::codex::log::{LogFile, Scan};
 use crate::catalog::PriceList;
 use crate::ledger::Ledger;
-use crate::ledger::tree::{LookupError, part_of_id};
+use crate::ledger::lookup::{LookupError, part_of_id};
 use crate::model::{Header, Warning};
 
 /// Any log that is younger than a resumed session may be part of it. The search goes on for this
@@ -19,7 +22,9 @@ use crate::model::{Header, Warning};
 const SEARCH_SLICE: Duration = Duration::from_millis(100);
 
 pub struct Follower {
-    reader: Reader,
+    headers: Headers,
+    /// The logs that were read last.
+    scans: BTreeMap<PathBuf, Scan>,
     listing: Listing,
     /// The sessions that were read last.
     roots: BTreeSet<String>,
@@ -34,8 +39,8 @@ impl Follower {
         let mut listing = Listing::new(homes);
         listing.poll();
         Self {
-            // A cache would be rewritten with every request.
-            reader: Reader::everything(homes, None),
+            headers: Headers::default(),
+            scans: BTreeMap::new(),
             listing,
             roots: BTreeSet::new(),
             members: None,
@@ -48,8 +53,8 @@ impl Follower {
     pub fn poll(&mut self) -> bool {
         let changed = self.listing.poll();
         for log in &changed {
-            if self.reader.headers.get(log).is_none() || !self.listing.has(log) {
-                self.reader.headers.retry(log);
+            if self.headers.get(log).is_none() || !self.listing.has(log) {
+                self.headers.retry(log);
                 self.members = None;
             }
             self.has_news |= self.members.as_ref().is_none_or(|own| own.contains(log));
@@ -66,7 +71,7 @@ impl Follower {
     pub fn find_session(&mut self, part: &str) -> Result<String, LookupError> {
         let part = part_of_id(part);
         let mut logs: Vec<LogFile> = self.listing.logs().collect();
-        let headers = &mut self.reader.headers;
+        let headers = &mut self.headers;
         headers.load(logs.iter().filter(|log| log.named_thread().is_none()));
         logs.retain(|log| {
             let thread = headers.thread(log);
@@ -89,7 +94,18 @@ impl Follower {
             return None;
         }
         let logs = self.members.clone().unwrap_or_else(|| self.find_members());
-        Some(self.reader.read_logs(logs, Vec::new(), prices, &|_| {}))
+        let mut known = std::mem::take(&mut self.scans);
+        self.scans = logs
+            .into_iter()
+            .map(|LogFile { path }| (path.clone(), known.remove(&path).unwrap_or_default()))
+            .collect();
+        self.scans.par_iter_mut().for_each(|(path, scan)| {
+            scan.refresh(&LogFile { path: path.clone() });
+        });
+        Some(super::assemble(
+            self.scans.iter().map(|(path, scan)| (path.as_path(), scan)),
+            prices,
+        ))
     }
 
     fn find_members(&mut self) -> Vec<LogFile> {
@@ -98,10 +114,7 @@ impl Follower {
         let deadline = (!is_first).then(|| Instant::now() + SEARCH_SLICE);
         let roots: Vec<&str> = self.roots.iter().map(String::as_str).collect();
         let mut logs = self.listing.logs().collect();
-        let is_whole = self
-            .reader
-            .headers
-            .keep_members(&roots, &mut logs, deadline);
+        let is_whole = self.headers.keep_members(&roots, &mut logs, deadline);
         (self.members, self.has_news) = (is_whole.then(|| logs.clone()), !is_whole);
         logs
     }
@@ -113,7 +126,7 @@ impl Follower {
 
     /// Climbs from each of `logs` to its root, reading the first lines on the way.
     fn sessions_of(&mut self, logs: Vec<LogFile>) -> BTreeMap<String, String> {
-        let headers = &mut self.reader.headers;
+        let headers = &mut self.headers;
         headers.load(&logs);
         let mut waiting: Vec<Header> = logs
             .iter()
@@ -127,7 +140,7 @@ impl Follower {
             self.listing.logs().filter_map(named).collect()
         };
         while let Some(header) = waiting.pop() {
-            let folder = header.folder.unwrap_or_default();
+            let folder = header.folder.path;
             let Some(parent) = header.parent else {
                 sessions.insert(header.id, folder);
                 continue;

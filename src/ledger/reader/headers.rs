@@ -11,6 +11,7 @@ use crate::model::Header;
 
 /// So many first lines are read between two looks at the clock.
 const BATCH: usize = 64;
+const DAY_IN_MILLISECONDS: u64 = 24 * 3600 * 1000;
 
 /// The first line of each log that was asked about, or `None` where that is no header.
 #[derive(Debug, Default)]
@@ -19,6 +20,10 @@ pub(super) struct Headers(HashMap<PathBuf, Option<Header>>);
 impl Headers {
     pub fn get(&self, log: &LogFile) -> Option<&Header> {
         self.0.get(&log.path)?.as_ref()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Header> {
+        self.0.values().flatten()
     }
 
     pub fn load<'a>(&mut self, logs: impl IntoIterator<Item = &'a LogFile>) {
@@ -54,7 +59,7 @@ impl Headers {
         logs: &mut Vec<LogFile>,
         deadline: Option<Instant>,
     ) -> bool {
-        // No descendant is older than its root.
+        // A descendant is older than its root only by as much as the clock was set back.
         let Some(earliest) = roots.iter().map(|root| birth(root)).min() else {
             logs.clear();
             return true;
@@ -62,7 +67,7 @@ impl Headers {
         logs.retain(|log| {
             log.named_thread()
                 .and_then(birth)
-                .is_none_or(|born| Some(born) >= earliest)
+                .is_none_or(|born| Some(born + DAY_IN_MILLISECONDS) >= earliest)
         });
         let unseen = self.unseen(&*logs);
         let mut batches = unseen.chunks(BATCH);
@@ -74,21 +79,30 @@ impl Headers {
         }
         let is_whole = batches.next().is_none();
 
-        // Older releases name only the parent, so members are found one after another.
-        let mut owned: HashMap<&str, Vec<&str>> = HashMap::default();
-        for header in self.0.values().flatten() {
-            for owner in header.parent.iter().chain(&header.session) {
-                owned.entry(owner).or_default().push(&header.id);
-            }
-        }
-        let (mut members, mut waiting) = (HashSet::default(), roots.to_vec());
-        while let Some(member) = waiting.pop() {
-            members.insert(member);
-            waiting.extend(owned.remove(member).unwrap_or_default());
-        }
+        let members = descendants(roots, self.all());
         logs.retain(|log| self.thread(log).is_some_and(|id| members.contains(id)));
         is_whole
     }
+}
+
+/// The ids of `roots` and of all threads that they own. Older releases name only the parent, so
+/// these are found one after another.
+pub(super) fn descendants<'a>(
+    roots: &[&'a str],
+    headers: impl Iterator<Item = &'a Header>,
+) -> HashSet<&'a str> {
+    let mut owned: HashMap<&str, Vec<&str>> = HashMap::default();
+    for header in headers {
+        for owner in header.parent.iter().chain(&header.session) {
+            owned.entry(owner).or_default().push(&header.id);
+        }
+    }
+    let (mut members, mut waiting) = (HashSet::default(), roots.to_vec());
+    while let Some(member) = waiting.pop() {
+        members.insert(member);
+        waiting.extend(owned.remove(member).unwrap_or_default());
+    }
+    members
 }
 
 #[cfg(test)]

@@ -11,10 +11,9 @@ use std::time::{Duration, Instant};
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::find;
 use crate::agents::codex::Home;
-use crate::agents::codex::log::LogFile;
 use crate::agents::codex::log::Stamp;
+use crate::agents::codex::log::{self, LogFile};
 use crate::model::Warning;
 
 /// So many of the logs that were written last are looked at in every poll.
@@ -111,10 +110,10 @@ impl Listing {
         // Listening comes first, so that nothing falls between the two.
         self.notifier.listen();
         let began = Instant::now();
-        let (logs, warnings) = find(&self.homes);
+        let (logs, warnings): (Vec<_>, Vec<_>) = self.homes.iter().map(log::list).unzip();
         let mut gone = std::mem::take(&mut self.stamps);
         let mut changed = Vec::new();
-        for log in logs {
+        for log in logs.into_iter().flatten() {
             let stamp = Stamp::of(&log).ok();
             if gone.remove(&log.path) != Some(stamp) {
                 changed.push(log.clone());
@@ -122,7 +121,7 @@ impl Listing {
             self.stamps.insert(log.path, stamp);
         }
         changed.extend(gone.into_keys().map(|path| LogFile { path }));
-        self.warnings = warnings;
+        self.warnings = warnings.concat();
         let longest = match &self.notifier.watcher {
             Ok(_) => LONGEST_REST,
             Err(error) => {

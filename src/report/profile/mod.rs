@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::{Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
-use crate::ledger::names;
 use crate::model::Tally;
 use crate::model::context::Part;
+use crate::model::names;
 use crate::profile::{FileRow, InstructionRow, Profile, Source, SourceRow, ToolRow, WhatIf};
 
 const BAR_WIDTH: f64 = 20.0;

@@ -8,8 +8,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Row, summary};
 
-use crate::ledger::names;
 use crate::ledger::tree::Source;
+use crate::model::names;
 use crate::report::terminal::{GAP, elide, fit, safe};
 use crate::report::{Cell, Column, Table, Tone, tree, words};
 use crate::watch::{Agent, Board, Scope, Session, State};

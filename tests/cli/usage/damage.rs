@@ -1,13 +1,12 @@
-//! Damaged logs and caches: all that can be counted is, and the rest is named.
+//! Damaged logs: all that can be counted is, and the rest is named.
 
 use std::fs;
-use std::process::Stdio;
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
 use crate::logs::{Log, SOL, column};
-use crate::support::{BINARY, Sandbox};
+use crate::support::Sandbox;
 
 fn three_requests() -> Log {
     Log::started(SOL, "high")
@@ -204,30 +203,7 @@ fn with_no_logs_it_says_where_it_looked() {
 }
 
 #[test]
-fn a_damaged_cache_is_rebuilt_and_holds_no_conversation() {
-    let sandbox = Sandbox::new();
-    let mut log = three_requests();
-    log.spawn(json!({ "task_name": "a", "message": "private words" }));
-    expect(sandbox.save(&[&log]), 321, &[]);
-    let cache = fs::read_dir(sandbox.path("home/.cache/spawnwise"))
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path();
-    let whole = fs::read(&cache).unwrap();
-    assert!(!String::from_utf8_lossy(&whole).contains("private"));
-    let mut flipped = whole.clone();
-    flipped[whole.len() / 2] ^= 1;
-    for damaged in [&flipped[..], &whole[..40], b""] {
-        fs::write(&cache, damaged).unwrap();
-        expect(&sandbox, 321, &[]);
-        assert_eq!(fs::read(&cache).unwrap(), whole);
-    }
-}
-
-#[test]
-fn the_cache_reads_only_what_was_appended_and_notices_a_rewrite() {
+fn a_later_run_reads_only_what_was_appended_and_notices_a_rewrite() {
     let (sandbox, mut log) = (Sandbox::new(), three_requests());
     expect(sandbox.save(&[&log]), 321, &[]);
     // Only a reader that went back to the start would see this.
@@ -235,29 +211,6 @@ fn the_cache_reads_only_what_was_appended_and_notices_a_rewrite() {
     expect(sandbox.save(&[log.request(4000, 0, 0)]), 4321, &[]);
     log.lines[1]["payload"]["moves"] = "every later line".into();
     expect(sandbox.save(&[&log]), 4325, &[]);
-}
-
-#[test]
-fn runs_at_once_agree() {
-    let sandbox = with_lines(|_| {});
-    let start = |_| {
-        sandbox
-            .command(BINARY)
-            .args(["usage", "--json"])
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap()
-    };
-    for child in (0..6).map(start).collect::<Vec<_>>() {
-        let usage = sandbox
-            .collect(&child.wait_with_output().unwrap())
-            .success()
-            .json();
-        assert_eq!(
-            (&usage["totals"]["input_tokens"], &usage["warnings"]),
-            (&json!(321), &json!([]))
-        );
-    }
 }
 
 #[test]

@@ -164,7 +164,7 @@ fn part_of_any_id_names_a_session() {
     sandbox
         .run(&["watch", "0"])
         .exits(2)
-        .says("in the ids of 2 sessions");
+        .says("in the ids of several sessions");
     sandbox
         .run(&["watch", "0", "--all"])
         .exits(2)

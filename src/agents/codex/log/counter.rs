@@ -1,12 +1,15 @@
 //! Turns the running totals of `token_count` events into requests.
 //!
-//! The totals repeat, jump, restart, begin at a parent's figure and even flip between two series,
-//! so neither adding up `last` nor taking differences gives the truth. `docs/counting.md` lists
-//! the cases.
+//! The totals repeat, jump, restart and begin at a parent's figure. Where several processes write
+//! to one thread, each has a series of its own. So neither adding up `last` nor taking differences
+//! gives the truth. `docs/counting.md` lists the cases.
 
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Tokens;
+
+/// Far more than there are ever writers. It bounds the search that each switch of series makes.
+const MOST_PAUSED_SERIES: usize = 1000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Counter {
@@ -14,10 +17,26 @@ pub(super) struct Counter {
     current: Option<Tokens>,
     /// `current` was logged by this thread, and not copied from an ancestor.
     current_is_own: bool,
-    /// Where the totals stood before their last jump or drop, in case that series goes on.
-    other: Option<Tokens>,
-    /// Two series have been seen to take turns, so a jump says nothing of what was spent.
-    flips: bool,
+    /// Where the totals stood before each jump or drop, in case that series goes on.
+    paused: Vec<PausedSeries>,
+    /// Series have been seen to take turns, so a jump says nothing of what was spent.
+    has_several_writers: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct PausedSeries {
+    total: Tokens,
+    /// The total that it jumped to, if that growth was counted as spent.
+    jump: Option<Tokens>,
+}
+
+/// One `token_count` event.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Count {
+    pub total: Tokens,
+    pub last: Option<Tokens>,
+    /// The most tokens that one request can have.
+    pub context_window: Option<u64>,
 }
 
 /// What one event adds.
@@ -26,17 +45,17 @@ pub(super) struct Step {
     pub request: Option<Tokens>,
     /// Growth beyond `request`: a request that was interrupted before it had an event.
     pub unlogged: Option<Tokens>,
-    /// The last jump has turned out to be a flip, so its `unlogged` tokens were never spent.
-    pub retracts_jump: bool,
+    /// The earlier jump to this total was a switch of series, so its `unlogged` was never spent.
+    pub retracted_jump: Option<Tokens>,
+    /// The total was logged before. Another writer can reach it with a request of equal size.
+    pub is_repeat: bool,
 }
 
 impl Counter {
     /// Notes a total that was copied from an ancestor.
     pub fn inherit(&mut self, total: Tokens) {
-        *self = Self {
-            current: Some(total),
-            ..Self::default()
-        };
+        self.current = Some(total);
+        self.disown();
     }
 
     /// Notes that the totals so far were an ancestor's.
@@ -47,17 +66,29 @@ impl Counter {
         };
     }
 
-    pub fn step(&mut self, total: Tokens, last: Option<Tokens>) -> Step {
+    pub fn has_total(&self) -> bool {
+        self.current.is_some()
+    }
+
+    pub fn has_several_writers(&self) -> bool {
+        self.has_several_writers
+    }
+
+    pub fn step(&mut self, count: Count) -> Step {
+        let total = count.total;
         let was_own = std::mem::replace(&mut self.current_is_own, true);
         let Some(current) = self.current else {
             self.current = Some(total);
-            return Step::spending(last.unwrap_or(total));
+            return Step::spending(count.last.unwrap_or(total));
         };
         let dropped = total.input < current.input || total.output < current.output;
         let growth = total.zip(current, u64::saturating_sub);
-        let last = last.unwrap_or(if dropped { total } else { growth });
+        let last = count.last.unwrap_or(if dropped { total } else { growth });
         if total == current || (last.total() == 0 && !dropped && was_own) {
-            return Step::default();
+            return Step {
+                is_repeat: total == current && was_own,
+                ..Step::default()
+            };
         }
         self.current = Some(total);
         let follows =
@@ -65,22 +96,37 @@ impl Counter {
         if follows(current) || !was_own {
             return Step::spending(last);
         }
-        match self.other.replace(current) {
-            Some(other) if other == total || follows(other) => Step {
-                retracts_jump: !std::mem::replace(&mut self.flips, true)
-                    && other.total() < current.total(),
-                ..if other == total {
-                    Step::default()
-                } else {
-                    Step::spending(last)
+
+        let repeated = self.paused.iter().rposition(|series| series.total == total);
+        let continued = || self.paused.iter().rposition(|series| follows(series.total));
+        let step = match repeated.or_else(continued) {
+            Some(position) => {
+                self.has_several_writers = true;
+                Step {
+                    request: spent(last).filter(|_| repeated.is_none()),
+                    unlogged: None,
+                    retracted_jump: self.paused[position].jump.take(),
+                    is_repeat: repeated.is_some(),
                 }
-            },
-            _ if dropped || self.flips => Step::spending(last),
-            _ => Step {
-                unlogged: spent(growth.zip(last, u64::saturating_sub)),
-                ..Step::spending(last)
-            },
+            }
+            None if dropped || self.has_several_writers => Step::spending(last),
+            None => {
+                let fits =
+                    |rest: &Tokens| count.context_window.is_none_or(|most| rest.input <= most);
+                Step {
+                    unlogged: spent(growth.zip(last, u64::saturating_sub)).filter(fits),
+                    ..Step::spending(last)
+                }
+            }
+        };
+        if self.paused.len() == MOST_PAUSED_SERIES {
+            self.paused.remove(0);
         }
+        self.paused.push(PausedSeries {
+            total: current,
+            jump: step.unlogged.map(|_| total),
+        });
+        step
     }
 }
 
@@ -111,21 +157,25 @@ mod tests {
         }
     }
 
+    fn count(total: u64, last: Option<u64>) -> Count {
+        Count {
+            total: input(total),
+            last: last.map(input),
+            context_window: Some(500_000),
+        }
+    }
+
     /// The requests that `(total, last)` events come to.
     fn requests(mut counter: Counter, events: &[(u64, u64)]) -> Vec<u64> {
-        let (mut requests, mut jump) = (Vec::new(), None);
+        // Each request, with the total of the jump that it stands for.
+        let mut requests: Vec<(Tokens, Option<Tokens>)> = Vec::new();
         for &(total, last) in events {
-            let step = counter.step(input(total), Some(input(last)));
-            if step.retracts_jump {
-                requests.remove(jump.unwrap());
-            }
-            requests.extend(step.request.map(|tokens| tokens.input));
-            if let Some(unlogged) = step.unlogged {
-                jump = Some(requests.len());
-                requests.push(unlogged.input);
-            }
+            let step = counter.step(count(total, Some(last)));
+            requests.retain(|(_, jump)| jump.is_none() || *jump != step.retracted_jump);
+            requests.extend(step.request.map(|tokens| (tokens, None)));
+            requests.extend(step.unlogged.map(|tokens| (tokens, Some(input(total)))));
         }
-        requests
+        requests.iter().map(|(tokens, _)| tokens.input).collect()
     }
 
     fn fresh(events: &[(u64, u64)]) -> Vec<u64> {
@@ -140,6 +190,11 @@ mod tests {
     #[test]
     fn growth_without_an_event_is_an_interrupted_request() {
         assert_eq!(fresh(&[(10, 10), (45, 20)]), [10, 20, 15]);
+    }
+
+    #[test]
+    fn growth_beyond_the_context_window_is_another_series() {
+        assert_eq!(fresh(&[(10, 10), (9_000_020, 20)]), [10, 20]);
     }
 
     #[test]
@@ -165,7 +220,7 @@ mod tests {
         let mut counter = Counter::default();
         let spent = [10, 25, 25, 4].map(|total| {
             counter
-                .step(input(total), None)
+                .step(count(total, None))
                 .request
                 .map(|spent| spent.input)
         });
@@ -176,14 +231,16 @@ mod tests {
         #![proptest_config(crate::testing::seeded(512))]
 
         #[test]
-        fn two_series_in_any_order_give_each_request_once(
-            first in 0..2usize,
-            later in prop::collection::vec((0..2usize, 1..1000u64, any::<bool>()), 0..30),
+        fn any_number_of_series_in_any_order_give_each_request_once(
+            order in (2..7usize).prop_flat_map(|series| Just(Vec::from_iter(0..series)).prop_shuffle()),
+            later in prop::collection::vec((any::<prop::sample::Index>(), 1..1000u64, any::<bool>()), 0..40),
         ) {
-            let opening = [(first, 1001, false), (1 - first, 1002, false), (first, 1003, false)];
-            let mut heads = [(0, 0), (1_000_000, 0)];
+            // The series lie closer together than a context window, so each must show up twice.
+            let opening = order.iter().chain(&order).map(|&series| (series, 1001 + series as u64, false));
+            let later = later.into_iter().map(|(series, size, is_repeat)| (series.index(order.len()), size, is_repeat));
+            let mut heads = Vec::from_iter((0..order.len() as u64).map(|series| (series * 50_000, 0)));
             let (mut events, mut expected) = (Vec::new(), Vec::new());
-            for (series, size, is_repeat) in opening.into_iter().chain(later) {
+            for (series, size, is_repeat) in opening.chain(later) {
                 if !is_repeat {
                     heads[series] = (heads[series].0 + size, size);
                     expected.push(size);

@@ -5,10 +5,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use uuid::Uuid;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::agents::codex::Home;
+use crate::model::Warning;
 
 /// A log, plain or compressed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,15 +46,28 @@ impl LogFile {
     }
 }
 
-/// Every log in `home`, and what could not be searched.
-pub fn list(home: &Home) -> (Vec<LogFile>, Vec<walkdir::Error>) {
-    let (mut logs, mut errors) = (Vec::new(), Vec::new());
-    for folder in home
-        .log_folders()
-        .into_iter()
-        .filter(|folder| folder.exists())
-    {
-        for entry in WalkDir::new(folder).follow_links(true) {
+/// Every log in `home`, and what stood in the way of finding them.
+pub fn list(home: &Home) -> (Vec<LogFile>, Vec<Warning>) {
+    list_since(home, None)
+}
+
+/// As [`list`], without the folders that have had no new log `since` that time.
+pub fn list_since(home: &Home, since: Option<Timestamp>) -> (Vec<LogFile>, Vec<Warning>) {
+    let (mut logs, mut warnings) = (Vec::new(), Vec::new());
+    // Logs lie in `sessions/YEAR/MONTH/DAY`, and directly in `archived_sessions`.
+    for (folder, log_depth) in home.log_folders().into_iter().zip([3, 0]) {
+        if !folder.exists() {
+            continue;
+        }
+        let is_unchanged = |entry: &DirEntry| {
+            let modified = || Timestamp::try_from(entry.metadata().ok()?.modified().ok()?).ok();
+            since.is_some()
+                && entry.depth() == log_depth
+                && entry.file_type().is_dir()
+                && modified().is_some_and(|at| Some(at) < since)
+        };
+        let walk = WalkDir::new(folder).follow_links(true).into_iter();
+        for entry in walk.filter_entry(|entry| !is_unchanged(entry)) {
             match entry {
                 Ok(entry) if entry.file_type().is_file() && is_log(entry.path()) => {
                     logs.push(LogFile {
@@ -60,16 +75,31 @@ pub fn list(home: &Home) -> (Vec<LogFile>, Vec<walkdir::Error>) {
                     });
                 }
                 Ok(_) => {}
-                Err(error) => errors.push(error),
+                Err(error) => warnings.push(Warning::Unreadable {
+                    file: error.path().unwrap_or(home.path()).to_owned(),
+                    cause: error
+                        .io_error()
+                        .map_or_else(|| error.to_string(), ToString::to_string),
+                }),
             }
         }
     }
+    if logs.is_empty() {
+        warnings.push(Warning::NoLogs {
+            searched: home.log_folders().into(),
+        });
+    }
     // Codex unpacks a log in order to resume it, so the plain one of a pair is current.
     if logs.iter().any(LogFile::is_compressed) {
-        let paths: HashSet<PathBuf> = logs.iter().map(|log| log.path.clone()).collect();
-        logs.retain(|log| !(log.is_compressed() && paths.contains(&log.path.with_extension(""))));
+        let compressed = logs.iter().filter(|log| log.is_compressed());
+        let twins: HashSet<PathBuf> = compressed.map(|log| log.path.with_extension("")).collect();
+        let unpacked = logs.iter().filter(|log| twins.contains(&log.path));
+        let outdated: HashSet<PathBuf> = unpacked
+            .map(|log| log.path.with_added_extension("zst"))
+            .collect();
+        logs.retain(|log| !outdated.contains(&log.path));
     }
-    (logs, errors)
+    (logs, warnings)
 }
 
 fn is_log(path: &Path) -> bool {

@@ -3,11 +3,25 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Entry, Lines, LogFile, Record, parse};
-use crate::model::{Header, Kind};
+use crate::agents::codex::release::is_since;
+use crate::model::{Header, Kind, WorkFolder, repository_name};
+
+/// The release from which every response has a usage record.
+const FIRST_WITH_RECORDS: [u64; 2] = [0, 153];
+
+/// What a header says about how the first count of its log is to be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Beginning {
+    /// The log is a fork's, or a further file of a reverted thread.
+    pub continues_history: bool,
+    /// The release that began the log writes usage records.
+    pub has_records: bool,
+}
 
 /// Reads only the first line of the log at `path`.
 pub fn header(path: &Path) -> Option<Header> {
@@ -21,7 +35,7 @@ pub fn header(path: &Path) -> Option<Header> {
     );
     let visited = lines.visit(|line| {
         if let Ok(Some(Entry {
-            record: Record::Header(header),
+            record: Record::Header(header, _),
             ..
         })) = parse(line, false)
         {
@@ -42,7 +56,12 @@ pub(super) struct SessionMeta {
     session_id: Option<String>,
     parent_thread_id: Option<String>,
     forked_from_id: Option<String>,
+    history_base: Option<IgnoredAny>,
+    cli_version: Option<String>,
+    model_provider: Option<String>,
     cwd: Option<String>,
+    #[serde(default)]
+    git: Value,
     agent_path: Option<String>,
     agent_nickname: Option<String>,
     agent_role: Option<String>,
@@ -51,6 +70,16 @@ pub(super) struct SessionMeta {
     /// A string or one of several nested objects, and new forms keep appearing.
     #[serde(default)]
     source: Value,
+}
+
+impl SessionMeta {
+    pub fn beginning(&self) -> Beginning {
+        Beginning {
+            continues_history: self.forked_from_id.is_some() || self.history_base.is_some(),
+            has_records: (self.cli_version.as_deref())
+                .is_some_and(|version| is_since(version, &FIRST_WITH_RECORDS)),
+        }
+    }
 }
 
 impl From<SessionMeta> for Header {
@@ -88,7 +117,15 @@ impl From<SessionMeta> for Header {
             parent,
             forked_from: meta.forked_from_id,
             depth: depth.unwrap_or(is_spawned.into()),
-            folder: meta.cwd,
+            folder: WorkFolder {
+                path: meta.cwd.unwrap_or_default(),
+                remote: meta.git["repository_url"]
+                    .as_str()
+                    .and_then(repository_name),
+                checkout: None,
+            },
+            branch: meta.git["branch"].as_str().map(str::to_owned),
+            provider: meta.model_provider,
             path: meta.agent_path.or_else(|| from_spawn("agent_path")),
             nickname: meta.agent_nickname.or_else(|| from_spawn("agent_nickname")),
             role: meta

@@ -4,6 +4,7 @@
 //! from the first bytes of a line, and any line that it does not recognise gets a real parse.
 
 mod abridge;
+mod boundary;
 mod context;
 mod counter;
 mod digester;
@@ -12,13 +13,16 @@ mod header;
 mod lines;
 mod quota;
 mod record;
+mod requests;
 mod scan;
 mod shapes;
 mod sniff;
+mod speaker;
+mod titles;
 
-pub use digester::fingerprint;
-pub use files::{LogFile, birth, list};
+pub use files::{LogFile, birth, list, list_since};
 pub use header::header;
 pub use lines::{Line, Lines};
 use record::{Broken, Entry, Record, Response, parse};
-pub use scan::{Scan, Stamp};
+pub use scan::{RULES_VERSION, Scan, Stamp};
+pub use titles::titles;

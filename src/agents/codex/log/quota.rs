@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::model::{Quota, Window};
+use crate::model::{Plan, Quota, Window};
 
 #[derive(Deserialize)]
 struct RateLimits {
     limit_id: Option<String>,
+    plan_type: Option<String>,
     primary: Option<LoggedWindow>,
     secondary: Option<LoggedWindow>,
 }
@@ -33,6 +34,7 @@ pub(super) fn parse(at: Timestamp, rate_limits: &[u8]) -> Option<Quota> {
     };
     let quota = Quota {
         at,
+        plan: limits.plan_type.map(|name| Plan::named(&name)),
         windows: [limits.primary.map(window), limits.secondary.map(window)],
     };
     let is_general = limits.limit_id.is_none_or(|id| id == "codex");

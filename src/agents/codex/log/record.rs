@@ -4,22 +4,26 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 
+use super::counter::Count;
+use super::header::Beginning;
 use super::{Line, shapes, sniff};
 use crate::catalog::{Tier, Tokens};
 use crate::model::{Header, SpawnRequest};
 
 /// A record and the time at which it was written.
 #[derive(Debug, PartialEq)]
-pub struct Entry<'a> {
+pub(super) struct Entry<'a> {
     pub at: Timestamp,
     pub record: Record<'a>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Record<'a> {
-    Header(Box<Header>),
+pub(super) enum Record<'a> {
+    Header(Box<Header>, Beginning),
     TurnStarted {
         turn: Option<String>,
+        /// When it first began, in seconds since 1970, which a copy keeps.
+        second: Option<u64>,
     },
     TurnEnded,
     Context {
@@ -40,13 +44,13 @@ pub enum Record<'a> {
     GuardianUsage(Response),
     /// A running total. `limits` begins with the JSON of the rate limits.
     TokenCount {
-        total: Option<Tokens>,
-        last: Option<Tokens>,
+        count: Option<Count>,
         limits: &'a [u8],
     },
     SpawnCall {
         call: String,
         request: SpawnRequest,
+        tier: Option<Tier>,
     },
     WaitCall {
         call: String,
@@ -149,7 +153,7 @@ impl Sort {
 /// Reads a line, giving `None` for one that is of no use to us.
 ///
 /// Tool outputs are half of a log, so they are read only when `outputs_matter`.
-pub fn parse(line: Line<'_>, outputs_matter: bool) -> Result<Option<Entry<'_>>, Broken> {
+pub(super) fn parse(line: Line<'_>, outputs_matter: bool) -> Result<Option<Entry<'_>>, Broken> {
     if line.text.is_empty() {
         return Ok(None);
     }

@@ -2,21 +2,25 @@
 
 use std::io::{self, Read};
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::context::ContextReader;
-use super::digester::{Digester, fingerprint};
-use super::{Broken, Entry, Line, Lines, LogFile, Record, parse};
-use crate::model::{Digest, Warning};
+use super::digester::Digester;
+use super::{Broken, Entry, Line, Lines, LogFile, Record, parse, speaker};
+use crate::agents::codex::config::Project;
+use crate::model::{Checkout, Digest, LoggedContext, UnfinishedLine, stable_key};
 
+/// Raise this with any change to how a log is counted or to what a [`Scan`] holds. The ledger then
+/// reads every log that still exists again.
+pub const RULES_VERSION: u64 = 1;
 /// So many bytes before the place where reading stopped must be unchanged for it to go on there.
 const SEAM_BYTES: u64 = 512;
-/// A last line that has been unfinished for this long is torn, and not still being written.
-const WRITING_TIME: Duration = Duration::from_secs(3600);
 
-/// One log, as far as it has been read.
+/// One log, as far as it has been read. Its serialised form leaves out the digest and the context.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Scan {
     /// `None` if the log must be read from its start.
@@ -26,12 +30,10 @@ pub struct Scan {
     seam: u64,
     lines: u64,
     digester: Digester,
-    context_reader: ContextReader,
-    broken: Skipped,
-    too_long: Skipped,
-    unwrapped: Skipped,
-    has_unfinished_line: bool,
-    failure: Option<String>,
+    /// `None` where nobody will ask what filled the context.
+    context_reader: Option<ContextReader>,
+    #[serde(skip)]
+    context: LoggedContext,
 }
 
 /// What tells that a file has changed.
@@ -41,45 +43,62 @@ pub struct Stamp {
     modified: Duration,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Skipped {
-    count: u64,
-    first: u64,
-}
-
-impl Skipped {
-    fn note(&mut self, line: u64) {
-        if self.count == 0 {
-            self.first = line;
-        }
-        self.count += 1;
-    }
-}
-
 impl Stamp {
     pub fn of(log: &LogFile) -> io::Result<Self> {
         let metadata = log.path.metadata()?;
-        let modified = metadata
-            .modified()?
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .unwrap_or_default();
+        let modified = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH);
         Ok(Self {
             length: metadata.len(),
-            modified,
+            modified: modified.unwrap_or_default(),
         })
     }
 
     pub fn age(self) -> Duration {
-        SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .saturating_sub(self.modified)
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        now.saturating_sub(self.modified)
+    }
+
+    /// One number that changes with the file at `path`, and with the rules by which it is counted.
+    pub fn key(self, path: &Path) -> u64 {
+        let (seconds, nanoseconds) = (self.modified.as_secs(), self.modified.subsec_nanos());
+        stable_key(
+            path.as_os_str().as_encoded_bytes(),
+            &[RULES_VERSION, self.length, seconds, nanoseconds.into()],
+        )
     }
 }
 
 impl Scan {
+    /// Reading what filled the context takes time, and only a profile needs it.
+    pub fn new(reads_context: bool) -> Self {
+        Self {
+            context_reader: reads_context.then(ContextReader::default),
+            ..Self::default()
+        }
+    }
+
+    /// Joins a deserialised scan with what it had read.
+    pub fn resumed(mut self, digest: Digest, context: LoggedContext) -> Self {
+        (self.digester.digest, self.context) = (digest, context);
+        self
+    }
+
     pub fn digest(&self) -> &Digest {
         &self.digester.digest
+    }
+
+    pub fn context(&self) -> &LoggedContext {
+        &self.context
+    }
+
+    /// The state of the file that was read, unless reading failed.
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.stamp
+    }
+
+    /// The bytes of text that were read.
+    pub fn length(&self) -> u64 {
+        self.offset
     }
 
     /// Reads what is new in `log`, and says whether there was anything.
@@ -88,9 +107,19 @@ impl Scan {
         if stamp.as_ref().is_ok_and(|stamp| self.stamp == Some(*stamp)) {
             return false;
         }
+        let earlier = self.digester.digest.header.as_ref();
+        let earlier = earlier.map(|header| header.folder.clone());
         if let Err(error) = stamp.and_then(|stamp| self.read(log, stamp)) {
             // What came before the damage still counts, and the next run tries again.
-            (self.stamp, self.failure) = (None, Some(error.to_string()));
+            self.stamp = None;
+            self.digester.digest.flaws.failure = Some(error.to_string());
+        }
+        if let Some(header) = &mut self.digester.digest.header {
+            // A worktree is often deleted long before its log.
+            let known = earlier.filter(|earlier| earlier.path == header.folder.path);
+            header.folder.checkout = known
+                .and_then(|known| known.checkout)
+                .or_else(|| checkout_of(Path::new(&header.folder.path)));
         }
         true
     }
@@ -100,14 +129,13 @@ impl Scan {
             && self.stamp.is_some_and(|known| known.length < stamp.length)
             && self.seam == seam(log, self.offset)?;
         if !has_only_grown {
-            *self = Self::default();
+            *self = Self::new(self.context_reader.is_some());
         }
-        self.has_unfinished_line = false;
+        self.digester.digest.flaws.unfinished = None;
         Lines::new(log.open(self.offset)?).visit(|line| {
-            self.take(line, log);
+            self.take(line, log, stamp);
             ControlFlow::Continue(())
         })?;
-        self.digester.digest.requests.shrink_to_fit();
         if !log.is_compressed() {
             self.seam = seam(log, self.offset)?;
         }
@@ -115,20 +143,23 @@ impl Scan {
         Ok(())
     }
 
-    fn take(&mut self, line: Line<'_>, log: &LogFile) {
+    fn take(&mut self, line: Line<'_>, log: &LogFile, stamp: Stamp) {
         let parsed = parse(line, self.digester.awaits_output());
+        let number = self.lines + 1;
         // No beginning of a JSON object is valid JSON, so a last line that parses is whole.
         if line.is_last && (line.is_cut || matches!(parsed, Err(Broken::Malformed))) {
-            self.has_unfinished_line = true;
+            let written = Timestamp::UNIX_EPOCH
+                .checked_add(stamp.modified)
+                .unwrap_or_default();
+            self.digester.digest.flaws.unfinished = Some(UnfinishedLine { number, written });
             return;
         }
-        let number = self.lines + 1;
         self.lines += u64::from(!line.is_last);
         self.offset += line.length;
         let names_thread = matches!(
             parsed,
             Ok(Some(Entry {
-                record: Record::Header(_),
+                record: Record::Header(..),
                 ..
             }))
         );
@@ -136,78 +167,37 @@ impl Scan {
             self.digester
                 .assume_thread(log.named_thread().unwrap_or(&log.path.to_string_lossy()));
         }
+        let flaws = &mut self.digester.digest.flaws;
         match parsed {
             Ok(Some(entry)) => self.digester.take(entry),
             Ok(None) => {}
-            Err(Broken::TooLong) => self.too_long.note(number),
-            Err(Broken::NoEnvelope) => self.unwrapped.note(number),
+            Err(Broken::TooLong) => flaws.too_long.note(number),
+            Err(Broken::NoEnvelope) => flaws.other_format.note(number),
             Err(Broken::Malformed) => {
-                self.broken.note(number);
+                flaws.broken.note(number);
                 self.salvage(line);
             }
         }
-        let mut context = std::mem::take(&mut self.digester.digest.context);
-        let (digest, is_copied) = (&self.digester.digest, self.digester.is_in_copy());
-        self.context_reader
-            .take(line, digest, is_copied, &mut context);
-        self.digester.digest.context = context;
+        if self.digester.awaits_answer()
+            && let Some(speaker) = speaker::of(line.text)
+        {
+            self.digester.note_speaker(speaker);
+        }
+        if let Some(reader) = &mut self.context_reader {
+            let (digest, is_copied) = (&self.digester.digest, self.digester.is_in_copy());
+            reader.take(line, digest, is_copied, &mut self.context);
+        }
     }
 
     /// After a crash, the next record is appended to the torn line.
     fn salvage(&mut self, line: Line<'_>) {
         if let Some(start) =
             memchr::memmem::rfind(line.text, br#"{"timestamp":"#).filter(|start| *start > 0)
-            && let Ok(Some(entry)) = parse(
-                Line {
-                    text: &line.text[start..],
-                    ..line
-                },
-                true,
-            )
+            && let text = &line.text[start..]
+            && let Ok(Some(entry)) = parse(Line { text, ..line }, true)
         {
             self.digester.take(entry);
         }
-    }
-
-    pub fn warnings(&self, log: &LogFile) -> Vec<Warning> {
-        let file = || log.path.clone();
-        let mut warnings = Vec::new();
-        let mut broken = self.broken;
-        if self.has_unfinished_line && self.stamp.is_some_and(|stamp| stamp.age() > WRITING_TIME) {
-            broken.note(self.lines + 1);
-        }
-        if self.unwrapped.count > 0 && self.digest().life.is_none() {
-            warnings.push(Warning::NoUsageFormat { file: file() });
-        } else if self.unwrapped.count > 0 {
-            broken.note(self.unwrapped.first);
-            broken.count += self.unwrapped.count - 1;
-        }
-        if broken.count > 0 {
-            warnings.push(Warning::BrokenLines {
-                file: file(),
-                count: broken.count,
-                first: broken.first,
-            });
-        }
-        if self.too_long.count > 0 {
-            let Skipped { count, first } = self.too_long;
-            warnings.push(Warning::LongLines {
-                file: file(),
-                count,
-                first,
-            });
-        }
-        match &self.failure {
-            Some(cause) => warnings.push(Warning::Unreadable {
-                file: file(),
-                cause: cause.clone(),
-            }),
-            None if self.digest().header.is_none() && !self.has_unfinished_line => {
-                warnings.push(Warning::Empty { file: file() });
-            }
-            None => {}
-        }
-        warnings
     }
 }
 
@@ -215,5 +205,18 @@ fn seam(log: &LogFile, offset: u64) -> io::Result<u64> {
     let mut bytes = vec![0; offset.min(SEAM_BYTES) as usize];
     log.open(offset - bytes.len() as u64)?
         .read_exact(&mut bytes)?;
-    Ok(fingerprint(bytes))
+    Ok(stable_key(&bytes, &[]))
+}
+
+/// The git checkout that `folder` is in, if it is a folder on this machine.
+fn checkout_of(folder: &Path) -> Option<Checkout> {
+    if !folder.is_absolute() || !folder.is_dir() {
+        return None;
+    }
+    let project = Project::find(folder, &[".git".to_owned()]);
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    project.root.join(".git").exists().then(|| Checkout {
+        root: text(project.main_checkout.as_ref().unwrap_or(&project.root)),
+        counterpart: text(&project.in_main_checkout(folder)),
+    })
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::abridge::abridge;
+use super::counter::Count;
 use super::header::SessionMeta;
 use super::record::{Broken, Entry, Record, Response, Sort};
 use crate::catalog::{Tier, Tokens};
@@ -59,10 +60,14 @@ pub(super) fn parse(line: &[u8], outputs_matter: bool) -> Parsed<'_> {
 pub(super) fn parse_as(sort: Sort, line: &[u8]) -> Parsed<'_> {
     match sort {
         Sort::Header => read(&abridge(line, LONGEST_PATH), |meta: SessionMeta| {
-            Some(Record::Header(Box::new(meta.into())))
+            let beginning = meta.beginning();
+            Some(Record::Header(Box::new(meta.into()), beginning))
         }),
         Sort::TurnStarted => read(line, |turn: Turn| {
-            Some(Record::TurnStarted { turn: turn.turn_id })
+            Some(Record::TurnStarted {
+                turn: turn.turn_id,
+                second: turn.started_at.as_u64(),
+            })
         }),
         Sort::TurnEnded => read(line, |_: IgnoredAny| Some(Record::TurnEnded)),
         Sort::Context => read(&abridge(line, LONGEST_NAME), Turn::context),
@@ -99,6 +104,8 @@ fn read<'line, 'a, P: Deserialize<'line>>(
 
 #[derive(Deserialize)]
 struct Turn {
+    #[serde(default)]
+    started_at: Value,
     turn_id: Option<String>,
     model: Option<String>,
     effort: Option<String>,
@@ -215,14 +222,18 @@ struct TokenCount<'a> {
 struct TokenInfo {
     total_token_usage: Option<Usage>,
     last_token_usage: Option<Usage>,
+    model_context_window: Option<i64>,
 }
 
 impl<'a> TokenCount<'a> {
     fn record(self) -> Option<Record<'a>> {
         let info = self.info.unwrap_or_default();
         Some(Record::TokenCount {
-            total: info.total_token_usage.map(Tokens::from),
-            last: info.last_token_usage.map(Tokens::from),
+            count: info.total_token_usage.map(|total| Count {
+                total: total.into(),
+                last: info.last_token_usage.map(Tokens::from),
+                context_window: info.model_context_window.map(i64::unsigned_abs),
+            }),
             limits: self.rate_limits.unwrap_or(RawValue::NULL).get().as_bytes(),
         })
     }
@@ -252,6 +263,10 @@ impl Call {
         Some(Record::SpawnCall {
             call: self.call_id,
             request: SpawnRequest::from_arguments(tool, &arguments),
+            tier: arguments["service_tier"]
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .map(Tier::named),
         })
     }
 }

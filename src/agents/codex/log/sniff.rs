@@ -3,6 +3,7 @@
 //! Every step matches from the start of the line, so text inside a value can never pass for a key.
 //! The first byte that is not as expected hands the line to the real parser.
 
+use super::counter::Count;
 use super::record::{Entry, Record, Sort};
 use super::shapes::{EDIT_ITEM, SPAWN_ITEM, is_agent_tool};
 use crate::catalog::Tokens;
@@ -15,14 +16,7 @@ pub(super) enum Sniffed<'a> {
 
 pub(super) fn sniff(line: &[u8], outputs_matter: bool) -> Option<Sniffed<'_>> {
     let mut cursor = Cursor(line);
-    let timestamp = cursor.text(br#"{"timestamp":""#)?;
-    cursor.number(br#","ordinal":"#);
-    let record_type = cursor.text(br#","type":""#)?;
-    cursor.skip(br#","payload":{"#)?;
-    let subtype = match record_type {
-        b"event_msg" | b"response_item" => cursor.text(br#""type":""#)?,
-        _ => b"",
-    };
+    let [timestamp, record_type, subtype] = cursor.envelope()?;
     let settled = |record| {
         let at = std::str::from_utf8(timestamp).ok()?.parse().ok()?;
         Some(Sniffed::Settled(Some(Entry { at, record })))
@@ -60,10 +54,37 @@ pub(super) fn sniff(line: &[u8], outputs_matter: bool) -> Option<Sniffed<'_>> {
     })
 }
 
+/// The type and the role of a line's conversation item. Both are empty for any other record.
+pub(super) fn item_and_role(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut cursor = Cursor(line);
+    match cursor.envelope()? {
+        [_, b"response_item", item @ b"message"] => {
+            cursor.text(br#","id":""#);
+            Some((item, cursor.text(br#","role":""#)?))
+        }
+        [_, b"response_item", item] => Some((item, b"")),
+        _ => Some((b"", b"")),
+    }
+}
+
 /// The unread part of a line. A method that finds no match leaves it as it was.
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
+    /// A record's timestamp, its type, and its payload's type if that has one.
+    #[inline]
+    fn envelope(&mut self) -> Option<[&'a [u8]; 3]> {
+        let timestamp = self.text(br#"{"timestamp":""#)?;
+        self.number(br#","ordinal":"#);
+        let record_type = self.text(br#","type":""#)?;
+        self.skip(br#","payload":{"#)?;
+        let subtype = match record_type {
+            b"event_msg" | b"response_item" => self.text(br#""type":""#)?,
+            _ => b"",
+        };
+        Some([timestamp, record_type, subtype])
+    }
+
     #[inline]
     fn skip(&mut self, literal: &[u8]) -> Option<()> {
         self.0 = self.0.strip_prefix(literal)?;
@@ -116,7 +137,7 @@ impl<'a> Cursor<'a> {
         self.skip(br#","last_token_usage":"#)?;
         let last = self.tokens()?;
         self.skip(br#","last_usage_includes_reasoning":true"#);
-        self.number(br#","model_context_window":"#)?;
+        let context_window = Some(self.number(br#","model_context_window":"#)?);
         self.skip(br#"},"rate_limits":"#)?;
         // A line that was torn within its limits does not close its payload and its envelope.
         let limits = self
@@ -124,8 +145,11 @@ impl<'a> Cursor<'a> {
             .strip_suffix(b"}}")
             .filter(|limits| *limits == b"null" || limits.ends_with(b"}"))?;
         Some(Record::TokenCount {
-            total: Some(total),
-            last: Some(last),
+            count: Some(Count {
+                total,
+                last: Some(last),
+                context_window,
+            }),
             limits,
         })
     }

@@ -10,7 +10,8 @@ use super::{Block, Cell, Page, Table, Tile};
 use crate::audit::{Audit, RuleTotal};
 use crate::catalog::Usd;
 use crate::ledger::Selection;
-use crate::report::audit::{last_name, on_routes, share};
+use crate::report::audit::{on_routes, share_of_total};
+use crate::report::words::last_name;
 use crate::report::{Column, Report, Tone, words};
 
 /// `selection` is what `audit` was made from.
@@ -38,13 +39,13 @@ pub fn page(audit: &Audit, selection: Selection<'_>) -> Page {
             .push(Block::note(sessions::LEGEND))
             .push(Block::note(audit.caveats().join(" ")));
     }
-    if !audit.warnings.is_empty() {
+    if !audit.coverage.warnings.is_empty() {
         let mut table = Table::new(
             "warnings",
             Layout::List,
             [Column::text("Code"), Column::text("Warning").wrapped()],
         );
-        for notice in &audit.warnings {
+        for notice in &audit.coverage.warnings {
             table.row([notice.code.to_owned(), notice.message.clone()]);
         }
         page.section("Warnings").push(Block::Table(table));
@@ -79,8 +80,8 @@ fn tiles(audit: &Audit) -> Block {
             label: "Subagents",
             figure: words::cost(&overview.subagents),
             note: format!(
-                "{} of the total, in {threads}",
-                share(&overview.subagents, totals)
+                "{}, in {threads}",
+                share_of_total(&overview.subagents, totals)
             ),
         },
         Tile {

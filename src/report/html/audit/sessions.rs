@@ -10,9 +10,10 @@ use crate::audit::{Audit, Finding, Overview, SessionTotal};
 use crate::ledger::Selection;
 use crate::ledger::tree::Node;
 use crate::model::Thread;
-use crate::report::audit::{last_name, limits_of, points_column};
+use crate::report::audit::{limits_of, points_column};
 use crate::report::html::table::{Layout, Rich};
 use crate::report::html::{Block, Cell, Table};
+use crate::report::words::last_name;
 use crate::report::{Column, document, words};
 
 pub(super) const LEGEND: &str = "Open a session to see its agents. Under a child's model and effort stands where \

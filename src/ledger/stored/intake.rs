@@ -1,0 +1,207 @@
+//! Brings the database up to date with the logs on disk, reading only what has changed.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use super::{Detail, Sources};
+use crate::agents::codex::Home;
+use crate::agents::codex::log::{self, LogFile, RULES_VERSION, Scan, Stamp};
+use crate::model::Warning;
+use crate::store::logs::{LogId, NewLog, Origin, STALE_STAMP, Scope, StoredLog};
+use crate::store::{Store, StoreError};
+use crate::sys::paths::real_path;
+
+/// So many logs are stored at a time. A kill loses no more work than this, and others wait no longer.
+const BATCH: usize = 256;
+
+/// How far a read has come, in files.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub done: usize,
+    pub total: usize,
+}
+
+/// Returns the logs that count for `sources`, and what stood in the way of finding them.
+/// A database that `is_kept` gets all that a later run may need.
+pub(super) fn update(
+    store: &mut Store,
+    sources: Sources<'_>,
+    is_kept: bool,
+) -> Result<(Scope, Vec<Warning>), StoreError> {
+    let (mut origins, mut warnings) = (Vec::new(), Vec::new());
+    for home in sources.homes {
+        let origin = origin_of(store, home, sources.with_history)?;
+        origins.push(origin.id);
+        let mut intake = Intake {
+            store,
+            home,
+            origin,
+            is_kept,
+            sources,
+        };
+        warnings.extend(intake.run()?);
+    }
+    let known = store.snapshot()?.origins()?;
+    for origin in known {
+        match &origin.home {
+            None if sources.with_history => origins.push(origin.id),
+            // A folder that was only visited is stored for speed alone.
+            Some(home)
+                if !origin.keeps_history
+                    && !origins.contains(&origin.id)
+                    && !Path::new(home).exists() =>
+            {
+                let changes = store.change_logs()?;
+                changes.forget_origin(origin.id)?;
+                changes.remove_unused()?;
+                changes.commit()?;
+            }
+            _ => {}
+        }
+    }
+    let scope = Scope {
+        origins,
+        with_history: sources.with_history,
+    };
+    Ok((scope, warnings))
+}
+
+pub fn origin_of(store: &mut Store, home: &Home, is_own: bool) -> Result<Origin, StoreError> {
+    store.home_origin(&real_path(home.path()).to_string_lossy(), is_own)
+}
+
+/// A scan that goes on from what was stored. Under other rules it starts again.
+pub fn resume(stored: &StoredLog) -> Result<Scan, StoreError> {
+    let scan = stored
+        .reader(RULES_VERSION)
+        .unwrap_or_else(|| Scan::new(true));
+    Ok(scan.resumed(stored.digest()?, stored.context()?))
+}
+
+pub fn encode(home: &Home, log: &LogFile, scan: &Scan) -> NewLog {
+    let path = path_in(home, log);
+    let stamp = scan.stamp().map_or(STALE_STAMP, |stamp| stamp.key(path));
+    let path = path.to_string_lossy().into_owned();
+    NewLog::new(
+        path,
+        Some(stamp),
+        scan.length(),
+        scan.digest(),
+        scan.context(),
+    )
+}
+
+/// Paths are stored within their home, which may be reached under several names.
+fn path_in<'a>(home: &Home, log: &'a LogFile) -> &'a Path {
+    log.path.strip_prefix(home.path()).unwrap_or(&log.path)
+}
+
+struct Intake<'a> {
+    store: &'a mut Store,
+    home: &'a Home,
+    origin: Origin,
+    is_kept: bool,
+    sources: Sources<'a>,
+}
+
+impl Intake<'_> {
+    fn run(&mut self) -> Result<Vec<Warning>, StoreError> {
+        // This comes before the listing, so a log that another process adds meanwhile is not taken for gone.
+        let stored = self.store.snapshot()?.stamps(self.origin.id)?;
+        let listed_at = Timestamp::now();
+        let (mut logs, warnings) = log::list(self.home);
+
+        let home = self.home;
+        let stamp = |log: &LogFile| Some(Stamp::of(log).ok()?.key(path_in(home, log)));
+        let current: Vec<Option<u64>> = logs.par_iter().map(stamp).collect();
+        let known: HashSet<u64> = stored.iter().map(|(stamp, _)| *stamp).collect();
+        let mut is_known = current
+            .iter()
+            .map(|stamp| stamp.is_some_and(|stamp| known.contains(&stamp)));
+        logs.retain(|_| is_known.next() == Some(false));
+        logs.shrink_to_fit();
+        let current: HashSet<u64> = current.into_iter().flatten().collect();
+        let outdated = stored
+            .into_iter()
+            .filter(|(stamp, _)| !current.contains(stamp));
+        let mut outdated: HashMap<LogId, u64> = outdated.map(|(stamp, id)| (id, stamp)).collect();
+        if logs.is_empty() && outdated.is_empty() {
+            return Ok(warnings);
+        }
+
+        self.read(&logs, &mut outdated)?;
+        let changes = self.store.change_logs()?;
+        for (id, stamp) in outdated {
+            changes.mark_gone(id, stamp)?;
+        }
+        changes.finish_listing(self.origin.id, listed_at)?;
+        changes.commit()?;
+        Ok(warnings)
+    }
+
+    /// Reads and stores `logs`, and takes their earlier rows off `outdated`.
+    fn read(
+        &mut self,
+        logs: &[LogFile],
+        outdated: &mut HashMap<LogId, u64>,
+    ) -> Result<(), StoreError> {
+        let (home, is_kept, sources) = (self.home, self.is_kept, self.sources);
+        let done = AtomicUsize::new(0);
+        let read = |(log, stored): (&LogFile, Option<StoredLog>)| {
+            let new = || Ok(Scan::new(is_kept || sources.detail == Detail::Context));
+            let mut scan = stored.as_ref().map_or_else(new, resume)?;
+            scan.refresh(log);
+            (sources.progress)(Progress {
+                done: done.fetch_add(1, Ordering::Relaxed) + 1,
+                total: logs.len(),
+            });
+            let encoded = encode(home, log, &scan);
+            Ok(if is_kept {
+                encoded.with_reader(RULES_VERSION, &scan)
+            } else {
+                encoded
+            })
+        };
+        let mut unstored = Vec::new();
+        for batch in logs.chunks(BATCH) {
+            let earlier = self.earlier_rows(batch)?;
+            for stored in earlier.iter().flatten() {
+                outdated.remove(&stored.id);
+            }
+            let (store, origin) = (&mut *self.store, &self.origin);
+            // Logs differ a thousandfold in size, so they are dealt out one by one.
+            let (stored, next) = rayon::join(
+                || put(store, origin, &unstored),
+                || {
+                    batch
+                        .par_iter()
+                        .zip(earlier)
+                        .with_max_len(1)
+                        .map(read)
+                        .collect::<Result<_, StoreError>>()
+                },
+            );
+            unstored = stored.and(next)?;
+        }
+        put(self.store, &self.origin, &unstored)
+    }
+
+    fn earlier_rows(&mut self, logs: &[LogFile]) -> Result<Vec<Option<StoredLog>>, StoreError> {
+        let snapshot = self.store.snapshot()?;
+        let row = |log| {
+            let id = snapshot.log_at(self.origin.id, &path_in(self.home, log).to_string_lossy())?;
+            id.map(|id| snapshot.resumable_log(id)).transpose()
+        };
+        logs.iter().map(row).collect()
+    }
+}
+
+fn put(store: &mut Store, origin: &Origin, logs: &[NewLog]) -> Result<(), StoreError> {
+    let changes = store.change_logs()?;
+    logs.iter().try_for_each(|log| changes.put(origin, log))?;
+    changes.commit()
+}

@@ -1,0 +1,198 @@
+//! The ledger in its database: brought up to date with the logs, then read a few sessions at a time.
+//!
+//! A report never fails for the database's sake. A damaged one is set aside, and one that cannot be
+//! written is copied into memory. `--no-cache` is the same code on an empty database in memory.
+
+mod exchange;
+mod forget;
+pub(super) mod intake;
+mod view;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use exchange::{ExchangeError, Imported, import};
+pub use forget::{Forgetting, Forgotten};
+pub use intake::Progress;
+pub use view::View;
+
+use super::{Coverage, Filter, Selection};
+use crate::agents::codex::Home;
+use crate::catalog::PriceList;
+use crate::model::Warning;
+use crate::store::logs::Scope;
+use crate::store::{Store, StoreError};
+
+/// How long to wait for another process's write. Twenty first runs at once take turns within this.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Where a ledger comes from.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub homes: &'a [Home],
+    /// Without one, nothing is stored.
+    pub data_folder: Option<&'a Path>,
+    /// The home is the user's own, so its deleted logs and the user's imports count too.
+    pub with_history: bool,
+    pub prices: &'a PriceList,
+    pub detail: Detail,
+    pub progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+/// How much of each thread a report needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Requests,
+    /// Also what filled its context.
+    Context,
+}
+
+pub struct LedgerStore<'a> {
+    sources: Sources<'a>,
+    location: Location<'a>,
+    /// Once the database is open and up to date.
+    ready: Option<(Store, Scope)>,
+    /// About the database.
+    warnings: Vec<Warning>,
+    /// About finding the logs.
+    listing_warnings: Vec<Warning>,
+}
+
+/// Each is what is left when the one before it fails.
+enum Location<'a> {
+    Disk {
+        folder: &'a Path,
+        /// `None` once a damaged database has been set aside.
+        name_if_damaged: Option<PathBuf>,
+    },
+    CopyInMemory(&'a Path),
+    Memory,
+}
+
+impl<'a> LedgerStore<'a> {
+    pub fn new(sources: Sources<'a>) -> Self {
+        let on_disk = |folder| Location::Disk {
+            folder,
+            name_if_damaged: Some(Store::name_if_damaged(folder)),
+        };
+        Self {
+            location: sources.data_folder.map_or(Location::Memory, on_disk),
+            sources,
+            ready: None,
+            warnings: Vec::new(),
+            listing_warnings: Vec::new(),
+        }
+    }
+
+    /// Answers `question` from a ledger that is up to date. It is asked again if the database fails.
+    pub fn ask<T>(
+        &mut self,
+        mut question: impl FnMut(&View<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        loop {
+            match self.try_ask(&mut question) {
+                Err(error) => self.fall_back(error)?,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Merges what `analyse` makes of each few sessions. Memory does not grow with the history.
+    pub fn fold<Sum: Default, Part: Send>(
+        &mut self,
+        filter: &Filter,
+        analyse: impl Fn(Selection<'_>) -> Part + Sync,
+        mut merge: impl FnMut(&mut Sum, Part),
+    ) -> Result<(Sum, Coverage), StoreError> {
+        self.ask(|view| view.fold(filter, &analyse, &mut merge))
+    }
+
+    /// Closes the database, which folds its write-ahead log into it. The next question opens it again.
+    pub fn close(&mut self) {
+        self.ready = None;
+    }
+
+    fn try_ask<T>(
+        &mut self,
+        question: impl FnOnce(&View<'_>) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        let (store, scope) = match &mut self.ready {
+            Some(ready) => ready,
+            None => {
+                let ready = self.open()?;
+                self.ready.insert(ready)
+            }
+        };
+        let warnings = [self.warnings.as_slice(), &self.listing_warnings].concat();
+        question(&View::new(
+            store.snapshot()?,
+            scope,
+            self.sources,
+            warnings,
+        )?)
+    }
+
+    fn open(&mut self) -> Result<(Store, Scope), StoreError> {
+        let mut store = match self.location {
+            Location::Disk { folder, .. } => Store::open(folder, PATIENCE)?,
+            Location::CopyInMemory(folder) => Store::copy_of(folder)?,
+            Location::Memory => Store::in_memory()?,
+        };
+        let is_kept = matches!(self.location, Location::Disk { .. });
+        let (scope, warnings) = intake::update(&mut store, self.sources, is_kept)?;
+        self.listing_warnings = warnings;
+        Ok((store, scope))
+    }
+
+    fn fall_back(&mut self, error: StoreError) -> Result<(), StoreError> {
+        self.ready = None;
+        let cause = error.to_string();
+        let unwritable = |folder, has_history| Warning::LedgerUnwritable {
+            file: Store::file(folder),
+            cause: cause.clone(),
+            has_history,
+        };
+        self.location = match std::mem::replace(&mut self.location, Location::Memory) {
+            Location::Disk {
+                folder,
+                name_if_damaged,
+            } => match name_if_damaged {
+                Some(file)
+                    if error.is_damage() && Store::set_aside(folder, &file, PATIENCE).is_ok() =>
+                {
+                    self.warnings.push(Warning::LedgerDamaged { file, cause });
+                    Location::Disk {
+                        folder,
+                        name_if_damaged: None,
+                    }
+                }
+                _ => {
+                    self.warnings.push(unwritable(folder, true));
+                    Location::CopyInMemory(folder)
+                }
+            },
+            Location::CopyInMemory(folder) => {
+                self.warnings.pop();
+                self.warnings.push(unwritable(folder, false));
+                Location::Memory
+            }
+            Location::Memory => return Err(error),
+        };
+        Ok(())
+    }
+
+    /// The database itself, for a change that must last.
+    fn on_disk(&mut self) -> Result<&mut Store, StoreError> {
+        let folder = self.sources.data_folder;
+        match (&self.location, &mut self.ready) {
+            (Location::Disk { .. }, Some((store, _))) => Ok(store),
+            _ => {
+                let file = folder.map(Store::file).unwrap_or_default();
+                Err(
+                    std::io::Error::other(format!("cannot write the ledger {}", file.display()))
+                        .into(),
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! Finding and fetching stored logs.
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use rusqlite::types::Value;
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, params, params_from_iter};
+
+use super::{LogId, Origin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
+use crate::model::{Span, WorkFolder};
+use crate::store::{Store, StoreError};
+
+/// The logs that a report may count.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub origins: Vec<OriginId>,
+    /// Those without a file count too.
+    pub with_history: bool,
+}
+
+/// Picks out logs. The rest of their families comes with them.
+#[derive(Clone, Copy, Debug)]
+pub enum LogQuery<'a> {
+    All,
+    /// Those with a record in this time, and those too damaged to tell.
+    During(Span),
+    /// Those of a thread, or of the children of a thread, whose id contains this in lower case.
+    IdContains(&'a str),
+    /// Those of the thread with this id, or of its descendants.
+    Thread(&'a str),
+}
+
+/// What the ledger holds of one origin.
+#[derive(Debug)]
+pub struct OriginSummary {
+    pub origin: Origin,
+    pub logs: u64,
+    pub logs_without_file: u64,
+    pub requests: Option<Span>,
+}
+
+/// The database as it was at one moment, whatever other processes write meanwhile.
+pub struct Snapshot<'a>(pub(super) Transaction<'a>);
+
+impl Store {
+    pub fn snapshot(&mut self) -> Result<Snapshot<'_>, StoreError> {
+        Ok(Snapshot(self.connection.transaction()?))
+    }
+}
+
+impl Scope {
+    fn condition(&self) -> String {
+        let origins: Vec<String> = self.origins.iter().map(ToString::to_string).collect();
+        let on_disk = if self.with_history {
+            ""
+        } else {
+            " AND stamp IS NOT NULL"
+        };
+        format!("origin IN ({}){on_disk}", origins.join(", "))
+    }
+}
+
+impl Snapshot<'_> {
+    pub fn origins(&self) -> Result<Vec<Origin>, StoreError> {
+        rows(
+            &self.0,
+            "SELECT id, home, person, keeps_history FROM origins ORDER BY id",
+            [],
+            origin,
+        )
+    }
+
+    /// The logs of each family that `query` finds, in the order of their threads' ids.
+    pub fn families(
+        &self,
+        scope: &Scope,
+        query: LogQuery<'_>,
+    ) -> Result<Vec<Vec<LogId>>, StoreError> {
+        let scope = scope.condition();
+        let (families, values): (String, Vec<Value>) = match query {
+            LogQuery::All => ("TRUE".to_owned(), Vec::new()),
+            LogQuery::During(Span { start, end }) => (
+                format!(
+                    "family IN (SELECT family FROM logs INDEXED BY logs_overview WHERE {scope}
+                     AND (ended >= ? AND began <= ? OR ended IS NULL OR stamp = {STALE_STAMP}))"
+                ),
+                vec![start.as_millisecond().into(), end.as_millisecond().into()],
+            ),
+            LogQuery::IdContains(part) => (
+                "family IN (SELECT family FROM logs INDEXED BY logs_by_thread WHERE thread > ''
+                 AND (thread LIKE ?1 ESCAPE '\\' OR owner LIKE ?1 ESCAPE '\\'))"
+                    .to_owned(),
+                vec![
+                    format!(
+                        "%{}%",
+                        part.replace('\\', r"\\")
+                            .replace('%', r"\%")
+                            .replace('_', r"\_")
+                    )
+                    .into(),
+                ],
+            ),
+            LogQuery::Thread(id) => (
+                "family = (SELECT family FROM family_keys WHERE key = ?)".to_owned(),
+                vec![thread_key(id).into()],
+            ),
+        };
+        let index = match query {
+            LogQuery::All => "NOT INDEXED",
+            _ => "INDEXED BY logs_by_family",
+        };
+        let sql = format!(
+            "SELECT family, id FROM logs {index} WHERE {families} AND {scope} ORDER BY thread, path"
+        );
+        let mut families: IndexMap<i64, Vec<LogId>, foldhash::fast::RandomState> =
+            IndexMap::default();
+        for (family, log) in rows(&self.0, &sql, params_from_iter(values), pair)? {
+            families.entry(family).or_default().push(log);
+        }
+        Ok(families.into_values().collect())
+    }
+
+    /// The threads that have a log in one of `folders`, with the time of that log's last request.
+    /// The latest comes first.
+    pub fn latest_logs(
+        &self,
+        scope: &Scope,
+        folders: &[i64],
+    ) -> Result<Vec<(LogId, Timestamp)>, StoreError> {
+        let folders: Vec<String> = folders.iter().map(ToString::to_string).collect();
+        let sql = format!(
+            "SELECT id, last_request FROM logs INDEXED BY logs_overview
+             WHERE {} AND last_request NOT NULL AND work_folder IN ({}) ORDER BY last_request DESC",
+            scope.condition(),
+            folders.join(", ")
+        );
+        rows(&self.0, &sql, [], |row| {
+            Ok((row.get(0)?, time(row.get(1)?)))
+        })
+    }
+
+    /// The logs of the family that `log` is in.
+    pub fn family_of(&self, scope: &Scope, log: LogId) -> Result<Vec<LogId>, StoreError> {
+        let sql = format!(
+            "SELECT id FROM logs INDEXED BY logs_by_family
+             WHERE family = (SELECT family FROM logs WHERE id = ?) AND {}",
+            scope.condition()
+        );
+        rows(&self.0, &sql, [log], |row| row.get(0))
+    }
+
+    pub fn log(&self, id: LogId, with_context: bool) -> Result<StoredLog, StoreError> {
+        self.fetch(
+            id,
+            if with_context {
+                "context, NULL"
+            } else {
+                "NULL, NULL"
+            },
+        )
+    }
+
+    /// A log with all that it takes to go on reading it.
+    pub fn resumable_log(&self, id: LogId) -> Result<StoredLog, StoreError> {
+        self.fetch(id, "context, reader")
+    }
+
+    fn fetch(&self, id: LogId, columns: &str) -> Result<StoredLog, StoreError> {
+        let mut statement = self.0.prepare_cached(&format!(
+            "SELECT origin, path, stamp NOT NULL, length, digest, {columns}
+             FROM logs JOIN log_contents ON log = id WHERE id = ?"
+        ))?;
+        let log = |row: &Row<'_>| {
+            Ok(StoredLog {
+                id,
+                origin: row.get(0)?,
+                path: row.get(1)?,
+                has_file: row.get(2)?,
+                length: row.get::<_, i64>(3)?.cast_unsigned(),
+                digest: row.get(4)?,
+                context: row.get(5)?,
+                reader: row.get(6)?,
+            })
+        };
+        statement
+            .query_row([id], log)
+            .optional()?
+            .ok_or(StoreError::BadRecord)
+    }
+
+    /// The row of the file at `path`.
+    pub fn log_at(&self, origin: OriginId, path: &str) -> Result<Option<LogId>, StoreError> {
+        let sql = "SELECT id FROM logs INDEXED BY logs_by_path WHERE origin = ? AND path = ? AND stamp NOT NULL";
+        Ok(rows(&self.0, sql, params![origin, path], |row| row.get(0))?.pop())
+    }
+
+    /// The stamp of each log that had a file when it was last looked for.
+    pub fn stamps(&self, origin: OriginId) -> Result<Vec<(u64, LogId)>, StoreError> {
+        let sql = "SELECT stamp, id FROM logs WHERE origin = ? AND stamp NOT NULL";
+        rows(&self.0, sql, [origin], |row| {
+            Ok((row.get::<_, i64>(0)?.cast_unsigned(), row.get(1)?))
+        })
+    }
+
+    /// Every folder in which a thread worked, with its key.
+    pub fn work_folders(&self, scope: &Scope) -> Result<Vec<(i64, WorkFolder)>, StoreError> {
+        let sql = format!(
+            "SELECT key, folder FROM work_folders WHERE key IN (SELECT work_folder FROM logs WHERE {})",
+            scope.condition()
+        );
+        let encoded: Vec<(i64, Vec<u8>)> = rows(&self.0, &sql, [], pair)?;
+        encoded
+            .into_iter()
+            .map(|(key, folder)| Ok((key, decode(&folder)?)))
+            .collect()
+    }
+
+    /// From the first request to the last.
+    pub fn request_span(&self, scope: &Scope) -> Result<Option<Span>, StoreError> {
+        let sql = format!(
+            "SELECT min(first_request), max(last_request) FROM logs WHERE {}",
+            scope.condition()
+        );
+        Ok(self.0.query_row(&sql, [], |row| span(row, 0))?)
+    }
+
+    /// The median input of the first request of the threads that began without history.
+    pub fn typical_opening(&self, scope: &Scope) -> Result<u64, StoreError> {
+        let sql = format!(
+            "SELECT opening FROM logs WHERE {} AND opening NOT NULL",
+            scope.condition()
+        );
+        let mut openings: Vec<i64> = rows(&self.0, &sql, [], |row| row.get(0))?;
+        openings.sort_unstable();
+        Ok(openings
+            .get(openings.len() / 2)
+            .map_or(0, |median| median.cast_unsigned()))
+    }
+
+    /// The last time at which every log of `session` was known to have a row.
+    pub fn searched_at(
+        &self,
+        origin: OriginId,
+        session: &str,
+    ) -> Result<Option<Timestamp>, StoreError> {
+        let sql = "SELECT max(at) FROM (SELECT listed_at AS at FROM origins WHERE id = ?1
+                   UNION ALL SELECT searched_at FROM session_searches WHERE origin = ?1 AND session = ?2)";
+        let at: Option<i64> = self
+            .0
+            .query_row(sql, params![origin, session], |row| row.get(0))?;
+        Ok(at.map(time))
+    }
+
+    pub fn summaries(&self) -> Result<Vec<OriginSummary>, StoreError> {
+        let sql =
+            "SELECT origins.id, home, person, keeps_history, count(*), count(*) - count(stamp),
+                          min(first_request), max(last_request)
+                   FROM origins JOIN logs ON origin = origins.id GROUP BY origins.id";
+        rows(&self.0, sql, [], |row| {
+            Ok(OriginSummary {
+                origin: origin(row)?,
+                logs: row.get::<_, u32>(4)?.into(),
+                logs_without_file: row.get::<_, u32>(5)?.into(),
+                requests: span(row, 6)?,
+            })
+        })
+    }
+}
+
+fn rows<T>(
+    connection: &Connection,
+    sql: &str,
+    values: impl Params,
+    convert: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+) -> Result<Vec<T>, StoreError> {
+    let mut statement = connection.prepare_cached(sql)?;
+    Ok(statement
+        .query_map(values, convert)?
+        .collect::<Result<_, _>>()?)
+}
+
+fn pair<T: rusqlite::types::FromSql>(row: &Row<'_>) -> rusqlite::Result<(i64, T)> {
+    row.try_into()
+}
+
+fn origin(row: &Row<'_>) -> rusqlite::Result<Origin> {
+    Ok(Origin {
+        id: row.get(0)?,
+        home: row.get(1)?,
+        person: row.get(2)?,
+        keeps_history: row.get(3)?,
+    })
+}
+
+fn span(row: &Row<'_>, first_column: usize) -> rusqlite::Result<Option<Span>> {
+    let start: Option<i64> = row.get(first_column)?;
+    let ends = start.zip(row.get(first_column + 1)?);
+    Ok(ends.map(|(start, end)| Span {
+        start: time(start),
+        end: time(end),
+    }))
+}
+
+fn time(millisecond: i64) -> Timestamp {
+    Timestamp::from_millisecond(millisecond).unwrap_or_default()
+}
