@@ -1,20 +1,22 @@
 //! `spawnwise exec`
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
 use super::output::{self, FormatArgs};
 use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, Context, Failure, Outcome};
-use crate::agents::codex::config::Config;
-use crate::exec::{self, Exec, Rung};
-use crate::policy::Policy;
+use crate::exec::{Exec, JobResult};
+use crate::policy::{Policy, Route};
 use crate::report::exec::{Done, Preview};
 use crate::report::json;
 use crate::run::gate::Gate;
+use crate::run::ladder::{self, DEFAULT_ATTEMPTS, Rung};
 use crate::run::runner::{Job, Sandbox};
-use crate::run::store::Store;
+use crate::run::store::{self, Store};
 use crate::sys::edit;
+use crate::workspace::Workspace;
 
 /// Codex refuses a longer prompt.
 const MOST_PROMPT_BYTES: usize = 1 << 20;
@@ -22,12 +24,13 @@ const MOST_PROMPT_BYTES: usize = 1 << 20;
 /// Run one job on a route, and report its whole cost
 ///
 /// With --gate, a failed attempt is repeated in a fresh context with the gate's output, and then on
-/// the route's `escalate_to`. Only the gate can declare success.
+/// the route's `escalate_to`. Only the gate can declare success. The job stops early when a second
+/// route makes no progress either.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   spawnwise exec search \"Where is the retry limit set?\"
-  spawnwise exec tier-cheap --gate \"cargo test\" - < task.md")]
+  spawnwise exec tier-cheap --gate \"cargo test\" --protect tests - < task.md")]
 pub struct Args {
     /// A route of the policy, or MODEL:EFFORT
     #[arg(value_name = "ROUTE|MODEL:EFFORT")]
@@ -37,9 +40,12 @@ pub struct Args {
     /// A shell command that decides whether the job is done
     #[arg(long, value_name = "CMD")]
     gate: Option<String>,
-    /// How often to try each route before the next
-    #[arg(long, value_name = "N", default_value_t = 2, requires = "gate", value_parser = clap::value_parser!(u8).range(1..=100))]
-    attempts: u8,
+    /// Fail an attempt that changes these files, and put them back; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// How often to try each route before the next [default: the route's `attempts`, or 2]
+    #[arg(long, value_name = "N", requires = "gate", value_parser = clap::value_parser!(u8).range(1..=100))]
+    attempts: Option<u8>,
     /// Stay on the first route
     #[arg(long, requires = "gate")]
     no_escalate: bool,
@@ -53,37 +59,63 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
-    let config = Config::load(context.home(), &context.folder)?;
-    let exec = prepare(&args, context, &config)?;
+    let workspace = Workspace::load(context.home(), &context.folder)?;
+    let policy = run_args::policy(&workspace, context);
+    let choice = Choice::parse(&args.route, &policy)?;
+    let schedule = args.schedule(&policy, &choice);
+    let settings: BTreeSet<_> = schedule.iter().map(|rung| &rung.setting).collect();
+    run_args::check_settings(settings, context, &workspace.config)?;
+    let route = choice.route.map(|route| route.name.as_str());
+    let exec = prepare(&args, context, choice, schedule)?;
     if args.run.dry_run {
+        exec.check()?;
         args.output.emit(&Preview::of(&exec))?;
         return Ok(Answer::Yes);
     }
     let runner = run_args::runner(context, args.run.budget_usd)?;
-    let path = Store::at(&config.project.root).new_file("runs", "json")?;
-    let outcome = exec.run(&runner, |so_far| save(so_far, &path))?;
-    let shown = run_args::shown_path(&path, context, &args.output);
+    let project = &workspace.config.project.root;
+    let path = Store::at(project).new_file(store::JOBS, "json")?;
+    let task = store::job_task(&path, project, route);
+    let result = exec.run(&runner, &task, |so_far| save(so_far, &path))?;
     args.output.emit(&Done {
-        outcome: &outcome,
-        path: shown,
+        result: &result,
+        path: run_args::shown_path(&path, context, &args.output),
     })?;
-    run_args::conclude(outcome.ok, outcome.failure.as_ref())
+    run_args::conclude(result.ok, result.failure.as_ref())
 }
 
-fn prepare(args: &Args, context: &Context, config: &Config) -> Result<Exec, Failure> {
-    let policy = Policy::load_or_default(config)?;
-    let Choice { route, setting } = Choice::parse(&args.route, &policy)?;
-    let mut ladder = match route {
-        Some(route) => Rung::ladder(&policy, route),
-        None => vec![Rung {
-            route: None,
-            setting: setting.clone(),
-        }],
-    };
-    if args.no_escalate || args.gate.is_none() {
-        ladder.truncate(1);
+impl Args {
+    fn schedule(&self, policy: &Policy, choice: &Choice<'_>) -> Vec<Rung> {
+        let attempts_on = |first: &Route, rung: &Route| {
+            self.attempts
+                .or(first.attempts_on(rung))
+                .unwrap_or(DEFAULT_ATTEMPTS)
+        };
+        let attempts = match choice.route {
+            // Without a gate nothing could call for a second attempt.
+            _ if self.gate.is_none() => 1,
+            Some(first) if self.no_escalate => attempts_on(first, first).max(1),
+            Some(first) => {
+                let routes = ladder::schedule(policy, first, |rung| attempts_on(first, rung));
+                return routes.into_iter().map(Rung::from).collect();
+            }
+            None => self.attempts.unwrap_or(DEFAULT_ATTEMPTS),
+        };
+        let rung = Rung {
+            route: choice.route.map(|route| route.name.clone()),
+            setting: choice.setting.clone(),
+        };
+        vec![rung; attempts.into()]
     }
-    run_args::check_settings(ladder.iter().map(|rung| &rung.setting), context, config)?;
+}
+
+fn prepare(
+    args: &Args,
+    context: &Context,
+    choice: Choice<'_>,
+    schedule: Vec<Rung>,
+) -> Result<Exec, Failure> {
+    let Choice { route, setting } = choice;
     let gate = args
         .gate
         .as_ref()
@@ -110,9 +142,9 @@ fn prepare(args: &Args, context: &Context, config: &Config) -> Result<Exec, Fail
     };
     Ok(Exec {
         job,
-        ladder,
+        schedule,
         gate,
-        attempts_per_rung: args.attempts.into(),
+        protect: args.protect.clone(),
     })
 }
 
@@ -158,9 +190,9 @@ fn read_stdin() -> Result<String, Failure> {
 }
 
 /// A result that cannot be saved is still printed, so this only warns.
-fn save(outcome: &exec::Outcome, path: &Path) {
+fn save(result: &JobResult, path: &Path) {
     let mut bytes = Vec::new();
-    let saved = json::write(&mut bytes, &Done { outcome, path }).map_err(|error| error.to_string());
+    let saved = json::write(&mut bytes, &Done { result, path }).map_err(|error| error.to_string());
     if let Err(error) =
         saved.and_then(|()| edit::write(path, bytes).map_err(|error| error.to_string()))
     {

@@ -1,183 +1,196 @@
-//! One job, tried again and then on dearer routes until its gate passes.
+//! One job, tried again and then on more capable routes until its gate passes.
+
+mod edits;
+mod outcome;
+mod stall;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
-use std::iter;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde::Serialize;
 use tempfile::NamedTempFile;
 
-use crate::catalog::Setting;
-use crate::model::Tally;
-use crate::policy::{Policy, Route};
+use self::edits::{Edits, Reverted};
+pub use self::outcome::{JobAttempt, JobResult, Stop};
+use self::stall::Stall;
+use crate::error::Hinted;
+use crate::model::attempt::{Outcome, Task};
+use crate::run::change::{Change, ProtectionError, TrackerError};
 use crate::run::gate::{Gate, GateResult};
+use crate::run::ladder::Rung;
 use crate::run::runner::{Job, RunError, Runner, Sandbox};
-use crate::run::{Failure, FailureKind, answer, seconds};
+use crate::run::{Failure, FailureKind, answer};
 
 /// Names the file that holds the agent's answer, which is all that a read-only job leaves to check.
 const ANSWER_VARIABLE: &str = "SPAWNWISE_ANSWER";
 
-/// A setting to try, and the route that it comes from.
-#[derive(Clone, Debug, Serialize)]
-pub struct Rung {
-    pub route: Option<String>,
-    pub setting: Setting,
-}
-
-impl Rung {
-    /// `first`, and each route that it escalates to.
-    pub fn ladder(policy: &Policy, first: &Route) -> Vec<Self> {
-        iter::successors(Some(first), |route| policy.escalation(route))
-            .take(policy.routes.len())
-            .map(|route| Self {
-                route: Some(route.name.clone()),
-                setting: route.setting.clone(),
-            })
-            .collect()
-    }
-}
-
 pub struct Exec {
     /// The first attempt. Later ones keep all of it, its sandbox too, but for setting and prompt.
     pub job: Job,
-    pub ladder: Vec<Rung>,
+    /// Every attempt that may be made, in order.
+    pub schedule: Vec<Rung>,
     pub gate: Option<Gate>,
-    pub attempts_per_rung: usize,
+    /// Patterns for the files that an attempt must leave alone.
+    pub protect: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum AttemptResult {
-    Passed,
-    GateFailed,
-    /// The agent ended normally, and there was no gate to say more.
-    Finished,
-    /// The agent did not end normally: see the attempt's `failure`.
-    Failed,
+/// Why a job could not begin.
+#[derive(Debug, thiserror::Error)]
+pub enum ExecError {
+    #[error(transparent)]
+    Run(#[from] RunError),
+    #[error(transparent)]
+    Protection(#[from] ProtectionError),
+    #[error("--protect needs to see what changes, but {0}")]
+    Untracked(#[from] TrackerError),
 }
 
-#[derive(Debug, Serialize)]
-pub struct Attempt {
-    #[serde(flatten)]
-    pub rung: Rung,
-    /// What the log says that it ran on.
-    pub ran: Option<Setting>,
-    pub thread: Option<String>,
-    pub result: AttemptResult,
-    pub failure: Option<Failure>,
-    pub gate: Option<GateResult>,
-    pub usage: Tally,
-    #[serde(rename = "duration_seconds", with = "seconds")]
-    pub duration: Duration,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Outcome {
-    pub ok: bool,
-    /// The last attempt's final message.
-    pub answer: String,
-    /// What cut the job short, if anything did.
-    pub failure: Option<Failure>,
-    pub sandbox: Sandbox,
-    pub attempts: Vec<Attempt>,
-    pub usage: Tally,
-    pub children_usage: Tally,
-    #[serde(rename = "duration_seconds", with = "seconds")]
-    pub duration: Duration,
+impl Hinted for ExecError {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::Run(error) => error.hint(),
+            Self::Protection(error) => error.hint(),
+            Self::Untracked(error) => error.hint(),
+        }
+    }
 }
 
 impl Exec {
-    /// Every attempt that may be made, in order. Without a gate nothing could call for a second.
-    pub fn schedule(&self) -> impl Iterator<Item = &Rung> {
-        let most = if self.gate.is_some() { usize::MAX } else { 1 };
-        self.ladder
-            .iter()
-            .flat_map(|rung| iter::repeat_n(rung, self.attempts_per_rung))
-            .take(most)
+    /// Refuses what [`Self::run`] would refuse about the protected files.
+    pub fn check(&self) -> Result<(), ExecError> {
+        if self.protect.is_empty() {
+            return Ok(());
+        }
+        Edits::start(&self.job.dir, &self.protect).map(drop)
     }
 
-    /// Runs the job, and shows `on_attempt` the outcome so far after each attempt.
+    /// Runs the job, and shows `on_attempt` the result so far after each attempt.
     pub fn run(
         &self,
         runner: &Runner,
-        mut on_attempt: impl FnMut(&Outcome),
-    ) -> Result<Outcome, RunError> {
-        for rung in self.schedule() {
+        task: &Task,
+        mut on_attempt: impl FnMut(&JobResult),
+    ) -> Result<JobResult, ExecError> {
+        for rung in &self.schedule {
             runner.require_price(&rung.setting.model)?;
         }
         let started = Instant::now();
-        let mut outcome = Outcome {
-            ok: false,
-            answer: String::new(),
-            failure: None,
-            sandbox: self.job.sandbox,
-            attempts: Vec::new(),
-            usage: Tally::default(),
-            children_usage: Tally::default(),
-            duration: Duration::ZERO,
-        };
-        for rung in self.schedule() {
-            outcome.failure = runner.halted();
-            if outcome.failure.is_none() {
-                self.attempt(rung, runner, &mut outcome)?;
+        let mut edits = self.track_edits(runner)?;
+        let mut result = JobResult::new(self.job.sandbox);
+        let mut stall = Stall::default();
+        for rung in &self.schedule {
+            result.failure = runner.halted();
+            if result.failure.is_none() {
+                self.attempt(rung, runner, task, &mut edits, &mut result)?;
+                result.stop = stall.after(self, &result);
             }
-            outcome.duration = started.elapsed();
-            on_attempt(&outcome);
-            // Only a gate's verdict is worth another attempt: an outage or a deadline would recur.
-            if outcome.ok || outcome.failure.is_some() {
+            result.duration = started.elapsed();
+            on_attempt(&result);
+            // Only a verdict on the work is worth another attempt: an outage or a deadline would recur.
+            if result.ok || result.failure.is_some() || result.stop.is_some() {
                 break;
             }
         }
-        Ok(outcome)
+        Ok(result)
     }
 
-    fn attempt(&self, rung: &Rung, runner: &Runner, outcome: &mut Outcome) -> Result<(), RunError> {
-        let last_gate = outcome
-            .attempts
-            .last()
-            .and_then(|attempt| attempt.gate.as_ref());
-        let run = runner.run_with(
-            &Job {
-                label: format!("attempt {}", outcome.attempts.len() + 1),
-                setting: rung.setting.clone(),
-                prompt: self.prompt(last_gate),
-                ..self.job.clone()
-            },
-            |_| {},
-        )?;
-        let (gate, failure) = match (&self.gate, run.failure) {
-            (Some(gate), None) => match self.judge(gate, &run.answer, runner) {
-                Ok(result) => (Some(result), None),
-                Err(failure) => (None, Some(failure)),
-            },
-            (None, None) => (None, self.unanswered(&run.answer)),
-            (_, failure) => (None, failure),
+    /// `None` if the job cannot write, or if its changes cannot be seen and nothing depends on that.
+    fn track_edits(&self, runner: &Runner) -> Result<Option<Edits>, ExecError> {
+        if self.job.sandbox == Sandbox::ReadOnly {
+            return Ok(None);
+        }
+        match Edits::start(&self.job.dir, &self.protect) {
+            Err(ExecError::Untracked(error)) if self.protect.is_empty() => {
+                runner.note(&format!(
+                    "warning: changed files will not be listed: {error}"
+                ));
+                Ok(None)
+            }
+            started => started.map(Some),
+        }
+    }
+
+    fn attempt(
+        &self,
+        rung: &Rung,
+        runner: &Runner,
+        task: &Task,
+        edits: &mut Option<Edits>,
+        result: &mut JobResult,
+    ) -> Result<(), RunError> {
+        let position = result.attempts.len();
+        let number = u32::try_from(position + 1).unwrap_or(u32::MAX);
+        let job = Job {
+            label: format!("attempt {number}"),
+            setting: rung.setting.clone(),
+            prompt: self.prompt(result),
+            ..self.job.clone()
         };
-        let result = match (&failure, &gate) {
-            (Some(_), _) => AttemptResult::Failed,
-            (None, Some(gate)) if gate.passed => AttemptResult::Passed,
-            (None, Some(_)) => AttemptResult::GateFailed,
-            (None, None) => AttemptResult::Finished,
+        let mut record = task.attempt(position, number, rung.route.as_deref(), &rung.setting);
+        record.gate_digest = self.gate.as_ref().map(Gate::digest);
+        let run = runner.attempt(&job, &mut record, |_| {})?;
+
+        let mut attempt = JobAttempt::new(record, run.failure);
+        let mut total = None;
+        match edits.as_mut().map(Edits::collect) {
+            Some(Ok(collected)) => {
+                attempt.record.change = Some(collected.own.size());
+                attempt.reverted = collected.reverted;
+                total = Some(collected.total);
+            }
+            Some(Err(error)) if !self.protect.is_empty() => {
+                let why = format!("the protected files could not be checked: {error}");
+                attempt
+                    .failure
+                    .get_or_insert(Failure::new(FailureKind::Crashed, why));
+            }
+            Some(Err(error)) => {
+                runner.note(&format!("warning: cannot list the changed files: {error}"))
+            }
+            None => {}
+        }
+        if attempt.failure.is_none() && attempt.reverted.is_none() {
+            match self.judge(&run.answer, runner) {
+                Ok(gate) => attempt.gate = gate,
+                Err(failure) => attempt.failure = Some(failure),
+            }
+        }
+        let is_idle = total.as_ref().is_some_and(Change::is_empty);
+        let was_green = is_idle
+            && !self.gate_reads_answer()
+            && attempt.gate.as_ref().is_some_and(|gate| gate.passed);
+        let outcome = match (&attempt.failure, &attempt.gate) {
+            (Some(failure), _) => Outcome::Failed(failure.kind),
+            _ if attempt.reverted.is_some() => Outcome::ChangedProtected,
+            (_, Some(gate)) if gate.passed && !was_green => Outcome::Passed,
+            _ if self.only_asked(&attempt, &run.answer) => Outcome::Asked,
+            (_, Some(gate)) if !gate.passed => Outcome::GateFailed,
+            _ => Outcome::Unchecked,
         };
-        outcome.ok = matches!(result, AttemptResult::Passed | AttemptResult::Finished);
-        outcome.answer = run.answer;
-        outcome.failure = failure.clone();
-        outcome.usage += &run.spending.total;
-        outcome.children_usage += &run.spending.children;
-        outcome.attempts.push(Attempt {
-            rung: rung.clone(),
-            ran: run.ran,
-            thread: run.thread,
-            result,
-            failure,
-            gate,
-            usage: run.spending.total,
-            duration: run.duration,
-        });
+        attempt.conclude(outcome);
+        runner.record(&attempt.record);
+
+        if let Some(edits) = edits.as_mut().filter(|_| attempt.gate.is_some()) {
+            edits.pass_over_gate();
+        }
+        result.gate_was_green = was_green;
+        result.add(attempt, run.answer, &run.spending, total.as_ref());
         Ok(())
     }
 
-    fn judge(&self, gate: &Gate, answer: &str, runner: &Runner) -> Result<GateResult, Failure> {
+    /// The gate's result, if there is a gate.
+    fn judge(&self, answer: &str, runner: &Runner) -> Result<Option<GateResult>, Failure> {
+        let Some(gate) = &self.gate else {
+            // A job that may not write has nothing to show but its answer.
+            if self.job.sandbox == Sandbox::ReadOnly && answer.trim().is_empty() {
+                return Err(Failure::new(
+                    FailureKind::UnusableAnswer,
+                    "the answer was empty",
+                ));
+            }
+            return Ok(None);
+        };
         let mut file = NamedTempFile::new().map_err(RunError::from)?;
         file.write_all(answer.as_bytes()).map_err(RunError::from)?;
         let result = runner.gate(
@@ -192,36 +205,71 @@ impl Exec {
                 let why = format!("the gate could not be started: {}", result.output.trim());
                 Err(Failure::new(FailureKind::MissingProgram, why))
             }
-            _ => Ok(result),
+            _ => Ok(Some(result)),
         }
     }
 
-    /// A job that may not write has nothing to show but its answer.
-    fn unanswered(&self, answer: &str) -> Option<Failure> {
-        (self.job.sandbox == Sandbox::ReadOnly && answer.trim().is_empty())
-            .then(|| Failure::new(FailureKind::UnusableAnswer, "the answer was empty"))
+    fn gate_reads_answer(&self) -> bool {
+        self.gate
+            .as_ref()
+            .is_some_and(|gate| gate.command().contains(ANSWER_VARIABLE))
     }
 
-    /// The user's prompt, and what the gate made of the attempt before.
-    fn prompt(&self, last: Option<&GateResult>) -> String {
-        let Some((gate, last)) = self.gate.as_ref().zip(last) else {
-            return self.job.prompt.clone();
-        };
-        let leftovers = match self.job.sandbox {
-            Sandbox::ReadOnly => "",
-            Sandbox::WorkspaceWrite => " Its edits are still in the files.",
-        };
-        let ending = if last.timed_out {
-            "ran out of time"
+    /// Whether the job's product is its answer, so that it can make progress and change no file.
+    fn is_about_answer(&self) -> bool {
+        self.job.sandbox == Sandbox::ReadOnly || self.gate_reads_answer()
+    }
+
+    fn only_asked(&self, attempt: &JobAttempt, answer: &str) -> bool {
+        if self.is_about_answer() {
+            answer::is_only_a_question(answer)
         } else {
-            "failed"
-        };
-        format!(
-            "{}\n\nAn earlier attempt at this task did not pass.{leftovers} This check decides:\n\n{}\n\n\
-             It {ending}, with this output:\n\n{}\n\nPut the cause right. Do not weaken the check.",
-            self.job.prompt,
-            answer::fenced(gate.command()),
-            answer::fenced(&last.output),
-        )
+            attempt.changed_nothing() && answer::has_question(answer)
+        }
+    }
+
+    /// The user's prompt, the protected files, and what was wrong with the attempts so far.
+    fn prompt(&self, so_far: &JobResult) -> String {
+        let mut parts = vec![self.job.prompt.clone()];
+        if !self.protect.is_empty() {
+            parts.push(format!(
+                "Do not edit, add or delete any file that matches one of these:\n\n{}",
+                answer::fenced(&self.protect.join("\n"))
+            ));
+        }
+        let last_gate = so_far
+            .attempts
+            .iter()
+            .rev()
+            .find_map(|attempt| attempt.gate.as_ref());
+        if let Some((gate, last)) = self.gate.as_ref().zip(last_gate) {
+            let leftovers = match self.job.sandbox {
+                Sandbox::ReadOnly => "",
+                Sandbox::WorkspaceWrite => " Its edits are still in the files.",
+            };
+            let ending = if last.timed_out {
+                "ran out of time"
+            } else {
+                "failed"
+            };
+            parts.push(format!(
+                "An earlier attempt at this task did not pass.{leftovers} This check decides:\n\n{}\n\n\
+                 It {ending}, with this output:\n\n{}\n\nPut the cause right. Do not weaken the check.",
+                answer::fenced(gate.command()),
+                answer::fenced(&last.output),
+            ));
+        }
+        if let Some(Reverted { files, .. }) = so_far
+            .attempts
+            .last()
+            .and_then(|last| last.reverted.as_ref())
+        {
+            parts.push(format!(
+                "The last attempt failed because it changed these protected files. They have been put \
+                 back, and its other edits are still there.\n\n{}",
+                answer::fenced(&files.join("\n"))
+            ));
+        }
+        parts.join("\n\n")
     }
 }

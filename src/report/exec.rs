@@ -1,33 +1,44 @@
 //! What `exec` did or would do, and the words for what a run cost.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
-use crate::exec::{Attempt, AttemptResult, Exec, Outcome, Rung};
+use crate::exec::{Exec, JobAttempt, JobResult, Stop};
 use crate::model::Tally;
+use crate::model::attempt::Outcome;
+use crate::run::ladder::Rung;
 use crate::run::runner::Sandbox;
 
 /// The end of a gate's output, where a test runner sums up. The saved result has more.
 const GATE_LINES_SHOWN: usize = 20;
+/// The JSON has every file.
+const FILES_SHOWN: usize = 20;
 
 #[derive(Serialize)]
 pub struct Done<'a> {
     #[serde(flatten)]
-    pub outcome: &'a Outcome,
+    pub result: &'a JobResult,
     /// Where this is saved.
     pub path: &'a Path,
 }
 
 impl Report for Done<'_> {
     fn document(&self) -> Document {
-        let outcome = self.outcome;
+        let result = self.result;
         let mut document = Document::default();
-        if !outcome.answer.is_empty() {
-            document.code(&outcome.answer);
+        match &result.stop {
+            Some(Stop::Question { question }) => {
+                document.heading("The agent asks").code(question);
+            }
+            _ if result.answer.is_empty() => {}
+            _ => {
+                document.code(&result.answer);
+            }
         }
-        let last_gate = outcome
+        let last_gate = result
             .attempts
             .last()
             .and_then(|attempt| attempt.gate.as_ref());
@@ -37,55 +48,130 @@ impl Report for Done<'_> {
             document.heading("The gate's last output");
             document.code(lines[lines.len().saturating_sub(GATE_LINES_SHOWN)..].join("\n"));
         }
-        document.table(attempts(&outcome.attempts));
-        document.fact(
-            "Result",
-            match (&outcome.failure, last_gate) {
-                (Some(failure), _) => Tone::Bad.on(failure.kind.to_string()),
-                (None, Some(gate)) if gate.passed => Tone::Good.on("the gate passed"),
-                (None, Some(_)) => Tone::Bad.on("the gate never passed"),
-                (None, None) => "finished, with no gate to check it".into(),
-            },
-        );
+        document.table(attempts(&result.attempts));
+        document.fact("Result", verdict(result));
+        if let Some(stop) = &result.stop {
+            document.fact("Next", next_step(stop));
+        }
+        changes(&mut document, result);
         spending(
             &mut document,
             "Spent",
-            &outcome.usage,
-            &outcome.children_usage,
+            &result.usage,
+            &result.children_usage,
         );
         document.fact("Saved", format!("`{}`", self.path.display()));
         document
     }
 }
 
-fn attempts(attempts: &[Attempt]) -> Table {
+fn verdict(result: &JobResult) -> Cell {
+    let last = result.attempts.last();
+    let outcome = last.map(|attempt| attempt.record.outcome);
+    match (&result.failure, outcome) {
+        (Some(failure), _) => Tone::Bad.on(failure.kind.to_string()),
+        (_, Some(Outcome::ChangedProtected)) => Tone::Bad.on("failed: it changed a protected file"),
+        _ if result.stop.is_some() => {
+            Tone::Bad.on("the gate never passed, and the last attempts made no progress")
+        }
+        _ if !result.ok => Tone::Bad.on("the gate never passed"),
+        _ if result.gate_was_green => Tone::Caution
+            .on("nothing changed: the gate passed, but it was already green before the job"),
+        (_, Some(Outcome::Passed)) if result.edited_tests.is_empty() => {
+            Tone::Good.on("the gate passed")
+        }
+        (_, Some(Outcome::Passed)) => {
+            Tone::Caution.on("the gate passed, but existing tests were edited")
+        }
+        (_, Some(Outcome::Asked)) => {
+            Tone::Caution.on("finished with a question, and no gate to check it")
+        }
+        _ => "finished, with no gate to check it".into(),
+    }
+}
+
+fn next_step(stop: &Stop) -> String {
+    match stop {
+        Stop::Question { .. } => "answer the question in the prompt, and run the job again".into(),
+        Stop::GateMissesFile { file } => {
+            format!(
+                "the gate cannot find `{file}`: correct --gate, or ask for that file in the prompt"
+            )
+        }
+        Stop::NothingChanged => {
+            "check that the prompt asks for a change, and that the gate can pass".into()
+        }
+    }
+}
+
+fn changes(document: &mut Document, result: &JobResult) {
+    match &result.changed_files {
+        _ if result.sandbox == Sandbox::ReadOnly => return,
+        Some(files) if files.is_empty() => document.fact("Changed", "no file that git would track"),
+        Some(files) => document.fact("Changed", file_list(files)),
+        None => document.fact("Changed", Tone::Caution.on("unknown")),
+    };
+    if !result.edited_tests.is_empty() {
+        let tests = file_list(&result.edited_tests);
+        let warning = format!("{tests}. Read those edits, or forbid them with --protect");
+        document.fact("Edited tests", Tone::Caution.on(warning));
+    }
+    let reverted = result.attempts.iter().flat_map(|attempt| &attempt.reverted);
+    let protected: BTreeSet<_> = reverted
+        .flat_map(|reverted| &reverted.files)
+        .cloned()
+        .collect();
+    if !protected.is_empty() {
+        let files = file_list(&Vec::from_iter(protected));
+        document.fact(
+            "Put back",
+            format!("{files}. The saved result has those edits"),
+        );
+    }
+}
+
+/// The first few of `files`, and the number of the rest.
+pub fn file_list(files: &[String]) -> String {
+    let shown = files
+        .iter()
+        .take(FILES_SHOWN)
+        .map(|file| format!("`{file}`"));
+    let shown = shown.collect::<Vec<_>>().join(", ");
+    match files.len().saturating_sub(FILES_SHOWN) {
+        0 => shown,
+        rest => format!("{shown} and {rest} more"),
+    }
+}
+
+fn attempts(attempts: &[JobAttempt]) -> Table {
     let mut table = Table::new([
         Column::number("#"),
         Column::text("Route"),
         Column::text("Ran on").elided(),
-        Column::text("Result"),
+        Column::text("Result").wrapped(),
         Column::number("Cost"),
         Column::number("Tokens").optional(),
         Column::number("Time").optional(),
     ]);
-    for (number, attempt) in (1_u32..).zip(attempts) {
+    for attempt in attempts.iter().map(|attempt| &attempt.record) {
+        let tone = match attempt.outcome {
+            Outcome::Passed => Tone::Good,
+            Outcome::Unchecked => Tone::Plain,
+            Outcome::Asked => Tone::Caution,
+            _ => Tone::Bad,
+        };
         table.row([
-            Cell::from(number.to_string()),
-            attempt.rung.route.as_deref().unwrap_or(words::NONE).into(),
+            Cell::from(attempt.number.to_string()),
+            attempt.route.as_deref().unwrap_or(words::NONE).into(),
             attempt
                 .ran
                 .as_ref()
                 .map_or(words::NONE.to_owned(), ToString::to_string)
                 .into(),
-            match (&attempt.failure, attempt.result) {
-                (Some(failure), _) => Tone::Bad.on(failure.kind.to_string()),
-                (None, AttemptResult::Passed) => Tone::Good.on("passed"),
-                (None, AttemptResult::GateFailed) => Tone::Bad.on("gate failed"),
-                (None, _) => "finished".into(),
-            },
+            tone.on(attempt.outcome.to_string()),
             words::cost(&attempt.usage).into(),
             words::tokens(attempt.usage.tokens.total()).into(),
-            words::duration(attempt.duration).into(),
+            words::duration(attempt.duration.unwrap_or_default()).into(),
         ]);
     }
     table
@@ -98,7 +184,8 @@ pub struct Preview<'a> {
     sandbox: Sandbox,
     allow_subagents: bool,
     gate: Option<&'a str>,
-    attempts: Vec<&'a Rung>,
+    protect: &'a [String],
+    attempts: &'a [Rung],
 }
 
 impl<'a> Preview<'a> {
@@ -108,7 +195,8 @@ impl<'a> Preview<'a> {
             sandbox: exec.job.sandbox,
             allow_subagents: exec.job.allow_subagents,
             gate: exec.gate.as_ref().map(|gate| gate.command()),
-            attempts: exec.schedule().collect(),
+            protect: &exec.protect,
+            attempts: &exec.schedule,
         }
     }
 }
@@ -120,7 +208,7 @@ impl Report for Preview<'_> {
             Column::text("Route"),
             Column::text("Setting"),
         ]);
-        for (number, rung) in (1_u32..).zip(&self.attempts) {
+        for (number, rung) in (1_u32..).zip(self.attempts) {
             let route = rung.route.as_deref().unwrap_or(words::NONE);
             table.row([
                 number.to_string(),
@@ -144,8 +232,11 @@ impl Report for Preview<'_> {
                 "Gate",
                 self.gate
                     .map_or("none".to_owned(), |gate| format!("`{gate}`")),
-            )
-            .note("A dry run: nothing was started.");
+            );
+        if !self.protect.is_empty() {
+            document.fact("Protected", file_list(self.protect));
+        }
+        document.note("A dry run: nothing was started.");
         document
     }
 }

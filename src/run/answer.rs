@@ -72,6 +72,21 @@ fn only_code_block(markdown: &str) -> Option<String> {
     blocks.pop().filter(|_| blocks.is_empty())
 }
 
+/// Whether a sentence of `answer` ends with a question mark. One in code does not count.
+pub fn has_question(answer: &str) -> bool {
+    let prose = answer.split('`').step_by(2);
+    prose.flat_map(str::split_whitespace).any(|word| {
+        word.contains('？') || word.trim_end_matches(['*', '_', '"', ')']).ends_with('?')
+    })
+}
+
+/// Whether `answer` is one paragraph that ends with a question, and so not an answer that goes on
+/// to offer more.
+pub fn is_only_a_question(answer: &str) -> bool {
+    let answer = answer.trim();
+    answer.ends_with(['?', '？']) && !answer.contains("\n\n")
+}
+
 /// Puts `text` in a code fence that nothing in it can close.
 pub fn fenced(text: &str) -> String {
     fenced_verbatim(text.trim_end())
@@ -144,6 +159,25 @@ mod tests {
         ] {
             let failure = parse::<Sample>(answer).unwrap_err();
             assert_eq!(failure.kind, FailureKind::UnusableAnswer, "{answer}");
+        }
+    }
+
+    #[test]
+    fn questions_are_found_in_prose_alone() {
+        for answer in [
+            "Which one? Tell me.",
+            "**Use `a` or `b`?**\n\n1. a",
+            "どちらですか？",
+        ] {
+            assert!(has_question(answer), "{answer}");
+        }
+        for answer in [
+            "Done.",
+            "It calls `read()?` now.",
+            "```\na ? b : c\n```",
+            "See /a?b=1",
+        ] {
+            assert!(!has_question(answer), "{answer}");
         }
     }
 

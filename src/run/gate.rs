@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -103,6 +105,47 @@ impl Gate {
         (result.could_not_start() && is_sole_complaint).then(|| program.trim_start_matches("./"))
     }
 
+    /// The file, module or target that the command names and that `result` says is not there.
+    pub fn missing_file(&self, result: &GateResult, dir: &Path) -> Option<&str> {
+        static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+            let phrases = "not found|no such file|no module named|no test target|does not exist|no rule to make\
+                           |missing script|(can.?t|cannot|could not) (find|open)";
+            Regex::new(&format!("(?i){phrases}")).expect("the pattern is a valid literal")
+        });
+        let complaints = result
+            .output
+            .lines()
+            .filter(|line| COMPLAINT.is_match(line));
+        // A line that quotes the command, or gives a place in a file, is about something else.
+        let subjects: Vec<_> = complaints
+            .filter(|line| !line.contains(&self.command))
+            .flat_map(|line| line.split([' ', '\'', '"', '`']))
+            .map(|word| word.trim_end_matches([':', '.', ',']))
+            .collect();
+        let is_named = |word: &str| {
+            subjects.iter().any(|subject| {
+                subject
+                    .strip_suffix(word)
+                    .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+            })
+        };
+        let words = self
+            .words()
+            .skip(1)
+            .map(|word| word.trim_start_matches("./"));
+        let mut names =
+            words.filter(|word| word.contains(['/', '.', '_']) && !word.starts_with(['-', '.']));
+        names.find(|word| !result.passed && is_named(word) && !dir.join(word).exists())
+    }
+
+    /// The command's words, roughly as the shell would split them.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let is_separator = |c: char| c.is_whitespace() || "'\";&|()".contains(c);
+        self.command
+            .split(is_separator)
+            .filter(|word| !word.is_empty())
+    }
+
     pub fn command(&self) -> &str {
         &self.command
     }
@@ -123,5 +166,75 @@ impl Gate {
             output: anstream::adapter::strip_str(&finished.stdout).to_string(),
             duration: finished.elapsed,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn missing(command: &str, output: &str) -> Option<String> {
+        let result = GateResult {
+            passed: false,
+            exit_code: Some(1),
+            timed_out: false,
+            output: output.to_owned(),
+            duration: Duration::ZERO,
+        };
+        Gate::new(command)
+            .missing_file(&result, Path::new("nowhere"))
+            .map(str::to_owned)
+    }
+
+    #[test]
+    fn a_file_that_the_gate_cannot_find_is_named() {
+        for (command, output) in [
+            (
+                "pytest -q tests/tset.py",
+                "ERROR: file or directory not found: tests/tset.py",
+            ),
+            (
+                "python3 tset.py",
+                "python3: can't open file '/app/tset.py': [Errno 2] No such file or directory",
+            ),
+            (
+                "python3 -m unittest tests.tset",
+                "ModuleNotFoundError: No module named 'tests.tset'",
+            ),
+            (
+                "cd tests && node tset.js",
+                "Error: Cannot find module '/app/tests/tset.js'",
+            ),
+            (
+                "cargo test --test my_tset",
+                "error: no test target named `my_tset` in default-run packages",
+            ),
+        ] {
+            assert_eq!(
+                missing(command, output).as_deref(),
+                command.rsplit(' ').next()
+            );
+        }
+    }
+
+    #[test]
+    fn a_test_that_cannot_find_something_else_is_an_ordinary_failure() {
+        for (command, output) in [
+            (
+                "pytest tests/test_a.py",
+                "FAILED tests/test_a.py::test_load - No such file or directory",
+            ),
+            (
+                "node a.test.js",
+                "Error: Cannot find module './a'\n- /app/a.test.js",
+            ),
+            (
+                "pytest tests/test_a.py",
+                "tests/test_a.py:3: No module named 'a'",
+            ),
+            ("npm test", "test: user not found"),
+        ] {
+            assert_eq!(missing(command, output), None, "{output}");
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! One supervised attempt: the agent's run, its gate, its record and its recovery after a kill.
 
 pub mod answer;
+pub mod change;
 mod failure;
 pub mod files;
 pub mod gate;
 pub mod history;
+pub mod ladder;
 pub mod progress;
 pub mod runner;
 pub mod sight;

@@ -14,9 +14,12 @@ use super::output::{self, Format, FormatArgs};
 use super::{Context, Failure, Outcome};
 use crate::agents::codex::Home;
 use crate::agents::codex::program::Program;
+use crate::catalog::models::Models;
 use crate::catalog::{PriceList, Usd};
+use crate::policy::Policy;
 use crate::run::{self, runner::Runner};
 use crate::sys::process::Cancel;
+use crate::workspace::Workspace;
 
 #[derive(Debug, clap::Args)]
 pub struct RunArgs {
@@ -32,6 +35,13 @@ pub struct RunArgs {
     /// Show what would run, and spend nothing
     #[arg(long)]
     pub dry_run: bool,
+}
+
+/// The policy, or the default routes fitted to the models that the user's Codex has.
+pub fn policy(workspace: &Workspace, context: &Context) -> Policy {
+    // If Codex is at fault, the run itself will say so.
+    let models = workspace.models(context.codex.as_deref());
+    workspace.policy_or_default(&models.unwrap_or_else(|_| Models::built_in()))
 }
 
 /// A runner that answers to Ctrl-C and shows its progress on stderr.
