@@ -10,15 +10,16 @@ use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
 use crate::catalog::models::Models;
 use crate::check::Severity;
-use crate::plan::run::{self, Saved, Setup};
+use crate::plan::run::{self, RuleChanges, Saved, Sitting};
 use crate::plan::{Assessment, Plan, Spec, assess};
 use crate::policy::Policy;
-use crate::report::plan::{DryRun, Ran};
+use crate::report::plan::{Preview, Ran, describe_task_gates};
 use crate::report::words::{count, shell_word};
 use crate::run::DEFAULT_TIMEOUT;
 use crate::run::gate::Gate;
 use crate::sys::git::Git;
 use crate::sys::text;
+use crate::workspace::Workspace;
 
 /// Check a Superpowers-style plan, or carry it out with each task on its route
 #[derive(Debug, clap::Args)]
@@ -47,10 +48,11 @@ enum Command {
     },
     /// Carry a plan out on a new branch, in a git worktree of its own
     ///
-    /// Each task gets a fresh implementer, the gate, a check of its files, a review, up to five fix
+    /// The gate is tried first. Each task then gets a fresh implementer, the gate, a check of its files, a review, up to five fix
     /// rounds and a commit. A review of the whole branch follows. Nothing is merged or pushed.
     #[command(after_help = "Examples:
   spawnwise plan run docs/plan.md --gate 'cargo test' --budget-usd 10
+  spawnwise plan run docs/plan.md --setup 'npm ci' --gate 'npm test' --task-gates --dry-run
   spawnwise plan run docs/plan.md --resume
   spawnwise plan run docs/plan.md --resume --answer 'Keep the old column.'")]
     Run(RunPlanArgs),
@@ -74,6 +76,18 @@ struct RunPlanArgs {
     /// The command that must pass after each task, run at the root of the worktree
     #[arg(long, value_name = "CMD", required_unless_present = "resume", value_parser = not_blank)]
     gate: Option<String>,
+    /// A command that makes the fresh worktree ready, such as `npm ci`; it runs once, before the gate is tried
+    #[arg(long, value_name = "CMD", value_parser = not_blank)]
+    setup: Option<String>,
+    /// Gate each task by its own `Run:` lines, and the last by --gate too; --dry-run shows them
+    #[arg(long)]
+    task_gates: bool,
+    /// Fail an attempt that changes these files, and put them back; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// Do not test whether the gate sees the worktree
+    #[arg(long)]
+    trust_gate: bool,
     /// The branch to make [default: spawnwise/ and the plan's file name]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
@@ -123,29 +137,43 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
     if !assessment.ok && !args.force {
         return Err(refusal(&assessment));
     }
-    run_args::check_settings(assessment.settings(&policy), context, &config)?;
-    if let Some(gate) = &args.gate {
-        Gate::new(gate).check()?;
+    run_args::check_settings(run::settings(&assessment, &policy), context, &config)?;
+    // The setup may be what installs the gate's program.
+    if let Some(first) = args
+        .setup
+        .as_ref()
+        .or(args.gate.as_ref())
+        .filter(|_| !args.resume)
+    {
+        Gate::new(first).check()?;
     }
-    let saved = match args.gate.clone().filter(|_| !args.resume) {
-        None => Saved::resume(repository, &plan, args.branch.as_deref())?,
-        Some(gate) => {
-            let models = program::models(context.codex.as_deref(), &config)
-                .unwrap_or_else(|_| Models::built_in());
-            let main_model = Some(Parent::configured(&config, &models).model.value)
-                .filter(|name| !name.is_empty());
-            let saved = Saved::start(repository, &plan, args.branch, gate, main_model)?;
-            if saved.leaves_changes_behind() {
-                output::warn("the branch starts at HEAD, without your uncommitted changes");
-            }
-            saved
+    let saved = if args.resume {
+        Saved::resume(repository, &plan, args.branch.as_deref())?
+    } else {
+        let models = program::models(context.codex.as_deref(), &config)
+            .unwrap_or_else(|_| Models::built_in());
+        let main_model =
+            Some(Parent::configured(&config, &models).model.value).filter(|name| !name.is_empty());
+        let saved = Saved::start(repository, &plan, args.branch, main_model)?;
+        if saved.leaves_changes_behind() {
+            output::warn("the branch starts at HEAD, without your uncommitted changes");
         }
+        saved
     };
+    let changes = RuleChanges {
+        gate: args.gate,
+        setup: args.setup,
+        protect: args.protect,
+        task_gates: args.task_gates,
+        trust_gate: args.trust_gate,
+    };
+    let rules = saved.rules_with(&changes, &plan)?;
     if args.limits.dry_run {
-        args.plan.output.emit(&DryRun {
+        args.plan.output.emit(&Preview {
             branch: saved.branch(),
             worktree: saved.worktree_path(),
-            gate: args.gate.as_deref().unwrap_or(saved.gate()),
+            rules: &rules,
+            plan: &plan,
             finished_tasks: saved.finished_tasks(),
             assessment: &assessment,
         })?;
@@ -153,18 +181,23 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
     }
 
     let runner = run_args::runner(context, args.limits.budget_usd)?;
-    let setup = Setup {
+    if args.task_gates {
+        describe_task_gates(&rules, &plan)
+            .iter()
+            .for_each(output::inform);
+    }
+    let sitting = Sitting {
         plan: &plan,
         spec: spec.as_ref(),
         assessment: &assessment,
         policy: &policy,
         runner: &runner,
-        gate: args.gate,
+        rules,
         answer: args.answer,
         timeout: args.limits.timeout,
         allow_subagents: args.limits.allow_subagents,
     };
-    let ended = run::run(setup, saved)?;
+    let ended = run::run(sitting, saved)?;
     args.plan.output.emit(&Ran {
         summary: &ended.summary,
         resume,
@@ -205,8 +238,9 @@ impl RunPlanArgs {
 impl PlanArgs {
     fn load(&self, context: &Context) -> Result<Loaded, Failure> {
         let plan = Plan::parse(&self.file, &text::read(&self.file)?)?;
-        let config = Config::load(context.home(), &context.folder)?;
-        let policy = Policy::load_or_default(&config)?;
+        let workspace = Workspace::load(context.home(), &context.folder)?;
+        let policy = run_args::policy(&workspace, context);
+        let config = workspace.config;
         let root = &config.project.root;
         let spec = match &self.spec {
             Some(path) => Some(Spec::read(path)?),

@@ -156,7 +156,8 @@ impl Exec {
                 Err(failure) => attempt.failure = Some(failure),
             }
         }
-        let is_idle = total.as_ref().is_some_and(Change::is_empty);
+        let is_first_gate = result.attempts.iter().all(|earlier| earlier.gate.is_none());
+        let is_idle = is_first_gate && total.as_ref().is_some_and(Change::is_empty);
         let was_green = is_idle
             && !self.gate_reads_answer()
             && attempt.gate.as_ref().is_some_and(|gate| gate.passed);

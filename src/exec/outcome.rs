@@ -26,7 +26,7 @@ pub struct JobResult {
     pub changed_files: Option<Vec<String>>,
     /// Those of the changed files that are tests and were there before.
     pub edited_tests: Vec<String>,
-    /// The gate passes on the files as they were before the job.
+    /// The gate passes although no file has changed.
     pub gate_was_green: bool,
     pub attempts: Vec<JobAttempt>,
     pub usage: Tally,

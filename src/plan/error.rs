@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use crate::error::Hinted;
 use crate::policy::PolicyError;
 use crate::review::ReviewError;
+use crate::run::change::ProtectionError;
 use crate::run::runner::RunError;
+use crate::run::sight::ProbeError;
 use crate::run::store::StoreError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
@@ -38,6 +40,8 @@ pub enum PlanError {
     Busy(String),
     #[error("task {number}, \"{title}\", was begun, but the plan no longer has it in that place")]
     PlanChanged { number: u32, title: String },
+    #[error("--task-gates found no `Run:` line that is expected to pass and stays in the worktree")]
+    NoTaskGates,
     #[error("no task is under way, so nothing is waiting for an answer")]
     NothingAsked,
     #[error("{} is no longer a worktree on the branch `{branch}`", path.display())]
@@ -62,6 +66,10 @@ pub enum PlanError {
     #[error(transparent)]
     Gate(#[from] ProcessError),
     #[error(transparent)]
+    Probe(#[from] ProbeError),
+    #[error(transparent)]
+    Protection(#[from] ProtectionError),
+    #[error(transparent)]
     Run(#[from] RunError),
     #[error(transparent)]
     Review(#[from] ReviewError),
@@ -85,6 +93,9 @@ impl Hinted for PlanError {
             Self::PlanChanged { .. } => {
                 "keep the titles and the order of the tasks that were begun, or start afresh with --branch NAME"
             }
+            Self::NoTaskGates => {
+                "give tasks a ``Run: `COMMAND` `` line with `Expected: PASS`, or leave the flag out"
+            }
             Self::NothingAsked => "leave out --answer",
             Self::OffBranch { .. } => {
                 "switch it back to that branch, or move the folder away to have it made again"
@@ -99,6 +110,8 @@ impl Hinted for PlanError {
             Self::Store(error) => return error.hint(),
             Self::Edit(error) => return error.hint(),
             Self::Gate(error) => return error.hint(),
+            Self::Probe(error) => return error.hint(),
+            Self::Protection(error) => return error.hint(),
             Self::Run(error) => return error.hint(),
             Self::Review(error) => return error.hint(),
         };

@@ -76,7 +76,7 @@ fn verdict(result: &JobResult) -> Cell {
         }
         _ if !result.ok => Tone::Bad.on("the gate never passed"),
         _ if result.gate_was_green => Tone::Caution
-            .on("nothing changed: the gate passed, but it was already green before the job"),
+            .on("the gate passed, but nothing changed: it was already green before, unless it depends on ignored files"),
         (_, Some(Outcome::Passed)) if result.edited_tests.is_empty() => {
             Tone::Good.on("the gate passed")
         }

@@ -63,6 +63,22 @@ pub fn is_source(path: &str) -> bool {
     is_code && !is_tooling && !is_test(path)
 }
 
+/// A file that declares dependencies or build targets.
+pub fn is_manifest(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let names = [
+        "package.json",
+        "pyproject.toml",
+        "requirements",
+        "setup.",
+        "Cargo.toml",
+        "go.mod",
+        "Gemfile",
+        "Makefile",
+    ];
+    names.iter().any(|known| name.starts_with(known))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,13 +27,13 @@ pub struct Gate {
 pub enum GateError {
     #[error("the gate is empty")]
     Empty,
-    #[error("the gate starts with `{0}`, which the shell does not know")]
+    #[error("the command starts with `{0}`, which the shell does not know")]
     UnknownProgram(String),
 }
 
 impl Hinted for GateError {
     fn hint(&self) -> Option<String> {
-        Some("give --gate a command that works here, such as \"cargo test\"".into())
+        Some("give a command that works here, such as \"cargo test\"".into())
     }
 }
 
@@ -105,6 +105,22 @@ impl Gate {
         (result.could_not_start() && is_sole_complaint).then(|| program.trim_start_matches("./"))
     }
 
+    /// The program that some shell under the gate could not find, such as a test runner that is
+    /// not installed.
+    pub fn unknown_program(result: &GateResult) -> Option<&str> {
+        let complaint = result.output.lines().rev().find_map(|line| {
+            let ending = |words| line.strip_suffix(words);
+            ending(": not found").or_else(|| ending(": command not found"))
+        })?;
+        let program = complaint.rsplit(' ').next()?.trim_start_matches("./");
+        result.could_not_start().then_some(program)
+    }
+
+    /// Whether the user plainly means it to pass whatever was done.
+    pub fn is_no_op(&self) -> bool {
+        ["true", ":", "exit 0"].contains(&self.command.trim())
+    }
+
     /// The file, module or target that the command names and that `result` says is not there.
     pub fn missing_file(&self, result: &GateResult, dir: &Path) -> Option<&str> {
         static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -129,13 +145,13 @@ impl Gate {
                     .is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
             })
         };
-        let words = self
-            .words()
-            .skip(1)
-            .map(|word| word.trim_start_matches("./"));
-        let mut names =
-            words.filter(|word| word.contains(['/', '.', '_']) && !word.starts_with(['-', '.']));
-        names.find(|word| !result.passed && is_named(word) && !dir.join(word).exists())
+        let words: Vec<_> = self.words().collect();
+        let mut names = words.windows(2).filter_map(|pair| {
+            let name = pair[1].trim_start_matches("./");
+            let is_path = name.contains(['/', '.']) && !name.starts_with('-') && name != ".";
+            (is_path || ["-m", "--test", "make"].contains(&pair[0])).then_some(name)
+        });
+        names.find(|name| !result.passed && is_named(name) && !dir.join(name).exists())
     }
 
     /// The command's words, roughly as the shell would split them.
@@ -200,6 +216,10 @@ mod tests {
             (
                 "python3 -m unittest tests.tset",
                 "ModuleNotFoundError: No module named 'tests.tset'",
+            ),
+            (
+                "python3 -m pytest",
+                "/usr/bin/python3: No module named pytest",
             ),
             (
                 "cd tests && node tset.js",

@@ -177,7 +177,7 @@ fn a_job_runs_on_its_route_and_its_result_is_saved() {
 
 #[test]
 #[ignore = "needs Codex"]
-fn a_gate_brings_retries_and_then_a_dearer_route() {
+fn a_gate_brings_retries_and_then_a_more_capable_route() {
     let lab = Lab::new(NEW_CODEX);
     lab.script(
         "/root",
@@ -383,8 +383,9 @@ fn nothing_outlives_an_interrupt_or_a_kill() {
 #[ignore = "needs Codex"]
 fn a_budget_stops_a_run_for_what_its_child_spends() {
     let lab = Lab::new(NEW_CODEX);
-    let dear = json!({"model": "gpt-6-astra", "reasoning_effort": "low", "fork_turns": "none"});
-    lab.script("/root", [spawn("dear", dear), hang()]);
+    let expensive =
+        json!({"model": "gpt-6-astra", "reasoning_effort": "low", "fork_turns": "none"});
+    lab.script("/root", [spawn("expensive", expensive), hang()]);
     let args = [
         "exec",
         "tier-cheap",

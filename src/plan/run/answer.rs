@@ -46,6 +46,13 @@ pub struct ExtraFile {
 }
 
 impl Status {
+    pub const ALL: [Self; 4] = [
+        Self::Done,
+        Self::DoneWithConcerns,
+        Self::NeedsContext,
+        Self::Blocked,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Done => "done",
@@ -61,9 +68,13 @@ impl Status {
 }
 
 impl Account {
+    pub fn of(answer: &str) -> Self {
+        crate::run::answer::parse(answer).unwrap_or_else(|_| Self::from_prose(answer))
+    }
+
     /// For a provider that ignores the schema. The gate and the review judge the work, so it goes
     /// on; but a call for a person is still heard, and the missing account is reported.
-    pub fn from_prose(answer: &str) -> Self {
+    fn from_prose(answer: &str) -> Self {
         static STOP: LazyLock<Regex> = pattern!(r"\b(NEEDS_CONTEXT|BLOCKED)\b");
         let status = match STOP.find(answer).map(|word| word.as_str()) {
             Some("BLOCKED") => Status::Blocked,

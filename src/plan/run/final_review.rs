@@ -1,19 +1,22 @@
 //! The review of the whole branch, after the last task and again after a person's fixes.
 
-use super::state::{FinalReview, Step, StepKind};
+use super::state::FinalReview;
+use super::step::{Step, StepKind};
 use super::{Execution, Halt, Stop, prompts};
-use crate::plan::routing;
+use crate::policy::Role;
 
 impl Execution<'_> {
-    /// Does nothing if the branch is as the last such review saw it.
+    /// Does nothing if the branch is as the whole gate and the last such review saw it.
     pub(super) fn review_branch(&mut self) -> Result<(), Halt> {
         let head = self.worktree.head()?;
         let state = &self.saved.state;
-        if state
+        let is_reviewed = state
             .final_review
             .as_ref()
-            .is_some_and(|review| review.commit == head)
-        {
+            .is_some_and(|review| review.commit == head);
+        let tree = self.worktree.git()?.run(["rev-parse", "HEAD^{tree}"])?;
+        let is_gated = state.whole_gate_tree == Some(tree);
+        if is_reviewed && is_gated {
             return Ok(());
         }
         if head == state.base {
@@ -30,22 +33,27 @@ impl Execution<'_> {
             .rev()
             .find_map(|task| task.commit.as_ref());
         let has_later_commits = last_task != Some(&head);
-        if has_later_commits {
-            let gate = self.run_gate()?;
+        if !is_gated {
+            let command = state.rules.gate.clone();
+            let gate = self.run_gate(&command)?;
             if !gate.passed {
-                let problem = prompts::gate_failed(&state.gate, &gate);
+                let problem = prompts::gate_failed(&command, &gate);
                 return Err(Halt::Stop(Stop::BrokenAfterwards { problem }));
             }
         }
+        if is_reviewed {
+            return Ok(());
+        }
 
-        let prompt = prompts::final_review(self.setup.plan, self.setup.spec, state);
+        let state = &self.saved.state;
+        let prompt = prompts::final_review(self.sitting.plan, self.sitting.spec, state);
         let step = Step::new(
             None,
             StepKind::FinalReview,
             0,
-            routing::tier(self.setup.policy, routing::MAX),
+            self.sitting.policy.route_for(Role::FinalReviewer),
         );
-        let review = self.run_review(step, state.base.clone(), prompt)?;
+        let review = self.run_review(step.label(""), step, state.base.clone(), prompt)?;
         let state = &mut self.saved.state;
         if has_later_commits {
             // A person has been at work on what was open, and this review says what is left of it.

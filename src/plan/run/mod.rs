@@ -5,40 +5,47 @@
 
 mod answer;
 mod final_review;
+mod gates;
 mod phases;
 mod prompts;
+mod protection;
+mod rules;
 mod saved;
 mod state;
+mod step;
 mod steps;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod worktree;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+pub use rules::{RuleChanges, Rules};
 pub use saved::Saved;
+pub use state::GateProof;
 pub use summary::{Line, Noted, Stop, Summary, TaskStatus};
 
-use self::state::{Attempt, Phase, TaskRecord};
+use self::state::{Phase, TaskRecord, Underway};
 use self::worktree::Worktree;
 use super::{Assessment, Plan, PlanError, Spec};
-use crate::policy::Policy;
+use crate::catalog::Setting;
+use crate::policy::{Policy, Role};
 use crate::run::Failure;
 use crate::run::runner::Runner;
 
 pub const FIX_ROUNDS: u32 = 5;
 
-/// From this fix round on, an implementer that has failed so often makes way for a stronger one.
-const FIRST_ESCALATED_ROUND: u32 = 4;
-
-/// What a run needs, apart from its own state.
-pub struct Setup<'a> {
+/// What one call of `plan run` needs, apart from the saved state.
+pub struct Sitting<'a> {
     pub plan: &'a Plan,
     pub spec: Option<&'a Spec>,
     pub assessment: &'a Assessment,
     pub policy: &'a Policy,
     pub runner: &'a Runner,
-    /// Replaces the gate that a resumed run began with.
-    pub gate: Option<String>,
+    /// From [`Saved::rules_with`].
+    pub rules: Rules,
     /// A person's word on the task under way.
     pub answer: Option<String>,
     /// For each agent's run and each run of the gate.
@@ -71,18 +78,18 @@ impl From<Failure> for Halt {
 }
 
 struct Execution<'a> {
-    setup: Setup<'a>,
+    sitting: Sitting<'a>,
     saved: Saved,
     worktree: Worktree,
 }
 
-pub fn run(setup: Setup, mut saved: Saved) -> Result<Ended, PlanError> {
-    for setting in setup.assessment.settings(setup.policy) {
-        setup.runner.require_price(&setting.model)?;
+pub fn run(sitting: Sitting, mut saved: Saved) -> Result<Ended, PlanError> {
+    for setting in settings(sitting.assessment, sitting.policy) {
+        sitting.runner.require_price(&setting.model)?;
     }
     let (_lock, worktree) = saved.open()?;
     let mut execution = Execution {
-        setup,
+        sitting,
         saved,
         worktree,
     };
@@ -97,68 +104,102 @@ pub fn run(setup: Setup, mut saved: Saved) -> Result<Ended, PlanError> {
             Some(error),
         ),
     };
-    let summary = Summary::new(&execution.saved, execution.setup.assessment, stop);
+    let summary = execution.summary(stop);
     Ok(Ended { summary, error })
+}
+
+/// All that a run may use, late fix rounds included.
+pub fn settings<'a>(assessment: &'a Assessment, policy: &'a Policy) -> BTreeSet<&'a Setting> {
+    let firsts = assessment
+        .tasks
+        .iter()
+        .filter_map(|task| policy.route(&task.route).ok());
+    let implementers = firsts.flat_map(|first| {
+        (0..=FIX_ROUNDS).map(|round| phases::route_of_round(policy, first, round))
+    });
+    let reviewers = [Role::TaskReviewer, Role::FinalReviewer].map(|role| policy.route_for(role));
+    implementers
+        .chain(reviewers)
+        .map(|route| &route.setting)
+        .collect()
 }
 
 impl Execution<'_> {
     /// Takes in what has happened since the state was saved: a kill, edits by hand, an answer.
     fn pick_up(&mut self) -> Result<(), PlanError> {
         self.account_for_killed_step();
-        let state = &mut self.saved.state;
-        self.setup.runner.charge(state.usage().cost);
-        let new_gate = self.setup.gate.take().filter(|gate| *gate != state.gate);
-        if let Some(attempt) = &mut state.current {
+        let is_new_gate = self.adopt_rules();
+        self.sitting.runner.charge(self.saved.state.usage().cost);
+        if let Some(mut current) = self.saved.state.current.clone() {
+            self.collect_change(
+                &self.sitting.plan.tasks[self.saved.finished_tasks()],
+                &mut current,
+            )?;
             let is_past_gate =
-                matches!(attempt.phase, Phase::Files | Phase::Review | Phase::Commit);
+                matches!(current.phase, Phase::Files | Phase::Review | Phase::Commit);
             if is_past_gate
-                && (new_gate.is_some()
-                    || attempt.gated_tree != Some(self.worktree.git()?.snapshot()?))
+                && (is_new_gate || current.gated_tree != Some(self.worktree.git()?.snapshot()?))
             {
-                attempt.phase = Phase::Gate;
+                current.phase = Phase::Gate;
             }
+            self.saved.state.current = Some(current);
         }
-        if let Some(gate) = new_gate {
-            state.gate = gate;
-        }
-        if let Some(answer) = self.setup.answer.take() {
+        let state = &mut self.saved.state;
+        if let Some(answer) = self.sitting.answer.take() {
             state
                 .current
                 .as_mut()
                 .ok_or(PlanError::NothingAsked)?
-                .hear(answer);
+                .take_answer(answer);
         }
         self.saved.save()
     }
 
+    /// Forgets what was shown under other rules, and returns whether the work must pass again.
+    fn adopt_rules(&mut self) -> bool {
+        let state = &mut self.saved.state;
+        let (old, new) = (&state.rules, &self.sitting.rules);
+        let is_new_setup = old.setup != new.setup;
+        let is_new_gate = is_new_setup || old.gate != new.gate;
+        let are_new_task_gates = old.task_gates != new.task_gates;
+        state.is_set_up &= !is_new_setup;
+        if is_new_gate {
+            state.gate_proof = GateProof::Untried;
+            state.whole_gate_tree = None;
+        }
+        state.rules = new.clone();
+        is_new_gate || are_new_task_gates
+    }
+
     fn carry_out(&mut self) -> Result<(), Halt> {
-        let (plan, assessment) = (self.setup.plan, self.setup.assessment);
+        self.prepare_worktree()?;
+        let (plan, assessment) = (self.sitting.plan, self.sitting.assessment);
         for (task, routed) in plan
             .tasks
             .iter()
             .zip(&assessment.tasks)
             .skip(self.saved.finished_tasks())
         {
-            self.setup
+            self.sitting
                 .runner
-                .note(&format!("Task {}: {}", task.number, task.title));
-            let mut attempt = match self.saved.state.current.clone() {
-                Some(attempt) => attempt,
+                .note(&format!("Task {}: {}", task.id, task.title));
+            let mut underway = match self.saved.state.current.clone() {
+                Some(underway) => underway,
                 None => {
                     let record = TaskRecord {
                         number: task.number,
                         title: task.title.clone(),
                         ..TaskRecord::default()
                     };
-                    Attempt::new(record, self.worktree.head()?)
+                    Underway::new(record, self.worktree.head()?)
                 }
             };
-            attempt.record.route.clone_from(&routed.route);
+            underway.record.route.clone_from(&routed.route);
             self.saved.state.final_review = None;
-            self.checkpoint(&attempt)?;
-            while attempt.phase != Phase::Finished {
-                let advanced = self.advance(task, &mut attempt);
-                self.checkpoint(&attempt)?;
+            self.checkpoint(&underway)?;
+            while underway.phase != Phase::Finished {
+                let advanced = self.advance(task, &mut underway);
+                self.checkpoint(&underway)?;
                 advanced?;
             }
         }
@@ -167,11 +208,11 @@ impl Execution<'_> {
         reviewed
     }
 
-    fn checkpoint(&mut self, attempt: &Attempt) -> Result<(), PlanError> {
+    fn checkpoint(&mut self, underway: &Underway) -> Result<(), PlanError> {
         let state = &mut self.saved.state;
-        state.current = (attempt.phase != Phase::Finished).then(|| attempt.clone());
+        state.current = (underway.phase != Phase::Finished).then(|| underway.clone());
         if state.current.is_none() {
-            state.finished.push(attempt.record.clone());
+            state.finished.push(underway.record.clone());
         }
         self.saved.save()
     }

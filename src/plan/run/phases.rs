@@ -1,22 +1,48 @@
 //! The phases of one task, and the way from each to the next.
 
-use super::state::{Attempt, Phase, Step, StepKind, add_new};
-use super::{Execution, FIRST_ESCALATED_ROUND, FIX_ROUNDS, Halt, Stop, prompts};
+use super::answer::{Account, Status};
+use super::state::{GateProof, Phase, Underway, add_new};
+use super::step::{Step, StepKind};
+use super::{Execution, FIX_ROUNDS, Halt, Stop, prompts, rules};
+use crate::model::attempt::Outcome;
 use crate::plan::files::is_lock_file;
-use crate::plan::routing;
 use crate::plan::task::Task;
+use crate::policy::{Policy, Role, Route};
 use crate::review::{Severity, Verdict};
+use crate::run::change::Change;
 use crate::run::gate::Gate;
+use crate::run::{answer, ladder};
+
+/// Unless the policy says otherwise, a task's own route implements it and makes three fixes.
+const ATTEMPTS_ON_FIRST_ROUTE: u8 = 4;
+
+/// The route for fix round `round` of a task that starts on `first`. Round 0 is the implementation.
+pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u32) -> &'a Route {
+    let usual = |rung: &Route| {
+        if rung.name == first.name {
+            ATTEMPTS_ON_FIRST_ROUTE
+        } else {
+            ladder::DEFAULT_ATTEMPTS
+        }
+    };
+    let schedule = ladder::schedule(policy, first, |rung| {
+        first.attempts_on(rung).unwrap_or(usual(rung))
+    });
+    let reached = schedule
+        .into_iter()
+        .take(round.min(FIX_ROUNDS) as usize + 1);
+    reached.last().unwrap_or(first)
+}
 
 impl Execution<'_> {
-    /// Does the phase that `attempt` is in.
-    pub(super) fn advance(&mut self, task: &Task, attempt: &mut Attempt) -> Result<(), Halt> {
-        attempt.phase = match &attempt.phase {
-            Phase::Implement => self.implement(task, attempt)?,
-            Phase::Gate => self.gate(task, attempt)?,
-            Phase::Files => self.check_files(task, attempt)?,
-            Phase::Review => self.review(task, attempt)?,
-            Phase::Commit | Phase::Finished => self.commit(attempt)?,
+    /// Does the phase that `underway` is in.
+    pub(super) fn advance(&mut self, task: &Task, underway: &mut Underway) -> Result<(), Halt> {
+        underway.phase = match &underway.phase {
+            Phase::Implement => self.implement(task, underway)?,
+            Phase::Gate => self.pass_gates(task, underway)?,
+            Phase::Files => self.check_files(task, underway)?,
+            Phase::Review => self.review(task, underway)?,
+            Phase::Commit | Phase::Finished => self.commit(task, underway)?,
             Phase::Asking(question) => {
                 return Err(Halt::Stop(Stop::Question {
                     task: task.number,
@@ -27,23 +53,31 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn implement(&mut self, task: &Task, attempt: &mut Attempt) -> Result<Phase, Halt> {
-        let round = attempt.record.fix_rounds;
-        let mut route = self.setup.policy.route(&attempt.record.route)?;
-        if round >= FIRST_ESCALATED_ROUND {
-            route = self.setup.policy.escalation(route).unwrap_or(route);
-            attempt.thread = None;
+    fn implement(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
+        let round = underway.record.fix_rounds;
+        let first = self.sitting.policy.route(&underway.record.route)?;
+        let route = route_of_round(self.sitting.policy, first, round);
+        let has_failed_often = round >= ATTEMPTS_ON_FIRST_ROUTE.into();
+        if has_failed_often
+            || route != route_of_round(self.sitting.policy, first, round.saturating_sub(1))
+        {
+            underway.thread = None;
         }
-        let prompt = if attempt.thread.is_some() {
-            prompts::follow_up(attempt)
+        self.check_not_halted()?;
+        self.worktree.stage()?;
+        underway.tree_before = Some(self.worktree.tree()?);
+        self.checkpoint(underway)?;
+        let prompt = if underway.thread.is_some() {
+            prompts::follow_up(underway)
         } else {
-            self.worktree.stage()?;
-            let is_begun = !self.worktree.changed_since(&attempt.base)?.is_empty();
+            let is_begun = !self.worktree.changed_since(&underway.base)?.is_empty();
+            let gates = self.saved.state.rules.gates_of(task, self.sitting.plan);
             prompts::implementer(
-                self.setup.plan,
+                self.sitting.plan,
                 task,
-                attempt,
-                &self.saved.state.gate,
+                underway,
+                &gates,
+                &self.protected_names(task),
                 is_begun,
             )
         };
@@ -54,62 +88,102 @@ impl Execution<'_> {
         };
         let step = Step::new(Some(task.number), kind, round, route);
         // If this run fails, its thread may be the cause, so the next try starts a fresh one.
-        let (thread, account) = self.run_implementer(step, attempt.thread.take(), prompt)?;
-        attempt.thread = thread;
-        attempt.note(&account);
-        Ok(if account.status.needs_a_person() {
-            Phase::Asking(account.question)
-        } else {
-            Phase::Gate
+        let run = self.run_implementer(task, step, underway.thread.take(), prompt)?;
+        let (change, protected) = self.collect_change(task, underway)?;
+        if let Some(failure) = run.failure {
+            return Err(failure.into());
+        }
+        underway.thread = run.thread;
+        let account = Account::of(&run.answer);
+        underway.note(&account);
+        if let Some(question) = question_in(&account, &change) {
+            self.judge(Outcome::Asked);
+            return Ok(Phase::Asking(question.to_owned()));
+        }
+        if !protected.is_empty() {
+            self.judge(Outcome::ChangedProtected);
+            // With no round left, the gate decides on the files as they have been put back.
+            return Ok(underway
+                .fix(prompts::changed_protected(&protected))
+                .unwrap_or(Phase::Gate));
+        }
+        Ok(Phase::Gate)
+    }
+
+    fn pass_gates(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
+        self.worktree.stage()?;
+        for command in self.saved.state.rules.gates_of(task, self.sitting.plan) {
+            let result = self.run_gate(&command)?;
+            if result.passed {
+                continue;
+            }
+            let gate = Gate::new(&command);
+            if gate
+                .unstartable(&result)
+                .is_some_and(|program| !self.lists(task, program))
+            {
+                let output = result.output;
+                return Err(Halt::Stop(Stop::Gate { output }));
+            }
+            self.judge(Outcome::GateFailed);
+            return self.fix_or_stop(task, underway, prompts::gate_failed(&command, &result));
+        }
+        underway.gated_tree = Some(self.worktree.tree()?);
+        Ok(Phase::Files)
+    }
+
+    /// For a problem that no later task could be built on.
+    fn fix_or_stop(
+        &self,
+        task: &Task,
+        underway: &mut Underway,
+        problem: String,
+    ) -> Result<Phase, Halt> {
+        underway.fix(problem.clone()).ok_or_else(|| {
+            let has_task_gates = self.saved.state.rules.task_gates.is_some();
+            Halt::Stop(Stop::Stuck {
+                task: task.number,
+                problem,
+                own_gate: if has_task_gates {
+                    Vec::new()
+                } else {
+                    rules::own_gate(task)
+                },
+            })
         })
     }
 
-    fn gate(&self, task: &Task, attempt: &mut Attempt) -> Result<Phase, Halt> {
-        let result = self.run_gate()?;
-        let command = &self.saved.state.gate;
-        if result.passed {
-            attempt.gated_tree = Some(self.worktree.git()?.snapshot()?);
-            return Ok(Phase::Files);
-        }
-        let gate = Gate::new(command);
-        if gate
-            .unstartable(&result)
-            .is_some_and(|program| !self.lists(task, program))
-        {
-            return Err(Halt::Stop(Stop::Gate {
-                output: result.output,
-            }));
-        }
-        attempt.fix_or_stop(prompts::gate_failed(command, &result))
-    }
-
-    fn lists(&self, task: &Task, path: &str) -> bool {
+    pub(super) fn lists(&self, task: &Task, path: &str) -> bool {
         task.files
             .iter()
             .any(|file| file.covers_in(self.worktree.path(), path))
     }
 
-    fn check_files(&self, task: &Task, attempt: &mut Attempt) -> Result<Phase, Halt> {
-        let changed = self.worktree.changed_since(&attempt.base)?;
-        let departures = &mut attempt.record.departures;
+    fn check_files(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
+        let changed = self.worktree.changed_since(&underway.base)?;
+        let departures = &mut underway.record.departures;
         if changed.is_empty() {
             let is_expected = task.files.is_empty() || !departures.is_empty();
             return if is_expected {
+                self.judge(Outcome::Unchecked);
                 Ok(Phase::Commit)
             } else {
-                attempt.fix_or_stop(prompts::UNCHANGED.to_owned())
+                self.judge(Outcome::Rejected);
+                self.fix_or_stop(task, underway, prompts::UNCHANGED.to_owned())
             };
         }
-        let is_stray = |path: &String| !self.lists(task, path) && !attempt.explained.contains(path);
+        let is_stray =
+            |path: &String| !self.lists(task, path) && !underway.explained.contains(path);
         let strays: Vec<_> = changed.into_iter().filter(is_stray).collect();
         let (tolerated, strays): (Vec<_>, Vec<_>) = strays
             .into_iter()
             .partition(|path| task.files.is_empty() || is_lock_file(path));
         if !strays.is_empty() {
-            self.setup
+            self.judge(Outcome::Rejected);
+            self.sitting
                 .runner
                 .note(&format!("changed outside its files: {}", strays.join(", ")));
-            if let Some(fix) = attempt.fix(prompts::strayed(&strays)) {
+            if let Some(fix) = underway.fix(prompts::strayed(&strays)) {
                 return Ok(fix);
             }
         }
@@ -117,47 +191,58 @@ impl Execution<'_> {
             .iter()
             .chain(&strays)
             .map(|path| format!("changed `{path}`, which it does not list"));
-        add_new(&mut attempt.record.departures, unlisted);
-        attempt.record.unexplained_files = strays;
+        add_new(&mut underway.record.departures, unlisted);
+        underway.record.unexplained_files = strays;
         Ok(Phase::Review)
     }
 
-    fn review(&mut self, task: &Task, attempt: &mut Attempt) -> Result<Phase, Halt> {
-        let route = routing::tier(self.setup.policy, routing::STANDARD);
+    fn review(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
+        let route = self.sitting.policy.route_for(Role::TaskReviewer);
         let step = Step::new(
             Some(task.number),
             StepKind::Review,
-            attempt.record.fix_rounds,
+            underway.record.fix_rounds,
             route,
         );
+        let edited_tests = self.worktree.change_since(&underway.base)?.edited_tests();
         let review = self.run_review(
+            step.label(&task.id),
             step,
-            attempt.base.clone(),
-            prompts::task_review(self.setup.plan, task, attempt),
+            underway.base.clone(),
+            prompts::task_review(self.sitting.plan, task, underway, &edited_tests),
         )?;
         let is_serious = review
             .findings
             .iter()
             .any(|finding| finding.severity != Severity::Minor);
         let is_rejected = is_serious || review.verdict == Verdict::No;
-        attempt.record.findings = review.findings;
-        attempt.record.not_examined = review.not_examined;
+        underway.record.findings = review.findings;
+        underway.record.not_examined = review.not_examined;
         if !is_rejected {
+            let state = &self.saved.state;
+            let was_gated = state.gate_proof != GateProof::Blind
+                && !state.rules.gates_of(task, self.sitting.plan).is_empty();
+            self.judge(if was_gated {
+                Outcome::Passed
+            } else {
+                Outcome::Unchecked
+            });
             return Ok(Phase::Commit);
         }
-        if let Some(fix) = attempt.fix(prompts::rejected(&attempt.record.findings)) {
+        self.judge(Outcome::Rejected);
+        if let Some(fix) = underway.fix(prompts::rejected(&underway.record.findings)) {
             return Ok(fix);
         }
         // The gate passes, so the work goes on, and the findings go to the final review and the report.
         let decision =
             format!("committed without its reviewer's approval, after {FIX_ROUNDS} fix rounds");
-        add_new(&mut attempt.record.decisions, [decision]);
+        add_new(&mut underway.record.decisions, [decision]);
         Ok(Phase::Commit)
     }
 
-    fn commit(&self, attempt: &mut Attempt) -> Result<Phase, Halt> {
-        let (record, state) = (&mut attempt.record, &self.saved.state);
-        let task = format!("Task {}", record.number);
+    fn commit(&self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
+        let (record, state) = (&mut underway.record, &self.saved.state);
+        let task = format!("Task {}", task.id);
         let subject = if record.title.is_empty() {
             &task
         } else {
@@ -167,9 +252,9 @@ impl Execution<'_> {
             "{subject}\n\n{task} of {}.\n",
             state.plan.display()
         ))?;
-        record.commit = Some(self.worktree.head()?).filter(|head| *head != attempt.base);
+        record.commit = Some(self.worktree.head()?).filter(|head| *head != underway.base);
         let commit = record.commit.as_ref();
-        self.setup
+        self.sitting
             .runner
             .note(&commit.map_or("nothing to commit".to_owned(), |id| {
                 format!("committed {id:.8}")
@@ -178,7 +263,7 @@ impl Execution<'_> {
     }
 }
 
-impl Attempt {
+impl Underway {
     /// Begins a fix round for `problem`, if there is one left.
     fn fix(&mut self, problem: String) -> Option<Phase> {
         self.problem = Some(problem);
@@ -187,12 +272,12 @@ impl Attempt {
             Phase::Implement
         })
     }
+}
 
-    /// For a problem that no later task could be built on.
-    fn fix_or_stop(&mut self, problem: String) -> Result<Phase, Halt> {
-        self.fix(problem.clone()).ok_or(Halt::Stop(Stop::Stuck {
-            task: self.record.number,
-            problem,
-        }))
-    }
+/// What the implementer needs from a person. One that ignores the schema just asks, and does nothing.
+fn question_in<'a>(account: &'a Account, change: &Change) -> Option<&'a str> {
+    let only_asked = account.status != Status::Done
+        && change.is_empty()
+        && answer::has_question(&account.question);
+    (account.status.needs_a_person() || only_asked).then_some(&account.question)
 }

@@ -1,6 +1,6 @@
 //! What the implementers and the reviewers are told.
 
-use super::state::{Attempt, State, TaskRecord};
+use super::state::{State, TaskRecord, Underway};
 use crate::plan::task::Task;
 use crate::plan::{Plan, Spec};
 use crate::review::Finding;
@@ -24,8 +24,8 @@ ones are not yours. Nobody is watching, so do not wait for replies.
 
 const TASK_REVIEWER: &str = "\
 This change is one task of a longer plan, so do not ask for what later tasks may bring. Judge first
-whether it does all that the task says and no more, then whether it is well made. Its tests have
-been run and pass; check that they would fail if the code were wrong.";
+whether it does all that the task says and no more, then whether it is well made. Any gate that it has
+was run and passes; check that its tests would fail if the code were wrong.";
 
 const FINAL_REVIEWER: &str = "\
 This is the last review before a person merges the branch. Each task was reviewed alone, so look
@@ -43,24 +43,32 @@ pub struct ReviewPrompt {
 pub fn implementer(
     plan: &Plan,
     task: &Task,
-    attempt: &Attempt,
-    gate: &str,
+    underway: &Underway,
+    gates: &[String],
+    protected: &[String],
     is_begun: bool,
 ) -> String {
+    let gate = |command: &String| {
+        format!(
+            "The task is done only when this command passes:\n\n{}",
+            fenced(command)
+        )
+    };
     let begun =
         "Another implementer began this task. `git diff HEAD` shows its work: keep what is right.";
     sections([
         ("Your job", IMPLEMENTER.to_owned()),
         (
             "The gate",
-            format!(
-                "The task is done only when this command passes:\n\n{}",
-                fenced(gate)
-            ),
+            gates.iter().map(gate).collect::<Vec<_>>().join("\n\n"),
+        ),
+        (
+            "Protected files: an attempt that changes one fails",
+            bullets(protected),
         ),
         ("Global constraints", constraints(plan)),
         ("The task", task.text.clone()),
-        ("A person's answers", bullets(&attempt.answers)),
+        ("A person's answers", bullets(&underway.answers)),
         (
             "Work so far",
             if is_begun {
@@ -71,14 +79,14 @@ pub fn implementer(
         ),
         (
             "What is left to fix",
-            attempt.problem.clone().unwrap_or_default(),
+            underway.problem.clone().unwrap_or_default(),
         ),
     ])
 }
 
 /// For an implementer that has the task in its context already.
-pub fn follow_up(attempt: &Attempt) -> String {
-    let problem = attempt.problem.as_deref().unwrap_or_default();
+pub fn follow_up(underway: &Underway) -> String {
+    let problem = underway.problem.as_deref().unwrap_or_default();
     format!("{problem}\n\nPut this right under the same rules, run the gate, and answer as before.")
 }
 
@@ -102,6 +110,14 @@ pub fn strayed(paths: &[String]) -> String {
     )
 }
 
+pub fn changed_protected(paths: &[String]) -> String {
+    format!(
+        "These files are protected, so your changes to them have been undone. Make the gate pass \
+         without changing them, or answer BLOCKED if that cannot be done.\n\n{}",
+        bullets(paths)
+    )
+}
+
 pub const UNCHANGED: &str =
     "No file has changed. Implement the task, or say in `departures` why it needs no change.";
 
@@ -112,12 +128,21 @@ pub fn rejected(findings: &[Finding]) -> String {
     )
 }
 
-pub fn task_review(plan: &Plan, task: &Task, attempt: &Attempt) -> ReviewPrompt {
-    let record = &attempt.record;
+pub fn task_review(
+    plan: &Plan,
+    task: &Task,
+    underway: &Underway,
+    edited_tests: &[String],
+) -> ReviewPrompt {
+    let record = &underway.record;
     let brief = sections([
         ("Global constraints", constraints(plan)),
         ("The task", task.text.clone()),
-        ("A person's answers", bullets(&attempt.answers)),
+        ("A person's answers", bullets(&underway.answers)),
+        (
+            "Existing tests that were edited: check that none was weakened",
+            bullets(edited_tests),
+        ),
         (
             "The implementer's own account, unverified",
             bullets(account(record)),
@@ -136,7 +161,16 @@ pub fn task_review(plan: &Plan, task: &Task, attempt: &Attempt) -> ReviewPrompt 
 pub fn final_review(plan: &Plan, spec: Option<&Spec>, state: &State) -> ReviewPrompt {
     let tasks = &state.finished;
 
-    let of_task = |task: &TaskRecord, line: &str| format!("Task {}: {line}", task.number);
+    let of_task = |task: &TaskRecord, line: &str| {
+        let written = plan
+            .tasks
+            .iter()
+            .find(|written| written.number == task.number);
+        format!(
+            "Task {}: {line}",
+            written.map_or("?", |written| &written.id)
+        )
+    };
     let accounts = tasks
         .iter()
         .flat_map(|task| account(task).map(move |line| of_task(task, line)));

@@ -1,17 +1,18 @@
 //! Starting a run and finding one again: its folder under `.spawnwise/plans/`, its lock and its state.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::state::{self, State};
+use super::rules::{RuleChanges, Rules};
+use super::state::{GateProof, State};
 use super::worktree::{self, Worktree};
 use crate::plan::{Plan, PlanError};
-use crate::run::store::Store;
+use crate::run::change::Protection;
+use crate::run::sight;
+use crate::run::store::{PLAN_STATE, PLANS, Store};
 use crate::sys::git::Git;
 use crate::sys::lock::Lock;
 use crate::sys::paths::real_path;
-
-const KIND: &str = "plans";
 
 /// A run as it stands on disk, or as it would. Nothing is written until it is opened.
 pub struct Saved {
@@ -27,7 +28,6 @@ impl Saved {
         repository: Git,
         plan: &Plan,
         branch: Option<String>,
-        gate: String,
         main_model: Option<String>,
     ) -> Result<Self, PlanError> {
         let stem = plan.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -39,10 +39,10 @@ impl Saved {
             return Err(PlanError::BadBranch(branch));
         }
         let folder = Store::at(repository.dir())
-            .path(KIND)
+            .path(PLANS)
             .join(slug(branch.trim_start_matches("spawnwise/")));
         let base = repository.head()?.ok_or(PlanError::NoCommit)?;
-        let state = State::new(identity(&repository, plan), branch, base, gate, main_model);
+        let state = State::new(identity(&repository, plan), branch, base, main_model);
         let saved = Self {
             repository,
             folder,
@@ -56,7 +56,7 @@ impl Saved {
     /// The latest run of `plan`, or its run on `branch`.
     pub fn resume(repository: Git, plan: &Plan, branch: Option<&str>) -> Result<Self, PlanError> {
         let wanted = identity(&repository, plan);
-        let entries = fs::read_dir(Store::at(repository.dir()).path(KIND))
+        let entries = fs::read_dir(Store::at(repository.dir()).path(PLANS))
             .into_iter()
             .flatten()
             .flatten();
@@ -67,9 +67,9 @@ impl Saved {
         };
         for folder in entries
             .map(|entry| entry.path())
-            .filter(|folder| folder.join(state::FILE).exists())
+            .filter(|folder| folder.join(PLAN_STATE).exists())
         {
-            match State::read(&folder.join(state::FILE)) {
+            match State::read(&folder.join(PLAN_STATE), repository.dir()) {
                 Ok(state)
                     if state.plan == wanted
                         && branch.is_none_or(|branch| branch == state.branch) =>
@@ -113,8 +113,28 @@ impl Saved {
         &self.state.branch
     }
 
-    pub fn gate(&self) -> &str {
-        &self.state.gate
+    /// The rules under which the run would go on, or the reason why it cannot.
+    pub fn rules_with(&self, changes: &RuleChanges, plan: &Plan) -> Result<Rules, PlanError> {
+        if !changes.protect.is_empty() {
+            let commit = if self.is_new {
+                &self.state.base
+            } else {
+                &self.state.branch
+            };
+            let listed =
+                self.repository
+                    .paths(["ls-tree", "-r", "-z", "--name-only", commit, "--"]);
+            Protection::check(&changes.protect, &listed?)?;
+        }
+        let rules = self.state.rules.with(changes, plan);
+        if rules
+            .task_gates
+            .as_ref()
+            .is_some_and(|gates| gates.values().all(Vec::is_empty))
+        {
+            return Err(PlanError::NoTaskGates);
+        }
+        Ok(rules)
     }
 
     pub fn finished_tasks(&self) -> usize {
@@ -135,7 +155,24 @@ impl Saved {
     }
 
     pub fn worktree_path(&self) -> PathBuf {
-        self.folder.join("worktree")
+        self.file("worktree")
+    }
+
+    pub(super) fn file(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// Holds the worktree's source files while they are broken to test the gate.
+    pub(super) fn probe_backup(&self) -> PathBuf {
+        self.file("probe-backup")
+    }
+
+    pub(super) fn repository(&self) -> &Path {
+        self.repository.dir()
+    }
+
+    fn read_state(&self) -> Result<State, PlanError> {
+        State::read(&self.file(PLAN_STATE), self.repository())
     }
 
     pub(super) fn save(&self) -> Result<(), PlanError> {
@@ -144,7 +181,7 @@ impl Saved {
 
     /// Takes the run's lock, and makes its worktree unless a usable one is there.
     pub(super) fn open(&mut self) -> Result<(Lock, Worktree), PlanError> {
-        Store::at(self.repository.dir()).folder(KIND)?;
+        Store::at(self.repository.dir()).folder(PLANS)?;
         let path = self.folder.join("lock");
         let lock = Lock::attempt(&path).map_err(|source| PlanError::Folder { path, source })?;
         let lock = lock.ok_or_else(|| PlanError::Busy(self.state.branch.clone()))?;
@@ -153,27 +190,47 @@ impl Saved {
             self.check_unused()?;
             self.save()?;
         } else {
-            self.state = State::read(&self.folder.join(state::FILE))?;
+            self.state = self.read_state()?;
         }
-        let worktree = Worktree::at(&self.worktree_path(), &self.state.branch);
-        let never_used = self.state.current.is_none() && self.state.finished.is_empty();
-        if never_used || !worktree.path().exists() {
-            worktree.create(&self.repository, &self.state.base)?;
-            // The uncommitted work of the task under way went with the folder.
+        let worktree = Worktree::at(
+            &self.worktree_path(),
+            &self.state.branch,
+            self.file("ignore"),
+        );
+        let is_missing = !worktree.path().exists();
+        // A kill may have come while the gate was being tested.
+        let path = self.probe_backup();
+        sight::restore(worktree.path(), &path)
+            .map_err(|source| PlanError::Folder { path, source })?;
+        if is_missing || self.state.begun().next().is_none() {
+            worktree.create(&self.repository, &self.state.base, self.is_new)?;
+            // The setup's work went with the folder, and so did that of the task under way.
             self.state.current = None;
+            self.state.is_set_up = false;
+            self.state.gate_proof = GateProof::Untried;
         }
         Ok((lock, worktree))
     }
 
     /// A run whose branch and worktree have both been removed is over, and its name is free again.
+    /// So is one that stopped before its first task, such as for a mistyped gate.
     fn check_unused(&self) -> Result<(), PlanError> {
         let branch = self.state.branch.clone();
+        let tip = self
+            .repository
+            .commit_id(&format!("refs/heads/{branch}"))
+            .ok();
+        let is_abandoned =
+            |old: State| old.is_unused() && old.branch == branch && tip == Some(old.base);
+        if self.read_state().is_ok_and(is_abandoned) {
+            return Ok(());
+        }
         match (
             self.worktree_path().exists(),
             worktree::branch_exists(&self.repository, &branch),
         ) {
             (false, false) => Ok(()),
-            (false, true) if !self.folder.join(state::FILE).exists() => {
+            (false, true) if !self.folder.join(PLAN_STATE).exists() => {
                 Err(PlanError::BranchExists(branch))
             }
             _ => Err(PlanError::AlreadyStarted(branch)),

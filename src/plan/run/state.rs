@@ -8,15 +8,18 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::answer::Account;
-use crate::catalog::{Setting, Usd};
+use super::rules::Rules;
+use super::step::Step;
 use crate::model::Tally;
+use crate::model::attempt::Attempt;
 use crate::plan::PlanError;
-use crate::policy::Route;
 use crate::review::{Finding, Verdict};
+use crate::run::history::first_release;
+use crate::run::store::PLAN_STATE;
 use crate::sys::edit;
 
-const VERSION: u32 = 1;
-pub const FILE: &str = "state.json";
+/// Version 1 had no attempts, and of the rules only the gate.
+const VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct State {
@@ -27,13 +30,24 @@ pub struct State {
     pub branch: String,
     /// The commit at which the branch began.
     pub base: String,
-    pub gate: String,
+    #[serde(flatten)]
+    pub rules: Rules,
+    #[serde(default)]
+    pub is_set_up: bool,
+    #[serde(default)]
+    pub gate_proof: GateProof,
+    /// The files as they were when the whole gate last passed.
+    #[serde(default)]
+    pub whole_gate_tree: Option<String>,
     /// The main agent's model, on which each step is priced a second time.
     pub main_model: Option<String>,
     pub finished: Vec<TaskRecord>,
-    pub current: Option<Attempt>,
+    pub current: Option<Underway>,
     pub final_review: Option<FinalReview>,
     pub steps: Vec<Step>,
+    /// One for each step of an implementer.
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
     /// The step that an agent is working on. Found here at the start, it was cut short by a kill.
     pub running: Option<Step>,
 }
@@ -58,7 +72,7 @@ pub struct TaskRecord {
 
 /// The task that is under way.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct Underway {
     pub record: TaskRecord,
     /// The commit at which the task began.
     pub base: String,
@@ -69,6 +83,9 @@ pub struct Attempt {
     pub thread: Option<String>,
     /// The files as they were when the gate last passed.
     pub gated_tree: Option<String>,
+    /// The files as they were before the implementer whose changes have not been looked at yet.
+    #[serde(default)]
+    pub tree_before: Option<String>,
     /// Files outside the task's list for which the implementer gave a reason.
     pub explained: BTreeSet<String>,
     /// What a person has said about the task.
@@ -96,49 +113,33 @@ pub struct FinalReview {
     pub not_examined: Vec<String>,
 }
 
-/// One run of an agent.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Step {
-    /// `None` for the final review.
-    pub task: Option<u32>,
-    pub kind: StepKind,
-    /// 0 before the first fix round.
-    pub round: u32,
-    pub route: String,
-    pub asked: Setting,
-    /// What Codex's log says.
-    pub ran: Option<Setting>,
-    pub thread: Option<String>,
-    pub started: Timestamp,
-    pub result: String,
-    pub usage: Tally,
-    pub cost_on_main_model_usd: Option<Usd>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What is known of whether the whole gate tests the worktree.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum StepKind {
-    Implement,
-    Fix,
-    Review,
-    FinalReview,
+pub enum GateProof {
+    #[default]
+    Untried,
+    /// It has not passed yet, or there was no code to break.
+    Unproved,
+    /// It failed when the worktree's code was broken.
+    Proved,
+    /// It passed even so, in a project without tests.
+    Blind,
 }
 
 impl State {
-    pub fn new(
-        plan: PathBuf,
-        branch: String,
-        base: String,
-        gate: String,
-        main_model: Option<String>,
-    ) -> Self {
+    pub fn new(plan: PathBuf, branch: String, base: String, main_model: Option<String>) -> Self {
         Self {
             version: VERSION,
             plan,
             started: Timestamp::now(),
             branch,
             base,
-            gate,
+            rules: Rules::default(),
+            is_set_up: false,
+            gate_proof: GateProof::Untried,
+            whole_gate_tree: None,
+            attempts: Vec::new(),
             main_model,
             finished: Vec::new(),
             current: None,
@@ -148,7 +149,8 @@ impl State {
         }
     }
 
-    pub fn read(path: &Path) -> Result<Self, PlanError> {
+    /// `project` is the root of the checkout in which the run was started.
+    pub fn read(path: &Path, project: &Path) -> Result<Self, PlanError> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -168,11 +170,17 @@ impl State {
                 version,
             });
         }
-        serde_json::from_slice(&bytes).map_err(damaged)
+        let mut state: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if version == 1 {
+            let saved = serde_json::from_slice(&bytes).map_err(damaged)?;
+            state.attempts = first_release::plan_attempts(&saved, project).map_err(damaged)?;
+            state.version = VERSION;
+        }
+        Ok(state)
     }
 
     pub fn save(&self, folder: &Path) -> Result<(), PlanError> {
-        let path = folder.join(FILE);
+        let path = folder.join(PLAN_STATE);
         match serde_json::to_vec_pretty(self) {
             Ok(json) => Ok(edit::write(&path, json)?),
             Err(source) => Err(PlanError::DamagedState { path, source }),
@@ -183,7 +191,18 @@ impl State {
     pub fn begun(&self) -> impl Iterator<Item = &TaskRecord> {
         self.finished
             .iter()
-            .chain(self.current.as_ref().map(|attempt| &attempt.record))
+            .chain(self.current.as_ref().map(|current| &current.record))
+    }
+
+    /// Adds `attempt`, or replaces what was known of it.
+    pub fn put_attempt(&mut self, attempt: &Attempt) {
+        self.attempts.retain(|known| known.id != attempt.id);
+        self.attempts.push(attempt.clone());
+    }
+
+    /// Whether no task has begun, so that the run holds nothing worth keeping.
+    pub fn is_unused(&self) -> bool {
+        self.begun().next().is_none() && self.steps.is_empty()
     }
 
     pub fn usage(&self) -> Tally {
@@ -191,38 +210,7 @@ impl State {
     }
 }
 
-impl Step {
-    pub(super) fn new(task: Option<u32>, kind: StepKind, round: u32, route: &Route) -> Self {
-        Self {
-            task,
-            kind,
-            round,
-            route: route.name.clone(),
-            asked: route.setting.clone(),
-            ran: None,
-            thread: None,
-            started: Timestamp::now(),
-            result: "killed".to_owned(),
-            usage: Tally::default(),
-            cost_on_main_model_usd: None,
-        }
-    }
-
-    pub fn label(&self) -> String {
-        let task = self
-            .task
-            .map(|number| format!("task {number} "))
-            .unwrap_or_default();
-        match self.kind {
-            StepKind::Implement => format!("{task}implement"),
-            StepKind::Fix => format!("{task}fix {}", self.round),
-            StepKind::Review => format!("{task}review"),
-            StepKind::FinalReview => "final review".to_owned(),
-        }
-    }
-}
-
-impl Attempt {
+impl Underway {
     pub fn new(record: TaskRecord, base: String) -> Self {
         Self {
             record,
@@ -231,13 +219,14 @@ impl Attempt {
             problem: None,
             thread: None,
             gated_tree: None,
+            tree_before: None,
             explained: BTreeSet::new(),
             answers: Vec::new(),
         }
     }
 
     /// Hands a person's answer to a fresh implementer, in one more round if the last is over.
-    pub fn hear(&mut self, answer: String) {
+    pub fn take_answer(&mut self, answer: String) {
         self.answers.push(match &self.phase {
             Phase::Asking(question) => format!("Asked: {question}\n  Answered: {answer}"),
             _ => answer,

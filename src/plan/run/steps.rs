@@ -1,148 +1,183 @@
-//! The steps that take time or money: an implementer, a reviewer, the gate. Each agent's step is on
-//! record from the moment that it has a thread, so that not even a kill hides what it spent.
+//! The steps that cost money: an implementer and a reviewer. Each is on record from the moment that
+//! it has a thread, so that not even a kill hides what it spent.
 
 use std::sync::{Mutex, PoisonError};
 
 use super::answer::Account;
 use super::prompts::ReviewPrompt;
 use super::saved::Saved;
-use super::state::Step;
+use super::step::{Step, StepResult};
 use super::{Execution, Halt};
-use crate::catalog::Setting;
 use crate::model::Request;
+use crate::model::attempt::{Attempt, Outcome};
 use crate::plan::files::is_lock_file;
-use crate::review::{Outcome, Packet, Review};
-use crate::run::gate::{Gate, GateResult};
-use crate::run::runner::{Job, Sandbox};
+use crate::plan::task::Task;
+use crate::review::{self, Packet, Review};
+use crate::run::gate::Gate;
+use crate::run::runner::{Job, Run, Running, Sandbox};
+use crate::run::store::plan_task;
 use crate::run::{Failure, answer};
 
 impl Execution<'_> {
-    /// Gives the implementer's thread and its account of the work.
+    /// Makes an attempt at `task`, which then waits for [`Self::judge`].
     pub(super) fn run_implementer(
         &mut self,
+        task: &Task,
         step: Step,
         resume: Option<String>,
         prompt: String,
-    ) -> Result<(Option<String>, Account), Halt> {
-        self.check_not_halted()?;
+    ) -> Result<Run, Halt> {
         let job = Job {
             schema: Some(answer::schema::<Account>()),
             resume,
             // Plans often end with a push, and users often have a rule that allows one.
             ignore_rules: true,
             allow_web: true,
-            allow_subagents: self.setup.allow_subagents,
-            timeout: self.setup.timeout,
+            allow_subagents: self.sitting.allow_subagents,
+            timeout: self.sitting.timeout,
             ..Job::new(
-                step.label(),
+                step.label(&task.id),
                 step.asked.clone(),
                 Sandbox::WorkspaceWrite,
                 self.worktree.path(),
                 prompt,
             )
         };
-        let run = self
-            .setup
-            .runner
-            .run_with(&job, |thread| self.saved.mark_running(&step, thread))?;
-        let account = match &run.failure {
-            Some(failure) => Err(failure.clone()),
-            None => Ok(run
-                .parse()
-                .unwrap_or_else(|_| Account::from_prose(&run.answer))),
+        let mut attempt = self.next_attempt(task, &step);
+        let run = self.sitting.runner.attempt(&job, &mut attempt, |attempt| {
+            self.saved.state.put_attempt(attempt);
+            self.saved.mark_running(&step, attempt.thread.clone());
+        })?;
+        self.saved.state.put_attempt(&attempt);
+        let result = match &run.failure {
+            Some(failure) => StepResult::Failed(failure.kind),
+            None => StepResult::Reported(Account::of(&run.answer).status),
         };
-        let result = result_of(account.as_ref().map(|account| account.status.name()));
+        let (thread, ran) = (run.thread.clone(), run.ran.clone());
         self.record(
             Step {
-                thread: run.thread.clone(),
-                ran: run.ran,
+                thread,
+                ran,
                 result,
                 ..step
             },
             &run.spending.requests,
         );
-        Ok((run.thread, account?))
+        Ok(run)
+    }
+
+    fn next_attempt(&self, task: &Task, step: &Step) -> Attempt {
+        let state = &self.saved.state;
+        let first_route = state
+            .current
+            .as_ref()
+            .map(|current| current.record.route.as_str());
+        let identity = plan_task(
+            state.started,
+            task.number,
+            self.saved.repository(),
+            first_route,
+        );
+        let earlier = state
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.task.id == identity.id);
+        let gates = state.rules.gates_of(task, self.sitting.plan);
+        Attempt {
+            started: step.started,
+            gate_digest: (!gates.is_empty()).then(|| Gate::new(gates.join("\n")).digest()),
+            ..identity.attempt(
+                earlier.count(),
+                step.round + 1,
+                Some(&step.route),
+                &step.asked,
+            )
+        }
+    }
+
+    /// Gives the last attempt its outcome, unless it has one. A person's fix does not change that.
+    pub(super) fn judge(&mut self, outcome: Outcome) {
+        let last = self.saved.state.attempts.last_mut();
+        if let Some(attempt) = last.filter(|attempt| attempt.outcome == Outcome::Unfinished) {
+            attempt.outcome = outcome;
+            self.sitting.runner.record(attempt);
+        }
     }
 
     /// Reviews all that has changed since `base`. A review that fails is no verdict, and stops the run.
     pub(super) fn run_review(
         &mut self,
+        label: String,
         step: Step,
         base: String,
         prompt: ReviewPrompt,
-    ) -> Result<Outcome, Halt> {
+    ) -> Result<review::Outcome, Halt> {
         self.check_not_halted()?;
-        let packet = Packet::abridged(self.worktree.git()?, base, prompt.brief, is_lock_file)?;
+        let packet = Packet::abridged(&self.worktree.git()?, base, prompt.brief, is_lock_file)?;
         let review = Review {
-            label: Some(step.label()),
+            label: Some(label),
             instructions: Some(prompt.instructions.to_owned()),
-            allow_subagents: self.setup.allow_subagents,
-            timeout: self.setup.timeout,
+            allow_subagents: self.sitting.allow_subagents,
+            timeout: self.sitting.timeout,
             ..Review::new(packet, step.asked.clone())
         };
         let saved = Mutex::new(&mut self.saved);
-        let outcome = review.run_with(self.setup.runner, |thread| {
-            saved
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .mark_running(&step, thread);
+        let outcome = review.run_with(self.sitting.runner, |thread| {
+            let mut saved = saved.lock().unwrap_or_else(PoisonError::into_inner);
+            saved.mark_running(&step, Some(thread.to_owned()));
         })?;
-        let verdict = outcome.failure().map_or(Ok(outcome.verdict), Err);
+        let failure = outcome.failure();
+        let result = failure.map_or(StepResult::Reviewed(outcome.verdict), |failure| {
+            StepResult::Failed(failure.kind)
+        });
         for part in &outcome.parts {
             let step = Step {
                 thread: part.thread.clone(),
                 ran: part.ran(),
-                result: result_of(verdict),
+                result,
                 ..step.clone()
             };
             self.record(step, &part.spending.requests);
         }
-        verdict.map_err(Failure::clone)?;
-        Ok(outcome)
-    }
-
-    pub(super) fn run_gate(&self) -> Result<GateResult, Halt> {
-        self.worktree.stage()?;
-        let gate = Gate::new(&self.saved.state.gate).timeout(self.setup.timeout);
-        let result = self.setup.runner.gate(&gate, self.worktree.path())?;
-        self.worktree.tidy_after_gate()?;
-        // A gate that Ctrl-C ended has judged nothing, and must not cost a fix round.
-        if self.setup.runner.cancellation().is_cancelled() {
-            self.check_not_halted()?;
+        match failure {
+            Some(failure) => Err(failure.clone().into()),
+            None => Ok(outcome),
         }
-        Ok(result)
     }
 
     pub(super) fn account_for_killed_step(&mut self) {
         let Some(step) = self.saved.state.running.take() else {
             return;
         };
-        let spending = step
-            .thread
-            .as_ref()
-            .map(|thread| self.setup.runner.spending(thread));
-        let mut requests = spending.unwrap_or_default().requests;
-        // A fix round continues a thread whose earlier requests are on record.
-        requests.retain(|request| request.at >= step.started);
-        let ran = requests
-            .first()
-            .map(|request| Setting::new(request.model(), request.effort()));
-        self.record(Step { ran, ..step }, &requests);
+        let (runner, since) = (self.sitting.runner, step.started);
+        let running = step.thread.clone().map(|thread| Running { thread, since });
+        let run = running
+            .map(|running| runner.recover(&running))
+            .unwrap_or_default();
+        let last = self.saved.state.attempts.last_mut();
+        if let Some(attempt) = last.filter(|attempt| attempt.started == since) {
+            run.fill(attempt);
+            runner.record(attempt);
+        }
+        self.record(
+            Step {
+                ran: run.ran,
+                ..step
+            },
+            &run.spending.requests,
+        );
     }
 
-    fn check_not_halted(&self) -> Result<(), Failure> {
-        self.setup.runner.halted().map_or(Ok(()), Err)
+    pub(super) fn check_not_halted(&self) -> Result<(), Failure> {
+        self.sitting.runner.halted().map_or(Ok(()), Err)
     }
 
     /// The caller saves it, in one write with the phase that follows.
     fn record(&mut self, step: Step, requests: &[Request]) {
         let state = &mut self.saved.state;
         let on_main_model = |request: &Request| {
-            let price = self
-                .setup
-                .runner
-                .prices()
-                .price(state.main_model.as_ref()?, request.price_day())?;
+            let prices = self.sitting.runner.prices();
+            let price = prices.price(state.main_model.as_ref()?, request.price_day())?;
             Some(price.cost(request.tokens, request.tier()))
         };
         let cost_on_main_model_usd = requests.iter().map(on_main_model).sum();
@@ -156,16 +191,12 @@ impl Execution<'_> {
 }
 
 impl Saved {
-    fn mark_running(&mut self, step: &Step, thread: &str) {
+    fn mark_running(&mut self, step: &Step, thread: Option<String>) {
         self.state.running = Some(Step {
-            thread: Some(thread.to_owned()),
+            thread,
             ..step.clone()
         });
         // The agent is at work already. If saving is broken, the save after its step says so.
         let _ = self.save();
     }
-}
-
-fn result_of(result: Result<impl ToString, &Failure>) -> String {
-    result.map_or_else(|failure| failure.kind.to_string(), |word| word.to_string())
 }

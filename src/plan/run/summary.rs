@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::saved::Saved;
-use super::state::{Step, TaskRecord};
+use super::Execution;
+use super::rules::Rules;
+use super::state::{GateProof, TaskRecord};
+use super::step::Step;
 use crate::catalog::Usd;
 use crate::model::Tally;
+use crate::model::attempt::Attempt;
 use crate::plan::Assessment;
 use crate::review::{Category, Finding, Severity, Verdict};
 use crate::run::Failure;
@@ -21,7 +24,13 @@ pub struct Summary {
     pub branch: String,
     pub base: String,
     pub worktree: PathBuf,
-    pub gate: String,
+    #[serde(flatten)]
+    pub rules: Rules,
+    pub gate_proof: GateProof,
+    /// On the branch and in the task under way.
+    pub changed_files: Vec<String>,
+    /// Those of them that are tests and were there before the run.
+    pub edited_tests: Vec<String>,
     pub verdict: Option<Verdict>,
     pub tasks: Vec<TaskSummary>,
     pub open_critical: Vec<Noted<Finding>>,
@@ -34,6 +43,7 @@ pub struct Summary {
     pub concerns: Vec<Noted<Line>>,
     pub not_examined: Vec<Noted<Line>>,
     pub steps: Vec<Step>,
+    pub attempts: Vec<Attempt>,
     pub usage: Tally,
     pub main_model: Option<String>,
     /// The same requests at the main model's prices, if it has any.
@@ -53,8 +63,19 @@ pub enum Stop {
     Stuck {
         task: u32,
         problem: String,
+        /// The task's `Run:` lines, where the whole gate was used instead.
+        own_gate: Vec<String>,
     },
-    /// The shell could not start the gate.
+    Setup {
+        output: String,
+    },
+    /// The gate does not test the worktree, so its pass would mean nothing.
+    BlindGate {
+        gate: String,
+        /// A file that it loaded from the user's checkout. Without one, it passed on broken code.
+        imported: Option<PathBuf>,
+    },
+    /// The gate lacks a program or a file, and no task is to make it.
     Gate {
         output: String,
     },
@@ -76,6 +97,8 @@ pub enum Stop {
 #[derive(Debug, Serialize)]
 pub struct TaskSummary {
     pub number: u32,
+    /// What the plan calls it.
+    pub id: String,
     pub title: String,
     pub route: String,
     pub status: TaskStatus,
@@ -114,8 +137,19 @@ impl Summary {
         }
     }
 
-    pub(super) fn new(saved: &Saved, assessment: &Assessment, stop: Option<Stop>) -> Self {
+    /// What the plan calls the task `number`.
+    pub fn task_id(&self, number: u32) -> String {
+        let task = self.tasks.iter().find(|task| task.number == number);
+        task.map_or_else(|| number.to_string(), |task| task.id.clone())
+    }
+}
+
+impl Execution<'_> {
+    pub(super) fn summary(&self, stop: Option<Stop>) -> Summary {
+        let (saved, assessment) = (&self.saved, self.sitting.assessment);
         let state = &saved.state;
+        // A worktree that git cannot read has stopped the run, and that is what the report says.
+        let change = self.worktree.change_since(&state.base).unwrap_or_default();
         let records: Vec<_> = state.begun().collect();
         let last = state.final_review.as_ref().filter(|_| stop.is_none());
         let lines = |of: fn(&TaskRecord) -> &Vec<String>| -> Vec<_> {
@@ -145,7 +179,7 @@ impl Summary {
         let is_critical = |finding: &Finding| finding.severity == Severity::Critical;
         let open_critical = those(&is_critical);
         let verdict = last.map(|review| review.verdict);
-        Self {
+        Summary {
             ok: verdict == Some(Verdict::Yes)
                 && open_critical.is_empty()
                 && records
@@ -156,7 +190,11 @@ impl Summary {
             branch: state.branch.clone(),
             base: state.base.clone(),
             worktree: saved.worktree_path(),
-            gate: state.gate.clone(),
+            rules: state.rules.clone(),
+            gate_proof: state.gate_proof,
+            changed_files: change.paths(),
+            edited_tests: change.edited_tests(),
+            attempts: state.attempts.clone(),
             verdict,
             tasks: tasks(assessment, &records, state.finished.len()),
             open_critical,
@@ -231,6 +269,7 @@ fn tasks(assessment: &Assessment, records: &[&TaskRecord], finished: usize) -> V
             let record = records.get(position);
             TaskSummary {
                 number: task.number,
+                id: task.id.clone(),
                 title: task.title.clone(),
                 route: record.map_or(&task.route, |record| &record.route).clone(),
                 status: match record {

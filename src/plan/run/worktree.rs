@@ -4,7 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::plan::PlanError;
+use crate::run::change::Change;
+use crate::sys::edit;
 use crate::sys::git::Git;
+use crate::sys::process::inherited_paths;
 
 /// For a machine on which git has no identity: a task's work must not be lost for want of one.
 const FALLBACK_IDENTITY: [&str; 4] = [
@@ -17,6 +20,8 @@ const FALLBACK_IDENTITY: [&str; 4] = [
 pub struct Worktree {
     git: Git,
     branch: String,
+    /// Lists what the setup made, which git is to ignore in this worktree alone.
+    ignore_file: PathBuf,
 }
 
 pub fn branch_exists(repository: &Git, branch: &str) -> bool {
@@ -26,10 +31,11 @@ pub fn branch_exists(repository: &Git, branch: &str) -> bool {
 }
 
 impl Worktree {
-    pub fn at(path: &Path, branch: &str) -> Self {
+    pub fn at(path: &Path, branch: &str, ignore_file: PathBuf) -> Self {
         Self {
             git: Git::at(path),
             branch: branch.to_owned(),
+            ignore_file,
         }
     }
 
@@ -37,8 +43,8 @@ impl Worktree {
         self.git.dir()
     }
 
-    /// Checks the branch out afresh, making it at `base` if need be.
-    pub fn create(&self, repository: &Git, base: &str) -> Result<(), PlanError> {
+    /// Checks the branch out afresh, making it at `base` if it is new or missing.
+    pub fn create(&self, repository: &Git, base: &str, is_new: bool) -> Result<(), PlanError> {
         let path = self.path();
         if path.exists() {
             fs::remove_dir_all(path).map_err(|source| PlanError::Folder {
@@ -46,8 +52,8 @@ impl Worktree {
                 source,
             })?;
         }
-        if !branch_exists(repository, &self.branch) {
-            repository.run(["branch", "--no-track", &self.branch, base])?;
+        if self.ignore_file.exists() {
+            edit::write(&self.ignore_file, "")?;
         }
         // Git remembers a worktree whose folder is gone, and keeps it locked if it was cut short.
         // Mostly there is none to forget, which it calls an error.
@@ -58,6 +64,9 @@ impl Worktree {
                 .collect::<Vec<_>>()
         };
         let _ = repository.run(with_path(&["worktree", "remove", "--force", "--force"]));
+        if is_new || !branch_exists(repository, &self.branch) {
+            repository.run(["branch", "--force", "--no-track", &self.branch, base])?;
+        }
         repository.run(
             with_path(&["worktree", "add", "--quiet"])
                 .into_iter()
@@ -68,7 +77,7 @@ impl Worktree {
 
     /// Git, once it is sure to act on our branch. The worktree lies inside the user's checkout, so
     /// without its `.git` file every command would reach that instead.
-    pub fn git(&self) -> Result<&Git, PlanError> {
+    pub fn git(&self) -> Result<Git, PlanError> {
         let head = self
             .git
             .run(["symbolic-ref", "--quiet", "HEAD"])
@@ -76,12 +85,92 @@ impl Worktree {
         if self.path().join(".git").is_file()
             && head.strip_prefix("refs/heads/") == Some(&self.branch)
         {
-            return Ok(&self.git);
+            return Ok(self.with_ignore_file());
         }
         Err(PlanError::OffBranch {
             path: self.path().to_owned(),
             branch: self.branch.clone(),
         })
+    }
+
+    /// A worktree has no `info/exclude` of its own, so the file stands in for the user's global one.
+    fn with_ignore_file(&self) -> Git {
+        if !self.ignore_file.metadata().is_ok_and(|file| file.len() > 0) {
+            return self.git.clone();
+        }
+        (self.git.env("GIT_CONFIG_COUNT", "1"))
+            .env("GIT_CONFIG_KEY_0", "core.excludesFile")
+            .env("GIT_CONFIG_VALUE_0", &self.ignore_file)
+    }
+
+    /// Has git ignore the untracked files from now on, and the untracked folders as a whole, but
+    /// for those in which the plan will work.
+    pub fn ignore_untracked(&self, is_planned: impl Fn(&str) -> bool) -> Result<(), PlanError> {
+        let git = self.git()?;
+        let list = |options: &[&str]| {
+            git.paths(
+                [
+                    &["ls-files", "-z", "--others", "--exclude-standard"],
+                    options,
+                ]
+                .concat(),
+            )
+        };
+        let (planned, mut paths): (Vec<_>, Vec<_>) = list(&["--directory"])?
+            .into_iter()
+            .partition(|path| is_planned(path));
+        let is_in_planned = |file: &String| planned.iter().any(|folder| file.starts_with(folder));
+        paths.extend(
+            list(&[])?
+                .into_iter()
+                .filter(|file| is_in_planned(file) && !is_planned(file)),
+        );
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let config_home = inherited_paths("XDG_CONFIG_HOME").pop();
+        let usual = config_home
+            .unwrap_or_else(|| "~/.config".into())
+            .join("git/ignore");
+        let usual = format!("--default={}", usual.display());
+        let in_force = git.run([
+            "config",
+            "--type=path",
+            &usual,
+            "--get",
+            "core.excludesFile",
+        ])?;
+        let mut patterns = fs::read_to_string(in_force).unwrap_or_default();
+        for path in paths {
+            patterns += "\n/";
+            for character in path.chars() {
+                patterns.extend(r"\*?[ ".contains(character).then_some('\\'));
+                patterns.push(character);
+            }
+        }
+        Ok(edit::write(&self.ignore_file, patterns)?)
+    }
+
+    /// The files in the index.
+    pub fn files(&self) -> Result<Vec<String>, PlanError> {
+        Ok(self.git()?.paths(["ls-files", "-z"])?)
+    }
+
+    /// The id of the tree that is staged.
+    pub fn tree(&self) -> Result<String, PlanError> {
+        Ok(self.git()?.run(["write-tree"])?)
+    }
+
+    /// Puts the files back as they are staged, and returns the tracked ones that were not.
+    pub fn discard_unstaged(&self) -> Result<Vec<String>, PlanError> {
+        let git = self.git()?;
+        let edited = git.paths(["diff", "--name-only", "--ignore-submodules", "-z"])?;
+        git.feed(
+            ["checkout-index", "--force", "-z", "--stdin"],
+            edited.join("\0").as_bytes(),
+        )?;
+        git.run(["clean", "--force", "-d", "--quiet"])?;
+        Ok(edited)
     }
 
     pub fn head(&self) -> Result<String, PlanError> {
@@ -113,6 +202,11 @@ impl Worktree {
             commit,
             "--",
         ])?)
+    }
+
+    /// The same, with the size of each file's change.
+    pub fn change_since(&self, commit: &str) -> Result<Change, PlanError> {
+        Ok(Change::between(&self.git()?, commit, &self.tree()?)?)
     }
 
     pub fn uncommitted(&self) -> Result<Vec<String>, PlanError> {

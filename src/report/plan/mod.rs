@@ -1,7 +1,8 @@
 //! The reports of `plan check` and `plan run`.
 
 mod check;
+mod dry_run;
 mod run;
 
-pub use check::DryRun;
+pub use dry_run::{Preview, describe_task_gates};
 pub use run::Ran;

@@ -1,10 +1,14 @@
 //! A plan's run: what a person needs before merging.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use crate::plan::run::{FIX_ROUNDS, Line, Noted, Stop, Summary, TaskStatus};
+use crate::model::attempt::Outcome;
+use crate::plan::run::{FIX_ROUNDS, GateProof, Line, Noted, Stop, Summary, TaskStatus};
+use crate::report::exec::file_list;
 use crate::report::words::{self, NONE, count};
-use crate::report::{Column, Document, Report, Table, Tone};
+use crate::report::{Cell, Column, Document, Report, Table, Tone};
 use crate::review::{Certainty, Finding};
 
 #[derive(Serialize)]
@@ -49,7 +53,7 @@ fn tasks(document: &mut Document, summary: &Summary) {
             TaskStatus::Waiting => "not begun",
         };
         table.row([
-            &task.number.to_string(),
+            &task.id,
             &task.title.replace('`', ""),
             &task.route,
             &task.fix_rounds.to_string(),
@@ -59,13 +63,26 @@ fn tasks(document: &mut Document, summary: &Summary) {
     document
         .heading(format!("Branch {}", summary.branch))
         .table(table);
+    if !summary.changed_files.is_empty() {
+        document.fact("Changed", file_list(&summary.changed_files));
+    }
+    if !summary.edited_tests.is_empty() {
+        document.fact(
+            "Edited tests",
+            Tone::Caution.on(file_list(&summary.edited_tests)),
+        );
+    }
 }
 
 fn before_merging(document: &mut Document, summary: &Summary) {
-    let findings = |list: &[Noted<Finding>]| list.iter().map(finding).collect::<Vec<_>>();
+    let findings = |list: &[Noted<Finding>]| {
+        list.iter()
+            .map(|noted| finding(summary, noted))
+            .collect::<Vec<_>>()
+    };
     let lines = |list: &[Noted<Line>]| {
         list.iter()
-            .map(|line| format!("{}: {}", source(line), line.item.text))
+            .map(|line| format!("{}: {}", source(summary, line), line.item.text))
             .collect()
     };
     let lists = [
@@ -107,13 +124,13 @@ fn before_merging(document: &mut Document, summary: &Summary) {
     }
 }
 
-fn source<T>(noted: &Noted<T>) -> String {
-    noted
-        .task
-        .map_or("Final review".to_owned(), |number| format!("Task {number}"))
+fn source<T>(summary: &Summary, noted: &Noted<T>) -> String {
+    noted.task.map_or("Final review".to_owned(), |number| {
+        format!("Task {}", summary.task_id(number))
+    })
 }
 
-fn finding(noted: &Noted<Finding>) -> String {
+fn finding(summary: &Summary, noted: &Noted<Finding>) -> String {
     let finding = &noted.item;
     let mut remarks = vec![finding.severity.to_string()];
     remarks.extend(finding.place().map(|place| format!("`{place}`")));
@@ -124,13 +141,17 @@ fn finding(noted: &Noted<Finding>) -> String {
     let title = finding.title.trim_end_matches('.');
     format!(
         "{}: {title} ({}). {}",
-        source(noted),
+        source(summary, noted),
         remarks.join(", "),
         finding.evidence
     )
 }
 
 fn steps(document: &mut Document, summary: &Summary) {
+    if summary.steps.is_empty() {
+        document.fact("Cost", "nothing was spent");
+        return;
+    }
     let mut table = Table::new([
         Column::text("Step"),
         Column::text("Ran on").wrapped(),
@@ -144,10 +165,29 @@ fn steps(document: &mut Document, summary: &Summary) {
             Some(ran) => ran.to_string(),
             None => NONE.to_owned(),
         };
+        // What the checks found says more than the implementer's own "done".
+        let attempt = summary
+            .attempts
+            .iter()
+            .find(|attempt| attempt.started == step.started);
+        let result = match attempt.map(|attempt| attempt.outcome) {
+            Some(
+                outcome @ (Outcome::Passed
+                | Outcome::GateFailed
+                | Outcome::ChangedProtected
+                | Outcome::Rejected),
+            ) => outcome.to_string(),
+            _ => step.result.to_string(),
+        };
         table.row([
-            step.label(),
+            step.label(
+                &step
+                    .task
+                    .map(|number| summary.task_id(number))
+                    .unwrap_or_default(),
+            ),
             ran,
-            step.result.clone(),
+            result,
             words::tokens(step.usage.tokens.total()),
             words::cost(&step.usage),
         ]);
@@ -201,6 +241,7 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
             "Not ready to merge"
         })
         .paragraph(tone.on(format!("{outcome} Nothing was merged or pushed.")))
+        .fact("Gate", gate_proof(summary))
         .fact(
             "Read it",
             format!("`git diff {} {}`", short(&summary.base), summary.branch),
@@ -214,30 +255,84 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
     }
 }
 
+fn gate_proof(summary: &Summary) -> Cell {
+    match summary.gate_proof {
+        GateProof::Proved => "passes, and fails when the worktree's code is broken".into(),
+        GateProof::Blind => Tone::Caution.on("proves nothing: it also passes when the code is broken. Only the reviews checked this work"),
+        _ if summary.rules.trust_gate => Tone::Caution.on("passes; on your word, it tests the worktree"),
+        _ => Tone::Caution.on("passes, but was not shown to test the worktree's code"),
+    }
+}
+
+fn blind_gate(document: &mut Document, gate: &str, imported: Option<&Path>) {
+    document.heading("Stopped: the gate does not test the worktree");
+    let evidence = match imported {
+        Some(file) => format!(
+            "`{gate}` imported `{}` from your own checkout, as happens after `pip install -e .`. It \
+             would pass whatever the tasks did.",
+            file.display()
+        ),
+        None => format!(
+            "`{gate}` still passes with every source file of the worktree broken. It tests another \
+             copy, such as an installed one, or none of the code."
+        ),
+    };
+    document.paragraph(Tone::Bad.on(evidence));
+    if imported.is_some() {
+        document.paragraph("Put the worktree's code first on Python's path, or give the worktree an environment of its own:");
+        document.code(
+            "--gate 'PYTHONPATH=src python -m pytest'\n\
+             --setup 'python -m venv .venv && .venv/bin/pip install -e . pytest' --gate .venv/bin/pytest",
+        );
+    }
+}
+
 fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str) {
     let (why, quoted, next) = match stop {
         Stop::Question { task, question } => {
             document
-                .heading(format!("Stopped: task {task} needs a person"))
+                .heading(format!(
+                    "Stopped: task {} needs a person",
+                    summary.task_id(*task)
+                ))
                 .paragraph(question);
             (None, None, format!("`{resume} --answer TEXT`"))
         }
-        Stop::Stuck { task, problem } => (
+        Stop::Stuck { task, problem, .. } => (
             Some(format!(
-                "task {task} still fails after {FIX_ROUNDS} fix rounds"
+                "task {} still fails after {FIX_ROUNDS} fix rounds",
+                summary.task_id(*task)
             )),
             Some(problem),
             format!(
                 "fix it in the worktree and run `{resume}`, or add `--answer TEXT` for one more round"
             ),
         ),
-        Stop::Gate { output } => (
-            Some("the gate could not be started".to_owned()),
+        Stop::Setup { output } => (
+            Some("the setup failed".to_owned()),
             Some(output),
-            format!("`{resume} --gate CMD`"),
+            format!("`{resume} --setup CMD`"),
+        ),
+        Stop::BlindGate { gate, imported } => {
+            blind_gate(document, gate, imported.as_deref());
+            (
+                None,
+                None,
+                format!(
+                    "`{resume}` with another --gate or a --setup; --trust-gate skips this test"
+                ),
+            )
+        }
+        Stop::Gate { output } => (
+            Some(
+                "the gate could not be started: it lacks a program or a file that no task makes"
+                    .to_owned(),
+            ),
+            Some(output),
+            format!("`{resume} --gate CMD`, or `--setup CMD` to install what it needs"),
         ),
         Stop::BrokenAfterwards { problem } => (
-            Some("the gate fails on the commits made after the last task".to_owned()),
+            Some("the gate fails on the branch as it is now".to_owned()),
             Some(problem),
             format!("commit a fix in the worktree, then `{resume}`"),
         ),
@@ -266,6 +361,14 @@ fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str
     }
     if let Some(quoted) = quoted {
         document.code(quoted.trim_end());
+    }
+    if let Stop::Stuck { own_gate, .. } = stop
+        && !own_gate.is_empty()
+    {
+        let offer = format!(
+            "If the gate needs a later task, `{resume} --task-gates` uses each task's own `Run:` lines. For this task:"
+        );
+        document.paragraph(offer).code(own_gate.join("\n"));
     }
     document
         .fact("Worktree", format!("`{}`", summary.worktree.display()))

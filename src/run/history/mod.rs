@@ -1,6 +1,8 @@
 //! Every attempt on record: those in the ledger, and those that only a project's saved results hold.
 
 pub mod first_release;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::fs;

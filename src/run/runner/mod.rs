@@ -197,7 +197,17 @@ impl Runner {
 
     /// Runs a gate as a step of the live progress.
     pub fn gate(&self, gate: &Gate, dir: &Path) -> Result<GateResult, ProcessError> {
-        let step = self.begin("gate", gate.command());
+        self.command("gate", gate, dir)
+    }
+
+    /// The same for another of the user's commands, such as a setup.
+    pub fn command(
+        &self,
+        label: &str,
+        gate: &Gate,
+        dir: &Path,
+    ) -> Result<GateResult, ProcessError> {
+        let step = self.begin(label, gate.command());
         let result = gate.run(dir, &self.cancel)?;
         step.tell(Update::GateEnded {
             passed: result.passed,

@@ -69,15 +69,50 @@ impl Probe<'_> {
         gate: &Gate,
         mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
     ) -> Result<(GateResult, Sight), ProbeError> {
-        // A script that the gate names is part of the gate.
-        let words: Vec<_> = gate
-            .command()
-            .split(|c: char| c.is_whitespace() || "'\";&|".contains(c))
-            .collect();
-        let is_run_directly = |file: &str| {
-            words
-                .windows(2)
-                .any(|pair| is_interpreter(pair[0]) && pair[1].trim_start_matches("./") == file)
+        let (intact, elsewhere) = self.watch(gate, &mut run)?;
+        let sight = match elsewhere {
+            Some(file) => Sight::Elsewhere(file),
+            None => self.break_sources(gate, &intact, run)?,
+        };
+        Ok((intact, sight))
+    }
+
+    /// The first half of [`Self::run`]. Also returns a file that the gate loaded from the original.
+    pub fn watch(
+        &self,
+        gate: &Gate,
+        run: impl FnOnce(&Gate) -> Result<GateResult, ProcessError>,
+    ) -> Result<(GateResult, Option<PathBuf>), ProbeError> {
+        let imports = ImportLog::new()?;
+        let result = run(&imports.watch(gate))?;
+        Ok((
+            result,
+            imports.loaded_from(self.original, &self.sources(gate)),
+        ))
+    }
+
+    /// The second half of [`Self::run`], given the result of the first.
+    pub fn break_sources(
+        &self,
+        gate: &Gate,
+        intact: &GateResult,
+        mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
+    ) -> Result<Sight, ProbeError> {
+        let sources = self.sources(gate);
+        if sources.is_empty() || intact.exit_code.is_none() {
+            return Ok(Sight::Unknown);
+        }
+        let sight = self.run_broken(&sources, intact, || run(gate));
+        restore(self.copy, self.backup)?;
+        sight
+    }
+
+    /// A script that the gate runs is part of the gate, unless it is all the code that there is.
+    fn sources(&self, gate: &Gate) -> Vec<&str> {
+        let words: Vec<_> = gate.words().collect();
+        let is_run = |file: &str| {
+            let is_interpreted = |pair: &[&str]| is_interpreter(pair[0]) && pair[1] == file;
+            words.windows(2).any(is_interpreted)
                 || words
                     .iter()
                     .any(|word| word.strip_prefix("./") == Some(file))
@@ -93,24 +128,11 @@ impl Probe<'_> {
             .iter()
             .map(String::as_str)
             .filter(|file| is_source(file) && is_plain_file(file));
-        let (scripts, sources): (Vec<_>, Vec<_>) = sources.partition(|file| is_run_directly(file));
-        let sources = if sources.is_empty() { scripts } else { sources };
-
-        let imports = ImportLog::new()?;
-        let intact = run(&imports.watch(gate))?;
-        let sight = match imports.loaded_from(self.original, &sources) {
-            Some(file) => Sight::Elsewhere(file),
-            None if sources.is_empty() || intact.exit_code.is_none() => Sight::Unknown,
-            None => {
-                let sight = self.break_sources(&sources, &intact, || run(gate));
-                restore(self.copy, self.backup)?;
-                sight?
-            }
-        };
-        Ok((intact, sight))
+        let (scripts, sources): (Vec<_>, Vec<_>) = sources.partition(|file| is_run(file));
+        if sources.is_empty() { scripts } else { sources }
     }
 
-    fn break_sources(
+    fn run_broken(
         &self,
         sources: &[&str],
         intact: &GateResult,
@@ -118,6 +140,9 @@ impl Probe<'_> {
     ) -> Result<Sight, ProbeError> {
         // The folder gets its name only when it is complete, so a kill leaves no half-copied file.
         let partial = self.backup.with_extension("partial");
+        if partial.exists() {
+            fs::remove_dir_all(&partial)?;
+        }
         for source in sources {
             copy_file(&self.copy.join(source), &partial.join(source))?;
         }

@@ -65,7 +65,7 @@ fn a_state_that_cannot_be_read_is_named_and_kept() {
     commit_plan(&sandbox);
     let file = "project/.spawnwise/plans/plan/state.json";
     for (state, why) in [
-        (r#"{"version": 2}"#, "a newer spawnwise"),
+        (r#"{"version": 99}"#, "a newer spawnwise"),
         (r#"{"version": 1, "pl"#, "is damaged"),
     ] {
         sandbox.write(file, state);

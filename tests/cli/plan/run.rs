@@ -321,14 +321,13 @@ fn no_rule_of_the_users_lets_an_implementer_out_of_its_worktree() {
 
 #[test]
 #[ignore = "needs Codex"]
-fn a_mistyped_gate_costs_no_fix_round() {
+fn a_mistyped_gate_costs_nothing() {
     let lab = team(|_, _| None);
     run(&lab, &["--gate", "./tset.sh"])
         .exits(1)
         .says("the gate could not be started");
-    assert_eq!(roles(&lab), [Implementer(1)]);
+    assert!(lab.wire().is_empty());
     run(&lab, &["--resume", "--gate", GATE]).success();
-    assert_eq!(roles(&lab)[1], Reviewer(1));
 }
 
 #[test]

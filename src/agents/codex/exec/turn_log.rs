@@ -88,3 +88,107 @@ fn kind_named(name: &str) -> Option<FailureKind> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use serde_json::json;
+
+    use super::*;
+
+    fn turn(sandbox: &str) -> Value {
+        json!({"type": "turn_context", "payload": {"sandbox_policy": {"type": sandbox}}})
+    }
+
+    fn error(info: &Value) -> Value {
+        json!({"type": "event_msg", "payload": {"error": {"codex_error_info": info}}})
+    }
+
+    fn read(records: &[Value]) -> LoggedTurn {
+        let lines: Vec<_> = records.iter().map(Value::to_string).collect();
+        LoggedTurn::read(lines.join("\n").as_bytes())
+    }
+
+    #[test]
+    fn only_the_last_turn_counts() {
+        let quoted = json!({"type": "response_item", "payload": turn("danger-full-access")});
+        let logged = read(&[
+            turn("workspace-write"),
+            error(&json!("other")),
+            turn("read-only"),
+            quoted,
+        ]);
+        assert_eq!(
+            (logged.sandbox.as_deref(), logged.failure),
+            (Some("read-only"), None)
+        );
+    }
+
+    #[test]
+    fn spend_and_capacity_errors_are_outages() {
+        for (info, kind) in [
+            (json!("api_key_spend_limit_exceeded"), FailureKind::Quota),
+            (json!("project_spend_limit_exceeded"), FailureKind::Quota),
+            (
+                json!("organization_spend_limit_exceeded"),
+                FailureKind::Quota,
+            ),
+            (json!("policy_capacity_unavailable"), FailureKind::Capacity),
+            (json!("flex_unavailable"), FailureKind::Capacity),
+            (
+                json!({"http_connection_failed": {"http_status_code": 401}}),
+                FailureKind::Login,
+            ),
+        ] {
+            assert_eq!(read(&[error(&info)]).failure, Some(kind), "{info}");
+            assert!(kind.is_outage());
+        }
+    }
+
+    #[test]
+    #[ignore = "needs Codex"]
+    fn every_error_in_codexs_own_schema_is_known() {
+        for version in ["0.159.2", "0.177.3"] {
+            let agents = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/agents");
+            let home = tempfile::tempdir().unwrap();
+            let generated = Command::new(agents.join(format!("codex-{version}/bin/codex")))
+                .env_clear()
+                .envs(["HOME", "CODEX_HOME"].map(|name| (name, home.path())))
+                .args(["app-server", "generate-json-schema", "--out"])
+                .arg(home.path())
+                .output();
+            assert!(generated.unwrap().status.success());
+            let schema = std::fs::read(home.path().join("v2/ErrorNotification.json")).unwrap();
+            let schema: Value = serde_json::from_slice(&schema).unwrap();
+            let info = &schema["definitions"]["CodexErrorInfo"];
+            let variants = info["oneOf"]
+                .as_array()
+                .or(info["anyOf"].as_array())
+                .unwrap();
+            let names = variants.iter().filter_map(|variant| {
+                variant["enum"]
+                    .as_array()
+                    .or(variant["required"].as_array())
+            });
+            // The schema spells in camel case what the log spells with underscores.
+            let capital = regex::Regex::new("[A-Z]").unwrap();
+            let names: Vec<_> = names
+                .flatten()
+                .map(|name| {
+                    capital
+                        .replace_all(name.as_str().unwrap(), "_$0")
+                        .to_lowercase()
+                })
+                .collect();
+            assert!(names.len() >= 20, "{names:?}");
+            for name in names {
+                let kind = kind_named(&name).unwrap_or_else(|| panic!("{version} has `{name}`"));
+                let is_about_supply = ["limit", "unavailable", "overloaded"]
+                    .iter()
+                    .any(|word| name.contains(word));
+                assert!(kind.is_outage() || !is_about_supply, "{name}");
+            }
+        }
+    }
+}

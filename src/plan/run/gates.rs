@@ -1,0 +1,207 @@
+//! Making the worktree ready, and running gates in it in such a way that a pass can be believed.
+
+use std::path::Path;
+
+use super::state::GateProof;
+use super::{Execution, Halt, Stop};
+use crate::plan::PlanError;
+use crate::plan::task::Task;
+use crate::run::Failure;
+use crate::run::files::{is_manifest, is_source, is_test};
+use crate::run::gate::{Gate, GateResult};
+use crate::run::sight::{Probe, Sight};
+
+impl Execution<'_> {
+    /// Runs the setup and tries the gate, unless both were done. No token is spent before this.
+    pub(super) fn prepare_worktree(&mut self) -> Result<(), Halt> {
+        if !self.saved.state.is_set_up {
+            self.set_up()?;
+            self.saved.state.is_set_up = true;
+            self.saved.save()?;
+        }
+        let has_tasks_left = self.saved.finished_tasks() < self.sitting.plan.tasks.len();
+        if has_tasks_left && self.saved.state.gate_proof == GateProof::Untried {
+            self.try_gate()?;
+            self.saved.save()?;
+        }
+        Ok(())
+    }
+
+    fn set_up(&mut self) -> Result<(), Halt> {
+        let Some(command) = &self.saved.state.rules.setup else {
+            return Ok(());
+        };
+        // The worktree may hold the work of a step that was cut short, or a person's.
+        self.worktree.stage()?;
+        let runner = self.sitting.runner;
+        let result = runner.command("setup", &self.gate(command), self.worktree.path())?;
+        self.check_not_interrupted()?;
+        // A setup that failed may have left half of its files, which are no task's work either.
+        let is_planned = |path: &str| {
+            let mut files = self.sitting.plan.tasks.iter().flat_map(|task| &task.files);
+            files.any(|file| Path::new(&file.path).starts_with(path))
+        };
+        self.worktree.ignore_untracked(is_planned)?;
+        let edited = self.worktree.discard_unstaged()?;
+        if !edited.is_empty() {
+            runner.note(&format!("undid the setup's edits to {}", edited.join(", ")));
+        }
+        if !result.passed {
+            let output = result.output;
+            return Err(Halt::Stop(Stop::Setup { output }));
+        }
+        Ok(())
+    }
+
+    /// Runs the whole gate on the files as they are, to find the faults that no task could cure.
+    fn try_gate(&mut self) -> Result<(), Halt> {
+        let command = self.saved.state.rules.gate.clone();
+        let gate = self.gate(&command);
+        self.worktree.stage()?;
+        let watched = self.run_watched(&gate);
+        self.worktree.discard_unstaged()?;
+        let result = watched?;
+
+        let plan = self.sitting.plan;
+        let missing = gate
+            .unstartable(&result)
+            .or(gate.missing_file(&result, self.worktree.path()));
+        let missing = missing.or(Gate::unknown_program(&result));
+        if missing.is_some_and(|name| !self.may_be_made(name)) {
+            let output = result.output;
+            return Err(Halt::Stop(Stop::Gate { output }));
+        }
+        let is_about_code = |task: &Task| {
+            task.files.is_empty() || task.files.iter().any(|file| is_source(&file.path))
+        };
+        if !result.passed {
+            self.warn_of_red_gate();
+        } else if plan.tasks.iter().any(is_about_code) {
+            self.prove(&gate, &result)?;
+        }
+        if self.saved.state.gate_proof == GateProof::Untried {
+            self.saved.state.gate_proof = GateProof::Unproved;
+        }
+        Ok(())
+    }
+
+    /// Whether some task may provide the file or program that the gate lacks.
+    fn may_be_made(&self, name: &str) -> bool {
+        // `tests.test_a` is the Python module in `tests/test_a.py`.
+        let paths = [
+            name.trim_end_matches('/').to_owned(),
+            name.replace('.', "/"),
+        ];
+        let is_bare_name = !name.contains(['/', '.']);
+        self.sitting.plan.tasks.iter().any(|task| {
+            let is_listed = |path: &String| {
+                self.lists(task, path) || task.files.iter().any(|file| file.path.contains(path))
+            };
+            // A task that edits a manifest may add a dependency or a script of that name.
+            let may_declare = task.files.is_empty()
+                || (is_bare_name && task.files.iter().any(|file| is_manifest(&file.path)));
+            paths.iter().any(is_listed) || (may_declare && task.text.contains(name))
+        })
+    }
+
+    fn warn_of_red_gate(&self) {
+        let state = &self.saved.state;
+        if state.steps.is_empty() && state.rules.task_gates.is_none() {
+            self.sitting.runner.note(
+                "warning: the gate fails before any task has run, and must pass after each one. If \
+                 it needs a later task, see --task-gates; if it needs something installed, --setup",
+            );
+        }
+    }
+
+    /// Runs `command` on the work so far, and keeps its edits, such as a formatter's.
+    pub(super) fn run_gate(&mut self, command: &str) -> Result<GateResult, Halt> {
+        let gate = self.gate(command);
+        self.worktree.stage()?;
+        let watched = self.run_watched(&gate);
+        self.worktree.tidy_after_gate()?;
+        let result = watched?;
+        if result.passed && command == self.saved.state.rules.gate {
+            let changed = self.worktree.changed_since(&self.saved.state.base)?;
+            if changed.iter().any(|path| is_source(path)) {
+                self.prove(&gate, &result)?;
+            }
+            self.saved.state.whole_gate_tree = Some(self.worktree.tree()?);
+        }
+        Ok(result)
+    }
+
+    /// Every run is watched, since a later task may be the first to import some package.
+    fn run_watched(&self, gate: &Gate) -> Result<GateResult, Halt> {
+        let run = |gate: &Gate| self.sitting.runner.gate(gate, self.worktree.path());
+        let (result, elsewhere) = if self.saved.state.rules.trust_gate {
+            (run(gate)?, None)
+        } else {
+            self.with_probe(|probe| probe.watch(gate, run))?
+        };
+        self.check_not_interrupted()?;
+        match elsewhere {
+            Some(file) => Err(Halt::Stop(Stop::BlindGate {
+                gate: gate.command().to_owned(),
+                imported: Some(file),
+            })),
+            None => Ok(result),
+        }
+    }
+
+    /// Sees whether the whole gate, which has just passed, fails once the code is broken.
+    fn prove(&mut self, gate: &Gate, intact: &GateResult) -> Result<(), Halt> {
+        let state = &self.saved.state;
+        if state.rules.trust_gate || state.gate_proof == GateProof::Proved {
+            return Ok(());
+        }
+        let run = |gate: &Gate| {
+            let label = "gate with the code broken on purpose";
+            self.sitting
+                .runner
+                .command(label, gate, self.worktree.path())
+        };
+        let sight = self.with_probe(|probe| probe.break_sources(gate, intact, run));
+        self.worktree.discard_unstaged()?;
+        self.check_not_interrupted()?;
+        let has_tests = self.worktree.files()?.iter().any(|path| is_test(path));
+        self.saved.state.gate_proof = match sight? {
+            Sight::Proved => GateProof::Proved,
+            Sight::Unknown => GateProof::Unproved,
+            // Without tests there is little that a gate could notice, and `true` is meant not to.
+            Sight::Blind if !has_tests || gate.is_no_op() => GateProof::Blind,
+            Sight::Blind | Sight::Elsewhere(_) => {
+                return Err(Halt::Stop(Stop::BlindGate {
+                    gate: gate.command().to_owned(),
+                    imported: None,
+                }));
+            }
+        };
+        Ok(())
+    }
+
+    fn with_probe<T, E: Into<PlanError>>(
+        &self,
+        work: impl FnOnce(&Probe<'_>) -> Result<T, E>,
+    ) -> Result<T, PlanError> {
+        let probe = Probe {
+            copy: self.worktree.path(),
+            original: self.saved.repository(),
+            files: &self.worktree.files()?,
+            backup: &self.saved.probe_backup(),
+        };
+        work(&probe).map_err(Into::into)
+    }
+
+    fn gate(&self, command: &str) -> Gate {
+        Gate::new(command).timeout(self.sitting.timeout)
+    }
+
+    /// A command that Ctrl-C ended has judged nothing, and must not cost a fix round.
+    fn check_not_interrupted(&self) -> Result<(), Halt> {
+        if self.sitting.runner.cancellation().is_cancelled() {
+            return Err(Failure::interrupted().into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! The files that an implementer must leave alone: those under `--protect`, and the tests that the
+//! plan lists as existing.
+
+use super::Execution;
+use super::state::{Underway, add_new};
+use crate::plan::PlanError;
+use crate::plan::files::Listed;
+use crate::plan::task::Task;
+use crate::run::change::{Change, ChangedFile, Protection};
+use crate::sys::edit;
+
+impl Execution<'_> {
+    /// Measures what the last implementer changed, and undoes the part of it that was forbidden.
+    /// A person's edits between implementers are left alone, but after a kill look like the agent's.
+    pub(super) fn collect_change(
+        &mut self,
+        task: &Task,
+        underway: &mut Underway,
+    ) -> Result<(Change, Vec<String>), PlanError> {
+        let Some(before) = underway.tree_before.clone() else {
+            return Ok(Default::default());
+        };
+        self.worktree.stage()?;
+        let git = &self.worktree.git()?;
+        let change = Change::between(git, &before, &self.worktree.tree()?)?;
+        let protection = Protection::new(&self.saved.state.rules.protect)?;
+        let forbidden =
+            change.only(|file| protection.forbids(file) || self.is_existing_test(task, file));
+        if !forbidden.is_empty() {
+            let name = format!("reverted-{}.patch", self.saved.state.attempts.len());
+            edit::write(&self.saved.file(&name), forbidden.undo(git, &before)?)?;
+            let files = forbidden.paths().join("`, `");
+            let line =
+                format!("changed the protected `{files}`; that was undone, and kept in `{name}`");
+            self.sitting.runner.note(&line);
+            add_new(&mut underway.record.departures, [line]);
+        }
+        underway.tree_before = None;
+        let last = self.saved.state.attempts.last_mut();
+        if let Some(attempt) = last.filter(|attempt| attempt.change.is_none()) {
+            attempt.change = Some(change.size());
+            self.sitting.runner.record(attempt);
+        }
+        Ok((change, forbidden.paths()))
+    }
+
+    /// What `task` is told not to change.
+    pub(super) fn protected_names(&self, task: &Task) -> Vec<String> {
+        let mut names = self.saved.state.rules.protect.clone();
+        let tests = self
+            .existing_tests()
+            .filter(|test| !self.is_to_change(task, &test.path));
+        add_new(&mut names, tests.map(|test| test.path.clone()));
+        names
+    }
+
+    /// A test that any task lists as existing is protected in all but those that are to change it.
+    fn is_existing_test(&self, task: &Task, file: &ChangedFile) -> bool {
+        let covers = |test: &Listed| test.covers_in(self.worktree.path(), &file.path);
+        !file.is_new && self.existing_tests().any(covers) && !self.is_to_change(task, &file.path)
+    }
+
+    fn existing_tests(&self) -> impl Iterator<Item = &Listed> {
+        self.sitting
+            .plan
+            .tasks
+            .iter()
+            .flat_map(Task::existing_tests)
+    }
+
+    fn is_to_change(&self, task: &Task, path: &str) -> bool {
+        let covers = |file: &Listed| file.covers_in(self.worktree.path(), path);
+        task.files.iter().any(covers) && !task.existing_tests().any(covers)
+    }
+}

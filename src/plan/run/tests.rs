@@ -1,0 +1,502 @@
+//! The loop, with scripted agents, real git and real gates.
+
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::attempt::Outcome::{self, Asked, ChangedProtected, GateFailed, Passed, Rejected};
+use crate::plan::assess;
+use crate::run::FailureKind;
+use crate::run::runner::{Job, Sandbox};
+use crate::run::testing::{Scripted, Turn};
+use crate::sys::git::tests::Repo;
+
+const GATE: &str = "sh tests/alpha.sh";
+const WHOLE_GATE: &str = "sh tests/alpha.sh && sh tests/beta.sh";
+
+const PLAN: &str = "# Plan
+
+### Task 1: Fix alpha
+
+**Files:**
+- Modify: `alpha.py`
+- Test: `tests/alpha.sh` (already exists)
+
+Run: `sh tests/alpha.sh`
+Expected: PASS
+
+Run: `cd /Users/author/project && make`
+Expected: PASS
+
+### Task 2: Write beta
+
+**Files:**
+- Create: `beta.py`
+
+Run: `sh tests/beta.sh`
+Expected: PASS
+";
+
+struct Project {
+    repo: Repo,
+    plan: String,
+    policy: Policy,
+}
+
+impl Project {
+    fn new() -> Self {
+        let repo = Repo::new();
+        repo.write("alpha.py", "good\n")
+            .write("tests/alpha.sh", "grep good alpha.py\n")
+            .write("tests/beta.sh", "grep good beta.py\n")
+            .commit();
+        Self {
+            repo,
+            plan: PLAN.to_owned(),
+            policy: Policy::built_in_for(&crate::catalog::models::Models::built_in()),
+        }
+    }
+
+    fn start(&self, agent: &Scripted, changes: RuleChanges) -> Summary {
+        self.sit(agent, &changes, None, false).unwrap()
+    }
+
+    fn resume(&self, agent: &Scripted, changes: RuleChanges, answer: Option<&str>) -> Summary {
+        self.sit(agent, &changes, answer, true).unwrap()
+    }
+
+    fn sit(
+        &self,
+        agent: &Scripted,
+        changes: &RuleChanges,
+        answer: Option<&str>,
+        resume: bool,
+    ) -> Result<Summary, PlanError> {
+        let git = self.repo.git.clone();
+        self.repo.write("plan.md", &self.plan);
+        let plan = Plan::parse(&git.dir().join("plan.md"), &self.plan)?;
+        let assessment = assess(&plan, None, git.dir(), &self.policy)?;
+        let saved = if resume {
+            Saved::resume(git, &plan, None)?
+        } else {
+            Saved::start(git, &plan, None, None)?
+        };
+        let sitting = Sitting {
+            plan: &plan,
+            spec: None,
+            assessment: &assessment,
+            policy: &self.policy,
+            runner: &agent.runner(),
+            rules: saved.rules_with(changes, &plan)?,
+            answer: answer.map(str::to_owned),
+            timeout: Duration::from_mins(1),
+            allow_subagents: false,
+        };
+        let ended = run(sitting, saved)?;
+        ended.error.map_or(Ok(ended.summary), Err)
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.repo.git.dir().join(".spawnwise/plans/plan").join(name)
+    }
+
+    fn on_branch(&self, file: &str) -> String {
+        self.repo
+            .git
+            .run(["show", &format!("spawnwise/plan:{file}")])
+            .unwrap()
+    }
+}
+
+fn gate(command: &str) -> RuleChanges {
+    RuleChanges {
+        gate: Some(command.to_owned()),
+        ..RuleChanges::default()
+    }
+}
+
+fn done() -> Turn {
+    Turn::says(json!({"status": "DONE"}))
+}
+
+/// Agents that do their part well, but where `special` answers for the step with that label.
+fn team(special: impl Fn(&str) -> Option<Turn> + Send + Sync + 'static) -> Scripted {
+    Scripted::new(move |job: &Job| {
+        special(&job.label).unwrap_or_else(|| match job.sandbox {
+            Sandbox::ReadOnly => Turn::says(json!({"verdict": "yes", "findings": []})),
+            _ if job.label.starts_with("task 1") => done().writes("alpha.py", "good, and better\n"),
+            _ => done().writes("beta.py", "good\n"),
+        })
+    })
+}
+
+fn competent() -> Scripted {
+    team(|_| None)
+}
+
+fn nobody() -> Scripted {
+    Scripted::taking([])
+}
+
+fn outcomes(summary: &Summary) -> Vec<(u32, Outcome)> {
+    summary
+        .attempts
+        .iter()
+        .map(|attempt| (attempt.number, attempt.outcome))
+        .collect()
+}
+
+fn stop(summary: &Summary) -> Value {
+    serde_json::to_value(&summary.stop).unwrap()
+}
+
+#[test]
+fn each_attempt_gets_the_outcome_that_the_checks_gave_it() {
+    let project = Project::new();
+    let is_first_review = std::sync::atomic::AtomicBool::new(true);
+    let agents = team(move |label| match label {
+        "task 1 implement" => Some(done().writes("alpha.py", "bad\n")),
+        "task 2 review" if is_first_review.swap(false, std::sync::atomic::Ordering::Relaxed) => {
+            Some(Turn::says(json!({"verdict": "no", "findings": []})))
+        }
+        _ => None,
+    });
+    let summary = project.start(&agents, gate(GATE));
+    assert!(summary.ok);
+    assert_eq!(summary.gate_proof, GateProof::Proved);
+    assert_eq!(
+        outcomes(&summary),
+        [(1, GateFailed), (2, Passed), (1, Rejected), (2, Passed)]
+    );
+    assert_eq!(summary.changed_files, ["alpha.py", "beta.py"]);
+    assert_eq!(summary.attempts[0].change.unwrap().lines_added, 1);
+    let is_kept_off_the_web = |job: &Job| job.allow_web == (job.sandbox != Sandbox::ReadOnly);
+    assert!(agents.jobs().iter().all(is_kept_off_the_web));
+    assert!(project.resume(&nobody(), RuleChanges::default(), None).ok);
+}
+
+#[test]
+fn a_gate_that_tests_another_checkout_costs_nothing() {
+    let project = Project::new();
+    let elsewhere = format!("cd '{}' && {GATE}", project.repo.git.dir().display());
+    let summary = project.start(&nobody(), gate(&elsewhere));
+    assert_eq!(
+        (summary.ok, &stop(&summary)["reason"]),
+        (false, &json!("blind-gate"))
+    );
+    assert_eq!(
+        fs::read_to_string(project.file("worktree/alpha.py")).unwrap(),
+        "good\n"
+    );
+
+    let trusting = RuleChanges {
+        trust_gate: true,
+        ..RuleChanges::default()
+    };
+    let summary = project.resume(&competent(), trusting, None);
+    assert_eq!(
+        (summary.ok, summary.gate_proof),
+        (true, GateProof::Unproved)
+    );
+}
+
+#[test]
+fn a_gate_that_was_red_at_first_is_tested_when_it_first_passes() {
+    let summary = Project::new().start(
+        &team(|label| {
+            (label == "task 1 implement")
+                .then(|| done().writes("ready", "").writes("alpha.py", "bad"))
+        }),
+        gate("test -e ready"),
+    );
+    assert_eq!(stop(&summary)["reason"], "blind-gate");
+    assert_eq!(summary.steps.len(), 1);
+}
+
+#[test]
+fn a_gate_that_checks_nothing_on_purpose_earns_no_pass() {
+    let summary = Project::new().start(&competent(), gate("true"));
+    assert_eq!((summary.ok, summary.gate_proof), (true, GateProof::Blind));
+    assert!(
+        summary
+            .attempts
+            .iter()
+            .all(|attempt| attempt.passed().is_none())
+    );
+}
+
+#[test]
+fn a_mistyped_gate_costs_nothing_and_leaves_the_name_free() {
+    let project = Project::new();
+    for typo in [
+        "./tset.sh",
+        "sh tests/alhpa.sh",
+        "cd tests && no-such-runner",
+    ] {
+        assert_eq!(
+            stop(&project.start(&nobody(), gate(typo)))["reason"],
+            "gate",
+            "{typo}"
+        );
+    }
+    project.repo.write("later.txt", "later").commit();
+    assert!(project.start(&competent(), gate(GATE)).ok);
+    assert_eq!(project.on_branch("later.txt"), "later");
+}
+
+#[test]
+fn what_the_setup_makes_stays_and_is_never_committed() {
+    let project = Project::new();
+    let setup = |command: &str| RuleChanges {
+        setup: Some(command.to_owned()),
+        ..gate(&format!(
+            "test -e 'my env/[tool]' && test -e tests/ready && touch 'my env/cache' && {GATE}"
+        ))
+    };
+    assert_eq!(
+        stop(&project.start(&nobody(), setup("echo no network; false"))),
+        json!({"reason": "setup", "output": "no network\n"})
+    );
+    let working = "mkdir 'my env' && touch 'my env/[tool]' tests/ready && echo >> tests/beta.sh && echo ran >> ../setups";
+    let summary = project.resume(&competent(), setup(working), None);
+    assert!(summary.ok);
+    assert_eq!(summary.changed_files, ["alpha.py", "beta.py"]);
+    project.resume(&nobody(), RuleChanges::default(), None);
+    assert_eq!(fs::read_to_string(project.file("setups")).unwrap(), "ran\n");
+}
+
+#[test]
+fn tests_listed_as_existing_are_protected_in_every_task() {
+    let project = Project::new();
+    let agents = team(|label| match label {
+        "task 1 implement" => Some(
+            done()
+                .writes("alpha.py", "bad")
+                .writes("tests/alpha.sh", "true"),
+        ),
+        "task 2 implement" => Some(done().deletes("tests/alpha.sh")),
+        _ => None,
+    });
+    let summary = project.start(&agents, gate(GATE));
+    assert_eq!(
+        outcomes(&summary),
+        [
+            (1, ChangedProtected),
+            (2, Passed),
+            (1, ChangedProtected),
+            (2, Passed)
+        ]
+    );
+    assert_eq!(project.on_branch("tests/alpha.sh"), "grep good alpha.py");
+    assert!(
+        fs::read_to_string(project.file("reverted-1.patch"))
+            .unwrap()
+            .contains("+true")
+    );
+}
+
+#[test]
+fn an_edit_to_another_test_is_called_out_unless_it_is_forbidden() {
+    let extra =
+        json!({"status": "DONE", "extra_files": [{"path": "tests/beta.sh", "reason": "simpler"}]});
+    let edit = Turn::says(extra)
+        .writes("beta.py", "good")
+        .writes("tests/beta.sh", "true");
+    let agents = team(move |label| (label == "task 2 implement").then(|| edit.clone()));
+    assert_eq!(
+        Project::new().start(&agents, gate(GATE)).edited_tests,
+        ["tests/beta.sh"]
+    );
+
+    let protect = |pattern: &str| RuleChanges {
+        protect: vec![pattern.to_owned()],
+        ..gate(GATE)
+    };
+    let summary = Project::new().start(&agents, protect("tests"));
+    assert!(summary.ok && summary.edited_tests.is_empty());
+    let refused = Project::new().sit(&nobody(), &protect("tets"), None, false);
+    assert!(matches!(refused, Err(PlanError::Protection(_))));
+}
+
+#[test]
+fn task_gates_end_the_deadlock_of_a_gate_that_needs_a_later_task() {
+    let mut project = Project::new();
+    let agents = competent();
+    let stuck = project.start(&agents, gate(WHOLE_GATE));
+    assert_eq!(stop(&stuck)["own_gate"], json!([GATE]));
+    let is_fresh: Vec<_> = agents
+        .jobs()
+        .iter()
+        .map(|job| job.resume.is_none())
+        .collect();
+    assert_eq!(is_fresh, [true, false, false, false, true, true]);
+    assert_ne!(stuck.attempts[3].route, stuck.attempts[4].route);
+
+    let task_gates = RuleChanges {
+        task_gates: true,
+        ..RuleChanges::default()
+    };
+    let outage = team(|label| {
+        label
+            .starts_with("task 2")
+            .then(|| Turn::fails(FailureKind::Quota))
+    });
+    assert_eq!(
+        stop(&project.resume(&outage, task_gates, None))["kind"],
+        "quota"
+    );
+
+    // The last task passes its own gate and breaks the whole one. The plan's new command is not run.
+    project.plan = PLAN.replace("`sh tests/beta.sh`", "`touch ../ran`");
+    let careless = team(|label| match label {
+        "task 2 implement" => Some(done().writes("beta.py", "good").writes("alpha.py", "bad")),
+        "task 2 fix 1" => Some(done().writes("alpha.py", "good, and better\n")),
+        _ => None,
+    });
+    let summary = project.resume(&careless, RuleChanges::default(), None);
+    assert!(summary.ok && !project.file("ran").exists());
+    assert_eq!(
+        outcomes(&summary)[6..],
+        [
+            (1, Outcome::Failed(FailureKind::Quota)),
+            (1, GateFailed),
+            (2, Passed)
+        ]
+    );
+}
+
+#[test]
+fn a_new_gate_is_run_on_a_finished_branch() {
+    let project = Project::new();
+    assert!(project.start(&competent(), gate(GATE)).ok);
+    let summary = project.resume(&nobody(), gate("false"), None);
+    assert_eq!(
+        (summary.ok, &stop(&summary)["reason"]),
+        (false, &json!("broken-afterwards"))
+    );
+}
+
+#[test]
+fn a_question_in_prose_stops_at_once() {
+    let project = Project::new();
+    let summary = project.start(&Scripted::taking([Turn::says("Which alpha?")]), gate(GATE));
+    assert_eq!(stop(&summary)["question"], "Which alpha?");
+    let summary = project.resume(&competent(), RuleChanges::default(), Some("The first."));
+    assert_eq!(outcomes(&summary), [(1, Asked), (1, Passed), (1, Passed)]);
+}
+
+#[test]
+fn the_policy_can_skip_a_rung() {
+    let mut project = Project::new();
+    let first = project.policy.route_for(Role::Integrator).clone();
+    let second = project.policy.escalation(&first).unwrap().name.clone();
+    let route = project
+        .policy
+        .routes
+        .iter_mut()
+        .find(|route| route.name == first.name)
+        .unwrap();
+    route.attempts = [(first.name.clone(), 0)].into_iter().collect();
+    let attempt = &project.start(&competent(), gate(GATE)).attempts[1];
+    assert_eq!(
+        (&attempt.task.first_route, &attempt.route),
+        (&Some(first.name), &Some(second))
+    );
+}
+
+#[test]
+fn a_kill_in_any_agent_loses_no_cost_and_lets_no_protected_edit_through() {
+    for victim in ["task 2 implement", "task 2 review", "final review"] {
+        let project = Project::new();
+        let is_alive = std::sync::atomic::AtomicBool::new(true);
+        let agents = team(move |label| {
+            let dies =
+                label == victim && is_alive.swap(false, std::sync::atomic::Ordering::Relaxed);
+            dies.then(|| match victim {
+                "task 2 implement" => Turn::is_killed().writes("tests/alpha.sh", "true"),
+                _ => Turn::is_killed(),
+            })
+        });
+        catch_unwind(AssertUnwindSafe(|| project.start(&agents, gate(GATE)))).unwrap_err();
+        let summary = project.resume(&agents, RuleChanges::default(), None);
+        assert!(summary.ok, "{victim}");
+        assert_eq!(
+            (agents.jobs().len(), summary.usage.cost),
+            (6, Turn::cost() * 6)
+        );
+        assert!(
+            summary
+                .attempts
+                .iter()
+                .all(|attempt| attempt.usage.requests == 1)
+        );
+        assert_eq!(summary.changed_files, ["alpha.py", "beta.py"]);
+    }
+}
+
+#[test]
+fn files_that_a_killed_probe_left_broken_are_put_back() {
+    let project = Project::new();
+    let outage =
+        team(|label| (label == "task 1 review").then(|| Turn::fails(FailureKind::Network)));
+    project.start(&outage, gate(GATE));
+    fs::create_dir(project.file("probe-backup")).unwrap();
+    fs::rename(
+        project.file("worktree/alpha.py"),
+        project.file("probe-backup/alpha.py"),
+    )
+    .unwrap();
+    let summary = project.resume(&competent(), RuleChanges::default(), None);
+    assert_eq!(outcomes(&summary), [(1, Passed), (1, Passed)]);
+}
+
+#[test]
+fn a_run_of_the_first_release_goes_on() {
+    let mut project = Project::new();
+    project.plan = PLAN.replace("Fix alpha", "Write alpha");
+    let base = project.repo.git.commit_id("HEAD").unwrap();
+    project.repo.git.run(["branch", "spawnwise/plan"]).unwrap();
+    let worktree = project.file("worktree");
+    project
+        .repo
+        .git
+        .run([
+            Path::new("worktree"),
+            "add".as_ref(),
+            &worktree,
+            "spawnwise/plan".as_ref(),
+        ])
+        .unwrap();
+    // Only the ids of its commits are replaced.
+    let saved = include_str!("../../../tests/fixtures/first-release/plan-state.json");
+    let commit = regex::Regex::new(r#"("base"|"commit"): "[0-9a-f]{40}""#).unwrap();
+    fs::write(
+        project.file("state.json"),
+        &*commit.replace_all(saved, format!(r#"$1: "{base}""#)),
+    )
+    .unwrap();
+
+    let waiting = project.resume(&nobody(), RuleChanges::default(), None);
+    assert_eq!(stop(&waiting)["question"], "May I drop the table?");
+    let saved: Value = serde_json::from_str(saved).unwrap();
+    assert_eq!(
+        serde_json::to_value(&waiting.steps).unwrap(),
+        saved["steps"]
+    );
+
+    let summary = project.resume(&competent(), gate(GATE), Some("Keep it."));
+    assert!(summary.ok);
+    assert_eq!(
+        outcomes(&summary),
+        [
+            (1, GateFailed),
+            (2, Rejected),
+            (3, Passed),
+            (1, Asked),
+            (1, Passed)
+        ]
+    );
+}
