@@ -76,10 +76,13 @@ impl Store {
     }
 }
 
-/// When [`Store::new_file`] named `file`, to the second.
+/// When [`Store::new_file`] named `file`.
 pub fn time_in_name(file: &Path) -> Option<Timestamp> {
-    let time = file.file_name()?.to_str()?.get(.."YYYYmmdd-HHMMSS".len())?;
-    let time = DateTime::strptime("%Y%m%d-%H%M%S", time).ok()?;
+    let time = file
+        .file_name()?
+        .to_str()?
+        .get(.."YYYYmmdd-HHMMSS-fff".len())?;
+    let time = DateTime::strptime("%Y%m%d-%H%M%S-%f", time).ok()?;
     Offset::UTC.to_timestamp(time).ok()
 }
 

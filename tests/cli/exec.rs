@@ -94,9 +94,9 @@ fn a_dry_run_lists_every_attempt_that_could_be_made() {
     #  Route          Setting
     1  search         gpt-6-luna:low
     2  explore        gpt-6-luna:high
-    3  tier-standard  gpt-6.1-sol:medium
-    4  tier-capable   gpt-6.1-sol:high
-    5  tier-max       gpt-6.1-sol:xhigh
+    3  tier-standard  gpt-6.2-sol:medium
+    4  tier-capable   gpt-6.2-sol:high
+    5  tier-max       gpt-6.2-sol:xhigh
 
     Sandbox    read-only
     Subagents  off
@@ -202,7 +202,7 @@ fn a_gate_brings_retries_and_then_a_more_capable_route() {
         json!(["gate-failed", "gate-failed", "passed"])
     );
     let wire = lab.wire();
-    assert_eq!(wire[2].setting(), "gpt-6.1-sol:medium");
+    assert_eq!(wire[2].setting(), "gpt-6.2-sol:medium");
     assert!(
         wire[1].prompt().starts_with("Fix it.")
             && wire[1].prompt().contains("```\nexpected 2, got 3\n```")

@@ -122,8 +122,8 @@ impl Execution<'_> {
         self.worktree.tidy_after_gate()?;
         let result = watched?;
         if result.passed && command == self.saved.state.rules.gate {
-            let changed = self.worktree.changed_since(&self.saved.state.base)?;
-            if changed.iter().any(|path| is_source(path)) {
+            let change = self.worktree.change_since(&self.saved.state.base)?;
+            if change.files.iter().any(|file| is_source(&file.path)) {
                 self.prove(&gate, &result)?;
             }
             self.saved.state.whole_gate_tree = Some(self.worktree.tree()?);

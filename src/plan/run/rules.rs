@@ -18,10 +18,10 @@ pub struct Rules {
     pub setup: Option<String>,
     #[serde(default)]
     pub protect: Vec<String>,
-    /// The commands of each task, by its number, as they were when the user asked for them. They
+    /// The commands of each task, by its id, as they were when the user asked for them. They
     /// run outside the sandbox, so a later edit of the plan does not change them.
     #[serde(default)]
-    pub task_gates: Option<BTreeMap<u32, Vec<String>>>,
+    pub task_gates: Option<BTreeMap<String, Vec<String>>>,
     /// The user vouches that the gate tests the worktree.
     #[serde(default)]
     pub trust_gate: bool,
@@ -42,7 +42,7 @@ impl Rules {
         let mut protect = self.protect.clone();
         super::state::add_new(&mut protect, changes.protect.iter().cloned());
         let task_gates = changes.task_gates.then(|| {
-            let of_task = |task: &Task| (task.number, own_gate(task));
+            let of_task = |task: &Task| (task.id.clone(), own_gate(task));
             plan.tasks.iter().map(of_task).collect()
         });
         Self {
@@ -60,7 +60,7 @@ impl Rules {
         let Some(task_gates) = &self.task_gates else {
             return vec![self.gate.clone()];
         };
-        let mut commands = task_gates.get(&task.number).cloned().unwrap_or_default();
+        let mut commands = task_gates.get(&task.id).cloned().unwrap_or_default();
         if plan.tasks.last().is_some_and(|last| last.line == task.line) {
             commands.retain(|command| *command != self.gate);
             commands.push(self.gate.clone());

@@ -393,12 +393,7 @@ fn the_policy_can_skip_a_rung() {
     let mut project = Project::new();
     let first = project.policy.route_for(Role::Integrator).clone();
     let second = project.policy.escalation(&first).unwrap().name.clone();
-    let route = project
-        .policy
-        .routes
-        .iter_mut()
-        .find(|route| route.name == first.name)
-        .unwrap();
+    let route = project.policy.routes.get_mut(&first.name).unwrap();
     route.attempts = [(first.name.clone(), 0)].into_iter().collect();
     let attempt = &project.start(&competent(), gate(GATE)).attempts[1];
     assert_eq!(
@@ -479,7 +474,7 @@ fn a_run_of_the_first_release_goes_on() {
     )
     .unwrap();
 
-    let waiting = project.resume(&nobody(), RuleChanges::default(), None);
+    let waiting = project.resume(&nobody(), gate(GATE), None);
     assert_eq!(stop(&waiting)["question"], "May I drop the table?");
     let saved: Value = serde_json::from_str(saved).unwrap();
     assert_eq!(

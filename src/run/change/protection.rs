@@ -45,7 +45,7 @@ impl Protection {
     pub fn check(patterns: &[String], files: &[String]) -> Result<(), ProtectionError> {
         for pattern in patterns {
             let Self(globs) = Self::new(std::slice::from_ref(pattern))?;
-            if !files.iter().any(|file| globs.is_match(file)) {
+            if pattern.trim().is_empty() || !files.iter().any(|file| globs.is_match(file)) {
                 return Err(ProtectionError::NoMatch(pattern.clone()));
             }
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::team::Role::{FinalReviewer, Implementer, Reviewer};
 use super::team::*;
 use crate::exec::{allow_touch, column};
-use crate::lab::{Lab, Wire, fail, out_of_quota, say, shell};
+use crate::lab::{Lab, OLD_CODEX, Wire, fail, out_of_quota, say, shell};
 use crate::support::quoted;
 
 const START: &[&str] = &["--gate", GATE, "--json"];
@@ -45,7 +45,13 @@ fn each_task_runs_alone_on_its_route_and_is_committed() {
         );
         let turns = turns(&lab);
         let settings: Vec<_> = turns.iter().map(Wire::setting).collect();
-        let standard = "gpt-6.1-sol:medium";
+        // The default routes are fitted to the models that each release has.
+        let sol = if lab.version == OLD_CODEX {
+            "gpt-6.1-sol"
+        } else {
+            "gpt-6.2-sol"
+        };
+        let standard = &format!("{sol}:medium");
         assert_eq!(
             settings,
             [
@@ -53,7 +59,7 @@ fn each_task_runs_alone_on_its_route_and_is_committed() {
                 standard,
                 standard,
                 standard,
-                "gpt-6.1-sol:xhigh"
+                &format!("{sol}:xhigh")
             ]
         );
         assert_eq!(column(&report["steps"], "/ran"), json!(settings));
@@ -107,7 +113,7 @@ fn three_fix_rounds_resume_two_escalate_and_then_a_person_is_needed() {
     let settings: Vec<_> = turns.iter().map(Wire::setting).collect();
     assert_eq!(
         settings,
-        [&["gpt-6-luna:high"; 4][..], &["gpt-6.1-sol:medium"; 2]].concat()
+        [&["gpt-6-luna:high"; 4][..], &["gpt-6.2-sol:medium"; 2]].concat()
     );
     assert_eq!(
         turns.iter().map(|turn| turn.step == 0).collect::<Vec<_>>(),
@@ -380,4 +386,40 @@ fn a_damaged_worktree_never_leads_git_to_the_users_checkout() {
     fs::remove_dir_all(lab.path(WORKTREE)).unwrap();
     run(&lab, &["--resume", "--gate", GATE]).success();
     assert_eq!(commits(&lab), ["Write alpha", "Write beta"]);
+}
+
+#[test]
+#[ignore = "needs Codex and Python"]
+fn a_gate_that_imports_the_users_checkout_is_refused_until_it_sees_the_worktree() {
+    let lab = team(|role, wire| {
+        (role == Implementer(1) && wire.step < 2)
+            .then(|| work(wire, "echo 'ANSWER = 0' > src/calc.py", done()))
+    });
+    lab.write("project/src/calc.py", "ANSWER = 42\n");
+    lab.write(
+        "project/tests/test_calc.py",
+        "import calc\nassert calc.ANSWER == 42\n",
+    );
+    lab.write("project/.gitignore", "__pycache__\n");
+    commit_plan(&lab);
+    // This is all that `pip install -e .` leaves behind.
+    let mut python = lab.command("python3");
+    let site = lab
+        .finish(python.args(["-m", "site", "--user-site"]))
+        .success();
+    let link = format!("{}/calc.pth", site.stdout.trim());
+    lab.write(link, lab.path("project/src").to_str().unwrap());
+
+    // The first half stands for a linter, which does read the worktree.
+    let gate = "python3 -m py_compile src/calc.py && python3 tests/test_calc.py";
+    run(&lab, &["--gate", gate])
+        .exits(1)
+        .says("does not test the worktree")
+        .says("pip install -e");
+    assert!(lab.wire().is_empty());
+
+    let gate = "PYTHONPATH=src python3 tests/test_calc.py";
+    let report = run(&lab, &["--gate", gate, "--json"]).exits(1).json();
+    assert_eq!(report["gate_proof"], "proved");
+    assert_eq!(report["stop"]["reason"], "stuck");
 }
