@@ -1,5 +1,6 @@
 //! One fault at one line, with what to do about it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Serialize, Serializer};
@@ -19,6 +20,12 @@ pub struct Diagnostic {
     pub help: String,
     #[serde(rename = "fixable", serialize_with = "is_some")]
     pub repair: Option<Repair>,
+    /// The other places with this same fault, where there are too many to show one by one.
+    #[serde(serialize_with = "places")]
+    pub also: Vec<Diagnostic>,
+    /// The message for several places, if `message` speaks of this one alone.
+    #[serde(skip)]
+    pub(super) general: Option<String>,
     /// The words of the line that are at fault, if not all of them.
     #[serde(skip)]
     pub culprit: Option<String>,
@@ -46,6 +53,8 @@ impl Rule {
             why: &description.why,
             help: help.into(),
             repair: None,
+            also: Vec::new(),
+            general: None,
             culprit: None,
             source: None,
             whole_file: false,
@@ -77,6 +86,18 @@ impl Rule {
 }
 
 impl Diagnostic {
+    /// This one, and those that were folded into it.
+    pub fn occurrences(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.also)
+    }
+
+    pub(super) fn about_several(self, message: impl Into<String>) -> Self {
+        Self {
+            general: Some(message.into()),
+            ..self
+        }
+    }
+
     pub(super) fn with_severity(self, severity: Severity) -> Self {
         Self { severity, ..self }
     }
@@ -104,11 +125,43 @@ impl Diagnostic {
     }
 }
 
+/// Says once what holds in many places. The order of the first occurrences is kept.
+pub(super) fn fold_repeats(diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    const MOST_SHOWN_APART: usize = 4;
+    let fact = |one: &Diagnostic| {
+        let message = one.general.as_ref().unwrap_or(&one.message);
+        (one.rule, one.severity, message.clone(), one.help.clone())
+    };
+    let mut counts = BTreeMap::new();
+    for diagnostic in &diagnostics {
+        *counts.entry(fact(diagnostic)).or_insert(0) += 1;
+    }
+    let (mut folded, mut firsts) = (Vec::<Diagnostic>::new(), BTreeMap::<_, usize>::new());
+    for mut diagnostic in diagnostics {
+        let fact = fact(&diagnostic);
+        let count = counts[&fact];
+        if let Some(&first) = firsts.get(&fact) {
+            folded[first].also.push(diagnostic);
+            continue;
+        }
+        if count > MOST_SHOWN_APART {
+            diagnostic.message = format!("{} ({count} places)", fact.2);
+            firsts.insert(fact, folded.len());
+        }
+        folded.push(diagnostic);
+    }
+    folded
+}
+
 pub(super) fn top_of(file: &Path) -> Place {
     Place {
         file: file.to_owned(),
         line: 1,
     }
+}
+
+fn places<S: Serializer>(others: &[Diagnostic], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(others.iter().map(|other| &other.place))
 }
 
 fn is_some<S: Serializer>(repair: &Option<Repair>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -10,7 +10,7 @@ mod rules;
 mod setup;
 mod text;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -29,6 +29,7 @@ use crate::agents::codex::presets::Presets;
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::catalog::prices::price_day;
+use crate::sys::paths::real_path;
 use crate::sys::secrets;
 use crate::sys::text::{self as files, Place};
 
@@ -102,9 +103,20 @@ impl Findings {
     fn new(mut diagnostics: Vec<Diagnostic>) -> Self {
         diagnostics
             .sort_by(|a, b| (b.severity, &a.place, a.rule).cmp(&(a.severity, &b.place, b.rule)));
-        // The commands under one matcher share its faults, and a repair must not be made twice.
+        // The commands under one matcher share its faults, and links bring a file in twice.
         let mut seen = HashSet::new();
-        diagnostics.retain(|found| seen.insert((found.place.to_string(), found.message.clone())));
+        diagnostics.retain(|found| {
+            seen.insert((
+                real_path(&found.place.file),
+                found.place.line,
+                found.message.clone(),
+            ))
+        });
+        // What else follows from a line that stops Codex from starting is beside the point.
+        let is_fatal = |found: &Diagnostic| found.rule == Rule::InvalidConfig;
+        let fatal = diagnostics.iter().filter(|found| is_fatal(found));
+        let fatal: BTreeSet<Place> = fatal.map(|found| found.place.clone()).collect();
+        diagnostics.retain(|found| is_fatal(found) || !fatal.contains(&found.place));
         let mut lines: HashMap<PathBuf, Vec<String>> = HashMap::new();
         for diagnostic in &mut diagnostics {
             let Place { file, line } = &diagnostic.place;
@@ -126,7 +138,7 @@ impl Findings {
             diagnostic.help = secrets::redact_prose(&diagnostic.help);
         }
         Self {
-            diagnostics,
+            diagnostics: diagnostic::fold_repeats(diagnostics),
             silenced: 0,
             catalog: None,
         }

@@ -48,7 +48,7 @@ impl Repair {
 /// The edits that repair `diagnostics`. No line moves, so one repair cannot misplace the next.
 pub fn repairs(diagnostics: &[Diagnostic]) -> Result<Changes, EditError> {
     let mut changes = Changes::default();
-    for diagnostic in diagnostics {
+    for diagnostic in diagnostics.iter().flat_map(Diagnostic::occurrences) {
         let Some(repair) = &diagnostic.repair else {
             continue;
         };

@@ -32,6 +32,8 @@ pub enum Rule {
     PolicyDrift,
     UltraEffort,
     WeakRoute,
+    IgnoredKey,
+    NewerModel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -103,7 +105,7 @@ mod tests {
     #[test]
     fn every_rule_is_described_in_its_place() {
         let rules = &Catalogue::built_in().rules;
-        assert_eq!(rules.len(), Rule::WeakRoute as usize + 1);
+        assert_eq!(rules.len(), Rule::NewerModel as usize + 1);
         for (place, description) in rules.iter().enumerate() {
             assert_eq!(description.rule as usize, place, "{}", description.rule);
             assert_eq!(

@@ -3,6 +3,7 @@
 pub mod edit;
 pub mod git;
 pub mod lock;
+pub mod mirror;
 pub mod paths;
 pub mod private;
 pub mod process;

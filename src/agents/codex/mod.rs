@@ -6,6 +6,7 @@ pub mod exec;
 mod home;
 pub mod hooks;
 pub mod instructions;
+pub mod keys;
 pub mod log;
 pub mod presets;
 pub mod program;

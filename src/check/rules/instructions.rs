@@ -1,10 +1,12 @@
 //! Instructions that do not reach the model.
 
-use crate::catalog::thousands;
+use std::path::Path;
 
 use crate::agents::codex::config::Scope;
 use crate::agents::codex::instructions::{FILE_NAME, OVERRIDE_NAME};
+use crate::catalog::thousands;
 use crate::check::{Diagnostic, Rule, Setup};
+use crate::sys::paths::real_path;
 use crate::sys::text::Place;
 
 pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
@@ -45,11 +47,19 @@ pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
 }
 
 pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
+    // A file that is read under another name, through a link, is not lost.
+    let base = setup
+        .config
+        .string(&["model_instructions_file"])
+        .map(|file| file.path());
+    let chain = setup.instructions.iter().map(|read| &read.file.path);
+    let read: Vec<_> = chain.chain(&base).map(|path| real_path(path)).collect();
+    let is_lost = |file: &Path| file.is_file() && !read.contains(&real_path(file));
     // That AGENTS.md takes the place of a fallback name is what a fallback is for.
     let overridden = setup
         .hidden_instructions
         .iter()
-        .filter(|hidden| hidden.by.ends_with(OVERRIDE_NAME));
+        .filter(|hidden| hidden.by.ends_with(OVERRIDE_NAME) && is_lost(&hidden.path));
     let overridden = overridden.map(|hidden| {
         Rule::InstructionsShadowed.in_file(
             &hidden.path,
@@ -66,7 +76,7 @@ pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
     let misplaced = layers
         .filter(|layer| !project.cwd.starts_with(&layer.folder))
         .map(|layer| layer.folder.join(FILE_NAME));
-    let misplaced = misplaced.filter(|file| file.is_file()).map(|file| {
+    let misplaced = misplaced.filter(|file| is_lost(file)).map(|file| {
         Rule::InstructionsShadowed.in_file(
             &file,
             format!("Codex does not read an {FILE_NAME} inside a project's `.codex/`"),

@@ -3,6 +3,7 @@
 mod config;
 mod delegation;
 mod hooks;
+mod ignored;
 mod instructions;
 mod models;
 mod pinning;
@@ -20,16 +21,18 @@ pub const ALL: &[fn(&Setup) -> Vec<Diagnostic>] = &[
     delegation::shared_with_claude,
     hooks::inactive,
     hooks::stored_warnings,
+    ignored::in_config,
+    ignored::in_presets,
     instructions::truncated,
     instructions::shadowed,
     models::named_settings,
+    models::successors,
     pinning::half_pinned,
     pinning::unpinned,
     policy::idle_keys,
     policy::drift,
     policy::weak_routes,
     presets::invalid,
-    presets::ignored_sandboxes,
     presets::shadowed,
     presets::unused,
     startup::refused_values,

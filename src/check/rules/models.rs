@@ -1,9 +1,12 @@
 //! Every model and effort that the setup names, held against Codex's catalog.
 
-use super::presets::pins;
+use indexmap::IndexMap;
+
+use super::presets::{self, EFFORT_KEY};
 use crate::agents::codex::config::{Located, TomlFile};
 use crate::catalog::PriceList;
-use crate::catalog::models::{Model, Models};
+use crate::catalog::models::{Model, Models, Source};
+use crate::catalog::successors::Offer;
 use crate::check::setup::Instructions;
 use crate::check::text::tables;
 use crate::check::text::words::{Word, letters};
@@ -12,6 +15,7 @@ use crate::error::nearest;
 
 /// The effort that turns on eager delegation.
 const ULTRA: &str = "ultra";
+const OTHER_MODELS: &str = include_str!("../../../data/other-models.txt");
 
 /// A model, an effort or both, as one part of the setup names them.
 struct Choice {
@@ -42,7 +46,7 @@ pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
             .as_ref()
             .map(|model| &model.value)
             .or(choice.inherited.as_ref());
-        let known = name.and_then(|name| setup.world.models.get(name));
+        let known = name.and_then(|name| setup.world.models.describing(name));
         let of_model = choice
             .model
             .as_ref()
@@ -75,6 +79,46 @@ pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
     found
 }
 
+/// One note for each model of the policy that `routes upgrade` would replace.
+pub fn successors(setup: &Setup) -> Vec<Diagnostic> {
+    let offer = Offer {
+        models: setup.world.models,
+        prices: setup.world.prices,
+        day: setup.world.today(),
+    };
+    let mut moves: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for route in setup
+        .policy
+        .iter()
+        .flat_map(|policy| policy.routes.values())
+    {
+        if let Some(upgrade) = offer
+            .upgrade(&route.setting)
+            .filter(|it| it.drawback.is_none())
+        {
+            let routes = moves.entry((&route.setting.model, upgrade.to.model));
+            routes.or_default().push(&route.name);
+        }
+    }
+    let note = |((old, new), routes): ((&String, String), Vec<&str>)| {
+        let place = setup.place_in_policy(&["routes", routes[0], "model"])?;
+        let message = format!(
+            "`{old}` ({}) has a successor, `{new}`, at the same price or less",
+            routes.join(", ")
+        );
+        let flag = if place.file.parent() == Some(setup.config.home.path()) {
+            " --global"
+        } else {
+            ""
+        };
+        let help = format!(
+            "`spawnwise routes upgrade{flag}` shows the evidence, and asks before it changes anything"
+        );
+        Some(Rule::NewerModel.at(&place, message, help).marking(old))
+    };
+    moves.into_iter().filter_map(note).collect()
+}
+
 fn choices(setup: &Setup) -> Vec<Choice> {
     let config = &setup.config;
     let main = Some(setup.main.model.value.clone());
@@ -98,11 +142,14 @@ fn choices(setup: &Setup) -> Vec<Choice> {
         ),
         choice(config.string(&["review_model"]), None, &None, Role::Sent),
     ];
-    choices.extend(
-        pins(setup)
-            .into_iter()
-            .map(|pins| choice(pins.model, pins.effort, &child, Role::Sent)),
-    );
+    choices.extend(presets::files(setup).map(|file| {
+        choice(
+            file.string(&["model"]),
+            file.string(&[EFFORT_KEY]),
+            &child,
+            Role::Sent,
+        )
+    }));
     if let Some(policy) = &setup.policy {
         for route in policy.routes.values() {
             let located = |key, value: &str| {
@@ -183,7 +230,19 @@ fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Dia
     } else if let Some(meant) = respelling(name, models.iter().map(|model| &model.name)) {
         unknown(format!("write `{meant}`")).repaired_by(Repair::replace(name, meant))
     } else if Models::built_in().get(name).is_some() {
-        unknown("a later release of Codex has it: update Codex".to_owned())
+        unknown(
+            match models.source {
+                Source::Account { .. } => {
+                    "use a model that `spawnwise models` lists for your account"
+                }
+                _ => "a later release of Codex has it: update Codex",
+            }
+            .to_owned(),
+        )
+    } else if OTHER_MODELS.lines().any(|other| other == name) {
+        let help = "only some accounts have this model: `spawnwise models` lists yours";
+        let is_refused = role != Role::Sent && !models.source.is_built_in();
+        unknown(help.to_owned()).severity_if(!is_refused, Severity::Warning)
     } else if PriceList::built_in()
         .price(name, setup.world.today())
         .is_some()

@@ -61,7 +61,7 @@ fn half(setup: &Setup, model: &Located<String>, preset: Option<&str>) -> Option<
         &setup.presets,
         setup.world.models,
     ) {
-        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help)),
+        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help).about_several("these presets pin a model and no effort, so they get an effort that you did not choose")),
         Err(Refusal::UnsupportedEffort {
             model: lacking,
             effort,
@@ -92,16 +92,16 @@ pub fn unpinned(setup: &Setup) -> Vec<Diagnostic> {
     let effort = main.effort.as_ref().filter(|effort| {
         config.default_subagent_effort().is_none() && is_high(&effort.value, setup)
     });
-    let (inherited, place) = match (is_dear(setup), effort) {
+    let (inherited, place) = match (is_expensive(setup), effort) {
         (true, Some(effort)) => (
             format!(
-                "a dear model and a high effort, `{}:{}`",
+                "an expensive model and a high effort, `{}:{}`",
                 main.model.value, effort.value
             ),
             main.model.place.as_ref().or(effort.place.as_ref()),
         ),
         (true, None) => (
-            format!("a dear model, `{}`", main.model.value),
+            format!("an expensive model, `{}`", main.model.value),
             main.model.place.as_ref(),
         ),
         (false, Some(effort)) => (
@@ -135,7 +135,7 @@ fn is_high(effort: &str, setup: &Setup) -> bool {
 }
 
 /// Whether the main model's output costs more than twice that of the catalog's median model.
-fn is_dear(setup: &Setup) -> bool {
+fn is_expensive(setup: &Setup) -> bool {
     let output = |model: &str| Some(setup.world.prices.price(model, setup.world.today())?.output);
     let listed = setup.world.models.iter().filter(|model| model.listed);
     let mut prices: Vec<Usd> = listed.filter_map(|model| output(&model.name)).collect();

@@ -5,39 +5,28 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::agents::codex::config::{self, Located, TomlFile, Trust};
+use crate::agents::codex::config::{self, TomlFile, Trust};
 use crate::agents::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
 use crate::check::text::words::words;
-use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Repair, Rule, Setup};
 use crate::error::Hinted;
+use crate::sys::paths::real_path;
 use crate::sys::text;
 use crate::workspace;
 
-const EFFORT_KEY: &str = "model_reasoning_effort";
+pub const EFFORT_KEY: &str = "model_reasoning_effort";
 
-/// What a preset's file sets.
-pub struct Pins {
-    pub model: Option<Located<String>>,
-    pub effort: Option<Located<String>>,
-    sandbox_mode: Option<Located<String>>,
-}
-
-/// Dropped presets count too, so that one run shows all that is wrong with a file.
-pub fn pins(setup: &Setup) -> Vec<Pins> {
-    let active = setup.presets.active.iter().map(|preset| Pins {
-        model: preset.model.clone(),
-        effort: preset.effort.clone(),
-        sandbox_mode: preset.sandbox_mode.clone(),
-    });
-    let dropped = setup.presets.dropped.iter().filter_map(|dropped| {
-        let file = TomlFile::read(&intended_file(dropped)?).ok()?;
-        Some(Pins {
-            model: file.string(&["model"]),
-            effort: file.string(&[EFFORT_KEY]),
-            sandbox_mode: file.string(&["sandbox_mode"]),
-        })
-    });
-    active.chain(dropped).collect()
+/// The file of each preset. Dropped presets count too, so that one run shows all that is wrong.
+pub fn files(setup: &Setup) -> impl Iterator<Item = TomlFile> {
+    let active = setup
+        .presets
+        .active
+        .iter()
+        .filter_map(|preset| preset.file.clone());
+    let dropped = setup.presets.dropped.iter().filter_map(intended_file);
+    active
+        .chain(dropped)
+        .filter_map(|path| TomlFile::read(&path).ok())
 }
 
 /// The file that a dropped preset was meant to be read from.
@@ -61,11 +50,16 @@ pub fn invalid(setup: &Setup) -> Vec<Diagnostic> {
                 format!("the preset `{name}`")
             });
         let message = format!("Codex drops {preset}: {}", dropped.reason);
-        let diagnostic = Rule::InvalidPreset.at(
-            &dropped.place,
-            message,
-            dropped.reason.hint().unwrap_or_default(),
-        );
+        let diagnostic = Rule::InvalidPreset
+            .at(
+                &dropped.place,
+                message,
+                dropped.reason.hint().unwrap_or_default(),
+            )
+            .about_several(format!(
+                "Codex drops each of these presets: {}",
+                dropped.reason
+            ));
         match (repair(dropped), &dropped.reason) {
             (Some((old, new)), _) => Diagnostic {
                 help: format!("write `{new}`"),
@@ -119,40 +113,24 @@ fn repair(dropped: &Dropped) -> Option<(String, String)> {
     }
 }
 
-pub fn ignored_sandboxes(setup: &Setup) -> Vec<Diagnostic> {
-    let parents = setup
-        .config
-        .string(&["sandbox_mode"])
-        .map(|mode| mode.value);
-    let diagnostic = |mode: Located<String>| {
-        let message = format!(
-            "Codex ignores `{}` here: the child gets its parent's sandbox",
-            mode.value
-        );
-        let help =
-            "for a real sandbox, use `spawnwise exec` on a `read_only` route; remove this line";
-        Rule::IgnoredSandbox
-            .at(&mode.place, message, help)
-            .severity_if(parents == Some(mode.value), Severity::Note)
-            .repaired_by(Repair::CommentOut {
-                reason: "Codex ignores this in a preset",
-            })
-    };
-    pins(setup)
-        .into_iter()
-        .filter_map(|pins| pins.sandbox_mode)
-        .map(diagnostic)
-        .collect()
-}
-
 pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
     let diagnostic = |preset: &Preset| {
         let winner = setup.presets.get(&preset.name)?;
+        if real_path(&winner.place.file) == real_path(&preset.place.file)
+            && winner.place.line == preset.place.line
+        {
+            return None;
+        }
         let message = format!(
             "Codex uses the preset `{}` at {} instead of this one",
             preset.name, winner.place
         );
-        Some(Rule::ShadowedPreset.at(&preset.place, message, "rename or delete one of them"))
+        let diagnostic =
+            Rule::ShadowedPreset.at(&preset.place, message, "rename or delete one of them");
+        let folder = winner.place.file.parent()?.display();
+        Some(diagnostic.about_several(format!(
+            "Codex uses presets of the same names in {folder} instead of these"
+        )))
     };
     setup
         .presets
@@ -178,7 +156,16 @@ pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
         .config
         .string(&["developer_instructions"])
         .map(|text| text.value);
-    for text in chain.chain(developer).chain(skills(setup)) {
+    let of_presets = setup.presets.active.iter().filter_map(|preset| {
+        let text = TomlFile::read(preset.file.as_ref()?)
+            .ok()?
+            .string(&["developer_instructions"])?;
+        Some((text.value, Some(&preset.name)))
+    });
+    let base = setup.config.string(&["model_instructions_file"]);
+    let base = base.and_then(|file| text::read(&file.path()).ok());
+    let general = chain.chain(developer).chain(base).chain(skills(setup));
+    for (text, author) in general.map(|text| (text, None)).chain(of_presets) {
         let text = text.to_lowercase();
         let words: HashSet<_> = words(&text, 0..text.len())
             .into_iter()
@@ -189,7 +176,9 @@ pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
             let is_one_word = name
                 .chars()
                 .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-            if is_one_word {
+            if author == Some(&preset.name) {
+                true
+            } else if is_one_word {
                 !words.contains(name.as_str())
             } else {
                 !text.contains(&name)
@@ -204,11 +193,13 @@ pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
             "no instruction that Codex reads here names the preset `{}`",
             preset.name
         );
-        Rule::UnusedPreset.at(
-            &preset.place,
-            message,
-            "say in AGENTS.md when to use it, or delete it",
-        )
+        Rule::UnusedPreset
+            .at(
+                &preset.place,
+                message,
+                "say in AGENTS.md when to use it, or delete it",
+            )
+            .about_several("no instruction that Codex reads here names these presets")
     };
     presets.into_iter().map(diagnostic).collect()
 }

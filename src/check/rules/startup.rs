@@ -1,90 +1,135 @@
-//! Values in `config.toml` with which Codex does not start. Only the keys that bear on subagents
-//! are known here.
+//! Values in `config.toml` with which Codex does not start.
 
 use toml_edit::Item;
 
-use crate::agents::codex::config::TomlFile;
+use crate::agents::codex::config::{Config, TomlFile};
+use crate::agents::codex::keys::{self, KEYS, Misfit, Shape};
 use crate::check::{Diagnostic, Rule, Setup};
 
-/// A kind of value, as the user is told of it.
-struct Kind(&'static str, fn(&Item) -> bool);
-
-const TEXT: Kind = Kind("text in quotes", Item::is_str);
-const SWITCH: Kind = Kind("`true` or `false`, without quotes", Item::is_bool);
-const NUMBER: Kind = Kind("a whole number, without quotes", Item::is_integer);
-const THREADS: Kind = Kind("a number of at least 1", |item| {
-    item.as_integer() >= Some(1)
-});
-
-const KEYS: &[(&[&str], Kind)] = &[
-    (&["model"], TEXT),
-    (&["model_reasoning_effort"], TEXT),
-    (&["project_doc_max_bytes"], NUMBER),
-    (&["agents", "enabled"], SWITCH),
-    (&["agents", "default_subagent_model"], TEXT),
-    (&["agents", "default_subagent_reasoning_effort"], TEXT),
-    (&["agents", "max_depth"], NUMBER),
-    (&["agents", "max_threads"], THREADS),
-    (&["agents", "max_concurrent_threads_per_session"], THREADS),
+/// Codex reads the files that these name as it starts.
+const FILE_KEYS: [&str; 3] = [
+    "experimental_compact_prompt_file",
+    "model_catalog_json",
+    "model_instructions_file",
 ];
 
 pub fn refused_values(setup: &Setup) -> Vec<Diagnostic> {
     let config = &setup.config;
-    let profile = config
-        .own_files()
-        .find_map(|file| file.string(&["profile"]));
-    let profile = profile.map(|profile| {
-        Rule::InvalidConfig.at(
-            &profile.place,
-            "Codex refuses to start with a top-level `profile`",
-            "remove the line, and start Codex with `--profile` instead",
-        )
-    });
-    let values = KEYS.iter().filter_map(|(keys, kind)| {
-        let strongest = config.files().find(|file| file.item(keys).is_some())?;
-        wrong_kind(strongest, keys, kind)
-    });
-    let strays = config.files().flat_map(|file| {
-        file.keys(&["agents"])
-            .filter_map(|key| stray_key(file, key))
-    });
-    profile.into_iter().chain(values).chain(strays).collect()
-}
-
-fn wrong_kind(file: &TomlFile, keys: &[&str], Kind(kind, fits): &Kind) -> Option<Diagnostic> {
-    let item = file.item(keys).filter(|item| !fits(item))?;
-    let message = format!(
-        "Codex refuses to start with this value of `{}`",
-        keys.join(".")
-    );
-    let help = if item.as_integer() == Some(0) && *kind == THREADS.0 {
-        "to stop subagents, set `enabled = false` under `[agents]` instead".to_owned()
-    } else {
-        format!("write {kind}")
-    };
-    Some(Rule::InvalidConfig.at(&file.place(keys), message, help))
-}
-
-/// Codex takes any key of `[agents]` that it does not know for a preset's table. Releases add
-/// switches and limits, so only text is sure to be wrong, or a near miss of a known key.
-fn stray_key(file: &TomlFile, key: &str) -> Option<Diagnostic> {
-    let known = || KEYS.iter().filter_map(|(keys, _)| keys.get(1).copied());
-    let item = file.item(&["agents", key])?;
-    if item.is_table_like() || known().any(|name| name == key) {
-        return None;
+    let files: Vec<_> = config.files().collect();
+    let mut found = withdrawn_settings(config);
+    for file in &files {
+        // Codex merges the layers first, so a wrong value that a stronger layer replaces does no harm.
+        let decides =
+            |path: &[&str]| deciding_file(config, path).is_some_and(|it| it.path == file.path);
+        let misfits = KEYS.misfits(file).into_iter();
+        let misfits =
+            misfits.filter(|misfit| decides(&misfit.path) && !is_for_presets(misfit.path[0]));
+        found.extend(misfits.map(|misfit| wrong_shape(file, &misfit)));
+        found.extend(
+            keys::servers_without_transport(file, &files)
+                .into_iter()
+                .map(|name| {
+                    let message = format!(
+                        "Codex refuses to start: the MCP server `{name}` has no `command` or `url`"
+                    );
+                    Rule::InvalidConfig.at(
+                        &file.place(&["mcp_servers", name]),
+                        message,
+                        "add one, or remove the table",
+                    )
+                }),
+        );
     }
-    let meant = |name: &&str| name.ends_with(key) || strsim::osa_distance(name, key) <= 2;
-    let help = match known().find(meant) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if item.is_str() => {
-            "move it above `[agents]`, or into the table of one preset, `[agents.NAME]`".to_owned()
-        }
-        None => return None,
+    found.extend(FILE_KEYS.iter().filter_map(|key| {
+        let named = config
+            .string(&[key])
+            .filter(|named| !named.path().exists())?;
+        let message = format!(
+            "Codex refuses to start: the `{key}`, {}, does not exist",
+            named.path().display()
+        );
+        let help = "create the file, or correct its path, which starts at this config.toml";
+        Some(Rule::InvalidConfig.at(&named.place, message, help))
+    }));
+    found
+}
+
+fn is_for_presets(key: &str) -> bool {
+    KEYS.only_in_presets.iter().any(|name| name == key)
+}
+
+/// The strongest file that sets `path` and is allowed to.
+fn deciding_file<'a>(config: &'a Config, path: &[&str]) -> Option<&'a TomlFile> {
+    let sets_it = |file: &&TomlFile| file.item(path).is_some();
+    if KEYS.ignored_in_projects.iter().any(|key| key == path[0]) {
+        config.own_files().find(sets_it)
+    } else {
+        config.files().find(sets_it)
+    }
+}
+
+/// Settings that earlier releases took, and that old guides still recommend.
+fn withdrawn_settings(config: &Config) -> Vec<Diagnostic> {
+    let refuse = |path: &[&str], what: &str, help: &str, applies: fn(&Item) -> bool| {
+        let file =
+            deciding_file(config, path).filter(|file| file.item(path).is_some_and(applies))?;
+        let message = format!("Codex refuses to start with {what}");
+        Some(Rule::InvalidConfig.at(&file.place(path), message, help))
     };
-    let message = format!("Codex refuses to start with `{key}` under `[agents]`");
-    Some(
-        Rule::InvalidConfig
-            .at(&file.place(&["agents", key]), message, help)
-            .marking(key),
+    let found = [
+        refuse(
+            &["profile"],
+            "a top-level `profile`",
+            "remove the line, and start Codex with `--profile` instead",
+            Item::is_str,
+        ),
+        refuse(
+            &["approval_policy"],
+            "the approval policy `untrusted`",
+            "remove the line, or write `on-request`",
+            |item| item.as_str() == Some("untrusted"),
+        ),
+        refuse(
+            &["model_reasoning_effort"],
+            "an empty effort",
+            "remove the line, or name an effort",
+            |item| item.as_str() == Some(""),
+        ),
+        refuse(
+            &["model_providers", "openai"],
+            "a provider named `openai`",
+            "give your provider another name",
+            Item::is_table_like,
+        ),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn wrong_shape(file: &TomlFile, Misfit { path, expected }: &Misfit) -> Diagnostic {
+    let item = file.item(path);
+    let place = file.place(path);
+    // Codex takes any key of `[agents]` that it does not know for a preset's table.
+    if let (&["agents", key], Shape::Table) = (&path[..], expected)
+        && !item.is_some_and(Item::is_array_of_tables)
+    {
+        let help = match keys::meant(key, KEYS.under("agents.")) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "remove it, or move it above `[agents]`".to_owned(),
+        };
+        let message = format!("Codex refuses to start with `{key}` under `[agents]`");
+        return Rule::InvalidConfig.at(&place, message, help).marking(key);
+    }
+    let name = path.join(".");
+    let help = match (expected, &path[..]) {
+        (Shape::Positive, _) if item.and_then(Item::as_integer) == Some(0) => {
+            "to stop subagents, set `enabled = false` under `[agents]` instead".to_owned()
+        }
+        (_, ["agents"]) => "give each preset a table of its own, `[agents.NAME]`".to_owned(),
+        _ => format!("write {expected}").replace("NAME", &name),
+    };
+    Rule::InvalidConfig.at(
+        &place,
+        format!("Codex refuses to start with this value of `{name}`"),
+        help,
     )
 }

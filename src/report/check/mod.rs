@@ -16,7 +16,7 @@ pub use manual::Manual;
 use super::changes::ChangeReport;
 use super::words::count;
 use super::{Document, Report, Tone};
-use crate::check::{Findings, Severity};
+use crate::check::{Diagnostic, Findings, Severity};
 
 #[derive(Serialize)]
 pub struct CheckReport<'a> {
@@ -44,7 +44,10 @@ impl Report for CheckReport<'_> {
             let details = [&diagnostic.message, diagnostic.why, &diagnostic.help];
             document.entry(
                 Tone::Strong.on(title),
-                details.map(|text| self.shortened(text)),
+                details.map(|text| self.shortened(text)).into_iter().chain(
+                    self.other_places(diagnostic)
+                        .map(|places| format!("Also at {places}")),
+                ),
             );
         }
         self.conclude(&mut document);
@@ -74,6 +77,7 @@ impl CheckReport<'_> {
         let fixable = findings
             .diagnostics
             .iter()
+            .flat_map(Diagnostic::occurrences)
             .filter(|diagnostic| diagnostic.repair.is_some())
             .count();
         let steps = [
@@ -90,6 +94,21 @@ impl CheckReport<'_> {
                 .map(|catalog| format!("Models were checked against {catalog}.")),
         ];
         document.note(Vec::from_iter(steps.into_iter().flatten()).join("\n"));
+    }
+
+    /// Where else a folded diagnostic holds. A file beside the first is given by its name alone.
+    fn other_places(&self, diagnostic: &Diagnostic) -> Option<String> {
+        let first = &diagnostic.place.file;
+        let places = diagnostic.also.iter().map(|other| {
+            let file = &other.place.file;
+            let beside = first.parent().filter(|_| file.parent() == first.parent());
+            format!(
+                "{}:{}",
+                shown(file, beside.unwrap_or(self.folder)),
+                other.place.line
+            )
+        });
+        Some(Vec::from_iter(places).join(", ")).filter(|places| !places.is_empty())
     }
 
     /// `text` with the paths in it written from the working folder.

@@ -71,6 +71,13 @@ fn group(
             )
         }
     };
+    if let Some(places) = report.other_places(diagnostic) {
+        group = group.element(
+            Level::NOTE
+                .with_name("also")
+                .message(wrapped(&places, MARGIN)),
+        );
+    }
     if explain {
         group = group.element(
             Level::NOTE

@@ -120,6 +120,77 @@ fn an_invalid_preset_fails_its_spawns_until_it_is_fixed() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn a_preset_is_invalid_exactly_when_codex_drops_it() {
+    let keys: toml::Table = include_str!("../../../data/config-keys.toml")
+        .parse()
+        .unwrap();
+    let top_level = keys["values"].as_table().unwrap().keys();
+    let top_level = top_level.filter(|key| !key.contains('.') && !SCOUT.contains(key.as_str()));
+    let values = ["'zz'", "5", "true", "['zz']", "{}"];
+    let lines = top_level.flat_map(|key| values.map(|value| format!("{key} = {value}")));
+    let lines: Vec<String> = lines.chain(DROPPING.map(String::from)).collect();
+
+    let lab = Lab::new(NEW_CODEX);
+    for (number, line) in lines.iter().enumerate() {
+        let preset = SCOUT.replace("scout", &format!("p{number}")) + line;
+        lab.write(format!("project/.codex/agents/p{number}.toml"), preset);
+    }
+    let warnings = lab.codex(&["exec", "--json", "go"]).success().stdout;
+    let mut invalid = diagnostics(&lab);
+    invalid.retain(|diagnostic| diagnostic["rule"] == "invalid-preset");
+    let invalid = Value::from(invalid).to_string();
+    let disputed = lines.iter().enumerate().filter(|(number, _)| {
+        let file = format!("agents/p{number}.toml");
+        warnings.contains(&file) != invalid.contains(&file)
+    });
+    // The keys that these tables require, and what `cloud` and `skills` hold, are not checked.
+    let unchecked = [
+        "cloud",
+        "experimental_thread_store = {}",
+        "mcp_enterprise_managed_auth = {}",
+        "skills",
+    ];
+    let disputed = disputed.filter(|(_, line)| !unchecked.iter().any(|key| line.starts_with(key)));
+    assert_eq!(Vec::from_iter(disputed), []);
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs Codex"]
+fn a_linked_preset_fails_its_spawns() {
+    for lab in Lab::each() {
+        lab.write("project/.codex/agents/notes.txt", "");
+        std::os::unix::fs::symlink(lab.write("store/scout.toml", SCOUT), lab.path(PRESET)).unwrap();
+        assert!(reported(&lab, "invalid-preset").contains("symbolic link"));
+        assert!(try_scout(&lab).unwrap_err().contains("not available"));
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn ignored_keys_do_not_reach_the_child() {
+    for lab in Lab::each() {
+        let server = "mcp_servers.broken = { command = 'false', required = true }";
+        lab.write(
+            PRESET,
+            format!("{SCOUT}model_provider = 'undefined'\n{server}"),
+        );
+        let messages = reported(&lab, "ignored-key");
+        assert!(messages.contains("`model_provider`") && messages.contains("`mcp_servers`"));
+        assert_eq!(try_scout(&lab).unwrap(), "gpt-6.1-sol:xhigh");
+
+        std::fs::remove_file(lab.path(PRESET)).unwrap();
+        lab.write(
+            CONFIG,
+            "[agents.scout]\ndescription = 'x'\nmodel = 'gpt-6-luna'",
+        );
+        assert!(reported(&lab, "ignored-key").contains("`model` under `[agents.scout]`"));
+        assert_eq!(try_scout(&lab).unwrap(), "gpt-6.1-sol:xhigh");
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn a_preset_is_unused_exactly_when_no_instruction_shown_names_it() {
     const USE_IT: &str = "Searching is for the scout.";
     for lab in Lab::each() {

@@ -20,7 +20,7 @@ const AGENTS: &str = "project/AGENTS.md";
 const SCOUT: &str = "name = 'scout'\ndescription = 'Looks'\ndeveloper_instructions = 'Look.'\n";
 
 /// Lines of `config.toml` that are good TOML, and with which Codex does not start.
-const REFUSED: [&str; 7] = [
+const REFUSED: [&str; 17] = [
     "model = 5",
     "project_doc_max_bytes = '64k'",
     "agents.enabled = 'false'",
@@ -28,6 +28,27 @@ const REFUSED: [&str; 7] = [
     "agents.max_dept = 1",
     "agents.default_subagent_reasoning_efort = 'low'",
     "agents.model = 'gpt-6-luna'",
+    "agents.max_parallel = 4",
+    "[[agents]]\nname = 'scout'",
+    "[[agents.scout]]\ndescription = 'Looks'",
+    "agents.scout.description = 5",
+    "[hooks.Stop]\ncommand = 'true'",
+    "features.hooks = 'true'",
+    "mcp_servers.docs.enabled = false",
+    "sandbox_mode = 'full'",
+    "approval_policy = 'untrusted'",
+    "model_instructions_file = 'gone.md'",
+];
+
+/// Lines with which Codex drops a preset.
+const DROPPING: [&str; 7] = [
+    "nickname_candidates = ['Scout (small)']",
+    "nickname_candidates = ['Ada', ' Ada']",
+    "nickname_candidates = [' ']",
+    "tools = ['Read', 'Grep']",
+    "model_verbosity = 'terse'",
+    "mcp_servers.docs.enabled = false",
+    "features.shell_tool = 'no'",
 ];
 
 /// A trusted project with nothing to report, and then these files.

@@ -108,6 +108,26 @@ fn a_files_text_stays_text() {
 }
 
 #[test]
+fn no_format_shows_a_token() {
+    const TOKEN: &str = "hunter2";
+    let one_line = hook("spawn_agent", "KEY=hunter2 gone hunter2").replace('\n', " ");
+    for file in [
+        (CONFIG, "[mcp_servers.docs]\nenv = { KEY = \"hunter2 }"),
+        (PRESET, "env = { KEY = 'hunter2' }"),
+        (HOOKS, &one_line),
+        (HOOKS, r#"{"hooks": {"Stop": "notify hunter2"}}"#),
+        (AGENTS, "Use subagents for research, with API_KEY=hunter2."),
+    ] {
+        let sandbox = project(&[file]);
+        assert!(!found(&sandbox).is_empty(), "{file:?}");
+        for format in ["table", "json", "markdown", "sarif", "github"] {
+            let shown = sandbox.run(&["check", "--fix", "--dry-run", "--format", format]);
+            assert!(!shown.to_string().contains(TOKEN), "{shown}");
+        }
+    }
+}
+
+#[test]
 fn fix_makes_the_safe_repairs_and_keeps_the_rest() {
     let saved = |text: &str| format!("\u{feff}{SCOUT}{text}").replace('\n', "\r\n");
     let before = saved(

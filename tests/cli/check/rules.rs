@@ -28,7 +28,11 @@ fn policy(model: &str, effort: &str, more: &str) -> String {
 /// The diagnostics of a policy that has not been applied, apart from those that say so.
 fn of_policy(text: &str) -> Vec<String> {
     let mut found = found(&project(&[(POLICY, text)]));
-    found.retain(|line| !line.contains("policy-drift") && !line.contains("hook-inactive"));
+    found.retain(|line| {
+        !line.contains("policy-drift")
+            && !line.contains("hook-inactive")
+            && !line.contains("newer-model")
+    });
     found
 }
 
@@ -62,6 +66,21 @@ fn values_with_which_codex_does_not_start() {
 #[test]
 fn presets_that_codex_drops() {
     expect_of_preset("", &[]);
+    for line in DROPPING {
+        let found = found(&project(&[(PRESET, &format!("{SCOUT}{line}"))]));
+        assert_eq!(found[0], "error invalid-preset scout.toml:4", "{line}");
+    }
+    for table in [
+        "scout = { description = ' ' }",
+        "scout = { description = 'x', nickname_candidates = ['é'] }",
+        "max_threads = 2\nmax_concurrent_threads_per_session = 2\nscout.description = 'x'",
+    ] {
+        let config = format!("[agents]\n{table}");
+        expect(
+            &[(CONFIG, &config)],
+            &["error invalid-preset config.toml:2"],
+        );
+    }
     expect_of_preset("model = ", &["error invalid-preset scout.toml:4"]);
     expect_of_preset(
         "reasoning_effort = 'low'\nmodel = 'luna'",
@@ -118,6 +137,125 @@ fn models_and_efforts_in_config_presets_and_policy() {
         )),
         ["error unsupported-effort spawnwise.toml:9"]
     );
+}
+
+#[test]
+fn a_model_that_only_some_accounts_have_is_no_typing_mistake() {
+    let on = |model| format!("model = '{model}'\nmodel_reasoning_effort = 'low'");
+    expect_of_preset(
+        &on("gpt-5.3-codex-spark"),
+        &["warning unknown-model scout.toml:4"],
+    );
+    expect_of_preset(
+        &on("gpt-5.3-codex-sprak"),
+        &["error unknown-model scout.toml:4"],
+    );
+}
+
+#[test]
+fn a_successor_is_noted_once_for_each_model() {
+    let notes = |text: &str| {
+        let mut found = diagnostics(&project(&[(POLICY, text)]));
+        found.retain(|diagnostic| diagnostic["rule"] == "newer-model");
+        found
+    };
+    let [note] = &notes("version = 1")[..] else {
+        panic!("one model of the first default routes has a successor");
+    };
+    assert_eq!(note["severity"], "note");
+    assert!(
+        note["message"]
+            .to_string()
+            .contains("tier-max) has a successor, `gpt-6.2-sol`")
+    );
+    assert!(notes(&policy("gpt-6.2-sol", "low", "")).is_empty());
+}
+
+#[test]
+fn keys_that_codex_ignores() {
+    for line in [
+        "model_provider = 'ollama'",
+        "service_tier = 'flex'",
+        "features.multi_agent = false",
+        "features.apps = true",
+    ] {
+        expect_of_preset(line, &["warning ignored-key scout.toml:4"]);
+    }
+    expect_of_preset("model_verbosity = 'low'\nfeatures.shell_tool = false", &[]);
+    for line in [
+        "agents.scout = { description = 'x', model = 'gpt-6-luna' }",
+        "reasoning_effort = 'low'",
+        "default_subagent_model = 'gpt-6-luna'",
+        "notify = 'not even a list'",
+    ] {
+        expect(&[(CONFIG, line)], &["warning ignored-key config.toml:1"]);
+    }
+    expect(
+        &[(CONFIG, "from_the_future = 1")],
+        &["note ignored-key config.toml:1"],
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn links_are_followed_as_codex_follows_them() {
+    let linked = |links: &[(&str, &str)], files: &[(&str, &str)]| {
+        let sandbox = project(files);
+        for (link, target) in links {
+            let link = sandbox.path(link);
+            fs::create_dir_all(link.parent().unwrap()).unwrap();
+            std::os::unix::fs::symlink(sandbox.path(target), link).unwrap();
+        }
+        found(&sandbox)
+    };
+    let stored = [("store/scout.toml", SCOUT)];
+    let invalid = ["error invalid-preset scout.toml:1"];
+    assert_eq!(linked(&[(PRESET, "store/scout.toml")], &stored), invalid);
+    assert_eq!(linked(&[(PRESET, "store/gone.toml")], &stored), invalid);
+    assert_eq!(
+        linked(&[("project/.codex/agents", "store")], &stored),
+        [""; 0]
+    );
+
+    let dotfiles = [
+        ("home/.codex/AGENTS.md", "project/.codex/AGENTS.md"),
+        ("home/.codex/agents", "project/.codex/agents"),
+    ];
+    let files = [("project/.codex/AGENTS.md", "Be brief."), (PRESET, SCOUT)];
+    assert_eq!(linked(&dotfiles, &files), [""; 0]);
+}
+
+#[test]
+fn what_holds_for_many_presets_is_said_once_and_repaired_in_all() {
+    let sandbox = project(&[]);
+    for number in 10..32 {
+        let preset = SCOUT.replace("scout", &format!("p{number}"));
+        let rest = "model = 'gpt-5.6-luna'\nsandbox_mode = 'read-only'\n";
+        sandbox.write(
+            format!("project/.codex/agents/p{number}.toml"),
+            preset + rest,
+        );
+    }
+    assert_eq!(
+        found(&sandbox),
+        [
+            "warning retired-model p10.toml:4",
+            "warning half-pinned p10.toml:4",
+            "warning ignored-sandbox p10.toml:5",
+            "note unused-preset p10.toml:1"
+        ]
+    );
+    assert_eq!(
+        diagnostics(&sandbox)[0]["also"].as_array().unwrap().len(),
+        21
+    );
+    sandbox
+        .run(&["check"])
+        .says("(22 places)")
+        .says("p31.toml:5")
+        .says("repairs 22");
+    sandbox.run(&["check", "--fix"]).success();
+    assert_eq!(found(&sandbox).len(), 3);
 }
 
 #[test]
@@ -179,17 +317,17 @@ fn half_pinned_names_the_effort_that_results() {
 
 #[test]
 fn unpinned_subagents() {
-    let (high, dear) = (
+    let (high, expensive) = (
         "model_reasoning_effort = 'high'\n",
         "model = 'gpt-6-astra'\n",
     );
     let unpinned = ["warning unpinned-subagents config.toml:1"];
     let low = "agents.default_subagent_reasoning_effort = 'low'";
     expect(&[(CONFIG, high)], &unpinned);
-    expect(&[(CONFIG, &format!("{dear}{low}"))], &unpinned);
+    expect(&[(CONFIG, &format!("{expensive}{low}"))], &unpinned);
     expect(&[(CONFIG, &format!("{high}{low}"))], &[]);
     expect(
-        &[(CONFIG, &format!("{dear}{high}agents.enabled = false"))],
+        &[(CONFIG, &format!("{expensive}{high}agents.enabled = false"))],
         &[],
     );
 }
@@ -221,6 +359,20 @@ fn shadowed_and_unused_presets() {
     let skill = ("project/.agents/skills/find/SKILL.md", "Ask the scout.");
     expect(&[unnamed[0], unnamed[1], skill], &[]);
     expect(&[(PRESET, &SCOUT.replace("scout", "worker"))], &[]);
+    let naming = SCOUT.replace("Look.", "Ask the scout.");
+    expect(
+        &[(PRESET, &naming), unnamed[1]],
+        &["note unused-preset scout.toml:1"],
+    );
+    let worker = naming.replacen("scout", "worker", 1);
+    expect(
+        &[
+            unnamed[0],
+            unnamed[1],
+            ("home/.codex/agents/w.toml", &worker),
+        ],
+        &[],
+    );
 }
 
 #[test]
@@ -414,10 +566,9 @@ fn drift_and_what_the_hook_had_to_say() {
 }
 
 #[test]
-fn public_setups_have_the_faults_that_were_found_by_reading_them() {
-    let Some(setups) = shared_data("setups") else {
-        return;
-    };
+#[ignore = "needs ../shared/data"]
+fn public_setups_in_shared_data_have_the_faults_that_were_found_by_reading_them() {
+    let setups = shared_data("setups").unwrap();
     for (name, expected) in [
         (
             "ANcpLua+codex-forge",

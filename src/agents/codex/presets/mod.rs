@@ -29,8 +29,6 @@ pub struct Preset {
     pub file: Option<PathBuf>,
     pub model: Option<Located<String>>,
     pub effort: Option<Located<String>>,
-    /// Codex accepts it and ignores it.
-    pub sandbox_mode: Option<Located<String>>,
     described: bool,
 }
 
@@ -58,7 +56,7 @@ impl Presets {
             let mut seen = Vec::new();
             for found in presets_of(layer) {
                 match found {
-                    Err(dropped) => presets.dropped.push(dropped),
+                    Err(dropped) => presets.leave_out(dropped),
                     Ok(preset) if seen.contains(&preset.name) => presets.shadowed.push(preset),
                     Ok(preset) => {
                         seen.push(preset.name.clone());
@@ -68,6 +66,15 @@ impl Presets {
             }
         }
         presets
+    }
+
+    /// A linked preset still replaces a weaker one of its name, and only then fails.
+    fn leave_out(&mut self, dropped: Dropped) {
+        if dropped.reason == DropReason::Link {
+            self.active
+                .retain(|weaker| Some(&weaker.name) != dropped.name.as_ref());
+        }
+        self.dropped.push(dropped);
     }
 
     /// A preset takes its description, and its whole file if it has none, from the one it replaces.
@@ -127,7 +134,6 @@ impl Preset {
             file: file.map(|file| file.path.clone()),
             model: pin("model"),
             effort: pin("model_reasoning_effort"),
-            sandbox_mode: pin("sandbox_mode"),
             described: pin("description").is_some(),
         }
     }
@@ -152,11 +158,14 @@ fn presets_of(layer: &Layer) -> Vec<Result<Preset, Dropped>> {
     let files = WalkDir::new(layer.folder.join(FOLDER))
         .follow_links(true)
         .sort_by_file_name();
-    let files = files
-        .into_iter()
-        .flatten()
-        .filter(|entry| entry.file_type().is_file());
-    let undeclared = files.map(walkdir::DirEntry::into_path).filter(|path| {
+    let files = files.into_iter().filter_map(|entry| match entry {
+        Ok(entry) => entry.file_type().is_file().then(|| entry.into_path()),
+        Err(error) => error
+            .path()
+            .filter(|path| path.is_symlink())
+            .map(Path::to_owned),
+    });
+    let undeclared = files.filter(|path| {
         path.extension()
             .is_some_and(|extension| extension == "toml")
             && (declared_files.is_empty() || !declared_files.contains(&real_path(path)))
@@ -170,6 +179,14 @@ fn declared(
     name: &str,
     path: Option<Located<String>>,
 ) -> Result<Preset, Dropped> {
+    if let Some((place, reason)) = file::table_fault(config, name) {
+        let name = Some(name.to_owned());
+        return Err(Dropped {
+            name,
+            place,
+            reason,
+        });
+    }
     let file = match path {
         None => None,
         Some(path) if !path.path().is_file() => {
@@ -191,7 +208,7 @@ fn declared(
         .and_then(|file| Some((filled(file, &["name"])?, file.place(&["name"]))))
         .unwrap_or_else(|| (name.to_owned(), config.place(&["agents", name])));
     let mut preset = Preset::new(own_name, place, file.as_ref());
-    preset.described |= filled(config, &["agents", name, "description"]).is_some();
+    preset.described |= config.item(&["agents", name, "description"]).is_some();
     Ok(preset)
 }
 
