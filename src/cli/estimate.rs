@@ -13,7 +13,8 @@ use crate::agents::codex::spawn::Parent;
 use crate::catalog::{PriceList, Setting};
 use crate::estimate::plan::Team;
 use crate::estimate::{self, Basis, Costs, Need, Origin};
-use crate::policy::{Policy, Route};
+use crate::policy::{Policy, Role, Route};
+use crate::workspace::Workspace;
 
 const MOST_TASKS: u64 = 10_000;
 const MOST_TOKENS: u64 = 10_000_000;
@@ -54,13 +55,13 @@ struct PlanArgs {
     /// Where the costs come from [default: the first of index, index-v5 and history with figures]
     #[arg(long)]
     basis: Option<BasisArg>,
-    /// The route that implements each task [default: tier-cheap]
+    /// The route that implements each task [default: the policy's implementer]
     #[arg(long, value_name = "ROUTE")]
     implementer: Option<String>,
-    /// The route that reviews each task [default: tier-standard]
+    /// The route that reviews each task [default: the policy's task reviewer]
     #[arg(long, value_name = "ROUTE")]
     reviewer: Option<String>,
-    /// The route of the last review [default: tier-max]
+    /// The route of the last review [default: the policy's final reviewer]
     #[arg(long, value_name = "ROUTE")]
     final_reviewer: Option<String>,
     #[command(flatten)]
@@ -148,19 +149,19 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn plan(args: PlanArgs, prices: &PriceList, context: &Context) -> Result<(), Failure> {
-    let config = Config::load(context.home(), &context.folder)?;
-    let policy = Policy::load_or_default(&config)?;
+    let workspace = Workspace::load(context.home(), &context.folder)?;
+    let policy = workspace.policy_or_default(&workspace.models(context.codex.as_deref())?);
     let team = Team {
-        implementer: route(&policy, args.implementer.as_deref(), "tier-cheap")?,
-        reviewer: route(&policy, args.reviewer.as_deref(), "tier-standard")?,
-        final_reviewer: route(&policy, args.final_reviewer.as_deref(), "tier-max")?,
-        origin: if policy.files().is_empty() {
+        implementer: route(&policy, args.implementer.as_deref(), Role::Implementer)?,
+        reviewer: route(&policy, args.reviewer.as_deref(), Role::TaskReviewer)?,
+        final_reviewer: route(&policy, args.final_reviewer.as_deref(), Role::FinalReviewer)?,
+        origin: if workspace.policy.is_none() {
             Origin::Default
         } else {
             Origin::Policy
         },
     };
-    let is_chosen = args.main.is_some() || config.model().is_some();
+    let is_chosen = args.main.is_some() || workspace.config.model().is_some();
     let main = Need {
         setting: &args
             .main
@@ -178,19 +179,19 @@ fn plan(args: PlanArgs, prices: &PriceList, context: &Context) -> Result<(), Fai
         .emit(&estimate::plan::estimate(args.tasks, main, &team, &costs)?)
 }
 
-/// A route that the user names must exist. A usual one that their policy lacks gives way to its fallback.
-fn route<'a>(policy: &'a Policy, named: Option<&str>, usual: &str) -> Result<&'a Route, Failure> {
-    match policy.route(named.unwrap_or(usual)) {
-        Err(_) if named.is_none() => {
-            let fallback = policy.fallback();
-            output::warn(format_args!(
-                "the policy has no route `{usual}`, so `{}` stands in",
-                fallback.name
-            ));
-            Ok(fallback)
-        }
-        found => Ok(found?),
+/// The route that the user named, or else the one that has `role` in the policy.
+fn route<'a>(policy: &'a Policy, named: Option<&str>, role: Role) -> Result<&'a Route, Failure> {
+    if let Some(name) = named {
+        return Ok(policy.route(name)?);
     }
+    let (route, usual) = (policy.route_for(role), role.usual_route());
+    if policy.route(usual).is_err() {
+        output::inform(format_args!(
+            "The policy has no route `{usual}`, so `{}` stands in.",
+            route.name
+        ));
+    }
+    Ok(route)
 }
 
 /// Codex's own choice here, for a user who has not given `flag`.
@@ -225,7 +226,7 @@ fn costs<'a>(
             let config = Config::load(context.home(), &context.folder)?;
             let models = program::models(context.codex.as_deref(), &config)?;
             Ok(Costs::history(
-                logs::read_all(context)?,
+                &logs::load_all(context)?,
                 models,
                 prices,
                 today(),

@@ -3,11 +3,9 @@
 use super::output::{Format, FormatArgs, offer};
 use super::prices::today;
 use super::{Answer, Context, Failure, Outcome};
-use crate::agents::codex::config::Config;
-use crate::agents::codex::program;
 use crate::catalog::models::{Model, Models};
 use crate::estimate::models::compare;
-use crate::policy::Policy;
+use crate::workspace::Workspace;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -32,9 +30,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
-    let config = Config::load(context.home(), &context.folder)?;
-    let models = program::models(context.codex.as_deref(), &config)?;
-    let policy = Policy::load_or_default(&config)?;
+    let workspace = Workspace::load(context.home(), &context.folder)?;
+    let models = workspace.models(context.codex.as_deref())?;
+    let policy = workspace.policy_or_default(&models);
     let shown = if args.models.is_empty() {
         let routed = |model: &Model| {
             policy

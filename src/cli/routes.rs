@@ -1,13 +1,278 @@
-//! `spawnwise routes`
+//! `spawnwise routes`, with `upgrade` and `tune`.
 
-use super::{Context, Failure, Outcome};
+use super::output::{self, Format, FormatArgs, offer};
+use super::prices::today;
+use super::{Answer, Context, Failure, Outcome, apply, setup};
+use crate::agents::codex::config::Config;
+use crate::agents::codex::program::{Program, ProgramError};
+use crate::catalog::successors::Offer;
+use crate::catalog::{PriceList, Usd};
+use crate::model::attempt::Attempt;
+use crate::policy::Scope;
+use crate::policy::amend::{self, Edit};
+use crate::report::Report;
+use crate::report::changes::ChangeReport;
+use crate::report::routes::{TuningReport, UpgradeReport};
+use crate::run::history::History;
+use crate::sys::edit::Changes;
+use crate::sys::paths::real_path;
+use crate::tune;
+use crate::workspace::{Plan, Workspace};
+
+/// List the routes with their prices, their scores and how often they pass
+#[derive(Debug, clap::Args)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),
+    after_help = "\
+Examples:
+  spawnwise routes
+  spawnwise routes upgrade --dry-run
+  spawnwise routes tune"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    jobs: JobArgs,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    Upgrade(UpgradeArgs),
+    Tune(TuneArgs),
+}
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+struct JobArgs {
+    /// Count the jobs of all your projects, not only this one's
+    #[arg(long)]
+    all_projects: bool,
+}
 
-pub fn run(_: Args, _: &Context) -> Outcome {
-    Err(Failure::new(
-        "`routes` is not built yet",
-        "see `spawnwise --help`",
-    ))
+/// Move the routes to later models that your account has
+///
+/// It shows the evidence and the diff, asks, applies the policy and probes it. It exits with 1 if
+/// you decline, or if the probe fails.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  spawnwise routes upgrade --dry-run
+  spawnwise routes upgrade --global --yes")]
+struct UpgradeArgs {
+    /// Upgrade your own policy, in the Codex home
+    #[arg(long)]
+    global: bool,
+    /// Accept a successor whose price is higher or unknown
+    #[arg(long)]
+    any_price: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+    /// Show the evidence and the changes, and stop
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+/// Advise where each ladder should start, and how many attempts each rung deserves
+///
+/// The advice goes by the expected cost to a pass, from the jobs of `exec`, `plan run` and `bench`.
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  spawnwise routes tune
+  spawnwise routes tune tier-cheap --usd-per-hour 20
+  spawnwise routes tune --apply")]
+struct TuneArgs {
+    /// Tune only the ladders that begin at these routes
+    #[arg(value_name = "ROUTE")]
+    routes: Vec<String>,
+    /// Weigh in time: what an hour of waiting for an agent is worth to you
+    #[arg(long, value_name = "USD")]
+    usd_per_hour: Option<Usd>,
+    /// Write the advised changes to the policy
+    #[arg(long)]
+    apply: bool,
+    /// Show the changes without making them, even with --apply
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    jobs: JobArgs,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let workspace = Workspace::load(context.home(), &context.folder)?;
+    let prices = context.prices()?;
+    let offer = Offer {
+        models: &workspace.models(context.codex.as_deref())?,
+        prices: &prices,
+        day: today(),
+    };
+    match args.action {
+        Some(Action::Upgrade(args)) => upgrade(&args, &workspace, offer, context),
+        Some(Action::Tune(args)) => tune(&args, &workspace, offer, context),
+        None => {
+            let policy = workspace.policy_or_default(offer.models);
+            let attempts = args.jobs.attempts(&workspace.config, &prices, context);
+            args.output
+                .emit(&tune::record::records(&policy, &attempts, offer))?;
+            Ok(Answer::Yes)
+        }
+    }
+}
+
+fn upgrade(args: &UpgradeArgs, workspace: &Workspace, offer: Offer, context: &Context) -> Outcome {
+    let config = &workspace.config;
+    let scope = if args.global {
+        Scope::User
+    } else {
+        Scope::nearest(config)
+    };
+    // The user's policy is upgraded as it stands on its own, without this project's routes.
+    let (_, policy) = Plan::apply(config, scope, Changes::default(), false)?;
+    let proposal =
+        tune::upgrade::propose(&policy, &scope.policy_path(config), offer, args.any_price);
+    let report = |changes, probed| UpgradeReport {
+        proposal: &proposal,
+        changes,
+        probed,
+    };
+    if proposal.upgrades.is_empty() {
+        args.output.emit(&report(None, None))?;
+        return Ok(Answer::Yes);
+    }
+
+    let edits = proposal.upgrades.iter().map(|found| {
+        (
+            found.route.as_str(),
+            Edit::Setting(found.to.setting.clone()),
+        )
+    });
+    let (plan, _) = Plan::apply(config, scope, amend::edit_routes(&policy, edits)?, false)?;
+    let preview = report(
+        Some(ChangeReport::planned(&plan.changes, &context.folder)),
+        None,
+    );
+    if args.dry_run {
+        args.output.emit(&preview)?;
+        return Ok(Answer::Yes);
+    }
+    if !args.yes && !is_accepted(&preview, args.output.format())? {
+        output::inform("Nothing was changed.");
+        return Ok(Answer::No);
+    }
+
+    let program = match Program::find(context.codex.as_deref()) {
+        Err(ProgramError::NotInstalled) => {
+            output::warn(
+                "Codex was not found, so nothing is probed; run `spawnwise probe` where it is installed",
+            );
+            args.output
+                .emit(&report(Some(apply::carry_out(&plan, None, context)?), None))?;
+            return Ok(Answer::Yes);
+        }
+        found => found?,
+    };
+    let probed = setup::carry_out_and_probe(&plan, &program, context)?;
+    let ok = probed.ok;
+    if args.yes {
+        args.output.emit(&report(None, Some(probed)))?;
+    } else {
+        args.output.emit(&probed)?;
+    }
+    Ok(ok.into())
+}
+
+fn is_accepted(preview: &impl Report, format: Format) -> Result<bool, Failure> {
+    let unanswered = |why: &str| {
+        Failure::new(
+            why.to_owned(),
+            "add --yes to go ahead, or --dry-run to look first",
+        )
+    };
+    if format != Format::Table {
+        return Err(unanswered(
+            "`routes upgrade` cannot ask while its output is for a program",
+        ));
+    }
+    output::show(&preview.document())?;
+    output::inform("\nGo ahead? [y/N]");
+    match std::io::stdin().lines().next() {
+        Some(Ok(answer)) => Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())),
+        _ => Err(unanswered("no answer came, so nothing was changed")),
+    }
+}
+
+fn tune(args: &TuneArgs, workspace: &Workspace, offer: Offer, context: &Context) -> Outcome {
+    let policy = workspace.policy_or_default(offer.models);
+    let named = args
+        .routes
+        .iter()
+        .map(|name| policy.route(name))
+        .collect::<Result<Vec<_>, _>>()?;
+    let attempts = args.jobs.attempts(&workspace.config, offer.prices, context);
+    let firsts = policy
+        .routes
+        .values()
+        .filter(|route| named.is_empty() || named.contains(route));
+    let ladders: Vec<_> = firsts
+        .map(|first| tune::ladder::advise(&policy, first, &attempts, args.usd_per_hour))
+        .collect();
+
+    let edits: Vec<_> = ladders
+        .iter()
+        .filter_map(|ladder| Some((ladder.route.as_str(), ladder.edit()?)))
+        .collect();
+    let writes = args.apply && !args.dry_run;
+    let changes = if edits.is_empty() {
+        None
+    } else if writes {
+        let changes = amend::edit_routes(&policy, edits)?;
+        changes.commit()?;
+        Some(ChangeReport::written(&changes, &context.folder))
+    } else if workspace.policy.is_some() {
+        let planned = ChangeReport::planned(&amend::edit_routes(&policy, edits)?, &context.folder);
+        Some(planned.with_notes(["Add `--apply` to make this change."]))
+    } else {
+        output::inform("There is no policy to change: run `spawnwise init`, then add --apply.");
+        None
+    };
+    args.output.emit(&TuningReport {
+        ladders,
+        usd_per_hour: args.usd_per_hour,
+        changes,
+    })?;
+    Ok(Answer::Yes)
+}
+
+impl JobArgs {
+    fn attempts(&self, config: &Config, prices: &PriceList, context: &Context) -> Vec<Attempt> {
+        let project = &config.project;
+        let History {
+            mut attempts,
+            warnings,
+        } = History::read(
+            context.data_folder().as_deref(),
+            &project.root,
+            context.home(),
+            prices,
+        );
+        warnings.iter().for_each(output::warn);
+        let roots: Vec<_> = project
+            .main_checkout
+            .iter()
+            .chain([&project.root])
+            .map(|root| real_path(root))
+            .collect();
+        attempts.retain(|attempt| {
+            self.all_projects || roots.contains(&real_path(&attempt.task.project))
+        });
+        attempts
+    }
 }

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use super::Error;
 use super::rates::Rate;
-use crate::catalog::prices::LONG_CONTEXT_TOKENS;
 use crate::catalog::{PriceList, Tier, Tokens, Usd, thousands};
 
 #[derive(Debug, Serialize)]
@@ -67,11 +66,15 @@ pub fn estimate(
             .to_owned(),
         format!("API list prices of {today}, from {}.", rate.citation()),
     ];
-    if rate.price.long_context && tasks * tokens > LONG_CONTEXT_TOKENS {
+    if let Some(surcharge) = rate
+        .price
+        .surcharge()
+        .filter(|_| rate.price.is_long(tasks * tokens))
+    {
         assumptions.push(format!(
             "Requests of more than {} tokens pay the long-context rate. Codex may compact the \
              conversation before it gets that long.",
-            thousands(LONG_CONTEXT_TOKENS)
+            thousands(surcharge.above)
         ));
     }
     let scenarios = [

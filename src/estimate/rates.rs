@@ -48,7 +48,7 @@ impl Rate {
             cached_input_usd: price.cached.unwrap_or(price.input),
             cache_write_usd: price.cache_write.unwrap_or(price.input),
             output_usd: price.output,
-            long_context: price.long_context,
+            long_context: price.surcharge().is_some(),
             fast: price.factor(Tier::Fast),
             flex: price.factor(Tier::Flex),
             ultrafast: price.factor(Tier::Ultrafast),

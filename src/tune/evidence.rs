@@ -1,0 +1,258 @@
+//! The attempts on one ladder, sorted by how much had already failed when each was made.
+//!
+//! A task that reaches a later step has failed the earlier ones, so it is a harder task. Each step
+//! therefore has its own pass rate, and attempts at different steps are never pooled.
+
+use std::collections::BTreeMap;
+use std::f64::consts::TAU;
+
+use fastrand::Rng;
+use serde::Serialize;
+
+/// A place in a job's way up the ladder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Step {
+    pub rung: usize,
+    /// Whether the job had failed on another rung before it came to this one.
+    pub escalated: bool,
+    /// The earlier attempts on this rung.
+    pub retry: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    pub passed: bool,
+    /// In dollars, with the value of the time if that is weighed in.
+    pub cost: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence(BTreeMap<Step, Vec<Observation>>);
+
+#[derive(Debug, Serialize)]
+pub struct Passes {
+    pub passes: usize,
+    pub attempts: usize,
+}
+
+/// The chance that an attempt at some step passes, and its mean cost.
+#[derive(Clone, Copy, Debug)]
+pub struct Rate {
+    pub pass: f64,
+    pub cost: f64,
+}
+
+/// The rates of the steps that have been observed.
+pub struct Rates(BTreeMap<Step, (usize, Rate)>);
+
+/// What a job is expected to come to under some numbers of attempts.
+#[derive(Clone, Copy, Debug)]
+pub struct Forecast {
+    pub cost: f64,
+    /// The share of jobs that pass in the end.
+    pub passing: f64,
+}
+
+/// The fewest observations on which a step's rate may decide a change.
+pub const ENOUGH: usize = 8;
+
+impl Step {
+    pub fn first_on(rung: usize, escalated: bool) -> Self {
+        Self {
+            rung,
+            escalated,
+            retry: 0,
+        }
+    }
+
+    fn escalated(self) -> Self {
+        Self {
+            escalated: true,
+            ..self
+        }
+    }
+}
+
+impl Evidence {
+    pub fn add(&mut self, step: Step, observation: Observation) {
+        self.0.entry(step).or_default().push(observation);
+    }
+
+    /// The attempts at the steps that are `chosen`.
+    pub fn tally(&self, chosen: impl Fn(Step) -> bool) -> Passes {
+        let seen = || {
+            self.0
+                .iter()
+                .filter(|(step, _)| chosen(**step))
+                .flat_map(|(_, seen)| seen)
+        };
+        Passes {
+            passes: seen().filter(|seen| seen.passed).count(),
+            attempts: seen().count(),
+        }
+    }
+
+    pub fn jobs(&self) -> usize {
+        self.tally(|step| step == Step::first_on(step.rung, false))
+            .attempts
+    }
+
+    /// Whether `step` has enough observations of its own, or enough on harder tasks.
+    pub fn is_known(&self, step: Step) -> bool {
+        let has_enough = |step| self.0.get(step).is_some_and(|seen| seen.len() >= ENOUGH);
+        [step, step.escalated()].iter().any(has_enough)
+    }
+
+    /// The means under the Jeffreys prior, which adds half a pass and half a failure.
+    pub fn rates(&self) -> Rates {
+        self.weighted(|_| 1.0, 0.5)
+    }
+
+    /// One draw from the posterior, by the Bayesian bootstrap (Rubin, 1981): each observation has
+    /// a Gamma(1) weight, and each half of the prior a Gamma(1/2) weight.
+    pub fn draw(&self, rng: &mut Rng) -> Rates {
+        let weight = |is_prior| {
+            let exponential = -(1.0 - rng.f64()).ln();
+            let halving = if is_prior {
+                (TAU * rng.f64()).cos().powi(2)
+            } else {
+                1.0
+            };
+            exponential * halving
+        };
+        self.weighted(weight, 1.0)
+    }
+
+    fn weighted(&self, mut weight: impl FnMut(bool) -> f64, prior: f64) -> Rates {
+        let rate = |(&step, seen): (&Step, &Vec<Observation>)| {
+            let (mut total, mut passes, mut cost) = (0.0, 0.0, 0.0);
+            for observation in seen {
+                let weight = weight(false);
+                total += weight;
+                passes += if observation.passed { weight } else { 0.0 };
+                cost += weight * observation.cost;
+            }
+            let (prior_pass, prior_failure) = (prior * weight(true), prior * weight(true));
+            let rate = Rate {
+                pass: (passes + prior_pass) / (total + prior_pass + prior_failure),
+                cost: cost / total,
+            };
+            (step, (seen.len(), rate))
+        };
+        Rates(self.0.iter().map(rate).collect())
+    }
+}
+
+impl Rates {
+    /// A job that is given `attempts` on each rung, and stops at its first pass.
+    pub fn forecast(&self, attempts: &[u8]) -> Forecast {
+        let (mut cost, mut failing, mut escalated) = (0.0, 1.0, false);
+        let mut previous = Rate {
+            pass: 0.5,
+            cost: 0.0,
+        };
+        for (rung, &attempts) in attempts.iter().enumerate() {
+            // With nothing observed, a retry does worse than the attempt before it, and a higher
+            // rung has even odds at no less cost.
+            let mut decay = 0.5;
+            for retry in 0..attempts {
+                let step = Step {
+                    rung,
+                    escalated,
+                    retry,
+                };
+                let pass = if retry == 0 {
+                    0.5
+                } else {
+                    previous.pass * decay
+                };
+                let rate = self.observed(step).unwrap_or(Rate { pass, ..previous });
+                if retry > 0 {
+                    decay = (rate.pass / previous.pass).min(1.0);
+                }
+                cost += failing * rate.cost;
+                failing *= 1.0 - rate.pass;
+                previous = rate;
+            }
+            escalated |= attempts > 0;
+        }
+        Forecast {
+            cost,
+            passing: 1.0 - failing,
+        }
+    }
+
+    /// Where few jobs have started on a rung, the escalated attempts set a floor: all tasks do at
+    /// least as well there as the hard ones did. First attempts never stand in for escalated ones.
+    fn observed(&self, step: Step) -> Option<Rate> {
+        let own = self.0.get(&step);
+        let floor = self.0.get(&step.escalated());
+        let best = [floor, own]
+            .into_iter()
+            .flatten()
+            .max_by_key(|(count, _)| (*count).min(ENOUGH));
+        best.map(|(_, rate)| *rate)
+    }
+}
+
+impl Forecast {
+    pub fn cost_per_pass(self) -> f64 {
+        self.cost / self.passing
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// Each entry is a rung, whether it was escalated to, the retry, passes, attempts and a cost.
+    pub fn evidence(steps: &[(usize, bool, u8, usize, usize, f64)]) -> Evidence {
+        let mut evidence = Evidence::default();
+        for &(rung, escalated, retry, passes, attempts, cost) in steps {
+            for attempt in 0..attempts {
+                let passed = attempt < passes;
+                evidence.add(
+                    Step {
+                        rung,
+                        escalated,
+                        retry,
+                    },
+                    Observation { passed, cost },
+                );
+            }
+        }
+        evidence
+    }
+
+    #[test]
+    fn a_forecast_weighs_each_step_by_the_jobs_that_reach_it() {
+        let rates = evidence(&[(0, false, 0, 20, 40, 1.0), (1, true, 0, 10, 20, 10.0)]).rates();
+        let forecast = rates.forecast(&[1, 1]);
+        assert_eq!((forecast.cost, forecast.passing), (6.0, 0.75));
+        // The retry that nobody has seen passes half as often as the first attempt.
+        assert_eq!(rates.forecast(&[2, 1]).cost, 1.0 + 0.5 + 0.375 * 10.0);
+    }
+
+    #[test]
+    fn first_attempts_say_nothing_about_escalated_ones() {
+        let hard = [(0, false, 0, 20, 40, 1.0), (1, true, 0, 2, 20, 10.0)];
+        let with_easy = evidence(&[hard[0], hard[1], (1, false, 0, 99, 99, 3.0)]).rates();
+        let without = evidence(&hard).rates();
+        assert_eq!(
+            with_easy.forecast(&[1, 1]).passing,
+            without.forecast(&[1, 1]).passing
+        );
+        assert_eq!(with_easy.forecast(&[0, 1]).cost, 3.0);
+    }
+
+    #[test]
+    fn draws_follow_the_jeffreys_posterior() {
+        let (evidence, mut rng) = (evidence(&[(0, false, 0, 4, 5, 1.0)]), Rng::with_seed(1));
+        let draws = (0..4000).map(|_| evidence.draw(&mut rng).forecast(&[1]).passing);
+        let outside = draws.filter(|rate| !(0.371..0.977).contains(rate)).count();
+        assert!(
+            (160..240).contains(&outside),
+            "{outside} of 4000 are outside the 95% interval"
+        );
+    }
+}

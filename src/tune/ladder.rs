@@ -1,0 +1,198 @@
+//! Where each ladder should start, and how many attempts each of its rungs deserves.
+
+use std::iter::successors;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::DEFAULT_ATTEMPTS;
+pub use super::evidence::Passes;
+use super::evidence::{Evidence, Forecast, Observation, Step};
+pub use super::search::{LEAST_JOBS, Verdict};
+use super::search::{search, start};
+use super::{by_task, setting_of};
+use crate::catalog::{Setting, Usd};
+use crate::model::attempt::{Attempt, Source};
+use crate::policy::amend::Edit;
+use crate::policy::{Policy, Route};
+
+/// The advice for the jobs that are given to one route.
+#[derive(Debug, Serialize)]
+pub struct Advice {
+    pub route: String,
+    pub verdict: Verdict,
+    /// The jobs and `bench` trials that began on one of the ladder's settings.
+    pub jobs: usize,
+    pub rungs: Vec<Rung>,
+    /// The route to start on: the advised one, or else today's.
+    pub start: String,
+    /// `None` with too few jobs.
+    pub today: Option<Expectation>,
+    /// With too little evidence, these are the figures of a change that is not proved yet.
+    pub proposed: Option<Expectation>,
+    /// The probability that `proposed` costs less than `today`.
+    pub confidence: Option<f64>,
+    /// The experiment that would supply the missing evidence.
+    pub bench: Option<Experiment>,
+    /// Attempts that could not be used: unpriced ones, and untimed ones when time is weighed in.
+    pub left_out: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Rung {
+    pub route: String,
+    pub setting: Setting,
+    pub attempts: u8,
+    pub proposed_attempts: Option<u8>,
+    pub first: Passes,
+    /// The first attempt here of a job that had failed on a lower rung.
+    pub escalated: Passes,
+    pub retries: Passes,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Expectation {
+    /// With the value of the time, if that is weighed in.
+    pub cost_per_pass_usd: Usd,
+    pub pass_rate: f64,
+}
+
+/// The keys of a `bench.toml`.
+#[derive(Debug, Serialize)]
+pub struct Experiment {
+    pub settings: Vec<Setting>,
+    pub repair: Vec<String>,
+}
+
+/// `hour` is what an hour of an agent's running time is worth to the user.
+pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option<Usd>) -> Advice {
+    let routes: Vec<&Route> = successors(Some(first), |route| policy.escalation(route)).collect();
+    let configured = |rung: &&Route| first.attempts_on(rung).unwrap_or(DEFAULT_ATTEMPTS);
+    let mut current: Vec<u8> = routes.iter().map(configured).collect();
+    if current.iter().all(|&count| count == 0) {
+        current[0] = 1;
+    }
+    let (evidence, left_out) = gather(&routes, attempts, hour);
+    let finding = search(&evidence, &current);
+    let candidate = finding.candidate.as_ref();
+    let rung = |(index, route): (usize, &&Route)| Rung {
+        route: route.name.clone(),
+        setting: route.setting.clone(),
+        attempts: current[index],
+        proposed_attempts: candidate.map(|candidate| candidate.attempts[index]),
+        first: evidence.tally(|step| step == Step::first_on(index, false)),
+        escalated: evidence.tally(|step| step == Step::first_on(index, true)),
+        retries: evidence.tally(|step| step.rung == index && step.retry > 0),
+    };
+    let advised = candidate.filter(|_| finding.verdict == Verdict::Change);
+    Advice {
+        route: first.name.clone(),
+        verdict: finding.verdict,
+        jobs: evidence.jobs(),
+        rungs: routes.iter().enumerate().map(rung).collect(),
+        start: routes[start(advised.map_or(&current, |advised| &advised.attempts))]
+            .name
+            .clone(),
+        today: finding.today.map(Expectation::from),
+        proposed: candidate.map(|candidate| candidate.forecast.into()),
+        confidence: candidate.map(|candidate| candidate.confidence),
+        bench: (finding.verdict == Verdict::TooLittleEvidence && !first.read_only)
+            .then(|| Experiment::for_rungs(&routes[start(&current)..])),
+        left_out,
+    }
+}
+
+/// The evidence on a ladder, and the number of attempts that were left out. Jobs of other routes are
+/// other kinds of work, so only the first route's count, with the trials of `bench`, which write code.
+fn gather(routes: &[&Route], attempts: &[Attempt], hour: Option<Usd>) -> (Evidence, usize) {
+    let belongs = |attempt: &&Attempt| match (&attempt.task.first_route, attempt.task.source) {
+        (_, Source::Bench) => !routes[0].read_only,
+        (route, _) => route.as_ref().is_some_and(|name| routes[0].is_called(name)),
+    };
+    let rung_of = |attempt: &Attempt| {
+        let on_setting =
+            || (0..routes.len()).filter(|&rung| routes[rung].setting == *setting_of(attempt));
+        let by_name = on_setting().find(|&rung| attempt.route.as_ref() == Some(&routes[rung].name));
+        by_name.or_else(|| on_setting().next())
+    };
+    let (mut evidence, mut left_out) = (Evidence::default(), 0);
+    for job in by_task(
+        attempts
+            .iter()
+            .filter(belongs)
+            .filter(|attempt| attempt.passed().is_some()),
+    ) {
+        for attempt in &job {
+            let Some(rung) = rung_of(attempt) else {
+                continue;
+            };
+            let earlier = job.iter().filter(|earlier| earlier.number < attempt.number);
+            let retry = earlier
+                .filter(|earlier| rung_of(earlier) == Some(rung))
+                .count();
+            let step = Step {
+                rung,
+                escalated: attempt.number as usize > retry + 1,
+                retry: retry.try_into().unwrap_or(u8::MAX),
+            };
+            match cost_of(attempt, hour) {
+                Some(cost) => evidence.add(
+                    step,
+                    Observation {
+                        passed: attempt.passed() == Some(true),
+                        cost,
+                    },
+                ),
+                None => left_out += 1,
+            }
+        }
+    }
+    (evidence, left_out)
+}
+
+fn cost_of(attempt: &Attempt, hour: Option<Usd>) -> Option<f64> {
+    let time = match hour {
+        Some(hour) => hour.scaled(attempt.duration?.div_duration_f64(Duration::from_hours(1))),
+        None => Usd::ZERO,
+    };
+    let is_priced = attempt.usage.unpriced_models.is_empty();
+    is_priced.then(|| (attempt.usage.cost + time).into())
+}
+
+impl Advice {
+    /// The change to the first route that puts the advice into effect.
+    pub fn edit(&self) -> Option<Edit> {
+        let proposed = |rung: &Rung| Some((rung.route.clone(), rung.proposed_attempts?));
+        let rungs = self.rungs.iter().filter_map(proposed);
+        let unusual = rungs.filter(|&(_, attempts)| attempts != DEFAULT_ATTEMPTS);
+        (self.verdict == Verdict::Change).then(|| Edit::Attempts(unusual.collect()))
+    }
+}
+
+impl Experiment {
+    /// First attempts on the two lowest rungs, and after a failure both a retry and an escalation.
+    fn for_rungs(routes: &[&Route]) -> Self {
+        let settings: Vec<_> = routes
+            .iter()
+            .take(2)
+            .map(|route| route.setting.clone())
+            .collect();
+        let repair = ["same".to_owned()]
+            .into_iter()
+            .chain(settings.get(1).map(Setting::to_string));
+        Self {
+            repair: repair.collect(),
+            settings,
+        }
+    }
+}
+
+impl From<Forecast> for Expectation {
+    fn from(forecast: Forecast) -> Self {
+        let dollar: Usd = "1".parse().expect("this is an amount");
+        Self {
+            cost_per_pass_usd: dollar.scaled(forecast.cost_per_pass()),
+            pass_rate: forecast.passing,
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Finds the numbers of attempts with the lowest expected cost to a pass.
+
+use std::cmp::Ordering;
+
+use fastrand::Rng;
+use serde::Serialize;
+
+use super::DEFAULT_ATTEMPTS;
+use super::evidence::{Evidence, Forecast, Rates, Step};
+
+/// The fewest jobs on which anything is advised.
+pub const LEAST_JOBS: usize = 15;
+/// A smaller saving is not worth a change to the policy.
+const LEAST_SAVING: f64 = 0.03;
+/// The probability with which a change must save something, and keep enough passes.
+const LEAST_CONFIDENCE: f64 = 0.9;
+/// Giving up early is always cheap, so the share of jobs that pass may fall by no more than this.
+pub const MOST_PASSES_LOST: f64 = 0.02;
+const MOST_ATTEMPTS: u8 = 3;
+/// The candidates multiply with each rung, and few jobs climb this far.
+const MOST_RUNGS_VARIED: usize = 5;
+/// Between two candidates that cost nearly the same, the one that changes fewer rungs wins.
+const COST_OF_A_CHANGE: f64 = 0.005;
+const DRAWS: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Keep,
+    Change,
+    TooLittleEvidence,
+}
+
+#[derive(Debug)]
+pub struct Finding {
+    pub verdict: Verdict,
+    /// `None` with too few jobs.
+    pub today: Option<Forecast>,
+    /// The best candidate. Under `TooLittleEvidence` it only looks better.
+    pub candidate: Option<Candidate>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub attempts: Vec<u8>,
+    pub forecast: Forecast,
+    /// The probability that it costs less than the current numbers.
+    pub confidence: f64,
+}
+
+/// What a candidate is held against.
+struct Baseline {
+    cost_per_pass: f64,
+    least_passing: f64,
+}
+
+impl Baseline {
+    fn new(rates: &Rates, current: &[u8]) -> Self {
+        let today = rates.forecast(current);
+        // Measured from the untuned ladder too, so that one small loss cannot follow another.
+        let untuned = rates.forecast(&vec![DEFAULT_ATTEMPTS; current.len()]);
+        let least_passing = untuned.passing.max(today.passing) - MOST_PASSES_LOST;
+        Self {
+            cost_per_pass: today.cost_per_pass(),
+            least_passing: least_passing.min(today.passing),
+        }
+    }
+}
+
+/// The same evidence always gives the same finding.
+pub fn search(evidence: &Evidence, current: &[u8]) -> Finding {
+    if evidence.jobs() < LEAST_JOBS || !evidence.is_known(Step::first_on(start(current), false)) {
+        return Finding {
+            verdict: Verdict::TooLittleEvidence,
+            today: None,
+            candidate: None,
+        };
+    }
+    let rates = evidence.rates();
+    let promising = promising(evidence, &rates, current);
+    let mut rng = Rng::with_seed(0);
+    let draws = (0..if promising.is_empty() { 0 } else { DRAWS }).map(|_| {
+        let draw = evidence.draw(&mut rng);
+        (Baseline::new(&draw, current), draw)
+    });
+    let draws: Vec<_> = draws.collect();
+    let mut candidates = promising.into_iter().filter_map(|attempts| {
+        let (mut cheaper, mut passing) = (0.0, 0.0);
+        for (baseline, draw) in &draws {
+            let forecast = draw.forecast(&attempts);
+            cheaper += f64::from(forecast.cost_per_pass() < baseline.cost_per_pass);
+            passing += f64::from(forecast.passing >= baseline.least_passing);
+        }
+        (passing / DRAWS as f64 >= LEAST_CONFIDENCE).then(|| Candidate {
+            confidence: cheaper / DRAWS as f64,
+            forecast: rates.forecast(&attempts),
+            attempts,
+        })
+    });
+    let cheapest = candidates.clone().next();
+    let (verdict, candidate) = match candidates.find(|one| one.confidence >= LEAST_CONFIDENCE) {
+        Some(proved) => (Verdict::Change, Some(proved)),
+        None if cheapest.is_some() || climbs_into_the_unknown(evidence, &rates, current) => {
+            (Verdict::TooLittleEvidence, cheapest)
+        }
+        None => (Verdict::Keep, None),
+    };
+    Finding {
+        verdict,
+        today: Some(rates.forecast(current)),
+        candidate,
+    }
+}
+
+/// The first rung that gets an attempt.
+pub fn start(attempts: &[u8]) -> usize {
+    attempts.iter().position(|&count| count > 0).unwrap_or(0)
+}
+
+/// The candidates that look cheaper by enough, the cheapest first.
+fn promising(evidence: &Evidence, rates: &Rates, current: &[u8]) -> Vec<Vec<u8>> {
+    let baseline = Baseline::new(rates, current);
+    let scored = variations(current).into_iter().filter_map(|attempts| {
+        let forecast = rates.forecast(&attempts);
+        let ratio = forecast.cost_per_pass() / baseline.cost_per_pass;
+        let changes = attempts
+            .iter()
+            .zip(current)
+            .filter(|(new, old)| new != old)
+            .count();
+        let is_promising = ratio <= 1.0 - LEAST_SAVING
+            && forecast.passing >= baseline.least_passing
+            && is_supported(evidence, &attempts, current);
+        is_promising.then(|| (ratio + changes as f64 * COST_OF_A_CHANGE, attempts))
+    });
+    let mut scored: Vec<_> = scored.collect();
+    scored.sort_by(|a, b| a.0.total_cmp(&b.0));
+    scored.into_iter().map(|(_, attempts)| attempts).collect()
+}
+
+/// Every way to give the rungs their attempts. The top rung always keeps one.
+pub(super) fn variations(current: &[u8]) -> Vec<Vec<u8>> {
+    let mut all = vec![current.to_vec()];
+    for rung in 0..current.len().min(MOST_RUNGS_VARIED) {
+        let least = u8::from(rung + 1 == current.len());
+        let others = (least..=MOST_ATTEMPTS).filter(|&count| count != current[rung]);
+        let with = |count| {
+            all.iter().cloned().map(move |mut attempts| {
+                attempts[rung] = count;
+                attempts
+            })
+        };
+        let varied: Vec<_> = others.flat_map(with).collect();
+        all.extend(varied);
+    }
+    all
+}
+
+/// Whether each change rests on enough attempts: at the step that it drops or follows up, and on
+/// the rung that takes over the work. Nothing takes over from the top rung, so there the limit on
+/// lost passes decides.
+fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
+    let is_known = |attempts: &[u8], rung, retry| {
+        let escalated = start(attempts) < rung;
+        evidence.is_known(Step {
+            rung,
+            escalated,
+            retry,
+        })
+    };
+    (0..new.len()).all(|rung| {
+        let next = (rung + 1..new.len()).find(|&later| new[later] > 0);
+        match new[rung].cmp(&old[rung]) {
+            Ordering::Equal => true,
+            Ordering::Greater => is_known(new, rung, new[rung].saturating_sub(2)),
+            Ordering::Less => {
+                next.is_none_or(|next| is_known(old, rung, new[rung]) && is_known(new, next, 0))
+            }
+        }
+    })
+}
+
+/// Whether many jobs outlast the first rung, and too few of them have been seen on the next.
+fn climbs_into_the_unknown(evidence: &Evidence, rates: &Rates, current: &[u8]) -> bool {
+    const MANY: f64 = 0.25;
+    let next = (start(current) + 1..current.len()).find(|&rung| current[rung] > 0);
+    next.is_some_and(|next| {
+        rates.forecast(&current[..next]).passing < 1.0 - MANY
+            && !evidence.is_known(Step::first_on(next, true))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tune::evidence::tests::evidence;
+
+    fn advice(steps: &[(usize, bool, u8, usize, usize, f64)]) -> (Verdict, Option<Vec<u8>>) {
+        let finding = search(&evidence(steps), &[2, 2]);
+        (
+            finding.verdict,
+            finding.candidate.map(|found| found.attempts),
+        )
+    }
+
+    #[test]
+    fn a_rung_that_seldom_passes_is_skipped() {
+        let steps = [
+            (0, false, 0, 2, 40, 0.3),
+            (0, false, 1, 0, 38, 0.3),
+            (1, true, 0, 35, 38, 1.0),
+        ];
+        assert_eq!(advice(&steps), (Verdict::Change, Some(vec![0, 2])));
+    }
+
+    #[test]
+    fn a_retry_that_never_passes_is_dropped() {
+        let steps = [
+            (0, false, 0, 30, 60, 0.2),
+            (0, false, 1, 0, 30, 0.2),
+            (1, true, 0, 27, 30, 1.0),
+        ];
+        assert_eq!(advice(&steps), (Verdict::Change, Some(vec![1, 2])));
+    }
+
+    #[test]
+    fn a_cheap_retry_that_often_passes_gets_another() {
+        let steps = [
+            (0, false, 0, 40, 80, 0.02),
+            (0, false, 1, 18, 40, 0.02),
+            (1, true, 0, 20, 22, 1.0),
+        ];
+        let (verdict, attempts) = advice(&steps);
+        assert_eq!((verdict, attempts.unwrap()[0]), (Verdict::Change, 3));
+    }
+
+    #[test]
+    fn a_strong_rung_is_not_blamed_for_getting_the_hard_tasks() {
+        let steps = [
+            (0, false, 0, 70, 100, 0.1),
+            (0, false, 1, 3, 30, 0.1),
+            (1, true, 0, 9, 27, 1.0),
+            (1, true, 1, 6, 18, 1.0),
+        ];
+        assert_eq!(advice(&steps), (Verdict::Keep, None));
+    }
+
+    #[test]
+    fn few_jobs_or_an_unseen_rung_decide_nothing() {
+        let few = [
+            (0, false, 0, 0, 5, 0.3),
+            (0, false, 1, 0, 5, 0.3),
+            (1, true, 0, 5, 5, 1.0),
+        ];
+        assert_eq!(advice(&few), (Verdict::TooLittleEvidence, None));
+        let unseen = [(0, false, 0, 2, 40, 0.3), (0, false, 1, 0, 38, 0.3)];
+        assert_eq!(advice(&unseen), (Verdict::TooLittleEvidence, None));
+    }
+}
