@@ -23,7 +23,7 @@ pub struct Log {
     pub spent: u64,
     born: Timestamp,
     turn: String,
-    total: [u64; 3],
+    total: [u64; 4],
     limits: Value,
 }
 
@@ -36,10 +36,10 @@ fn uuid(at: Timestamp, seed: &str) -> String {
         .to_string()
 }
 
-fn usage([input, cached, output]: [u64; 3]) -> Value {
+fn usage([input, cached, output, reasoning]: [u64; 4]) -> Value {
     json!({
         "input_tokens": input, "cached_input_tokens": cached, "output_tokens": output,
-        "reasoning_output_tokens": output / 2, "total_tokens": input + output,
+        "reasoning_output_tokens": reasoning, "total_tokens": input + output,
     })
 }
 
@@ -71,7 +71,7 @@ impl Log {
             spent: 0,
             born,
             turn: String::new(),
-            total: [0; 3],
+            total: [0; 4],
             limits: Value::Null,
         };
         log.record("session_meta", meta);
@@ -130,7 +130,11 @@ impl Log {
     }
 
     pub fn request(&mut self, input: u64, cached: u64, output: u64) -> &mut Self {
-        let last = [input, cached, output];
+        self.count([input, cached, output, output / 2])
+    }
+
+    /// Logs a request's input, cached, output and reasoning tokens.
+    pub fn count(&mut self, last: [u64; 4]) -> &mut Self {
         self.usage_record(last);
         self.total = std::array::from_fn(|part| self.total[part] + last[part]);
         let info = json!({
@@ -139,7 +143,7 @@ impl Log {
         self.event(json!({ "type": "token_count", "info": info, "rate_limits": self.limits }))
     }
 
-    fn usage_record(&mut self, tokens: [u64; 3]) {
+    fn usage_record(&mut self, tokens: [u64; 4]) {
         self.spent += tokens[0];
         if self.has_records {
             let response = format!("resp_{}", &uuid(self.now, &self.id)[24..]);
@@ -150,11 +154,11 @@ impl Log {
     }
 
     pub fn compact_on_server(&mut self, input: u64, cached: u64, output: u64) -> &mut Self {
-        self.usage_record([input, cached, output]);
+        self.usage_record([input, cached, output, output / 2]);
         self.record("compacted", json!({ "message": "" }))
     }
 
-    fn call(&mut self, name: &str, arguments: &Value) -> String {
+    pub fn call(&mut self, name: &str, arguments: &Value) -> String {
         let call = format!("call_{}", self.lines.len());
         let arguments = arguments.to_string();
         self.record("response_item", json!({ "type": "function_call", "name": name, "arguments": arguments, "call_id": call }));
