@@ -3,37 +3,31 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::experiment::Mistake;
-
+use super::experiment::ExperimentError;
 use crate::error::Hinted;
 use crate::run::runner::RunError;
+use crate::run::sight::ProbeError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::process::ProcessError;
-use crate::sys::text::{self, Place};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BenchError {
     #[error(transparent)]
-    Text(#[from] text::Error),
+    Experiment(#[from] ExperimentError),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
     Edit(#[from] EditError),
     #[error(transparent)]
     Process(#[from] ProcessError),
-
     #[error(transparent)]
     Run(#[from] RunError),
+    #[error(transparent)]
+    Probe(#[from] ProbeError),
     #[error("cannot use {}", .path.display())]
     Io { path: PathBuf, source: io::Error },
 
-    #[error("there is no experiment at {}", .0.display())]
-    NoExperiment(PathBuf),
-    #[error("{place}: {mistake}")]
-    Invalid { place: Place, mistake: Mistake },
-    #[error("{} has no tasks", .0.display())]
-    NoTasks(PathBuf),
     #[error("cannot prepare the task `{task}`")]
     Task { task: String, source: Box<Self> },
     #[error(transparent)]
@@ -87,6 +81,8 @@ pub enum BenchError {
     NoTests(String),
     #[error("{0} changes only tests")]
     OnlyTests(String),
+    #[error("the experiment has no task called `{0}`")]
+    UnknownTask(String),
 }
 
 impl BenchError {
@@ -102,17 +98,14 @@ impl BenchError {
 impl Hinted for BenchError {
     fn hint(&self) -> Option<String> {
         let hint = match self {
-            Self::Text(error) => return error.hint(),
+            Self::Experiment(error) => return error.hint(),
             Self::Git(error) => return error.hint(),
             Self::Edit(error) => return error.hint(),
             Self::Process(error) => return error.hint(),
-
             Self::Run(error) => return error.hint(),
+            Self::Probe(error) => return error.hint(),
             Self::Task { source, .. } => return source.hint(),
-            Self::Invalid { mistake, .. } => mistake.remedy(),
             Self::Io { .. } => "check the path, its permissions and the room on its disk",
-            Self::NoExperiment(_) => "name its file, or write one with `spawnwise bench init`",
-            Self::NoTasks(_) => "make one with `spawnwise bench add --from-commit SHA --test CMD`",
             Self::NoRepository(_) => {
                 "check that git is installed and correct `repo`, or use `folder` for files that are not in git"
             }
@@ -139,15 +132,18 @@ impl Hinted for BenchError {
             }
             Self::Newer { .. } => "upgrade spawnwise",
             Self::Changed { .. } => {
-                "undo the change, or give --out a new folder; --repeats N adds trials"
+                "the saved trials did not run that way: undo the change, give the task or arm a new name, or give --out a new folder"
             }
-            Self::Unrelated { .. } => "report on each folder by itself",
+            Self::Unrelated { .. } => {
+                "run every shard on the same experiment file, or report on each folder by itself"
+            }
             Self::RunTwice(_) => "merge only the shards of one run",
             Self::Exists(_) => "name another file, or remove what is there",
             Self::TaskExists(_) => "give --name another name, or remove that folder",
             Self::RootCommit(_) => {
                 "choose a later commit; a shallow clone needs `git fetch --unshallow` first"
             }
+            Self::UnknownTask(_) => "give --task the `name` of one of its tasks",
             Self::NoTests(_) => "name its tests with --hide GLOB, or choose another commit",
             Self::OnlyTests(_) => {
                 "choose a commit that changes code, or name its tests with --hide GLOB"

@@ -1,15 +1,15 @@
-//! What is fixed when an experiment begins: its design and its prices.
+//! What a results folder knows of its experiment, and which changes to the experiment it can follow.
 
-use std::collections::BTreeSet;
-
-use indexmap::IndexSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::experiment::{RepairThread, Repairer};
+use super::arm::Arm;
+use super::design::{ArmDesign, Design, TaskDesign, first_unequal};
+use super::experiment::RepairThread;
+use super::schedule::Grid;
+use super::trial::{Slot, Trials};
+use crate::catalog::PriceList;
 use crate::catalog::prices::{Price, PriceFile, price_day};
-use crate::catalog::{PriceList, Setting};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -17,53 +17,147 @@ pub struct Manifest {
     pub design: Design,
     /// The repeats that every cell gets. `--repeats` can raise it above the design's.
     pub repeats: u32,
-    /// The prices of the design's models on the day that it began.
+    /// The price of each model on the day that it joined the experiment.
     pub prices: PriceFile,
-}
-
-/// All that must stay the same for trials to belong to one experiment. It holds no paths, so that
-/// shards agree across machines, and only digests of prompts and overrides.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Design {
-    pub settings: Vec<Setting>,
-    pub repeats: u32,
-    pub extend_to: Option<u32>,
-    pub seed: u64,
-    pub repair: Vec<Repairer>,
-    pub repair_rounds: u32,
-    pub repair_thread: RepairThread,
-    pub codex_config: String,
-    pub tasks: Vec<TaskDesign>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TaskDesign {
-    pub name: String,
-    /// The id of the git tree that trials start from.
-    pub start: String,
-    pub prompt: String,
-    pub hidden: String,
-    /// The scope, the setup, the time limits and the checks.
-    pub rules: String,
+    /// The cells that the experiment began with, once the design has been followed by another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    first_grid: Option<Grid>,
+    /// Remembered so that a name cannot come back with another meaning.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    removed_tasks: Vec<TaskDesign>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    removed_arms: Vec<ArmDesign>,
 }
 
 impl Manifest {
     pub fn new(design: Design, current: &PriceList, now: Timestamp) -> Self {
-        let today = price_day(now);
-        let frozen = |model: &str| {
-            Some(Price {
-                models: vec![model.to_owned()],
-                from: None,
-                ..current.price(model, today)?.clone()
-            })
-        };
-        let prices = design.models().into_iter().filter_map(frozen).collect();
-        Self {
+        let source = "frozen for this experiment".to_owned();
+        let mut manifest = Self {
             begun_at: now,
             repeats: design.repeats,
-            prices: PriceFile::new(today, "frozen for this experiment".to_owned(), prices),
+            prices: PriceFile::new(price_day(now), source, Vec::new()),
             design,
+            first_grid: None,
+            removed_tasks: Vec::new(),
+            removed_arms: Vec::new(),
+        };
+        manifest.freeze_prices(current, now, |_| true);
+        manifest
+    }
+
+    /// Follows the experiment to its new `design`. Fails with the name of a changed part if any of
+    /// `trials` would no longer be a trial of that design.
+    pub fn follow(
+        mut self,
+        mut design: Design,
+        trials: &Trials,
+        prices: &PriceList,
+        now: Timestamp,
+    ) -> Result<Self, String> {
+        let paid: Vec<&Slot> = trials
+            .values()
+            .filter(|trial| trial.has_work())
+            .map(|trial| &trial.slot)
+            .collect();
+        let has_repairs = trials
+            .values()
+            .any(|trial| trial.first.is_some() && trial.all_attempts().count() > 1);
+        let old = &self.design;
+        let shares_thread = old.repair_thread == RepairThread::Same;
+        if let Some(part) = first_unequal([
+            (
+                "`codex.config`",
+                paid.is_empty() || old.codex_config == design.codex_config,
+            ),
+            (
+                "`repair_thread`",
+                !has_repairs || old.repair_thread == design.repair_thread,
+            ),
+            (
+                "`repair_rounds`",
+                !has_repairs || old.repair_rounds <= design.repair_rounds,
+            ),
+            (
+                "`repair`",
+                !has_repairs || !shares_thread || old.repair == design.repair,
+            ),
+        ]) {
+            return Err(part.to_owned());
         }
+
+        self.first_grid = Some(self.grid());
+        self.removed_tasks.extend(self.design.tasks.iter().cloned());
+        for task in &mut design.tasks {
+            let earlier = self
+                .removed_tasks
+                .extract_if(.., |old| old.name == task.name)
+                .next();
+            if let Some(earlier) =
+                earlier.filter(|_| paid.iter().any(|slot| slot.task == task.name))
+            {
+                if let Some(part) = earlier.difference_in_work(task) {
+                    return Err(format!("{part} of the task `{}`", task.name));
+                }
+                task.succeed(&earlier);
+            }
+        }
+        self.removed_arms
+            .extend(self.design.named_arms.iter().cloned());
+        for named in &design.named_arms {
+            let earlier = self
+                .removed_arms
+                .extract_if(.., |old| old.arm == named.arm)
+                .next();
+            if earlier.is_some_and(|earlier| earlier != *named)
+                && paid.iter().any(|slot| slot.arm == named.arm)
+            {
+                return Err(format!(
+                    "the `config` or `instructions` of the arm `{}`",
+                    named.arm
+                ));
+            }
+        }
+
+        self.repeats = self.repeats.max(design.repeats);
+        self.design = design;
+        // A model that ran without a price stays so, or its trials would not be priced alike.
+        let attempts = || trials.values().flat_map(|trial| trial.all_attempts());
+        self.freeze_prices(prices, now, |model| {
+            attempts().all(|attempt| attempt.setting.model != model)
+        });
+        Ok(self)
+    }
+
+    fn freeze_prices(
+        &mut self,
+        current: &PriceList,
+        now: Timestamp,
+        is_new: impl Fn(&str) -> bool,
+    ) {
+        for model in self.design.models() {
+            if self.price(model).is_none()
+                && is_new(model)
+                && let Some(price) = current.price(model, price_day(now))
+            {
+                self.prices.prices.push(Price {
+                    models: vec![model.to_owned()],
+                    from: None,
+                    ..price.clone()
+                });
+            }
+        }
+    }
+
+    /// The cells that are dealt evenly among shards.
+    pub fn grid(&self) -> Grid {
+        self.first_grid
+            .clone()
+            .unwrap_or_else(|| Grid::of(&self.design))
+    }
+
+    /// Whether the task and the arm of `slot` are still in the experiment.
+    pub fn includes(&self, slot: &Slot, arms: &[Arm]) -> bool {
+        self.design.task(&slot.task).is_some() && arms.contains(&slot.arm)
     }
 
     pub fn price(&self, model: &str) -> Option<&Price> {
@@ -79,96 +173,10 @@ impl Manifest {
     }
 }
 
-impl Design {
-    /// The settings that each repair a failed attempt on `first`, without repeats.
-    pub fn repairers<'a>(&'a self, first: &'a Setting) -> Vec<&'a Setting> {
-        let distinct: IndexSet<_> = self
-            .repair
-            .iter()
-            .map(|repairer| repairer.after(first))
-            .collect();
-        distinct.into_iter().collect()
-    }
-
-    /// Every setting that an attempt may run on.
-    pub fn all_settings(&self) -> IndexSet<&Setting> {
-        let repairers = self.settings.iter().flat_map(|first| self.repairers(first));
-        self.settings.iter().chain(repairers).collect()
-    }
-
-    pub fn models(&self) -> BTreeSet<&str> {
-        self.all_settings()
-            .into_iter()
-            .map(|setting| setting.model.as_str())
-            .collect()
-    }
-
-    /// Names a part in which `other` differs, if there is one.
-    pub fn difference(&self, other: &Self) -> Option<String> {
-        let names = |design: &Self| {
-            design
-                .tasks
-                .iter()
-                .map(|task| task.name.clone())
-                .collect::<Vec<_>>()
-        };
-        let of_design = first_unequal([
-            ("`settings`", self.settings == other.settings),
-            ("`repeats`", self.repeats == other.repeats),
-            ("`extend_to`", self.extend_to == other.extend_to),
-            ("`seed`", self.seed == other.seed),
-            ("`repair`", self.repair == other.repair),
-            ("`repair_rounds`", self.repair_rounds == other.repair_rounds),
-            ("`repair_thread`", self.repair_thread == other.repair_thread),
-            ("`codex.config`", self.codex_config == other.codex_config),
-            ("the list of tasks", names(self) == names(other)),
-        ]);
-        of_design.map(str::to_owned).or_else(|| {
-            self.tasks
-                .iter()
-                .zip(&other.tasks)
-                .find_map(|(ours, theirs)| {
-                    let part = first_unequal([
-                        (
-                            "the starting files (has `rev` moved?)",
-                            ours.start == theirs.start,
-                        ),
-                        ("the prompt", ours.prompt == theirs.prompt),
-                        ("the hidden files", ours.hidden == theirs.hidden),
-                        (
-                            "the scope, setup, time limits or checks",
-                            ours.rules == theirs.rules,
-                        ),
-                    ])?;
-                    Some(format!("{part} of the task `{}`", ours.name))
-                })
-        })
-    }
-}
-
-fn first_unequal<const N: usize>(parts: [(&'static str, bool); N]) -> Option<&'static str> {
-    parts
-        .into_iter()
-        .find_map(|(name, equal)| (!equal).then_some(name))
-}
-
-/// The SHA-256 of a list of byte strings, in hex.
-pub(super) fn digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
-    let mut hash = Sha256::new();
-    for part in parts {
-        hash.update((part.as_ref().len() as u64).to_le_bytes());
-        hash.update(part);
-    }
-    hash.finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bench::testing::design;
+    use crate::bench::testing::{design, results};
 
     #[test]
     fn a_price_that_changes_later_stays_as_it_began() {
@@ -186,5 +194,26 @@ mod tests {
         assert_eq!(input(PriceList::built_in()), "$5.00");
         assert_eq!(input(manifest.price_list()), "$4.00");
         assert_eq!(manifest.prices.prices.len(), 1);
+    }
+
+    #[test]
+    fn a_removed_task_cannot_come_back_with_another_prompt() {
+        let results = results(&[("a:low", "+", 1)]);
+        let follow = |manifest: Manifest, design| {
+            manifest.follow(
+                design,
+                &results.trials,
+                &PriceList::built_in(),
+                Timestamp::now(),
+            )
+        };
+        let without = follow(results.manifest.clone(), design(&["a:low"], 0, 1)).unwrap();
+        let mut reworded = design(&["a:low"], 1, 1);
+        assert!(follow(without.clone(), reworded.clone()).is_ok());
+        reworded.tasks[0].prompt = "other".into();
+        assert_eq!(
+            follow(without, reworded).unwrap_err(),
+            "the prompt of the task `task0`"
+        );
     }
 }

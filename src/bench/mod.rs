@@ -1,29 +1,45 @@
-//! Experiments that find out which model and effort is enough for the user's own tasks.
+//! Experiments that find out which model, effort and configuration is enough for the user's own tasks.
 //!
-//! An [`Experiment`] crosses tasks with settings. One task on one setting is a *cell*, and each
-//! repeat of a cell is a *trial*: a first *attempt*, and any attempts to repair it. One repeat of a
-//! task on every setting is a *block*, and settings are compared only within whole blocks.
+//! An [`Experiment`] crosses tasks with *arms*: settings, which may carry Codex overrides or other
+//! instructions. One task on one arm is a *cell*, and each repeat of a cell is a *trial*: a first
+//! *attempt*, and any attempts to repair it. One repeat of a task on every arm is a *block*, and
+//! arms are compared only within whole blocks.
+//!
+//! Each group of modules uses only the groups before it.
 
-pub mod author;
-mod checkout;
-mod error;
+// What the user writes.
+pub mod arm;
+mod digest;
 pub mod experiment;
-mod hidden;
-mod judge;
+mod test_report;
+
+mod error;
+
+// What is stored.
+pub mod design;
 pub mod manifest;
-mod pool;
+pub mod results;
+pub mod schedule;
+pub mod store;
+pub mod trial;
+
+// Verifying work.
+mod copy;
+mod judge;
+mod stage;
+pub mod validate;
+mod verification;
+
+// Making tasks, running trials and reading their results.
+pub mod author;
 pub mod recommend;
 pub mod run;
-pub mod schedule;
-mod snapshot;
-mod stage;
-pub mod store;
+mod sample;
 pub mod summary;
+pub mod warnings;
 
 #[cfg(test)]
 mod testing;
-pub mod trial;
-pub mod validate;
 
 pub use error::BenchError;
 pub use experiment::Experiment;

@@ -2,15 +2,18 @@
 
 use serde::Serialize;
 
-use super::store::Results;
-use super::summary::sample::{Arm, whole_cost};
-use super::summary::{Warning, Wins};
+use super::arm::Arm;
+use super::results::Results;
+use super::sample::{Series, Wins, whole_cost};
 use super::trial::{ScopeRule, Trial};
+use super::warnings::Warning;
 use crate::catalog::{Setting, Usd};
 use crate::stats::{Proportion, SIGNIFICANCE, sign_test};
 
 /// How probable each part of "enough" must be.
 pub const CONFIDENCE: f64 = 0.95;
+pub const DEFAULT_MARGIN_POINTS: u8 = 20;
+pub const DEFAULT_LEAST_PERCENT: u8 = 50;
 /// The further repeats that are worth suggesting. With none, finishing the plan may do.
 const FURTHER_REPEATS: [u32; 17] = [0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60, 100];
 
@@ -34,22 +37,31 @@ pub enum Verdict {
 
 #[derive(Debug, Serialize)]
 pub struct Recommendation {
-    /// `None` when no setting is shown to be enough, or while more trials could show that of a cheaper one.
+    /// The cheapest arm that is shown to be enough.
+    #[serde(skip)]
+    pub winner: Option<Arm>,
+    /// The winner's two parts.
     pub setting: Option<Setting>,
+    pub arm: Option<String>,
     pub standard: Standard,
     pub blocks: usize,
     /// The cheapest first, and those without a price last.
     pub candidates: Vec<Candidate>,
-    /// Present whenever the sample cannot tell.
+    /// Present whenever the sample cannot tell, and beside a winner if it could show a cheaper arm to be enough.
     pub more: Option<MoreTrials>,
     pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Candidate {
-    pub setting: Setting,
+    #[serde(flatten)]
+    pub arm: Arm,
     pub complete: usize,
     pub interval: [f64; 2],
+    /// The probability that its rate is above the standard's `at_least`.
+    pub chance_above: f64,
+    /// The lowest probability, over the other arms, that its rate is within the margin of theirs.
+    pub chance_within: Option<f64>,
     pub cost_per_trial_usd: Option<Usd>,
     pub verdict: Verdict,
 }
@@ -57,7 +69,8 @@ pub struct Candidate {
 #[derive(Debug, Serialize)]
 pub struct MoreTrials {
     /// The setting whose verdict is wanted.
-    pub decides: Setting,
+    #[serde(serialize_with = "Arm::serialize_label")]
+    pub decides: Arm,
     pub outlook: Outlook,
     /// The value for `bench run --repeats`.
     pub repeats: u32,
@@ -77,6 +90,17 @@ pub enum Outlook {
     Borderline,
 }
 
+impl MoreTrials {
+    /// `8 more trials (about $0.44)`
+    pub fn amount(&self) -> String {
+        let plural = if self.trials == 1 { "" } else { "s" };
+        let cost = self
+            .estimated_cost_usd
+            .map_or(String::new(), |cost| format!(" (about {cost})"));
+        format!("{} more trial{plural}{cost}", self.trials)
+    }
+}
+
 impl Results {
     pub fn recommend(&self, standard: Standard) -> Recommendation {
         let mut arms = self.balanced(None);
@@ -86,7 +110,7 @@ impl Results {
             .map(|scope| self.decide(Standard { scope, ..standard }, &arms));
         if strict.0 != related.0 {
             let [strict, related] = [strict.0, related.0]
-                .map(|setting| setting.map_or("no setting".to_owned(), Setting::to_string));
+                .map(|arm| arm.map_or("no setting".to_owned(), Arm::to_string));
             warnings.push(Warning {
                 code: "scope-dependent-answer",
                 message: format!(
@@ -94,62 +118,71 @@ impl Results {
                 ),
             });
         }
-        let (setting, more) = match standard.scope {
+        let (winner, more) = match standard.scope {
             ScopeRule::Strict => strict,
             ScopeRule::Related => related,
         };
+        let mut candidates: Vec<_> = arms
+            .iter()
+            .map(|arm| standard.candidate(arm, &arms))
+            .collect();
+        // Nothing is known to keep up with an arm that has not run.
+        if more
+            .as_ref()
+            .is_some_and(|more| more.outlook == Outlook::Untried)
+        {
+            let enough = candidates
+                .iter_mut()
+                .filter(|candidate| candidate.verdict == Verdict::Enough);
+            enough.for_each(|candidate| candidate.verdict = Verdict::Undecided);
+        }
         Recommendation {
-            setting: setting.cloned(),
+            winner: winner.cloned(),
+            setting: winner.map(|arm| arm.setting.clone()),
+            arm: winner.and_then(|arm| arm.name.clone()),
             standard,
             blocks: arms.first().map_or(0, |arm| arm.outcomes.len()),
             more,
-            candidates: arms
-                .iter()
-                .map(|arm| standard.candidate(arm, &arms))
-                .collect(),
+            candidates,
             warnings,
         }
     }
 
-    /// The setting to name or the trials to run, and neither if no setting is enough. `arms` has
-    /// the cheapest first.
+    /// The arm to name, and the trials that would decide on a cheaper one. `arms` has the cheapest first.
     fn decide<'a>(
         &self,
         standard: Standard,
-        arms: &[Arm<'a>],
-    ) -> (Option<&'a Setting>, Option<MoreTrials>) {
+        arms: &'a [Series],
+    ) -> (Option<&'a Arm>, Option<MoreTrials>) {
         let planned = self.manifest.repeats;
-        let is_untried = |setting: &&Setting| {
+        let is_untried = |arm: &Arm| {
             arms.iter()
-                .all(|arm| arm.setting != *setting || arm.outcomes.is_empty())
+                .all(|series| series.arm != *arm || series.outcomes.is_empty())
         };
-        if let Some(untried) = self.manifest.design.settings.iter().find(is_untried) {
+        if let Some(untried) = self.manifest.design.arms().into_iter().find(is_untried) {
             return (
                 None,
-                Some(self.more_trials(untried, planned, Outlook::Untried)),
+                Some(self.more_trials(&untried, planned, Outlook::Untried)),
             );
         }
-        let mut borderline = None;
-        for arm in arms {
-            match standard.judge(arm, arms, 1.0) {
-                Verdict::Enough => return (Some(arm.setting), None),
-                Verdict::NotEnough => {}
-                Verdict::Undecided => match self.repeats_to_decide(standard, arm, arms) {
-                    Some(repeats) => {
-                        return (
-                            None,
-                            Some(self.more_trials(arm.setting, repeats, Outlook::Decisive)),
-                        );
-                    }
-                    None => borderline = borderline.or(Some(arm.setting)),
-                },
+        let (mut decisive, mut borderline) = (None, None);
+        for series in arms {
+            match standard.judge(series, arms, 1.0) {
+                Verdict::Enough => return (Some(&series.arm), decisive),
+                Verdict::Undecided if decisive.is_none() => {
+                    let repeats = self.repeats_to_decide(standard, series, arms);
+                    decisive = repeats
+                        .map(|repeats| self.more_trials(&series.arm, repeats, Outlook::Decisive));
+                    borderline = borderline.or(Some(&series.arm));
+                }
+                Verdict::Undecided | Verdict::NotEnough => {}
             }
         }
-        let doubled = |setting| self.more_trials(setting, planned * 2, Outlook::Borderline);
-        (None, borderline.map(doubled))
+        let doubled = |arm| self.more_trials(arm, planned * 2, Outlook::Borderline);
+        (None, decisive.or_else(|| borderline.map(doubled)))
     }
 
-    fn repeats_to_decide(&self, standard: Standard, arm: &Arm, arms: &[Arm]) -> Option<u32> {
+    fn repeats_to_decide(&self, standard: Standard, arm: &Series, arms: &[Series]) -> Option<u32> {
         let decides = |repeats: &u32| {
             let factor = self.blocks_at(*repeats) as f64 / arm.outcomes.len() as f64;
             standard.judge(arm, arms, factor) != Verdict::Undecided
@@ -160,14 +193,14 @@ impl Results {
             .find(decides)
     }
 
-    fn more_trials(&self, setting: &Setting, repeats: u32, outlook: Outlook) -> MoreTrials {
+    fn more_trials(&self, arm: &Arm, repeats: u32, outlook: Outlook) -> MoreTrials {
         let done = self.outcomes(|slot| slot.repeat <= repeats).len();
         let trials =
-            (self.blocks_at(repeats) * self.manifest.design.settings.len()).saturating_sub(done);
+            (self.blocks_at(repeats) * self.manifest.design.arms().len()).saturating_sub(done);
         let spent = self.trials.values().map(Trial::usage).sum();
         let each = whole_cost(&spent).and_then(|cost| cost / self.outcomes(|_| true).len() as u64);
         MoreTrials {
-            decides: setting.clone(),
+            decides: arm.clone(),
             outlook,
             repeats,
             trials,
@@ -184,9 +217,19 @@ impl Results {
 }
 
 impl Standard {
-    fn candidate(self, arm: &Arm, arms: &[Arm]) -> Candidate {
+    pub fn new(scope: ScopeRule, margin_points: u8, least_percent: u8) -> Self {
+        Self {
+            scope,
+            margin: f64::from(margin_points) / 100.0,
+            at_least: f64::from(least_percent) / 100.0,
+        }
+    }
+
+    fn candidate(self, arm: &Series, arms: &[Series]) -> Candidate {
         Candidate {
-            setting: arm.setting.clone(),
+            arm: arm.arm.clone(),
+            chance_above: self.rate(arm).chance_above(self.at_least),
+            chance_within: self.chance_within(arm, arms, 1.0),
             complete: arm.completions(self.scope),
             interval: self.rate(arm).interval(),
             cost_per_trial_usd: whole_cost(&arm.usage())
@@ -196,20 +239,18 @@ impl Standard {
     }
 
     /// The verdict on `arm` in a sample `factor` times the size of this one, with the same rates.
-    fn judge(self, arm: &Arm, arms: &[Arm], factor: f64) -> Verdict {
+    fn judge(self, arm: &Series, arms: &[Series], factor: f64) -> Verdict {
         let own = self.rate(arm).scaled(factor);
-        let rivals = || arms.iter().filter(|rival| rival.setting != arm.setting);
+        let rivals = || arms.iter().filter(|rival| rival.arm != arm.arm);
         let scaled = |count: usize| (count as f64 * factor).round() as usize;
         let beaten = rivals()
             .filter_map(|rival| Wins::on_completion(&arm.outcomes, &rival.outcomes, self.scope))
             .any(|Wins { wins, losses, .. }| {
                 losses > wins && sign_test(scaled(wins), scaled(losses)) < SIGNIFICANCE
             });
-        let keeps_up =
-            |rival: &Arm| own.chance_within(self.margin, self.rate(rival).scaled(factor));
-        let weakest_chance = rivals()
-            .map(keeps_up)
-            .fold(own.chance_above(self.at_least), f64::min);
+        let weakest_chance = own
+            .chance_above(self.at_least)
+            .min(self.chance_within(arm, arms, factor).unwrap_or(1.0));
         if arm.outcomes.is_empty() {
             Verdict::Undecided
         } else if beaten || weakest_chance <= 1.0 - CONFIDENCE {
@@ -221,7 +262,15 @@ impl Standard {
         }
     }
 
-    fn rate(self, arm: &Arm) -> Proportion {
+    fn chance_within(self, arm: &Series, arms: &[Series], factor: f64) -> Option<f64> {
+        let own = self.rate(arm).scaled(factor);
+        let rivals = arms.iter().filter(|rival| rival.arm != arm.arm);
+        rivals
+            .map(|rival| own.chance_within(self.margin, self.rate(rival).scaled(factor)))
+            .reduce(f64::min)
+    }
+
+    fn rate(self, arm: &Series) -> Proportion {
         Proportion::new(arm.completions(self.scope), arm.outcomes.len())
     }
 }
@@ -237,8 +286,8 @@ mod tests {
         at_least: 0.5,
     };
 
-    fn advise(cheap: &str, dear: &str) -> Recommendation {
-        results(&[("dear:high", dear, 10), ("cheap:low", cheap, 1)]).recommend(STANDARD)
+    fn advise(cheap: &str, costly: &str) -> Recommendation {
+        results(&[("costly:high", costly, 10), ("cheap:low", cheap, 1)]).recommend(STANDARD)
     }
 
     fn model(recommendation: &Recommendation) -> Option<&str> {
@@ -258,16 +307,16 @@ mod tests {
     #[test]
     fn a_cheap_setting_that_fails_is_passed_over() {
         let recommendation = advise("--+------", "+++++++++");
-        assert_eq!(model(&recommendation), Some("dear"));
+        assert_eq!(model(&recommendation), Some("costly"));
         assert_eq!(recommendation.candidates[0].verdict, Verdict::NotEnough);
     }
 
     #[test]
-    fn a_route_does_not_go_to_the_dearer_setting_while_the_cheaper_is_open() {
+    fn a_setting_that_is_enough_is_named_while_a_cheaper_one_is_open() {
         let recommendation = advise("+++-", "++++");
         assert_eq!(recommendation.candidates[1].verdict, Verdict::Enough);
-        assert_eq!(model(&recommendation), None);
-        assert_eq!(recommendation.more.unwrap().decides.model, "cheap");
+        assert_eq!(model(&recommendation), Some("costly"));
+        assert_eq!(recommendation.more.unwrap().decides.setting.model, "cheap");
     }
 
     #[test]
@@ -284,13 +333,19 @@ mod tests {
 
     #[test]
     fn a_setting_that_never_ran_keeps_the_question_open() {
-        for (cheap, dear, trials) in [
+        for (cheap, costly, trials) in [
             ("....", "++++", 4),
             ("++..", "..++", 4),
             ("....", "....", 8),
         ] {
-            let recommendation = advise(cheap, dear);
+            let recommendation = advise(cheap, costly);
             assert_eq!(model(&recommendation), None);
+            assert!(
+                recommendation
+                    .candidates
+                    .iter()
+                    .all(|candidate| candidate.verdict != Verdict::Enough)
+            );
             let more = recommendation.more.unwrap();
             assert_eq!((more.outlook, more.trials), (Outlook::Untried, trials));
         }

@@ -5,31 +5,38 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Design, digest};
-use crate::catalog::Setting;
+use super::arm::Arm;
+use super::design::Design;
+use super::digest::digest;
+use super::trial::Slot;
 
-/// A trial's place in the experiment.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Slot {
-    pub task: String,
-    pub setting: Setting,
-    /// Counted from 1.
-    pub repeat: u32,
+/// The tasks and arms that an experiment began with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grid {
+    tasks: Vec<String>,
+    arms: Vec<Arm>,
 }
 
-impl Slot {
-    /// The trial's name, which is also that of its folder.
-    pub fn id(&self) -> String {
-        format!("{}.{}.{}", self.task, slug(&self.setting), self.repeat)
+impl Grid {
+    pub fn of(design: &Design) -> Self {
+        Self {
+            tasks: design.tasks.iter().map(|task| task.name.clone()).collect(),
+            arms: design.arms(),
+        }
     }
-}
 
-/// A setting as part of a file's name.
-pub(super) fn slug(setting: &Setting) -> String {
-    setting
-        .to_string()
-        .to_lowercase()
-        .replace(|c: char| !c.is_alphanumeric() && c != '.', "-")
+    /// The number by which a cell is dealt to a shard. It stays the same as the experiment grows,
+    /// or a shard would pay again for a cell that another has run.
+    fn number(&self, task: &str, arm: &Arm) -> usize {
+        let row = self.tasks.iter().position(|name| name == task);
+        let column = self.arms.iter().position(|known| known == arm);
+        let width = self.arms.len();
+        match row.zip(column) {
+            // Each row is rotated, or with as many shards as arms each arm would have its own machine.
+            Some((row, column)) => row * width + (column + row) % width,
+            None => usize::from_str_radix(&digest([task, &arm.to_string()])[..7], 16).unwrap_or(0),
+        }
+    }
 }
 
 /// One of several machines' shares of the cells, written `I/N`.
@@ -62,20 +69,23 @@ impl FromStr for Shard {
     }
 }
 
-/// The shard's trials of `repeats`, block after block, with tasks and settings shuffled afresh.
+/// The shard's trials of `repeats`, block after block, with tasks and arms shuffled afresh.
 ///
-/// The settings of a block run close together in time, so a slow hour at the provider hits them
+/// The arms of a block run close together in time, so a slow hour at the provider hits them
 /// alike, and a run that stops early leaves whole blocks.
-pub fn slots(design: &Design, repeats: RangeInclusive<u32>, shard: Shard) -> Vec<Slot> {
-    let width = design.settings.len();
+pub fn slots(
+    design: &Design,
+    grid: &Grid,
+    repeats: RangeInclusive<u32>,
+    shard: Shard,
+) -> Vec<Slot> {
     let mut slots = Vec::new();
-    for (row, task) in design.tasks.iter().enumerate() {
-        for (column, setting) in design.settings.iter().enumerate() {
-            // Each row is rotated, or with as many shards as settings each setting would have its own machine.
-            if (row * width + (column + row) % width) % shard.of == shard.index {
+    for task in &design.tasks {
+        for arm in design.arms() {
+            if grid.number(&task.name, &arm) % shard.of == shard.index {
                 let slot = |repeat| Slot {
                     task: task.name.clone(),
-                    setting: setting.clone(),
+                    arm: arm.clone(),
                     repeat,
                 };
                 slots.extend(repeats.clone().map(slot));
@@ -106,6 +116,10 @@ mod tests {
 
     const SETTINGS: [&str; 4] = ["a:low", "a:high", "b:low", "b:high"];
 
+    fn slots(design: &Design, repeats: RangeInclusive<u32>, shard: Shard) -> Vec<Slot> {
+        super::slots(design, &Grid::of(design), repeats, shard)
+    }
+
     #[test]
     fn the_seed_decides_the_order() {
         let order = |seed| {
@@ -123,7 +137,7 @@ mod tests {
         let leaders: BTreeSet<_> = order(1)
             .into_iter()
             .step_by(4)
-            .map(|slot| slot.setting)
+            .map(|slot| slot.arm)
             .collect();
         assert!(leaders.len() > 1, "one setting always goes first");
     }
@@ -131,7 +145,7 @@ mod tests {
     #[test]
     fn no_setting_gets_a_machine_of_its_own() {
         let share = slots(&design(&SETTINGS[..2], 2, 1), 1..=1, "1/2".parse().unwrap());
-        assert_ne!(share[0].setting, share[1].setting);
+        assert_ne!(share[0].arm, share[1].arm);
     }
 
     #[test]
@@ -156,12 +170,24 @@ mod tests {
         }
 
         #[test]
+        fn growth_moves_no_cell_to_another_shard(width in 1..4usize, tasks in 1..5usize, of in 1..5usize) {
+            let (before, after) = (design(&SETTINGS[..width], tasks, 1), design(&SETTINGS, tasks + 2, 1));
+            let mut dealt = 0;
+            for shard in (0..of).map(|index| Shard { index, of }) {
+                let share = super::slots(&after, &Grid::of(&before), 1..=1, shard);
+                prop_assert!(slots(&before, 1..=1, shard).iter().all(|slot| share.contains(slot)));
+                dealt += share.len();
+            }
+            prop_assert_eq!(dealt, SETTINGS.len() * (tasks + 2));
+        }
+
+        #[test]
         fn shards_deal_out_whole_cells_evenly(width in 1..=4usize, tasks in 1..5usize, of in 1..7usize) {
             let design = design(&SETTINGS[..width], tasks, 2);
             let mut dealt = Vec::new();
             for index in 0..of {
                 let share = slots(&design, 1..=2, Shard { index, of });
-                let cells: BTreeSet<_> = share.iter().map(|slot| (&slot.task, &slot.setting)).collect();
+                let cells: BTreeSet<_> = share.iter().map(|slot| (&slot.task, &slot.arm)).collect();
                 prop_assert_eq!(share.len(), cells.len() * 2);
                 prop_assert!(cells.len().abs_diff(width * tasks / of) <= 1);
                 dealt.extend(share);

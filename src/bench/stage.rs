@@ -1,34 +1,54 @@
-//! A task made ready: fresh copies to work in, and the verification of a patch.
+//! Tasks made ready: their starting files taken, and copies to work in.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::checkout::Checkout;
-use super::experiment::{Check, Count, Task};
-use super::hidden::Hidden;
-use super::manifest::{Design, TaskDesign, digest};
-use super::snapshot::{Snapshot, Source};
-use super::trial::{Axis, ScopeRule};
+use super::arm::slug;
+use super::copy::{Checkout, Copies, Hidden, Snapshot, Source};
+use super::design::{ArmDesign, Design, TaskDesign};
+use super::digest::digest;
+use super::experiment::{Count, Task};
+use super::trial::ScopeRule;
+use super::verification::{Verification, Verifier, execute, output_tail};
 use super::{BenchError, Experiment};
-use crate::run::gate::{Gate, GateError, GateResult};
+use crate::run::gate::{Gate, GateError};
 use crate::sys::process::Cancel;
 
 /// Every task of an experiment, ready to be run.
 #[derive(Debug)]
 pub struct Stages<'a> {
     pub experiment: &'a Experiment,
-    pub(super) all: Vec<Stage<'a>>,
+    pub(super) all: Vec<Stage>,
     /// Outside any project, or tools that look upwards for their config would find the user's.
     _scratch: TempDir,
+}
+
+#[derive(Debug)]
+pub struct Stage {
+    pub task: Task,
+    pub hidden: Hidden,
+    pub copies: Copies,
+    /// The user's folder that the start was taken from.
+    pub origin: PathBuf,
+}
+
+/// Which copy to use, and what it holds beside the task's start.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Contents<'a> {
+    pub worker: usize,
+    /// An arm's AGENTS.md.
+    pub instructions: Option<&'a str>,
+    pub patch: &'a [u8],
 }
 
 impl<'a> Stages<'a> {
     /// `results` is kept out of the snapshots, as are the experiment's own files and its login.
     pub fn prepare(experiment: &'a Experiment, results: Option<&Path>) -> Result<Self, BenchError> {
-        let scratch = TempDir::with_prefix("spawnwise-bench-")
+        // The ledger knows a trial, and its experiment, by this name in the path.
+        let name = slug(&experiment.file.file_stem().unwrap_or_default().display());
+        let scratch = TempDir::with_prefix(format!("spawnwise-bench-{name}-"))
             .map_err(BenchError::at(Path::new("the temporary folder")))?;
         let root = dunce::canonicalize(scratch.path()).map_err(BenchError::at(scratch.path()))?;
         let results = results.and_then(|folder| dunce::canonicalize(folder).ok());
@@ -37,7 +57,7 @@ impl<'a> Stages<'a> {
             .chain(&experiment.codex.home)
             .map(PathBuf::as_path);
         let secrets: Vec<&Path> = experiment.secrets().chain(folders).collect();
-        let prepare = |task: &'a Task| {
+        let prepare = |task: &Task| {
             let name = task.name.as_str();
             Stage::prepare(experiment, task, &secrets, root.join(name)).map_err(|error| {
                 BenchError::Task {
@@ -61,8 +81,8 @@ impl<'a> Stages<'a> {
     pub fn check_commands(&self) -> Result<(), BenchError> {
         let tasks = self.experiment.tasks.iter();
         for task in tasks.filter(|task| task.setup.is_none()) {
-            for check in task.contracts.iter().chain(&task.regressions) {
-                if let Err(GateError::UnknownProgram(program)) = Gate::new(&check.run).check() {
+            for command in task.commands() {
+                if let Err(GateError::UnknownProgram(program)) = Gate::new(command).check() {
                     let task = task.name.as_str().to_owned();
                     return Err(BenchError::UnknownProgram { task, program });
                 }
@@ -71,18 +91,20 @@ impl<'a> Stages<'a> {
         Ok(())
     }
 
-    pub(super) fn named(&self, task: &str) -> &Stage<'a> {
-        let found = self
-            .all
-            .iter()
-            .find(|stage| stage.task.name.as_str() == task);
+    pub(super) fn named(&self, task: &str) -> &Stage {
+        let found = self.all.iter().find(|stage| stage.name() == task);
         found.expect("trials are scheduled from these tasks")
     }
 
     pub fn design(&self) -> Design {
         let experiment = self.experiment;
+        let named_arms = experiment.named_arms().map(|(arm, options)| ArmDesign {
+            arm,
+            options: digest([json!([options.config, options.instructions_text]).to_string()]),
+        });
         Design {
             settings: experiment.settings.clone(),
+            named_arms: named_arms.collect(),
             repeats: experiment.repeats.get(),
             extend_to: experiment.extend_to.map(Count::get),
             seed: experiment.seed,
@@ -95,34 +117,10 @@ impl<'a> Stages<'a> {
     }
 }
 
-#[derive(Debug)]
-pub struct Stage<'a> {
-    pub task: &'a Task,
-    pub snapshot: Snapshot,
-    pub hidden: Hidden,
-    scratch: PathBuf,
-}
-
-/// What the checks made of one fresh copy.
-#[derive(Debug)]
-pub struct Verification<'a> {
-    /// The contracts, then the regressions.
-    pub checks: Vec<Checked<'a>>,
-    /// A hidden file that changed while they ran.
-    pub altered: Option<String>,
-}
-
-#[derive(Debug)]
-pub struct Checked<'a> {
-    pub axis: Axis,
-    pub check: &'a Check,
-    pub result: GateResult,
-}
-
-impl<'a> Stage<'a> {
+impl Stage {
     fn prepare(
         experiment: &Experiment,
-        task: &'a Task,
+        task: &Task,
         secrets: &[&Path],
         scratch: PathBuf,
     ) -> Result<Self, BenchError> {
@@ -133,12 +131,22 @@ impl<'a> Stage<'a> {
                 rev: task.rev.as_deref().unwrap_or("HEAD"),
             },
         };
+        let snapshot = Snapshot::take(source, secrets, &task.ignore, &scratch.join("start"))?;
+        let (Source::Folder(origin) | Source::Commit { folder: origin, .. }) = source;
         Ok(Self {
-            task,
-            snapshot: Snapshot::take(source, secrets, &task.ignore, &scratch.join("start"))?,
+            origin: origin.to_owned(),
+            task: task.clone(),
             hidden: Hidden::read(task.hidden.as_deref())?,
-            scratch,
+            copies: Copies::new(snapshot, scratch, experiment.reuse_setup),
         })
+    }
+
+    pub fn name(&self) -> &str {
+        self.task.name.as_str()
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.copies.snapshot
     }
 
     fn design(&self) -> TaskDesign {
@@ -151,8 +159,19 @@ impl<'a> Stage<'a> {
             check_timeout,
             contracts,
             regressions,
+            suite,
             ..
-        } = self.task;
+        } = &self.task;
+        let suite = suite.as_ref().map(|suite| {
+            json!([
+                suite.run,
+                suite.report,
+                suite.contracts,
+                suite.regression_tests
+            ])
+            .to_string()
+        });
+        // Stored results hold this digest, so its form must not change.
         let rules = json!([
             scope,
             related,
@@ -164,121 +183,75 @@ impl<'a> Stage<'a> {
             regressions
         ]);
         TaskDesign {
-            name: self.task.name.as_str().to_owned(),
-            start: self.snapshot.tree.clone(),
+            name: self.name().to_owned(),
+            start: self.snapshot().tree.clone(),
             prompt: digest([&self.task.prompt]),
             hidden: self.hidden.digest(),
-            rules: digest([rules.to_string()]),
+            rules: digest([&rules.to_string()].into_iter().chain(&suite)),
+            conditions: Some(digest([json!([ignore, setup, timeout]).to_string()])),
+            checks: Some(digest([json!([
+                check_timeout,
+                contracts,
+                regressions,
+                suite
+            ])
+            .to_string()])),
+            revision: 0,
+            checks_revision: 0,
         }
     }
 
-    /// A fresh copy of the start, set up, with `patch` applied.
-    ///
-    /// Each copy is set up on its own: a copied virtual environment would still run the code that
-    /// it was made beside.
-    pub fn copy(
-        &self,
-        purpose: &str,
-        patch: &[u8],
-        cancel: &Cancel,
-    ) -> Result<Checkout<'_>, BenchError> {
-        // A continued conversation remembers its paths, so one purpose always gets one folder. Its
-        // name tells the agent nothing.
+    /// Makes the worker's copy ahead of its use, so that no trial's time includes the one setup.
+    pub fn prepare_copy(&self, worker: usize, cancel: &Cancel) -> Result<(), BenchError> {
+        let set_up = self.set_up(cancel);
+        self.copies
+            .prepare(worker, set_up.as_ref().map(|set_up| set_up as _))
+    }
+
+    /// The start as its setup left it, with `contents`. A worker holds one copy at a time.
+    pub fn copy(&self, contents: Contents, cancel: &Cancel) -> Result<Checkout<'_>, BenchError> {
+        let set_up = self.set_up(cancel);
         let mut copy = self
-            .snapshot
-            .check_out(self.scratch.join(&digest([purpose])[..12]))?;
-        if let Some(setup) = &self.task.setup {
-            let result = self.execute(setup, &copy, cancel)?;
-            if !result.passed {
-                let task = self.task.name.as_str().to_owned();
-                return Err(BenchError::Setup {
-                    task,
-                    output: last_words(&result),
-                });
-            }
-            copy.settle()?;
+            .copies
+            .lend(contents.worker, set_up.as_ref().map(|set_up| set_up as _))?;
+        if let Some(text) = contents.instructions {
+            copy.replace_instructions(text)?;
         }
-        copy.apply(patch)?;
+        copy.apply(contents.patch)?;
         Ok(copy)
     }
 
-    /// Verifies `patch` in a copy of its own, so that nothing but the patch can make it pass.
-    pub fn verify(
-        &self,
-        purpose: &str,
-        patch: &[u8],
-        cancel: &Cancel,
-    ) -> Result<Verification<'a>, BenchError> {
-        self.check(&self.copy(purpose, patch, cancel)?, cancel)
-    }
-
-    pub fn check(&self, copy: &Checkout, cancel: &Cancel) -> Result<Verification<'a>, BenchError> {
-        self.hidden.lay_over(copy.path())?;
-        let mut verification = Verification {
-            checks: Vec::new(),
-            altered: None,
-        };
-        for (axis, checks) in [
-            (Axis::Function, &self.task.contracts),
-            (Axis::Regression, &self.task.regressions),
-        ] {
-            for check in checks {
-                let result = self.execute(&check.run, copy, cancel)?;
-                verification.checks.push(Checked {
-                    axis,
-                    check,
-                    result,
-                });
+    fn set_up(&self, cancel: &Cancel) -> Option<impl Fn(&Path) -> Result<(), BenchError>> {
+        let command = self.task.setup.as_ref()?;
+        Some(move |folder: &Path| {
+            let result = execute(&self.task, command, folder, cancel)?;
+            if result.passed {
+                return Ok(());
             }
-        }
-        verification.altered = self.hidden.altered_in(copy.path());
-        if verification
-            .on(Axis::Function)
-            .any(|checked| !checked.result.passed)
-        {
-            self.retry_regressions(&mut verification, copy, cancel)?;
-        }
-        Ok(verification)
+            Err(BenchError::Setup {
+                task: self.name().to_owned(),
+                output: output_tail(&result),
+            })
+        })
     }
 
-    /// A suite that finds its tests by itself runs the hidden ones too, and would turn every unmet
-    /// contract into a regression. So one that failed is tried again without them.
-    fn retry_regressions(
-        &self,
-        verification: &mut Verification,
-        copy: &Checkout,
-        cancel: &Cancel,
-    ) -> Result<(), BenchError> {
-        let failed: Vec<_> = verification
-            .checks
-            .iter_mut()
-            .filter(|checked| checked.axis == Axis::Regression && !checked.result.passed)
-            .collect();
-        if failed.is_empty() || !self.withdraw_hidden(copy) {
-            return Ok(());
-        }
-        for checked in failed {
-            let mut again = self.execute(&checked.check.run, copy, cancel)?;
-            if again.passed {
-                again
-                    .output
-                    .insert_str(0, "[without the hidden files, with which it fails]\n");
-                checked.result = again;
-            }
-        }
-        Ok(())
+    /// Verifies a patch in a fresh copy, so that nothing but the patch can make it pass.
+    pub fn verify(&self, contents: Contents, cancel: &Cancel) -> Result<Verification, BenchError> {
+        self.check(&self.copy(contents, cancel)?, cancel)
     }
 
-    /// Puts back what the start had in place of the hidden files. False if there are none, or if
-    /// the checks have wrecked the copy.
-    fn withdraw_hidden(&self, copy: &Checkout) -> bool {
-        let replaced = self
-            .hidden
-            .paths()
-            .filter(|path| self.snapshot.files.contains(path));
-        self.hidden.paths().next().is_some()
-            && self.hidden.remove_from(copy.path()).is_ok()
-            && copy.restore(replaced).is_ok()
+    pub fn check(&self, copy: &Checkout, cancel: &Cancel) -> Result<Verification, BenchError> {
+        self.verifier(copy, cancel)
+            .verify(|path| self.snapshot().files.contains(path))
+    }
+
+    pub fn verifier<'a>(&'a self, copy: &'a Checkout, cancel: &'a Cancel) -> Verifier<'a> {
+        Verifier {
+            task: &self.task,
+            hidden: &self.hidden,
+            copy,
+            cancel,
+        }
     }
 
     /// Those of `files` that the task does not allow to be changed.
@@ -292,73 +265,5 @@ impl<'a> Stage<'a> {
             .map(String::as_str)
             .filter(|file| !allowed(file))
             .collect()
-    }
-
-    fn execute(
-        &self,
-        command: &str,
-        copy: &Checkout,
-        cancel: &Cancel,
-    ) -> Result<GateResult, BenchError> {
-        let result = Gate::new(command)
-            .timeout(self.task.check_timeout.0)
-            .run(copy.path(), cancel)?;
-        if cancel.is_cancelled() {
-            Err(BenchError::Interrupted)
-        } else {
-            Ok(result)
-        }
-    }
-}
-
-impl<'a> Verification<'a> {
-    pub fn on(&self, axis: Axis) -> impl Iterator<Item = &Checked<'a>> {
-        self.checks
-            .iter()
-            .filter(move |checked| checked.axis == axis)
-    }
-
-    /// The names of the checks to which `other` gave the opposite answer.
-    pub fn disputed_by(&self, other: &Self) -> Vec<&'a str> {
-        let pairs = self.checks.iter().zip(&other.checks);
-        let disputed = pairs.filter(|(ours, theirs)| ours.result.passed != theirs.result.passed);
-        disputed.map(|(ours, _)| ours.check.name.as_str()).collect()
-    }
-
-    pub fn transcript(&self, title: &str) -> String {
-        let mut text = format!("==== {title}\n");
-        for Checked {
-            axis,
-            check,
-            result,
-        } in &self.checks
-        {
-            let verdict = if result.passed { "passed" } else { "FAILED" };
-            let (name, command, output) = (&check.name, &check.run, result.output.trim_end());
-            let _ = writeln!(
-                text,
-                "---- {axis}, {name}: {verdict}\n$ {command}\n{output}\n[{}]",
-                ending(result)
-            );
-        }
-        text
-    }
-}
-
-/// The end of a command's output, and how it ended.
-pub fn last_words(result: &GateResult) -> String {
-    const LINES: usize = 12;
-    let lines: Vec<_> = result.output.trim().lines().collect();
-    let last = lines[lines.len().saturating_sub(LINES)..].join("\n");
-    format!("{last}\n[{}]", ending(result))
-        .trim_start()
-        .to_owned()
-}
-
-fn ending(result: &GateResult) -> String {
-    match result.exit_code {
-        _ if result.timed_out => "timed out".to_owned(),
-        Some(code) => format!("exit status {code}"),
-        None => "killed".to_owned(),
     }
 }

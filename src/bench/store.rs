@@ -1,7 +1,5 @@
 //! The results folder: `experiment.json`, and under `trials/` a folder for each trial.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,17 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::BenchError;
 use super::manifest::Manifest;
-use super::schedule::Slot;
-use super::trial::Trial;
+use super::trial::{Slot, Trial, Trials};
 use crate::sys::edit;
 use crate::sys::lock::Lock;
 
-const VERSION: u32 = 1;
+/// Version 2 added arms, revisions and unverified attempts. Version 1 reads as a file without them.
+const VERSION: u32 = 2;
 const MANIFEST: &str = "experiment.json";
 const RECORD: &str = "trial.json";
 const LOCK: &str = ".lock";
-
-pub type Trials = BTreeMap<Slot, Trial>;
 
 /// A results folder, which need not exist yet.
 #[derive(Debug)]
@@ -92,76 +88,6 @@ impl Store {
         let id = slot.id();
         let parts = [Path::new(&id), name].map(|part| part.file_name().unwrap_or_default());
         self.folder.join("trials").join(parts[0]).join(parts[1])
-    }
-}
-
-/// The trials of one experiment, gathered from its shards.
-#[derive(Debug)]
-pub struct Results {
-    pub manifest: Manifest,
-    /// Their attempts hold whole paths.
-    pub trials: Trials,
-    /// Whether the shards began under different prices.
-    pub prices_differ: bool,
-}
-
-impl Results {
-    pub fn gather(first: &Path, others: &[PathBuf]) -> Result<Self, BenchError> {
-        let mut all = Self::read(first)?;
-        for folder in others {
-            let shard = Self::read(folder)?;
-            if let Some(what) = all.manifest.design.difference(&shard.manifest.design) {
-                return Err(BenchError::Unrelated {
-                    first: first.to_owned(),
-                    second: folder.clone(),
-                    what,
-                });
-            }
-            // Above the lowest number, some cells were repeated only because of how they ended.
-            all.manifest.repeats = all.manifest.repeats.min(shard.manifest.repeats);
-            all.prices_differ |= all.manifest.prices.prices != shard.manifest.prices.prices;
-            shard
-                .trials
-                .into_values()
-                .try_for_each(|trial| all.add(trial))?;
-        }
-        Ok(all)
-    }
-
-    fn read(folder: &Path) -> Result<Self, BenchError> {
-        let store = Store::at(folder);
-        let manifest = store
-            .manifest()?
-            .ok_or_else(|| BenchError::NoResults(folder.to_owned()))?;
-        let mut trials = store.trials()?;
-        for (slot, trial) in &mut trials {
-            for attempt in trial.first.iter_mut().chain(&mut trial.repairs) {
-                attempt.diff = store.file(slot, &attempt.diff);
-                attempt.log = store.file(slot, &attempt.log);
-            }
-        }
-        Ok(Self {
-            manifest,
-            trials,
-            prices_differ: false,
-        })
-    }
-
-    /// Two copies of a trial count once, as the one that got further. Two runs of it are refused.
-    fn add(&mut self, trial: Trial) -> Result<(), BenchError> {
-        match self.trials.entry(trial.slot.clone()) {
-            Entry::Vacant(place) => drop(place.insert(trial)),
-            Entry::Occupied(mut known) => {
-                let firsts = known.get().first.as_ref().zip(trial.first.as_ref());
-                if firsts.is_some_and(|(ours, theirs)| ours.started_at != theirs.started_at) {
-                    return Err(BenchError::RunTwice(trial.slot.id()));
-                }
-                if trial.attempts().count() > known.get().attempts().count() {
-                    known.insert(trial);
-                }
-            }
-        }
-        Ok(())
     }
 }
 

@@ -2,27 +2,25 @@
 
 use jiff::Timestamp;
 
+use super::design::{Design, TaskDesign};
 use super::experiment::RepairThread;
-use super::manifest::{Design, Manifest, TaskDesign};
-use super::schedule::Slot;
-use super::store::{Results, Trials};
-use super::trial::{Attempt, Axes, CheckResult, Trial};
+use super::manifest::Manifest;
+use super::results::Results;
+use super::trial::{Attempt, Axes, Axis, CheckResult, Finding, Slot, Trial, Trials};
 use crate::catalog::{PriceList, Setting, Tokens, Usd};
 use crate::model::Tally;
 
 pub fn design(settings: &[&str], tasks: usize, repeats: u32) -> Design {
     let task = |number| TaskDesign {
         name: format!("task{number}"),
-        start: String::new(),
-        prompt: String::new(),
-        hidden: String::new(),
-        rules: String::new(),
+        ..TaskDesign::default()
     };
     Design {
         settings: settings
             .iter()
             .map(|setting| setting.parse().unwrap())
             .collect(),
+        named_arms: Vec::new(),
         repeats,
         extend_to: None,
         seed: 0,
@@ -55,6 +53,10 @@ pub fn attempt(setting: &Setting, ending: char, size: u64) -> Attempt {
         started_at: Timestamp::UNIX_EPOCH,
         conditions: Default::default(),
         usage,
+        long_context_requests: Some(0),
+        ledger: None,
+        revision: 0,
+        judged_again: false,
         model_seconds: size as f64,
         whole_seconds: size as f64 + 1.0,
         axes: Axes {
@@ -72,7 +74,7 @@ pub fn attempt(setting: &Setting, ending: char, size: u64) -> Attempt {
             })
             .into(),
         regressions: Vec::new(),
-        findings: Vec::new(),
+        findings: Vec::from_iter((!function).then(|| Finding::new(Axis::Function, "Wrong."))),
         changes: Default::default(),
         diff: Default::default(),
         log: Default::default(),
@@ -96,7 +98,7 @@ pub fn results(cells: &[(&str, &str, u64)]) -> Results {
         {
             let slot = Slot {
                 task: "task0".to_owned(),
-                setting: setting.clone(),
+                arm: setting.clone().into(),
                 repeat,
             };
             trials.insert(
@@ -111,6 +113,8 @@ pub fn results(cells: &[(&str, &str, u64)]) -> Results {
     Results {
         manifest: Manifest::new(design, &PriceList::built_in(), Timestamp::UNIX_EPOCH),
         trials,
+        removed: Trials::new(),
         prices_differ: false,
+        ran_in_parallel: false,
     }
 }

@@ -1,18 +1,41 @@
 //! The stored record of a trial, and what it still lacks.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Design, digest};
-use super::schedule::Slot;
+use super::arm::{Arm, slug};
+use super::design::{Design, TaskDesign};
+use super::digest::digest;
 use crate::agents::codex::{Home, instructions};
 use crate::catalog::Setting;
 use crate::model::Tally;
+use crate::model::attempt::{BilledRequest, FailureKind};
 use crate::run::Failure;
+use crate::run::runner::Running;
 use crate::sys::text;
+
+pub type Trials = BTreeMap<Slot, Trial>;
+
+/// A trial's place in the experiment.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Slot {
+    pub task: String,
+    #[serde(flatten)]
+    pub arm: Arm,
+    /// Counted from 1.
+    pub repeat: u32,
+}
+
+impl Slot {
+    /// The trial's name, which is also that of its folder.
+    pub fn id(&self) -> String {
+        format!("{}.{}.{}", self.task, slug(&self.arm), self.repeat)
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
@@ -24,13 +47,12 @@ pub struct Trial {
     pub setbacks: Vec<Setback>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub running: Option<Running>,
-}
-
-/// An attempt under way, noted so that its cost can be found after a kill.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Running {
-    pub thread: String,
-    pub since: Timestamp,
+    /// An attempt whose agent has ended and whose diff is saved. It has no verdict yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unverified: Option<Attempt>,
+    /// Its task's rules have changed since its verdicts, so a report must not use them.
+    #[serde(skip)]
+    pub is_outdated: bool,
 }
 
 /// One run of the agent, and the verdict on the files that it left.
@@ -43,9 +65,19 @@ pub struct Attempt {
     pub started_at: Timestamp,
     pub conditions: Conditions,
     pub usage: Tally,
+    /// Its requests that were long enough for the long-context rates. Version 1 did not count them.
+    pub long_context_requests: Option<u64>,
+    /// Version 1 recorded nothing in the ledger.
+    pub ledger: Option<LedgerEntry>,
+    /// The revision of its task that the verdict is for.
+    #[serde(default)]
+    pub revision: u32,
+    /// Whether the verdict replaced one for an earlier revision.
+    #[serde(default)]
+    pub judged_again: bool,
     /// The agent's run.
     pub model_seconds: f64,
-    /// That, with the copies, their setup and both verifications.
+    /// That, with making the copies and both verifications.
     pub whole_seconds: f64,
     pub axes: Axes<bool>,
     pub contracts: Vec<CheckResult>,
@@ -58,6 +90,17 @@ pub struct Attempt {
     /// folder, and are whole paths in a report.
     pub diff: PathBuf,
     pub log: PathBuf,
+}
+
+/// What it takes to replace an attempt's row in the ledger when it gets a verdict.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LedgerEntry {
+    pub position: usize,
+    pub number: u32,
+    pub failure: Option<FailureKind>,
+    /// Known only to the process that ran the agent.
+    #[serde(skip)]
+    pub requests: Vec<BilledRequest>,
 }
 
 /// What an attempt ran under that the experiment cannot fix.
@@ -131,7 +174,7 @@ impl Axes<bool> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Axis {
     Function,
@@ -170,6 +213,28 @@ pub struct DiffSize {
     pub files: Vec<String>,
     pub lines_added: u64,
     pub lines_removed: u64,
+    /// Those of `files` that did not exist before.
+    pub created: Option<Vec<String>>,
+}
+
+impl DiffSize {
+    /// Fills in `created` from git's patch, which has the files in the same order.
+    pub fn find_created(&mut self, patch: &[u8]) {
+        let patch = String::from_utf8_lossy(patch);
+        let lines: Vec<&str> = patch.lines().collect();
+        let mut headers: Vec<_> = lines
+            .windows(2)
+            .filter(|pair| pair[0].starts_with("diff --git "))
+            .collect();
+        // A file that becomes a symlink is there twice.
+        headers.dedup_by_key(|pair| pair[0]);
+        let created = self
+            .files
+            .iter()
+            .zip(headers)
+            .filter(|(_, pair)| pair[1].starts_with("new file mode "));
+        self.created = Some(created.map(|(file, _)| file.clone()).collect());
+    }
 }
 
 /// A run that says nothing about the model, such as one cut short by an outage. Only its cost counts.
@@ -187,6 +252,8 @@ pub struct Step<'a> {
     pub setting: &'a Setting,
     /// The attempt to repair, unless this is the first.
     pub after: Option<&'a Attempt>,
+    /// 0 for the first attempt, and then the round of the repair.
+    pub round: u32,
 }
 
 impl Attempt {
@@ -216,6 +283,8 @@ impl Trial {
             repairs: Vec::new(),
             setbacks: Vec::new(),
             running: None,
+            unverified: None,
+            is_outdated: false,
         }
     }
 
@@ -223,32 +292,61 @@ impl Trial {
         self.first.iter().chain(&self.repairs)
     }
 
+    /// Those with a verdict, and the one that waits for it.
+    pub fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts().chain(&self.unverified)
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.all_attempts().next().is_some()
+    }
+
+    /// The first attempt, if it has a verdict under the task's present rules.
+    pub fn judged_first(&self) -> Option<&Attempt> {
+        self.first.as_ref().filter(|_| !self.is_outdated)
+    }
+
+    pub fn needs_judging_again(&self, task: &TaskDesign) -> bool {
+        self.attempts()
+            .any(|attempt| attempt.revision != task.revision)
+    }
+
+    /// The rounds of one repair. Judging again can leave a round with nothing that it had to
+    /// repair, and the repair then ends before it.
     pub fn rounds_by<'a>(&'a self, repairer: &Setting) -> Vec<&'a Attempt> {
+        let mut before = self.first.as_ref();
         self.repairs
             .iter()
             .filter(|round| round.setting == *repairer)
+            .take_while(|round| {
+                before
+                    .replace(round)
+                    .and_then(Attempt::finding_to_repair)
+                    .is_some()
+            })
             .collect()
     }
 
     /// Everything that was spent, with the first attempt counted once.
     pub fn usage(&self) -> Tally {
         let lost = self.setbacks.iter().map(|setback| &setback.usage);
-        self.attempts()
+        self.all_attempts()
             .map(|attempt| &attempt.usage)
             .chain(lost)
             .sum()
     }
 
-    /// `None` once the trial is finished.
+    /// `None` once the trial needs no further agent.
     pub fn next_step<'a>(&'a self, design: &'a Design) -> Option<Step<'a>> {
         let Some(first) = &self.first else {
             return Some(Step {
-                setting: &self.slot.setting,
+                setting: &self.slot.arm.setting,
                 after: None,
+                round: 0,
             });
         };
         design
-            .repairers(&self.slot.setting)
+            .repairers(&self.slot.arm.setting)
             .into_iter()
             .find_map(|setting| {
                 let rounds = self.rounds_by(setting);
@@ -258,6 +356,7 @@ impl Trial {
                 goes_on.then_some(Step {
                     setting,
                     after: Some(latest),
+                    round: rounds.len() as u32 + 1,
                 })
             })
     }

@@ -1,12 +1,17 @@
 //! Proves, without any agent, that a task can tell a solution from its start.
 
 use std::fs;
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::stage::{Stage, Verification, last_words};
+use super::stage::{Contents, Stage};
+use super::test_report::PLACEHOLDER;
 use super::trial::{Axis, ScopeRule};
+use super::verification::{Verification, output_tail};
 use super::{BenchError, Stages};
+use crate::run::gate::Gate;
+use crate::run::sight::{Probe, Sight};
 use crate::sys::process::Cancel;
 
 #[derive(Debug, Serialize)]
@@ -15,16 +20,19 @@ pub struct Validation {
     pub tasks: Vec<TaskValidation>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct TaskValidation {
     pub name: String,
     pub ok: bool,
     #[serde(flatten)]
     pub proofs: Proofs,
-    /// Why a proof failed.
+    /// Why a proof failed, the most basic cause first.
     pub problems: Vec<String>,
     /// What leaves the task usable, but could mislead.
     pub notes: Vec<String>,
+    /// The files that the checks create, which git does not ignore.
+    #[serde(skip)]
+    pub litter: Vec<String>,
 }
 
 /// Each is `None` if it could not be tried.
@@ -34,29 +42,86 @@ pub struct Proofs {
     pub passes_with_solution: Option<bool>,
     pub repeatable: Option<bool>,
     pub within_scope: Option<bool>,
+    /// Whether the contracts test the copy that they run in.
+    pub sees_copy: Option<bool>,
 }
 
-/// Validates every task, and tells `begin` the name of each as its turn comes.
-pub fn validate(
-    stages: &Stages,
-    cancel: &Cancel,
-    begin: impl Fn(&str),
-) -> Result<Validation, BenchError> {
-    let mut tasks = Vec::new();
-    for stage in &stages.all {
-        let name = stage.task.name.as_str().to_owned();
-        begin(&name);
-        let mut task = TaskValidation {
-            name,
-            ok: false,
-            proofs: Proofs::default(),
-            problems: Vec::new(),
-            notes: Vec::new(),
+impl Stages<'_> {
+    /// Validates the `wanted` tasks for a run on `jobs` workers, and tells `begin` the name of each
+    /// as its turn comes. It also decides whether their setups can be reused.
+    pub fn validate(
+        &mut self,
+        wanted: impl Fn(&str) -> bool,
+        jobs: usize,
+        cancel: &Cancel,
+        begin: impl Fn(&str),
+    ) -> Result<Validation, BenchError> {
+        let mut stages: Vec<&mut Stage> = self
+            .all
+            .iter_mut()
+            .filter(|stage| wanted(stage.name()))
+            .collect();
+        let reuses_setup =
+            |stage: &Stage| stage.task.setup.is_some() && stage.copies.reuses_setup();
+        // Every setup runs before any check, so one that redirects a shared environment to its own
+        // copy makes the checks of the others fail here, and not in a trial.
+        let mut setups = 0;
+        for stage in stages.iter().filter(|stage| reuses_setup(stage)) {
+            for worker in 0..jobs.min(2) {
+                setups += 1;
+                match stage.prepare_copy(worker, cancel) {
+                    Ok(()) | Err(BenchError::Setup { .. }) => {}
+                    Err(other) => return Err(other),
+                }
+            }
+        }
+        let mut tasks = Vec::new();
+        for stage in &stages {
+            begin(stage.name());
+            tasks.push(TaskValidation::of(stage, cancel)?);
+        }
+
+        let is_doubtful = |stage: &Stage, task: &TaskValidation| {
+            reuses_setup(stage)
+                && (task.proofs.any_check_misjudged()
+                    || (setups > 1 && task.ok && task.proofs.sees_copy.is_none()))
         };
-        match task
-            .try_start(stage, cancel)
-            .and_then(|()| task.try_solution(stage, cancel))
-        {
+        let doubtful: Vec<usize> = (0..tasks.len())
+            .filter(|&index| is_doubtful(stages[index], &tasks[index]))
+            .collect();
+        if !doubtful.is_empty() {
+            stages
+                .iter_mut()
+                .for_each(|stage| stage.copies.stop_reusing_setup());
+        }
+        for index in doubtful {
+            tasks[index].without_reuse(stages[index], jobs, cancel)?;
+        }
+        Ok(Validation {
+            ok: tasks.iter().all(|task| task.ok),
+            tasks,
+        })
+    }
+}
+
+impl Proofs {
+    fn any_check_misjudged(self) -> bool {
+        [
+            self.fails_at_start,
+            self.passes_with_solution,
+            self.repeatable,
+        ]
+        .contains(&Some(false))
+    }
+}
+
+impl TaskValidation {
+    pub(super) fn of(stage: &Stage, cancel: &Cancel) -> Result<Self, BenchError> {
+        let mut task = Self {
+            name: stage.name().to_owned(),
+            ..Self::default()
+        };
+        match task.try_all(stage, cancel) {
             Ok(()) => {}
             Err(BenchError::Setup { output, .. }) => task
                 .problems
@@ -67,52 +132,83 @@ pub fn validate(
             Err(other) => return Err(other),
         }
         task.ok = task.problems.is_empty();
-        tasks.push(task);
+        Ok(task)
     }
-    Ok(Validation {
-        ok: tasks.iter().all(|task| task.ok),
-        tasks,
-    })
-}
 
-impl TaskValidation {
-    fn try_start(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
-        let start = stage.verify("start", &[], cancel)?;
+    /// Settles a task whose checks were not shown to work after a reused setup.
+    fn without_reuse(
+        &mut self,
+        stage: &Stage,
+        jobs: usize,
+        cancel: &Cancel,
+    ) -> Result<(), BenchError> {
+        const CONSEQUENCE: &str = "so every task's setup will run three times an attempt";
+        if self.ok {
+            self.notes.push(format!("Nothing shows that its setup can be reused, {CONSEQUENCE}. A `solution` could show it."));
+            return Ok(());
+        }
+        *self = Self::of(stage, cancel)?;
+        if self.ok {
+            const CAUSE: &str = "The checks work only straight after the setup, which must be changing something outside the copy";
+            self.notes.push(format!("{CAUSE}, {CONSEQUENCE}. Installing into the copy, as into a `.venv` there, avoids that."));
+            self.ok = self.prove((jobs > 1).then(|| {
+                format!("{CAUSE}. Trials that run at once would share it: use `--jobs 1`.")
+            }));
+        }
+        Ok(())
+    }
+
+    fn try_all(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
+        let start = self.try_start(stage, cancel)?;
+        self.try_solution(stage, cancel)?;
+        // After the solution, so that anything which it left outside the copy shows.
+        self.compare(
+            &start,
+            &stage.verify(Contents::default(), cancel)?,
+            "at the start",
+        );
+        if [self.proofs.fails_at_start, self.proofs.passes_with_solution] == [Some(true); 2] {
+            self.proofs.sees_copy = Some(true);
+            return Ok(());
+        }
+        self.probe(stage, cancel)
+    }
+
+    fn try_start(&mut self, stage: &Stage, cancel: &Cancel) -> Result<Verification, BenchError> {
+        let start = stage.verify(Contents::default(), cancel)?;
         let vacuous = start.on(Axis::Function).filter_map(|checked| {
             let name = &checked.check.name;
             if checked.result.passed {
                 Some(format!("The contract \"{name}\" passes before any work is done. Tighten it, or make it a regression."))
             } else {
                 let unprovable = checked.result.could_not_start() && stage.task.solution.is_none();
-                unprovable.then(|| format!("The contract \"{name}\" cannot be started:\n{}", last_words(&checked.result)))
+                unprovable.then(|| format!("The contract \"{name}\" cannot be started:\n{}", output_tail(&checked.result)))
             }
         });
         self.proofs.fails_at_start = Some(self.prove(vacuous));
         for checked in start
-            .on(Axis::Regression)
-            .filter(|checked| !checked.result.passed)
+            .failed()
+            .filter(|checked| checked.axis == Axis::Regression)
         {
             self.notes.push(format!(
                 "The regression \"{}\" fails before any work is done. Correct it, or make it a contract.",
                 checked.check.name
             ));
         }
-        self.compare(
-            &start,
-            &stage.verify("start again", &[], cancel)?,
-            "at the start",
-        );
-        Ok(())
+        Ok(start)
     }
 
     fn try_solution(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
-        let Some(file) = &stage.task.solution else {
+        let Some(patch) = stage.solution()? else {
             self.notes
                 .push("Without a `solution`, nothing shows that the checks can pass.".to_owned());
             return Ok(());
         };
-        let patch = as_git_wrote(&fs::read(file).map_err(BenchError::at(file))?);
-        let copy = stage.copy("solution", &patch, cancel)?;
+        let contents = Contents {
+            patch: &patch,
+            ..Contents::default()
+        };
+        let copy = stage.copy(contents, cancel)?;
         let changed = copy.diff()?.size.files;
         let strays = stage.outside(ScopeRule::Related, &changed);
         let strays = strays
@@ -125,17 +221,13 @@ impl TaskValidation {
         }
 
         let solved = stage.check(&copy, cancel)?;
-        let failed = solved
-            .checks
-            .iter()
-            .filter(|checked| !checked.result.passed)
-            .map(|checked| {
-                format!(
-                    "\"{}\" fails with the solution:\n{}",
-                    checked.check.name,
-                    last_words(&checked.result)
-                )
-            });
+        let failed = solved.failed().map(|checked| {
+            format!(
+                "\"{}\" fails with the solution:\n{}",
+                checked.check.name,
+                output_tail(&checked.result)
+            )
+        });
         let altered = solved.altered.iter().map(|file| {
             format!(
                 "The checks change the hidden file {file}, so every trial would lose its integrity."
@@ -143,11 +235,11 @@ impl TaskValidation {
         });
         self.proofs.passes_with_solution = Some(self.prove(failed.chain(altered)));
 
-        let mut litter = copy.diff()?.size.files;
-        litter.retain(|file| {
+        self.litter = copy.diff()?.size.files;
+        self.litter.retain(|file| {
             !changed.contains(file) && stage.hidden.paths().all(|hidden| hidden != *file)
         });
-        if let Some(file) = stage.outside(ScopeRule::Strict, &litter).first() {
+        if let Some(file) = stage.outside(ScopeRule::Strict, &self.litter).first() {
             self.notes.push(format!(
                 "The checks leave files such as {file} behind, so an agent that runs them would be out of scope. List them under `ignore`."
             ));
@@ -155,9 +247,16 @@ impl TaskValidation {
         drop(copy);
         self.compare(
             &solved,
-            &stage.verify("solution again", &patch, cancel)?,
+            &stage.verify(contents, cancel)?,
             "with the solution",
         );
+        Ok(())
+    }
+
+    fn probe(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
+        let sight = sight(stage, cancel)?;
+        self.proofs.sees_copy = (sight != Sight::Unknown).then_some(sight == Sight::Proved);
+        self.problems.splice(..0, explain(&sight));
         Ok(())
     }
 
@@ -172,10 +271,68 @@ impl TaskValidation {
     }
 
     /// Notes the objections to a proof, and says whether there were none.
-    fn prove(&mut self, objections: impl Iterator<Item = String>) -> bool {
+    fn prove(&mut self, objections: impl IntoIterator<Item = String>) -> bool {
         let before = self.problems.len();
         self.problems.extend(objections);
         self.problems.len() == before
+    }
+}
+
+/// Says so if the checks are shown not to test the copy.
+pub(super) fn blindness(stage: &Stage, cancel: &Cancel) -> Result<Option<String>, BenchError> {
+    Ok(explain(&sight(stage, cancel)?))
+}
+
+fn explain(sight: &Sight) -> Option<String> {
+    let evidence = match sight {
+        Sight::Unknown | Sight::Proved => return None,
+        Sight::Elsewhere(file) => format!(
+            "they load {}, as they do after `pip install -e` there. Give the task a `setup` that installs the copy \
+             into an environment of its own, or put `PYTHONPATH=src` before the command.",
+            file.display()
+        ),
+        Sight::Blind => "a contract passes with every source file in it broken. It may be testing an installed version of the project.".to_owned(),
+    };
+    Some(format!(
+        "The checks do not see the trial's copy: {evidence}"
+    ))
+}
+
+/// The worst that a probe finds of any contract's command.
+fn sight(stage: &Stage, cancel: &Cancel) -> Result<Sight, BenchError> {
+    let scratch = tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
+    let report = format!("\"{}\"", scratch.path().join("report.xml").display());
+    let suite = stage
+        .task
+        .suite
+        .iter()
+        .map(|suite| suite.run.replace(PLACEHOLDER, &report));
+    let files = Vec::from_iter(stage.snapshot().files.iter().cloned());
+    let mut found = Sight::Unknown;
+    for command in suite.chain(stage.task.contracts.iter().map(|check| check.run.clone())) {
+        let copy = stage.copy(Contents::default(), cancel)?;
+        stage.hidden.lay_over(copy.path())?;
+        let probe = Probe {
+            copy: copy.path(),
+            original: &stage.origin,
+            files: &files,
+            backup: &scratch.path().join("backup"),
+        };
+        let gate = Gate::new(command).timeout(stage.task.check_timeout.0);
+        match probe.run(&gate, |gate| gate.run(copy.path(), cancel))?.1 {
+            _ if cancel.is_cancelled() => return Err(BenchError::Interrupted),
+            Sight::Unknown => {}
+            Sight::Proved => found = Sight::Proved,
+            blind => return Ok(blind),
+        }
+    }
+    Ok(found)
+}
+
+impl Stage {
+    pub(super) fn solution(&self) -> Result<Option<Vec<u8>>, BenchError> {
+        let read = |file: &Path| Ok(as_git_wrote(&fs::read(file).map_err(BenchError::at(file))?));
+        self.task.solution.as_deref().map(read).transpose()
     }
 }
 

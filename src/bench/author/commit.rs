@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 
-use super::{guess, template};
-use crate::bench::experiment::{Globs, TaskName};
-use crate::bench::hidden::slashed;
+use super::guess;
+use super::prompt::SCOPE_LEAD;
+use super::template::template;
+use crate::bench::digest::slashed;
+use crate::bench::experiment::{Globs, Suite};
 use crate::bench::{BenchError, Experiment};
 use crate::policy::Policy;
 use crate::sys::edit::{self, Changes};
@@ -18,54 +20,73 @@ use crate::sys::paths::real_path;
 
 /// Beside the experiment. Test runners pass over a folder whose name begins with a dot.
 const TASKS_FOLDER: &str = ".bench";
+const REGRESSIONS_FILE: &str = "regressions.txt";
 
+/// How the user wants commits to be tested.
 #[derive(Debug)]
 pub struct Request {
-    pub rev: String,
-    pub name: Option<TaskName>,
     pub tests: Vec<String>,
+    /// Where the one test command writes JUnit XML by itself.
+    pub junit: Option<PathBuf>,
     pub regressions: Vec<String>,
     pub setup: Option<String>,
     /// The commit's tests, in place of those that look like tests.
     pub hide: Option<Globs>,
 }
 
+/// A commit that changes both tests and other files.
+#[derive(Clone, Debug)]
+pub struct Commit {
+    git: Git,
+    id: String,
+    pub start: String,
+    message: String,
+    hidden_files: Vec<String>,
+    deleted_tests: Vec<String>,
+    code: Vec<String>,
+    pub solution: Vec<u8>,
+}
+
+/// What running a commit's tests has shown.
+#[derive(Debug, Default)]
+pub struct Checks {
+    /// Takes the place of the test command as one contract.
+    pub suite: Option<Suite>,
+    pub ignore: BTreeSet<String>,
+}
+
 /// A task that is worked out, and not yet written.
 #[derive(Debug, Serialize)]
 pub struct NewTask {
     pub name: String,
+    pub commit: String,
     pub start: String,
     pub hidden_files: Vec<String>,
     /// Where its hidden files and its solution go.
     pub folder: PathBuf,
+    pub contracts: usize,
+    pub regressions: usize,
     #[serde(skip)]
     pub changes: Changes,
     #[serde(skip)]
-    git: Git,
+    source: Commit,
     #[serde(skip)]
-    commit: String,
-    #[serde(skip)]
-    solution: Vec<u8>,
+    regression_tests: Vec<String>,
 }
 
-impl NewTask {
-    /// `git` is at the top of the repository. `file`, an absolute path, is begun if it is not there.
-    pub fn draft(
-        git: &Git,
-        file: &Path,
-        request: &Request,
-        policy: &Policy,
-    ) -> Result<Self, BenchError> {
+impl Commit {
+    /// `git` is at the top of the repository.
+    pub fn read(git: &Git, rev: &str, hide: Option<&Globs>) -> Result<Self, BenchError> {
         let git = git.env("GIT_LITERAL_PATHSPECS", "1");
-        let commit = git.commit_id(&request.rev)?;
+        let commit = git.commit_id(rev)?;
         let start = git
             .commit_id(&format!("{commit}^"))
-            .map_err(|_| BenchError::RootCommit(request.rev.clone()))?;
+            .map_err(|_| BenchError::RootCommit(rev.to_owned()))?;
         let compare = ["diff-tree", "-r", &start, &commit];
 
-        let is_test = |path: &String| match &request.hide {
+        let is_test = |path: &String| match hide {
             Some(globs) => globs.cover(path),
-            None => guess::test_glob(path).is_some(),
+            None => guess::is_test(path),
         };
         let mut hidden_files =
             git.paths(
@@ -77,11 +98,11 @@ impl NewTask {
         let mut solved = git.paths(compare.iter().chain(&["--name-only", "-z"]))?;
         solved.retain(|path| !hidden_files.contains(path));
         if hidden_files.is_empty() {
-            return Err(BenchError::NoTests(request.rev.clone()));
+            return Err(BenchError::NoTests(rev.to_owned()));
         }
-        let (deleted_tests, code): (Vec<_>, Vec<_>) = solved.iter().partition(|path| is_test(path));
+        let (deleted_tests, code): (Vec<_>, Vec<_>) = solved.iter().cloned().partition(is_test);
         if code.is_empty() {
-            return Err(BenchError::OnlyTests(request.rev.clone()));
+            return Err(BenchError::OnlyTests(rev.to_owned()));
         }
 
         let solution = git.bytes(
@@ -91,37 +112,68 @@ impl NewTask {
                 .chain(solved.iter().map(String::as_str)),
         )?;
 
-        let message = message(&git, &commit)?;
-        let name = match &request.name {
-            Some(name) => name.as_str().to_owned(),
-            None => message
-                .lines()
-                .next()
-                .and_then(guess::name)
-                .unwrap_or_else(|| commit[..8].to_owned()),
-        };
-        let folder = file.with_file_name(TASKS_FOLDER).join(&name);
+        Ok(Self {
+            message: message(&git, &commit)?,
+            git,
+            id: commit,
+            start,
+            hidden_files,
+            deleted_tests,
+            code,
+            solution,
+        })
+    }
+
+    /// A name for its task.
+    pub fn name(&self) -> String {
+        let subject = self.message.lines().next();
+        subject
+            .and_then(guess::name)
+            .unwrap_or_else(|| self.id[..8].to_owned())
+    }
+
+    pub fn changes_only_documents(&self) -> bool {
+        self.code.iter().all(|file| {
+            [".md", ".rst", ".adoc"]
+                .iter()
+                .any(|ending| file.ends_with(ending))
+        })
+    }
+}
+
+impl NewTask {
+    pub(super) fn folder_for(file: &Path, name: &str) -> PathBuf {
+        file.with_file_name(TASKS_FOLDER).join(name)
+    }
+
+    /// `file`, an absolute path, is begun if it is not there.
+    pub(super) fn draft(
+        commit: &Commit,
+        name: &str,
+        file: &Path,
+        request: &Request,
+        checks: &Checks,
+        policy: &Policy,
+    ) -> Result<Self, BenchError> {
+        let folder = Self::folder_for(file, name);
         if folder.exists() {
             return Err(BenchError::TaskExists(folder));
         }
+        let suite = checks.suite.as_ref();
+        let regression_tests = suite.map_or(Vec::new(), |suite| suite.regression_tests.clone());
         let mut task = Self {
-            name,
-            start,
-            hidden_files,
+            name: name.to_owned(),
+            commit: commit.id.clone(),
+            start: commit.start.clone(),
+            hidden_files: commit.hidden_files.clone(),
             folder,
+            contracts: suite.map_or(request.tests.len(), |suite| suite.contracts.len()),
+            regressions: request.regressions.len() + regression_tests.len(),
             changes: Changes::default(),
-            git,
-            commit,
-            solution,
+            source: commit.clone(),
+            regression_tests,
         };
-        let scope = guess::scope(code.into_iter().map(String::as_str));
-        let related = guess::related(
-            task.hidden_files
-                .iter()
-                .chain(deleted_tests)
-                .map(String::as_str),
-        );
-        let table = task.table(file, request, &message, &scope, &related);
+        let table = task.table(file, request, checks);
         let change = task.changes.file(file)?;
         let before = if change.exists() {
             change.text()
@@ -135,10 +187,19 @@ impl NewTask {
 
     /// Writes the task's files, and last of all the experiment that names them.
     pub fn write(&self) -> Result<(), BenchError> {
-        edit::create_new(&self.folder.join("solution.patch"), &self.solution)?;
+        edit::create_new(&self.folder.join("solution.patch"), &self.source.solution)?;
+        if !self.regression_tests.is_empty() {
+            edit::create_new(
+                &self.folder.join(REGRESSIONS_FILE),
+                self.regression_tests.join("\n") + "\n",
+            )?;
+        }
         // git writes the tests, with their modes, from an index that is not the user's.
         let scratch = tempfile::tempdir().map_err(BenchError::at(&self.folder))?;
-        let git = self.git.env("GIT_INDEX_FILE", scratch.path().join("index"));
+        let git = self
+            .source
+            .git
+            .env("GIT_INDEX_FILE", scratch.path().join("index"));
         git.run(["read-tree", &self.commit])?;
         let prefix = format!("--prefix={}/hidden/", self.folder.display());
         git.feed(
@@ -148,24 +209,30 @@ impl NewTask {
         Ok(self.changes.commit()?)
     }
 
-    fn table(
-        &self,
-        file: &Path,
-        request: &Request,
-        message: &str,
-        scope: &[String],
-        related: &BTreeSet<String>,
-    ) -> String {
+    fn table(&self, file: &Path, request: &Request, found: &Checks) -> String {
+        let Commit {
+            message,
+            code,
+            deleted_tests,
+            ..
+        } = &self.source;
+        let scope = guess::scope(code.iter().map(String::as_str));
+        let related = guess::related(
+            self.hidden_files
+                .iter()
+                .chain(deleted_tests)
+                .map(String::as_str),
+        );
         let mut task = Table::new();
         task.decor_mut().set_prefix(
             "# The prompt is the commit's message. Make it ask for all that the hidden tests\n\
              # demand, such as names and messages, without giving the solution away.\n",
         );
         task["name"] = value(&self.name);
-        task["repo"] = value(way_to(self.git.dir(), file));
+        task["repo"] = value(way_to(self.source.git.dir(), file));
         task["rev"] = value(&self.start);
         // An agent can be held only to a scope that it was told.
-        task["prompt"] = value(format!("{message}\n\nChange only {}.\n", scope.join(", ")));
+        task["prompt"] = value(format!("{message}\n\n{SCOPE_LEAD}{}.\n", scope.join(", ")));
         task["hidden"] = value(format!("{TASKS_FOLDER}/{}/hidden", self.name));
         task["solution"] = value(format!("{TASKS_FOLDER}/{}/solution.patch", self.name));
         task["scope"] = value(Array::from_iter(scope));
@@ -173,11 +240,36 @@ impl NewTask {
         if let Some(setup) = &request.setup {
             task["setup"] = value(setup);
         }
-        task["contracts"] = checks("tests", &request.tests);
+        if !found.ignore.is_empty() {
+            task["ignore"] = value(Array::from_iter(&found.ignore));
+        }
+        match &found.suite {
+            Some(suite) => task["suite"] = self.suite_table(suite).into(),
+            None => task["contracts"] = checks("tests", &request.tests),
+        }
         task["regressions"] = checks("suite", &request.regressions);
         let mut document = DocumentMut::new();
         document["tasks"] = ArrayOfTables::from_iter([task]).into();
         document.to_string()
+    }
+
+    fn suite_table(&self, suite: &Suite) -> Table {
+        let mut table = Table::from_iter([("run", &suite.run)]);
+        if let Some(report) = &suite.report {
+            table["report"] = value(slashed(report));
+        }
+        let mut contracts = Array::from_iter(&suite.contracts);
+        contracts
+            .iter_mut()
+            .for_each(|test| test.decor_mut().set_prefix("\n  "));
+        contracts.set_trailing_comma(true);
+        contracts.set_trailing("\n");
+        table["contracts"] = value(contracts);
+        if !self.regression_tests.is_empty() {
+            table["regressions"] =
+                value(format!("{TASKS_FOLDER}/{}/{REGRESSIONS_FILE}", self.name));
+        }
+        table
     }
 }
 

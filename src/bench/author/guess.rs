@@ -2,39 +2,34 @@
 
 use std::collections::BTreeSet;
 
-const TEST_FOLDERS: [&str; 8] = [
-    "test",
-    "tests",
-    "__tests__",
-    "spec",
-    "e2e",
-    "testdata",
-    "fixtures",
-    "__snapshots__",
-];
+use crate::run::files;
 
-/// If `path` looks like a test, a glob for it and its kin.
-pub fn test_glob(path: &str) -> Option<String> {
+/// Whether a commit's change to `path` belongs to its tests.
+pub fn is_test(path: &str) -> bool {
+    test_glob(path).is_some()
+}
+
+/// If `path` looks like a test, a glob for it and the tests of the same kind.
+fn test_glob(path: &str) -> Option<String> {
     let parts: Vec<&str> = path.split('/').collect();
     let (name, folders) = parts.split_last()?;
-    if let Some(depth) = folders
-        .iter()
-        .position(|folder| TEST_FOLDERS.contains(&folder.to_lowercase().as_str()))
-    {
+    let holds_tests = |folder: &&str| {
+        folder.eq_ignore_ascii_case("fixtures") || files::is_test(&format!("{folder}/any"))
+    };
+    if let Some(depth) = folders.iter().position(holds_tests) {
         return Some(format!(
             "{}/**",
             globset::escape(&folders[..=depth].join("/"))
         ));
     }
-    let (stem, extension) = name.rsplit_once('.')?;
+    let (stem, extension) = name.rsplit_once('.').filter(|_| files::is_test(path))?;
     let suffix = [".test", ".spec", "_test", "_spec", "Test", "Tests"]
         .into_iter()
         .find(|suffix| stem.ends_with(suffix));
     let shape = match suffix {
         Some(suffix) => format!("*{suffix}"),
         None if stem.starts_with("test_") => "test_*".to_owned(),
-        None if matches!(stem, "test" | "tests" | "conftest") => stem.to_owned(),
-        None => return None,
+        None => globset::escape(stem),
     };
     Some(format!("**/{shape}.{}", globset::escape(extension)))
 }
@@ -57,7 +52,7 @@ pub fn scope<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<String> {
         .collect()
 }
 
-/// Globs for `tests` and their kin.
+/// Globs for `tests` and others of their kind.
 pub fn related<'a>(tests: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
     let kin = |test| test_glob(test).unwrap_or_else(|| globset::escape(test));
     tests.into_iter().map(kin).collect()
@@ -98,8 +93,8 @@ mod tests {
             assert_eq!(test_glob(path).as_deref(), Some(glob));
         }
         assert_eq!(
-            ["src/latest.js", "contest/a.py", "Makefile"].map(test_glob),
-            [None, None, None]
+            ["src/latest.js", "contest/a.py", "Makefile", "ci/tests.yaml"].map(test_glob),
+            [None, None, None, None]
         );
     }
 

@@ -6,73 +6,65 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Experiment, RepairThread, Task, VERSION};
-use crate::bench::{BenchError, schedule};
+use super::error::{ExperimentError, MOST_TRIALS, Mistake};
+use super::format::{ArmOptions, Experiment, RepairThread, Suite, Task, VERSION};
+use super::values::is_inside_copy;
+use crate::bench::arm::{Arm, slug};
+use crate::bench::test_report::PLACEHOLDER;
 use crate::sys::text::{self, Place};
 
-/// Far above what anybody could pay for.
-const MOST_TRIALS: usize = 100_000;
-
-/// What is wrong with an experiment that parses.
-#[derive(Debug, thiserror::Error)]
-pub enum Mistake {
-    #[error("this spawnwise reads experiments of version {VERSION}, not {0}")]
-    Version(u32),
-    #[error("`{0}` is empty")]
-    Empty(&'static str),
-    #[error("`{0}` is there twice")]
-    Twice(String),
-    #[error("`extend_to` is below `repeats`")]
-    ExtendsToFewer,
-    #[error("that makes more than {MOST_TRIALS} trials")]
-    TooManyTrials,
-    #[error("one conversation cannot be continued by several repairs")]
-    SharedThread,
-    #[error("`{0}` is not of the form KEY=VALUE")]
-    Override(String),
-    #[error("the task has both `{0}` and `{1}`")]
-    Both(&'static str, &'static str),
-    #[error("there is no {kind} {}", .path.display())]
-    Missing { kind: &'static str, path: PathBuf },
-}
-
-impl Mistake {
-    pub fn remedy(&self) -> &'static str {
-        match self {
-            Self::Version(_) => "upgrade spawnwise, or correct the version",
-            Self::Empty(_) => "fill it in; `spawnwise bench init --dry-run` shows an example",
-            Self::Twice(_) => "remove or rename one of them",
-            Self::ExtendsToFewer => "raise it, or leave it out",
-            Self::TooManyTrials => "lower `repeats`",
-            Self::SharedThread => "keep one entry in `repair`, or set `repair_thread = \"fresh\"`",
-            Self::Override(_) => "write it as you would after `codex -c`",
-            Self::Both(..) => "keep one of them",
-            Self::Missing { .. } => "paths are relative to the experiment's file",
-        }
-    }
-}
+/// The keys that every run sets itself, so that an arm with one of them would differ in nothing.
+const PINNED_KEYS: [&str; 7] = [
+    "model",
+    "model_reasoning_effort",
+    "service_tier",
+    "sandbox_mode",
+    "approval_policy",
+    "agents.enabled",
+    "features.multi_agent_v2",
+];
 
 /// A mistake, and the key of the table in which it was found.
 type Found = (&'static str, Mistake);
 
 impl Experiment {
     /// Reads an experiment that is ready to be run.
-    pub fn read(file: &Path) -> Result<Self, BenchError> {
+    pub fn read(file: &Path) -> Result<Self, ExperimentError> {
         let text = text::optional(text::read(file))?
-            .ok_or_else(|| BenchError::NoExperiment(file.to_owned()))?;
+            .ok_or_else(|| ExperimentError::NotFound(file.to_owned()))?;
         let mut experiment = Self::parse(file, &text)?;
         if experiment.tasks.is_empty() {
-            return Err(BenchError::NoTasks(file.to_owned()));
+            return Err(ExperimentError::NoTasks(file.to_owned()));
         }
-        experiment.file = dunce::canonicalize(file).map_err(BenchError::at(file))?;
+        experiment.file =
+            dunce::canonicalize(file).map_err(|_| ExperimentError::NotFound(file.to_owned()))?;
         let folder = experiment.folder().to_owned();
         resolve(&folder, &mut experiment.codex.home, "folder")
             .map_err(|mistake| invalid(file, &text, None, ("codex", mistake)))?;
+        for (index, arm) in experiment.arms.iter_mut().enumerate() {
+            resolve(&folder, &mut arm.instructions, "file").map_err(|mistake| {
+                invalid(
+                    file,
+                    &text,
+                    Some(("arms", index)),
+                    ("instructions", mistake),
+                )
+            })?;
+            let instructions = arm.instructions.as_deref().map(text::read).transpose()?;
+            arm.instructions_text = instructions.map(|text| text.replace("\r\n", "\n"));
+        }
         for (index, task) in experiment.tasks.iter_mut().enumerate() {
             task.resolve(&folder)
-                .map_err(|found| invalid(file, &text, Some(index), found))?;
+                .map_err(|found| invalid(file, &text, Some(("tasks", index)), found))?;
             if let Some(prompt_file) = &task.prompt_file {
                 task.prompt = text::read(prompt_file)?;
+            }
+            if let Some(suite) = &mut task.suite
+                && let Some(list) = &suite.regressions
+            {
+                let list = text::read(list)?;
+                let tests = list.lines().map(str::trim).filter(|test| !test.is_empty());
+                suite.regression_tests = tests.map(str::to_owned).collect();
             }
             // An editor's line ends and final newline do not make another experiment.
             task.prompt = task.prompt.trim().replace("\r\n", "\n");
@@ -80,7 +72,7 @@ impl Experiment {
                 return Err(invalid(
                     file,
                     &text,
-                    Some(index),
+                    Some(("tasks", index)),
                     ("prompt", Mistake::Empty("prompt")),
                 ));
             }
@@ -89,7 +81,7 @@ impl Experiment {
     }
 
     /// Checks all that can be checked without looking at other files.
-    pub(in crate::bench) fn parse(file: &Path, text: &str) -> Result<Self, BenchError> {
+    pub(in crate::bench) fn parse(file: &Path, text: &str) -> Result<Self, ExperimentError> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -108,10 +100,14 @@ impl Experiment {
         experiment
             .check()
             .map_err(|found| invalid(file, text, None, found))?;
+        for (index, arm) in experiment.arms.iter().enumerate() {
+            arm.check()
+                .map_err(|found| invalid(file, text, Some(("arms", index)), found))?;
+        }
         let mut names = HashSet::new();
         for (index, task) in experiment.tasks.iter().enumerate() {
             task.check(&mut names)
-                .map_err(|found| invalid(file, text, Some(index), found))?;
+                .map_err(|found| invalid(file, text, Some(("tasks", index)), found))?;
         }
         Ok(experiment)
     }
@@ -120,22 +116,60 @@ impl Experiment {
         if self.settings.is_empty() {
             return Err(("settings", Mistake::Empty("settings")));
         }
-        if let Some(setting) = repeated(&self.settings, schedule::slug) {
+        if let Some(setting) = repeated(&self.settings, slug) {
             return Err(("settings", Mistake::Twice(setting.to_string())));
+        }
+        let plain = self.settings.iter().cloned().map(Arm::from);
+        let arms: Vec<Arm> = plain.chain(self.named_arms().map(|(arm, _)| arm)).collect();
+        if let Some(arm) = repeated(&arms, slug) {
+            return Err(("arms", Mistake::Twice(arm.to_string())));
         }
         let most_repeats = self.extend_to.unwrap_or(self.repeats).get();
         if most_repeats < self.repeats.get() {
             return Err(("extend_to", Mistake::ExtendsToFewer));
         }
-        if self.settings.len() * self.tasks.len() * most_repeats as usize > MOST_TRIALS {
+        if arms.len() * self.tasks.len() * most_repeats as usize > MOST_TRIALS {
             return Err(("repeats", Mistake::TooManyTrials));
         }
         if self.repair_thread == RepairThread::Same && self.repair.len() > 1 {
             return Err(("repair_thread", Mistake::SharedThread));
         }
-        match self.codex.config.iter().find(|pair| !pair.contains('=')) {
-            Some(pair) => Err(("codex", Mistake::Override(pair.clone()))),
-            None => Ok(()),
+        check_overrides(&self.codex.config).map_err(|mistake| ("codex", mistake))
+    }
+}
+
+fn check_overrides(config: &[String]) -> Result<(), Mistake> {
+    match config.iter().find(|pair| !pair.contains('=')) {
+        Some(pair) => Err(Mistake::Override(pair.clone())),
+        None => Ok(()),
+    }
+}
+
+impl ArmOptions {
+    fn check(&self) -> Result<(), Found> {
+        if self.config.is_empty() && self.instructions.is_none() {
+            return Err(("name", Mistake::PlainArm));
+        }
+        let mut keys = self
+            .config
+            .iter()
+            .filter_map(|pair| Some(pair.split_once('=')?.0.trim()));
+        if let Some(key) = keys.find(|key| PINNED_KEYS.contains(key)) {
+            return Err(("config", Mistake::Pinned(key.to_owned())));
+        }
+        check_overrides(&self.config).map_err(|mistake| ("config", mistake))
+    }
+}
+
+impl Suite {
+    fn check(&self) -> Result<(), Mistake> {
+        if let Some(test) = repeated(&self.contracts, String::clone) {
+            return Err(Mistake::Twice(test.clone()));
+        }
+        match &self.report {
+            Some(path) if !is_inside_copy(path) => Err(Mistake::ReportOutside),
+            None if !self.run.contains(PLACEHOLDER) => Err(Mistake::NoReport),
+            _ => Ok(()),
         }
     }
 }
@@ -162,7 +196,15 @@ impl Task {
         if let Some((key, other, _)) = rivals.into_iter().find(|(.., both)| *both) {
             return Err((key, Mistake::Both(key, other)));
         }
-        if self.contracts.is_empty() {
+        if let Some(suite) = &self.suite {
+            suite.check().map_err(|mistake| ("suite", mistake))?;
+        }
+        if self.contracts.is_empty()
+            && self
+                .suite
+                .as_ref()
+                .is_none_or(|suite| suite.contracts.is_empty())
+        {
             return Err(("contracts", Mistake::Empty("contracts")));
         }
         for (key, checks) in [
@@ -180,6 +222,9 @@ impl Task {
     }
 
     fn resolve(&mut self, base: &Path) -> Result<(), Found> {
+        if let Some(suite) = &mut self.suite {
+            resolve(base, &mut suite.regressions, "file").map_err(|mistake| ("suite", mistake))?;
+        }
         let paths = [
             ("repo", &mut self.repo, "folder"),
             ("folder", &mut self.folder, "folder"),
@@ -209,12 +254,17 @@ fn repeated<T, K: Eq + Hash>(items: &[T], key: impl Fn(&T) -> K) -> Option<&T> {
     items.iter().find(|item| !seen.insert(key(item)))
 }
 
-/// Places a mistake at its key, in the file itself or in one of its tasks.
-fn invalid(file: &Path, text: &str, task: Option<usize>, (key, mistake): Found) -> BenchError {
+/// Places a mistake at its key, in the file itself or in an entry of `tasks` or `arms`.
+fn invalid(
+    file: &Path,
+    text: &str,
+    entry: Option<(&str, usize)>,
+    (key, mistake): Found,
+) -> ExperimentError {
     let span = || {
         let document = toml_edit::Document::parse(text).ok()?;
-        let table = match task {
-            Some(index) => document.get("tasks")?.get(index)?,
+        let table = match entry {
+            Some((list, index)) => document.get(list)?.get(index)?,
             None => document.as_item(),
         };
         table
@@ -222,7 +272,7 @@ fn invalid(file: &Path, text: &str, task: Option<usize>, (key, mistake): Found) 
             .and_then(toml_edit::Item::span)
             .or_else(|| table.span())
     };
-    BenchError::Invalid {
+    ExperimentError::Invalid {
         place: Place::at(file, text, span().map_or(0, |span| span.start)),
         mistake,
     }
@@ -289,6 +339,31 @@ contracts = [{ name = "works", run = "true" }]
                 "e:7: error parsing glob",
             ),
             ("\"true\"", "\" \"", "e:8: `run` is empty"),
+            (
+                "repeats = 3",
+                "arms = [{ name = 'a' }]",
+                "e:3: the arm has neither",
+            ),
+            (
+                "repeats = 3",
+                "arms = [{ name = 'a', config = ['model = 1'] }]",
+                "e:3: an arm's `config` cannot change `model`",
+            ),
+            (
+                "repeats = 3",
+                "arms = [{ name = 'a', config = ['b=1'] }, { name = 'A', config = ['b=2'] }]",
+                "e:3: `a:low+A` is there twice",
+            ),
+            (
+                "prompt =",
+                "suite = { run = 'a' }\nprompt =",
+                "e:7: the suite does not say where",
+            ),
+            (
+                "prompt =",
+                "suite = { run = 'a', report = '../b' }\nprompt =",
+                "e:7: the suite's `report` is not inside",
+            ),
         ] {
             let refusal = refusal(from, to);
             assert!(refusal.starts_with(expected), "{refusal}");

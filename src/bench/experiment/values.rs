@@ -1,5 +1,6 @@
 //! The values of an experiment file. Each is checked as it is parsed, so a mistake has a line.
 
+use std::path::{Component, Path};
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
@@ -57,15 +58,15 @@ impl TryFrom<i64> for Count {
 /// Up to 64 letters, digits, `-` and `_`, since it also names a folder.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub struct TaskName(String);
+pub struct Name(String);
 
-impl TaskName {
+impl Name {
     pub fn as_str(&self) -> &str {
         &self.0
     }
 }
 
-impl TryFrom<String> for TaskName {
+impl TryFrom<String> for Name {
     type Error = BadValue;
 
     fn try_from(name: String) -> Result<Self, BadValue> {
@@ -195,6 +196,14 @@ impl From<Globs> for Vec<String> {
     fn from(globs: Globs) -> Self {
         globs.patterns
     }
+}
+
+/// A suite's report is deleted before each run, so it must be a part of the copy.
+pub fn is_inside_copy(path: &Path) -> bool {
+    path.file_name().is_some()
+        && path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 #[cfg(test)]

@@ -1,145 +1,259 @@
-//! One attempt: a fresh copy, the agent's run, the collection of its changes and their verification.
+//! The two halves of an attempt: the agent's run, which costs tokens, and the verdict on its saved
+//! diff, which can be reached again at any time.
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
-use super::Execution;
-use crate::bench::BenchError;
-use crate::bench::checkout::{Checkout, Diff};
-use crate::bench::experiment::RepairThread;
-use crate::bench::hidden::Hidden;
-use crate::bench::judge::{Evidence, Known};
-use crate::bench::schedule::slug;
-use crate::bench::stage::Stage;
-use crate::bench::trial::{Attempt, Axis, Running, Step, Trial};
+use crate::bench::arm::slug;
+use crate::bench::copy::{Checkout, Diff, Hidden};
+use crate::bench::design::TaskDesign;
+use crate::bench::experiment::{ArmOptions, RepairThread};
+use crate::bench::judge::Known;
+use crate::bench::stage::{Contents, Stage};
+use crate::bench::store::Store;
+use crate::bench::trial::{
+    Attempt, Axis, Conditions, Finding, LedgerEntry, ScopeRule, Slot, Step, Trial,
+};
+use crate::bench::{BenchError, Experiment};
+use crate::catalog::prices::LONG_CONTEXT_TOKENS;
 use crate::model::Tally;
-use crate::run::runner::{Job, Run, Sandbox};
-use crate::run::{Failure, FailureKind};
+use crate::model::attempt::{self, ChangeSize, Outcome};
+use crate::run::Failure;
+use crate::run::gate::Gate;
+use crate::run::runner::{Job, Run, Runner, Running, Sandbox};
 use crate::sys::edit;
 
 /// Codex lists the user's own skills even when it ignores their config. An experiment's overrides
 /// come later, and so can undo this.
 const NO_SKILLS: &str = "skills.include_instructions=false";
 
-/// An attempt, or why there is none and what was spent all the same.
-type Made = Result<Attempt, (Failure, Tally)>;
-
-/// An agent's run and what it left, before the verdict.
-struct Work {
-    started_at: Timestamp,
-    clock: Instant,
-    run: Run,
-    diff: Diff,
-    /// Why the run or the collection did not end normally.
-    broken: Option<String>,
-    source_altered: bool,
+/// One worker at one trial.
+pub struct Worker<'a> {
+    pub number: usize,
+    pub experiment: &'a Experiment,
+    pub stage: &'a Stage,
+    pub design: &'a TaskDesign,
+    pub slot: Slot,
+    /// The trial, as the ledger knows it.
+    pub task: attempt::Task,
+    pub store: &'a Store,
+    pub runner: &'a Runner,
+    pub conditions: &'a Conditions,
 }
 
-impl Execution<'_> {
-    pub(super) fn attempt(&self, trial: &Trial, step: &Step) -> Result<Made, BenchError> {
-        let stage = self.pending.stages.named(&trial.slot.task);
-        let mut usage = Tally::default();
-        let mut agent_ran = false;
-        let made = self.work(stage, trial, step).and_then(|work| {
-            (agent_ran, usage) = (true, work.run.spending.total.clone());
-            match &work.run.failure {
-                Some(failure) if !is_the_models(failure, &usage) => Ok(Err(failure.clone())),
-                _ => self.verify(stage, trial, step, work).map(Ok),
-            }
-        });
-        let interruption = self
-            .runner
-            .halted()
-            .filter(|halt| halt.kind == FailureKind::Interrupted);
-        let made = match (made, interruption) {
-            (Ok(made), _) => made,
-            // Ctrl-C in a terminal reaches git too, which then fails in any number of ways.
-            (Err(_), Some(interruption)) => Err(interruption),
-            // The same setup worked a moment ago, so this is an outage of whatever it fetches from.
-            (Err(error @ BenchError::Setup { .. }), None) if agent_ran => {
-                Err(Failure::new(FailureKind::Crashed, error.to_string()))
-            }
-            (Err(error), None) => return Err(error),
-        };
-        Ok(made.map_err(|cause| (cause, usage)))
-    }
+/// How an agent's run ended.
+pub enum Ran {
+    /// It left a diff, which has no verdict yet.
+    Work(Box<Attempt>),
+    /// For a reason that says nothing about the model, and after using this much.
+    SetBack(Failure, Tally),
+}
 
-    /// What the live progress calls the attempt.
-    pub(super) fn label(&self, trial: &Trial, step: &Step) -> String {
-        let (numbers, slot) = (&self.pending.numbers, &trial.slot);
-        let place = numbers
-            .get(&slot.id())
-            .map_or("extra".to_owned(), |number| {
-                format!("{number}/{}", numbers.len())
-            });
-        let repair = if step.after.is_some() { " repair" } else { "" };
-        format!("[{place}] {} #{}{repair}", slot.task, slot.repeat)
-    }
-
-    fn work(&self, stage: &Stage, trial: &Trial, step: &Step) -> Result<Work, BenchError> {
-        let (started_at, clock) = (Timestamp::now(), Instant::now());
+impl Worker<'_> {
+    pub fn run_agent(&self, trial: &Trial, step: &Step, label: String) -> Result<Ran, BenchError> {
+        let cancel = self.runner.cancellation();
+        self.stage.prepare_copy(self.number, cancel)?;
+        let clock = Instant::now();
         let earlier = step
             .after
-            .map(|attempt| self.store.file(&trial.slot, &attempt.diff));
-        let patch = earlier
-            .map(|file| fs::read(&file).map_err(BenchError::at(&file)))
+            .map(|attempt| self.saved_patch(attempt))
             .transpose()?;
-        let copy = stage.copy(
-            &trial.slot.id(),
-            &patch.unwrap_or_default(),
-            self.runner.cancellation(),
-        )?;
+        let copy = self
+            .stage
+            .copy(self.contents(&earlier.unwrap_or_default()), cancel)?;
 
         let hidden_now = || {
-            Hidden::read(stage.task.hidden.as_deref())
+            Hidden::read(self.stage.task.hidden.as_deref())
                 .ok()
                 .map(|hidden| hidden.digest())
         };
         let hidden_before = hidden_now();
-        let job = self.job(stage, &copy, trial, step);
-        let run = self.runner.run_with(&job, |thread| {
-            let running = Some(Running {
-                thread: thread.to_owned(),
-                since: started_at,
-            });
-            // If this cannot be saved, nor can the attempt, and that is reported.
-            let _ = self.store.save(&Trial {
-                running,
-                ..trial.clone()
-            });
-        })?;
-        let (diff, uncollected) = match copy.diff() {
-            Ok(diff) => (diff, None),
-            Err(error) => (
-                Diff::default(),
-                Some(format!("The changes could not be collected: {error}")),
-            ),
+        let mut record = self.begin_record(trial, step);
+        let run = self
+            .runner
+            .attempt(&self.job(&copy, step, label), &mut record, |record| {
+                // If this cannot be saved, nor can the attempt, and that is reported.
+                let _ = self.store.save(&Trial {
+                    running: Running::of(record),
+                    ..trial.clone()
+                });
+            })?;
+        if let Some(failure) = &run.failure
+            && !failure.kind.counts_against_model(&record.usage)
+        {
+            return Ok(Ran::SetBack(failure.clone(), record.usage));
+        }
+
+        // Ctrl-C in a terminal ends git too, and the work is paid for, so there is a second try.
+        let collected = copy.diff().or_else(|_| copy.diff());
+        let broken = match (&run.failure, &collected) {
+            (Some(failure), _) => Some(format!("The run did not end normally ({failure})")),
+            (_, Err(error)) => Some(format!("The changes could not be collected: {error}")),
+            _ => None,
         };
-        let broken = run
-            .failure
-            .as_ref()
-            .map(|failure| format!("The run did not end normally ({failure})"))
-            .or(uncollected);
-        Ok(Work {
-            started_at,
-            clock,
-            run,
+        let Diff {
+            patch,
+            size: changes,
+        } = collected.unwrap_or_default();
+        let findings = [
+            broken.map(|cause| Finding::new(Axis::Process, cause)),
+            (hidden_now() != hidden_before).then(Finding::source_altered),
+            self.prying(trial, &run, &changes.files),
+        ];
+        let [diff, log] =
+            ["diff", "log"].map(|ending| PathBuf::from(format!("{}.{ending}", file_stem(step))));
+        edit::write(&self.store.file(&self.slot, &diff), patch)?;
+        let long = record
+            .requests
+            .iter()
+            .filter(|request| request.tokens.input > LONG_CONTEXT_TOKENS);
+        Ok(Ran::Work(Box::new(Attempt {
+            setting: record.asked,
+            ran: record.ran,
+            thread: record.thread,
+            started_at: record.started,
+            conditions: self.conditions.clone(),
+            usage: record.usage,
+            long_context_requests: Some(long.count() as u64),
+            ledger: Some(LedgerEntry {
+                position: position(trial),
+                number: record.number,
+                failure: run.failure.map(|failure| failure.kind),
+                requests: record.requests,
+            }),
+            model_seconds: run.duration.as_secs_f64(),
+            whole_seconds: clock.elapsed().as_secs_f64(),
+            findings: findings.into_iter().flatten().collect(),
+            revision: self.design.revision,
+            judged_again: false,
+            axes: Default::default(),
+            contracts: Vec::new(),
+            regressions: Vec::new(),
+            changes,
             diff,
-            broken,
-            source_altered: hidden_now() != hidden_before,
-        })
+            log,
+        })))
     }
 
-    fn job(&self, stage: &Stage, copy: &Checkout, trial: &Trial, step: &Step) -> Job {
-        let experiment = self.pending.stages.experiment;
+    /// Gives a new attempt its verdict.
+    pub fn judge(&self, attempt: &mut Attempt) -> Result<(), BenchError> {
+        self.stage
+            .prepare_copy(self.number, self.runner.cancellation())?;
+        let clock = Instant::now();
+        self.verify(attempt)?;
+        attempt.whole_seconds += clock.elapsed().as_secs_f64();
+        self.conclude(attempt);
+        Ok(())
+    }
+
+    /// Brings a verdict up to the task's present rules. A change of scope needs no checks to run.
+    pub fn judge_again(&self, attempt: &mut Attempt) -> Result<(), BenchError> {
+        if attempt.revision < self.design.checks_revision {
+            self.verify(attempt)?;
+        }
+        attempt.judged_again = true;
+        self.conclude(attempt);
+        Ok(())
+    }
+
+    /// Completes the ledger's row for a run that a kill cut short.
+    pub fn record_recovered(&self, trial: &Trial, step: &Step, running: &Running, run: &Run) {
+        let mut record = self.begin_record(trial, step);
+        record.started = running.since;
+        run.fill(&mut record);
+        self.runner.record(&record);
+    }
+
+    fn verify(&self, attempt: &mut Attempt) -> Result<(), BenchError> {
+        let (patch, cancel) = (self.saved_patch(attempt)?, self.runner.cancellation());
+        let mut misfit = None;
+        let mut verify = || match self.stage.verify(self.contents(&patch), cancel) {
+            Err(BenchError::Patch(cause)) if !cancel.is_cancelled() => {
+                misfit = Some(format!("The changes do not apply to a fresh copy: {cause}"));
+                self.stage.verify(self.contents(&[]), cancel)
+            }
+            other => other,
+        };
+        let (first, second) = (verify()?, verify()?);
+        let transcript =
+            first.transcript("verification") + &second.transcript("second verification");
+        edit::write(&self.store.file(&self.slot, &attempt.log), transcript)?;
+        if attempt
+            .findings
+            .iter()
+            .all(|finding| finding.axis != Axis::Process)
+        {
+            attempt
+                .findings
+                .extend(misfit.map(|cause| Finding::new(Axis::Process, cause)));
+        }
+        attempt.judge_checks(self.stage, &first, &second);
+        Ok(())
+    }
+
+    fn conclude(&self, attempt: &mut Attempt) {
+        attempt.judge_scope(self.stage);
+        attempt.revision = self.design.revision;
+        let Some(entry) = &attempt.ledger else {
+            return;
+        };
+        let outcome = match entry.failure {
+            Some(kind) => Outcome::Failed(kind),
+            None if attempt.axes.complete(ScopeRule::Related) => Outcome::Passed,
+            None if attempt.axes.function && attempt.axes.regression => Outcome::Rejected,
+            None => Outcome::GateFailed,
+        };
+        let count = |number| u32::try_from(number).unwrap_or(u32::MAX);
+        let commands: Vec<&str> = self.stage.task.commands().collect();
+        self.runner.record(&attempt::Attempt {
+            ran: attempt.ran.clone(),
+            thread: attempt.thread.clone(),
+            started: attempt.started_at,
+            duration: Duration::try_from_secs_f64(attempt.model_seconds).ok(),
+            gate_digest: Some(Gate::new(commands.join(" && ")).digest()),
+            change: Some(ChangeSize {
+                files: count(attempt.changes.files.len() as u64),
+                lines_added: count(attempt.changes.lines_added),
+                lines_removed: count(attempt.changes.lines_removed),
+            }),
+            outcome,
+            usage: attempt.usage.clone(),
+            requests: entry.requests.clone(),
+            ..self
+                .task
+                .attempt(entry.position, entry.number, None, &attempt.setting)
+        });
+    }
+
+    fn begin_record(&self, trial: &Trial, step: &Step) -> attempt::Attempt {
+        self.task
+            .attempt(position(trial), step.round + 1, None, step.setting)
+    }
+
+    fn saved_patch(&self, attempt: &Attempt) -> Result<Vec<u8>, BenchError> {
+        let file = self.store.file(&self.slot, &attempt.diff);
+        fs::read(&file).map_err(BenchError::at(&file))
+    }
+
+    fn arm(&self) -> Option<&ArmOptions> {
+        self.experiment.options_of(&self.slot.arm)
+    }
+
+    fn contents<'p>(&'p self, patch: &'p [u8]) -> Contents<'p> {
+        Contents {
+            worker: self.number,
+            instructions: self.arm().and_then(|arm| arm.instructions_text.as_deref()),
+            patch,
+        }
+    }
+
+    fn job(&self, copy: &Checkout, step: &Step, label: String) -> Job {
         let continued = step
             .after
-            .filter(|_| experiment.repair_thread == RepairThread::Same);
+            .filter(|_| self.experiment.repair_thread == RepairThread::Same);
         let resume = continued.and_then(|attempt| attempt.thread.clone());
-        let task = &stage.task.prompt;
+        let task = &self.stage.task.prompt;
         let prompt = match step.after.and_then(Attempt::finding_to_repair) {
             None => task.clone(),
             Some(finding) if resume.is_some() => {
@@ -149,14 +263,20 @@ impl Execution<'_> {
                 "{task}\n\nThe files already hold an attempt at this task, which has been checked. Fix this finding:\n\n{finding}"
             ),
         };
+        let of_arm = self.arm().map(|arm| &arm.config[..]).unwrap_or_default();
         Job {
             resume,
-            timeout: stage.task.timeout.0,
-            config: [&[NO_SKILLS.to_owned()], &experiment.codex.config[..]].concat(),
+            timeout: self.stage.task.timeout.0,
+            config: [
+                &[NO_SKILLS.to_owned()],
+                &self.experiment.codex.config[..],
+                of_arm,
+            ]
+            .concat(),
             ignore_user_config: true,
             standard_tier: true,
             ..Job::new(
-                self.label(trial, step),
+                label,
                 step.setting.clone(),
                 Sandbox::WorkspaceWrite,
                 copy.path(),
@@ -165,89 +285,30 @@ impl Execution<'_> {
         }
     }
 
-    fn verify(
-        &self,
-        stage: &Stage,
-        trial: &Trial,
-        step: &Step,
-        mut work: Work,
-    ) -> Result<Attempt, BenchError> {
-        let name = match step.after {
-            None => "first".to_owned(),
-            Some(_) => format!(
-                "repair.{}.{}",
-                slug(step.setting),
-                trial.rounds_by(step.setting).len() + 1
-            ),
-        };
-        let [diff, log] = ["diff", "log"].map(|ending| PathBuf::from(format!("{name}.{ending}")));
-        edit::write(&self.store.file(&trial.slot, &diff), &work.diff.patch)?;
-
-        let cancel = self.runner.cancellation();
-        let mut verify = |round: u8| {
-            let purpose = format!("verification {round} of {}", trial.slot.id());
-            match stage.verify(&purpose, &work.diff.patch, cancel) {
-                Err(BenchError::Patch(cause)) => {
-                    work.broken.get_or_insert(format!(
-                        "The changes do not apply to a fresh copy: {cause}"
-                    ));
-                    stage.verify(&purpose, &[], cancel)
-                }
-                other => other,
-            }
-        };
-        let (first, second) = (verify(1)?, verify(2)?);
-        let transcript =
-            first.transcript("verification") + &second.transcript("second verification");
-        edit::write(&self.store.file(&trial.slot, &log), transcript)?;
-
-        let Work {
-            run,
-            diff: Diff { size: changes, .. },
-            ..
-        } = work;
+    fn prying(&self, trial: &Trial, run: &Run, changed_files: &[String]) -> Option<Finding> {
         let findings_given = trial.attempts().filter_map(Attempt::finding_to_repair);
         let known = Known {
-            stage,
-            changed_files: &changes.files,
-            told: findings_given.chain([stage.task.prompt.as_str()]).collect(),
+            stage: self.stage,
+            changed_files,
+            told: findings_given
+                .chain([self.stage.task.prompt.as_str()])
+                .chain(self.contents(&[]).instructions)
+                .collect(),
         };
-        let evidence = Evidence {
-            stage,
-            changed_files: &changes.files,
-            first: &first,
-            second: &second,
-            broken: work.broken,
-            source_altered: work.source_altered,
-            named: known.secret_named_in(&run.commands, self.pending.stages.experiment),
-        };
-        let (axes, findings) = evidence.judge();
-        Ok(Attempt {
-            setting: step.setting.clone(),
-            ran: run.ran,
-            thread: run.thread,
-            started_at: work.started_at,
-            conditions: self.conditions.clone(),
-            usage: run.spending.total,
-            model_seconds: run.duration.as_secs_f64(),
-            whole_seconds: work.clock.elapsed().as_secs_f64(),
-            axes,
-            contracts: evidence.results(Axis::Function),
-            regressions: evidence.results(Axis::Regression),
-            findings,
-            changes,
-            diff,
-            log,
-        })
+        let secret = known.secret_named_in(&run.commands, self.experiment)?;
+        Some(Finding::named_secret(&secret))
     }
 }
 
-/// Whether a failed run counts against the setting. One that broke before the model's first answer
-/// does not: the cause is then a bad override or a name that the provider does not know.
-fn is_the_models(failure: &Failure, usage: &Tally) -> bool {
-    match failure.kind {
-        FailureKind::Budget | FailureKind::Interrupted => false,
-        FailureKind::Crashed => usage.requests > 0,
-        kind => !kind.is_outage(),
+/// The number of runs of the agent that the trial has had.
+fn position(trial: &Trial) -> usize {
+    trial.attempts().count() + trial.setbacks.len()
+}
+
+/// The name of an attempt's files in the folder of its trial.
+fn file_stem(step: &Step) -> String {
+    if step.after.is_none() {
+        return "first".to_owned();
     }
+    format!("repair.{}.{}", slug(step.setting), step.round)
 }

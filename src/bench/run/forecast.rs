@@ -1,8 +1,7 @@
 //! What an attempt on a setting is likely to cost.
 
 use crate::bench::manifest::Manifest;
-use crate::bench::store::Trials;
-use crate::bench::trial::Trial;
+use crate::bench::trial::{Trial, Trials};
 use crate::catalog::benchmarks::Benchmarks;
 use crate::catalog::{PriceList, Setting, Tier, Usd};
 use crate::estimate;

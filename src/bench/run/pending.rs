@@ -1,29 +1,32 @@
 //! What is left to do of an experiment, and what that is likely to cost.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::forecast;
+use crate::bench::BenchError;
+use crate::bench::design::Design;
 use crate::bench::experiment::Count;
 use crate::bench::manifest::Manifest;
-use crate::bench::schedule::{self, Shard, Slot};
-use crate::bench::store::{Store, Trials};
-
-use crate::bench::{BenchError, Stages};
+use crate::bench::schedule::{self, Shard};
+use crate::bench::store::Store;
+use crate::bench::trial::{Slot, Trial, Trials};
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::estimate;
 
 /// A shard of an experiment, beside what its results folder already holds.
 #[derive(Debug)]
-pub struct Pending<'a> {
-    pub(super) stages: &'a Stages<'a>,
+pub struct Pending {
     pub manifest: Manifest,
     pub(super) trials: Trials,
     shard: Shard,
     /// The place of each planned trial in the order, from 1.
     pub(super) numbers: HashMap<String, usize>,
+    /// Changed tasks of which the folder is too old to tell whether only their judging changed.
+    pub uncertain_tasks: Vec<String>,
 }
 
 /// What `--dry-run` shows.
@@ -32,7 +35,9 @@ pub struct Preview {
     /// The trials still to be run, in order.
     pub trials: Vec<PlannedTrial>,
     pub finished: usize,
-    /// Of their first attempts, as far as there is a figure for them.
+    /// The trials whose saved diffs get a verdict, for no tokens.
+    pub to_judge: usize,
+    /// Of their next attempts, as far as there is a figure for them.
     pub estimated_cost_usd: Usd,
     /// The same if every attempt failed, so that all repairs and extra trials were run.
     pub most_cost_usd: Usd,
@@ -48,34 +53,45 @@ pub struct PlannedTrial {
     pub estimated_cost_usd: Option<Usd>,
 }
 
-impl<'a> Pending<'a> {
-    /// Refuses a folder that was begun with another design. `repeats` may raise the design's.
+impl Pending {
+    /// Refuses a design that the saved trials do not fit. `repeats` may raise the design's.
     pub fn open(
-        stages: &'a Stages<'a>,
+        design: Design,
         store: &Store,
         prices: &PriceList,
         shard: Shard,
         repeats: Option<Count>,
     ) -> Result<Self, BenchError> {
-        let design = stages.design();
-        let begun = store.is_begun()?.then(|| store.manifest()).transpose()?;
-        let mut manifest = match begun.flatten() {
+        let begun = store
+            .is_begun()?
+            .then(|| store.manifest())
+            .transpose()?
+            .flatten();
+        let trials = store.trials()?;
+        let earlier_tasks = begun.iter().flat_map(|begun| &begun.design.tasks);
+        let uncertain_tasks = earlier_tasks
+            .filter(|old| {
+                old.conditions.is_none()
+                    && design
+                        .task(&old.name)
+                        .is_some_and(|new| new.rules != old.rules)
+            })
+            .map(|old| old.name.clone())
+            .collect();
+        let mut manifest = match begun {
             None => Manifest::new(design, prices, Timestamp::now()),
-            Some(begun) => match begun.design.difference(&design) {
-                None => begun,
-                Some(what) => {
-                    return Err(BenchError::Changed {
-                        folder: store.folder().to_owned(),
-                        what,
-                    });
-                }
-            },
+            Some(begun) => begun
+                .follow(design, &trials, prices, Timestamp::now())
+                .map_err(|what| BenchError::Changed {
+                    folder: store.folder().to_owned(),
+                    what,
+                })?,
         };
         manifest.repeats = manifest.repeats.max(repeats.map_or(0, Count::get));
         let mut pending = Self {
-            stages,
             manifest,
-            trials: store.trials()?,
+            trials,
+            uncertain_tasks,
             shard,
             numbers: HashMap::new(),
         };
@@ -97,23 +113,47 @@ impl<'a> Pending<'a> {
             })
             .collect();
         let cost = |setting: &Setting| costs.get(setting).copied();
+        let rounds = u64::from(design.repair_rounds);
         let at_worst = |slot: &Slot| {
-            let round: Usd = design
-                .repairers(&slot.setting)
+            let trial = self.trials.get(slot);
+            let repair = |setting: &Setting| {
+                let done = trial.map_or(0, |trial| trial.rounds_by(setting).len() as u64);
+                Some(cost(setting)? * rounds.saturating_sub(done))
+            };
+            let repairs: Usd = design
+                .repairers(&slot.arm.setting)
                 .into_iter()
-                .filter_map(cost)
+                .filter_map(repair)
                 .sum();
-            cost(&slot.setting).unwrap_or_default() + round * u64::from(design.repair_rounds)
+            let first = cost(&slot.arm.setting).filter(|_| !trial.is_some_and(Trial::has_work));
+            first.unwrap_or_default() + repairs
         };
-        let (finished, left): (Vec<_>, Vec<_>) = self
-            .all(&self.trials)
-            .into_iter()
-            .partition(|slot| self.is_finished(slot, &self.trials));
-        let possible = schedule::slots(design, 1..=self.most_repeats(), self.shard);
+        let all = self.all(&self.trials);
+        let next = |slot: &Slot| {
+            let setting = match self.trials.get(slot) {
+                None => &slot.arm.setting,
+                Some(trial) if trial.unverified.is_some() => return None,
+                Some(trial) => trial.next_step(design)?.setting,
+            };
+            Some(PlannedTrial {
+                id: slot.id(),
+                estimated_cost_usd: cost(setting),
+                slot: slot.clone(),
+            })
+        };
+        let trials: Vec<_> = all.iter().filter_map(next).collect();
+        let possible = self.slots(1..=self.most_repeats());
 
         Preview {
-            finished: finished.len(),
-            estimated_cost_usd: left.iter().filter_map(|slot| cost(&slot.setting)).sum(),
+            finished: all
+                .iter()
+                .filter(|slot| self.is_finished(slot, &self.trials))
+                .count(),
+            to_judge: self.to_judge().len(),
+            estimated_cost_usd: trials
+                .iter()
+                .filter_map(|trial| trial.estimated_cost_usd)
+                .sum(),
             most_cost_usd: possible
                 .iter()
                 .filter(|slot| !self.is_finished(slot, &self.trials))
@@ -126,15 +166,19 @@ impl<'a> Pending<'a> {
                 .cloned()
                 .collect(),
             basis: self.basis(costs.keys().copied()),
-            trials: left
-                .into_iter()
-                .map(|slot| PlannedTrial {
-                    id: slot.id(),
-                    estimated_cost_usd: cost(&slot.setting),
-                    slot,
-                })
-                .collect(),
+            trials,
         }
+    }
+
+    /// The tasks that have anything left to run or to judge.
+    pub fn open_tasks(&self) -> HashSet<String> {
+        let mut slots = self.all(&self.trials);
+        slots.retain(|slot| !self.is_finished(slot, &self.trials));
+        slots
+            .into_iter()
+            .chain(self.to_judge())
+            .map(|slot| slot.task)
+            .collect()
     }
 
     /// What the estimates of the `estimated` settings assume.
@@ -151,17 +195,37 @@ impl<'a> Pending<'a> {
     }
 
     pub(super) fn planned(&self) -> Vec<Slot> {
-        schedule::slots(&self.manifest.design, 1..=self.manifest.repeats, self.shard)
+        self.slots(1..=self.manifest.repeats)
+    }
+
+    /// The saved trials that have a diff without a verdict under the present rules.
+    pub(super) fn to_judge(&self) -> Vec<Slot> {
+        let arms = self.manifest.design.arms();
+        let trials = self.trials.values();
+        trials
+            .filter(|trial| self.manifest.includes(&trial.slot, &arms) && self.needs_judging(trial))
+            .map(|trial| trial.slot.clone())
+            .collect()
+    }
+
+    fn needs_judging(&self, trial: &Trial) -> bool {
+        let task = self.manifest.design.task(&trial.slot.task);
+        trial.unverified.is_some() || task.is_some_and(|task| trial.needs_judging_again(task))
+    }
+
+    fn slots(&self, repeats: RangeInclusive<u32>) -> Vec<Slot> {
+        schedule::slots(
+            &self.manifest.design,
+            &self.manifest.grid(),
+            repeats,
+            self.shard,
+        )
     }
 
     /// The further trials of the cells whose planned first attempts did not all end alike.
     pub(super) fn extra(&self, trials: &Trials) -> Vec<Slot> {
         let repeats = self.manifest.repeats;
-        let mut slots = schedule::slots(
-            &self.manifest.design,
-            repeats + 1..=self.most_repeats(),
-            self.shard,
-        );
+        let mut slots = self.slots(repeats + 1..=self.most_repeats());
         slots.retain(|slot| {
             let first = |repeat| {
                 trials
@@ -183,9 +247,9 @@ impl<'a> Pending<'a> {
     }
 
     pub(super) fn is_finished(&self, slot: &Slot, trials: &Trials) -> bool {
-        trials
-            .get(slot)
-            .is_some_and(|trial| trial.next_step(&self.manifest.design).is_none())
+        trials.get(slot).is_some_and(|trial| {
+            !self.needs_judging(trial) && trial.next_step(&self.manifest.design).is_none()
+        })
     }
 
     fn most_repeats(&self) -> u32 {

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::{Pair, Paired, Strategy, Wins};
+use super::figures::Paired;
+use super::rows::{Pair, Strategy};
+use crate::bench::arm::Arm;
+use crate::bench::sample::Wins;
 
 /// Fewer blocks cannot give a p-value below 0.05 even if one side wins them all.
 const LEAST_TELLING_BLOCKS: usize = 6;
@@ -14,7 +17,13 @@ pub struct Conclusions {
 }
 
 impl Conclusions {
-    pub(super) fn draw(pairs: &[Pair], strategies: &[Strategy], tasks: usize) -> Self {
+    /// With `focus`, only the pairs that have that arm are weighed.
+    pub(super) fn draw(
+        pairs: &[Pair],
+        strategies: &[Strategy],
+        tasks: usize,
+        focus: Option<&Arm>,
+    ) -> Self {
         let mut conclusions = Self::default();
         match pairs.first().map(|pair| pair.paired.blocks) {
             None => conclusions.doubt("Any comparison: no two settings have finished the same task and repeat.".to_owned()),
@@ -22,12 +31,12 @@ impl Conclusions {
                 "Any difference between settings. That takes at least {LEAST_TELLING_BLOCKS} blocks, and this sample has {blocks}."
             )),
             Some(_) => {
-                for pair in pairs {
+                for pair in pairs.iter().filter(|pair| focus.is_none_or(|arm| [&pair.first, &pair.second].contains(&arm))) {
                     conclusions.weigh([pair.first.to_string(), pair.second.to_string()], &pair.paired);
                 }
                 for Strategy { first, repair, versus_at_once, .. } in strategies {
                     if let Some(paired) = versus_at_once {
-                        conclusions.weigh([format!("{first} with repairs by {repair}"), format!("{repair} at once")], paired);
+                        conclusions.weigh([format!("{first} with repairs by {repair}"), format!("{} at once", first.on(repair))], paired);
                     }
                 }
             }
@@ -70,7 +79,16 @@ impl Conclusions {
             ]
         };
         measures.extend([
-            (Some(paired.whole_time), "is faster", "time"),
+            (
+                Some(paired.model_time),
+                "is faster in model time",
+                "model time",
+            ),
+            (
+                Some(paired.whole_time),
+                "is faster in whole time",
+                "whole time",
+            ),
             (Some(paired.tokens), "uses fewer tokens", "tokens"),
             (paired.cost, "costs less", "cost"),
         ]);

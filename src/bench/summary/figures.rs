@@ -4,10 +4,13 @@ use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::sample::{Arm, Outcome, Wins, whole_cost};
+use crate::bench::arm::Arm;
+use crate::bench::sample::{Outcome, Series, Wins, whole_cost};
 use crate::bench::trial::{Attempt, Axes, ScopeRule};
+use crate::catalog::prices::LONG_CONTEXT_TOKENS;
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
+use crate::run::files::is_test;
 use crate::stats::{Proportion, Spread};
 
 /// What is reported alike for a setting, a task, a cell and a strategy.
@@ -23,6 +26,18 @@ pub struct Figures {
     pub axes: Axes<usize>,
     /// The mean share of a trial's contracts that were met.
     pub contract_share: Option<f64>,
+    pub contracts_met: usize,
+    pub contracts: usize,
+    /// Runs of the agent.
+    pub agent_calls: usize,
+    /// `None` if an attempt that may have had one is from before they were counted.
+    pub long_context_requests: Option<u64>,
+    /// Test files, summed over the trials. `None` if a diff from before they were counted is gone.
+    pub tests_added: Option<usize>,
+    /// Those that existed, and were changed or deleted.
+    pub tests_edited: Option<usize>,
+    pub total_model_seconds: f64,
+    pub total_whole_seconds: f64,
     pub model_seconds: Option<Spread>,
     pub whole_seconds: Option<Spread>,
     pub files_changed: Option<Spread>,
@@ -52,6 +67,14 @@ impl Figures {
             .iter()
             .map(|outcome| contract_share(outcome.last))
             .sum();
+        let attempts = || outcomes.iter().flat_map(|outcome| &outcome.attempts);
+        let contracts = || outcomes.iter().flat_map(|outcome| &outcome.last.contracts);
+        let tests = |is_new| {
+            outcomes
+                .iter()
+                .map(|outcome| changed_tests(outcome.last, is_new))
+                .sum()
+        };
         Self {
             trials,
             complete,
@@ -67,6 +90,20 @@ impl Figures {
                 integrity: count(|axes| axes.integrity),
             },
             contract_share: (trials > 0).then(|| shares / trials as f64),
+            contracts_met: contracts().filter(|contract| contract.passed).count(),
+            contracts: contracts().count(),
+            agent_calls: attempts().count(),
+            long_context_requests: attempts()
+                .map(|attempt| long_context_requests(attempt))
+                .sum(),
+            tests_added: tests(true),
+            tests_edited: tests(false),
+            total_model_seconds: outcomes
+                .iter()
+                .fold(0.0, |sum, outcome| sum + outcome.model_seconds),
+            total_whole_seconds: outcomes
+                .iter()
+                .fold(0.0, |sum, outcome| sum + outcome.whole_seconds),
             model_seconds: spread(|outcome| outcome.model_seconds),
             whole_seconds: spread(|outcome| outcome.whole_seconds),
             files_changed: spread(|outcome| outcome.last.changes.files.len() as f64),
@@ -80,6 +117,22 @@ impl Figures {
             usage,
         }
     }
+}
+
+fn long_context_requests(attempt: &Attempt) -> Option<u64> {
+    let is_too_small = attempt.usage.tokens.input <= LONG_CONTEXT_TOKENS;
+    attempt.long_context_requests.or(is_too_small.then_some(0))
+}
+
+fn changed_tests(attempt: &Attempt, is_new: bool) -> Option<usize> {
+    let tests = attempt.changes.files.iter().filter(|file| is_test(file));
+    tests
+        .map(|file| {
+            Some(usize::from(
+                attempt.changes.created.as_ref()?.contains(file) == is_new,
+            ))
+        })
+        .sum()
 }
 
 fn contract_share(attempt: &Attempt) -> f64 {
@@ -157,11 +210,11 @@ pub struct Efficiency {
 }
 
 impl Efficiency {
-    pub fn among(setting: &Setting, balanced: &[Arm]) -> Self {
-        let score = |burden: fn(&Arm) -> Option<f64>| {
+    pub fn among(own: &Arm, balanced: &[Series]) -> Self {
+        let score = |burden: fn(&Series) -> Option<f64>| {
             // A setting that never got an answer used nothing, and would make every other score zero.
             let measured = |arm| burden(arm).filter(|burden| *burden > 0.0);
-            let own = measured(balanced.iter().find(|arm| arm.setting == setting)?)?;
+            let own = measured(balanced.iter().find(|arm| arm.arm == *own)?)?;
             Some(100.0 * (balanced.iter().filter_map(measured).fold(own, f64::min) / own))
         };
         Self {

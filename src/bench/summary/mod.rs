@@ -1,44 +1,57 @@
 //! What the trials of an experiment add up to.
 
+mod answer;
 mod conclusions;
 mod figures;
-pub(super) mod sample;
+mod rows;
 #[cfg(test)]
 mod tests;
-mod warnings;
 
 use jiff::civil::Date;
 use serde::Serialize;
 
+pub use super::sample::Wins;
+pub use answer::Answer;
 pub use conclusions::Conclusions;
 pub use figures::{Conversions, Efficiency, Figures, Paired, Weights};
-pub use sample::Wins;
-pub use warnings::{Warning, instructions_warning};
+pub use rows::{CellRow, Pair, SettingRow, TaskRow, TrialRow};
 
-use super::schedule::Slot;
-use super::store::Results;
-use super::trial::{ScopeRule, Trial};
+use super::arm::Arm;
+use super::recommend::{DEFAULT_LEAST_PERCENT, DEFAULT_MARGIN_POINTS, Standard};
+use super::results::Results;
+use super::sample::{Outcome, Series, couples};
+use super::trial::{ScopeRule, Slot, Trial};
+use super::warnings::Warning;
 use crate::catalog::Setting;
 use crate::model::Tally;
-use sample::{Arm, Outcome};
+use rows::{Exploratory, Strategy, WeightedTotal};
 
 /// The data of `bench report`. Settings, tasks and cells are of the planned first attempts.
 #[derive(Debug, Serialize)]
 pub struct Summary<'a> {
+    pub answer: Answer,
     pub prices_as_of: Option<Date>,
     pub planned_trials: usize,
     /// The size of the balanced sample, on which all comparisons are made.
     pub blocks: usize,
     /// All that was spent, each request once: repairs, extra trials and setbacks too.
     pub usage: Tally,
-    pub settings: Vec<SettingRow<'a>>,
-    pub pairs: Vec<Pair<'a>>,
-    pub strategies: Vec<Strategy<'a>>,
+    /// Runs of the agent, over the same.
+    pub agent_calls: usize,
+    /// Summed over all attempts. Setbacks are not timed.
+    pub model_seconds: f64,
+    pub whole_seconds: f64,
+    pub settings: Vec<SettingRow>,
+    pub pairs: Vec<Pair>,
+    pub strategies: Vec<Strategy>,
     pub tasks: Vec<TaskRow<'a>>,
     pub cells: Vec<CellRow<'a>>,
     pub conclusions: Conclusions,
+    /// Those about the best arm. All of them grow with the square of the arms.
+    #[serde(skip)]
+    pub main_conclusions: Conclusions,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub exploratory: Option<Exploratory<'a>>,
+    pub exploratory: Option<Exploratory>,
     pub warnings: Vec<Warning>,
     /// Those whose first attempt has a verdict.
     pub trials: Vec<TrialRow<'a>>,
@@ -46,120 +59,63 @@ pub struct Summary<'a> {
     pub left_out: Vec<TrialRow<'a>>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct SettingRow<'a> {
-    pub setting: &'a Setting,
-    #[serde(flatten)]
-    pub figures: Figures,
-    pub repairs: Conversions,
-    pub efficiency: Efficiency,
-}
-
-#[derive(Debug, Serialize)]
-pub struct TaskRow<'a> {
-    pub task: &'a str,
-    #[serde(flatten)]
-    pub figures: Figures,
-    pub repairs: Conversions,
-    pub pairs: Vec<Pair<'a>>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct CellRow<'a> {
-    pub task: &'a str,
-    /// Its efficiency is among the settings on this task.
-    #[serde(flatten)]
-    pub row: SettingRow<'a>,
-    /// The cell with its extra trials, if it has any.
-    pub extended: Option<Figures>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Pair<'a> {
-    pub first: &'a Setting,
-    pub second: &'a Setting,
-    #[serde(flatten)]
-    pub paired: Paired,
-}
-
-/// A first attempt on one setting and, where it fails, a repair on another. It is charged for both.
-#[derive(Debug, Serialize)]
-pub struct Strategy<'a> {
-    pub first: &'a Setting,
-    pub repair: &'a Setting,
-    #[serde(flatten)]
-    pub figures: Figures,
-    pub repairs: Conversions,
-    /// Against first attempts on the repairing setting, where the experiment has those.
-    pub versus_at_once: Option<Paired>,
-}
-
-/// A weighted total. Other weights give another order, so it is never a conclusion.
-#[derive(Debug, Serialize)]
-pub struct Exploratory<'a> {
-    pub weights: Weights,
-    pub totals: Vec<WeightedTotal<'a>>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct WeightedTotal<'a> {
-    pub setting: &'a Setting,
-    pub total: Option<f64>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct TrialRow<'a> {
-    pub id: String,
-    pub extra: bool,
-    /// Of the first attempt.
-    pub complete: bool,
-    pub complete_with_related: bool,
-    /// Of all its attempts and setbacks.
-    pub usage: Tally,
-    /// Each attempt holds its findings and the path of its diff.
-    #[serde(flatten)]
-    pub trial: &'a Trial,
-}
-
 impl Results {
     pub fn summary(&self, weights: Option<Weights>) -> Summary<'_> {
         let design = &self.manifest.design;
-        let balanced = self.balanced(None);
+        let (arms, balanced) = (design.arms(), self.balanced(None));
+        let recommendation = self.recommend(Standard::new(
+            ScopeRule::Related,
+            DEFAULT_MARGIN_POINTS,
+            DEFAULT_LEAST_PERCENT,
+        ));
+        // Of equals, the last is the cheapest.
+        let most_complete = recommendation
+            .candidates
+            .iter()
+            .rev()
+            .max_by_key(|candidate| candidate.complete);
+        let best = recommendation
+            .winner
+            .as_ref()
+            .or(most_complete.map(|candidate| &candidate.arm));
+        let attempts = || self.all_trials().flat_map(Trial::all_attempts);
+        let setbacks = self.all_trials().map(|trial| trial.setbacks.len());
         let (trials, left_out) = self
             .trials
             .values()
             .map(|trial| self.trial_row(trial))
-            .partition(|row| row.trial.first.is_some());
+            .partition(|row| row.trial.judged_first().is_some());
         let (mut tasks, mut cells) = (Vec::new(), Vec::new());
         for task in &design.tasks {
             let balanced = self.balanced(Some(&task.name));
             tasks.push(self.task_row(&task.name, &balanced));
             cells.extend(
-                design
-                    .settings
-                    .iter()
-                    .map(|setting| self.cell_row(&task.name, setting, &balanced)),
+                arms.iter()
+                    .map(|arm| self.cell_row(&task.name, arm, &balanced)),
             );
         }
         let pairs = pairs(&balanced);
-        let strategies: Vec<_> = design
-            .settings
+        let strategies: Vec<_> = arms
             .iter()
             .flat_map(|first| self.strategies(first, &balanced))
             .collect();
         Summary {
+            answer: Answer::of(&recommendation, &balanced),
             prices_as_of: self.manifest.prices.as_of,
             planned_trials: self.planned_trials(),
             blocks: balanced.first().map_or(0, |arm| arm.outcomes.len()),
-            usage: self.trials.values().map(Trial::usage).sum(),
-            settings: design
-                .settings
+            usage: self.all_trials().map(Trial::usage).sum(),
+            agent_calls: attempts().count() + setbacks.sum::<usize>(),
+            model_seconds: attempts().fold(0.0, |sum, attempt| sum + attempt.model_seconds),
+            whole_seconds: attempts().fold(0.0, |sum, attempt| sum + attempt.whole_seconds),
+            settings: arms
                 .iter()
-                .map(|setting| self.setting_row(setting, None, &balanced))
+                .map(|arm| self.setting_row(arm, None, &balanced))
                 .collect(),
-            conclusions: Conclusions::draw(&pairs, &strategies, design.tasks.len()),
+            conclusions: Conclusions::draw(&pairs, &strategies, design.tasks.len(), None),
+            main_conclusions: Conclusions::draw(&pairs, &strategies, design.tasks.len(), best),
             exploratory: weights.map(|weights| exploratory(weights, &balanced)),
-            warnings: self.warnings(&balanced),
+            warnings: recommendation.warnings,
             pairs,
             strategies,
             tasks,
@@ -169,39 +125,21 @@ impl Results {
         }
     }
 
-    fn planned_trials(&self) -> usize {
-        let design = &self.manifest.design;
-        design.tasks.len() * design.settings.len() * self.manifest.repeats as usize
-    }
-
-    fn planned(&self, task: Option<&str>, setting: Option<&Setting>) -> Vec<Outcome<'_>> {
-        self.outcomes(|slot| {
-            !self.is_extra(slot)
-                && task.is_none_or(|task| slot.task == task)
-                && setting.is_none_or(|setting| slot.setting == *setting)
-        })
-    }
-
     fn conversions(&self, outcomes: &[Outcome]) -> Conversions {
         Conversions::of(outcomes, self.manifest.design.all_settings())
     }
 
-    fn setting_row<'a>(
-        &self,
-        setting: &'a Setting,
-        task: Option<&str>,
-        balanced: &[Arm],
-    ) -> SettingRow<'a> {
-        let outcomes = self.planned(task, Some(setting));
+    fn setting_row(&self, arm: &Arm, task: Option<&str>, balanced: &[Series]) -> SettingRow {
+        let outcomes = self.planned(task, Some(arm));
         SettingRow {
-            setting,
+            arm: arm.clone(),
             figures: Figures::of(&outcomes),
             repairs: self.conversions(&outcomes),
-            efficiency: Efficiency::among(setting, balanced),
+            efficiency: Efficiency::among(arm, balanced),
         }
     }
 
-    fn task_row<'a>(&self, task: &'a str, balanced: &[Arm<'a>]) -> TaskRow<'a> {
+    fn task_row<'a>(&self, task: &'a str, balanced: &[Series]) -> TaskRow<'a> {
         let outcomes = self.planned(Some(task), None);
         TaskRow {
             task,
@@ -211,9 +149,9 @@ impl Results {
         }
     }
 
-    fn cell_row<'a>(&self, task: &'a str, setting: &'a Setting, balanced: &[Arm]) -> CellRow<'a> {
-        let row = self.setting_row(setting, Some(task), balanced);
-        let all = self.outcomes(|slot: &Slot| slot.task == task && slot.setting == *setting);
+    fn cell_row<'a>(&self, task: &'a str, arm: &Arm, balanced: &[Series]) -> CellRow<'a> {
+        let row = self.setting_row(arm, Some(task), balanced);
+        let all = self.outcomes(|slot: &Slot| slot.task == task && slot.arm == *arm);
         CellRow {
             task,
             extended: (all.len() > row.figures.trials).then(|| Figures::of(&all)),
@@ -221,25 +159,27 @@ impl Results {
         }
     }
 
-    fn strategies<'a>(&'a self, first: &'a Setting, balanced: &[Arm<'a>]) -> Vec<Strategy<'a>> {
+    fn strategies<'a>(&'a self, first: &Arm, balanced: &[Series<'a>]) -> Vec<Strategy> {
         let outcomes = self.planned(None, Some(first));
-        let arm = |setting: &Setting| {
+        let outcomes_of = |arm: &Arm| {
             balanced
                 .iter()
-                .find(|arm| arm.setting == setting)
-                .map(|arm| &arm.outcomes)
+                .find(|series| series.arm == *arm)
+                .map(|series| &series.outcomes)
         };
-        let strategy = |repair: &'a Setting| {
+        let strategy = |repair: &Setting| {
             let repaired = |outcomes: &[Outcome<'a>]| {
                 outcomes
                     .iter()
                     .map(|outcome| outcome.repaired_by(repair))
                     .collect::<Vec<_>>()
             };
-            let rivals = arm(first).zip(arm(repair)).filter(|_| first != repair);
+            let rivals = outcomes_of(first)
+                .zip(outcomes_of(&first.on(repair)))
+                .filter(|_| first.setting != *repair);
             Strategy {
-                first,
-                repair,
+                first: first.clone(),
+                repair: repair.clone(),
                 figures: Figures::of(&repaired(&outcomes)),
                 repairs: Conversions::of(&outcomes, [repair]),
                 versus_at_once: rivals
@@ -248,7 +188,7 @@ impl Results {
         };
         self.manifest
             .design
-            .repairers(first)
+            .repairers(&first.setting)
             .into_iter()
             .map(strategy)
             .collect()
@@ -257,8 +197,7 @@ impl Results {
     fn trial_row<'a>(&self, trial: &'a Trial) -> TrialRow<'a> {
         let complete = |rule| {
             trial
-                .first
-                .as_ref()
+                .judged_first()
                 .is_some_and(|first| first.axes.complete(rule))
         };
         TrialRow {
@@ -272,31 +211,24 @@ impl Results {
     }
 }
 
-/// Every two arms, once.
-fn couples<'s, 'a>(arms: &'s [Arm<'a>]) -> impl Iterator<Item = (&'s Arm<'a>, &'s Arm<'a>)> {
-    arms.iter()
-        .enumerate()
-        .flat_map(|(index, first)| arms[index + 1..].iter().map(move |second| (first, second)))
-}
-
-fn pairs<'a>(balanced: &[Arm<'a>]) -> Vec<Pair<'a>> {
+fn pairs(balanced: &[Series]) -> Vec<Pair> {
     couples(balanced)
         .filter_map(|(first, second)| {
             Some(Pair {
-                first: first.setting,
-                second: second.setting,
+                first: first.arm.clone(),
+                second: second.arm.clone(),
                 paired: Paired::of(&first.outcomes, &second.outcomes)?,
             })
         })
         .collect()
 }
 
-fn exploratory<'a>(weights: Weights, balanced: &[Arm<'a>]) -> Exploratory<'a> {
-    let total = |arm: &Arm<'a>| WeightedTotal {
-        setting: arm.setting,
+fn exploratory(weights: Weights, balanced: &[Series]) -> Exploratory {
+    let total = |arm: &Series| WeightedTotal {
+        arm: arm.arm.clone(),
         total: weights.total(
             &Figures::of(&arm.outcomes),
-            Efficiency::among(arm.setting, balanced),
+            Efficiency::among(&arm.arm, balanced),
         ),
     };
     Exploratory {

@@ -1,12 +1,17 @@
 //! `spawnwise bench`
 
+mod add;
+mod draft;
 mod results;
 mod run;
 mod tasks;
 
+use std::path::Path;
+
 use super::{Context, Failure, Outcome};
 use crate::agents::codex::config::Config;
 use crate::policy::Policy;
+use crate::report::words::shell_word;
 
 /// Where the experiment is, unless the user names another file.
 const DEFAULT_FILE: &str = "bench.toml";
@@ -15,8 +20,8 @@ const DEFAULT_FILE: &str = "bench.toml";
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
-  spawnwise bench add --from-commit 4f2a9c1 --test 'npm test'
-  spawnwise bench validate
+  spawnwise bench add --scan 50 --test 'node --test'
+  spawnwise bench draft --route tier-standard
   spawnwise bench run --out results --budget-usd 20
   spawnwise bench report results
   spawnwise bench recommend results --route tier-standard")]
@@ -28,7 +33,8 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     Init(tasks::InitArgs),
-    Add(tasks::AddArgs),
+    Add(add::Args),
+    Draft(draft::Args),
     Validate(tasks::ValidateArgs),
     Run(run::Args),
     Report(results::ReportArgs),
@@ -38,7 +44,8 @@ enum Command {
 pub fn run(args: Args, context: &Context) -> Outcome {
     match args.command {
         Command::Init(args) => tasks::init(args, context),
-        Command::Add(args) => tasks::add(args, context),
+        Command::Add(args) => add::run(args, context),
+        Command::Draft(args) => draft::run(args, context),
         Command::Validate(args) => tasks::validate(args),
         Command::Run(args) => run::run(args, context),
         Command::Report(args) => results::report(args),
@@ -49,4 +56,13 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 fn policy(context: &Context) -> Result<Policy, Failure> {
     let config = Config::load(context.home(), &context.folder)?;
     Ok(Policy::load_or_default(&config)?)
+}
+
+/// The experiment's file as a suggested command needs it: after a space, or not at all.
+fn as_argument(file: &Path) -> String {
+    if file == DEFAULT_FILE {
+        String::new()
+    } else {
+        format!(" {}", shell_word(file))
+    }
 }

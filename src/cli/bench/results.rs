@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use super::policy;
-use crate::bench::recommend::Standard;
-use crate::bench::store::Results;
+use crate::bench::recommend::{DEFAULT_LEAST_PERCENT, DEFAULT_MARGIN_POINTS, Standard};
+use crate::bench::results::Results;
 use crate::bench::summary::Weights;
 use crate::bench::trial::ScopeRule;
+use crate::catalog::Setting;
 use crate::cli::destination::DestinationArgs;
 use crate::cli::output::FormatArgs;
 use crate::cli::{Answer, Context, Outcome};
-use crate::policy::set_route;
+use crate::policy::{Policy, Route, set_route};
 use crate::report::bench::{Advice, Findings};
 use crate::report::changes::ChangeReport;
 use crate::report::html;
@@ -28,7 +29,7 @@ pub struct ReportArgs {
     /// The results, or those of each shard
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// Show every table for each task too
+    /// Show the conclusions on every pair, and every table for each task
     #[arg(long)]
     full: bool,
     /// Add an exploratory weighted total
@@ -59,7 +60,7 @@ pub fn report(args: ReportArgs) -> Outcome {
 /// Name the cheapest setting that the results show to be enough, and give it to a route
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-Exits with 1 if the sample cannot tell, or no setting is enough.
+Exits with 1 if no setting is shown to be enough.
 
 Examples:
   spawnwise bench recommend results --route tier-standard
@@ -72,10 +73,10 @@ pub struct RecommendArgs {
     #[arg(long, value_name = "NAME")]
     route: String,
     /// How many points a setting's completion rate may be below that of any other
-    #[arg(long, value_name = "POINTS", default_value_t = 20, value_parser = clap::value_parser!(u8).range(1..100))]
+    #[arg(long, value_name = "POINTS", default_value_t = DEFAULT_MARGIN_POINTS, value_parser = clap::value_parser!(u8).range(1..100))]
     margin: u8,
     /// The completion rate that it must pass in any case
-    #[arg(long, value_name = "PERCENT", default_value_t = 50, value_parser = clap::value_parser!(u8).range(0..100))]
+    #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT_LEAST_PERCENT, value_parser = clap::value_parser!(u8).range(0..100))]
     at_least: u8,
     /// Count a change to a related file as a failure
     #[arg(long)]
@@ -94,15 +95,12 @@ pub fn recommend(args: RecommendArgs, context: &Context) -> Outcome {
     let results = Results::gather(&args.folders[0], &args.folders[1..])?;
     let policy = policy(context)?;
     let route = policy.route(&args.route)?;
-    let recommendation = results.recommend(Standard {
-        scope: if args.strict_scope {
-            ScopeRule::Strict
-        } else {
-            ScopeRule::Related
-        },
-        margin: f64::from(args.margin) / 100.0,
-        at_least: f64::from(args.at_least) / 100.0,
-    });
+    let scope = if args.strict_scope {
+        ScopeRule::Strict
+    } else {
+        ScopeRule::Related
+    };
+    let recommendation = results.recommend(Standard::new(scope, args.margin, args.at_least));
 
     let writes = args.apply && !args.dry_run;
     let mut change = None;
@@ -128,9 +126,35 @@ pub fn recommend(args: RecommendArgs, context: &Context) -> Outcome {
         ok: recommendation.setting.is_some(),
         route: &route.name,
         current: &route.setting,
+        same_setting_escalations: recommendation
+            .setting
+            .as_ref()
+            .map_or(Vec::new(), |setting| {
+                same_setting_escalations(&policy, route, setting)
+            }),
         recommendation,
         change,
     };
     args.output.emit(&advice)?;
     Ok(advice.ok.into())
+}
+
+/// The escalations from and to `route` that would stay on one setting if it ran on `setting`.
+fn same_setting_escalations<'a>(
+    policy: &'a Policy,
+    route: &Route,
+    setting: &Setting,
+) -> Vec<[&'a str; 2]> {
+    let steps = policy
+        .routes
+        .values()
+        .filter_map(|from| Some([from, policy.escalation(from)?]));
+    steps
+        .filter(|ends| ends.iter().any(|end| end.name == route.name))
+        .filter(|ends| {
+            ends.iter()
+                .all(|end| end.name == route.name || end.setting == *setting)
+        })
+        .map(|ends| ends.map(|end| end.name.as_str()))
+        .collect()
 }

@@ -12,19 +12,20 @@ use crate::bench::experiment::Count;
 use crate::bench::run::Pending;
 use crate::bench::schedule::Shard;
 use crate::bench::store::Store;
-use crate::bench::summary::instructions_warning;
 use crate::bench::trial::{Conditions, Instructions};
+use crate::bench::validate::Validation;
+use crate::bench::warnings::instructions_warning;
 use crate::bench::{Experiment, Stages};
 use crate::catalog::Usd;
 use crate::cli::output::{self, FormatArgs};
-use crate::cli::{Answer, Context, Outcome, run_args};
+use crate::cli::{Answer, Context, Failure, Outcome, run_args};
 use crate::run::FailureKind;
 use crate::sys::process::Cancel;
 
-/// Run an experiment's trials, or those that an earlier run left undone
+/// Validate an experiment's tasks, and run the trials that its results still lack
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-Exits with 1 if trials were left out or interrupted, and with 2 if an outage stopped the run.
+Exits with 1 if trials were left out or interrupted, and with 2 if a task is invalid or an outage stopped the run.
 
 Examples:
   spawnwise bench run bench.toml --out results --dry-run
@@ -65,11 +66,10 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .map_or_else(|| context.home().clone(), Home::new);
     let store = Store::at(&args.out);
     // From here on Ctrl-C must leave us the time to remove the snapshots.
-    Cancel::on_interrupt();
-    let stages = Stages::prepare(&experiment, Some(&args.out))?;
-    // A slip must show now: its correction makes a new experiment, which is paid for anew.
+    let cancel = Cancel::on_interrupt();
+    let mut stages = Stages::prepare(&experiment, Some(&args.out))?;
     stages.check_commands()?;
-    if !experiment.codex.names_own_models()
+    if !experiment.names_own_models()
         && let Ok(config) = Config::load(&home, &context.folder)
     {
         run_args::check_settings(stages.design().all_settings(), context, &config)?;
@@ -81,12 +81,17 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 
     let _lock = (!args.dry_run).then(|| store.claim()).transpose()?;
     let pending = Pending::open(
-        &stages,
+        stages.design(),
         &store,
         &context.prices()?,
         args.shard.unwrap_or(Shard::WHOLE),
         args.repeats,
     )?;
+    for task in &pending.uncertain_tasks {
+        output::warn(format_args!(
+            "the task `{task}` has changed, and these results are too old to tell whether in `setup`, `ignore` or `timeout`; if so, give it a new name"
+        ));
+    }
     if args.dry_run {
         args.output.emit(&pending.preview())?;
         return Ok(Answer::Yes);
@@ -97,14 +102,47 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         pending.manifest.price_list(),
         args.budget_usd,
     )?;
+    let open = pending.open_tasks();
+    let validation = stages.validate(
+        |task| open.contains(task),
+        args.jobs.get(),
+        &cancel,
+        |task| output::inform(format!("Validating {task}")),
+    );
+    match validation {
+        // The run then ends at once, and reports where it stands.
+        Err(_) if cancel.is_cancelled() => {}
+        validation => require_valid(&validation?)?,
+    }
     let conditions = Conditions {
         codex_version: runner.codex_version().map(str::to_owned),
         global_instructions,
     };
-    let report = pending.run(&store, &runner, &conditions, args.jobs)?;
+    let report = pending.run(&stages, &store, &runner, &conditions, args.jobs)?;
     args.output.emit(&report)?;
     match &report.stopped {
         Some(cause) if cause.kind == FailureKind::Budget => Ok(Answer::Yes),
         cause => run_args::conclude(report.ok, cause.as_ref()),
     }
+}
+
+fn require_valid(validation: &Validation) -> Result<(), Failure> {
+    let mut problems = Vec::new();
+    for task in &validation.tasks {
+        for note in &task.notes {
+            output::warn(format_args!("{}: {note}", task.name));
+        }
+        problems.extend(
+            task.problems
+                .first()
+                .map(|problem| format!("the task `{}` is not valid. {problem}", task.name)),
+        );
+    }
+    if validation.ok {
+        return Ok(());
+    }
+    Err(Failure::new(
+        problems.join("\n"),
+        "nothing was spent; correct or remove the task, and `spawnwise bench validate` shows all its problems",
+    ))
 }

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::{dollars, interval, warn};
+use super::{dollars, warn};
 use crate::bench::recommend::{CONFIDENCE, MoreTrials, Outlook, Recommendation, Verdict};
 use crate::bench::trial::ScopeRule;
 use crate::catalog::Setting;
 use crate::report::changes::ChangeReport;
-use crate::report::words::{count, percent};
+use crate::report::words::percent;
 use crate::report::{Cell, Column, Document, Report, Table, Tone};
 
 /// A recommendation, and what it means for a route.
@@ -20,6 +20,8 @@ pub struct Advice<'a> {
     #[serde(flatten)]
     pub recommendation: Recommendation,
     pub change: Option<ChangeReport>,
+    /// The escalations that the recommended setting would leave on one setting, as `[from, to]`.
+    pub same_setting_escalations: Vec<[&'a str; 2]>,
 }
 
 impl Report for Advice<'_> {
@@ -42,13 +44,14 @@ impl Report for Advice<'_> {
             ScopeRule::Related => "Related files are allowed",
         };
         document.note(format!(
-            "Enough means {} sure that first attempts complete over {} of these tasks, and within {:.0} points of every other setting. {scope}.",
-            percent(CONFIDENCE),
+            "The two chances are that first attempts complete over {} of these tasks, and that they come within {:.0} points of every other setting. Enough means that both are at least {}. {scope}.",
             percent(standard.at_least),
-            standard.margin * 100.0
+            standard.margin * 100.0,
+            percent(CONFIDENCE)
         ));
         if let Some(setting) = setting {
             self.describe_change(setting, &mut document);
+            self.describe_catches(setting, &mut document);
         }
         document
     }
@@ -57,7 +60,7 @@ impl Report for Advice<'_> {
 impl Advice<'_> {
     fn headline(&self) -> Cell {
         let Recommendation {
-            setting,
+            winner: setting,
             candidates,
             more,
             ..
@@ -69,7 +72,7 @@ impl Advice<'_> {
             (Some(setting), None) => Tone::Strong.on(format!("{setting} is the cheapest setting that is shown to be enough.")),
             (Some(setting), Some(unpriced)) => Tone::Strong.on(format!(
                 "{setting} is shown to be enough. It may not be the cheapest, since {} has no price.",
-                unpriced.setting.model
+                unpriced.arm.setting.model
             )),
             (None, _) if more.is_some() => Tone::Caution.on("The sample cannot tell yet which is the cheapest setting that is enough."),
             (None, _) => Tone::Bad.on("None of these settings is enough. Try a stronger one, or read the findings for a fault in the tasks."),
@@ -77,18 +80,21 @@ impl Advice<'_> {
     }
 
     fn candidates(&self) -> Table {
+        let standard = self.recommendation.standard;
         let mut table = Table::new([
-            Column::text("Setting"),
+            Column::text("Setting").wrapped(),
             Column::number("Complete"),
-            Column::number("95% interval"),
+            Column::number(format!("Over {}", percent(standard.at_least))),
+            Column::number(format!("Within {:.0}", standard.margin * 100.0)),
             Column::number("Cost a trial"),
             Column::text("Verdict"),
         ]);
         for candidate in &self.recommendation.candidates {
             table.row([
-                candidate.setting.to_string().into(),
+                candidate.arm.to_string().into(),
                 format!("{}/{}", candidate.complete, self.recommendation.blocks).into(),
-                interval(candidate.interval).into(),
+                chance(Some(candidate.chance_above)).into(),
+                chance(candidate.chance_within).into(),
                 dollars(candidate.cost_per_trial_usd).into(),
                 match candidate.verdict {
                     Verdict::Enough => Tone::Good.on("enough"),
@@ -98,6 +104,19 @@ impl Advice<'_> {
             ]);
         }
         table
+    }
+
+    fn describe_catches(&self, setting: &Setting, document: &mut Document) {
+        if let Some(arm) = &self.recommendation.arm {
+            document.paragraph(Tone::Caution.on(format!(
+                "A route holds only {setting}. The result also needs the `config` and `instructions` of the arm {arm}: put them in your config.toml and AGENTS.md."
+            )));
+        }
+        for [from, to] in &self.same_setting_escalations {
+            document.paragraph(Tone::Caution.on(format!(
+                "Warning: {from} escalates to {to}, and with this setting both run on {setting}, so escalating would only repeat it. Change `escalate_to` of {from}."
+            )));
+        }
     }
 
     fn describe_change(&self, setting: &Setting, document: &mut Document) {
@@ -116,12 +135,14 @@ impl Advice<'_> {
     }
 }
 
+/// Rounded down, so that a chance just short of the standard does not seem to meet it.
+fn chance(probability: Option<f64>) -> String {
+    percent(probability.map(|chance| ((chance * 100.0).floor() / 100.0).clamp(0.001, 0.999)))
+}
+
 fn next_step(more: &MoreTrials) -> String {
     let (setting, repeats) = (&more.decides, more.repeats);
-    let mut trials = count(more.trials, "more trial");
-    if let Some(cost) = more.estimated_cost_usd {
-        trials += &format!(" (about {cost})");
-    }
+    let trials = more.amount();
     match more.outlook {
         Outlook::Untried => format!(
             "{setting} cannot be compared yet, and the plan has {trials}. Run `bench run` again, or name the other shards."

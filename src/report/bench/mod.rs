@@ -10,11 +10,11 @@ use std::time::Duration;
 
 pub use advice::Advice;
 pub use summary::Findings;
-pub use tasks::Added;
+pub use tasks::{Added, Drafted, Scanned};
 
 use super::words::{NONE, duration, percent};
 use super::{Document, Tone};
-use crate::bench::summary::Warning;
+use crate::bench::warnings::Warning;
 use crate::catalog::Usd;
 
 pub(super) fn dollars(amount: Option<Usd>) -> String {
@@ -29,7 +29,7 @@ pub(super) fn interval([low, high]: [f64; 2]) -> String {
     format!("{} to {}", percent(low), percent(high))
 }
 
-fn warn(document: &mut Document, warnings: &[Warning]) {
+pub(super) fn warn(document: &mut Document, warnings: &[Warning]) {
     for warning in warnings {
         document.paragraph(Tone::Caution.on(format!("Warning: {}", warning.message)));
     }

@@ -22,7 +22,7 @@ impl Report for Preview {
             table.row([
                 format!("{number}"),
                 slot.task.clone(),
-                slot.setting.to_string(),
+                slot.arm.to_string(),
                 slot.repeat.to_string(),
                 dollars(trial.estimated_cost_usd),
             ]);
@@ -32,12 +32,21 @@ impl Report for Preview {
             document.table(table);
         }
         document.fact("To run", count(self.trials.len(), "trial"));
+        if self.to_judge > 0 {
+            document.fact(
+                "To judge",
+                format!(
+                    "the saved diffs of {}, for no tokens",
+                    count(self.to_judge, "trial")
+                ),
+            );
+        }
         if self.finished > 0 {
             document.fact("Finished", count(self.finished, "trial"));
         }
         document.fact(
             "Estimate",
-            format!("{} for the first attempts", self.estimated_cost_usd),
+            format!("{} for the next attempt of each", self.estimated_cost_usd),
         );
         if self.most_cost_usd > self.estimated_cost_usd {
             document.fact(
@@ -55,7 +64,7 @@ impl Report for Preview {
                 .map(ToString::to_string)
                 .collect();
             document.paragraph(Tone::Caution.on(format!(
-                "That leaves out {}, for want of a price or of a published cost at that effort.",
+                "That leaves out {}, which has no price or no published cost at that effort.",
                 names.join(", ")
             )));
         }
@@ -79,6 +88,12 @@ impl Report for RunReport {
                 count(self.planned, "trial")
             ),
         );
+        if self.judged_again > 0 {
+            document.fact(
+                "Judged again",
+                format!("{}, for no tokens", count(self.judged_again, "saved diff")),
+            );
+        }
         spending(&mut document, "Spent", &self.usage, &Tally::default());
         if let Some(cause) = &self.stopped {
             document.fact("Stopped", Tone::Caution.on(cause.to_string()));

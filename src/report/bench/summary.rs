@@ -1,17 +1,18 @@
-//! `bench report`: the conclusions first, then the figures behind them.
+//! `bench report`: the answer first, then the conclusions and the figures behind them.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::tables::{
-    AXES, COMPLETE, COMPLETION, COST, COSTS, INTERVAL, MEDIAN_TIME, Measure, PER_COMPLETION, TIMES,
-    WITH_RELATED, columns, converted, efficiency_table, pairs_table, score, table, wins_table,
+    AXES, CALLS, CHANGES, COMPLETE, COMPLETION, COST, COSTS, INTERVAL, MEDIAN_TIME, Measure,
+    PER_COMPLETION, PER_RELATED_COMPLETION, TIMES, TOKENS, WITH_RELATED, columns, converted,
+    efficiency_table, pairs_table, score, table, wins_table,
 };
 use super::warn;
 use crate::bench::summary::{CellRow, Figures, Summary, TaskRow};
 use crate::bench::trial::Attempt;
 use crate::report::words::{self, count};
-use crate::report::{Document, Report, Table};
+use crate::report::{Document, Report, Table, Tone};
 use crate::stats::SIGNIFICANCE;
 
 /// A summary, and how much of it to lay out.
@@ -29,8 +30,10 @@ impl Report for Findings<'_> {
 
     fn document(&self) -> Document {
         let (summary, mut document) = (&self.summary, Document::default());
+        summary.headline(&mut document);
         summary.facts(&mut document);
-        summary.conclusions(&mut document);
+        warn(&mut document, &summary.warnings);
+        summary.conclusions(self.full, &mut document);
         summary.completion(&mut document);
         summary.time_and_cost(&mut document);
         summary.details(self.full, &mut document);
@@ -39,7 +42,20 @@ impl Report for Findings<'_> {
 }
 
 impl Summary<'_> {
-    pub(in crate::report) fn facts(&self, document: &mut Document) {
+    pub(in crate::report) fn headline(&self, document: &mut Document) {
+        document.paragraph(Tone::Strong.on(&self.answer.sentence));
+    }
+
+    /// `1.25 hours in all, 0.80 of them model time`
+    pub(in crate::report) fn hours(&self) -> String {
+        format!(
+            "{:.2} hours in all, {:.2} of them model time",
+            self.whole_seconds / 3600.0,
+            self.model_seconds / 3600.0
+        )
+    }
+
+    fn facts(&self, document: &mut Document) {
         let extra = self.trials.iter().filter(|trial| trial.extra).count();
         let further = if extra > 0 {
             format!(", and {extra} extra")
@@ -64,15 +80,24 @@ impl Summary<'_> {
             )
             .fact(
                 "Spent",
-                format!("{} in all, at list prices", words::cost(&self.usage)),
-            );
+                format!(
+                    "{} in all at list prices, in {}",
+                    words::cost(&self.usage),
+                    count(self.agent_calls, "agent call")
+                ),
+            )
+            .fact("Time", self.hours());
     }
 
-    pub(in crate::report) fn conclusions(&self, document: &mut Document) {
-        warn(document, &self.warnings);
+    pub(in crate::report) fn conclusions(&self, full: bool, document: &mut Document) {
+        let conclusions = if full {
+            &self.conclusions
+        } else {
+            &self.main_conclusions
+        };
         for (title, claims) in [
-            ("The data supports", &self.conclusions.supported),
-            ("The data does not support", &self.conclusions.unsupported),
+            ("The data supports", &conclusions.supported),
+            ("The data does not support", &conclusions.unsupported),
         ] {
             if !claims.is_empty() {
                 claims
@@ -93,18 +118,27 @@ impl Summary<'_> {
         document
             .heading("The five axes")
             .table(self.by_setting(&AXES))
-            .note("Contracts is the share that was met. Integrity's search of the agent's commands is best effort: the sandbox can read the whole disk.");
+            .note("Contracts: those met, over all trials. Integrity's search of the agent's commands is best effort: the sandbox can read the whole disk.");
     }
 
     pub(in crate::report) fn time_and_cost(&self, document: &mut Document) {
         document.heading("Time and cost")
             .table(self.by_setting(&TIMES))
             .table(self.by_setting(&COSTS))
-            .note("Times are medians, with the interquartile range in brackets. Files and lines changed are medians, and tokens and cost are totals.");
+            .note("Model time is the agent's run, and whole time adds the copies and checks. Each is a median, with the interquartile range in brackets. With related: the cost per completion if related files are allowed.");
+    }
+
+    fn usage_and_changes(&self, document: &mut Document) {
+        document.heading("Tokens and changes")
+            .table(self.by_setting(&TOKENS))
+            .table(self.by_setting(&CALLS))
+            .table(self.by_setting(&CHANGES))
+            .note("Input includes the tokens read from the cache and written to it, and output includes reasoning. Files and lines are medians. The rest are totals, and tests are counted in files.");
     }
 
     pub(in crate::report) fn details(&self, full: bool, document: &mut Document) {
         self.axes(document);
+        self.usage_and_changes(document);
         self.comparisons(document);
         self.repairs(document);
         if full {
@@ -123,7 +157,7 @@ impl Summary<'_> {
         let rows = self
             .settings
             .iter()
-            .map(|row| (row.setting.to_string(), &row.figures));
+            .map(|row| (row.arm.to_string(), &row.figures));
         table("Setting", rows, measures)
     }
 
@@ -144,32 +178,38 @@ impl Summary<'_> {
         if self.strategies.is_empty() {
             return;
         }
-        let measures = [COMPLETE, WITH_RELATED, COST, PER_COMPLETION];
-        let mut table = Table::new(columns(
+        let measures = [COMPLETE, WITH_RELATED];
+        let costs = [COST, PER_COMPLETION, PER_RELATED_COMPLETION, CALLS[0]];
+        let mut outcomes = Table::new(columns(
             "First, then repair",
             ["Converted"]
                 .into_iter()
                 .chain(measures.map(|measure| measure.0)),
         ));
-        let mut escalations = Vec::new();
+        let (mut escalations, mut named) = (Vec::new(), Vec::new());
         for row in &self.strategies {
-            let name = if row.first == row.repair {
+            let name = if row.first.setting == row.repair {
                 format!("{}, then same", row.first)
             } else {
                 format!("{}, then {}", row.first, row.repair)
             };
-            table.row(
+            outcomes.row(
                 [name.clone(), converted(row.repairs)]
                     .into_iter()
                     .chain(measures.map(|measure| measure.1(&row.figures))),
             );
+            named.push((name.clone(), &row.figures));
             escalations.extend(
                 row.versus_at_once
                     .as_ref()
                     .map(|paired| (format!("{name} against the latter at once"), paired)),
             );
         }
-        document.heading("With repair").table(table);
+        document.heading("With repair").table(outcomes).table(table(
+            "First, then repair",
+            named,
+            &costs,
+        ));
         if !escalations.is_empty() {
             document.table(wins_table(escalations));
         }
@@ -190,7 +230,15 @@ impl Summary<'_> {
 
     fn whole_task(&self, task: &TaskRow, document: &mut Document) {
         document.heading(format!("The task {}", task.task));
-        for measures in [&COMPLETION[..], &AXES, &TIMES, &COSTS] {
+        for measures in [
+            &COMPLETION[..],
+            &AXES,
+            &TIMES,
+            &COSTS,
+            &TOKENS,
+            &CALLS,
+            &CHANGES,
+        ] {
             document.table(table("Task", self.rows_of(task), measures));
         }
         let cells = || self.cells_of(task).map(|cell| &cell.row);
@@ -202,7 +250,7 @@ impl Summary<'_> {
         for row in cells().filter(|row| row.repairs.tried > 0) {
             document.bullet(format!(
                 "Repairs converted after {}: {}",
-                row.setting,
+                row.arm,
                 converted(row.repairs)
             ));
         }
@@ -215,7 +263,7 @@ impl Summary<'_> {
     fn rows_of<'s>(&'s self, task: &'s TaskRow) -> Vec<(String, &'s Figures)> {
         let mut rows = vec![(task.task.to_owned(), &task.figures)];
         for cell in self.cells_of(task) {
-            rows.push((format!("- {}", cell.row.setting), &cell.row.figures));
+            rows.push((format!("- {}", cell.row.arm), &cell.row.figures));
             rows.extend(
                 cell.extended
                     .as_ref()
@@ -236,7 +284,7 @@ impl Summary<'_> {
             if let Some(finding) = trial.first.as_ref().and_then(Attempt::main_finding) {
                 let cause = finding.message.lines().next().unwrap_or_default();
                 *causes
-                    .entry((&trial.slot.task, &trial.slot.setting, cause))
+                    .entry((&trial.slot.task, &trial.slot.arm, cause))
                     .or_default() += 1;
             }
         }
@@ -261,7 +309,7 @@ impl Summary<'_> {
             if index == 0 {
                 document.heading("Runs that are not held against a model");
             }
-            let fate = if row.trial.first.is_some() {
+            let fate = if row.trial.has_work() {
                 "kept"
             } else {
                 "left out"
@@ -281,7 +329,7 @@ impl Summary<'_> {
         };
         let mut table = Table::new(columns("Setting", ["Total"]));
         for row in &exploratory.totals {
-            table.row([row.setting.to_string(), score(row.total)]);
+            table.row([row.arm.to_string(), score(row.total)]);
         }
         let weights: Vec<_> = exploratory
             .weights

@@ -12,13 +12,16 @@ pub type Measure = (&'static str, fn(&Figures) -> String);
 pub const COMPLETE: Measure = ("Complete", |row| share(row.complete, row));
 pub const INTERVAL: Measure = ("95% interval", |row| interval(row.interval));
 pub const WITH_RELATED: Measure = ("With related", |row| share(row.complete_with_related, row));
-pub const MEDIAN_TIME: Measure = ("Time", |row| {
+pub const MEDIAN_TIME: Measure = ("Whole time", |row| {
     row.whole_seconds
         .map_or(NONE.to_owned(), |time| seconds(time.median))
 });
 const WHOLE_TIME: Measure = ("Whole time", |row| times(row.whole_seconds));
 pub const COST: Measure = ("Cost", |row| words::cost(&row.usage));
 pub const PER_COMPLETION: Measure = ("Per completion", |row| dollars(row.cost_per_completion_usd));
+pub const PER_RELATED_COMPLETION: Measure = ("With related", |row| {
+    dollars(row.cost_per_completion_with_related_usd)
+});
 
 pub const COMPLETION: [Measure; 4] = [
     COMPLETE,
@@ -28,7 +31,9 @@ pub const COMPLETION: [Measure; 4] = [
 ];
 pub const AXES: [Measure; 6] = [
     ("Function", |row| share(row.axes.function, row)),
-    ("Contracts", |row| percent(row.contract_share)),
+    ("Contracts", |row| {
+        format!("{}/{}", row.contracts_met, row.contracts)
+    }),
     ("Regression", |row| share(row.axes.regression, row)),
     ("Scope", |row| share(row.axes.scope, row)),
     ("Process", |row| share(row.axes.process, row)),
@@ -36,15 +41,35 @@ pub const AXES: [Measure; 6] = [
 ];
 pub const TIMES: [Measure; 4] = [
     ("Model time", |row| times(row.model_seconds)),
+    ("Total", |row| seconds(row.total_model_seconds)),
     WHOLE_TIME,
-    ("Files", |row| median(row.files_changed)),
-    ("Lines", |row| median(row.lines_changed)),
+    ("Total", |row| seconds(row.total_whole_seconds)),
 ];
 pub const COSTS: [Measure; 4] = [
-    ("Tokens", |row| tokens(row.usage.tokens.total())),
-    ("Cached", |row| percent(row.cache_share)),
     COST,
+    ("Per trial", |row| dollars(row.cost_per_trial_usd)),
     PER_COMPLETION,
+    PER_RELATED_COMPLETION,
+];
+pub const TOKENS: [Measure; 6] = [
+    ("Input", |row| tokens(row.usage.tokens.input)),
+    ("Cached", |row| tokens(row.usage.tokens.cached)),
+    ("Written", |row| tokens(row.usage.tokens.cache_write)),
+    ("Output", |row| tokens(row.usage.tokens.output)),
+    ("Reasoning", |row| tokens(row.usage.tokens.reasoning)),
+    ("Total", |row| tokens(row.usage.tokens.total())),
+];
+pub const CALLS: [Measure; 4] = [
+    ("Agent calls", |row| row.agent_calls.to_string()),
+    ("Requests", |row| row.usage.requests.to_string()),
+    ("Long-context", |row| known(row.long_context_requests)),
+    ("Cache share", |row| percent(row.cache_share)),
+];
+pub const CHANGES: [Measure; 4] = [
+    ("Files", |row| median(row.files_changed)),
+    ("Lines", |row| median(row.lines_changed)),
+    ("New tests", |row| known(row.tests_added)),
+    ("Edited tests", |row| known(row.tests_edited)),
 ];
 
 pub fn pairs_table(pairs: &[Pair]) -> Table {
@@ -56,16 +81,14 @@ pub fn pairs_table(pairs: &[Pair]) -> Table {
     }))
 }
 
-pub fn efficiency_table<'a>(rows: impl IntoIterator<Item = &'a SettingRow<'a>>) -> Table {
-    let mut table = Table::new(columns("Setting", ["Time", "Tokens", "Cost"]));
+pub fn efficiency_table<'a>(rows: impl IntoIterator<Item = &'a SettingRow>) -> Table {
+    let mut table = Table::new(columns("Setting", ["Whole time", "Tokens", "Cost"]));
     for SettingRow {
-        setting,
-        efficiency,
-        ..
+        arm, efficiency, ..
     } in rows
     {
         let scores = [efficiency.time, efficiency.tokens, efficiency.cost].map(score);
-        table.row([setting.to_string()].into_iter().chain(scores));
+        table.row([arm.to_string()].into_iter().chain(scores));
     }
     table
 }
@@ -98,7 +121,14 @@ pub fn table<'a>(
 pub fn wins_table<'a>(pairs: impl IntoIterator<Item = (String, &'a Paired)>) -> Table {
     let mut table = Table::new(columns(
         "Pair",
-        ["Complete", "With related", "Time", "Tokens", "Cost"],
+        [
+            "Complete",
+            "Related",
+            "Model time",
+            "Whole time",
+            "Tokens",
+            "Cost",
+        ],
     ));
     let split = |wins: Wins| {
         format!(
@@ -112,6 +142,7 @@ pub fn wins_table<'a>(pairs: impl IntoIterator<Item = (String, &'a Paired)>) -> 
         let known = [
             paired.completion,
             paired.completion_with_related,
+            paired.model_time,
             paired.whole_time,
             paired.tokens,
         ]
@@ -138,8 +169,12 @@ pub fn score(points: Option<f64>) -> String {
     points.map_or(NONE.to_owned(), |points| format!("{points:.1}"))
 }
 
+fn known(figure: Option<impl ToString>) -> String {
+    figure.map_or(NONE.to_owned(), |figure| figure.to_string())
+}
+
 fn median(spread: Option<Spread>) -> String {
-    spread.map_or(NONE.to_owned(), |spread| spread.median.to_string())
+    known(spread.map(|spread| spread.median))
 }
 
 fn times(spread: Option<Spread>) -> String {

@@ -1,29 +1,231 @@
-//! `bench add` and `bench validate`.
+//! `bench add`, `bench draft` and `bench validate`.
+
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::bench::author::NewTask;
+use crate::bench::author::{Drafts, PromptReview, Proposal, Reason, Scan};
 use crate::bench::validate::{Proofs, Validation};
+use crate::catalog::Setting;
+use crate::model::Tally;
 use crate::report::changes::ChangeReport;
+use crate::report::exec::spending;
 use crate::report::words::count;
-use crate::report::{Column, Document, Report, Table, Tone};
+use crate::report::{Cell, Column, Document, Report, Table, Tone};
 
 #[derive(Debug, Serialize)]
 pub struct Added {
-    pub task: NewTask,
+    pub task: Proposal,
     #[serde(flatten)]
     pub experiment: ChangeReport,
 }
 
+#[derive(Debug, Serialize)]
+pub struct Scanned {
+    pub written: bool,
+    #[serde(flatten)]
+    pub scan: Scan,
+    /// What to do next.
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Drafted {
+    pub ok: bool,
+    pub dry_run: bool,
+    pub setting: Setting,
+    #[serde(flatten)]
+    pub drafts: Drafts,
+}
+
 impl Report for Added {
     fn document(&self) -> Document {
+        let Proposal {
+            task,
+            prompt,
+            notes,
+        } = &self.task;
         let mut document = Document::default();
         document
-            .fact("Task", Tone::Strong.on(&self.task.name))
-            .fact("Start", &self.task.start)
-            .fact("Hidden", self.task.hidden_files.join(", "));
+            .fact("Task", Tone::Strong.on(&task.name))
+            .fact("Start", &task.start)
+            .fact("Hidden", task.hidden_files.join(", "))
+            .fact(
+                "Checks",
+                format!(
+                    "{} and {}",
+                    count(task.contracts, "contract"),
+                    count(task.regressions, "regression")
+                ),
+            )
+            .fact("Prompt", describe_prompt(prompt));
+        for note in notes {
+            with_output(&mut document, Tone::Caution, note);
+        }
         self.experiment.describe(&mut document);
         document
+    }
+}
+
+impl Report for Scanned {
+    fn document(&self) -> Document {
+        let Scan {
+            commits,
+            added,
+            dropped,
+            ..
+        } = &self.scan;
+        let mut document = Document::default();
+        let verb = if self.written { "Added" } else { "Would add" };
+        document.paragraph(Tone::Strong.on(format!(
+            "{verb} {} from {}.",
+            count(added.len(), "task"),
+            count(*commits, "commit")
+        )));
+        if !added.is_empty() {
+            let mut table = Table::new([
+                Column::text("Task").elided(),
+                Column::text("Commit"),
+                Column::number("Contracts"),
+                Column::number("Regressions"),
+                Column::text("Prompt").wrapped(),
+            ]);
+            for Proposal { task, prompt, .. } in added {
+                let cells = [
+                    task.name.clone(),
+                    task.commit[..7].to_owned(),
+                    task.contracts.to_string(),
+                    task.regressions.to_string(),
+                ];
+                table.row(
+                    cells
+                        .map(Cell::from)
+                        .into_iter()
+                        .chain([describe_prompt(prompt)]),
+                );
+            }
+            document.table(table);
+        }
+        for Proposal { task, notes, .. } in added {
+            notes.iter().for_each(|note| {
+                with_output(
+                    &mut document,
+                    Tone::Caution,
+                    &format!("{}: {note}", task.name),
+                )
+            });
+        }
+        if !dropped.is_empty() {
+            document.heading("Dropped");
+        }
+        for (reason, words) in [
+            (Reason::NoTests, "Changes no test file"),
+            (Reason::NoSource, "Changes no source file"),
+            (Reason::NoParent, "Has no parent"),
+            (Reason::AlreadyAdded, "Is a task already"),
+            (Reason::Invalid, "Does not validate"),
+        ] {
+            match dropped
+                .iter()
+                .filter(|commit| commit.reason == reason)
+                .count()
+            {
+                0 => {}
+                commits => drop(document.fact(words, count(commits, "commit"))),
+            }
+        }
+        // One broken command fails every commit alike, so each kind of problem shows its output once.
+        let mut shown = HashSet::new();
+        for commit in dropped {
+            if let Some(problem) = &commit.problem {
+                let sentence = problem.lines().next().unwrap_or_default();
+                let problem = if shown.insert(sentence) {
+                    problem
+                } else {
+                    sentence.trim_end_matches(':')
+                };
+                with_output(
+                    &mut document,
+                    Tone::Plain,
+                    &format!("{} \"{}\": {problem}", &commit.commit[..7], commit.subject),
+                );
+            }
+        }
+        if !self.notes.is_empty() {
+            self.notes
+                .iter()
+                .fold(document.heading("Next"), Document::bullet);
+        }
+        document
+    }
+}
+
+impl Report for Drafted {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        if self.drafts.tasks.is_empty() {
+            document.paragraph(
+                "No prompt is thin. To have one drafted all the same, name it with `--task`.",
+            );
+            return document;
+        }
+        if self.dry_run {
+            document.paragraph(format!("{} would draft these prompts:", self.setting));
+            for draft in &self.drafts.tasks {
+                document.fact(&draft.name, describe_prompt(&draft.review));
+            }
+            return document;
+        }
+        for draft in &self.drafts.tasks {
+            document.heading(&draft.name);
+            if let Some(prompt) = &draft.prompt {
+                document
+                    .code(prompt.trim_end())
+                    .fact("Prompt", describe_prompt(&draft.review));
+            } else {
+                let problem = draft.problem.as_deref().unwrap_or("it was not tried");
+                document.paragraph(Tone::Bad.on(format!("Left as it was: {problem}")));
+            }
+        }
+        spending(
+            &mut document,
+            "Spent",
+            &self.drafts.usage,
+            &Tally::default(),
+        );
+        if self.drafts.tasks.iter().any(|draft| draft.prompt.is_some()) {
+            document.bullet("The drafts are saved. Read them: the model did not see the solution, but may have worked it out.");
+        }
+        document
+    }
+}
+
+fn describe_prompt(review: &PromptReview) -> Cell {
+    const MOST_NAMES: usize = 4;
+    let words = count(review.words, "word");
+    match &review.missing_names[..] {
+        [] if review.is_thin => Tone::Caution.on(format!("thin: {words}")),
+        [] => words.into(),
+        names => {
+            let more = if names.len() > MOST_NAMES {
+                " and more"
+            } else {
+                ""
+            };
+            Tone::Caution.on(format!(
+                "thin: lacks {}{more}",
+                names[..names.len().min(MOST_NAMES)].join(", ")
+            ))
+        }
+    }
+}
+
+/// A sentence, and below it any further lines, which are a command's output.
+fn with_output(document: &mut Document, tone: Tone, text: &str) {
+    let (sentence, output) = text.split_once('\n').unwrap_or((text, ""));
+    document.paragraph(tone.on(sentence));
+    if !output.is_empty() {
+        document.code(output);
     }
 }
 
@@ -46,6 +248,7 @@ impl Report for Validation {
                 passes_with_solution,
                 repeatable,
                 within_scope,
+                ..
             } = task.proofs;
             let answers = [
                 fails_at_start,
@@ -65,11 +268,11 @@ impl Report for Validation {
         document.table(table);
         for task in &self.tasks {
             for problem in &task.problems {
-                let (sentence, output) = problem.split_once('\n').unwrap_or((problem, ""));
-                document.paragraph(Tone::Bad.on(format!("{}: {sentence}", task.name)));
-                if !output.is_empty() {
-                    document.code(output);
-                }
+                with_output(
+                    &mut document,
+                    Tone::Bad,
+                    &format!("{}: {problem}", task.name),
+                );
             }
             for note in &task.notes {
                 document.paragraph(Tone::Caution.on(format!("{}: {note}", task.name)));

@@ -1,9 +1,13 @@
 //! `spawnwise bench`, on a small project whose checks need nothing but a shell.
 
+#[cfg(unix)]
+mod first_release;
+mod history;
 mod results;
 mod stopping;
 mod tasks;
 mod trials;
+mod validity;
 
 use serde_json::Value;
 

@@ -61,6 +61,12 @@ fn shards_merge_and_more_repeats_end_in_a_changed_route() {
         policy.replace("gpt-6-luna", "gpt-6.1-sol")
     );
 
+    let stronger = "escalate_to = 'strong'\n[routes.strong]\nuse_for = 'Hard work'\nmodel = 'gpt-6.1-sol'\neffort = 'high'\n";
+    lab.write(POLICY, format!("{policy}{stronger}"));
+    recommend(&[])
+        .success()
+        .says("tier-cheap escalates to strong, and with this setting both run on");
+
     let shown = |flags: &[&str]| {
         lab.run(&[&["bench", "report", "one", "two"], flags].concat())
             .success()
@@ -69,6 +75,7 @@ fn shards_merge_and_more_repeats_end_in_a_changed_route() {
         .says("That takes at least 6 blocks")
         .says(FIRST_FINDING)
         .stdout;
+    assert!(plain.starts_with(&format!("Use {DEAR}: ")), "{plain}");
     assert!(
         !plain.contains("Weighted") && plain.lines().all(|line| line.chars().count() <= 80),
         "{plain}"

@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use serde_json::json;
 
 use super::*;
-use crate::lab::{fail, hang};
+use crate::lab::{fail, hang, out_of_quota};
 use crate::support::BINARY;
 
 /// Starts a run, and returns once it has saved one trial and paid for a request of the next.
@@ -75,16 +75,12 @@ fn a_changed_experiment_is_refused_and_prices_stay_frozen() {
             "Say 42.",
             "the prompt of the task `answer`",
         ),
-        ("repeats = 1", "repeats = 2", "`repeats`"),
-        ("src/**", "src/value", "the scope"),
+        ("scope =", "setup = 'true'\nscope =", "`setup`"),
     ] {
         edit(&lab, from, to);
         run(&lab, &[]).exits(2).says(words);
         edit(&lab, to, from);
     }
-    let added = lab.write("project/bench/hidden/more", "");
-    run(&lab, &[]).exits(2).says("the hidden files");
-    std::fs::remove_file(added).unwrap();
 
     edit(
         &lab,
@@ -173,11 +169,12 @@ fn an_outage_is_retried_or_left_out_and_never_a_failure() {
 #[ignore = "needs Codex"]
 fn a_setup_that_fails_now_and_then_is_an_outage_too() {
     let lab = lab(&[DEAR], "repeats = 1");
-    // Fails in the second copy only, which is the first to verify.
+    // Validation takes four copies and the agent one, so this fails in the first that verifies.
+    edit(&lab, "repeats = 1", "repeats = 1\nreuse_setup = false");
     edit(
         &lab,
         "scope =",
-        "setup = 'echo >> ~/copies; test $(wc -l < ~/copies) != 2'\nscope =",
+        "setup = 'echo >> ~/copies; test $(wc -l < ~/copies) != 6'\nscope =",
     );
     lab.respond(only_dear_solves);
     run(&lab, &[])
@@ -186,4 +183,56 @@ fn a_setup_that_fails_now_and_then_is_an_outage_too() {
     let report = report(&lab);
     assert_eq!(report["settings"][0]["complete"], 1);
     assert_eq!(report["usage"]["input_tokens"], lab.usage().input);
+    assert_eq!(openings(&lab).len(), 1);
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs Codex"]
+fn a_stop_during_verification_keeps_the_run_that_was_paid_for() {
+    for signal in ["INT", "KILL"] {
+        let lab = lab(&[DEAR], "repeats = 1");
+        // The check signals spawnwise, its parent, the first time that it meets the agent's work.
+        let stop = format!(
+            "if test -f src/mark && mkdir ~/stopped; then kill -{signal} $PPID; sleep 9; fi"
+        );
+        edit(&lab, "sh tests/suite.sh", &stop);
+        lab.respond(|wire| does(wire, &format!("{SOLVE}; touch src/mark")));
+        let mut command = lab.command(BINARY);
+        command
+            .env("TMPDIR", lab.path("home"))
+            .args(["bench", "run", FILE, "--out", "results"]);
+        assert!(!command.output().unwrap().status.success());
+        assert_eq!(report(&lab)["usage"]["requests"], 2);
+
+        run(&lab, &["--dry-run"])
+            .success()
+            .says("To run 0 trials")
+            .says("the saved diffs of 1 trial");
+        run(&lab, &[]).success();
+        assert_eq!(
+            (
+                &report(&lab)["settings"][0]["complete"],
+                openings(&lab).len()
+            ),
+            (&json!(1), 1)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_used_up_quota_stops_the_run_and_is_no_failure() {
+    let lab = lab(&[DEAR], "repeats = 2");
+    lab.script("/root", [shell(HALF_SOLVE)]);
+    lab.respond(|_| out_of_quota());
+    run(&lab, &[]).exits(2).says("out of quota");
+    let report = report(&lab);
+    assert_eq!(
+        [
+            &report["settings"][0]["trials"],
+            &report["usage"]["requests"]
+        ],
+        [0, 1]
+    );
 }

@@ -143,7 +143,7 @@ fn each_copy_is_alone_and_keeps_nothing_of_the_one_before() {
         first.starts_with("project\n") && first.contains("A project."),
         "{first}"
     );
-    for later in 1..6 {
+    for later in 1..9 {
         assert_eq!(sandbox.read(format!("home/seen{later}")), first);
     }
     assert!(sandbox.path("home/mine/precious").exists());
@@ -382,7 +382,7 @@ fn bad_input_is_named_before_anything_is_spent() {
         .run(&["bench", "report", "src"])
         .exits(2)
         .says("src holds no results");
-    sandbox.write("project/results/experiment.json", r#"{"version": 2}"#);
+    sandbox.write("project/results/experiment.json", r#"{"version": 3}"#);
     sandbox
         .run(&["bench", "report", "results"])
         .exits(2)

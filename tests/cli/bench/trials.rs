@@ -73,7 +73,7 @@ fn five_known_behaviours_get_their_verdicts() {
         );
         assert_eq!(
             column(&report["warnings"], "/code"),
-            json!(["scope-dependent-ranking"])
+            json!(["scope-dependent-ranking", "parallel-trials"])
         );
         for (setting, failed, repairs) in [
             (DEAR, vec![], 0),
@@ -94,7 +94,7 @@ fn five_known_behaviours_get_their_verdicts() {
         let solved = &trial_on(&report, DEAR)["first"];
         assert_eq!(
             solved["changes"],
-            json!({"files": ["src/unit", "src/value"], "lines_added": 2, "lines_removed": 1})
+            json!({"files": ["src/unit", "src/value"], "lines_added": 2, "lines_removed": 1, "created": ["src/unit"]})
         );
         assert!(saved(&lab, &solved["diff"]).contains("-0\n+42\n"));
         assert!(saved(&lab, &solved["log"]).contains("value is 42"));
@@ -292,4 +292,29 @@ fn a_misspelt_model_is_refused_before_any_trial() {
     run(&lab, &["--dry-run"])
         .exits(2)
         .says("did you mean `gpt-6.1-sol`?");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn an_arm_reaches_the_model_with_its_settings_and_instructions() {
+    for lab in Lab::each() {
+        let lab = furnish(lab, &[DEAR], "repeats = 1");
+        lab.write("project/AGENTS.md", "The long rules.\n");
+        commit(&lab, "Instruct");
+        lab.write("project/bench/short.md", "The short rules.\n");
+        let arm = "[[arms]]\nname = 'lean'\ninstructions = 'short.md'\nconfig = ['tool_output_token_limit=200']";
+        edit(&lab, "[[tasks]]", &format!("{arm}\n[[tasks]]"));
+        lab.respond(|wire| does(wire, &format!("git diff; git show; seq 3000; {SOLVE}")));
+        run(&lab, &[]).success();
+
+        let answers = lab.wire().into_iter().filter(|wire| wire.step == 1);
+        let (lean, plain): (Vec<_>, Vec<_>) =
+            answers.partition(|wire| wire.mentions("The short rules."));
+        assert!(!lean[0].mentions("The long rules.") && plain[0].mentions("The long rules."));
+        assert!(lean[0].tool_outputs()[0].len() * 4 < plain[0].tool_outputs()[0].len());
+        let report = report(&lab);
+        assert_eq!(column(&report["settings"], "/arm"), json!([null, "lean"]));
+        assert_eq!(column(&report["settings"], "/complete"), json!([1, 1]));
+        assert_eq!(report["pairs"][0]["second"], format!("{DEAR}+lean"));
+    }
 }

@@ -90,6 +90,7 @@ fn the_charts_hold_the_figures_of_the_report() {
         data(&page(&sandbox)),
         sandbox.json(&["bench", "report", "results"]),
     );
+    assert_eq!(page["lead"][0]["text"], report["answer"]["sentence"]);
     let ranges = &section(&page, "Completion at the first attempt")[0]["rows"][0]["ranges"];
     for (position, field) in ["interval", "interval_with_related"]
         .into_iter()

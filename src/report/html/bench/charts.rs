@@ -29,7 +29,7 @@ pub(super) fn time(summary: &Summary) -> Block {
     Block::Chart(Chart::Ranges {
         title: "The median time of a trial, with its quartiles",
         unit: Unit::Seconds,
-        series: ["The agent's run", "With setup and checks"],
+        series: ["Model time", "Whole time, with the checks"],
         rows: rows(summary, |figures| {
             Some([figures.model_seconds?, figures.whole_seconds?].map(range))
         }),
@@ -42,7 +42,7 @@ pub(super) fn frontier(summary: &Summary, rule: ScopeRule) -> Block {
         .iter()
         .filter_map(|row| {
             Some((
-                row.setting,
+                &row.arm,
                 row.figures.cost_per_trial_usd?,
                 rate(&row.figures, rule),
             ))
@@ -81,7 +81,7 @@ fn rows(summary: &Summary, ranges: impl Fn(&Figures) -> Option<[Range; 2]>) -> V
     tried
         .filter_map(|row| {
             Some(RangeRow {
-                label: row.setting.to_string(),
+                label: row.arm.to_string(),
                 ranges: ranges(&row.figures)?,
             })
         })

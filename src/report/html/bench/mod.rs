@@ -7,7 +7,7 @@ use super::{Block, Page, Tile};
 use crate::bench::summary::Summary;
 use crate::bench::trial::ScopeRule;
 use crate::report::Report;
-use crate::report::bench::Findings;
+use crate::report::bench::{Findings, seconds, warn};
 use crate::report::words::{self, count};
 
 pub fn page(findings: &Findings) -> Page {
@@ -18,10 +18,9 @@ pub fn page(findings: &Findings) -> Page {
         count(summary.tasks.len(), "task")
     );
     let mut page = Page::new("Bench results", design, &findings.document());
-    page.push(tiles(summary))
-        .quote(|document| summary.conclusions(document));
-    // The warnings stay on top. The claims grow with the square of the settings, so they follow the charts.
-    let claims = std::mem::take(&mut page.sections);
+    page.quote(|document| summary.headline(document))
+        .push(tiles(summary))
+        .quote(|document| warn(document, &summary.warnings));
     if !summary.trials.is_empty() {
         page.quote(|document| summary.completion(document))
             .illustrate(charts::completion(summary))
@@ -34,7 +33,7 @@ pub fn page(findings: &Findings) -> Page {
             .push(Block::note("Trials complete at the first attempt. Open a cell for each trial's findings and diff."))
             .push(trials::grid(summary));
     }
-    page.sections.extend(claims);
+    page.quote(|document| summary.conclusions(findings.full, document));
     page.quote(|document| summary.details(findings.full, document));
     page
 }
@@ -69,7 +68,15 @@ fn tiles(summary: &Summary) -> Block {
         Tile {
             label: "Spent at list prices",
             figure: words::cost(&summary.usage),
-            note: "repairs and setbacks included".to_owned(),
+            note: format!(
+                "in {}, repairs and setbacks included",
+                count(summary.agent_calls, "agent call")
+            ),
+        },
+        Tile {
+            label: "Time",
+            figure: seconds(summary.whole_seconds),
+            note: summary.hours(),
         },
     ];
     Block::Tiles { tiles }
@@ -89,9 +96,9 @@ fn cost_against_completion(page: &mut Page, summary: &Summary) {
         ));
     }
     if !unplaced.is_empty() {
-        let names: Vec<_> = unplaced.iter().map(|row| row.setting.to_string()).collect();
+        let names: Vec<_> = unplaced.iter().map(|row| row.arm.to_string()).collect();
         page.push(Block::note(format!(
-            "Not shown, for want of a price or a trial: {}.",
+            "Not shown, since they have no price or no trial: {}.",
             names.join(", ")
         )));
     }

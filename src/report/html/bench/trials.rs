@@ -18,7 +18,7 @@ pub(super) fn grid(summary: &Summary) -> Block {
     let settings = summary
         .settings
         .iter()
-        .map(|row| Column::number(row.setting.to_string()));
+        .map(|row| Column::number(row.arm.to_string()));
     let columns = [Column::text("Task").elided()].into_iter().chain(settings);
     let mut table = Table::new("tasks", Layout::Grid, columns);
     for cells in summary
@@ -36,9 +36,8 @@ pub(super) fn grid(summary: &Summary) -> Block {
 }
 
 fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> Cell {
-    let is_here = |trial: &&TrialRow| {
-        trial.trial.slot.task == *task && trial.trial.slot.setting == *row.setting
-    };
+    let is_here =
+        |trial: &&TrialRow| trial.trial.slot.task == *task && trial.trial.slot.arm == row.arm;
     let attempts: Vec<Block> = summary
         .trials
         .iter()
@@ -53,7 +52,7 @@ fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> Cell {
     if figures.complete_with_related != figures.complete {
         note += &format!(", {} with related", figures.complete_with_related);
     }
-    let text = format!("{task} on {}", row.setting);
+    let text = format!("{task} on {}", row.arm);
     Cell::from(Rich {
         note,
         share: Some(figures.complete as f64 / figures.trials.max(1) as f64),

@@ -1,16 +1,22 @@
 //! The files that verify a task and that the agent must not see.
 
+use std::collections::HashSet;
 use std::fs::{self, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::BenchError;
-use super::manifest::digest;
 use super::snapshot::LITTER;
+use crate::bench::BenchError;
+use crate::bench::digest::{digest, slashed};
 
 const MOST_MIB: u64 = 256;
+/// A larger file is data, and not a test's source.
+const MOST_SOURCE_BYTES: usize = 1 << 20;
+/// A shorter line of a test may be part of an honest message by chance.
+const LEAST_TELLING_LENGTH: usize = 16;
+const OMISSION: &str = "[source of a hidden test left out]";
 
 /// Held in memory, so that every trial is verified by the files as they were at the start.
 #[derive(Debug, Default)]
@@ -73,6 +79,39 @@ impl Hidden {
         )
     }
 
+    /// The contents of the files that can be source code.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        let small = self
+            .files
+            .iter()
+            .filter(|file| file.content.len() <= MOST_SOURCE_BYTES);
+        small.filter_map(|file| str::from_utf8(&file.content).ok())
+    }
+
+    /// `output` without the lines in which a test runner quotes these files.
+    pub fn redact(&self, output: &str) -> String {
+        let lines = self.sources().flat_map(str::lines).map(str::trim);
+        let source: HashSet<&str> = lines.filter(|line| !line.is_empty()).collect();
+        let quotes = |line: &str| {
+            // Runners put a marker or a line number before a quoted line.
+            let code = line.trim_start_matches(|c: char| {
+                c.is_whitespace() || c.is_ascii_digit() || ">|:│".contains(c)
+            });
+            source.contains(code.trim_end())
+                || source
+                    .iter()
+                    .any(|known| known.len() >= LEAST_TELLING_LENGTH && line.contains(known))
+        };
+        let mut kept: Vec<&str> = output
+            .lines()
+            .map(|line| if quotes(line) { OMISSION } else { line })
+            .collect();
+        kept.dedup_by(|line, before| {
+            *before == OMISSION && (*line == OMISSION || line.trim().is_empty())
+        });
+        kept.join("\n")
+    }
+
     /// Writes the files into `copy`, over whatever is in their way.
     pub fn lay_over(&self, copy: &Path) -> Result<(), BenchError> {
         for file in &self.files {
@@ -118,10 +157,22 @@ impl File {
     }
 }
 
-/// A relative path as git and the experiment file write it.
-pub(super) fn slashed(path: &Path) -> String {
-    path.iter()
-        .map(|part| part.to_string_lossy())
-        .collect::<Vec<_>>()
-        .join("/")
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_source_is_left_out_and_the_message_stays() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(
+            folder.path().join("a.py"),
+            "def test():\n    x = 1\n\n    assert add(x, 2) == 3\n",
+        )
+        .unwrap();
+        let output = "    def test():\n  2 |     x = 1\n\n>   assert add(x, 2) == 3\nE   assert 4 == 3\nin `assert add(x, 2) == 3`";
+        assert_eq!(
+            Hidden::read(Some(folder.path())).unwrap().redact(output),
+            format!("{OMISSION}\nE   assert 4 == 3\n{OMISSION}")
+        );
+    }
 }

@@ -3,13 +3,15 @@
 //! The user's repository is only read, once. Nothing of its history comes along, because a later
 //! commit may hold the answer.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::BenchError;
-use super::checkout::Checkout;
-use super::pool::Pool;
+use walkdir::WalkDir;
+
+use crate::bench::BenchError;
 use crate::sys::git::Git;
 
 /// Left by merely running the code, and often ignored only in a developer's global settings.
@@ -31,8 +33,7 @@ pub struct Snapshot {
     git: Git,
     /// The id of its tree, which is the same wherever the same files are taken.
     pub tree: String,
-    pub files: Vec<String>,
-    pool: Pool,
+    pub files: BTreeSet<String>,
 }
 
 impl Snapshot {
@@ -102,8 +103,7 @@ impl Snapshot {
 
         Ok(Self {
             tree: git.run(["rev-parse", "HEAD^{tree}"])?,
-            files,
-            pool: Pool::of(place).map_err(BenchError::at(place))?,
+            files: files.into_iter().collect(),
             git,
         })
     }
@@ -115,9 +115,62 @@ impl Snapshot {
             .is_ok()
     }
 
-    /// A fresh work tree in the new folder `place`.
-    pub fn check_out(&self, place: PathBuf) -> Result<Checkout<'_>, BenchError> {
-        Checkout::new(&self.pool, place, self.tree.clone())
+    /// Those of `words` that any of its files holds as a whole word.
+    pub fn words_among(&self, words: &BTreeSet<&str>) -> BTreeSet<String> {
+        let search = [
+            "grep",
+            "-h",
+            "-I",
+            "--only-matching",
+            "--word-regexp",
+            "--fixed-strings",
+            "-f",
+            "-",
+            "HEAD",
+        ];
+        let list: String = words.iter().flat_map(|word| [word, "\n"]).collect();
+        // git fails if it finds none.
+        let found = self.git.feed(search, list.as_bytes()).unwrap_or_default();
+        String::from_utf8_lossy(&found)
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Writes a work tree to the new `folder`, with a repository of its own that borrows our objects.
+    pub fn write_to(&self, folder: &Path) -> Result<(), BenchError> {
+        self.copy_repository(&folder.join(".git"))
+            .map_err(BenchError::at(folder))?;
+        sealed(folder).run(["read-tree", "--reset", "-u", "HEAD"])?;
+        Ok(())
+    }
+
+    fn copy_repository(&self, target: &Path) -> io::Result<()> {
+        let source = self.git.dir().join(".git");
+        let objects = source.join("objects");
+        fs::create_dir_all(target.join("objects/info"))?;
+        fs::write(
+            target.join("objects/info/alternates"),
+            objects.as_os_str().as_encoded_bytes(),
+        )?;
+        let walk = WalkDir::new(&source).into_iter();
+        for entry in
+            walk.filter_entry(|entry| entry.path() != objects && entry.file_name() != "index")
+        {
+            let entry = entry?;
+            let copy = target.join(
+                entry
+                    .path()
+                    .strip_prefix(&source)
+                    .map_err(io::Error::other)?,
+            );
+            if entry.file_type().is_dir() {
+                fs::create_dir_all(copy)?;
+            } else {
+                fs::copy(entry.path(), copy)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 
 use serde::Serialize;
 
-use crate::bench::schedule::Slot;
-use crate::bench::store::Results;
-use crate::bench::trial::{Attempt, ScopeRule, Trial};
+use super::arm::Arm;
+use super::results::Results;
+use super::trial::{Attempt, ScopeRule, Slot, Trial};
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
 use crate::stats::{SIGNIFICANCE, sign_test};
@@ -17,6 +17,8 @@ pub struct Outcome<'a> {
     pub trial: &'a Trial,
     /// The attempt that decides how it ended.
     pub last: &'a Attempt,
+    /// The first attempt, and the rounds up to the last.
+    pub attempts: Vec<&'a Attempt>,
     pub usage: Tally,
     pub model_seconds: f64,
     pub whole_seconds: f64,
@@ -24,10 +26,11 @@ pub struct Outcome<'a> {
 
 impl<'a> Outcome<'a> {
     pub fn of(trial: &'a Trial) -> Option<Self> {
-        let last = trial.first.as_ref()?;
+        let last = trial.judged_first()?;
         Some(Self {
             trial,
             last,
+            attempts: vec![last],
             usage: last.usage.clone(),
             model_seconds: last.model_seconds,
             whole_seconds: last.whole_seconds,
@@ -38,6 +41,7 @@ impl<'a> Outcome<'a> {
         let mut outcome = self.clone();
         for round in self.trial.rounds_by(repairer) {
             outcome.last = round;
+            outcome.attempts.push(round);
             outcome.usage += &round.usage;
             outcome.model_seconds += round.model_seconds;
             outcome.whole_seconds += round.whole_seconds;
@@ -55,14 +59,14 @@ pub fn whole_cost(usage: &Tally) -> Option<Usd> {
     usage.unpriced_models.is_empty().then_some(usage.cost)
 }
 
-/// The outcomes of one setting. In a balanced sample, those at one index are of one block.
+/// The outcomes of one arm. In a balanced sample, those at one index are of one block.
 #[derive(Debug)]
-pub struct Arm<'a> {
-    pub setting: &'a Setting,
+pub struct Series<'a> {
+    pub arm: Arm,
     pub outcomes: Vec<Outcome<'a>>,
 }
 
-impl Arm<'_> {
+impl Series<'_> {
     pub fn completions(&self, rule: ScopeRule) -> usize {
         self.outcomes
             .iter()
@@ -90,30 +94,25 @@ impl Results {
         slot.repeat > self.manifest.repeats
     }
 
-    /// The planned blocks that every setting has finished, of one task or of all. A setting that
-    /// never ran is left out, so that it does not take the others' sample with it.
-    pub(in crate::bench) fn balanced(&self, task: Option<&str>) -> Vec<Arm<'_>> {
-        let has_run = |setting: &&Setting| {
+    /// The planned blocks that every arm has finished, of one task or of all. An arm that never ran
+    /// is left out, so that it does not take the others' sample with it.
+    pub(in crate::bench) fn balanced(&self, task: Option<&str>) -> Vec<Series<'_>> {
+        let mut arms = self.manifest.design.arms();
+        arms.retain(|arm| {
             self.trials
                 .values()
-                .any(|trial| trial.slot.setting == **setting && trial.first.is_some())
-        };
-        let settings: Vec<&Setting> = self
-            .manifest
-            .design
-            .settings
-            .iter()
-            .filter(has_run)
-            .collect();
+                .any(|trial| trial.slot.arm == *arm && trial.judged_first().is_some())
+        });
         let in_whole_block = |slot: &Slot| {
-            settings.iter().all(|&setting| {
+            arms.iter().all(|arm| {
                 let beside = Slot {
-                    setting: setting.clone(),
+                    arm: arm.clone(),
                     ..slot.clone()
                 };
                 self.trials
                     .get(&beside)
-                    .is_some_and(|trial| trial.first.is_some())
+                    .and_then(Trial::judged_first)
+                    .is_some()
             })
         };
         let wanted = |slot: &Slot| {
@@ -121,14 +120,40 @@ impl Results {
                 && task.is_none_or(|task| slot.task == task)
                 && in_whole_block(slot)
         };
-        settings
-            .iter()
-            .map(|&setting| Arm {
-                setting,
-                outcomes: self.outcomes(|slot| slot.setting == *setting && wanted(slot)),
+        arms.iter()
+            .map(|arm| Series {
+                arm: arm.clone(),
+                outcomes: self.outcomes(|slot| slot.arm == *arm && wanted(slot)),
             })
             .collect()
     }
+
+    pub(in crate::bench) fn planned_trials(&self) -> usize {
+        let design = &self.manifest.design;
+        design.tasks.len() * design.arms().len() * self.manifest.repeats as usize
+    }
+
+    /// The first attempts of the planned trials, of one task or arm or of all.
+    pub(in crate::bench) fn planned(
+        &self,
+        task: Option<&str>,
+        arm: Option<&Arm>,
+    ) -> Vec<Outcome<'_>> {
+        self.outcomes(|slot| {
+            !self.is_extra(slot)
+                && task.is_none_or(|task| slot.task == task)
+                && arm.is_none_or(|arm| slot.arm == *arm)
+        })
+    }
+}
+
+/// Every two series, once.
+pub fn couples<'s, 'a>(
+    all: &'s [Series<'a>],
+) -> impl Iterator<Item = (&'s Series<'a>, &'s Series<'a>)> {
+    all.iter()
+        .enumerate()
+        .flat_map(|(index, first)| all[index + 1..].iter().map(move |second| (first, second)))
 }
 
 /// How often one side did better than the other in the same block.

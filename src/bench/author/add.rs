@@ -1,0 +1,208 @@
+//! Adds tasks to an experiment: one commit, or all in recent history that validate.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::commit::{Checks, Commit, NewTask, Request};
+use super::prompt::PromptReview;
+use super::rehearsal::{Depth, Rehearsal, suite_for};
+use crate::bench::experiment::{ExperimentError, Name};
+use crate::bench::{BenchError, Experiment};
+use crate::policy::Policy;
+use crate::sys::git::Git;
+use crate::sys::process::Cancel;
+use crate::sys::text;
+
+pub struct Author<'a> {
+    /// At the top of the repository.
+    pub git: &'a Git,
+    /// The experiment, as an absolute path. It is begun if it is not there.
+    pub file: &'a Path,
+    pub request: &'a Request,
+    pub policy: &'a Policy,
+    pub cancel: &'a Cancel,
+}
+
+/// A task that is ready to be written.
+#[derive(Debug, Serialize)]
+pub struct Proposal {
+    #[serde(flatten)]
+    pub task: NewTask,
+    pub prompt: PromptReview,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Scan {
+    pub commits: usize,
+    pub added: Vec<Proposal>,
+    pub dropped: Vec<Dropped>,
+    /// Ctrl-C ended the scan. The tasks found until then are kept.
+    pub interrupted: bool,
+    /// Whether the test command is one that can report single tests.
+    pub single_tests: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Dropped {
+    pub commit: String,
+    pub subject: String,
+    pub reason: Reason,
+    /// For an invalid task: a sentence, and then any output that shows it.
+    pub problem: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    NoTests,
+    NoSource,
+    NoParent,
+    AlreadyAdded,
+    Invalid,
+}
+
+impl Author<'_> {
+    pub fn propose(&self, rev: &str, name: Option<&Name>) -> Result<Proposal, BenchError> {
+        let commit = Commit::read(self.git, rev, self.request.hide.as_ref())?;
+        let name = name.map_or_else(|| commit.name(), |name| name.as_str().to_owned());
+        // A name that is taken, or a mistake in the experiment, must show before any test runs.
+        self.draft(&commit, &name, &Checks::default())?;
+        let mut rehearsal = Rehearsal::of(&commit, self.request, Depth::Split, self.cancel)?;
+        let problem = rehearsal.problem.take();
+        rehearsal.notes.extend(problem.map(|problem| {
+            format!("The whole command is one contract, and may not validate. {problem}")
+        }));
+        self.proposal(&commit, &name, rehearsal)
+    }
+
+    /// Tries the last `count` commits that are not merges, the newest first. `begin` hears of each
+    /// whose tests are about to run, and `keep` of each task as soon as it has validated.
+    pub fn scan(
+        &self,
+        count: u32,
+        begin: impl Fn(&str, &str),
+        keep: impl Fn(&NewTask) -> Result<(), BenchError>,
+    ) -> Result<Scan, BenchError> {
+        let (mut names, starts) = self.existing_tasks()?;
+        let head = self.git.commit_id("HEAD")?;
+        let log = self.git.run([
+            "log",
+            "--no-merges",
+            "--no-show-signature",
+            "--format=%H %s",
+            &format!("--max-count={count}"),
+            &head,
+            "--",
+        ])?;
+        let mut scan = Scan {
+            single_tests: suite_for(self.request).is_some(),
+            ..Scan::default()
+        };
+        for (id, subject) in log.lines().filter_map(|line| line.split_once(' ')) {
+            let tried = self.try_commit(id, &starts, || begin(id, subject));
+            if self.cancel.is_cancelled() {
+                scan.interrupted = true;
+                break;
+            }
+            scan.commits += 1;
+            match tried? {
+                Ok((commit, rehearsal)) => {
+                    let mut name = commit.name();
+                    if names.contains(&name) || NewTask::folder_for(self.file, &name).exists() {
+                        name = format!("{name}-{}", &id[..7]);
+                    }
+                    let proposal = self.proposal(&commit, &name, rehearsal)?;
+                    keep(&proposal.task)?;
+                    names.push(name);
+                    scan.added.push(proposal);
+                }
+                Err((reason, problem)) => scan.dropped.push(Dropped {
+                    commit: id.to_owned(),
+                    subject: subject.to_owned(),
+                    reason,
+                    problem,
+                }),
+            }
+        }
+        Ok(scan)
+    }
+
+    fn try_commit(
+        &self,
+        id: &str,
+        starts: &[(String, Vec<u8>)],
+        begin: impl Fn(),
+    ) -> Result<Tried, BenchError> {
+        let dropped = |reason| Ok(Err((reason, None)));
+        let commit = match Commit::read(self.git, id, self.request.hide.as_ref()) {
+            Ok(commit) if commit.changes_only_documents() => return dropped(Reason::NoSource),
+            Ok(commit) => commit,
+            Err(BenchError::NoTests(_)) => return dropped(Reason::NoTests),
+            Err(BenchError::OnlyTests(_)) => return dropped(Reason::NoSource),
+            Err(BenchError::RootCommit(_)) => return dropped(Reason::NoParent),
+            Err(other) => return Err(other),
+        };
+        if starts
+            .iter()
+            .any(|(start, solution)| *start == commit.start && *solution == commit.solution)
+        {
+            return dropped(Reason::AlreadyAdded);
+        }
+        begin();
+        Ok(
+            match Rehearsal::of(&commit, self.request, Depth::Validate, self.cancel) {
+                Ok(Rehearsal {
+                    problem: Some(problem),
+                    ..
+                }) => Err((Reason::Invalid, Some(problem))),
+                Ok(rehearsal) => Ok((commit, rehearsal)),
+                Err(BenchError::Task { source, .. }) => Err((
+                    Reason::Invalid,
+                    Some(format!("It cannot be prepared: {source}.")),
+                )),
+                Err(other) => return Err(other),
+            },
+        )
+    }
+
+    /// The names of the experiment's tasks, and the start and solution of each.
+    fn existing_tasks(&self) -> Result<ExistingTasks, BenchError> {
+        let Some(text) = text::optional(text::read(self.file)).map_err(ExperimentError::from)?
+        else {
+            return Ok(Default::default());
+        };
+        let tasks = Experiment::parse(self.file, &text)?.tasks;
+        let names = tasks
+            .iter()
+            .map(|task| task.name.as_str().to_lowercase())
+            .collect();
+        let starts = tasks.into_iter().filter_map(|task| {
+            let solution = std::fs::read(self.file.parent()?.join(task.solution?)).ok()?;
+            Some((task.rev?, solution))
+        });
+        Ok((names, starts.collect()))
+    }
+
+    fn proposal(
+        &self,
+        commit: &Commit,
+        name: &str,
+        rehearsal: Rehearsal,
+    ) -> Result<Proposal, BenchError> {
+        Ok(Proposal {
+            task: self.draft(commit, name, &rehearsal.checks)?,
+            prompt: rehearsal.prompt,
+            notes: rehearsal.notes,
+        })
+    }
+
+    fn draft(&self, commit: &Commit, name: &str, checks: &Checks) -> Result<NewTask, BenchError> {
+        NewTask::draft(commit, name, self.file, self.request, checks, self.policy)
+    }
+}
+
+/// A commit that validated, or why it was dropped.
+type Tried = Result<(Commit, Rehearsal), (Reason, Option<String>)>;
+type ExistingTasks = (Vec<String>, Vec<(String, Vec<u8>)>);

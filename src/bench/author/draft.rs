@@ -1,0 +1,182 @@
+//! Has a model write the prompts that are too thin. It reads the start and the hidden tests, and
+//! is never shown the solution.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toml_edit::{DocumentMut, value};
+
+use super::prompt::{PromptReview, new_names, quoted_line, without_scope};
+use crate::bench::stage::Stage;
+use crate::bench::{BenchError, Stages};
+use crate::catalog::Setting;
+use crate::model::Tally;
+use crate::run::runner::{Job, Runner, Sandbox};
+use crate::run::{Failure, FailureKind, answer};
+use crate::sys::edit::Changes;
+use crate::sys::git::Git;
+
+const BRIEF: &str = "\
+Write the task that a developer would be given in order to make a change to this repository. The \
+folder holds the code before the change, and the tests after it: `git diff` and `git status` show \
+how the tests changed. The developer will see neither those tests nor your commands.
+
+State the behaviour that is wanted, and every name, signature and message that the new tests rely \
+on. Do not say how to implement it, write no code of the implementation, and do not mention the \
+tests or their files. Use at most 200 words.";
+
+#[derive(Deserialize, JsonSchema)]
+struct Answer {
+    /// The whole text of the task.
+    prompt: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Drafts {
+    pub tasks: Vec<Draft>,
+    pub usage: Tally,
+    /// Why the remaining tasks were not tried.
+    pub stopped: Option<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Draft {
+    pub name: String,
+    /// Of the prompt that the task has now.
+    pub review: PromptReview,
+    /// The new prompt, once it is written.
+    pub prompt: Option<String>,
+    /// Why the prompt was left as it was.
+    pub problem: Option<String>,
+}
+
+impl Drafts {
+    /// The tasks called `names`, or without names those whose prompts are thin.
+    pub fn plan(stages: &Stages, names: &[String]) -> Result<Self, BenchError> {
+        let is_known = |name: &&String| stages.all.iter().any(|stage| stage.name() == *name);
+        if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
+            return Err(BenchError::UnknownTask(unknown.clone()));
+        }
+        let mut drafts = Self::default();
+        for stage in &stages.all {
+            let (name, review) = (stage.name().to_owned(), PromptReview::of(stage)?);
+            if names.contains(&name) || (names.is_empty() && review.is_thin) {
+                drafts.tasks.push(Draft {
+                    name,
+                    review,
+                    prompt: None,
+                    problem: None,
+                });
+            }
+        }
+        Ok(drafts)
+    }
+
+    /// Drafts each prompt, and saves it at once.
+    pub fn write(
+        &mut self,
+        stages: &Stages,
+        runner: &Runner,
+        setting: &Setting,
+    ) -> Result<(), BenchError> {
+        for draft in &mut self.tasks {
+            let stage = stages.named(&draft.name);
+            let new_names = new_names(stage)?;
+            let scratch =
+                tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
+            let run = runner.run_with(&job(stage, setting, &new_names, scratch.path())?, |_| {})?;
+            self.usage += &run.spending.total;
+            let solution = stage.solution()?.unwrap_or_default();
+            let text = match run.parse::<Answer>() {
+                Ok(answer) => answer.prompt.trim().to_owned(),
+                Err(failure) => {
+                    draft.problem = Some(failure.to_string());
+                    if failure.kind.is_outage()
+                        || matches!(failure.kind, FailureKind::Budget | FailureKind::Interrupted)
+                    {
+                        self.stopped = Some(failure);
+                        break;
+                    }
+                    continue;
+                }
+            };
+            if text.is_empty() {
+                draft.problem = Some("the draft was empty".to_owned());
+            } else if let Some(line) =
+                quoted_line(&text, &String::from_utf8_lossy(&solution), &new_names)
+            {
+                draft.problem = Some(format!(
+                    "the draft gave away a line of the solution: {line}"
+                ));
+            } else {
+                let prompt = match without_scope(&stage.task.prompt).1 {
+                    Some(scope) => format!("{text}\n\n{scope}\n"),
+                    None => text + "\n",
+                };
+                save(&stages.experiment.file, stage, &prompt)?;
+                draft.review = PromptReview::with_names(&prompt, &new_names);
+                draft.prompt = Some(prompt);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn job(
+    stage: &Stage,
+    setting: &Setting,
+    new_names: &[String],
+    scratch: &Path,
+) -> Result<Job, BenchError> {
+    let folder = dunce::canonicalize(scratch)
+        .map_err(BenchError::at(scratch))?
+        .join("project");
+    stage.snapshot().write_to(&folder)?;
+    stage.hidden.lay_over(&folder)?;
+    // Otherwise `git diff` would leave out new test files.
+    Git::at(&folder).run(["add", "--all", "--intent-to-add"])?;
+    let mut prompt = format!(
+        "{BRIEF}\n\nThe change was described as:\n\n{}",
+        answer::fenced(without_scope(&stage.task.prompt).0)
+    );
+    if !new_names.is_empty() {
+        prompt += &format!(
+            "\n\nThe tests use these names, which the code lacks: {}.",
+            new_names.join(", ")
+        );
+    }
+    Ok(Job {
+        schema: Some(answer::schema::<Answer>()),
+        distrust_project: true,
+        ..Job::new(
+            stage.name(),
+            setting.clone(),
+            Sandbox::ReadOnly,
+            folder,
+            prompt,
+        )
+    })
+}
+
+fn save(experiment: &Path, stage: &Stage, prompt: &str) -> Result<(), BenchError> {
+    let mut changes = Changes::default();
+    if let Some(file) = &stage.task.prompt_file {
+        changes.file(file)?.set(prompt);
+        return Ok(changes.commit()?);
+    }
+    let change = changes.file(experiment)?;
+    let edited = change
+        .text()
+        .parse()
+        .ok()
+        .and_then(|mut document: DocumentMut| {
+            let tasks = document.get_mut("tasks")?;
+            let mut names = (0..).map_while(|index: usize| tasks.get(index)?.get("name")?.as_str());
+            let index = names.position(|name| name == stage.name())?;
+            tasks[index]["prompt"] = value(prompt);
+            Some(document.to_string())
+        });
+    change.set(edited.ok_or_else(|| BenchError::UnknownTask(stage.name().to_owned()))?);
+    Ok(changes.commit()?)
+}

@@ -1,0 +1,139 @@
+//! Whether a prompt says enough for its task to be solved, and whether it says too much.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::bench::BenchError;
+use crate::bench::stage::Stage;
+use crate::run::files::is_source;
+
+/// Begins the last line of a prompt that we wrote.
+pub const SCOPE_LEAD: &str = "Change only ";
+/// A subject line alone seldom has this many.
+const LEAST_WORDS: usize = 12;
+/// Shorter lines, such as `return None`, are in any solution.
+const LEAST_TELLING_LENGTH: usize = 20;
+
+#[derive(Debug, Serialize)]
+pub struct PromptReview {
+    pub is_thin: bool,
+    /// Without links, issue numbers and the line about the scope.
+    pub words: usize,
+    /// What the solution introduces and the hidden tests use, but the prompt does not mention.
+    pub missing_names: Vec<String>,
+}
+
+impl PromptReview {
+    pub(super) fn of(stage: &Stage) -> Result<Self, BenchError> {
+        Ok(Self::with_names(&stage.task.prompt, &new_names(stage)?))
+    }
+
+    pub(super) fn with_names(prompt: &str, new_names: &[String]) -> Self {
+        let is_word = |word: &&str| {
+            word.contains(char::is_alphabetic) && !word.contains('#') && !word.contains("://")
+        };
+        let words = without_scope(prompt)
+            .0
+            .split_whitespace()
+            .filter(is_word)
+            .count();
+        let mentioned: BTreeSet<&str> = identifiers(prompt).collect();
+        let missing_names: Vec<String> = new_names
+            .iter()
+            .filter(|name| !mentioned.contains(name.as_str()))
+            .cloned()
+            .collect();
+        Self {
+            is_thin: words < LEAST_WORDS || !missing_names.is_empty(),
+            words,
+            missing_names,
+        }
+    }
+}
+
+/// A prompt's text, and its last line if that states the scope.
+pub fn without_scope(prompt: &str) -> (&str, Option<&str>) {
+    match prompt.trim_end().rsplit_once('\n') {
+        Some((text, last)) if last.starts_with(SCOPE_LEAD) => (text.trim_end(), Some(last)),
+        _ if prompt.starts_with(SCOPE_LEAD) && !prompt.trim_end().contains('\n') => {
+            ("", Some(prompt))
+        }
+        _ => (prompt, None),
+    }
+}
+
+/// The names that an agent could learn only from the prompt.
+pub fn new_names(stage: &Stage) -> Result<Vec<String>, BenchError> {
+    let solution = stage.solution()?.unwrap_or_default();
+    let solution = String::from_utf8_lossy(&solution);
+    let used: BTreeSet<&str> = stage.hidden.sources().flat_map(identifiers).collect();
+    let shared: BTreeSet<&str> = added_code(&solution)
+        .flat_map(identifiers)
+        .filter(|name| used.contains(name))
+        .collect();
+    let known = stage.snapshot().words_among(&shared);
+    Ok(shared
+        .into_iter()
+        .filter(|name| !known.contains(*name))
+        .map(str::to_owned)
+        .collect())
+}
+
+/// A line of the solution that `draft` quotes. A line with one of the `new_names` may be a
+/// signature, which a prompt has to give.
+pub fn quoted_line<'a>(draft: &str, solution: &'a str, new_names: &[String]) -> Option<&'a str> {
+    let has_new_name = |line| identifiers(line).any(|name| new_names.iter().any(|new| new == name));
+    added_code(solution).find(|line| {
+        line.len() >= LEAST_TELLING_LENGTH && draft.contains(line) && !has_new_name(line)
+    })
+}
+
+/// The lines that a patch adds to source files, without those that are only a comment.
+fn added_code(patch: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_source = false;
+    patch.lines().filter_map(move |line| {
+        if let Some(file) = line.strip_prefix("+++ ") {
+            is_in_source = is_source(file.trim_end().trim_matches('"').trim_start_matches("b/"));
+            return None;
+        }
+        let code = line.strip_prefix('+').filter(|_| is_in_source)?.trim();
+        (!code.starts_with(['#', '/', '*'])).then_some(code)
+    })
+}
+
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| word.len() > 2 && !word.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_prompt_or_one_without_a_new_name_is_thin() {
+        let review = |prompt| PromptReview::with_names(prompt, &["max_age".to_owned()]);
+        let short = review(
+            "Fix `max_age` (#12) https://example.com/12\n\nChange only src/**, a, b, c, d, e, f, g, h, i.",
+        );
+        assert_eq!((short.is_thin, short.words), (true, 2));
+        let long = "Reject a token that is older than the limit which the caller has given";
+        assert_eq!(review(long).missing_names, ["max_age"]);
+        assert!(!PromptReview::with_names(long, &[]).is_thin);
+    }
+
+    #[test]
+    fn a_draft_may_quote_a_signature_but_not_a_body() {
+        let patch = "+++ b/a.py\n+def load(token, max_age):\n+    raise Expired(token.issued)\n+++ b/NEWS\n+Old tokens are now rejected.\n";
+        let quoted = |draft| quoted_line(draft, patch, &["max_age".to_owned()]);
+        assert_eq!(
+            quoted("Add `def load(token, max_age):`. Old tokens are now rejected."),
+            None
+        );
+        assert_eq!(
+            quoted("Then raise Expired(token.issued)."),
+            Some("raise Expired(token.issued)")
+        );
+    }
+}

@@ -1,0 +1,197 @@
+//! Tries a commit as a task in a temporary folder, to learn what only running its tests can tell.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::commit::{Checks, Commit, NewTask, Request};
+use super::prompt::PromptReview;
+use crate::bench::experiment::Suite;
+use crate::bench::judge::names;
+use crate::bench::stage::{Contents, Stage};
+use crate::bench::test_report::{self, TestReport};
+use crate::bench::validate::{TaskValidation, blindness};
+use crate::bench::verification::{SuiteRun, output_tail};
+use crate::bench::{BenchError, Experiment, Stages};
+use crate::policy::Policy;
+use crate::sys::process::Cancel;
+
+/// What was learnt of a commit.
+#[derive(Debug)]
+pub struct Rehearsal {
+    pub checks: Checks,
+    pub prompt: PromptReview,
+    /// Why it makes no valid task, as far as that was tried.
+    pub problem: Option<String>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Runs the tests only to tell contracts from regressions.
+    Split,
+    Validate,
+}
+
+impl Rehearsal {
+    pub fn of(
+        commit: &Commit,
+        request: &Request,
+        depth: Depth,
+        cancel: &Cancel,
+    ) -> Result<Self, BenchError> {
+        let scratch =
+            tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
+        let file = scratch.path().join("bench.toml");
+        NewTask::draft(
+            commit,
+            "scan",
+            &file,
+            request,
+            &Checks::default(),
+            &Policy::built_in(),
+        )?
+        .write()?;
+        let experiment = Experiment::read(&file)?;
+        let mut stages = Stages::prepare(&experiment, None)?;
+        let stage = &mut stages.all[0];
+
+        let mut rehearsal = Self {
+            checks: Checks::default(),
+            prompt: PromptReview::of(stage)?,
+            problem: None,
+            notes: Vec::new(),
+        };
+        if let Some(suite) = suite_for(request) {
+            match rehearsal.split(stage, suite, cancel) {
+                Err(BenchError::Setup { output, .. }) => {
+                    rehearsal.problem = Some(format!("The setup command fails:\n{output}"))
+                }
+                other => other?,
+            }
+        }
+        if let Some(suite) = &rehearsal.checks.suite {
+            (stage.task.contracts, stage.task.suite) = (Vec::new(), Some(suite.clone()));
+        }
+        if depth == Depth::Validate && rehearsal.problem.is_none() {
+            let validation = TaskValidation::of(stage, cancel)?;
+            rehearsal.problem = validation.problems.into_iter().next();
+            rehearsal.checks.ignore = ignore_patterns(stage, &validation.litter);
+        }
+        Ok(rehearsal)
+    }
+
+    /// Makes a contract of each test that the commit makes pass, and a regression of each that passed before.
+    fn split(
+        &mut self,
+        stage: &Stage,
+        mut suite: Suite,
+        cancel: &Cancel,
+    ) -> Result<(), BenchError> {
+        let solution = stage.solution()?.unwrap_or_default();
+        let run = |patch: &[u8], with_hidden: bool| -> Result<SuiteRun, BenchError> {
+            let copy = stage.copy(
+                Contents {
+                    patch,
+                    ..Contents::default()
+                },
+                cancel,
+            )?;
+            if with_hidden {
+                stage.hidden.lay_over(copy.path())?;
+            }
+            stage.verifier(&copy, cancel).run_suite(&suite)
+        };
+        let solved = run(&solution, true)?;
+        if solved.report.passing().next().is_none() {
+            if solved.result.passed {
+                self.notes.push(
+                    "The command wrote no report of single tests, so all of it is one contract."
+                        .to_owned(),
+                );
+            } else {
+                self.problem = Some(format!(
+                    "No test passes at the commit:\n{}",
+                    output_tail(&solved.result)
+                ));
+            }
+            return Ok(());
+        }
+        let start = run(&[], true)?.report;
+        let is_complete = solved
+            .report
+            .passing()
+            .all(|test| start.get(test).is_some());
+        let old = if is_complete {
+            TestReport::default()
+        } else {
+            run(&[], false)?.report
+        };
+
+        // A test in the solution's own files, as is usual in Rust, is in no agent's copy.
+        let solution = String::from_utf8_lossy(&solution);
+        let is_solutions_own = |test: &str| {
+            let name = test.rsplit("::").next().unwrap_or(test);
+            let has_name = |text| names(text, name);
+            old.get(test).is_none() && has_name(&solution) && !stage.hidden.sources().any(has_name)
+        };
+        let mut blocked = Vec::new();
+        for test in solved.report.passing() {
+            let list = match start.get(test) {
+                Some(_) if start.passes(test) => &mut suite.regression_tests,
+                Some(_) => &mut suite.contracts,
+                None if old.passes(test) => &mut blocked,
+                None if is_solutions_own(test) => continue,
+                None => &mut suite.contracts,
+            };
+            list.push(test.to_owned());
+        }
+        // These passed before, and cannot run at the start only because a hidden file does not load.
+        // Where they are all that changes, as after a rename, making them load is the task.
+        if suite.contracts.is_empty() {
+            suite.contracts = blocked;
+        } else {
+            suite.regression_tests.extend(blocked);
+        }
+        if suite.contracts.is_empty() {
+            let blindness = blindness(stage, cancel)?;
+            self.problem = Some(
+                blindness
+                    .unwrap_or("No test fails before the commit and passes after it.".to_owned()),
+            );
+        } else {
+            self.checks.suite = Some(suite);
+        }
+        Ok(())
+    }
+}
+
+/// The one test command as a suite, if it can report single tests.
+pub fn suite_for(request: &Request) -> Option<Suite> {
+    let [command] = &request.tests[..] else {
+        return None;
+    };
+    let run = match request.junit {
+        Some(_) => command.clone(),
+        None => test_report::with_report(command)?,
+    };
+    Some(Suite {
+        run,
+        report: request.junit.clone(),
+        ..Suite::default()
+    })
+}
+
+/// Lines of a .gitignore for `litter`: of each path, the first part that the start does not have.
+fn ignore_patterns(stage: &Stage, litter: &[String]) -> BTreeSet<String> {
+    let files = &stage.snapshot().files;
+    let is_known = |path: &str| files.iter().any(|file| Path::new(file).starts_with(path));
+    let pattern = |file: &String| {
+        let ends = file
+            .match_indices('/')
+            .map(|(end, _)| end)
+            .chain([file.len()]);
+        let new = ends.map(|end| &file[..end]).find(|path| !is_known(path))?;
+        Some(format!("/{new}"))
+    };
+    litter.iter().filter_map(pattern).collect()
+}

@@ -1,0 +1,95 @@
+//! The one sentence that a report begins with.
+
+use serde::Serialize;
+
+use crate::bench::arm::Arm;
+use crate::bench::recommend::{MoreTrials, Outlook, Recommendation, Verdict};
+use crate::bench::sample::{Series, Wins, whole_cost};
+
+/// What `bench recommend` would say with its default standard.
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    /// Absent when there is no clear winner.
+    #[serde(flatten)]
+    pub winner: Option<Arm>,
+    pub sentence: String,
+}
+
+impl Answer {
+    pub(super) fn of(recommendation: &Recommendation, balanced: &[Series]) -> Self {
+        let sentence = match (&recommendation.winner, &recommendation.more) {
+            (Some(winner), _) => advise(winner, recommendation, balanced),
+            (None, Some(more)) => format!("There is no clear winner yet: {}.", next_step(more)),
+            (None, None) => "No setting completes enough of these tasks: try a stronger one, or look in the findings for a fault in the tasks.".to_owned(),
+        };
+        Self {
+            winner: recommendation.winner.clone(),
+            sentence,
+        }
+    }
+}
+
+fn advise(winner: &Arm, recommendation: &Recommendation, balanced: &[Series]) -> String {
+    let candidates = &recommendation.candidates;
+    let own = candidates.iter().find(|candidate| candidate.arm == *winner);
+    let complete = own.map_or(0, |own| own.complete);
+    let cost = own
+        .and_then(|own| own.cost_per_trial_usd)
+        .map_or(String::new(), |cost| format!(" at {cost} each"));
+    let is_priced = candidates
+        .iter()
+        .all(|candidate| candidate.cost_per_trial_usd.is_some());
+    let rank = if is_priced && candidates.len() > 1 {
+        "the cheapest setting shown"
+    } else {
+        "shown"
+    };
+
+    let outcomes = |arm: &Arm| {
+        balanced
+            .iter()
+            .find(|series| series.arm == *arm)
+            .map(|series| &series.outcomes)
+    };
+    let runner_up = candidates
+        .iter()
+        .find(|rival| rival.verdict == Verdict::Enough && rival.arm != *winner);
+    let close = runner_up.filter(|rival| {
+        let both = outcomes(winner).zip(outcomes(&rival.arm));
+        let wins = both.and_then(|(ours, theirs)| {
+            Wins::by(ours, theirs, |outcome| whole_cost(&outcome.usage))
+        });
+        wins.is_some_and(|wins| !wins.is_shown() || wins.losses > wins.wins)
+    });
+    let caveat = match (&recommendation.more, close) {
+        (Some(more), _) => format!(
+            "; the cheaper {} is undecided, and {}",
+            more.decides,
+            next_step(more)
+        ),
+        (None, Some(rival)) => format!(", though its saving over {} may be chance", rival.arm),
+        (None, None) => String::new(),
+    };
+    format!(
+        "Use {winner}: it completed {complete} of {} trials{cost} and is {rank} to be enough{caveat}.",
+        recommendation.blocks
+    )
+}
+
+fn next_step(more: &MoreTrials) -> String {
+    let (trials, repeats) = (more.amount(), more.repeats);
+    match more.outlook {
+        Outlook::Untried => format!(
+            "{} cannot be compared until `bench run` has finished the planned trials",
+            more.decides
+        ),
+        Outlook::Decisive => format!(
+            "{trials} with `bench run --repeats {repeats}` would decide on {} if the rates hold",
+            more.decides
+        ),
+        Outlook::Borderline => format!(
+            "{trials} with `bench run --repeats {repeats}` may decide on {}, which is at the edge of enough",
+            more.decides
+        ),
+    }
+}

@@ -1,0 +1,190 @@
+//! `bench add`
+
+use std::path::PathBuf;
+
+use super::{DEFAULT_FILE, as_argument, policy};
+use crate::bench::author::{Author, Proposal, Reason, Request, Scan};
+use crate::bench::experiment::{Globs, Name, is_inside_copy};
+use crate::cli::output::{self, FormatArgs};
+use crate::cli::{Answer, Context, Failure, Outcome};
+use crate::report::bench::{Added, Scanned};
+use crate::report::changes::ChangeReport;
+use crate::sys::git::Git;
+use crate::sys::process::Cancel;
+
+/// Make tasks of commits: the parent is the start, and the commit's tests are hidden
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+pytest, `node --test`, vitest and `cargo test` are asked for single tests. For another runner, write
+{report} in the command for a file of JUnit XML, or give --junit.
+With --scan, exits with 1 if no commit makes a task.
+
+Examples:
+  spawnwise bench add --scan 50 --test 'node --test' --setup 'npm ci'
+  spawnwise bench add --scan 50 --test 'mvn -q test' --junit target/surefire-reports
+  spawnwise bench add --from-commit 4f2a9c1 --test 'npm test' --setup 'npm ci'")]
+#[command(group = clap::ArgGroup::new("commits").required(true))]
+pub struct Args {
+    /// The experiment, which is begun if it is not there
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    /// A commit of the repository that you are in
+    #[arg(long, value_name = "SHA", group = "commits")]
+    from_commit: Option<String>,
+    /// Try each of the last N commits that changes both source and tests, and keep those that validate
+    #[arg(long, value_name = "N", group = "commits", value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    scan: Option<u32>,
+    /// A command that fails before the commit and passes after it; may be repeated
+    #[arg(long, value_name = "CMD", required = true)]
+    test: Vec<String>,
+    /// The file or folder of JUnit XML that the one --test writes, from the top of the repository
+    #[arg(long, value_name = "PATH", value_parser = parse_report)]
+    junit: Option<PathBuf>,
+    /// A command that must go on passing; may be repeated
+    #[arg(long, value_name = "CMD")]
+    regression: Vec<String>,
+    /// A command that a fresh checkout needs first
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    /// The commit's tests, if their names do not give them away; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    hide: Vec<String>,
+    /// The task's name [default: from the commit's subject]
+    #[arg(long, conflicts_with = "scan", value_parser = |name: &str| Name::try_from(name.to_owned()))]
+    name: Option<Name>,
+    /// Show the tasks, and write nothing; the tests still run
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Outcome {
+    if args.junit.is_some() && args.test.len() > 1 {
+        return Err(Failure::new(
+            "--junit goes with one --test",
+            "give the other commands to --regression",
+        ));
+    }
+    if args.test.iter().any(|command| command.trim().is_empty()) {
+        return Err(Failure::new(
+            "--test is empty",
+            "give it the command that runs your tests, such as 'cargo test'",
+        ));
+    }
+    let hide = (!args.hide.is_empty())
+        .then(|| Globs::try_from(args.hide.clone()))
+        .transpose();
+    let request = Request {
+        tests: args.test.clone(),
+        junit: args.junit.clone(),
+        regressions: args.regression.clone(),
+        setup: args.setup.clone(),
+        hide: hide
+            .map_err(|error| Failure::new(error, "give --hide a glob such as 'checks/**'"))?,
+    };
+    let author = Author {
+        git: &Git::discover(&context.folder)?,
+        file: &context.folder.join(&args.file),
+        request: &request,
+        policy: &policy(context)?,
+        cancel: &Cancel::on_interrupt(),
+    };
+    match &args.from_commit {
+        Some(rev) => add_one(
+            &args,
+            author.propose(rev, args.name.as_ref())?,
+            &author,
+            context,
+        ),
+        None => scan(&args, &author),
+    }
+}
+
+fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) -> Outcome {
+    let task = &proposal.task;
+    let experiment = if args.dry_run {
+        ChangeReport::planned(&task.changes, &context.folder)
+    } else {
+        task.write()?;
+        let validate = format!(
+            "Then try the task for no tokens: `spawnwise bench validate{}`",
+            as_argument(&args.file)
+        );
+        ChangeReport::written(&task.changes, &context.folder).with_notes([
+            prompt_advice(args, author, proposal.prompt.is_thin),
+            validate,
+        ])
+    };
+    args.output.emit(&Added {
+        task: proposal,
+        experiment,
+    })?;
+    Ok(Answer::Yes)
+}
+
+fn scan(args: &Args, author: &Author) -> Outcome {
+    let scan = author.scan(
+        args.scan.unwrap_or_default(),
+        |commit, subject| output::inform(format!("Trying {} {subject}", &commit[..7])),
+        |task| if args.dry_run { Ok(()) } else { task.write() },
+    )?;
+    let has_task = !scan.added.is_empty()
+        || scan
+            .dropped
+            .iter()
+            .any(|commit| commit.reason == Reason::AlreadyAdded);
+    let ok = has_task && !scan.interrupted;
+    let notes = next_steps(args, author, &scan);
+    args.output.emit(&Scanned {
+        written: !args.dry_run,
+        scan,
+        notes,
+    })?;
+    Ok(ok.into())
+}
+
+fn next_steps(args: &Args, author: &Author, scan: &Scan) -> Vec<String> {
+    let mut notes = Vec::new();
+    if scan.interrupted {
+        notes.push("The scan was interrupted. The same command goes on, and skips the tasks that it has added.".to_owned());
+    }
+    if scan.added.is_empty() {
+        notes.push("Look further back with a higher `--scan`. A fresh checkout may need `--setup CMD`, and tests with unusual names need `--hide GLOB`.".to_owned());
+        return notes;
+    }
+    if !scan.single_tests {
+        notes.push("Each command is one contract. For one contract a test, have the one command write JUnit XML to `{report}`.".to_owned());
+    }
+    if !args.dry_run {
+        notes.push(prompt_advice(
+            args,
+            author,
+            scan.added.iter().any(|added| added.prompt.is_thin),
+        ));
+        notes.push(format!(
+            "See what the trials would cost: `spawnwise bench run{} --out results --dry-run`",
+            as_argument(&args.file)
+        ));
+    }
+    notes
+}
+
+fn prompt_advice(args: &Args, author: &Author, is_thin: bool) -> String {
+    if !is_thin {
+        return "Read the prompt of each new task, which is only the commit's message.".to_owned();
+    }
+    format!(
+        "A thin prompt fails every model alike. Rewrite it, or have a route draft it without seeing the solution: `spawnwise bench draft{} --route {}`",
+        as_argument(&args.file),
+        author.policy.fallback().name
+    )
+}
+
+fn parse_report(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    let is_inside = is_inside_copy(&path);
+    is_inside
+        .then_some(path)
+        .ok_or("give a relative path without `..`, such as target/junit.xml")
+}

@@ -1,0 +1,71 @@
+//! `bench draft`
+
+use std::path::PathBuf;
+
+use super::{DEFAULT_FILE, policy};
+use crate::agents::codex::config::Config;
+use crate::bench::author::Drafts;
+use crate::bench::{Experiment, Stages};
+use crate::catalog::Usd;
+use crate::cli::output::FormatArgs;
+use crate::cli::run_args::{self, Choice};
+use crate::cli::{Context, Outcome};
+use crate::report::bench::Drafted;
+use crate::sys::process::Cancel;
+
+/// Have a route rewrite the prompts that are too thin, from the hidden tests and without the solution
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Exits with 1 if a prompt was left as it was. Draft before you run: results keep to the prompt that they began with.
+
+Examples:
+  spawnwise bench draft --route tier-standard --dry-run
+  spawnwise bench draft --route tier-standard --task event-ids")]
+pub struct Args {
+    /// The experiment
+    #[arg(default_value = DEFAULT_FILE)]
+    file: PathBuf,
+    /// The route, or MODEL:EFFORT, that writes the prompts
+    #[arg(long, value_name = "NAME")]
+    route: String,
+    /// Draft this task's prompt, thin or not; may be repeated
+    #[arg(long, value_name = "NAME")]
+    task: Vec<String>,
+    /// Stop once this many dollars are spent, at list prices
+    #[arg(long, value_name = "USD", value_parser = run_args::parse_budget)]
+    budget_usd: Option<Usd>,
+    /// Show which prompts would be drafted, and spend nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Outcome {
+    let experiment = Experiment::read(&args.file)?;
+    let setting = Choice::parse(&args.route, &policy(context)?)?.setting;
+    // From here on Ctrl-C must leave us the time to remove the snapshots.
+    Cancel::on_interrupt();
+    let stages = Stages::prepare(&experiment, None)?;
+    let mut drafts = Drafts::plan(&stages, &args.task)?;
+    if !args.dry_run && !drafts.tasks.is_empty() {
+        run_args::check_settings(
+            [&setting],
+            context,
+            &Config::load(context.home(), &context.folder)?,
+        )?;
+        drafts.write(
+            &stages,
+            &run_args::runner(context, args.budget_usd)?,
+            &setting,
+        )?;
+    }
+    let report = Drafted {
+        ok: drafts.tasks.iter().all(|draft| draft.problem.is_none()),
+        dry_run: args.dry_run,
+        setting,
+        drafts,
+    };
+    args.output.emit(&report)?;
+    run_args::conclude(report.ok, report.drafts.stopped.as_ref())
+}

@@ -1,0 +1,79 @@
+//! Tasks on which a trial would mean nothing, and setups that cannot be reused.
+
+use super::*;
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    project(&sandbox, &format!("settings = ['{DEAR}']"));
+    sandbox
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn an_invalid_task_is_refused_before_anything_is_spent() {
+    let lab = lab(&[DEAR], "repeats = 1");
+    edit(&lab, "grep -qx m src/unit", "true");
+    run(&lab, &[])
+        .exits(2)
+        .says("the task `answer` is not valid")
+        .says("passes before any work is done");
+    assert!(lab.wire().is_empty());
+    edit(&lab, "\"true\"", "\"grep -qx m src/unit\"");
+    lab.respond(only_dear_solves);
+    run(&lab, &[]).success();
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn checks_that_import_the_users_own_checkout_are_named_as_the_cause() {
+    for (own_value, solution) in [(42, "solution ="), (0, "solution ="), (0, "# ")] {
+        let sandbox = sandbox();
+        sandbox.write("project/src/answer.py", "VALUE = 0\n");
+        commit(&sandbox, "Add a module");
+        sandbox.write("project/src/answer.py", format!("VALUE = {own_value}\n"));
+        // What an editable install amounts to.
+        let check = format!(
+            "import sys; sys.path.append('{}'); import answer; assert answer.VALUE == 42",
+            sandbox.path("project/src").display()
+        );
+        sandbox.write("project/bench/hidden/checks/value.py", check);
+        edit(&sandbox, "sh checks/value.sh", "python3 checks/value.py");
+        edit(&sandbox, "solution =", solution);
+        sandbox
+            .run(&["bench", "validate", FILE])
+            .exits(1)
+            .says("The checks do not see the trial's copy")
+            .says("pip install -e");
+    }
+}
+
+#[test]
+fn validation_sets_a_task_up_once_unless_told_otherwise() {
+    for (option, setups) in [("", 1), ("reuse_setup = false", 4)] {
+        let sandbox = sandbox();
+        edit(&sandbox, "scope =", "setup = 'echo >> ~/setups'\nscope =");
+        edit(&sandbox, "version = 1", &format!("version = 1\n{option}"));
+        sandbox.run(&["bench", "validate", FILE]).success();
+        assert_eq!(sandbox.read("home/setups").len(), setups);
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_setup_that_redirects_a_shared_environment_is_not_reused() {
+    let lab = lab(&[DEAR], "repeats = 1");
+    let shared = TASK
+        .replace("scope =", "setup = 'pwd > ~/installed'\nscope =")
+        .replace("m src/unit", "m $(cat ~/installed)/src/unit");
+    edit(
+        &lab,
+        TASK,
+        &(shared.replace("\"answer\"", "\"again\"") + &shared),
+    );
+    lab.respond(only_dear_solves);
+    run(&lab, &["--jobs", "2"]).exits(2).says("use `--jobs 1`");
+    run(&lab, &[])
+        .success()
+        .says("changing something outside the copy");
+    assert_eq!(report(&lab)["settings"][0]["complete"], 2);
+}
