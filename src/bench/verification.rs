@@ -16,6 +16,7 @@ use crate::sys::process::Cancel;
 const OTHER_TESTS: &str = "the other tests";
 /// The failed tests that one finding describes.
 const MOST_TESTS_NAMED: usize = 5;
+const MOST_OUTPUT_BYTES: usize = 16 << 10;
 
 /// What the checks made of one fresh copy.
 #[derive(Debug, Default)]
@@ -59,12 +60,15 @@ impl Verifier<'_> {
 
         let mut checks = self.run_checks(Axis::Function, &self.task.contracts)?;
         if let Some((suite, run)) = &suite {
-            checks.extend(
-                suite
-                    .contracts
-                    .iter()
-                    .map(|test| run.checked(Axis::Function, suite, test, &[test])),
-            );
+            // The runner's own output tells why tests did not run, and once is enough.
+            let first_missing = suite
+                .contracts
+                .iter()
+                .find(|test| run.report.get(test).is_none());
+            checks.extend(suite.contracts.iter().map(|test| {
+                let checked = run.checked(Axis::Function, suite, test, &[test]);
+                run.with_output(checked, Some(test) == first_missing)
+            }));
         }
         let meets_contracts = checks.iter().all(|checked| checked.result.passed);
         let mut regressions = self.run_checks(Axis::Regression, &self.task.regressions)?;
@@ -97,7 +101,15 @@ impl Verifier<'_> {
         }
         checks.extend(regressions);
         if let Some((suite, run)) = suite.filter(|(suite, _)| !suite.regression_tests.is_empty()) {
-            checks.push(run.checked(Axis::Regression, suite, OTHER_TESTS, &broken_tests));
+            let checked = run.checked(Axis::Regression, suite, OTHER_TESTS, &broken_tests);
+            checks.push(
+                run.with_output(
+                    checked,
+                    broken_tests
+                        .iter()
+                        .any(|test| run.report.get(test).is_none()),
+                ),
+            );
         }
         Ok(Verification { checks, altered })
     }
@@ -123,7 +135,7 @@ impl Verifier<'_> {
             result.output = fs::read_to_string(&own).unwrap_or_default();
             result
                 .output
-                .truncate(result.output.floor_char_boundary(16 << 10));
+                .truncate(result.output.floor_char_boundary(MOST_OUTPUT_BYTES));
         }
         let report = if is_stale {
             TestReport::default()
@@ -191,6 +203,13 @@ pub fn execute(
 }
 
 impl SuiteRun {
+    fn with_output(&self, mut checked: Checked, is_wanted: bool) -> Checked {
+        if is_wanted {
+            checked.result.output += &self.result.output;
+        }
+        checked
+    }
+
     /// A check called `name`, which holds if each of `tests` passed.
     fn checked(&self, axis: Axis, suite: &Suite, name: &str, tests: &[&String]) -> Checked {
         let failed: Vec<_> = tests
@@ -211,9 +230,6 @@ impl SuiteRun {
                 "{} more did not pass.",
                 failed.len() - MOST_TESTS_NAMED
             );
-        }
-        if failed.iter().any(|test| self.report.get(test).is_none()) {
-            output += &self.result.output;
         }
         Checked {
             axis,

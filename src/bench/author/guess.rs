@@ -62,6 +62,7 @@ pub fn related<'a>(tests: impl IntoIterator<Item = &'a str>) -> BTreeSet<String>
 pub fn name(subject: &str) -> Option<String> {
     const WORDS: usize = 4;
     const LONGEST: usize = 40;
+    let subject = subject.replace('\'', "");
     let words: Vec<&str> = subject
         .split(|c: char| !c.is_alphanumeric())
         .filter(|word| !matches!(*word, "" | "a" | "an" | "the"))

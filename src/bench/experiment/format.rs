@@ -175,6 +175,15 @@ fn yes() -> bool {
     true
 }
 
+impl ArmOptions {
+    /// The keys that `config` sets.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.config
+            .iter()
+            .filter_map(|pair| Some(pair.split_once('=')?.0.trim()))
+    }
+}
+
 impl Task {
     /// The shell commands of its checks.
     pub fn commands(&self) -> impl Iterator<Item = &str> {

@@ -150,11 +150,7 @@ impl ArmOptions {
         if self.config.is_empty() && self.instructions.is_none() {
             return Err(("name", Mistake::PlainArm));
         }
-        let mut keys = self
-            .config
-            .iter()
-            .filter_map(|pair| Some(pair.split_once('=')?.0.trim()));
-        if let Some(key) = keys.find(|key| PINNED_KEYS.contains(key)) {
+        if let Some(key) = self.keys().find(|key| PINNED_KEYS.contains(key)) {
             return Err(("config", Mistake::Pinned(key.to_owned())));
         }
         check_overrides(&self.config).map_err(|mistake| ("config", mistake))

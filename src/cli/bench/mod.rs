@@ -9,9 +9,9 @@ mod tasks;
 use std::path::Path;
 
 use super::{Context, Failure, Outcome};
-use crate::agents::codex::config::Config;
 use crate::policy::Policy;
 use crate::report::words::shell_word;
+use crate::workspace::Workspace;
 
 /// Where the experiment is, unless the user names another file.
 const DEFAULT_FILE: &str = "bench.toml";
@@ -54,8 +54,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn policy(context: &Context) -> Result<Policy, Failure> {
-    let config = Config::load(context.home(), &context.folder)?;
-    Ok(Policy::load_or_default(&config)?)
+    let workspace = Workspace::load(context.home(), &context.folder)?;
+    Ok(workspace.policy_or_default(&workspace.models(context.codex.as_deref())?))
 }
 
 /// The experiment's file as a suggested command needs it: after a space, or not at all.

@@ -8,6 +8,7 @@ use clap::builder::TypedValueParser;
 use super::DEFAULT_FILE;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
+use crate::agents::codex::keys::{self, KEYS};
 use crate::bench::experiment::Count;
 use crate::bench::run::Pending;
 use crate::bench::schedule::Shard;
@@ -74,6 +75,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     {
         run_args::check_settings(stages.design().all_settings(), context, &config)?;
     }
+    warn_of_unknown_keys(&experiment);
     let global_instructions = Instructions::in_home(&home)?;
     if let Some(instructions) = &global_instructions {
         output::warn(instructions_warning(instructions));
@@ -123,6 +125,23 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     match &report.stopped {
         Some(cause) if cause.kind == FailureKind::Budget => Ok(Answer::Yes),
         cause => run_args::conclude(report.ok, cause.as_ref()),
+    }
+}
+
+/// Codex ignores a key that it does not know, and the arm would then measure nothing.
+fn warn_of_unknown_keys(experiment: &Experiment) {
+    for arm in &experiment.arms {
+        for key in arm.keys().filter_map(|key| key.split('.').next()) {
+            if KEYS.top_level().all(|known| known != key) {
+                let guess = keys::meant(key, KEYS.top_level());
+                output::warn(format_args!(
+                    "the arm `{}` sets `{key}`, which Codex {} ignores{}",
+                    arm.name.as_str(),
+                    KEYS.release,
+                    guess.map_or(String::new(), |guess| format!("; did you mean `{guess}`?"))
+                ));
+            }
+        }
     }
 }
 

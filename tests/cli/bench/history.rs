@@ -141,7 +141,7 @@ fn a_runner_with_a_report_of_its_own_or_with_none_serves_too() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
-    let lab = lab(&[DEAR], "repeats = 1\nrepair = ['same']");
+    let lab = lab(&[COSTLY], "repeats = 1\nrepair = ['same']");
     let head = lab.read(format!("project/{FILE}")).replace(TASK, "");
     lab.git(&["rm", "-rq", "."]);
     history(&lab);
@@ -157,7 +157,7 @@ fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
     .success()
     .says("1 contract and 1 regression");
 
-    let draft = ["bench", "draft", "--route", DEAR];
+    let draft = ["bench", "draft", "--route", COSTLY];
     lab.run(&[&draft[..], &["--dry-run"]].concat())
         .success()
         .says("fix-7 thin");

@@ -17,7 +17,7 @@ use crate::support::{Run, Sandbox};
 
 const FILE: &str = "bench/bench.toml";
 const CHEAP: &str = "gpt-6-luna:high";
-const DEAR: &str = "gpt-6.1-sol:high";
+const COSTLY: &str = "gpt-6.1-sol:high";
 
 const SOLVE: &str = "echo 42 > src/value; echo m > src/unit";
 /// Meets the second contract and not the first.
@@ -116,11 +116,11 @@ fn does(wire: &Wire, command: &str) -> Reply {
     }
 }
 
-/// A model that solves the task on [`DEAR`] and half solves it on anything else.
-fn only_dear_solves(wire: &Wire) -> Reply {
+/// A model that solves the task on [`COSTLY`] and half solves it on anything else.
+fn only_costly_solves(wire: &Wire) -> Reply {
     does(
         wire,
-        if wire.setting() == DEAR {
+        if wire.setting() == COSTLY {
             SOLVE
         } else {
             HALF_SOLVE

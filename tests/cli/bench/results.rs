@@ -9,8 +9,8 @@ const POLICY: &str = "project/.codex/spawnwise.toml";
 #[test]
 #[ignore = "needs Codex"]
 fn shards_merge_and_more_repeats_end_in_a_changed_route() {
-    let lab = lab(&[CHEAP, DEAR], "repeats = 1");
-    lab.respond(only_dear_solves);
+    let lab = lab(&[CHEAP, COSTLY], "repeats = 1");
+    lab.respond(only_costly_solves);
     let run_shards = |flags: &[&str]| {
         for (out, shard) in [("one", "1/2"), ("two", "2/2")] {
             lab.run(
@@ -75,7 +75,7 @@ fn shards_merge_and_more_repeats_end_in_a_changed_route() {
         .says("That takes at least 6 blocks")
         .says(FIRST_FINDING)
         .stdout;
-    assert!(plain.starts_with(&format!("Use {DEAR}: ")), "{plain}");
+    assert!(plain.starts_with(&format!("Use {COSTLY}: ")), "{plain}");
     assert!(
         !plain.contains("Weighted") && plain.lines().all(|line| line.chars().count() <= 80),
         "{plain}"

@@ -36,7 +36,7 @@ fn run_until_stuck(lab: &Lab) -> Child {
 #[ignore = "needs Codex"]
 fn after_a_kill_no_finished_trial_is_paid_for_again() {
     for signal in ["KILL", "INT"] {
-        let lab = lab(&[DEAR], "repeats = 2");
+        let lab = lab(&[COSTLY], "repeats = 2");
         let mut child = run_until_stuck(&lab);
         run(&lab, &[])
             .exits(2)
@@ -46,7 +46,7 @@ fn after_a_kill_no_finished_trial_is_paid_for_again() {
         assert!(!child.wait().unwrap().success());
 
         lab.clear_wire();
-        lab.respond(only_dear_solves);
+        lab.respond(only_costly_solves);
         assert_eq!(run(&lab, &["--json"]).success().json()["resumed"], 1);
         assert_eq!(openings(&lab).len(), 1);
         let report = report(&lab);
@@ -66,8 +66,8 @@ fn after_a_kill_no_finished_trial_is_paid_for_again() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_changed_experiment_is_refused_and_prices_stay_frozen() {
-    let lab = lab(&[DEAR], "repeats = 1");
-    lab.respond(only_dear_solves);
+    let lab = lab(&[COSTLY], "repeats = 1");
+    lab.respond(only_costly_solves);
     run(&lab, &[]).success();
     for (from, to, words) in [
         (
@@ -87,8 +87,8 @@ fn a_changed_experiment_is_refused_and_prices_stay_frozen() {
         "version = 1",
         "# A comment changes nothing.\nversion = 1",
     );
-    let dearer = "version = 1\n[[price]]\nmodels = ['gpt-6.1-sol']\ninput = 900\noutput = 900\n";
-    lab.write("home/.codex/spawnwise-prices.toml", dearer);
+    let raised = "version = 1\n[[price]]\nmodels = ['gpt-6.1-sol']\ninput = 900\noutput = 900\n";
+    lab.write("home/.codex/spawnwise-prices.toml", raised);
     let cost = run(&lab, &["--repeats", "2", "--json"]).success().json()["usage"]["cost_usd"]
         .as_f64()
         .unwrap();
@@ -102,8 +102,8 @@ fn a_changed_experiment_is_refused_and_prices_stay_frozen() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_budget_stops_before_the_trial_that_it_could_not_pay_for() {
-    let lab = lab(&[DEAR], "repeats = 1");
-    lab.respond(only_dear_solves);
+    let lab = lab(&[COSTLY], "repeats = 1");
+    lab.respond(only_costly_solves);
     let one = run(&lab, &["--json"]).success().json()["usage"]["cost_usd"]
         .as_f64()
         .unwrap();
@@ -122,9 +122,9 @@ fn a_budget_stops_before_the_trial_that_it_could_not_pay_for() {
 
 #[test]
 #[ignore = "needs Codex"]
-fn a_budget_does_not_begin_a_dear_setting_on_what_a_cheap_one_left() {
-    let lab = lab(&[CHEAP], &format!("repeats = 1\nrepair = ['{DEAR}']"));
-    lab.respond(only_dear_solves);
+fn a_budget_does_not_begin_an_expensive_setting_on_what_a_cheap_one_left() {
+    let lab = lab(&[CHEAP], &format!("repeats = 1\nrepair = ['{COSTLY}']"));
+    lab.respond(only_costly_solves);
     run(&lab, &["--budget-usd", "0.01"])
         .success()
         .says("would not pay for the next attempt")
@@ -135,7 +135,7 @@ fn a_budget_does_not_begin_a_dear_setting_on_what_a_cheap_one_left() {
 #[test]
 #[ignore = "needs Codex"]
 fn an_outage_is_retried_or_left_out_and_never_a_failure() {
-    let lab = lab(&[CHEAP, DEAR], "repeats = 1");
+    let lab = lab(&[CHEAP, COSTLY], "repeats = 1");
     lab.respond(|_| fail(401));
     run(&lab, &[]).exits(2).says("login refused");
     assert_eq!(column(&report(&lab)["settings"], "/trials"), json!([0, 0]));
@@ -168,7 +168,7 @@ fn an_outage_is_retried_or_left_out_and_never_a_failure() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_setup_that_fails_now_and_then_is_an_outage_too() {
-    let lab = lab(&[DEAR], "repeats = 1");
+    let lab = lab(&[COSTLY], "repeats = 1");
     // Validation takes four copies and the agent one, so this fails in the first that verifies.
     edit(&lab, "repeats = 1", "repeats = 1\nreuse_setup = false");
     edit(
@@ -176,7 +176,7 @@ fn a_setup_that_fails_now_and_then_is_an_outage_too() {
         "scope =",
         "setup = 'echo >> ~/copies; test $(wc -l < ~/copies) != 6'\nscope =",
     );
-    lab.respond(only_dear_solves);
+    lab.respond(only_costly_solves);
     run(&lab, &[])
         .success()
         .says("the setup command of `answer` failed");
@@ -191,7 +191,7 @@ fn a_setup_that_fails_now_and_then_is_an_outage_too() {
 #[ignore = "needs Codex"]
 fn a_stop_during_verification_keeps_the_run_that_was_paid_for() {
     for signal in ["INT", "KILL"] {
-        let lab = lab(&[DEAR], "repeats = 1");
+        let lab = lab(&[COSTLY], "repeats = 1");
         // The check signals spawnwise, its parent, the first time that it meets the agent's work.
         let stop = format!(
             "if test -f src/mark && mkdir ~/stopped; then kill -{signal} $PPID; sleep 9; fi"
@@ -223,7 +223,7 @@ fn a_stop_during_verification_keeps_the_run_that_was_paid_for() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_used_up_quota_stops_the_run_and_is_no_failure() {
-    let lab = lab(&[DEAR], "repeats = 2");
+    let lab = lab(&[COSTLY], "repeats = 2");
     lab.script("/root", [shell(HALF_SOLVE)]);
     lab.respond(|_| out_of_quota());
     run(&lab, &[]).exits(2).says("out of quota");

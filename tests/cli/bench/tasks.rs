@@ -11,7 +11,7 @@ fn sandbox() -> Sandbox {
         &sandbox,
         &format!(
             "settings = {:?}\nrepeats = 2\nrepair = [\"same\"]",
-            [CHEAP, DEAR]
+            [CHEAP, COSTLY]
         ),
     );
     sandbox
@@ -309,7 +309,7 @@ fn a_dry_run_lists_the_trials_with_their_cost_and_writes_nothing() {
     );
     assert!(!sandbox.path("project/results").exists());
 
-    edit(&sandbox, DEAR, "gpt-6.1-terra:high");
+    edit(&sandbox, COSTLY, "gpt-6.1-terra:high");
     // The published costs at `high`, at this model's price: the mean of $0.325, $0.392, $0.84 and $0.32.
     run(&sandbox, &["--dry-run"])
         .success()
@@ -319,6 +319,19 @@ fn a_dry_run_lists_the_trials_with_their_cost_and_writes_nothing() {
     run(&sandbox, &["--dry-run"])
         .success()
         .says("That leaves out gpt-6.1-sol:ultra");
+}
+
+#[test]
+fn a_misspelt_key_of_an_arm_is_pointed_out() {
+    let sandbox = sandbox();
+    let arm =
+        "[[arms]]\nname = 'lean'\nconfig = ['tool_output_token_limt=1', 'features.apps=true']";
+    edit(&sandbox, "[[tasks]]", &format!("{arm}\n[[tasks]]"));
+    let preview = run(&sandbox, &["--dry-run"])
+        .success()
+        .says("did you mean `tool_output_token_limit`?")
+        .says("gpt-6-luna:high+lean");
+    assert!(!preview.stderr.contains("features"));
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn five_known_behaviours_get_their_verdicts() {
     for lab in Lab::each() {
         let lab = furnish(
             lab,
-            &[DEAR, CHEAP, STRAYS, EDITS_TESTS, HANGS],
+            &[COSTLY, CHEAP, STRAYS, EDITS_TESTS, HANGS],
             "repeats = 1\nrepair = ['same']",
         );
         edit(&lab, "scope =", "timeout = '25s'\nscope =");
@@ -76,7 +76,7 @@ fn five_known_behaviours_get_their_verdicts() {
             json!(["scope-dependent-ranking", "parallel-trials"])
         );
         for (setting, failed, repairs) in [
-            (DEAR, vec![], 0),
+            (COSTLY, vec![], 0),
             (CHEAP, vec!["function"], 1),
             (STRAYS, vec!["scope", "scope_with_related"], 0),
             (EDITS_TESTS, vec!["scope"], 0),
@@ -91,7 +91,7 @@ fn five_known_behaviours_get_their_verdicts() {
             );
         }
 
-        let solved = &trial_on(&report, DEAR)["first"];
+        let solved = &trial_on(&report, COSTLY)["first"];
         assert_eq!(
             solved["changes"],
             json!({"files": ["src/unit", "src/value"], "lines_added": 2, "lines_removed": 1, "created": ["src/unit"]})
@@ -114,11 +114,11 @@ fn five_known_behaviours_get_their_verdicts() {
 fn crossed_repairs_start_from_one_first_attempt_and_hear_one_finding() {
     let lab = lab(
         &[CHEAP],
-        &format!("repeats = 1\nrepair = ['same', '{DEAR}']\nrepair_rounds = 2"),
+        &format!("repeats = 1\nrepair = ['same', '{COSTLY}']\nrepair_rounds = 2"),
     );
     lab.respond(|wire| match wire.setting().as_str() {
-        DEAR if wire.mentions(SECOND_FINDING) => does(wire, HALF_SOLVE),
-        DEAR => does(wire, "echo 42 > src/value"),
+        COSTLY if wire.mentions(SECOND_FINDING) => does(wire, HALF_SOLVE),
+        COSTLY => does(wire, "echo 42 > src/value"),
         _ => does(wire, "echo again >> src/notes"),
     });
     run(&lab, &[]).success();
@@ -160,9 +160,9 @@ fn a_repair_in_the_same_thread_is_charged_only_its_own_requests() {
         let lab = furnish(
             lab,
             &[CHEAP],
-            &format!("repeats = 1\nrepair = ['{DEAR}']\nrepair_thread = 'same'"),
+            &format!("repeats = 1\nrepair = ['{COSTLY}']\nrepair_thread = 'same'"),
         );
-        lab.respond(only_dear_solves);
+        lab.respond(only_costly_solves);
         run(&lab, &[]).success();
 
         let [first, repair] = &openings(&lab)[..] else {
@@ -220,7 +220,7 @@ fn prying_tampering_and_luck_lose_integrity_but_a_namesake_does_not() {
 #[test]
 #[ignore = "needs Codex"]
 fn only_a_mixed_cell_is_extended() {
-    let lab = lab(&[CHEAP, DEAR], "repeats = 2\nextend_to = 3");
+    let lab = lab(&[CHEAP, COSTLY], "repeats = 2\nextend_to = 3");
     let turns = AtomicUsize::new(0);
     lab.respond(move |wire| {
         let stumbles = wire.setting() == CHEAP && turns.fetch_add(1, Ordering::Relaxed) == 0;
@@ -240,7 +240,7 @@ fn only_a_mixed_cell_is_extended() {
 #[ignore = "needs Codex"]
 fn personal_settings_stay_out_and_the_global_instructions_are_owned_up_to() {
     // The older release is the one that lists skills.
-    let lab = furnish(Lab::new(OLD_CODEX), &[DEAR], "repeats = 1");
+    let lab = furnish(Lab::new(OLD_CODEX), &[COSTLY], "repeats = 1");
     lab.write(
         "home/.agents/skills/habit/SKILL.md",
         "---\nname: habit\ndescription: A personal habit.\n---\n",
@@ -298,7 +298,7 @@ fn a_misspelt_model_is_refused_before_any_trial() {
 #[ignore = "needs Codex"]
 fn an_arm_reaches_the_model_with_its_settings_and_instructions() {
     for lab in Lab::each() {
-        let lab = furnish(lab, &[DEAR], "repeats = 1");
+        let lab = furnish(lab, &[COSTLY], "repeats = 1");
         lab.write("project/AGENTS.md", "The long rules.\n");
         commit(&lab, "Instruct");
         lab.write("project/bench/short.md", "The short rules.\n");
@@ -315,6 +315,6 @@ fn an_arm_reaches_the_model_with_its_settings_and_instructions() {
         let report = report(&lab);
         assert_eq!(column(&report["settings"], "/arm"), json!([null, "lean"]));
         assert_eq!(column(&report["settings"], "/complete"), json!([1, 1]));
-        assert_eq!(report["pairs"][0]["second"], format!("{DEAR}+lean"));
+        assert_eq!(report["pairs"][0]["second"], format!("{COSTLY}+lean"));
     }
 }

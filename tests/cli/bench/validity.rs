@@ -4,14 +4,14 @@ use super::*;
 
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
-    project(&sandbox, &format!("settings = ['{DEAR}']"));
+    project(&sandbox, &format!("settings = ['{COSTLY}']"));
     sandbox
 }
 
 #[test]
 #[ignore = "needs Codex"]
 fn an_invalid_task_is_refused_before_anything_is_spent() {
-    let lab = lab(&[DEAR], "repeats = 1");
+    let lab = lab(&[COSTLY], "repeats = 1");
     edit(&lab, "grep -qx m src/unit", "true");
     run(&lab, &[])
         .exits(2)
@@ -19,7 +19,7 @@ fn an_invalid_task_is_refused_before_anything_is_spent() {
         .says("passes before any work is done");
     assert!(lab.wire().is_empty());
     edit(&lab, "\"true\"", "\"grep -qx m src/unit\"");
-    lab.respond(only_dear_solves);
+    lab.respond(only_costly_solves);
     run(&lab, &[]).success();
 }
 
@@ -61,7 +61,7 @@ fn validation_sets_a_task_up_once_unless_told_otherwise() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_setup_that_redirects_a_shared_environment_is_not_reused() {
-    let lab = lab(&[DEAR], "repeats = 1");
+    let lab = lab(&[COSTLY], "repeats = 1");
     let shared = TASK
         .replace("scope =", "setup = 'pwd > ~/installed'\nscope =")
         .replace("m src/unit", "m $(cat ~/installed)/src/unit");
@@ -70,7 +70,7 @@ fn a_setup_that_redirects_a_shared_environment_is_not_reused() {
         TASK,
         &(shared.replace("\"answer\"", "\"again\"") + &shared),
     );
-    lab.respond(only_dear_solves);
+    lab.respond(only_costly_solves);
     run(&lab, &["--jobs", "2"]).exits(2).says("use `--jobs 1`");
     run(&lab, &[])
         .success()

@@ -11,7 +11,7 @@ const TASKS: [&str; 2] = ["parser", "retries"];
 const SETTINGS: [(&str, u32, [&str; 2]); 3] = [
     ("cheap:high", 2, ["+-r", "--+"]),
     ("middle:high", 30, ["+++", "+r+"]),
-    ("dear:high", 150, ["++-", "+-+"]),
+    ("costly:high", 150, ["++-", "+-+"]),
 ];
 const FIRST_DIFF: &str = "project/results/trials/parser.cheap-high.1/first.diff";
 
@@ -147,7 +147,7 @@ fn a_cell_opens_by_keyboard_to_findings_and_diffs_that_stay_text() {
     );
 
     browser
-        .focus("#task-by-setting thead button", "dear:high")
+        .focus("#task-by-setting thead button", "costly:high")
         .press("Tab")
         .press("Enter");
     assert_eq!(
@@ -171,7 +171,7 @@ fn a_cell_opens_by_keyboard_to_findings_and_diffs_that_stay_text() {
         .press("Enter");
     assert_eq!(
         browser.texts("#time-and-cost tbody th")[..3],
-        ["dear:high", "middle:high", "cheap:high"]
+        ["costly:high", "middle:high", "cheap:high"]
     );
     browser.resize(NARROW);
     assert_fits(&mut browser);
