@@ -8,10 +8,9 @@ use super::enforce::EnforceTable;
 use super::error::{Mistake, PolicyError, Unknown};
 use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
-use crate::agents::codex::config::Config;
+use crate::agents::codex::config::{Config, without_values};
 use crate::catalog::models::Models;
 use crate::sys::paths::real_path;
-use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
 const FILE_NAME: &str = "spawnwise.toml";
@@ -110,7 +109,7 @@ impl PolicyFile {
         file.contents = parsed.map_err(|error| match error {
             text::Error::Invalid { place, cause } => PolicyError::Mistake {
                 place,
-                mistake: Mistake::from_serde(secrets::redact_prose(&cause)).into(),
+                mistake: Mistake::from_serde(without_values(&cause)).into(),
             },
             other => other.into(),
         })?;

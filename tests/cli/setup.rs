@@ -1,5 +1,11 @@
 //! `setup`, from an empty project to a policy in force.
 
+mod compatibility;
+mod context;
+mod leaks;
+mod machines;
+mod reruns;
+
 use crate::lab::{Lab, NEW_CODEX};
 use crate::support::Sandbox;
 

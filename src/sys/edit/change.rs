@@ -244,6 +244,24 @@ mod tests {
     }
 
     #[test]
+    fn a_file_edited_while_ours_was_staged_is_not_replaced() -> Outcome {
+        let folder = tempfile::tempdir()?;
+        let path = folder.path().join("file");
+        fs::write(&path, "old")?;
+        let mut change = Change::open(&path)?;
+        change.set("ours");
+        let staged = change.stage()?;
+        fs::write(&path, "theirs")?;
+        assert!(matches!(
+            change.finish(staged),
+            Err(EditError::Stale { .. })
+        ));
+        assert_eq!(fs::read_to_string(&path)?, "theirs");
+        assert_eq!(fs::read_dir(&folder)?.count(), 1);
+        Ok(())
+    }
+
+    #[test]
     fn a_file_edited_meanwhile_stops_the_whole_commit() -> Outcome {
         let folder = tempfile::tempdir()?;
         let (first, second) = (folder.path().join("first"), folder.path().join("second"));

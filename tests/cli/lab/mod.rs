@@ -10,8 +10,10 @@
 //!
 //! Tests that use it are `#[ignore = "needs Codex"]`, and `scripts/install-agents` installs it.
 
+mod isolation;
 mod script;
 mod server;
+mod signed_in;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::io::{BufRead, BufReader, Write};
@@ -21,6 +23,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+pub use isolation::{Isolated, isolated};
 pub use script::*;
 use serde_json::{Value, json};
 pub use server::{Request, Response, Server};
@@ -59,6 +62,9 @@ struct State {
     responder: Option<Responder>,
     wire: Vec<Wire>,
     finished_children: usize,
+    /// What a signed-in Codex is told that its account has.
+    catalog: Option<Value>,
+    quota_headers: Vec<(String, String)>,
 }
 
 /// The scripted model, shared between the test and the server's threads.
@@ -81,8 +87,8 @@ impl Model {
     }
 
     fn answer(&self, request: &Request) -> Response {
-        if request.method != "POST" {
-            return Response::json(404, &Value::Null);
+        if request.method != "POST" || !request.path.ends_with("/responses") {
+            return signed_in::answer_account(request, self.state().catalog.as_ref());
         }
         let mut state = self.state();
         let wire = Wire::new(request, &state.wire);
@@ -110,7 +116,9 @@ impl Model {
             self.state().finished_children += 1;
             self.changed.notify_all();
         }
-        reply.into_response(&wire)
+        reply
+            .into_response(&wire)
+            .with_headers(self.state().quota_headers.clone())
     }
 }
 
@@ -120,7 +128,7 @@ pub struct Lab {
     pub version: &'static str,
     sandbox: Sandbox,
     model: Arc<Model>,
-    _server: Server,
+    server: Server,
 }
 
 impl Lab {
@@ -138,7 +146,7 @@ impl Lab {
             version,
             sandbox: Sandbox::new(),
             model,
-            _server: server,
+            server,
         };
         lab.link("codex", &installed(&format!("codex-{version}"), "codex"));
         lab.link("spawnwise", Path::new(BINARY));

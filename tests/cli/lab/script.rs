@@ -236,7 +236,11 @@ pub fn wait() -> Reply {
 /// Runs a shell command in the agent's sandbox.
 pub fn shell(command: &str) -> Reply {
     let arguments = json!({"cmd": command, "login": false, "yield_time_ms": 30_000});
-    let input = format!("text(await tools.exec_command({arguments}))");
+    code(&format!("text(await tools.exec_command({arguments}))"))
+}
+
+/// Runs JavaScript in code mode.
+pub fn code(input: &str) -> Reply {
     Reply::Items(vec![
         json!({"type": "custom_tool_call", "name": "exec", "input": input}),
     ])

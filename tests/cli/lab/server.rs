@@ -10,6 +10,7 @@ use serde_json::Value;
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
+    pub path: String,
     pub headers: Vec<(String, String)>,
     pub body: String,
 }
@@ -32,7 +33,7 @@ impl Request {
 pub enum Response {
     Http {
         status: u16,
-        content_type: &'static str,
+        headers: Vec<(String, String)>,
         body: String,
     },
     /// Keeps the connection open, and silent, until the server is dropped.
@@ -43,9 +44,16 @@ impl Response {
     pub fn json(status: u16, body: &Value) -> Self {
         Self::Http {
             status,
-            content_type: "application/json",
+            headers: vec![("content-type".into(), "application/json".into())],
             body: body.to_string(),
         }
+    }
+
+    pub fn with_headers(mut self, more: Vec<(String, String)>) -> Self {
+        if let Self::Http { headers, .. } = &mut self {
+            headers.extend(more);
+        }
+        self
     }
 
     /// Server-sent events, each named by its `type` if it has one.
@@ -57,7 +65,7 @@ impl Response {
         let body = events.into_iter().map(frame).collect();
         Self::Http {
             status: 200,
-            content_type: "text/event-stream",
+            headers: vec![("content-type".into(), "text/event-stream".into())],
             body,
         }
     }
@@ -87,10 +95,10 @@ impl Server {
                         Response::Hang => hanging.lock().unwrap().push(incoming),
                         Response::Http {
                             status,
-                            content_type,
+                            headers,
                             body,
                         } => {
-                            send(incoming, status, content_type, &body);
+                            send(incoming, status, &headers, &body);
                         }
                     }
                 });
@@ -117,10 +125,15 @@ impl Drop for Server {
 
 /// `None` if the client went away in the middle, as a killed agent does.
 fn read(incoming: &mut tiny_http::Request) -> Option<Request> {
-    let body = std::io::read_to_string(incoming.as_reader()).ok()?;
+    // The body of a request for a WebSocket would never end.
+    let body = match incoming.method() {
+        tiny_http::Method::Get => String::new(),
+        _ => std::io::read_to_string(incoming.as_reader()).ok()?,
+    };
     let pair = |header: &tiny_http::Header| (header.field.to_string(), header.value.to_string());
     Some(Request {
         method: incoming.method().to_string(),
+        path: incoming.url().to_owned(),
         headers: incoming.headers().iter().map(pair).collect(),
         body,
     })
@@ -128,10 +141,14 @@ fn read(incoming: &mut tiny_http::Request) -> Option<Request> {
 
 /// Asks the client to close the connection. `tiny_http` gives each open connection a pooled thread,
 /// and in a burst can queue a new connection behind an idle one for as long as that stays open.
-fn send(incoming: tiny_http::Request, status: u16, content_type: &str, body: &str) {
+fn send(incoming: tiny_http::Request, status: u16, headers: &[(String, String)], body: &str) {
+    let headers: String = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
     let mut socket = incoming.into_writer();
     let response = format!(
-        "HTTP/1.1 {status} {}\r\ncontent-type: {content_type}\r\ncontent-length: {}\r\n\
+        "HTTP/1.1 {status} {}\r\n{headers}content-length: {}\r\n\
          connection: close\r\n\r\n{body}",
         tiny_http::StatusCode(status).default_reason_phrase(),
         body.len(),

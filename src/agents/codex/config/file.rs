@@ -8,6 +8,9 @@ use toml_edit::{Document, Item, Key};
 use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
+/// No credential is this short.
+const LONGEST_SHOWN: usize = 8;
+
 /// A value, and the line that sets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Located<T> {
@@ -99,6 +102,20 @@ impl TomlFile {
             value,
             place: self.place(keys),
         })
+    }
+}
+
+/// A parser's message without the string that it quotes. serde gives a string of the wrong type in
+/// full, and a command may hold a token. A word or a number is kept, since it shows the mistake.
+pub fn without_values(message: &str) -> String {
+    let quoted = message
+        .split_once("string \"")
+        .and_then(|(before, rest)| Some((before, rest.rsplit_once("\", expected ")?)));
+    match quoted {
+        Some((before, (value, expected))) if value.len() > LONGEST_SHOWN => {
+            format!("{before}a string, expected {expected}")
+        }
+        _ => secrets::redact_prose(message),
     }
 }
 

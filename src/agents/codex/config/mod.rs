@@ -9,7 +9,7 @@ mod project;
 
 use std::path::{Path, PathBuf};
 
-pub use file::{Located, TomlFile};
+pub use file::{Located, TomlFile, without_values};
 pub use managed::Managed;
 pub use overrides::Override;
 pub use project::Project;

@@ -9,8 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::agents::codex::config::TomlFile;
-use crate::sys::secrets;
+use crate::agents::codex::config::{self, TomlFile};
 use crate::sys::text::{self, Place};
 
 /// The events that Codex has. It skips the hooks of any other, such as those of Claude Code.
@@ -144,8 +143,9 @@ pub(super) fn from_json(path: &Path) -> Result<Vec<Written>, text::Error> {
             "Codex cannot read JSON that starts with a byte-order mark".into(),
         ));
     }
-    let malformed =
-        |error: serde_json::Error| invalid(error.line(), without_values(&error.to_string()));
+    let malformed = |error: serde_json::Error| {
+        invalid(error.line(), config::without_values(&error.to_string()))
+    };
     let typed: JsonFile<Handler> = serde_json::from_str(&text).map_err(malformed)?;
     // A raw value is a slice of the text, which tells where the entry is.
     let raw: JsonFile<&RawValue> = serde_json::from_str(&text).map_err(malformed)?;
@@ -179,7 +179,7 @@ pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Written>, text::Error> {
     let config: Config = text::parse_toml(&file.path, &file.text).map_err(|error| match error {
         text::Error::Invalid { place, cause } => text::Error::Invalid {
             place,
-            cause: without_values(&cause),
+            cause: config::without_values(&cause),
         },
         other => other,
     })?;
@@ -194,19 +194,6 @@ pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Written>, text::Error> {
         file.place_of(command().and_then(toml_edit::Item::span))
     };
     Ok(flatten(config.hooks.groups, place))
-}
-
-/// serde quotes a string of the wrong type in full, and a hook's command may hold a token.
-fn without_values(message: &str) -> String {
-    match (
-        message.split_once("string \""),
-        message.rsplit_once("\", expected "),
-    ) {
-        (Some((before, _)), Some((_, expected))) => {
-            format!("{before}a string, expected {expected}")
-        }
-        _ => secrets::redact_prose(message),
-    }
 }
 
 fn flatten(

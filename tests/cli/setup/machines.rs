@@ -1,0 +1,242 @@
+//! "The policy is in force" under a login, other providers, a daemon and an administrator.
+
+use serde_json::json;
+
+use crate::lab::{Lab, NEW_CODEX, isolated, say, shell, spawn, spawn_v1};
+use crate::support::Sandbox;
+
+const POLICY: &str = "project/.codex/spawnwise.toml";
+
+/// What the one child that `task` names runs on.
+fn child_of(lab: &Lab, task: &str) -> String {
+    lab.clear_wire();
+    let child = spawn(task, json!({"fork_turns": "none"}));
+    lab.script(
+        "/root",
+        [shell("true"), child, say("done").after_children(1)],
+    );
+    lab.codex(&["exec", "go"]).success();
+    lab.children()[&format!("/root/{task}")].clone()
+}
+
+#[test]
+#[ignore = "needs Codex and unshare"]
+fn routes_come_from_the_accounts_catalog() {
+    isolated(|inside| {
+        let lab = Lab::signed_in(inside, NEW_CODEX, &["gpt-6.1-terra", "gpt-6-luna"]);
+        lab.run(&["setup", "--yes"])
+            .success()
+            .says("gpt-6.1-terra in place of");
+        assert_eq!(child_of(&lab, "tier_max"), "gpt-6.1-terra:xhigh");
+
+        // A teammate with another plan commits a route that this account lacks.
+        lab.write(
+            POLICY,
+            lab.read(POLICY).replace("gpt-6-luna", "gpt-6-astra"),
+        );
+        lab.run(&["probe"])
+            .exits(1)
+            .says("not a model in your account's catalog");
+        assert_eq!(child_of(&lab, "search"), "gpt-6.1-terra:medium");
+        lab.run(&["check"]).says("hook-warning");
+    });
+}
+
+#[test]
+#[ignore = "needs Codex and unshare"]
+fn a_quota_that_codex_does_not_log_is_reported() {
+    isolated(|inside| {
+        let lab = Lab::signed_in(inside, NEW_CODEX, &[]);
+        lab.write(POLICY, "[enforce]\nmax_quota_percent = 90");
+        lab.run(&["setup", "--yes"]).success();
+        lab.report_quota(&[("codex", 10.0)]);
+        child_of(&lab, "search");
+        assert!(!lab.run(&["check"]).stdout.contains("max_quota_percent"));
+
+        lab.report_quota(&[("codex", 95.0), ("codex-bengalfox", 3.0)]);
+        child_of(&lab, "search");
+        lab.run(&["check"])
+            .says("`max_quota_percent` is not enforced");
+
+        lab.report_quota(&[("codex", 95.0)]);
+        lab.codex(&["exec", "go"]).success();
+        lab.run(&["explain", "--fork-turns", "none"])
+            .says("Refused by the hook")
+            .says("95% used");
+    });
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_providers_own_models_are_routed_through_presets() {
+    for (main, other) in [
+        ("qwen3-coder:30b", "qwen3:4b"),
+        ("openai/gpt-6.1-sol", "openai/gpt-6-luna"),
+    ] {
+        let lab = Lab::new(NEW_CODEX);
+        lab.configure(&format!("model = '{main}'\nmodel_reasoning_effort = 'low'"));
+        lab.run(&["setup", "--yes"])
+            .success()
+            .says(&format!("Every route runs on {main}"));
+        let route = format!("model = \"{main}\"\neffort = \"low\"\nfork_turns");
+        lab.write(
+            POLICY,
+            lab.read(POLICY)
+                .replacen(&route, &route.replace(main, other), 1),
+        );
+        lab.run(&["setup", "--yes"]).success();
+
+        let is_v2 = main.contains('/');
+        lab.run(&["explain"]).says(if is_v2 {
+            "V2 spawn tool"
+        } else {
+            "V1 spawn tool"
+        });
+        let by_the_table = json!({"model": other, "reasoning_effort": "low"});
+        let child = if is_v2 {
+            spawn("search__x", json!({"model": other, "fork_turns": "none"}))
+        } else {
+            spawn_v1("look", by_the_table)
+        };
+        lab.script("/root", [child, say("done").after_children(1)]);
+        lab.codex(&["exec", "go"]).success();
+        assert_eq!(
+            Vec::from_iter(lab.children().into_values()),
+            [format!("{other}:low")]
+        );
+
+        // CI has neither Codex nor the provider.
+        let ci = Sandbox::new();
+        ci.run(&["-C", lab.project().to_str().unwrap(), "apply", "--check"])
+            .success();
+    }
+}
+
+#[test]
+fn an_azure_deployment_is_the_only_model_that_is_assumed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "home/.codex/config.toml",
+        "model = 'gpt-6-astra'\nmodel_provider = 'azure'",
+    );
+    sandbox.run(&["init"]).success();
+    let policy: toml::Table = sandbox.read(POLICY).parse().unwrap();
+    for route in policy["routes"].as_table().unwrap().values() {
+        assert_eq!(route["model"].as_str(), Some("gpt-6-astra"));
+    }
+}
+
+#[test]
+#[ignore = "needs Codex and unshare"]
+fn a_daemon_that_cannot_find_the_hook_is_named() {
+    isolated(|inside| {
+        let lab = Lab::signed_in(inside, NEW_CODEX, &[]);
+        let mut start = lab.command(lab.path("bin/codex"));
+        start
+            .args(["app-server", "daemon", "start"])
+            .env("PATH", "/usr/bin:/bin");
+        lab.finish(&mut start).success();
+        lab.run(&["setup", "--yes"])
+            .exits(1)
+            .says("codex app-server daemon stop");
+        lab.run(&["check"]).exits(1).says("running daemon");
+        lab.codex(&["app-server", "daemon", "stop"]).success();
+        lab.run(&["probe"]).success();
+    });
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn spawns_that_the_hook_never_saw_are_reported_until_it_runs() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.run(&["setup", "--yes"]).success();
+    let (link, aside) = (lab.path("bin/spawnwise"), lab.path("aside"));
+    std::fs::rename(&link, &aside).unwrap();
+    child_of(&lab, "search");
+    std::fs::rename(&aside, &link).unwrap();
+    for command in ["check", "audit", "probe"] {
+        lab.run(&[command]).says("1 subagent ran without the hook");
+    }
+    child_of(&lab, "search");
+    lab.run(&["check", "--strict"]).success();
+}
+
+#[test]
+#[ignore = "needs Codex and unshare"]
+fn managed_settings_that_silence_the_hook_are_named() {
+    isolated(|inside| {
+        let lab = Lab::new(NEW_CODEX);
+        lab.run(&["setup", "--yes"]).success();
+        let bans = [
+            ("requirements.toml", "allow_managed_hooks_only = true"),
+            ("requirements.toml", "features.hooks = false"),
+            ("managed_config.toml", "features.hooks = false"),
+        ];
+        for (index, (file, ban)) in bans.into_iter().enumerate() {
+            lab.write(format!("etc{index}/codex/requirements.toml"), "");
+            lab.write(format!("etc{index}/codex/{file}"), ban);
+            inside.overlay_etc(&lab.path(format!("etc{index}")));
+            let place = format!("/etc/codex/{file}:1");
+            lab.run(&["probe"])
+                .exits(1)
+                .says("WRONG")
+                .says(&place)
+                .says(ban);
+            for command in ["check", "explain"] {
+                lab.run(&[command]).says("managed configuration").says(ban);
+            }
+            lab.finish(lab.command("umount").arg("/etc")).success();
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn checkouts_without_the_policy_are_named_from_both_sides() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.git(&["commit", "--allow-empty", "-m", "Start"]);
+    lab.git(&["worktree", "add", "../side"]);
+    lab.git(&["init", "vendor/inner"]);
+    lab.run(&["setup", "--yes"])
+        .success()
+        .says("does not apply in [SANDBOX]/project/vendor/inner, [SANDBOX]/side");
+    for folder in ["../side", "vendor/inner"] {
+        lab.run(&["-C", folder, "probe"])
+            .exits(1)
+            .says("This checkout has no policy");
+        lab.run(&["-C", folder, "check"])
+            .says("this checkout has no policy");
+    }
+}
+
+#[test]
+fn check_and_explain_agree_on_a_hook_that_never_fires() {
+    for (event, matcher, words) in [
+        ("PostToolUse", ".*", "registered for `PostToolUse`"),
+        ("PreToolUse", "Bash", "matcher never fires"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(POLICY, "");
+        let entry = json!({"matcher": matcher, "hooks": [{"type": "command", "command": "spawnwise hook"}]});
+        sandbox.write(
+            "project/.codex/hooks.json",
+            json!({"hooks": {event: [entry]}}).to_string(),
+        );
+        for command in ["check", "explain"] {
+            sandbox.run(&[command]).says(words);
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs Codex"]
+fn the_desktop_apps_codex_is_found() {
+    let lab = Lab::new(NEW_CODEX);
+    let inside = lab.path("home/Applications/ChatGPT.app/Contents/Resources");
+    std::fs::create_dir_all(&inside).unwrap();
+    std::fs::rename(lab.path("bin/codex"), inside.join("codex")).unwrap();
+    lab.run(&["setup", "--yes"])
+        .success()
+        .says("The policy is in force.");
+}
