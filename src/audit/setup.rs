@@ -4,15 +4,15 @@
 //! say whether a difference was meant.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use jiff::Timestamp;
 
 use super::{Rule, Surroundings};
-use crate::agents::codex::Home;
 use crate::agents::codex::config::{Config, Located};
 use crate::agents::codex::presets::{BUILT_IN, Presets};
+use crate::agents::codex::{Home, program};
 use crate::catalog::models::Models;
 use crate::check;
 use crate::ledger::Ledger;
@@ -20,24 +20,36 @@ use crate::model::{Conditions, Notice, SpawnRequest, Thread};
 use crate::policy::{self, Decision, Mode, Policy, Reason, Standing, Verdict};
 use crate::sys::text::Place;
 use crate::workspace::warnings::{self, HookWarning};
+use crate::workspace::{MissedSpawns, Records, Workspace};
 
 /// Loads each project's setup when a session first needs it.
 pub(super) struct Setups<'a> {
     homes: &'a [Home],
-    by_project: Mutex<BTreeMap<(&'a Path, String), Arc<Setup>>>,
+    data_folder: Option<&'a Path>,
+    loaded: Mutex<Loaded<'a>>,
     /// That of the folder in which the user is.
-    pub here: Setup,
-    warnings: Mutex<Vec<Notice>>,
+    pub here: Arc<Setup>,
+}
+
+/// Both are keyed by the path of the home.
+#[derive(Default)]
+struct Loaded<'a> {
+    records: BTreeMap<&'a Path, Records>,
+    setups: BTreeMap<(&'a Path, PathBuf), Arc<Setup>>,
 }
 
 /// What Codex loads in one folder.
 #[derive(Default)]
 pub struct Setup {
-    config: Option<Config>,
-    presets: Presets,
+    /// `None` if the config cannot be read.
+    workspace: Option<Workspace>,
+    /// As the hook enforces it.
     pub policy: Option<Policy>,
     policy_since: Option<Timestamp>,
-    triggers: std::sync::OnceLock<Vec<Place>>,
+    /// The files that could not be read. The audit goes on without them.
+    faults: Vec<Notice>,
+    models: OnceLock<Models>,
+    triggers: OnceLock<Vec<Place>>,
 }
 
 /// Which of a child's model and effort something other than its spawn accounts for.
@@ -48,106 +60,146 @@ pub(super) struct Chosen {
 }
 
 impl<'a> Setups<'a> {
-    pub fn new(Surroundings { homes, folder, .. }: Surroundings<'a>) -> Self {
-        let mut warnings = Vec::new();
-        let here = homes
-            .first()
-            .map(|home| Setup::load(home, folder, &mut warnings));
-        Self {
-            homes,
-            by_project: Mutex::default(),
-            here: here.unwrap_or_default(),
-            warnings: Mutex::new(warnings),
+    pub fn new(surroundings: Surroundings<'a>) -> Self {
+        let mut setups = Self {
+            homes: surroundings.homes,
+            data_folder: surroundings.data_folder,
+            loaded: Mutex::default(),
+            here: Arc::default(),
+        };
+        if let Some(home) = surroundings.homes.first() {
+            setups.here = setups.get(home, surroundings.folder);
         }
+        setups
     }
 
     /// An imported session ran under another machine's files, of which we know nothing.
     pub fn of(&self, root: &Thread) -> Arc<Setup> {
-        let Some(home) = Home::of_log(&root.log, self.homes).filter(|_| !root.is_imported()) else {
-            return Arc::default();
-        };
+        let home = Home::of_log(&root.log, self.homes).filter(|_| !root.is_imported());
+        home.map(|home| self.get(home, Path::new(&root.folder)))
+            .unwrap_or_default()
+    }
+
+    fn get(&self, home: &'a Home, folder: &Path) -> Arc<Setup> {
+        let Loaded { records, setups } = &mut *self.loaded();
         let load = || {
-            Arc::new(Setup::load(
-                home,
-                Path::new(&root.folder),
-                &mut locked(&self.warnings),
-            ))
+            let mut setup = Setup::read(home, folder);
+            if let Some(policy) = &setup.policy {
+                let load = || Records::load(home, self.data_folder);
+                setup.policy_since = records
+                    .entry(home.path())
+                    .or_insert_with(load)
+                    .policy_since(policy);
+            }
+            Arc::new(setup)
         };
-        let mut by_project = locked(&self.by_project);
-        Arc::clone(
-            by_project
-                .entry((home.path(), root.folder.clone()))
-                .or_insert_with(load),
-        )
+        let key = (home.path(), folder.to_owned());
+        setups.entry(key).or_insert_with(load).clone()
     }
 
-    /// The files that could not be loaded, and the hook's warnings at times that `covers` accepts.
+    /// What went wrong in the setups that were asked for, and what the hook reported at a time that
+    /// the audit `covers`. Call this last.
     pub fn warnings(&self, covers: impl Fn(Timestamp) -> bool) -> Vec<Notice> {
-        let mut warnings = locked(&self.warnings).clone();
-        warnings.extend(
-            self.homes
-                .iter()
-                .flat_map(|home| hook_warnings(&covers, home)),
-        );
-        warnings.sort();
-        warnings.dedup();
-        warnings
+        let mut notices = Vec::new();
+        let loaded = self.loaded();
+        for ((home, _), setup) in &loaded.setups {
+            notices.extend(setup.faults.iter().cloned());
+            let Some((workspace, records)) = setup.workspace.as_ref().zip(loaded.records.get(home))
+            else {
+                continue;
+            };
+            let missed = records.missed_spawns(workspace, Timestamp::now());
+            notices.extend(
+                missed
+                    .filter(|missed| covers(missed.latest))
+                    .map(|missed| Notice {
+                        code: "hook-missed",
+                        message: format!(
+                            "in {}, {missed}. If `spawnwise check` finds no other cause, {}",
+                            workspace.config.project.root.display(),
+                            MissedSpawns::ADVICE
+                        ),
+                    }),
+            );
+        }
+        drop(loaded);
+
+        for home in self.homes {
+            // A change to the policy clears what the hook said under the one before.
+            let is_current = |warning: &HookWarning| {
+                let folder = warning.project.as_deref().unwrap_or(home.path());
+                covers(warning.at) && self.get(home, folder).policy_since <= Some(warning.at)
+            };
+            notices.extend(
+                warnings::read(home)
+                    .into_iter()
+                    .filter(is_current)
+                    .map(|warning| Notice {
+                        code: "hook",
+                        message: format!(
+                            "the hook warned on {}: {}",
+                            warning.at.strftime("%F"),
+                            warning.message
+                        ),
+                    }),
+            );
+        }
+        notices.sort();
+        notices.dedup();
+        notices
     }
-}
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// What the hook let through and could not say at the time. A change to the policy clears them.
-fn hook_warnings(covers: impl Fn(Timestamp) -> bool, home: &Home) -> Vec<Notice> {
-    let mut policy_since = BTreeMap::new();
-    let is_current = |warning: &HookWarning| {
-        let folder = warning.project.as_deref().unwrap_or(home.path());
-        let load = || Setup::load(home, folder, &mut Vec::new()).policy_since;
-        covers(warning.at)
-            && *policy_since.entry(folder.to_owned()).or_insert_with(load) <= Some(warning.at)
-    };
-    let notice = |warning: HookWarning| Notice {
-        code: "hook",
-        message: format!(
-            "the hook warned on {}: {}",
-            warning.at.strftime("%F"),
-            warning.message
-        ),
-    };
-    warnings::read(home)
-        .into_iter()
-        .filter(is_current)
-        .map(notice)
-        .collect()
+    fn loaded(&self) -> MutexGuard<'_, Loaded<'a>> {
+        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Setup {
-    /// A file that cannot be read is reported, and the audit goes on without it.
+    /// A file that cannot be read is reported, and the caller goes on without it.
     pub fn load(home: &Home, folder: &Path, warnings: &mut Vec<Notice>) -> Self {
-        let mut warn = |code, error: &dyn std::error::Error| {
-            warnings.push(Notice {
-                code,
-                message: format!("{error}. Children are judged without that file"),
-            });
+        let mut setup = Self::read(home, folder);
+        let policy = setup.policy.as_ref();
+        setup.policy_since =
+            policy.and_then(|policy| Records::load(home, None).policy_since(policy));
+        warnings.append(&mut setup.faults);
+        setup
+    }
+
+    fn read(home: &Home, folder: &Path) -> Self {
+        let notice = |code, error: &dyn std::error::Error| Notice {
+            code,
+            message: format!("{error}. Children are judged without that file"),
         };
-        let Ok(config) =
-            Config::load(home, folder).inspect_err(|error| warn("broken-config", error))
-        else {
-            return Self::default();
-        };
-        let policy = Policy::load(&config)
-            .inspect_err(|error| warn("broken-policy", error))
-            .ok()
-            .flatten();
-        Self {
-            presets: Presets::load(&config),
-            policy_since: policy.as_ref().and_then(Policy::in_force_since),
-            policy,
-            config: Some(config),
-            triggers: std::sync::OnceLock::new(),
+        match Config::load(home, folder).map(Workspace::tolerant) {
+            Ok(workspace) => Self {
+                policy: workspace
+                    .enforced_policy()
+                    .filter(|policy| policy.has_routes())
+                    .cloned(),
+                faults: workspace
+                    .faults
+                    .iter()
+                    .map(|error| notice("broken-policy", error))
+                    .collect(),
+                workspace: Some(workspace),
+                ..Self::default()
+            },
+            Err(error) => Self {
+                faults: vec![notice("broken-config", &error)],
+                ..Self::default()
+            },
         }
+    }
+
+    fn config(&self) -> Option<&Config> {
+        self.workspace.as_ref().map(|workspace| &workspace.config)
+    }
+
+    fn presets(&self) -> &Presets {
+        static NONE: LazyLock<Presets> = LazyLock::new(Presets::default);
+        self.workspace
+            .as_ref()
+            .map_or(&NONE, |workspace| &workspace.presets)
     }
 
     pub(super) fn silences(&self, rule: Rule) -> bool {
@@ -160,7 +212,7 @@ impl Setup {
     pub(super) fn delegation_triggers(&self) -> &[Place] {
         let find = |config: &Config| check::delegation_triggers(&config.home, &config.project.cwd);
         self.triggers
-            .get_or_init(|| self.config.as_ref().map(find).unwrap_or_default())
+            .get_or_init(|| self.config().map(find).unwrap_or_default())
     }
 
     /// The policy, unless it is switched off or the session of `root` began before it.
@@ -180,13 +232,16 @@ impl Setup {
         request: &SpawnRequest,
         standing: Standing,
     ) -> Decision {
-        static MODELS: std::sync::LazyLock<Models> = std::sync::LazyLock::new(Models::built_in);
+        let models = || {
+            self.config()
+                .map_or_else(Models::built_in, program::built_in_models)
+        };
         policy::decide(
             policy,
             &policy::Spawn {
                 request,
-                presets: &self.presets,
-                models: &MODELS,
+                presets: self.presets(),
+                models: self.models.get_or_init(models),
                 standing,
             },
         )
@@ -198,7 +253,7 @@ impl Setup {
             .agent_type
             .as_deref()
             .is_some_and(|name| !BUILT_IN.contains(&name));
-        match self.presets.applying_to(request) {
+        match self.presets().applying_to(request) {
             Some(preset) => Chosen::matching(preset.model.as_ref(), preset.effort.as_ref(), got),
             None => Chosen {
                 model: is_gone,
@@ -209,7 +264,7 @@ impl Setup {
 
     /// What the `[agents]` defaults account for, if they were there when the session of `root` began.
     pub(super) fn defaulted(&self, root: &Thread, got: &Conditions) -> Chosen {
-        let Some(config) = &self.config else {
+        let Some(config) = self.config() else {
             return Chosen::default();
         };
         let was_there = |value: &Located<String>| {

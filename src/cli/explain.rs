@@ -55,9 +55,10 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .map_or_else(|| Parent::configured(&workspace.config, models), Parent::on);
     let spending = match workspace.enforced_policy() {
         Some(policy) if policy.enforce.limits_spending() => {
+            let data_folder = context.data_folder();
             let meter = Meter {
                 home: context.home(),
-                folder: None,
+                folder: data_folder.as_deref(),
                 prices: &context.prices()?,
                 now: Timestamp::now(),
             };

@@ -40,11 +40,12 @@ pub fn run(_: Args, context: &Context) -> Outcome {
 
 fn serve(context: &Context) {
     let input = read_input(context);
-    let cache_folder = context.cache_folder();
+    let (cache_folder, data_folder) = (context.cache_folder(), context.data_folder());
     let surroundings = Surroundings {
         home: context.home(),
         codex: context.codex.as_deref(),
         cache_folder: cache_folder.as_deref(),
+        data_folder: data_folder.as_deref(),
         prices: &|| context.prices(),
         now: Timestamp::now(),
     };

@@ -135,7 +135,7 @@ fn ask(question: &str, usual: bool) -> Option<bool> {
     Some(["y", "yes"].contains(&answer.as_str()) || (usual && answer.is_empty()))
 }
 
-fn is_accepted(preview: &ChangeReport, format: Format) -> Result<bool, Failure> {
+pub fn is_accepted(preview: &impl Report, format: Format) -> Result<bool, Failure> {
     let unanswered = |why: &str| {
         Failure::new(
             why.to_owned(),
@@ -144,7 +144,7 @@ fn is_accepted(preview: &ChangeReport, format: Format) -> Result<bool, Failure> 
     };
     if format != Format::Table {
         return Err(unanswered(
-            "`setup` cannot ask while its output is for a program",
+            "spawnwise cannot ask while its output is for a program",
         ));
     }
     output::show(&preview.document())?;

@@ -66,8 +66,16 @@ impl Cause {
         }
     }
 
+    /// The cause without its lead-in, to follow a file and line.
+    pub(super) fn detail(&self) -> String {
+        match self {
+            Self::BrokenPolicy(mistake) => format!("{mistake}, so that route is not enforced"),
+            other => other.to_string(),
+        }
+    }
+
     /// A stable name, for JSON.
-    fn code(&self) -> &'static str {
+    pub(super) fn code(&self) -> &'static str {
         match self {
             Self::ProjectUntrusted => "project-untrusted",
             Self::HookMissing => "hook-missing",

@@ -7,7 +7,7 @@ use crate::agents::codex::app_server;
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{Hook, HookStatus, Hooks, PRE_TOOL_USE};
 use crate::model::SpawnTool;
-use crate::policy::{Mode, Scope};
+use crate::policy::{Mode, Route, Scope};
 use crate::sys::paths;
 use crate::sys::shell::{Missing, Shell};
 use crate::sys::text;
@@ -112,7 +112,14 @@ impl Workspace {
     /// Says so if the hook ignores routes because Codex does not trust the project.
     pub fn ignored_routes(&self) -> Option<&'static str> {
         let (declared, enforced) = self.policy.as_ref().zip(self.restricted.as_ref())?;
-        (declared.routes != enforced.routes || declared.fallback() != enforced.fallback()).then_some(
+        let is_kept = |route: &Route| {
+            let kept = enforced.route(&route.name);
+            kept.is_ok_and(|kept| {
+                (&kept.setting, kept.fork_turns) == (&route.setting, route.fork_turns)
+            })
+        };
+        let has_same_fallback = declared.fallback().name == enforced.fallback().name;
+        (!has_same_fallback || !declared.routes.values().all(is_kept)).then_some(
             "Codex does not trust this project, so its policy can only tighten your own, and the hook uses your routes.",
         )
     }

@@ -177,7 +177,7 @@ fn files_come_back_byte_for_byte() {
         edit(
             &sandbox,
             POLICY,
-            "# [main]\n# model = \"gpt-6.1-sol\"\n# effort",
+            "# [main]\n# model = \"gpt-6.2-sol\"\n# effort",
             "[main]\nmodel = \"gpt-6.1-sol\"\neffort",
         );
         for (path, text) in files {

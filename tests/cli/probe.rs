@@ -13,6 +13,11 @@ const POLICY: &str = "project/.codex/spawnwise.toml";
 
 fn with_policy(lab: Lab) -> Lab {
     lab.run(&["init"]).success();
+    // Both releases have this model, so the tests can expect one setting.
+    lab.write(
+        POLICY,
+        lab.read(POLICY).replace("gpt-6.2-sol", "gpt-6.1-sol"),
+    );
     lab.run(&["apply", "--trust-hook"]).success();
     lab
 }

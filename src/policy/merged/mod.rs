@@ -137,17 +137,6 @@ impl Policy {
         &self.sources
     }
 
-    /// When its files last changed.
-    pub fn in_force_since(&self) -> Option<jiff::Timestamp> {
-        let changed = |file: &PolicyFile| file.path.metadata().ok()?.modified().ok();
-        self.sources
-            .iter()
-            .filter_map(changed)
-            .max()?
-            .try_into()
-            .ok()
-    }
-
     pub fn route(&self, name: &str) -> Result<&Route, PolicyError> {
         self.find(name)
             .ok_or_else(|| PolicyError::NoSuchRoute(self.unknown_route(name)))

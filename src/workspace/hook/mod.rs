@@ -34,6 +34,7 @@ pub struct Surroundings<'a> {
     /// The Codex program, if it is not the one on `PATH`.
     pub codex: Option<&'a Path>,
     pub cache_folder: Option<&'a Path>,
+    pub data_folder: Option<&'a Path>,
     /// Called only under a budget or a quota limit.
     pub prices: &'a dyn Fn() -> Result<PriceList, text::Error>,
     pub now: Timestamp,
@@ -145,7 +146,7 @@ impl Hook<'_> {
         let depth = policy.enforce.max_depth.map(|limit| self.depth(limit));
         // The lock is held from the count to the reservation, since threads spawn at the same time.
         let reservations = policy.enforce.max_children.and_then(|limit| {
-            let opened = Reservations::lock(self.surroundings.home, self.input, limit);
+            let opened = Reservations::lock(self.surroundings, self.input, limit);
             opened
                 .map_err(|error| self.troubles.push(Trouble::Uncounted(error)))
                 .ok()
@@ -196,7 +197,7 @@ impl Hook<'_> {
         });
         let meter = Meter {
             home: self.surroundings.home,
-            folder: self.surroundings.cache_folder,
+            folder: self.surroundings.data_folder,
             prices: &prices,
             now: self.surroundings.now,
         };

@@ -13,10 +13,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agents::codex::Home;
+use super::Surroundings;
 use crate::agents::codex::hooks::HookInput;
-use crate::agents::codex::log;
-use crate::model::Kind;
+use crate::catalog::PriceList;
+use crate::ledger::Reader;
 
 /// The format's version is in the name, so that no release misreads another's files.
 const FOLDER: &str = "children-v1";
@@ -73,10 +73,10 @@ pub struct Reservations<'a> {
 
 impl<'a> Reservations<'a> {
     /// Waits, without the lock, while the answer depends on a spawn that may yet be refused.
-    pub fn lock(home: &Home, input: &'a HookInput, limit: u32) -> io::Result<Self> {
+    pub fn lock(surroundings: &Surroundings, input: &'a HookInput, limit: u32) -> io::Result<Self> {
         let deadline = Timestamp::now() + STARTS_WITHIN;
         loop {
-            let reservations = Self::count(home, input, limit)?;
+            let reservations = Self::count(surroundings, input, limit)?;
             if !reservations.may_have_room || Timestamp::now() > deadline {
                 return Ok(reservations);
             }
@@ -85,8 +85,8 @@ impl<'a> Reservations<'a> {
         }
     }
 
-    fn count(home: &Home, input: &'a HookInput, limit: u32) -> io::Result<Self> {
-        let folder = home.state_folder().join(FOLDER);
+    fn count(surroundings: &Surroundings, input: &'a HookInput, limit: u32) -> io::Result<Self> {
+        let folder = surroundings.home.state_folder().join(FOLDER);
         fs::create_dir_all(&folder)?;
         let name = input
             .session_id
@@ -107,7 +107,10 @@ impl<'a> Reservations<'a> {
             .collect();
         if entries.is_empty() {
             forget_old_sessions(&folder);
-            entries.push(Entry::Earlier(logged_children(home, &input.session_id)));
+            entries.push(Entry::Earlier(logged_children(
+                surroundings,
+                &input.session_id,
+            )));
             append(&mut file, &entries[0])?;
         }
 
@@ -136,7 +139,7 @@ impl<'a> Reservations<'a> {
             may_have_room = children >= limit && children - with(Fate::Undecided) < limit;
             if children < limit {
                 // The children's own logs catch a start that the parent's log does not show.
-                children = children.max(logged_children(home, &input.session_id));
+                children = children.max(logged_children(surroundings, &input.session_id));
             }
         }
         Ok(Self {
@@ -215,21 +218,10 @@ fn append(file: &mut File, entry: &Entry) -> io::Result<()> {
     file.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())
 }
 
-fn logged_children(home: &Home, session: &str) -> u32 {
-    let (logs, _) = log::list(home);
-    let born = log::birth(session);
-    let later = logs
-        .iter()
-        .filter(|file| file.named_thread().and_then(log::birth) >= born);
-    let children = later
-        .filter_map(|file| log::header(&file.path))
-        .filter(|header| {
-            header.kind == Kind::Subagent && header.session.as_deref() == Some(session)
-        });
-    children
-        .map(|header| header.id)
-        .collect::<foldhash::HashSet<_>>()
-        .len() as u32
+fn logged_children(surroundings: &Surroundings, session: &str) -> u32 {
+    let ledger = Reader::session(surroundings.home, session, surroundings.data_folder)
+        .read(&PriceList::new(None, None));
+    ledger.threads().filter(|thread| thread.is_spawned).count() as u32
 }
 
 fn forget_old_sessions(folder: &Path) {

@@ -25,7 +25,7 @@ const JOURNAL: Journal = Journal {
 pub enum Trouble {
     #[error("a broken part of the policy is not enforced: {0}")]
     BrokenPolicy(PolicyError),
-    #[error("{}", .0.cause)]
+    #[error("{}{}", .0.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default(), .0.cause.detail())]
     Obstacle(Obstacle),
     #[error(
         "`max_quota_percent` is not enforced, because this session has no recent reading of the general quota"
@@ -57,7 +57,7 @@ impl Trouble {
     fn code(&self) -> &'static str {
         match self {
             Self::BrokenPolicy(_) => "broken-policy",
-            Self::Obstacle(_) => "not-enforced",
+            Self::Obstacle(obstacle) => obstacle.cause.code(),
             Self::NoQuota => "no-quota",
             Self::BrokenConfig(_) => "broken-config",
             Self::NoPolicy => "no-policy",

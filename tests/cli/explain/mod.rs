@@ -125,7 +125,7 @@ fn the_policy_counts_once_its_hook_is_trusted() {
     };
     lab.run(&["init"]).success();
     lab.run(&["apply"]).success();
-    assert_eq!(explain()["model"]["value"], "gpt-6.1-sol");
+    assert_eq!(explain()["model"]["value"], "gpt-6.2-sol");
     assert_eq!(explain()["reasons"][0]["code"], "hook-untrusted");
 
     lab.run(&["apply", "--trust-hook"]).success();
