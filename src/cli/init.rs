@@ -79,17 +79,17 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let scope = args.starter.scope(&config)?;
     let models = program::models(context.codex.as_deref(), &config)?;
     let Starter { file, note } = policy::starter(&config, scope, args.starter.choices(), &models)?;
-    let checked =
-        note.unwrap_or_else(|| format!("Its models and efforts are all in {}.", models.source));
+    let source = format!("Its models were chosen by {}.", models.source);
+    let checked = [source].into_iter().chain(note);
 
     let changes = Changes::from(file);
     let report = if args.dry_run {
-        ChangeReport::planned(&changes, &context.folder).with_notes([checked])
+        ChangeReport::planned(&changes, &context.folder).with_notes(checked)
     } else {
         changes.commit()?;
         let flag = scope.flag();
         let next = format!("Read it over, then run `spawnwise apply{flag} --trust-hook`.");
-        ChangeReport::written(&changes, &context.folder).with_notes([checked, next])
+        ChangeReport::written(&changes, &context.folder).with_notes(checked.chain([next]))
     };
     args.output.emit(&report)?;
     Ok(Answer::Yes)

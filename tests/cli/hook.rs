@@ -488,7 +488,13 @@ fn a_broken_policy_does_not_wedge_codex() {
             assert!(lab.read(WARNINGS).contains(words));
         }
         let explained = lab
-            .run(&["explain", "--task-name", "search", "--json"])
+            .run(&[
+                "explain",
+                "--task-name",
+                "search",
+                "--fork-turns=none",
+                "--json",
+            ])
             .json();
         assert_eq!(explained["effort"]["value"], "medium");
         assert_eq!(explained["reasons"][0]["code"], "broken-policy");

@@ -25,7 +25,10 @@ pub fn inactive(setup: &Setup) -> Vec<Diagnostic> {
     let faults = entries.flat_map(|hook| {
         [
             broken_matcher(hook).or_else(|| missed_matcher(hook)),
-            untrusted(hook, setup).filter(|_| !hook.is_spawnwise()),
+            match hook.is_spawnwise() {
+                true => idle_copy(hook, setup),
+                false => untrusted(hook, setup),
+            },
             missing_file(hook, setup).filter(|_| !hook.is_spawnwise()),
         ]
     });
@@ -131,6 +134,19 @@ fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
         ),
         _ => None,
     }
+}
+
+/// An untrusted hook that was written by hand, beside one of ours that runs.
+fn idle_copy(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
+    let is_covered = matches!(
+        setup.workspace.hook_state(setup.spawn_tool()),
+        HookState::Runs(_)
+    );
+    let diagnostic =
+        untrusted(hook, setup).filter(|_| is_covered && !workspace::is_rendered_hook(hook))?;
+    let help = "trust it with `/hooks` in Codex, or delete it: another spawnwise hook runs here"
+        .to_owned();
+    Some(Diagnostic { help, ..diagnostic })
 }
 
 fn missing_file(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {

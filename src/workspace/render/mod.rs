@@ -187,8 +187,11 @@ pub fn was_removed(config: &Config) -> bool {
 }
 
 fn removal_mark(config: &Config, scope: Scope) -> Option<PathBuf> {
-    let git = config.project.root.join(".git");
-    (scope == Scope::Project && git.is_dir()).then(|| git.join("spawnwise-removed"))
+    let git = config
+        .project
+        .git_folder()
+        .filter(|_| scope == Scope::Project)?;
+    Some(git.join("spawnwise-removed"))
 }
 
 /// The rendered files that `apply` would change. The user's policy counts only if it is the only

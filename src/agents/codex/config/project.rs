@@ -39,6 +39,16 @@ impl Project {
         folders
     }
 
+    /// Git's folder for this checkout alone.
+    pub fn git_folder(&self) -> Option<PathBuf> {
+        let own = self.root.join(".git");
+        if own.is_dir() {
+            Some(own)
+        } else {
+            linked_git_folder(&self.root)
+        }
+    }
+
     /// Where `path` is in the main checkout, which a worktree takes its hooks from.
     pub fn in_main_checkout(&self, path: &Path) -> PathBuf {
         match (&self.main_checkout, path.strip_prefix(&self.root)) {
@@ -57,11 +67,15 @@ fn marks_a_root(marker: &Path) -> bool {
     }
 }
 
-/// A worktree's `.git` is a file that says `gitdir: MAIN/.git/worktrees/NAME`.
-fn main_checkout(root: &Path) -> Option<PathBuf> {
+/// The `.git` of a worktree or a submodule is a file that says `gitdir: PATH`.
+fn linked_git_folder(root: &Path) -> Option<PathBuf> {
     let pointer = text::read(&root.join(".git")).ok()?;
-    let git_folder =
-        dunce::canonicalize(root.join(pointer.strip_prefix("gitdir:")?.trim())).ok()?;
+    dunce::canonicalize(root.join(pointer.strip_prefix("gitdir:")?.trim())).ok()
+}
+
+/// A worktree's folder is `MAIN/.git/worktrees/NAME`.
+fn main_checkout(root: &Path) -> Option<PathBuf> {
+    let git_folder = linked_git_folder(root)?;
     let worktrees = git_folder
         .parent()
         .filter(|folder| folder.ends_with("worktrees"))?;
