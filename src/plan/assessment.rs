@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::assertions::Tests;
-use super::lint::Fault;
+use super::lint::{Coverage, Fault};
+use super::routing::Proposal;
 use super::task::{PersonStep, RunLine};
 use super::{Plan, PlanError, Spec, lint, routing, waves};
 use crate::catalog::{Setting, Usd};
 use crate::check::Severity;
 use crate::estimate;
-use crate::policy::Policy;
+use crate::policy::{Policy, Role};
 
 #[derive(Debug, Serialize)]
 pub struct Assessment {
@@ -21,6 +22,8 @@ pub struct Assessment {
     pub plan: PathBuf,
     pub title: Option<String>,
     pub spec: Option<PathBuf>,
+    /// Absent without a spec.
+    pub coverage: Option<Coverage>,
     pub tasks: Vec<RoutedTask>,
     /// The tasks of one wave share no file or interface, and wait only for earlier waves.
     pub waves: Vec<Vec<u32>>,
@@ -65,21 +68,13 @@ pub fn assess(
     root: &Path,
     policy: &Policy,
 ) -> Result<Assessment, PlanError> {
-    let diagnostics = lint::lint(plan, spec, root);
+    let (diagnostics, coverage) = lint::lint(plan, spec, root);
     let dependencies = waves::dependencies(&plan.tasks);
     let numbers =
         |positions: &Vec<usize>| positions.iter().map(|&at| plan.tasks[at].number).collect();
     let mut tasks = Vec::new();
     for (task, earlier) in plan.tasks.iter().zip(&dependencies) {
-        let mut proposal = routing::propose(task, lint::leaves_open(task));
-        let route = match policy.route(proposal.route) {
-            Ok(route) => route,
-            Err(error) if task.route.as_deref() == Some(proposal.route) => return Err(error.into()),
-            Err(_) => {
-                proposal.reason += &format!("; the policy has no {}", proposal.route);
-                routing::tier(policy, proposal.route)
-            }
-        };
+        let Proposal { route, reason } = routing::propose(task, lint::leaves_open(task), policy)?;
         if route.read_only {
             return Err(PlanError::ReadOnlyRoute {
                 task: task.number,
@@ -102,7 +97,7 @@ pub fn assess(
             depends_on: numbers(earlier),
             route: route.name.clone(),
             setting: route.setting.clone(),
-            reason: proposal.reason,
+            reason,
             cost_usd: estimate::task_cost(&route.setting),
         });
     }
@@ -113,6 +108,7 @@ pub fn assess(
         plan: plan.path.clone(),
         title: plan.title.clone(),
         spec: spec.map(|spec| spec.path.clone()),
+        coverage,
         waves: waves::waves(&dependencies).iter().map(numbers).collect(),
         estimate: Estimate::of(&tasks, policy),
         tasks,
@@ -146,8 +142,8 @@ impl Assessment {
 
 impl Estimate {
     fn of(tasks: &[RoutedTask], policy: &Policy) -> Self {
-        let task_review = &routing::tier(policy, routing::STANDARD).setting;
-        let final_review = &routing::tier(policy, routing::MAX).setting;
+        let task_review = &policy.route_for(Role::TaskReviewer).setting;
+        let final_review = &policy.route_for(Role::FinalReviewer).setting;
         let runs = tasks
             .iter()
             .flat_map(|task| [&task.setting, task_review])

@@ -1,6 +1,6 @@
 //! A plan as Superpowers writes it: a preamble, named sections and numbered tasks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -81,6 +81,15 @@ impl Plan {
             tasks,
             blocks,
         })
+    }
+
+    /// The first line of each block that belongs to a task, its heading included.
+    pub fn lines_of_tasks(&self) -> HashSet<usize> {
+        let lines = self.tasks.iter().flat_map(|task| {
+            let body = task.blocks.iter().map(|block| block.line);
+            body.chain([task.line])
+        });
+        lines.collect()
     }
 }
 

@@ -63,7 +63,9 @@ pub fn without_spans(text: &str) -> String {
 /// The text with each code span and each quotation blanked: those mention words without using them.
 pub fn without_quotations(text: &str) -> String {
     static QUOTED: LazyLock<Regex> = pattern!(r#""[^"]*"|“[^”]*”|\B'[^']*'\B|‘[^’]*’"#);
-    QUOTED.replace_all(&without_spans(text), "``").into_owned()
+    let blank =
+        |found: &regex::Captures| format!("``{}", "\n".repeat(found[0].matches('\n').count()));
+    QUOTED.replace_all(&without_spans(text), blank).into_owned()
 }
 
 /// The text on one line, cut to a length that suits a message.

@@ -1,7 +1,6 @@
 //! The names that a task consumes and produces, and the tasks that it says it builds on.
 
 use std::collections::HashSet;
-use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -43,24 +42,82 @@ pub fn defined(task: &Task) -> HashSet<&str> {
         .collect()
 }
 
-/// The task numbers in phrases such as `Task 2`, `Tasks 3-5` and `Tasks 1, 2 and 4`.
-pub fn tasks_named(text: &str) -> Vec<RangeInclusive<u32>> {
-    static PHRASE: LazyLock<Regex> =
-        pattern!(r"(?i)\btasks?\s+[0-9]+(?:\s*(?:[,–&-]|and|to)\s*[0-9]+)*");
-    static RANGE: LazyLock<Regex> = pattern!(r"([0-9]+)(?:\s*(?:[–-]|to)\s*([0-9]+))?");
-    let ranges = PHRASE
-        .find_iter(text)
-        .flat_map(|phrase| RANGE.captures_iter(phrase.as_str()));
-    ranges
+/// The names that open a `Produces:` entry. Those in the description after them may be anyone's.
+pub fn announced(task: &Task) -> Vec<String> {
+    static OPENING: LazyLock<Regex> =
+        pattern!(r"(?i)^(?:\W*produces\W*?)?\s*((?:`[^`]+`(?:,|\s|and\b)*)+)");
+    let clauses = task
+        .produces
+        .iter()
+        .flat_map(|block| block.text.split("; "));
+    clauses
+        .filter_map(|clause| OPENING.captures(clause))
+        .flat_map(|found| written_in(&found[1]))
+        .collect()
+}
+
+/// Every identifier that the task has outside its `Consumes:` entries.
+pub fn mentioned(task: &Task) -> HashSet<&str> {
+    let is_consumed = |block: &Block| task.consumes.iter().any(|entry| entry.line == block.line);
+    let blocks = task.blocks.iter().filter(|block| !is_consumed(block));
+    blocks
+        .chain(&task.produces)
+        .flat_map(|block| identifiers(&block.text))
+        .collect()
+}
+
+/// The names that the task's code declares, or that its file list or its steps say to add.
+pub fn added(task: &Task) -> HashSet<&str> {
+    static IN_CODE: LazyLock<Regex> = pattern!(
+        r"(?mx) \b(?:def|fn|fun|func(?:\s*\([^)]*\))?|function|class|struct|enum|trait|interface|protocol|record|type|typealias|module)
+                  \s+([A-Za-z_]\w*)\s*(?:$|[(<:{=\[;]|(?:struct|interface|extends|implements)\b)
+              | ^(?:(?:export|pub(?:\(\w+\))?)\s+)?(?:const|static)\s+([A-Za-z_]\w*) | ^([A-Z][A-Z_0-9]{2,})\s*[:=]"
+    );
+    static IN_PROSE: LazyLock<Regex> = pattern!(
+        r"(?i)\b(?:add|create|define|declare|export|expose|extract|implement|introduce|new|write)s?\s+(?:[\w-]+\s+){0,3}?`([^`]+)`"
+    );
+    let mut names = HashSet::new();
+    for block in &task.blocks {
+        if block.is_code() {
+            let found = IN_CODE.captures_iter(&block.text);
+            names.extend(
+                found.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())),
+            );
+        } else {
+            let found = IN_PROSE.captures_iter(&block.text);
+            names.extend(found.filter_map(|found| identifier(found.get(1)?.as_str())));
+        }
+    }
+    names
+}
+
+/// The words on the lines of the task's code that import something.
+pub fn imported(task: &Task) -> HashSet<&str> {
+    static IMPORT: LazyLock<Regex> = pattern!(
+        r#"(?m)^\s*(?:import|from|(?:pub )?(?:use|mod)|using|source|#\s*include|require\w*)\b.*|(?:\bfrom\s+|\b(?:require|import)\()["'].*"#
+    );
+    let code = task.blocks.iter().filter(|block| block.is_code());
+    code.flat_map(|block| IMPORT.find_iter(&block.text))
+        .flat_map(|line| {
+            line.as_str()
+                .split(|c: char| !c.is_alphanumeric() && !"_-".contains(c))
+        })
+        .collect()
+}
+
+/// The first and last id of each range in phrases such as `Task 2.1`, `Tasks 3-5` and `Tasks 1, 2 and 4`.
+pub fn tasks_named(text: &str) -> Vec<(&str, &str)> {
+    static PHRASE: LazyLock<Regex> = pattern!(
+        r"\b(?i:tasks?)\s*((?:[A-Z]{0,3}[0-9]+(?:\.[0-9]+)*[a-zA-Z]?\b(?:\s*(?:[,–&-]|and|to)\s*)?)+)"
+    );
+    static RANGE: LazyLock<Regex> =
+        pattern!(r"([A-Z]*[0-9][\w.]*)(?:\s*(?:[–-]|to)\s*([A-Z]*[0-9][\w.]*))?");
+    let lists = PHRASE.captures_iter(text).filter_map(|found| found.get(1));
+    lists
+        .flat_map(|list| RANGE.captures_iter(list.as_str()))
         .filter_map(|found| {
-            let first = found[1].parse().ok()?;
-            Some(
-                first
-                    ..=found
-                        .get(2)
-                        .map_or(Ok(first), |last| last.as_str().parse())
-                        .ok()?,
-            )
+            let first = found.get(1)?;
+            Some((first.as_str(), found.get(2).unwrap_or(first).as_str()))
         })
         .collect()
 }
@@ -117,7 +174,7 @@ fn written_in(text: &str) -> Vec<String> {
 }
 
 /// The identifier that a signature declares. Paths, flags and literals declare none.
-fn identifier(signature: &str) -> Option<&str> {
+pub fn identifier(signature: &str) -> Option<&str> {
     static DECLARED: LazyLock<Regex> = pattern!(
         r"(?x) ^(?:(?:pub|async|export|static|fn|def|func|function|class|struct|enum|trait|type|interface|const|let|var)\s+)*
           (?:\w+(?:::|\.|\#))* ([A-Za-z_]\w*) \s*(?:$|[(<:\[{]|->|\s=)"
@@ -158,8 +215,8 @@ mod tests {
     #[test]
     fn phrases_name_tasks_and_ranges() {
         assert_eq!(
-            tasks_named("Task 2's port; Tasks 4–6 and 9"),
-            [2..=2, 4..=6, 9..=9]
+            tasks_named("Task 2.1's port; Tasks 4–6 and 9b."),
+            [("2.1", "2.1"), ("4", "6"), ("9b", "9b")]
         );
     }
 }

@@ -8,27 +8,49 @@ use super::assertions::Tests;
 use super::markdown::without_spans;
 use super::pattern;
 use super::task::Task;
-use crate::policy::{Policy, Route};
+use crate::policy::{Policy, PolicyError, Role, Route};
 
-pub const CHEAP: &str = "tier-cheap";
-pub const STANDARD: &str = "tier-standard";
-pub const MAX: &str = "tier-max";
+pub const STANDARD: Role = Role::TaskReviewer;
+pub const MAX: Role = Role::FinalReviewer;
+
+pub fn tier(policy: &Policy, role: Role) -> &Route {
+    policy.route_for(role)
+}
 
 /// More source files than this make a task one of coordination.
 const FEW_FILES: usize = 2;
 
 pub struct Proposal<'a> {
-    pub route: &'a str,
+    pub route: &'a Route,
     pub reason: String,
 }
 
-/// The route that plays the part of a tier. A policy with routes of its own may lack some.
-pub fn tier<'a>(policy: &'a Policy, name: &str) -> &'a Route {
-    let route = policy.route(name).or_else(|_| policy.route(STANDARD));
-    route.unwrap_or_else(|_| policy.fallback())
+/// Fails if the task asks for a route that the policy lacks.
+pub fn propose<'a>(
+    task: &Task,
+    has_undecided_lines: bool,
+    policy: &'a Policy,
+) -> Result<Proposal<'a>, PolicyError> {
+    let Some(name) = &task.route else {
+        let (role, reason) = role(task, has_undecided_lines);
+        return Ok(Proposal {
+            route: policy.route_for(role),
+            reason,
+        });
+    };
+    let asked = policy.route(name)?;
+    let [cheap, standard] =
+        [Role::Implementer, Role::Integrator].map(|role| policy.route_for(role));
+    let is_too_cheap =
+        asked.name == cheap.name && cheap.name != standard.name && task.tests() != Tests::Fixed;
+    let (route, reason) = match is_too_cheap {
+        true => (standard, format!("asks for {name}, but fixes no test")),
+        false => (asked, "the plan asks for it".into()),
+    };
+    Ok(Proposal { route, reason })
 }
 
-pub fn propose(task: &Task, has_undecided_lines: bool) -> Proposal<'_> {
+fn role(task: &Task, has_undecided_lines: bool) -> (Role, String) {
     let tests = task.tests();
     let sources = task
         .paths()
@@ -40,20 +62,16 @@ pub fn propose(task: &Task, has_undecided_lines: bool) -> Proposal<'_> {
                 .any(|file| file.path == *path && file.is_test())
         })
         .count();
-    let (route, reason) = match (task.route.as_deref(), risk(task)) {
-        (Some(CHEAP), _) if tests != Tests::Fixed => {
-            (STANDARD, format!("asks for {CHEAP}, but fixes no test"))
-        }
-        (Some(route), _) => (route, "the plan asks for it".into()),
-        (None, Some(word)) => (MAX, format!("risky: speaks of \"{word}\"")),
-        _ if task.files.is_empty() => (STANDARD, "lists no files".into()),
-        _ if tests == Tests::None => (STANDARD, "has no test".into()),
-        _ if tests != Tests::Fixed => (STANDARD, "its tests are not written out".into()),
-        _ if has_undecided_lines => (STANDARD, "leaves something undecided".into()),
-        _ if sources > FEW_FILES => (STANDARD, format!("spans {sources} source files")),
-        _ => (CHEAP, "tests are fixed, few files".into()),
+    let reason = match risk(task) {
+        Some(word) => return (Role::Architect, format!("risky: speaks of \"{word}\"")),
+        None if task.files.is_empty() => "lists no files".into(),
+        None if tests == Tests::None => "has no test".into(),
+        None if tests != Tests::Fixed => "its tests are not written out".into(),
+        None if has_undecided_lines => "leaves something undecided".into(),
+        None if sources > FEW_FILES => format!("spans {sources} source files"),
+        None => return (Role::Implementer, "tests are fixed, few files".into()),
     };
-    Proposal { route, reason }
+    (Role::Integrator, reason)
 }
 
 /// A word that points to design judgement, concurrency, security or loss of data. Any such word

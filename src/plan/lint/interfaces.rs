@@ -2,91 +2,77 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use indexmap::IndexSet;
+use regex::Regex;
 
 use super::Lint;
 use crate::check::Severity;
 use crate::plan::files::Action;
 use crate::plan::names::{self, Name};
+use crate::plan::pattern;
 use crate::plan::task::Task;
-use crate::sys::git::Git;
 
 const RULE: &str = "unproduced-name";
 
-/// Jaro-Winkler similarity above which one name is taken for a slip of the other.
+/// Jaro-Winkler similarity above which one name is taken for a misspelling of the other.
 const ALIKE: f64 = 0.88;
 
-pub fn unproduced(lint: &mut Lint, root: &Path) {
+pub fn unproduced(lint: &mut Lint) {
     let tasks = &lint.plan.tasks;
-    let mut defined = HashSet::new();
-    let mut wanted: Vec<(usize, Name)> = Vec::new();
-    for (at, task) in tasks.iter().enumerate() {
-        let unknown = |name: &Name| !name.exists && !defined.contains(name.identifier.as_str());
-        wanted.extend(
-            names::consumed(task)
-                .into_iter()
-                .filter(unknown)
-                .map(|name| (at, name)),
-        );
-        defined.extend(names::defined(task));
-    }
-    let mut seen = HashSet::new();
-    wanted.retain(|(at, name)| seen.insert((*at, name.identifier.clone())));
-    let in_code = find_in_code(root, &wanted);
+    let mut wanted = without_source(tasks);
+    let in_code = lint.find_in_code(wanted.iter().map(|(_, name)| name.identifier.as_str()));
     wanted.retain(|(_, name)| !in_code.contains(&name.identifier));
 
     let produced: Vec<_> = tasks.iter().map(names::produced).collect();
-    let code_is_here = code_is_here(tasks, root);
+    let announced: Vec<_> = tasks.iter().map(names::announced).collect();
+    let code_is_here = code_is_here(tasks, lint.root);
     let mut unverified = Vec::new();
-    for (
-        at,
-        Name {
-            line, identifier, ..
-        },
-    ) in wanted
-    {
-        let consumes = format!("task {} consumes `{identifier}`", tasks[at].number);
-        let is_it = |name: &Name| name.identifier == identifier;
-        if let Some(later) = (at + 1..tasks.len()).find(|&later| produced[later].iter().any(is_it))
+    for (at, name) in wanted {
+        let (task, identifier) = (&tasks[at], &name.identifier);
+        let consumes = format!("task {} consumes `{identifier}`", task.id);
+        if let Some(later) =
+            (at + 1..tasks.len()).find(|&later| announced[later].contains(identifier))
         {
+            let later = &tasks[later];
+            let is_certain = code_is_here && !knows_the_order(task, later);
+            let severity = if is_certain {
+                Severity::Error
+            } else {
+                Severity::Warning
+            };
             let message = format!(
                 "{consumes}, which only the later task {} produces",
-                tasks[later].number
+                later.id
             );
             lint.report(
                 RULE,
-                Severity::Error,
-                line,
+                severity,
+                name.line,
                 message,
                 "put the producing task first",
             );
             continue;
         }
-        let alike = produced[..at]
-            .iter()
-            .flatten()
-            .find(|name| strsim::jaro_winkler(&name.identifier, &identifier) > ALIKE);
-        let help = match alike {
-            Some(name) => format!(
+        let mut earlier = produced[..at].iter().flatten();
+        let help = match earlier
+            .find(|other| strsim::jaro_winkler(&other.identifier, identifier) > ALIKE)
+        {
+            Some(alike) => format!(
                 "did you mean `{}`, from line {}?",
-                name.identifier, name.line
+                alike.identifier, alike.line
             ),
             None if code_is_here => {
                 "produce it in an earlier task, or call it \"existing\" if a library has it".into()
             }
             None => {
-                unverified.push((line, format!("`{identifier}`")));
+                unverified.push((name.line, format!("`{identifier}`")));
                 continue;
             }
         };
-        lint.report(
-            RULE,
-            Severity::Warning,
-            line,
-            format!("{consumes}, which no earlier task produces"),
-            &help,
-        );
+        let message = format!("{consumes}, which no earlier task produces");
+        lint.report(RULE, Severity::Warning, name.line, message, &help);
     }
     if let Some(&(line, _)) = unverified.first() {
         let names: IndexSet<_> = unverified.into_iter().map(|(_, name)| name).collect();
@@ -99,6 +85,40 @@ pub fn unproduced(lint: &mut Lint, root: &Path) {
             "run the check in the plan's repository, or name that with `-C`",
         );
     }
+}
+
+/// The consumed names that neither an earlier task nor the task itself supplies, each with the
+/// position of its task.
+fn without_source(tasks: &[Task]) -> Vec<(usize, Name)> {
+    let mut known = HashSet::new();
+    let mut wanted = Vec::new();
+    for (at, task) in tasks.iter().enumerate() {
+        known.extend(names::added(task));
+        let own = names::announced(task);
+        let mut seen = HashSet::new();
+        let is_wanted = |name: &Name| {
+            let identifier = &name.identifier;
+            !name.exists
+                && !known.contains(identifier.as_str())
+                && !own.contains(identifier)
+                && seen.insert(identifier.clone())
+        };
+        let consumed = names::consumed(task).into_iter();
+        wanted.extend(consumed.filter(is_wanted).map(|name| (at, name)));
+        known.extend(names::mentioned(task));
+    }
+    wanted
+}
+
+/// A task that speaks of the later one, or of a stand-in, may mean to go first.
+fn knows_the_order(task: &Task, later: &Task) -> bool {
+    static STAND_IN: LazyLock<Regex> =
+        pattern!(r"(?i)\b(stub(s|bed)?|mock(s|ed)?|fakes?|placeholder|for now|later task)\b");
+    task.prose().any(|block| {
+        let mut named = names::tasks_named(&block.text).into_iter();
+        STAND_IN.is_match(&block.text)
+            || named.any(|(first, last)| later.id == first || later.id == last)
+    })
 }
 
 /// False when the plan changes files that should exist already, and none of them does.
@@ -117,35 +137,4 @@ fn code_is_here(tasks: &[Task], root: &Path) -> bool {
         })
         .peekable();
     old.peek().is_none() || old.any(|file| root.join(&file.path).exists())
-}
-
-/// Those of the names that occur in the repository, outside Markdown such as the plan itself.
-fn find_in_code(root: &Path, wanted: &[(usize, Name)]) -> HashSet<String> {
-    if wanted.is_empty() {
-        return HashSet::new();
-    }
-    let names: Vec<_> = wanted
-        .iter()
-        .map(|(_, name)| name.identifier.as_str())
-        .collect();
-    let grep = [
-        "grep",
-        "--untracked",
-        "--no-color",
-        "--no-line-number",
-        "--no-column",
-        "-IFwho",
-        "-f",
-        "-",
-        "--",
-        ":!*.md",
-    ];
-    // Git fails alike when nothing matches and outside a repository. Either way, nothing was found.
-    let found = Git::at(root)
-        .feed(grep, names.join("\n").as_bytes())
-        .unwrap_or_default();
-    String::from_utf8_lossy(&found)
-        .lines()
-        .map(str::to_owned)
-        .collect()
 }

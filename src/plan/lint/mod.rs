@@ -1,18 +1,22 @@
 //! The faults that can be found in a plan by reading it.
 
+mod coverage;
 mod interfaces;
 mod spec;
 mod structure;
 mod wording;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Serialize;
 
+pub use coverage::Coverage;
 pub use wording::leaves_open;
 
 use super::{Plan, Spec};
 use crate::check::Severity;
+use crate::sys::git::Git;
 use crate::sys::text::Place;
 
 /// It has the JSON fields of a diagnostic of `spawnwise check`.
@@ -26,10 +30,12 @@ pub struct Fault {
     pub help: String,
 }
 
-/// Every fault, in the order of the plan's lines and then the spec's.
-pub fn lint(plan: &Plan, spec: Option<&Spec>, root: &Path) -> Vec<Fault> {
+/// Every fault, in the order of the plan's lines and then the spec's, and how much of the spec
+/// could be compared.
+pub fn lint(plan: &Plan, spec: Option<&Spec>, root: &Path) -> (Vec<Fault>, Option<Coverage>) {
     let mut lint = Lint {
         plan,
+        root,
         found: Vec::new(),
     };
     structure::fences(&mut lint);
@@ -39,25 +45,41 @@ pub fn lint(plan: &Plan, spec: Option<&Spec>, root: &Path) -> Vec<Fault> {
     structure::files_and_tests(&mut lint);
     wording::undecided(&mut lint);
     wording::needs_a_person(&mut lint);
-    interfaces::unproduced(&mut lint, root);
+    interfaces::unproduced(&mut lint);
     match spec {
-        Some(spec) => {
-            spec::length(&mut lint, spec);
-            spec::coverage(&mut lint, spec);
-        }
+        Some(spec) => spec::length(&mut lint, spec),
         None => spec::missing(&mut lint),
     }
+    let coverage = spec.map(|spec| coverage::check(&mut lint, spec));
     lint.found
         .sort_by_key(|found| (found.place.file != plan.path, found.place.line));
-    lint.found
+    (lint.found, coverage)
 }
 
 struct Lint<'a> {
     plan: &'a Plan,
+    /// The project that the plan changes.
+    root: &'a Path,
     found: Vec<Fault>,
 }
 
 impl Lint<'_> {
+    /// Those of the names that occur in the repository, outside Markdown such as the plan itself.
+    fn find_in_code<'n>(&self, names: impl Iterator<Item = &'n str>) -> HashSet<String> {
+        let names = Vec::from_iter(names).join("\n");
+        if names.is_empty() {
+            return HashSet::new();
+        }
+        let grep = "grep --untracked --no-color --no-line-number --no-column -IFwho -f - -- :!*.md";
+        // Git fails alike when nothing matches and outside a repository. Either way, nothing was found.
+        let found = Git::at(self.root).feed(grep.split(' '), names.as_bytes());
+        let found = found.unwrap_or_default();
+        String::from_utf8_lossy(&found)
+            .lines()
+            .map(str::to_owned)
+            .collect()
+    }
+
     fn report(
         &mut self,
         rule: &'static str,

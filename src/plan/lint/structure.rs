@@ -1,6 +1,5 @@
 //! The parts that a plan and each of its tasks must have.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -87,11 +86,7 @@ pub fn numbering(lint: &mut Lint) {
 pub fn unread_headings(lint: &mut Lint) {
     static NEARLY: LazyLock<Regex> = pattern!(r"(?i)^\W*(tasks?\W*[0-9]|task\b\s*\S*\s*:)");
     let plan = lint.plan;
-    let of_tasks = plan.tasks.iter().flat_map(|task| {
-        let body = task.blocks.iter().map(|block| block.line);
-        body.chain([task.line])
-    });
-    let of_tasks: HashSet<_> = of_tasks.collect();
+    let of_tasks = plan.lines_of_tasks();
     for (at, block) in plan.blocks.iter().enumerate() {
         let Kind::Heading(level @ 2..) = block.kind else {
             continue;

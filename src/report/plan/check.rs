@@ -140,6 +140,14 @@ fn routes(document: &mut Document, assessment: &Assessment) {
                 estimate.task_review, estimate.final_review
             ),
         )
-        .fact("Estimate", cost)
-        .note(&estimate.basis);
+        .fact("Estimate", cost);
+    if let Some(coverage) = &assessment.coverage {
+        let compared = format!(
+            "{} of {} compared by id or name; `review --plan` judges the meaning",
+            coverage.compared,
+            count(coverage.requirements, "requirement")
+        );
+        document.fact("Spec", compared);
+    }
+    document.note(&estimate.basis);
 }

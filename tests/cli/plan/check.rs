@@ -241,10 +241,13 @@ fn the_review_focus_must_say_something() {
 #[test]
 fn a_plan_is_held_against_its_spec() {
     let sandbox = Sandbox::new();
-    let spec = "# Spec\n\n- R1: Something in other words.\n- The tool exports CSV.\n- The tool exports XML.\n\n\
-        It is small. Passwords must be hashed.\n\n## Out of scope\n\n- A web page.\n";
+    let spec = "# Spec\n\n- R1: Something in other words.\n- R2: Another thing.\n- R4: In a range.\n\
+        - `--dry-run` changes nothing.\n- `--xml` exports XML.\n- `open_store` gives the rows.\n\
+        - The vendor's `Widget` is slow.\n\n\
+        It is small. Passwords must be hashed. It must not call `eval`.\n\n## Out of scope\n\n- `--web` serves a page.\n";
     sandbox.write("project/docs/spec.md", spec);
-    let task = format!("For R1, have the tool export CSV. {}", "Word. ".repeat(500));
+    sandbox.write("project/old.py", "def open_store(): ...\n");
+    let task = format!("For R1 and R3–R5, add `DryRun`. {}", "Word. ".repeat(500));
     let report = check_in(
         &sandbox,
         &format!(
@@ -255,9 +258,13 @@ fn a_plan_is_held_against_its_spec() {
     assert_eq!(
         found(&report, "uncovered-requirement"),
         [
-            "warning: no task mentions: The tool exports XML.",
-            "warning: no task mentions: Passwords must be hashed."
+            "warning: no task mentions: R2: Another thing.",
+            "warning: no task mentions: `--xml` exports XML."
         ]
+    );
+    assert_eq!(
+        report["coverage"],
+        json!({"requirements": 9, "compared": 6})
     );
     assert_eq!(found(&report, "long-plan").len(), 1);
     assert!(
@@ -311,10 +318,92 @@ fn tables_hold_files_and_requirements_and_notes_are_no_task() {
 }
 
 #[test]
-fn tasks_that_are_numbered_oddly_are_reported() {
-    let report = check("## Task 1: A\n## Task 1: B\n## Task 3: C\n## Task 3b: D\n");
-    assert_eq!(found(&report, "task-number").len(), 3);
-    assert_eq!(report["ok"], false);
+fn tasks_that_are_numbered_oddly_are_kept_or_reported() {
+    let report = check("## Task 1: A\n## Task 1: B\n## Task3: C\n## Task four: D\n");
+    assert_eq!(
+        found(&report, "task-number"),
+        [
+            "warning: task 1 is already on line 1",
+            "warning: task 3 follows task 1",
+            "warning: \"Task four: D\" is not read as a task"
+        ]
+    );
+    let [a, b, c] = ["a.py", "b.py", "c.py"].map(|file| body(file, ""));
+    let report = check(&format!(
+        "## Task 1.1: A\n{a}\n## Task 1.2: B\n{b}\n## Task 2a: C\nAfter Task 1.2.\n\n{c}"
+    ));
+    assert_eq!(column(&report["tasks"], "/id"), json!(["1.1", "1.2", "2a"]));
+    assert_eq!(
+        column(&report["tasks"], "/depends_on"),
+        json!([[], [], [2]])
+    );
+    assert_eq!(found(&report, "task-number"), [""; 0]);
+}
+
+#[test]
+fn a_task_waits_for_what_its_code_imports_or_calls() {
+    for (first, second, waits) in [
+        ("", "from area import *", true),
+        ("", "import {\n  a,\n} from './area'", true),
+        ("func (s Square) Rim() int {", "x := s.Rim()", true),
+        ("export const SIDES = 4", "f(SIDES)", true),
+        ("def main():", "def main():", false),
+        ("", "# The area of a cube", false),
+    ] {
+        let task = |file, code| format!("{}\n\n```\n{code}\n```", body(file, ""));
+        let report = check(&plan(&[
+            ("A", &task("lib/area.py", first)),
+            ("B", &task("cube.py", second)),
+        ]));
+        assert_eq!(report["waves"] == json!([[1], [2]]), waits, "{second}");
+    }
+}
+
+#[test]
+fn a_wrong_order_is_an_error_only_when_it_is_certain() {
+    let (produces, uses) = ("- Produces: `area()`", "- Produces: `View`: calls `area`");
+    for (step, later, severity) in [
+        ("", produces, Some("error")),
+        ("Use a stub until Task 2 lands.", produces, Some("warning")),
+        ("", uses, Some("warning")),
+        ("Add `area` to a.py.", uses, None),
+        ("```\ndef area(): ...\n```", produces, None),
+    ] {
+        let first = format!("{}\n\n{step}", body("a.py", "- Consumes: `area`"));
+        let report = check(&plan(&[("A", &first), ("B", &body("b.py", later))]));
+        let found = found(&report, "unproduced-name");
+        let severities: Vec<_> = found.iter().filter_map(|it| it.split(':').next()).collect();
+        assert_eq!(severities, Vec::from_iter(severity), "{step} {later}");
+    }
+}
+
+#[test]
+fn a_marker_after_the_tasks_stops_nothing() {
+    let tasks = plan(&[("A", &body("a.py", ""))]);
+    let report = check(&format!(
+        "{tasks}\n## Self-Review\n\n- TBD: 0 hits\n\n## Open questions\n\n- The price is TBD.\n"
+    ));
+    assert_eq!(
+        found(&report, "undecided"),
+        ["warning: this is left open: The price is TBD."]
+    );
+}
+
+#[test]
+fn a_task_shows_its_commands_its_existing_tests_and_its_steps_for_a_person() {
+    let task = "**Files:**\n- Test: `a_test.py` (already exists)\n\nRun: `pytest`\nExpected: PASS\n\n\
+        - [ ] **Step 2: Manually verify the tray icon**";
+    let report = check(&plan(&[("A", task)]));
+    let task = &report["tasks"][0];
+    assert_eq!(
+        task["runs"],
+        json!([{"line": 12, "command": "pytest", "expected": "pass"}])
+    );
+    assert_eq!(task["existing_tests"], json!(["a_test.py"]));
+    assert_eq!(
+        found(&report, "needs-a-person"),
+        ["warning: task 1 has a step for a person: Step 2: Manually verify the tray icon"]
+    );
 }
 
 #[test]
@@ -337,10 +426,9 @@ fn what_is_not_a_plan_is_refused() {
 }
 
 #[test]
-fn real_plans_have_their_tasks_and_no_errors() {
-    let Some(folder) = shared_data("plans") else {
-        return;
-    };
+#[ignore = "needs ../shared/data"]
+fn the_plans_in_shared_data_have_their_tasks_and_no_errors() {
+    let folder = shared_data("plans").unwrap();
     let expected = [
         ("formal-leg", 4),
         ("s3-fork", 5),
