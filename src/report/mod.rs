@@ -3,6 +3,7 @@
 //! A command's result describes itself once, as a [`Document`]. The renderers lay that out and
 //! are the one place where untrusted text is made safe for its destination.
 
+mod annotations;
 pub mod audit;
 pub mod bench;
 pub mod changes;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::packet::{MOST_BYTES, Target};
+use super::target::Target;
 use crate::error::Hinted;
 use crate::run::runner::RunError;
 use crate::sys::edit::EditError;
@@ -14,14 +14,23 @@ use crate::sys::text;
 pub enum ReviewError {
     #[error("nothing to review: {}", why_empty(.0))]
     Empty(Target),
-    #[error("too large to review: {} KiB, and the limit is {} KiB", bytes.div_ceil(1024), MOST_BYTES / 1024)]
-    TooLarge { bytes: usize },
+    #[error(
+        "too large to review: {}{} KiB, and the limit is {} KiB{}",
+        if *is_exact { "" } else { "at least " },
+        bytes.div_ceil(1024),
+        limit / 1024,
+        largest.as_ref().map(|file| format!("; the largest file is `{file}`")).unwrap_or_default()
+    )]
+    TooLarge {
+        bytes: u64,
+        is_exact: bool,
+        limit: usize,
+        largest: Option<String>,
+    },
     #[error("`{0}` and HEAD have no commit in common")]
     Unrelated(String),
     #[error("this clone is too shallow to have the parent of commit {0}")]
     Shallow(String),
-    #[error("no earlier review of `{0}` can be resumed")]
-    NothingToResume(Target),
     #[error("{} was written by a newer spawnwise", .0.display())]
     NewerNotes(PathBuf),
     #[error("{} is damaged", file.display())]
@@ -64,9 +73,6 @@ impl Hinted for ReviewError {
             }
             Self::Unrelated(_) => "check the ref; a shallow clone needs `git fetch --unshallow`",
             Self::Shallow(_) => "fetch it with `git fetch --deepen=1`",
-            Self::NothingToResume(_) => {
-                "the target, branch, reviewers, settings and lenses must all match; leave out --resume to start afresh"
-            }
             Self::NewerNotes(_) => "upgrade spawnwise, or leave out --resume",
             Self::DamagedNotes { .. } => "delete that file, or leave out --resume",
             Self::Scratch(_) => "check that the system's temporary folder has room",

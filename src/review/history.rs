@@ -6,8 +6,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::error::ReviewError;
 use super::finding::Claim;
-use super::{Outcome, Review, ReviewError, prompt};
+use super::lens::Lens;
+use super::packet::Packet;
+use super::part::Part;
+use super::prompt;
+use super::reviewer::Reviewer;
 use crate::sys::{edit, text};
 
 const VERSION: u32 = 1;
@@ -30,7 +35,7 @@ pub(super) struct EarlierPart {
 
 /// All that must be the same for one review to continue another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Key {
+pub(super) struct Key {
     target: String,
     folder: String,
     branch: Option<String>,
@@ -45,32 +50,55 @@ struct Versioned {
 }
 
 impl Key {
-    fn of(review: &Review) -> Self {
-        let git = &review.packet.git;
+    pub fn new(packet: &Packet, reviewers: &[Reviewer], lenses: &[Lens]) -> Self {
+        let git = &packet.git;
         let sorted = |mut items: Vec<String>| {
             items.sort();
             items
         };
         Self {
-            target: review.packet.target.to_string(),
+            target: packet.target.to_string(),
             folder: git.dir().display().to_string(),
             branch: git.run(["symbolic-ref", "--quiet", "HEAD"]).ok(),
             prompt_version: prompt::VERSION,
-            reviewers: sorted(review.reviewers.iter().map(ToString::to_string).collect()),
+            reviewers: sorted(reviewers.iter().map(ToString::to_string).collect()),
             lenses: sorted(
-                review
-                    .lenses
+                lenses
                     .iter()
                     .map(|lens| format!("{}={}", lens.name, lens.scope))
                     .collect(),
             ),
         }
     }
+
+    fn without_codex_setting(&self) -> Self {
+        let bare = |reviewer: &String| match reviewer.split_once(':') {
+            Some((name @ "codex", _)) => name.to_owned(),
+            _ => reviewer.clone(),
+        };
+        Self {
+            reviewers: self.reviewers.iter().map(bare).collect(),
+            ..self.clone()
+        }
+    }
 }
 
-impl Review {
-    /// The last review in `folder` that this one can continue.
-    pub fn last_match(&self, folder: &Path) -> Result<Earlier, ReviewError> {
+/// Which earlier reviews a review may continue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Match {
+    SameSettings,
+    /// Failing that, one on any Codex setting. The default route moves with the policy and with
+    /// each release, and that should not lose the findings.
+    AnyCodexSetting,
+}
+
+impl Earlier {
+    /// The last review in `folder` that one with `key` can continue.
+    pub(super) fn find(
+        folder: &Path,
+        key: &Key,
+        wanted: Match,
+    ) -> Result<Option<Self>, ReviewError> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
         files.retain(|file| {
@@ -78,39 +106,46 @@ impl Review {
                 .is_some_and(|extension| extension == "json")
         });
         files.sort();
-        let key = Key::of(self);
+        let mut nearest = None;
         for file in files.into_iter().rev() {
             let earlier = read(&file)?;
-            if earlier.key == key {
-                return Ok(earlier);
+            if earlier.key == *key {
+                return Ok(Some(earlier));
+            }
+            if wanted == Match::AnyCodexSetting
+                && earlier.key.without_codex_setting() == key.without_codex_setting()
+            {
+                nearest.get_or_insert(earlier);
             }
         }
-        Err(ReviewError::NothingToResume(self.packet.target.clone()))
+        Ok(nearest)
     }
 
-    /// Saves the notes beside `report`. A part that failed keeps the notes that it had before.
-    pub fn remember(&self, outcome: &Outcome, report: &Path) -> Result<(), ReviewError> {
-        let mut parts = self
-            .earlier
-            .clone()
-            .map(|earlier| earlier.parts)
-            .unwrap_or_default();
-        for part in outcome.parts.iter().filter(|part| part.failure.is_none()) {
-            let notes = EarlierPart {
+    /// Saves the notes of `parts` beside `report`. A part that failed keeps its `earlier` notes.
+    pub(super) fn save(
+        key: Key,
+        earlier: Option<&Self>,
+        parts: &[Part],
+        report: &Path,
+    ) -> Result<(), ReviewError> {
+        let mut notes = Self {
+            version: VERSION,
+            key,
+            parts: earlier
+                .map(|earlier| earlier.parts.clone())
+                .unwrap_or_default(),
+            report: report.to_owned(),
+        };
+        for part in parts.iter().filter(|part| part.failure.is_none()) {
+            let kept = EarlierPart {
                 thread: part.thread.clone(),
                 findings: part.claims.clone(),
             };
-            parts.insert(part.name.clone(), notes);
+            notes.parts.insert(part.name.clone(), kept);
         }
-        if parts.is_empty() {
+        if notes.parts.is_empty() {
             return Ok(());
         }
-        let notes = Earlier {
-            version: VERSION,
-            key: Key::of(self),
-            parts,
-            report: report.to_owned(),
-        };
         let file = report.with_extension("json");
         let json = serde_json::to_vec_pretty(&notes).map_err(damaged(&file))?;
         Ok(edit::write(&file, json)?)

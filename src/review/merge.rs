@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Certainty, Claim, Finding, Severity, Sighting};
-use super::outcome::Part;
+use super::part::Part;
 
 /// Reviewers cite a statement, its condition or its function for one and the same fault.
 const NEARBY_LINES: u32 = 5;

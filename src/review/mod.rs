@@ -8,9 +8,11 @@ mod lens;
 mod merge;
 mod outcome;
 mod packet;
-mod places;
+mod part;
 mod prompt;
+mod reply;
 mod reviewer;
+mod target;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -18,19 +20,24 @@ use std::{fs, panic, thread};
 
 pub use error::ReviewError;
 pub use finding::{Category, Certainty, Finding, Severity, Verdict};
-pub use history::Earlier;
+pub use history::{Earlier, Match};
 pub use lens::Lens;
-pub use outcome::{Outcome, Part};
-pub use packet::{Packet, Target};
-pub use reviewer::{DEFAULT_VARIABLES, Reviewer};
+pub use outcome::Outcome;
+pub use packet::Packet;
+pub use packet::left_out::LeftOut;
+pub use part::Part;
+pub use reviewer::Reviewer;
+pub use reviewer::assignment::{DEFAULT_VARIABLES, Environment};
+pub use target::Target;
 
 use crate::catalog::Setting;
 use crate::run::runner::Runner;
-use crate::run::{DEFAULT_TIMEOUT, Failure, answer, store};
+use crate::run::{DEFAULT_TIMEOUT, answer, store};
 use crate::sys::git::Reach;
 use finding::Answer;
+use history::Key;
 use prompt::Prompt;
-use reviewer::{Assignment, OnThread};
+use reviewer::assignment::{Assignment, OnThread};
 
 pub struct Review {
     pub packet: Packet,
@@ -44,9 +51,10 @@ pub struct Review {
     /// The review that this one continues.
     pub earlier: Option<Earlier>,
     pub allow_subagents: bool,
+    /// Leaves web search on, and Codex's connectors.
+    pub allow_web: bool,
     pub timeout: Duration,
-    /// Those of [`DEFAULT_VARIABLES`] that the user has not set.
-    pub variables: Vec<(&'static str, &'static str)>,
+    pub environment: Environment,
 }
 
 impl Review {
@@ -60,15 +68,14 @@ impl Review {
             instructions: None,
             earlier: None,
             allow_subagents: false,
+            allow_web: false,
             timeout: DEFAULT_TIMEOUT,
-            variables: Vec::new(),
+            environment: Environment::default(),
         }
     }
 
     pub fn uses_codex(&self) -> bool {
-        self.reviewers
-            .iter()
-            .any(|reviewer| matches!(reviewer, Reviewer::Codex(_)))
+        self.reviewers.iter().any(Reviewer::is_codex)
     }
 
     /// Who reads through which lens, lens by lens.
@@ -85,6 +92,20 @@ impl Review {
         lenses.into_iter().flat_map(seats).collect()
     }
 
+    /// The last review in `folder` that this one can continue.
+    pub fn last_match(&self, folder: &Path, wanted: Match) -> Result<Option<Earlier>, ReviewError> {
+        Earlier::find(folder, &self.key(), wanted)
+    }
+
+    /// Saves beside `report` what a later review needs to continue this one.
+    pub fn remember(&self, outcome: &Outcome, report: &Path) -> Result<(), ReviewError> {
+        Earlier::save(self.key(), self.earlier.as_ref(), &outcome.parts, report)
+    }
+
+    fn key(&self) -> Key {
+        Key::new(&self.packet, &self.reviewers, &self.lenses)
+    }
+
     pub fn run(&self, runner: &Runner) -> Result<Outcome, ReviewError> {
         self.run_with(runner, |_| {})
     }
@@ -98,7 +119,7 @@ impl Review {
         for reviewer in &self.reviewers {
             reviewer.check_budget(runner)?;
         }
-        // Not in `.spawnwise/`: Gemini starts in this folder, to be out of the repository's reach.
+        // Not in `.spawnwise/`: Gemini does not read files that git ignores.
         let scratch = tempfile::Builder::new()
             .prefix("spawnwise-review-")
             .tempdir()?;
@@ -107,16 +128,10 @@ impl Review {
 
         let before = self.packet.git.fingerprint(self.reach())?;
         let started = Instant::now();
-        let parts = thread::scope(|scope| {
-            let (file, on_thread) = (&content_file, &on_thread);
-            let start = |seat| scope.spawn(move || self.hear(seat, file, runner, on_thread));
-            let running: Vec<_> = self.seats().into_iter().map(start).collect();
-            let results = running.into_iter().map(|part| part.join());
-            results
-                .map(|part| part.unwrap_or_else(|cause| panic::resume_unwind(cause)))
-                .collect()
+        let parts = self.ask_all(runner, |seat| {
+            self.ask(seat, &content_file, runner, &on_thread)
         });
-        // The answers are paid for, so not even a wrecked repository may lose them.
+        // The answers are paid for, so a repository that can no longer be read must not lose them.
         let mut changes = match self.packet.git.fingerprint(self.reach()) {
             Ok(after) => after.changes_since(&before),
             Err(error) => vec![error.to_string()],
@@ -133,18 +148,38 @@ impl Review {
         Ok(outcome)
     }
 
-    /// Nothing holds a command of the user's back, so it is watched more widely. For the confined
-    /// reviewers, that would only let a build or a log void a review that was paid for.
+    /// A command of the user's has no sandbox, so more is watched. With only confined reviewers,
+    /// that would let a build or a log void a review that was paid for.
     fn reach(&self) -> Reach {
-        let is_free = |reviewer: &Reviewer| matches!(reviewer, Reviewer::Command { .. });
-        if self.reviewers.iter().any(is_free) {
+        let is_unconfined = |reviewer: &Reviewer| matches!(reviewer, Reviewer::Command { .. });
+        if self.reviewers.iter().any(is_unconfined) {
             Reach::Surroundings
         } else {
             Reach::Work
         }
     }
 
-    fn hear(
+    /// Asks all side by side. Under a budget, those that cannot be metered go afterwards, one at a
+    /// time, each with what is left.
+    fn ask_all(&self, runner: &Runner, ask: impl Fn(Seat<'_>) -> Part + Sync) -> Vec<Part> {
+        let seats = self.seats();
+        let waits =
+            |seat: &Seat<'_>| runner.remaining().is_some() && seat.reviewer.reports_cost_at_end();
+        let first: Vec<Option<Part>> = thread::scope(|scope| {
+            let start = |seat| (!waits(seat)).then(|| scope.spawn(|| ask(*seat)));
+            let running: Vec<_> = seats.iter().map(start).collect();
+            let results = running.into_iter().map(|part| Some(part?.join()));
+            results
+                .map(|part| Some(part?.unwrap_or_else(|cause| panic::resume_unwind(cause))))
+                .collect()
+        });
+        let parts = first.into_iter().zip(seats);
+        parts
+            .map(|(part, seat)| part.unwrap_or_else(|| ask(seat)))
+            .collect()
+    }
+
+    fn ask(
         &self,
         seat: Seat<'_>,
         content_file: &Path,
@@ -165,12 +200,16 @@ impl Review {
             earlier: earlier_findings,
         };
         let assignment = Assignment {
-            review: self,
+            environment: &self.environment,
+            allow_subagents: self.allow_subagents,
+            allow_web: self.allow_web,
+            timeout: self.timeout,
+            repository: self.packet.git.dir(),
+            packet_folder: content_file.parent().unwrap_or(content_file),
             runner,
             label: self.label.as_ref().unwrap_or(&name),
             prompt: prompt.to_string(),
             schema: answer::schema::<Answer>(),
-            content_file,
             resume: earlier.and_then(|part| part.thread.as_deref()),
             on_thread,
         };
@@ -180,14 +219,11 @@ impl Review {
             lens: seat.lens.map(|lens| lens.name.clone()),
             ..Part::default()
         };
-        let read = |text: String, part: &mut Part| -> Result<Answer, Failure> {
-            answer::parse(&text).inspect_err(|_| part.unread_answer = Some(text.clone()))
-        };
-        match seat
-            .reviewer
-            .ask(&assignment, &mut part)
-            .and_then(|text| read(text, &mut part))
-        {
+        let answer = seat.reviewer.ask(&assignment, &mut part).and_then(|text| {
+            let answer = reply::read(&text, &self.packet.content, &part);
+            answer.inspect_err(|_| part.unread_answer = Some(text))
+        });
+        match answer {
             Ok(answer) => part.accept(answer, earlier_findings.unwrap_or_default(), &self.packet),
             Err(failure) => part.failure = Some(failure),
         }

@@ -6,12 +6,14 @@ use askama::Template;
 
 use super::finding::Claim;
 use super::lens::Lens;
-use super::packet::{Packet, Target};
+use super::packet::Packet;
+use super::target::Target;
+use crate::run::answer::fenced_verbatim;
 
 /// Raise this when the prompt or the answer changes so that an old thread should not be resumed.
 pub const VERSION: u32 = 1;
 
-/// The packet's content stays out of the prompt, in which some CLIs expand each `@name`.
+/// The packet is in the prompt, so that no reviewer can answer without having been given it.
 #[derive(Template)]
 #[template(path = "review-prompt.md", escape = "none")]
 pub struct Prompt<'a> {
@@ -21,4 +23,10 @@ pub struct Prompt<'a> {
     pub instructions: Option<&'a str>,
     /// Present when a review is continued.
     pub earlier: Option<&'a [Claim]>,
+}
+
+impl Prompt<'_> {
+    fn fenced_content(&self) -> String {
+        fenced_verbatim(&self.packet.content)
+    }
 }

@@ -13,6 +13,7 @@ use serde::Serialize;
 pub use chain::ChainReport;
 pub use manual::Manual;
 
+use super::annotations::Annotation;
 use super::changes::ChangeReport;
 use super::words::count;
 use super::{Document, Report, Tone};
@@ -129,12 +130,18 @@ fn shown(file: &Path, folder: &Path) -> String {
         .to_string()
 }
 
-/// The path as code hosts want it: from the repository's root, with forward slashes.
-fn in_repository(file: &Path, root: &Path) -> Option<String> {
-    let parts = file
-        .strip_prefix(root)
-        .ok()?
-        .iter()
-        .map(|part| part.to_string_lossy());
-    Some(Vec::from_iter(parts).join("/"))
+fn annotation<'a>(diagnostic: &'a Diagnostic, why: Option<&str>) -> Annotation<'a> {
+    let help = format!("Help: {}", diagnostic.help);
+    let message = [
+        Some(diagnostic.message.clone()),
+        why.map(str::to_owned),
+        Some(help),
+    ];
+    Annotation {
+        rule: diagnostic.rule.to_string(),
+        level: diagnostic.severity,
+        file: Some(&diagnostic.place.file),
+        line: Some(diagnostic.place.line),
+        message: message.into_iter().flatten().collect(),
+    }
 }

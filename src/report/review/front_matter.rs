@@ -46,6 +46,7 @@ pub fn render(review: &Done<'_>) -> String {
         "total_tokens": outcome.usage.tokens.total(),
         "cost_usd": outcome.usage.cost,
         "unpriced_models": outcome.usage.unpriced_models,
+        "total_usage": outcome.total_usage,
         "duration_seconds": seconds::of(outcome.duration),
         "reviewers": Value::from_iter(reviewers),
     }))

@@ -1,10 +1,14 @@
 //! A review as people read it, and as it is saved.
 
+mod code_host;
 mod front_matter;
+mod preview;
 
 use std::path::Path;
 
 use serde::Serialize;
+
+pub use preview::Preview;
 
 use super::exec::spending;
 use super::{Cell, Column, Document, Report, Table, Tone, markdown, words};
@@ -77,7 +81,10 @@ impl<'a> Done<'a> {
                 document.heading(heading);
             }
             for finding in findings {
-                document.entry(self.title(finding), self.details(finding));
+                document.entry(
+                    severity_tone(finding.severity).on(self.title(finding)),
+                    self.details(finding),
+                );
             }
         }
         let summary = |part: &Part| match &part.failure {
@@ -89,7 +96,7 @@ impl<'a> Done<'a> {
             ("Fixed since the last review", &outcome.fixed),
             ("Disagreement", &outcome.disagreements),
             ("Not examined", &outcome.not_examined),
-            ("In sum", &summaries),
+            ("Summary", &summaries),
         ] {
             if !items.is_empty() {
                 document.heading(heading);
@@ -100,22 +107,29 @@ impl<'a> Done<'a> {
         }
         document
             .table(reviewers(&outcome.parts))
-            .fact("Verdict", self.verdict());
+            .fact("Verdict", tone(outcome.verdict).on(self.verdict()));
         if let Some(changed) = &outcome.tree_changed {
             document.fact("Changed meanwhile", Tone::Bad.on(&changed.message));
         }
-        if outcome.usage.requests > 0 {
+        if outcome.total_usage.tokens.total() > 0 {
             spending(
                 &mut document,
-                "Codex spent",
-                &outcome.usage,
+                "Spent",
+                &outcome.total_usage,
                 &outcome.children_usage,
             );
+            if !outcome.uncounted.is_empty() {
+                let names = outcome.uncounted.join(", ");
+                document.fact(
+                    "Not counted",
+                    Tone::Caution.on(format!("{names}: no usage is known")),
+                );
+            }
         }
         document
     }
 
-    fn verdict(&self) -> Cell {
+    fn verdict(&self) -> String {
         let Outcome {
             verdict, findings, ..
         } = self.outcome;
@@ -147,21 +161,16 @@ impl<'a> Done<'a> {
         if reasons.is_empty() {
             reasons.push("no findings".to_owned());
         }
-        tone(*verdict).on(format!("{verdict} ({})", reasons.join(", ")))
+        format!("{verdict} ({})", reasons.join(", "))
     }
 
-    fn title(&self, finding: &Finding) -> Cell {
-        let tone = match finding.severity {
-            Severity::Critical => Tone::Bad,
-            Severity::Important => Tone::Caution,
-            Severity::Minor => Tone::Strong,
-        };
+    fn title(&self, finding: &Finding) -> String {
         let age = match (self.resumed, finding.remains) {
             (None, _) => "",
             (Some(_), true) => " (remains)",
             (Some(_), false) => " (new)",
         };
-        tone.on(format!("{}{age}: {}", finding.severity, finding.title))
+        format!("{}{age}: {}", finding.severity, finding.title)
     }
 
     fn details(&self, finding: &Finding) -> Vec<String> {
@@ -200,6 +209,14 @@ impl Report for Done<'_> {
         let mut document = self.body();
         document.fact("Saved", format!("`{}`", self.path.display()));
         document
+    }
+}
+
+fn severity_tone(severity: Severity) -> Tone {
+    match severity {
+        Severity::Critical => Tone::Bad,
+        Severity::Important => Tone::Caution,
+        Severity::Minor => Tone::Strong,
     }
 }
 
@@ -243,72 +260,4 @@ fn reviewers(parts: &[Part]) -> Table {
         ]);
     }
     table
-}
-
-/// `review --dry-run`
-#[derive(Serialize)]
-pub struct Preview<'a> {
-    dry_run: bool,
-    target: String,
-    files: &'a [String],
-    bytes: usize,
-    not_examined: &'a [String],
-    resumed: Option<&'a Path>,
-    reviewers: Vec<Planned>,
-}
-
-#[derive(Serialize)]
-struct Planned {
-    name: String,
-    runs_on: String,
-}
-
-impl<'a> Preview<'a> {
-    pub fn of(review: &'a Review) -> Self {
-        let seats = review.seats().into_iter();
-        Self {
-            dry_run: true,
-            target: review.packet.target.to_string(),
-            files: &review.packet.files,
-            bytes: review.packet.content.len(),
-            not_examined: &review.packet.left_out,
-            resumed: review
-                .earlier
-                .as_ref()
-                .map(|earlier| earlier.report.as_path()),
-            reviewers: seats
-                .map(|seat| Planned {
-                    name: seat.name(),
-                    runs_on: seat.reviewer.runs_on(),
-                })
-                .collect(),
-        }
-    }
-}
-
-impl Report for Preview<'_> {
-    fn document(&self) -> Document {
-        let mut table = Table::new([Column::text("Reviewer"), Column::text("Runs on").elided()]);
-        for reviewer in &self.reviewers {
-            table.row([&reviewer.name, &reviewer.runs_on]);
-        }
-        let size = format!(
-            "{}, {} bytes",
-            words::count(self.files.len(), "file"),
-            words::thousands(self.bytes)
-        );
-        let mut document = Document::default();
-        document
-            .table(table)
-            .fact("Target", &self.target)
-            .fact("Packet", size);
-        for item in self.not_examined {
-            document.fact("Left out", item);
-        }
-        if let Some(earlier) = self.resumed {
-            document.fact("Continues", format!("`{}`", earlier.display()));
-        }
-        document.note("A dry run: nothing was started.");
-        document
-    }
 }

@@ -1,19 +1,26 @@
 //! Claude Code as a reviewer.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Assignment;
+use super::assignment::Assignment;
 use crate::catalog::{Setting, Tokens, Usd};
 use crate::model::Tally;
-use crate::review::Part;
+use crate::review::part::Part;
 use crate::run::{Failure, FailureKind};
 
-const READ_ONLY: [&str; 4] = ["--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk"];
+const READING_TOOLS: &str = "Read,Grep,Glob";
+const WEB_TOOLS: &str = "WebSearch,WebFetch";
+/// Otherwise each `@name` in the diff would pull that file into the prompt.
+const NO_FILE_MENTIONS: [(&str, &str); 2] = [
+    ("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"),
+    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+];
 /// Without these, the reviewed repository's hooks and MCP servers run.
 const SEALED: [&str; 4] = [
     "--restricted",
@@ -55,26 +62,46 @@ pub fn ask(
 ) -> Result<String, Failure> {
     let mut command = Command::new(program);
     command
-        .current_dir(assignment.repository())
+        .current_dir(assignment.repository)
         .args(["--print", "--output-format", "json"])
         .args([
             format!("--model={}", setting.model),
             format!("--effort={}", setting.effort),
         ])
-        .args(READ_ONLY)
+        .arg("--permission-mode=dontAsk")
+        .envs(NO_FILE_MENTIONS)
         .args(SEALED)
         .arg("--add-dir")
-        .arg(assignment.packet_folder())
+        .arg(assignment.packet_folder)
         .args(["--json-schema", &assignment.schema.to_string()]);
+    if assignment.allow_web {
+        command.arg(format!("--tools={READING_TOOLS},{WEB_TOOLS}"));
+        command.arg(format!("--allowedTools={WEB_TOOLS}"));
+    } else {
+        command.args(["--tools", READING_TOOLS]);
+    }
+    // `--restricted` ignores the user's settings, which may hold their key, gateway or cloud. Named
+    // here they apply, while `--safe-mode` still keeps their hooks and plugins off.
+    let settings = assignment
+        .environment
+        .claude_home
+        .as_ref()
+        .map(|home| home.join("settings.json"));
+    if let Some(settings) = settings.filter(|file| file.is_file()) {
+        command.arg("--settings").arg(settings);
+    }
     if let Some(remaining) = assignment.runner.remaining() {
         command.arg(format!("--max-budget-usd={}", f64::from(remaining)));
     }
-    let finished = assignment.supervise(command, assignment.prompt.clone())?;
+    let finished = assignment.supervise(command, assignment.prompt.clone(), || {
+        ControlFlow::Continue(())
+    })?;
     part.version = assignment.version_of(program);
-    let printed: Printed =
-        serde_json::from_str(&finished.stdout).map_err(|_| Failure::crashed(&finished))?;
+    let printed = Printed::parse(&finished.stdout).ok_or_else(|| Failure::crashed(&finished))?;
 
-    part.usage = Some(printed.usage());
+    let usage = printed.usage();
+    assignment.runner.charge(usage.cost);
+    part.usage = Some(usage);
     let busiest = printed
         .models
         .iter()
@@ -85,6 +112,17 @@ pub fn ask(
 }
 
 impl Printed {
+    /// With `"verbose": true` in the user's settings, the result is one of an array of messages.
+    fn parse(stdout: &str) -> Option<Self> {
+        let result = match serde_json::from_str(stdout).ok()? {
+            Value::Array(messages) => messages
+                .into_iter()
+                .rfind(|message| message["type"] == "result")?,
+            result => result,
+        };
+        serde_json::from_value(result).ok()
+    }
+
     fn usage(&self) -> Tally {
         let mut tally = Tally::default();
         for (model, usage) in &self.models {

@@ -4,9 +4,9 @@ mod fingerprint;
 mod work_tree;
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::thread;
 
 pub use fingerprint::Reach;
@@ -95,9 +95,7 @@ impl Git {
 
     /// The command's output as text, without its last newline.
     pub fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String, GitError> {
-        let output = self.bytes(args)?;
-        let output = output.strip_suffix(b"\n").unwrap_or(&output);
-        Ok(String::from_utf8_lossy(output).into_owned())
+        Ok(text_of(&self.bytes(args)?))
     }
 
     /// The items that a command prints under `-z`.
@@ -119,6 +117,53 @@ impl Git {
         args: impl IntoIterator<Item: AsRef<OsStr>>,
         input: &[u8],
     ) -> Result<Vec<u8>, GitError> {
+        let mut command = self.command(args);
+        let mut child = command.spawn().map_err(|source| self.io_error(source))?;
+        let output = thread::scope(|scope| {
+            if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
+                // If git stops reading, its status says why.
+                scope.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output()
+        })
+        .map_err(|source| self.io_error(source))?;
+
+        output_of(&command, output)
+    }
+
+    /// Like [`Self::run`], but ends git once its output is longer than `limit`, and gives that much.
+    pub fn run_up_to(
+        &self,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+        limit: usize,
+    ) -> Result<String, GitError> {
+        let mut command = self.command(args);
+        let mut run = || {
+            let mut child = command.spawn()?;
+            let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+            thread::scope(|scope| {
+                let stderr = scope.spawn(|| read_up_to(stderr, u64::MAX));
+                let stdout = read_up_to(stdout, (limit as u64).saturating_add(2));
+                if stdout.len() > limit.saturating_add(1) {
+                    child.kill()?;
+                }
+                let status = child.wait()?;
+                let stderr = stderr.join().unwrap_or_default();
+                Ok(Output {
+                    status,
+                    stdout,
+                    stderr,
+                })
+            })
+        };
+        let output = run().map_err(|source| self.io_error(source))?;
+        if output.stdout.len() > limit.saturating_add(1) {
+            return Ok(text_of(&output.stdout));
+        }
+        Ok(text_of(&output_of(&command, output)?))
+    }
+
+    fn command(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Command {
         let mut command = Command::new("git");
         for name in REDIRECTING_VARIABLES {
             command.env_remove(name);
@@ -130,25 +175,7 @@ impl Git {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-
-        let mut child = command.spawn().map_err(|source| self.io_error(source))?;
-        let output = thread::scope(|scope| {
-            if let Some(mut stdin) = child.stdin.take().filter(|_| !input.is_empty()) {
-                // If git stops reading, its status says why.
-                scope.spawn(move || stdin.write_all(input));
-            }
-            child.wait_with_output()
-        })
-        .map_err(|source| self.io_error(source))?;
-
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let words: Vec<_> = command.get_args().map(OsStr::to_string_lossy).collect();
-        Err(GitError::Failed {
-            command: words.join(" "),
-            stderr: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
-        })
+        command
     }
 
     /// The full id of the commit that `name` stands for. Pass this on to other commands, never the
@@ -198,6 +225,28 @@ impl Git {
             source,
         }
     }
+}
+
+/// A pipe that breaks gives what it had, and the exit status then says why.
+fn read_up_to(pipe: Option<impl Read>, limit: u64) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = pipe.map(|pipe| pipe.take(limit).read_to_end(&mut bytes));
+    bytes
+}
+
+fn text_of(output: &[u8]) -> String {
+    String::from_utf8_lossy(output.strip_suffix(b"\n").unwrap_or(output)).into_owned()
+}
+
+fn output_of(command: &Command, output: Output) -> Result<Vec<u8>, GitError> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let words: Vec<_> = command.get_args().map(OsStr::to_string_lossy).collect();
+    Err(GitError::Failed {
+        command: words.join(" "),
+        stderr: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+    })
 }
 
 #[cfg(test)]

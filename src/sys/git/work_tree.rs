@@ -4,10 +4,18 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use tempfile::TempDir;
+
 use super::{Git, GitError};
 
-/// Writing an index would run the repository's `post-index-change` hook.
-const NO_HOOKS: [&str; 2] = ["-c", "core.hooksPath=/dev/null"];
+/// Writing an index would run the repository's `post-index-change` hook, and a split index would
+/// put its shared half into the repository.
+const INDEX_ONLY: [&str; 4] = [
+    "-c",
+    "core.hooksPath=/dev/null",
+    "-c",
+    "core.splitIndex=false",
+];
 const ADD_ALL: [&str; 4] = ["-c", "core.safecrlf=false", "add", "--all"];
 
 impl Git {
@@ -15,17 +23,17 @@ impl Git {
     /// A diff against it shows staged, unstaged and untracked work alike.
     pub fn snapshot(&self) -> Result<String, GitError> {
         self.with_scratch_index(|git| {
-            git.run(NO_HOOKS.iter().chain(&ADD_ALL))?;
-            git.run(NO_HOOKS.iter().chain(&["write-tree"]))
+            git.run(INDEX_ONLY.iter().chain(&ADD_ALL))?;
+            git.run(INDEX_ONLY.iter().chain(&["write-tree"]))
         })
     }
 
     /// Gives `work` a git that compares untracked files too, and the untracked repositories, which it
-    /// cannot. Unlike a snapshot, this copies no file into the user's repository.
-    pub fn with_untracked<T>(
+    /// cannot. Unlike a snapshot, this writes nothing to the repository, which a sandbox may forbid.
+    pub fn with_untracked<T, E: From<GitError>>(
         &self,
-        work: impl FnOnce(&Self, &[String]) -> Result<T, GitError>,
-    ) -> Result<T, GitError> {
+        work: impl FnOnce(&Self, &[String]) -> Result<T, E>,
+    ) -> Result<T, E> {
         let untracked = self.paths(["ls-files", "-z", "--others", "--exclude-standard"])?;
         let (repositories, mut outputs): (Vec<_>, Vec<_>) =
             untracked.into_iter().partition(|path| path.ends_with('/'));
@@ -34,23 +42,44 @@ impl Git {
             .iter()
             .chain(&outputs)
             .map(|path| format!(":(exclude,literal){}", path.trim_end_matches('/')));
-        let add = [&NO_HOOKS[..], &ADD_ALL, &["--intent-to-add", "--", ":/"]].concat();
-        self.with_scratch_index(|git| {
-            git.run(add.into_iter().map(String::from).chain(skipped))?;
-            // Otherwise a binary file that was merely touched would be listed as changed.
-            git.run(
-                NO_HOOKS
-                    .iter()
-                    .chain(&["update-index", "-q", "--unmerged", "--refresh"]),
-            )?;
-            work(git, &repositories)
-        })
+        let add = [&INDEX_ONLY[..], &ADD_ALL, &["--intent-to-add", "--", ":/"]].concat();
+        let objects = self.scratch_objects()?;
+        self.env("GIT_OBJECT_DIRECTORY", objects.path())
+            .with_scratch_index(|git| {
+                git.run(add.into_iter().map(String::from).chain(skipped))?;
+                // Otherwise a binary file that was merely touched would be listed as changed.
+                git.run(INDEX_ONLY.iter().chain(&[
+                    "update-index",
+                    "-q",
+                    "--unmerged",
+                    "--refresh",
+                ]))?;
+                work(git, &repositories)
+            })
     }
 
-    fn with_scratch_index<T>(
+    /// An empty object store that falls back on the repository's own.
+    fn scratch_objects(&self) -> Result<TempDir, GitError> {
+        let own = self
+            .dir
+            .join(self.run(["rev-parse", "--git-path", "objects"])?);
+        let make = || {
+            let scratch = tempfile::tempdir()?;
+            let info = scratch.path().join("info");
+            fs::create_dir(&info)?;
+            fs::write(
+                info.join("alternates"),
+                std::path::absolute(&own)?.as_os_str().as_encoded_bytes(),
+            )?;
+            Ok(scratch)
+        };
+        make().map_err(|source| self.io_error(source))
+    }
+
+    fn with_scratch_index<T, E: From<GitError>>(
         &self,
-        work: impl FnOnce(&Self) -> Result<T, GitError>,
-    ) -> Result<T, GitError> {
+        work: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<T, E> {
         let index = self
             .dir
             .join(self.run(["rev-parse", "--git-path", "index"])?);

@@ -1,5 +1,7 @@
 //! `spawnwise review`. The tests in this file need no agent: their reviewers are shell scripts.
 
+mod callers;
+mod code_hosts;
 mod codex;
 mod other_clis;
 
@@ -122,7 +124,10 @@ fn mistakes_are_refused_before_a_reviewer_starts() {
             &["--uncommitted", "--route", "tier-mx"],
             "did you mean `tier-max`?",
         ),
-        (&["--uncommitted", "--resume"], "no earlier review"),
+        (
+            &["--uncommitted", "--dry-run", "--format", "sarif"],
+            "a dry run has no findings",
+        ),
         (&["--uncommitted", "--base", "main"], "cannot be used with"),
         (&[], "--base <REF>"),
     ] {
@@ -264,6 +269,52 @@ fn only_a_yes_from_everyone_is_approval() {
         .review("ann,bob", &[])
         .exits(1)
         .says("broken (exit status 3)");
+}
+
+#[test]
+fn a_command_that_does_not_read_the_change_cannot_approve_it() {
+    let panel = Panel::new();
+    panel.answers("ann", answer("yes", &[]));
+    for (reads, status) in [
+        ("true", 1),
+        ("head -c 100", 1),
+        ("cat", 0),
+        ("cat /dev/stdin", 0),
+    ] {
+        let command = json!([
+            "sh",
+            "-c",
+            format!("{reads} > /dev/null; cat ../ann.answer")
+        ]);
+        let policy = format!("version = 1\n[reviewers.ann]\ncommand = {command}\n");
+        panel.0.write("home/.codex/spawnwise.toml", policy);
+        let run = panel.review("ann", &["--resume"]).exits(status);
+        assert_eq!(
+            run.stderr.contains("approved without seeing"),
+            status == 1,
+            "{reads}"
+        );
+    }
+}
+
+#[test]
+fn a_policy_with_route_names_of_its_own_has_a_reviewer() {
+    let panel = Panel::new();
+    let routes = "version = 1\nfallback = 'quick'\nroutes.quick = { model = 'gpt-6-luna', effort = 'low' }\n\
+        routes.deep = { model = 'gpt-6.1-sol', effort = 'xhigh' }\n";
+    for (roles, setting) in [
+        ("", "gpt-6-luna:low"),
+        ("roles.reviewer = 'deep'", "gpt-6.1-sol:xhigh"),
+    ] {
+        panel
+            .0
+            .write("home/.codex/spawnwise.toml", format!("{routes}{roles}"));
+        let preview = panel
+            .review("codex", &["--dry-run", "--json"])
+            .success()
+            .json();
+        assert_eq!(preview["reviewers"][0]["runs_on"], setting);
+    }
 }
 
 #[test]
@@ -421,9 +472,9 @@ fn a_resumed_review_says_what_is_fixed_what_remains_and_what_is_new() {
     );
 
     panel
-        .review("bob", &["--resume"])
-        .exits(2)
-        .says("no earlier review");
+        .review("bob", &["--resume", "--dry-run"])
+        .success()
+        .says("starts afresh");
     panel
         .0
         .write("project/.spawnwise/reviews/99.json", r#"{"version": 2}"#);

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::codex::packet_in;
 use super::{answer, division_by_zero, front_matter, make_a_change};
 use crate::exec::{assert_counts, column};
 use crate::lab::{self, Lab, NEW_CODEX, Request, Response, Server};
@@ -15,10 +14,9 @@ use crate::support::quoted;
 /// What a scripted model does with one request.
 #[derive(Clone)]
 enum Step {
-    ReadPacket,
     Call(&'static str, Value),
     Answer(Value),
-    Prose,
+    Say(String),
     Fail(u16),
     Hang,
 }
@@ -56,6 +54,16 @@ impl Mock {
         *self.steps.lock().unwrap() = steps.into_iter().collect();
     }
 
+    /// The bodies of the requests for a reply.
+    fn posts(&self) -> Vec<Value> {
+        let posts = self
+            .server
+            .requests()
+            .into_iter()
+            .filter(|request| request.method == "POST");
+        posts.map(|request| request.json()).collect()
+    }
+
     /// Fails unless `text` is in the conversation that the model last saw.
     #[track_caller]
     fn assert_shown(&self, text: &str) {
@@ -63,10 +71,6 @@ impl Mock {
         let conversation = format!("{}{}", last["messages"], last["contents"]);
         assert!(conversation.contains(text), "no {text:?} in {conversation}");
     }
-}
-
-fn read_packet(request: &Request) -> Value {
-    json!({"file_path": packet_in(&request.body.replace("\\n", "\n"))})
 }
 
 fn speak_as_claude(step: Step, request: &Request) -> Response {
@@ -79,7 +83,6 @@ fn speak_as_claude(step: Step, request: &Request) -> Response {
         )
     };
     let (block, delta, stop) = match step {
-        Step::ReadPacket => tool("Read", read_packet(request)),
         Step::Call(name, input) => tool(name, input),
         Step::Answer(answer) => tool("StructuredOutput", answer),
         _ => (
@@ -100,14 +103,12 @@ fn speak_as_claude(step: Step, request: &Request) -> Response {
     ])
 }
 
-fn speak_as_gemini(step: Step, request: &Request) -> Response {
+fn speak_as_gemini(step: Step, _: &Request) -> Response {
     let part = match step {
-        Step::ReadPacket => {
-            json!({"functionCall": {"name": "read_file", "args": read_packet(request)}})
-        }
         Step::Call(name, args) => json!({"functionCall": {"name": name, "args": args}}),
         Step::Answer(answer) => json!({"text": format!("```json\n{answer}\n```")}),
-        _ => json!({"text": "Looks good."}),
+        Step::Say(text) => json!({"text": text}),
+        Step::Fail(_) | Step::Hang => unreachable!(),
     };
     Response::events([json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
@@ -155,15 +156,10 @@ fn three_families_read_one_packet_and_are_merged() {
     lab.script("/root", [lab::say(answer("yes", &[]).to_string())]);
     let source = json!({"file_path": lab.write("project/caller.py", "mean(grades)\n")});
     claude.script([
-        Step::ReadPacket,
         Step::Call("Read", source.clone()),
         Step::Answer(objection.clone()),
     ]);
-    gemini.script([
-        Step::ReadPacket,
-        Step::Call("read_file", source),
-        Step::Answer(objection),
-    ]);
+    gemini.script([Step::Call("read_file", source), Step::Answer(objection)]);
     let args = [
         "review",
         "--uncommitted",
@@ -200,7 +196,7 @@ fn three_families_read_one_packet_and_are_merged() {
             &by_claude["usage"]["input_tokens"],
             &by_claude["usage"]["output_tokens"]
         ],
-        [3 * 125, 3 * 30]
+        [2 * 125, 2 * 30]
     );
     assert!(by_claude["usage"]["cost_usd"].as_f64().unwrap() > 0.0);
     assert_eq!(
@@ -208,13 +204,16 @@ fn three_families_read_one_packet_and_are_merged() {
             &by_gemini["usage"]["input_tokens"],
             &by_gemini["usage"]["output_tokens"]
         ],
-        [3 * 100, 3 * 37]
+        [2 * 100, 2 * 37]
     );
-    assert_eq!(
-        by_gemini["usage"]["unpriced_models"],
-        json!([by_gemini["model"]])
-    );
-    assert_eq!(by_gemini["usage"]["requests"], 3);
+    for field in ["total_tokens", "cost_usd"] {
+        let parts = result["reviewers"].as_array().unwrap().iter();
+        let sum: f64 = parts
+            .map(|part| part["usage"][field].as_f64().unwrap())
+            .sum();
+        assert!((result["total_usage"][field].as_f64().unwrap() - sum).abs() < 1e-9);
+    }
+    assert_eq!(by_gemini["usage"]["requests"], 2);
     let versions = &front_matter(&lab, &result)["versions"];
     assert_eq!(
         [&versions["claude"], &versions["gemini"]],
@@ -286,7 +285,7 @@ fn their_failures_are_told_apart() {
     for (step, timeout, status, kind) in [
         (Step::Fail(401), "5m", 2, "login"),
         (Step::Fail(429), "5m", 2, "quota"),
-        (Step::Prose, "5m", 1, "unusable-answer"),
+        (Step::Say("Looks good.".into()), "5m", 1, "unusable-answer"),
         (Step::Hang, "5s", 1, "timeout"),
     ] {
         claude.script([step.clone()]);
@@ -295,4 +294,101 @@ fn their_failures_are_told_apart() {
     }
     lab.env.retain(|(name, _)| !name.ends_with("API_KEY"));
     assert_eq!(kinds(&lab, "5m", 2), json!(["login", "login"]));
+}
+
+#[test]
+#[ignore = "needs Claude Code and Gemini CLI"]
+fn they_get_the_whole_change_and_neither_the_web_nor_files_that_it_mentions() {
+    let (lab, claude, gemini, _scratch) = three_families();
+    lab.write("project/.gitignore", "notes.txt\n");
+    lab.write("project/notes.txt", "Private remarks");
+    lab.write("project/view.py", "# See @notes.txt and @.gitignore\n");
+    claude.script([Step::Answer(answer("yes", &[]))]);
+    gemini.script([Step::Say(format!(
+        "Here is my review.\n{}",
+        answer("yes", &[])
+    ))]);
+    for (flags, has_web) in [(&[][..], false), (&["--allow-web"], true)] {
+        let review = ["review", "--uncommitted", "--with", "claude,gemini"];
+        lab.run(&[&review, flags].concat()).success();
+        for (model, search) in [
+            (&claude, "\"WebSearch\""),
+            (&gemini, "\"google_web_search\""),
+        ] {
+            model.assert_shown("+    return sum(xs) / len(xs)");
+            model.assert_shown("@notes.txt");
+            let request = model.posts().pop().unwrap();
+            assert_eq!(
+                request["tools"].to_string().contains(search),
+                has_web,
+                "{search}"
+            );
+            let request = request.to_string();
+            assert!(!request.contains("Private remarks") && !request.contains("referenced files"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_takes_its_key_and_gateway_from_the_users_settings_but_not_their_hooks() {
+    let (mut lab, claude, _gemini, _scratch) = three_families();
+    lab.env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
+    claude.script([Step::Answer(answer("yes", &[]))]);
+    let marker = lab.path("hooked");
+    let hook = json!({"type": "command", "command": format!("touch {}", quoted(&marker))});
+    let url = claude.server.url();
+    for mut settings in [
+        json!({"env": {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}}),
+        json!({"env": {"ANTHROPIC_BASE_URL": url}, "apiKeyHelper": "echo dummy", "verbose": true}),
+    ] {
+        settings["hooks"] = json!({"SessionStart": [{"hooks": [hook]}]});
+        lab.write("home/.claude/settings.json", settings.to_string());
+        let result = lab
+            .run(&["review", "--uncommitted", "--with", "claude", "--json"])
+            .success()
+            .json();
+        assert_eq!(result["total_usage"]["output_tokens"], 30);
+    }
+    assert!(!marker.exists());
+}
+
+#[test]
+#[ignore = "needs Claude Code and Gemini CLI"]
+fn one_budget_stops_gemini_as_it_goes_and_is_not_given_to_claude_twice() {
+    let (lab, claude, gemini, _scratch) = three_families();
+    let prices = "version = 1\n[[price]]\nmodels = ['gemini-2.5-pro']\ninput = 0\noutput = 10000\n";
+    lab.write("home/.codex/spawnwise-prices.toml", prices);
+    let list = |at| Step::Call("glob", json!({"pattern": format!("*.{at}")}));
+    gemini.script([list(1), list(2), list(3), Step::Hang]);
+    claude.script([Step::Answer(answer("yes", &[]))]);
+    let review = |flags: &[&str]| {
+        lab.run(&[&["review", "--uncommitted", "--json"], flags].concat())
+            .exits(1)
+            .json()
+    };
+
+    let result = review(&[
+        "--with",
+        "claude,gemini:gemini-2.5-pro",
+        "--budget-usd",
+        "1",
+    ]);
+    assert_eq!(
+        column(&result["reviewers"], "/failure/kind"),
+        json!(["budget", "budget"])
+    );
+    assert_eq!(result["total_usage"]["cost_usd"], 1.11);
+    assert!(claude.posts().is_empty());
+
+    let result = review(&[
+        "--with",
+        "claude",
+        "--lens",
+        "security,tests",
+        "--budget-usd",
+        "0.0001",
+    ]);
+    assert_eq!(result["reviewers"][1]["failure"]["kind"], "budget");
+    assert_eq!(claude.posts().len(), 1);
 }

@@ -1,22 +1,32 @@
 //! `spawnwise review`
 
+pub mod sandbox;
+
 use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::output::{self, FormatArgs};
+use super::output::{self, Format, FormatArgs, offer};
 use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, Context, Failure, Outcome};
-use crate::agents::codex::config::Config;
+use crate::catalog::Setting;
 use crate::error::Hinted;
-use crate::policy::Policy;
+use crate::policy::{Policy, Role};
 use crate::report::review::{Done, Preview};
-use crate::review::{self, Lens, Packet, Review, Reviewer, Target, Verdict};
+use crate::review::{self, Environment, Lens, Match, Packet, Review, Reviewer, Target, Verdict};
 use crate::run::store::Store;
 use crate::sys::git::Git;
 use crate::sys::{edit, text};
+use crate::workspace::Workspace;
 
 const FOLDER: &str = "reviews";
+const FORMATS: &[Format] = &[
+    Format::Table,
+    Format::Json,
+    Format::Markdown,
+    Format::Github,
+    Format::Sarif,
+];
 
 /// The value of one `--lens`. Under its own name, clap does not take it for several values.
 type Lenses = Vec<Lens>;
@@ -26,21 +36,24 @@ type Lenses = Vec<Lens>;
 /// The verdict is `yes`, `with-fixes` or `no`, and only `yes` exits 0. A reviewer that fails never
 /// counts as approval. The review is saved under .spawnwise/reviews/.
 #[derive(Debug, clap::Args)]
-#[command(after_help = "\
+#[command(
+    mut_arg("format", offer(FORMATS)),
+    after_help = "\
 Examples:
   spawnwise review --base main --brief spec.md
   spawnwise review --base main --brief spec.md --resume
   spawnwise review --uncommitted --with codex,claude,gemini
-  spawnwise review --commit HEAD --lens correctness,security,tests")]
+  spawnwise review --commit HEAD --lens correctness,security,tests"
+)]
 pub struct Args {
     #[command(flatten)]
     target: TargetArgs,
     /// The requirements that the work must meet: a file, or the text itself
     #[arg(long, value_name = "FILE|TEXT")]
     brief: Option<String>,
-    /// What Codex reviews on: a route of the policy, or MODEL:EFFORT
-    #[arg(long, default_value = "tier-capable")]
-    route: String,
+    /// What Codex reviews on: a route of the policy, or MODEL:EFFORT [default: the policy's reviewer, usually tier-capable]
+    #[arg(long)]
+    route: Option<String>,
     /// The reviewers: codex, claude[:MODEL[:EFFORT]], gemini[:MODEL], or names from the policy
     #[arg(
         long,
@@ -56,9 +69,12 @@ pub struct Args {
     /// Leave out the files that match, such as '*.lock'; may be repeated
     #[arg(long, value_name = "GLOB", conflicts_with = "plan")]
     exclude: Vec<String>,
-    /// Continue the last review of the same target, and say what is fixed, remains or is new
+    /// Continue the last review of the same target, if there is one, and say what is fixed, remains or is new
     #[arg(long)]
     resume: bool,
+    /// Let reviewers search the web, and Codex use your connectors
+    #[arg(long)]
+    allow_web: bool,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -96,11 +112,26 @@ impl TargetArgs {
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
+    if args.run.dry_run && matches!(args.output.format(), Format::Github | Format::Sarif) {
+        return Err(Failure::new(
+            "a dry run has no findings to put in that format",
+            "leave out --format, or use --json",
+        ));
+    }
     let git = Git::discover(&context.folder)?;
     let store = Store::at(git.dir());
-    let mut review = prepare(&args, context, &git)?;
+    let mut review = prepare(&args, context, &git, &store)?;
     if args.resume {
-        review.earlier = Some(review.last_match(&store.path(FOLDER))?);
+        let wanted = match args.route {
+            Some(_) => Match::SameSettings,
+            None => Match::AnyCodexSetting,
+        };
+        review.earlier = review.last_match(&store.path(FOLDER), wanted)?;
+        if review.earlier.is_none() {
+            output::inform(
+                "no earlier review has this target, branch, reviewers and lenses, so this one starts afresh",
+            );
+        }
     }
     if args.run.dry_run {
         args.output.emit(&Preview::of(&review))?;
@@ -120,14 +151,21 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         &outcome,
         run_args::shown_path(&path, context, &args.output),
     );
-    let printed = args.output.emit(&done);
+    let printed = match args.output.format() {
+        Format::Github => output::print(&done.github(git.dir())),
+        Format::Sarif => {
+            let log = done.sarif(git.dir(), review.packet.files.first().map(Path::new));
+            output::stream(|out| writeln!(out, "{log:#}"))
+        }
+        _ => args.output.emit(&done),
+    };
     edit::write(&path, done.markdown())?;
     review.remember(&outcome, &path)?;
     printed?;
     conclude(&outcome)
 }
 
-/// Once any reviewer has answered, the review has run, whatever befell the others.
+/// Once any reviewer has answered, the review has run, even if the others failed.
 fn conclude(outcome: &review::Outcome) -> Outcome {
     if outcome.parts.iter().all(|part| part.failure.is_some()) {
         return run_args::conclude(false, outcome.failure());
@@ -149,41 +187,98 @@ fn conclude(outcome: &review::Outcome) -> Outcome {
     )
 }
 
-fn prepare(args: &Args, context: &Context, git: &Git) -> Result<Review, Failure> {
-    let config = Config::load(context.home(), &context.folder)?;
-    let policy = Policy::load_or_default(&config)?;
-    let setting = Choice::parse(&args.route, &policy)?.setting;
-    // A program that is not found keeps its name, and fails as that reviewer alone.
-    let locate = |name: &str| {
-        which::which_in(name, env::var_os("PATH"), git.dir()).unwrap_or_else(|_| name.into())
-    };
-    let choose = |typed: &String| Reviewer::choose(typed, &setting, &policy, locate);
-    let reviewers = args
-        .with
-        .iter()
-        .map(choose)
-        .collect::<Result<Vec<_>, _>>()?;
+fn prepare(args: &Args, context: &Context, git: &Git, store: &Store) -> Result<Review, Failure> {
+    let workspace = Workspace::load(context.home(), &context.folder)?;
+    let policy = workspace.policy.clone().unwrap_or_else(Policy::built_in);
+    let (mut setting, mut reviewers) = choose(args, &policy, git)?;
     let lenses = args.lens.concat();
     named_once(reviewers.iter().map(Reviewer::name), "--with")?;
     named_once(lenses.iter().map(|lens| lens.name.as_str()), "--lens")?;
 
+    let environment = environment();
+    let starting = if args.run.dry_run {
+        &[]
+    } else {
+        reviewers.as_slice()
+    };
+    check_sandbox(starting, &environment, context, store)?;
+    // Codex is asked for its models only now: in a sandbox it may wait for the network.
+    if reviewers.iter().any(Reviewer::is_codex) {
+        if let Ok(models) = workspace.models(context.codex.as_deref()) {
+            (setting, reviewers) = choose(args, &workspace.policy_or_default(&models), git)?;
+        }
+        run_args::check_settings([&setting], context, &workspace.config)?;
+    }
+
     let brief = args.brief.as_deref().map(brief).transpose()?;
     let packet = Packet::build(git, args.target.target(), brief, &args.exclude)?;
-    let review = Review {
+    Ok(Review {
         reviewers,
         lenses,
         allow_subagents: args.run.allow_subagents,
+        allow_web: args.allow_web,
         timeout: args.run.timeout,
+        environment,
+        ..Review::new(packet, setting)
+    })
+}
+
+/// What Codex would run on, and the reviewers.
+fn choose(args: &Args, policy: &Policy, git: &Git) -> Result<(Setting, Vec<Reviewer>), Failure> {
+    let setting = match &args.route {
+        Some(route) => Choice::parse(route, policy)?.setting,
+        None => policy.route_for(Role::Reviewer).setting.clone(),
+    };
+    // A program that is not found keeps its name, and fails as that reviewer alone.
+    let locate = |name: &str| {
+        which::which_in(name, env::var_os("PATH"), git.dir()).unwrap_or_else(|_| name.into())
+    };
+    let choose = |typed: &String| Reviewer::choose(typed, &setting, policy, locate);
+    let reviewers = args.with.iter().map(choose).collect::<Result<_, _>>()?;
+    Ok((setting, reviewers))
+}
+
+fn check_sandbox(
+    starting: &[Reviewer],
+    environment: &Environment,
+    context: &Context,
+    store: &Store,
+) -> Result<(), Failure> {
+    let reviews = store.path(FOLDER);
+    let saved_in = reviews.ancestors().find(|folder| folder.exists());
+    let homes = starting.iter().filter_map(|reviewer| match reviewer {
+        Reviewer::Codex(_) => Some(context.home().path()),
+        Reviewer::Gemini { .. } => environment.gemini_home.as_deref(),
+        Reviewer::Claude { .. } | Reviewer::Command { .. } => None,
+    });
+    sandbox::check(&sandbox::Needs {
+        command: "review",
+        // A command may need no network.
+        network: starting
+            .iter()
+            .any(|reviewer| !matches!(reviewer, Reviewer::Command { .. })),
+        folders: homes
+            .chain(saved_in.filter(|_| !starting.is_empty()))
+            .collect(),
+    })
+}
+
+fn environment() -> Environment {
+    let folder = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .and_then(|path| std::path::absolute(path).ok())
+    };
+    Environment {
         variables: review::DEFAULT_VARIABLES
             .into_iter()
             .filter(|(name, _)| env::var_os(name).is_none())
             .collect(),
-        ..Review::new(packet, setting.clone())
-    };
-    if review.uses_codex() {
-        run_args::check_settings([&setting], context, &config)?;
+        claude_home: folder("CLAUDE_CONFIG_DIR").or_else(|| Some(env::home_dir()?.join(".claude"))),
+        gemini_home: folder("GEMINI_CLI_HOME")
+            .or_else(env::home_dir)
+            .map(|home| home.join(".gemini")),
     }
-    Ok(review)
 }
 
 fn named_once<'a>(names: impl IntoIterator<Item = &'a str>, flag: &str) -> Result<(), Failure> {

@@ -4,11 +4,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Component, Path};
 
-use super::packet::{Packet, Target, name_in};
+use super::Packet;
+use super::documents::name_in;
+use crate::review::target::Target;
 
 impl Packet {
     /// `cited` from the repository's root. Models also copy absolute paths, and a diff's `b/`.
-    pub(super) fn normalise(&self, cited: &str) -> String {
+    pub fn normalise(&self, cited: &str) -> String {
         let cited = cited.trim();
         if Path::new(cited).is_absolute() {
             return name_in(&self.git, Path::new(cited));
@@ -24,7 +26,7 @@ impl Packet {
     }
 
     /// Why `file` and `line` name no place in what was reviewed, if they do not.
-    pub(super) fn missing_place(&self, file: &str, line: Option<u32>) -> Option<String> {
+    pub fn missing_place(&self, file: &str, line: Option<u32>) -> Option<String> {
         let after = match &self.target {
             Target::Commit(id) => self.lines_in_commit(id, file),
             _ => self.lines_on_disk(file),

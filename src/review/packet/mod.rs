@@ -1,0 +1,253 @@
+//! What every reviewer is given. Building it costs nothing, so each mistake is caught here.
+
+mod diff;
+mod documents;
+pub mod left_out;
+mod places;
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+use std::path::Path;
+
+use diff::{Diff, file_of, first_parent, fork_point, patches};
+use documents::{documents, name_in};
+use left_out::{LeftOut, Reason};
+
+use super::error::ReviewError;
+use super::target::Target;
+use crate::sys::git::Git;
+use crate::sys::text;
+
+/// About 250,000 tokens, and the most that Codex takes as one message.
+const MOST_BYTES: usize = 1 << 20;
+/// What [`Packet::abridged`] cuts down to, with the brief. It leaves any model room to read code.
+const ABRIDGED_BYTES: usize = 640 << 10;
+/// A diff that is going to be refused is read no further than this.
+const MOST_BYTES_READ: usize = 16 << 20;
+
+/// What to do with a target that does not fit.
+#[derive(Clone, Copy, PartialEq)]
+enum Excess {
+    Refuse,
+    LeaveOut,
+}
+
+#[derive(Clone, Debug)]
+pub struct Packet {
+    pub(super) git: Git,
+    /// With a commit given by its id, and a path from the repository's root.
+    pub target: Target,
+    /// The commit under review, or else the one that is checked out.
+    pub commit: Option<String>,
+    /// What a diff starts from.
+    pub base: Option<String>,
+    pub files: Vec<String>,
+    /// The diff, or the documents with their lines numbered.
+    pub content: String,
+    pub brief: Option<String>,
+    /// Parts of the target that `content` lacks, each with the reason.
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Packet {
+    /// Leaves out the files that match one of the `excluded` git pathspecs.
+    pub fn build(
+        git: &Git,
+        target: Target,
+        brief: Option<String>,
+        excluded: &[String],
+    ) -> Result<Self, ReviewError> {
+        Self::gather(git, target, brief, excluded, Excess::Refuse)?.checked()
+    }
+
+    /// The work since `base`, for a caller with nobody at hand to exclude files. It leaves out those
+    /// that are `generated`, and then the largest until the rest fits.
+    pub fn abridged(
+        git: &Git,
+        base: String,
+        brief: String,
+        generated: fn(&str) -> bool,
+    ) -> Result<Self, ReviewError> {
+        let room = ABRIDGED_BYTES - brief.len().min(ABRIDGED_BYTES / 2);
+        let mut packet = Self::gather(git, Target::Base(base), Some(brief), &[], Excess::LeaveOut)?;
+        let mut patches = patches(&packet.content);
+        let mut size = packet.content.len();
+        let mut largest_first: Vec<_> = patches.iter_mut().collect();
+        largest_first.sort_by_key(|patch| (!generated(file_of(patch)), Reverse(patch.len())));
+        for patch in largest_first {
+            let file = file_of(patch);
+            let reason = match (generated(file), size > room) {
+                (true, _) => Reason::Generated,
+                (false, true) => Reason::TooLarge,
+                (false, false) => break,
+            };
+            packet.left_out.push(LeftOut {
+                path: file.to_owned(),
+                reason,
+            });
+            let header = patch.split_inclusive('\n').next().unwrap_or_default();
+            size -= patch.len() - header.len();
+            *patch = header;
+        }
+        packet.content = patches.concat();
+        packet.checked()
+    }
+
+    /// What is left out, in a few lines for people and models.
+    pub fn left_out_lines(&self) -> Vec<String> {
+        left_out::lines(&self.left_out)
+    }
+
+    fn checked(self) -> Result<Self, ReviewError> {
+        match self.content.len() {
+            0 => Err(ReviewError::Empty(self.target)),
+            bytes if bytes > MOST_BYTES => {
+                let largest = patches(&self.content)
+                    .into_iter()
+                    .max_by_key(|patch| patch.len());
+                let file = largest
+                    .filter(|patch| patch.starts_with("diff --git "))
+                    .map(file_of);
+                Err(too_large(bytes as u64, bytes <= MOST_BYTES_READ, file))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    fn gather(
+        git: &Git,
+        target: Target,
+        brief: Option<String>,
+        excluded: &[String],
+        excess: Excess,
+    ) -> Result<Self, ReviewError> {
+        let mut packet = Self {
+            git: git.clone(),
+            target: target.clone(),
+            commit: git.head()?,
+            base: None,
+            files: Vec::new(),
+            content: String::new(),
+            brief,
+            left_out: excluded
+                .iter()
+                .map(|pattern| LeftOut {
+                    path: pattern.clone(),
+                    reason: Reason::Excluded,
+                })
+                .collect(),
+        };
+        let excluded: Vec<_> = excluded
+            .iter()
+            .map(|pattern| format!(":(top,exclude){pattern}"))
+            .collect();
+        match target {
+            Target::Base(name) => {
+                packet.add_work(Some(fork_point(git, &name)?), &excluded, excess)?
+            }
+            Target::Uncommitted => packet.add_work(git.head()?, &excluded, excess)?,
+            Target::Commit(name) => {
+                let id = git.commit_id(&name)?;
+                packet.base = first_parent(git, &id)?;
+                packet.add_diff(
+                    &Diff::new(git, packet.base.as_deref(), Some(&id), &excluded)?,
+                    excess,
+                )?;
+                packet.commit = Some(id.clone());
+                packet.target = Target::Commit(id);
+            }
+            Target::Plan(path) => {
+                packet.add_document(&path)?;
+                packet.target = Target::Plan(name_in(git, &path).into());
+            }
+            Target::Docs(path) => {
+                for document in documents(&path, &excluded)? {
+                    packet.add_document(&document)?;
+                }
+                packet.target = Target::Docs(name_in(git, &path).into());
+            }
+        }
+        Ok(packet)
+    }
+
+    fn add_work(
+        &mut self,
+        base: Option<String>,
+        excluded: &[String],
+        excess: Excess,
+    ) -> Result<(), ReviewError> {
+        self.base = base;
+        self.git.clone().with_untracked(|git, repositories| {
+            for folder in repositories {
+                self.leave_out(folder, Reason::Repository);
+            }
+            self.add_diff(
+                &Diff::new(git, self.base.as_deref(), None, excluded)?,
+                excess,
+            )
+        })
+    }
+
+    fn add_diff(&mut self, diff: &Diff<'_>, excess: Excess) -> Result<(), ReviewError> {
+        let huge = diff.huge_texts()?;
+        let limit = match (excess, huge.first()) {
+            (Excess::LeaveOut, _) => usize::MAX,
+            (Excess::Refuse, None) => MOST_BYTES_READ,
+            (Excess::Refuse, Some((file, bytes))) => {
+                return Err(too_large(*bytes, true, Some(file)));
+            }
+        };
+        self.content = diff.patch(limit)?;
+        if self.content.len() > limit {
+            return Ok(());
+        }
+        for (file, is_binary) in diff.files()? {
+            if huge.iter().any(|(name, _)| *name == file) {
+                self.leave_out(&file, Reason::TooLarge);
+            } else if is_binary {
+                self.leave_out(&file, Reason::Binary);
+            }
+            self.files.push(file);
+        }
+        let submodules = patches(&self.content)
+            .into_iter()
+            .filter(|patch| patch.contains("\n+Subproject commit "));
+        self.left_out.extend(submodules.map(|patch| LeftOut {
+            path: file_of(patch).to_owned(),
+            reason: Reason::Submodule,
+        }));
+        Ok(())
+    }
+
+    fn leave_out(&mut self, path: &str, reason: Reason) {
+        let path = path.to_owned();
+        self.left_out.push(LeftOut { path, reason });
+    }
+
+    fn add_document(&mut self, path: &Path) -> Result<(), text::Error> {
+        let text = text::read(path)?;
+        if text.trim().is_empty() {
+            return Ok(());
+        }
+        let name = name_in(&self.git, path);
+        // Writing to a string cannot fail.
+        let _ = writeln!(self.content, "==== {name}");
+        for (number, line) in (1..).zip(text.lines()) {
+            let _ = writeln!(self.content, "{number}\t{line}");
+        }
+        self.files.push(name);
+        Ok(())
+    }
+}
+
+fn too_large(bytes: u64, is_exact: bool, largest: Option<&str>) -> ReviewError {
+    ReviewError::TooLarge {
+        bytes,
+        is_exact,
+        limit: MOST_BYTES,
+        largest: largest.map(str::to_owned),
+    }
+}
+
+#[cfg(test)]
+mod tests;

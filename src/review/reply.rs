@@ -1,0 +1,129 @@
+//! From what a reviewer said to an answer that counts.
+
+use super::finding::{Answer, Severity, Verdict};
+use super::part::Part;
+use crate::run::{Failure, FailureKind, answer};
+
+/// A packet with fewer words fits any model, and says too little to measure by.
+const FEWEST_WORDS_MEASURED: u64 = 2000;
+
+/// Reads the answer to a review of `content`. An approval needs evidence that the reviewer was
+/// given all of it. Any other answer is kept, and says what is in doubt.
+pub fn read(text: &str, content: &str, part: &Part) -> Result<Answer, Failure> {
+    let mut answer = answer::parse::<Answer>(text).or_else(|failure| {
+        // An answer that the work itself holds is a quotation.
+        let json = closing_object(text).filter(|json| !content.contains(json));
+        answer::parse(json.ok_or(failure)?)
+    })?;
+    let Some(why) = why_unseen(content, part) else {
+        return Ok(answer);
+    };
+    let objects = answer
+        .findings
+        .iter()
+        .any(|claim| claim.severity != Severity::Minor);
+    if answer.standing_verdict() == Verdict::Yes || (answer.verdict != Verdict::No && !objects) {
+        let message = format!("it approved without seeing the change: {why}");
+        return Err(Failure::new(FailureKind::UnusableAnswer, message));
+    }
+    answer
+        .not_examined
+        .push(format!("Some or all of the change: {why}"));
+    Ok(answer)
+}
+
+/// The JSON object that ends `text`, if it stands apart from the sentences before it. Gemini joins
+/// the messages of a turn without a space.
+fn closing_object(text: &str) -> Option<&str> {
+    const MOST_TRIED: usize = 20;
+    let stands_apart = |&at: &usize| {
+        text[..at]
+            .trim_end_matches(' ')
+            .ends_with(['\n', '.', ':', '!', '。'])
+    };
+    let starts = text
+        .match_indices('{')
+        .map(|(at, _)| at)
+        .filter(stands_apart);
+    starts
+        .take(MOST_TRIED)
+        .map(|at| text[at..].trim_end())
+        .find(|rest| serde_json::from_str::<serde::de::IgnoredAny>(rest).is_ok())
+}
+
+/// The packet is part of the prompt. This finds where it was lost on the way to the model: in a
+/// command that does not read its input, or in a server that cuts long prompts without a word.
+fn why_unseen(content: &str, part: &Part) -> Option<String> {
+    if part.unread_input > 0 {
+        return Some(format!(
+            "the command left {} bytes of its standard input unread",
+            part.unread_input
+        ));
+    }
+    let requests = part.spending.requests.iter();
+    let largest = requests.map(|request| request.tokens.input).max();
+    let input = largest.or(Some(part.usage.as_ref()?.tokens.input))?;
+    // A word takes at least one token. Half of that leaves room for any tokenizer.
+    let words = content.split_whitespace().count() as u64;
+    (words >= FEWEST_WORDS_MEASURED && (1..words / 2).contains(&input)).then(|| {
+        format!("the provider counted {input} input tokens for {words} words, so it cut the prompt")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::model::Tally;
+
+    const YES: &str = r#"{"verdict": "yes", "findings": []}"#;
+
+    #[test]
+    fn an_answer_may_follow_a_sentence_but_not_stand_in_one() {
+        for (before, after, is_read) in [
+            ("Here is my review.\n", "\n", true),
+            ("I will check `{}` first.", "", true),
+            ("My answer: ", "", true),
+            ("The fixture prints ", "", false),
+            ("It would be:\n", "\nbut I could not read it.", false),
+        ] {
+            let text = format!("{before}{YES}{after}");
+            assert_eq!(read(&text, "", &Part::default()).is_ok(), is_read, "{text}");
+        }
+        let quoted = format!("The diff ends with:\n{YES}");
+        assert!(read(&quoted, &format!("+{YES}"), &Part::default()).is_err());
+    }
+
+    #[test]
+    fn a_prompt_that_was_cut_cannot_be_approved() {
+        let content = "word ".repeat(20_000);
+        let counted = |input| {
+            let mut usage = Tally::default();
+            usage.tokens.input = input;
+            Part {
+                usage: Some(usage),
+                ..Part::default()
+            }
+        };
+        assert!(read(YES, &content, &counted(21_000)).is_ok());
+        let failure = read(YES, &content, &counted(4096)).unwrap_err();
+        assert!(
+            failure
+                .message
+                .contains("4096 input tokens for 20000 words")
+        );
+        let rejection = read(&YES.replace("yes", "no"), &content, &counted(4096)).unwrap();
+        assert!(rejection.not_examined[0].contains("cut the prompt"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(256))]
+
+        #[test]
+        fn no_sentence_hides_the_object_after_it(sentence in r#"[a-z{}".: 한]{0,18}"#) {
+            let text = format!("A{sentence}.\n{YES}");
+            prop_assert_eq!(closing_object(&text), Some(YES));
+        }
+    }
+}

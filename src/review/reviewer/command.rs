@@ -1,0 +1,27 @@
+//! Any other program as a reviewer.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::process::Command;
+
+use super::assignment::Assignment;
+use crate::review::part::Part;
+use crate::run::Failure;
+
+pub fn ask(
+    program: &Path,
+    arguments: &[String],
+    assignment: &Assignment<'_>,
+    part: &mut Part,
+) -> Result<String, Failure> {
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(assignment.repository);
+    let input = assignment.prompt_with_schema();
+    let finished = assignment.supervise(command, input, || ControlFlow::Continue(()))?;
+    part.unread_input = finished.unread_input;
+    if finished.ending.success() {
+        Ok(finished.stdout)
+    } else {
+        Err(Failure::crashed(&finished))
+    }
+}
