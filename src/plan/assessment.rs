@@ -117,21 +117,6 @@ pub fn assess(
 }
 
 impl Assessment {
-    /// All that a run may use, late fix rounds included.
-    pub fn settings<'a>(&'a self, policy: &'a Policy) -> BTreeSet<&'a Setting> {
-        let escalated = self
-            .tasks
-            .iter()
-            .filter_map(|task| Some(&policy.escalation(policy.route(&task.route).ok()?)?.setting));
-        let reviews = [&self.estimate.task_review, &self.estimate.final_review];
-        self.tasks
-            .iter()
-            .map(|task| &task.setting)
-            .chain(escalated)
-            .chain(reviews)
-            .collect()
-    }
-
     pub fn count(&self, severity: Severity) -> usize {
         self.diagnostics
             .iter()

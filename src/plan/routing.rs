@@ -10,13 +10,6 @@ use super::pattern;
 use super::task::Task;
 use crate::policy::{Policy, PolicyError, Role, Route};
 
-pub const STANDARD: Role = Role::TaskReviewer;
-pub const MAX: Role = Role::FinalReviewer;
-
-pub fn tier(policy: &Policy, role: Role) -> &Route {
-    policy.route_for(role)
-}
-
 /// More source files than this make a task one of coordination.
 const FEW_FILES: usize = 2;
 

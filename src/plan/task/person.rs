@@ -63,8 +63,8 @@ fn in_prose(text: &str) -> Option<Need> {
     static MANUAL: LazyLock<Regex> = pattern!(
         r"(?x) (^|[.:]\ ) ( (Manual|Visual|Human)(\ [\w-]+)?\ (?i:test(s|ing)?|check|verification|validation|QA|inspection|review|steps?|smoke)\b
                           | (Manually|Visually)\ (test|check|verify|confirm|inspect)\b
-                          | (Test|Check|Verify|Confirm)(\ \w+)?\ (manually|visually|by\ (hand|eye)|on\ (a|the)\ (real|physical))\b )
-        | (?i: [(\[](manual|human|(human|operator|user|owner)[\ -](only|step|action|required|gated?)|(needs|requires)\ (a\ )?human)[)\]] )"
+                          | (Test|Check|Verify|Confirm)(\ \w+)?\ (manually|visually|by\ (hand|eye)|on\ (a|the)\ (real\ (device|phone|hardware)|physical))\b )
+        | (?i: (^|\s)[(\[](manual|human|(human|operator|user|owner)[\ -](only|step|action|required|gated?)|(needs|requires)\ (a\ )?human)[)\]] )"
     );
     static APPROVAL: LazyLock<Regex> = pattern!(
         r"(?x) (^|[.:]\ |(?i:\b(stop|pause))\ and\ )

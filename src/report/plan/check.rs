@@ -1,24 +1,9 @@
 //! A plan before anything is spent: its faults, its routes and its likely cost.
 
-use std::path::PathBuf;
-
-use serde::Serialize;
-
 use crate::check::Severity;
 use crate::plan::Assessment;
 use crate::report::words::{NONE, count};
 use crate::report::{Column, Document, Report, Table, Tone};
-
-/// What `plan run --dry-run` would do.
-#[derive(Serialize)]
-pub struct DryRun<'a> {
-    pub branch: &'a str,
-    pub worktree: PathBuf,
-    pub gate: &'a str,
-    pub finished_tasks: usize,
-    #[serde(flatten)]
-    pub assessment: &'a Assessment,
-}
 
 impl Report for Assessment {
     fn document(&self) -> Document {
@@ -40,27 +25,6 @@ impl Report for Assessment {
                 tally.join(", ")
             )),
         });
-        document
-    }
-}
-
-impl Report for DryRun<'_> {
-    fn document(&self) -> Document {
-        let mut document = self.assessment.document();
-        let tasks = self.assessment.tasks.len();
-        document
-            .heading("Dry run: nothing was made or spent")
-            .fact("Branch", self.branch)
-            .fact("Worktree", format!("`{}`", self.worktree.display()))
-            .fact("Gate", format!("`{}`", self.gate))
-            .fact(
-                "To do",
-                format!(
-                    "{} of {}",
-                    tasks - self.finished_tasks,
-                    count(tasks, "task")
-                ),
-            );
         document
     }
 }

@@ -126,3 +126,10 @@ pub fn file_of(patch: &str) -> &str {
     let header = patch.lines().next().unwrap_or_default();
     header.rsplit_once(" b/").map_or(header, |(_, file)| file)
 }
+
+pub fn is_deletion(patch: &str) -> bool {
+    patch
+        .lines()
+        .nth(1)
+        .is_some_and(|line| line.starts_with("deleted file mode "))
+}

@@ -14,12 +14,15 @@ pub struct LeftOut {
     pub reason: Reason,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+/// Files that do not all fit are left out in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reason {
     Excluded,
     Binary,
     Generated,
+    Deleted,
+    Vendored,
     TooLarge,
     Submodule,
     Repository,
@@ -31,6 +34,8 @@ impl Reason {
             Self::Excluded => "excluded",
             Self::Binary => "binary",
             Self::Generated => "generated",
+            Self::Deleted => "deleted, and the old text did not fit",
+            Self::Vendored => "vendored, and did not fit",
             Self::TooLarge => "too large to fit",
             Self::Submodule => "what changed inside this submodule",
             Self::Repository => "a repository of its own",

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::fmt::Write;
 use std::path::Path;
 
-use diff::{Diff, file_of, first_parent, fork_point, patches};
+use diff::{Diff, file_of, first_parent, fork_point, is_deletion, patches};
 use documents::{documents, name_in};
 use left_out::{LeftOut, Reason};
 
@@ -61,7 +61,7 @@ impl Packet {
     }
 
     /// The work since `base`, for a caller with nobody at hand to exclude files. It leaves out those
-    /// that are `generated`, and then the largest until the rest fits.
+    /// that are `generated`, and then deleted files, vendored ones and the largest until the rest fits.
     pub fn abridged(
         git: &Git,
         base: String,
@@ -72,15 +72,19 @@ impl Packet {
         let mut packet = Self::gather(git, Target::Base(base), Some(brief), &[], Excess::LeaveOut)?;
         let mut patches = patches(&packet.content);
         let mut size = packet.content.len();
-        let mut largest_first: Vec<_> = patches.iter_mut().collect();
-        largest_first.sort_by_key(|patch| (!generated(file_of(patch)), Reverse(patch.len())));
-        for patch in largest_first {
-            let file = file_of(patch);
-            let reason = match (generated(file), size > room) {
-                (true, _) => Reason::Generated,
-                (false, true) => Reason::TooLarge,
-                (false, false) => break,
-            };
+        let reason_for = |patch: &str| match file_of(patch) {
+            file if generated(file) => Reason::Generated,
+            _ if is_deletion(patch) => Reason::Deleted,
+            file if is_vendored(file) => Reason::Vendored,
+            _ => Reason::TooLarge,
+        };
+        let mut in_order: Vec<_> = patches.iter_mut().collect();
+        in_order.sort_by_cached_key(|patch| (reason_for(patch), Reverse(patch.len())));
+        for patch in in_order {
+            let (file, reason) = (file_of(patch), reason_for(patch));
+            if size <= room && reason != Reason::Generated {
+                break;
+            }
             packet.left_out.push(LeftOut {
                 path: file.to_owned(),
                 reason,
@@ -238,6 +242,11 @@ impl Packet {
         self.files.push(name);
         Ok(())
     }
+}
+
+fn is_vendored(file: &str) -> bool {
+    file.split('/')
+        .any(|folder| ["node_modules", "vendor", "third_party"].contains(&folder))
 }
 
 fn too_large(bytes: u64, is_exact: bool, largest: Option<&str>) -> ReviewError {

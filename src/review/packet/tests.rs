@@ -153,3 +153,16 @@ fn a_huge_text_is_refused_by_name_and_never_passed_off_as_binary() {
     repo.write(".gitattributes", "*.csv binary\n");
     assert_eq!(build(&[]).unwrap().left_out_lines(), ["`dump.csv`: binary"]);
 }
+
+#[test]
+fn deleted_and_vendored_files_make_room_before_the_largest_does() {
+    let repo = Repo::new();
+    let base = repo.write("old.js", &"old code\n".repeat(20_000)).commit();
+    repo.git.run(["rm", "--quiet", "old.js"]).unwrap();
+    repo.write("vendor/lib.js", &"a library\n".repeat(20_000))
+        .write("server.js", &"the change\n".repeat(45_000));
+    let packet = Packet::abridged(&repo.git, base, String::new(), |_| false).unwrap();
+    let reasons: Vec<_> = packet.left_out.iter().map(|item| item.reason).collect();
+    assert_eq!(reasons, [Reason::Deleted, Reason::Vendored]);
+    assert!(packet.content.contains("+the change"));
+}
