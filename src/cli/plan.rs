@@ -138,15 +138,6 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
         return Err(refusal(&assessment));
     }
     run_args::check_settings(run::settings(&assessment, &policy), context, &config)?;
-    // The setup may be what installs the gate's program.
-    if let Some(first) = args
-        .setup
-        .as_ref()
-        .or(args.gate.as_ref())
-        .filter(|_| !args.resume)
-    {
-        Gate::new(first).check()?;
-    }
     let saved = if args.resume {
         Saved::resume(repository, &plan, args.branch.as_deref())?
     } else {
@@ -168,6 +159,11 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
         trust_gate: args.trust_gate,
     };
     let rules = saved.rules_with(&changes, &plan)?;
+    // The setup may be what installs the gate's program.
+    let gate = changes.gate.as_ref().filter(|_| rules.setup.is_none());
+    if let Some(command) = changes.setup.as_ref().or(gate) {
+        Gate::new(command).check()?;
+    }
     if args.limits.dry_run {
         args.plan.output.emit(&Preview {
             branch: saved.branch(),

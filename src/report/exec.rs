@@ -15,7 +15,7 @@ use crate::run::runner::Sandbox;
 /// The end of a gate's output, where a test runner sums up. The saved result has more.
 const GATE_LINES_SHOWN: usize = 20;
 /// The JSON has every file.
-const FILES_SHOWN: usize = 20;
+const FILES_SHOWN: usize = 12;
 
 #[derive(Serialize)]
 pub struct Done<'a> {
@@ -44,9 +44,9 @@ impl Report for Done<'_> {
             .and_then(|attempt| attempt.gate.as_ref());
         if let Some(gate) = last_gate.filter(|gate| !gate.passed && !gate.output.trim().is_empty())
         {
-            let lines: Vec<_> = gate.output.trim_end().lines().collect();
-            document.heading("The gate's last output");
-            document.code(lines[lines.len().saturating_sub(GATE_LINES_SHOWN)..].join("\n"));
+            document
+                .heading("The gate's last output")
+                .code(end_of(&gate.output));
         }
         document.table(attempts(&result.attempts));
         document.fact("Result", verdict(result));
@@ -63,6 +63,12 @@ impl Report for Done<'_> {
         document.fact("Saved", format!("`{}`", self.path.display()));
         document
     }
+}
+
+/// The last lines of a command's output.
+pub fn end_of(output: &str) -> String {
+    let lines: Vec<_> = output.trim_end().lines().collect();
+    lines[lines.len().saturating_sub(GATE_LINES_SHOWN)..].join("\n")
 }
 
 fn verdict(result: &JobResult) -> Cell {

@@ -16,6 +16,7 @@ const TEST_FOLDERS: [&str; 8] = [
     "__mocks__",
     "__snapshots__",
 ];
+const VENDOR_FOLDERS: [&str; 4] = ["node_modules", "site-packages", "third_party", "vendor"];
 const BUILD_SCRIPTS: [&str; 7] = [
     "setup.py",
     "noxfile.py",
@@ -46,7 +47,7 @@ pub fn is_test(path: &str) -> bool {
             .iter()
             .any(|start| stem.starts_with(start))
         || endings.iter().any(|end| stem.ends_with(end));
-    folders.split('/').any(is_test_folder) || (is_program && is_test_name)
+    !is_vendored(path) && (folders.split('/').any(is_test_folder) || (is_program && is_test_name))
 }
 
 /// The code of the product itself: not a test, and not a script that builds it or runs its tests.
@@ -60,7 +61,12 @@ pub fn is_source(path: &str) -> bool {
             .iter()
             .any(|part| name.contains(part))
         || path.split('/').any(|part| part.starts_with('.'));
-    is_code && !is_tooling && !is_test(path)
+    is_code && !is_tooling && !is_vendored(path) && !is_test(path)
+}
+
+/// Somebody else's code, kept in the repository.
+fn is_vendored(path: &str) -> bool {
+    path.split('/').any(|part| VENDOR_FOLDERS.contains(&part))
 }
 
 /// A file that declares dependencies or build targets.
@@ -103,6 +109,8 @@ mod tests {
         }
         for neither in [
             "README.md",
+            "node_modules/qs/test/parse.js",
+            "vendor/lib.go",
             "docs/test.md",
             "setup.py",
             "jest.config.js",

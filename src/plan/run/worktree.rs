@@ -7,7 +7,7 @@ use crate::plan::PlanError;
 use crate::run::change::Change;
 use crate::sys::edit;
 use crate::sys::git::Git;
-use crate::sys::process::inherited_paths;
+use crate::sys::process::inherited;
 
 /// For a machine on which git has no identity: a task's work must not be lost for want of one.
 const FALLBACK_IDENTITY: [&str; 4] = [
@@ -98,9 +98,12 @@ impl Worktree {
         if !self.ignore_file.metadata().is_ok_and(|file| file.len() > 0) {
             return self.git.clone();
         }
-        (self.git.env("GIT_CONFIG_COUNT", "1"))
-            .env("GIT_CONFIG_KEY_0", "core.excludesFile")
-            .env("GIT_CONFIG_VALUE_0", &self.ignore_file)
+        let count = inherited("GIT_CONFIG_COUNT").and_then(|count| count.to_str()?.parse().ok());
+        let next: usize = count.unwrap_or(0);
+        self.git
+            .env("GIT_CONFIG_COUNT", (next + 1).to_string())
+            .env(format!("GIT_CONFIG_KEY_{next}"), "core.excludesFile")
+            .env(format!("GIT_CONFIG_VALUE_{next}"), &self.ignore_file)
     }
 
     /// Has git ignore the untracked files from now on, and the untracked folders as a whole, but
@@ -128,7 +131,7 @@ impl Worktree {
         if paths.is_empty() {
             return Ok(());
         }
-        let config_home = inherited_paths("XDG_CONFIG_HOME").pop();
+        let config_home = inherited("XDG_CONFIG_HOME").map(PathBuf::from);
         let usual = config_home
             .unwrap_or_else(|| "~/.config".into())
             .join("git/ignore");

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::model::attempt::Outcome;
 use crate::plan::run::{FIX_ROUNDS, GateProof, Line, Noted, Stop, Summary, TaskStatus};
-use crate::report::exec::file_list;
+use crate::report::exec::{end_of, file_list};
 use crate::report::words::{self, NONE, count};
 use crate::report::{Cell, Column, Document, Report, Table, Tone};
 use crate::review::{Certainty, Finding};
@@ -95,7 +95,7 @@ fn before_merging(document: &mut Document, summary: &Summary) {
         ("Implementers' concerns", lines(&summary.concerns)),
         (
             "What the reviewers declined to judge",
-            lines(&summary.not_examined),
+            folded(lines(&summary.not_examined)),
         ),
         (
             "Tests that only check mocks",
@@ -122,6 +122,16 @@ fn before_merging(document: &mut Document, summary: &Summary) {
             document.bullet(title);
         }
     }
+}
+
+/// A change to vendored code can leave hundreds of files out of a review.
+fn folded(mut lines: Vec<String>) -> Vec<String> {
+    const SHOWN: usize = 10;
+    if lines.len() > SHOWN + 1 {
+        let rest = lines.split_off(SHOWN).len();
+        lines.push(format!("{rest} more, which `--json` lists"));
+    }
+    lines
 }
 
 fn source<T>(summary: &Summary, noted: &Noted<T>) -> String {
@@ -360,7 +370,17 @@ fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str
         document.heading("Stopped").paragraph(Tone::Bad.on(why));
     }
     if let Some(quoted) = quoted {
-        document.code(quoted.trim_end());
+        // A problem is a sentence, and then the gate's output in a fence.
+        let lines: Vec<_> = quoted
+            .lines()
+            .filter(|line| !line.starts_with("```"))
+            .collect();
+        let whole = lines.join("\n");
+        let end = end_of(&whole);
+        match lines.first().filter(|_| end.len() < whole.trim_end().len()) {
+            Some(first) => document.code(format!("{first}\n...\n{end}")),
+            None => document.code(end),
+        };
     }
     if let Stop::Stuck { own_gate, .. } = stop
         && !own_gate.is_empty()

@@ -211,3 +211,67 @@ fn is_interpreter(word: &str) -> bool {
         .iter()
         .any(|known| name.starts_with(known))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::process::Cancel;
+
+    const FILES: [&str; 4] = ["src/calc.py", "check.py", "tests/test_calc.py", "README.md"];
+
+    fn sight_of(command: &str) -> Sight {
+        let folder = tempfile::tempdir().unwrap();
+        let [copy, original, backup] =
+            ["copy", "original", "backup"].map(|name| folder.path().join(name));
+        for file in FILES
+            .iter()
+            .flat_map(|file| [copy.join(file), original.join(file)])
+        {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "good = 1\n").unwrap();
+        }
+        let probe = Probe {
+            copy: &copy,
+            original: &original,
+            files: &FILES.map(String::from),
+            backup: &backup,
+        };
+        let run = |gate: &Gate| gate.run(&copy, &Cancel::default());
+        let (_, sight) = probe.run(&Gate::new(command), run).unwrap();
+        for file in FILES {
+            assert_eq!(fs::read_to_string(copy.join(file)).unwrap(), "good = 1\n");
+        }
+        assert!(!backup.exists());
+        sight
+    }
+
+    #[test]
+    fn only_a_gate_that_notices_the_broken_source_is_proved() {
+        for (command, sight) in [
+            ("grep good src/calc.py", Sight::Proved),
+            ("test -e src/calc.py", Sight::Proved),
+            ("cat src/calc.py; false", Sight::Proved),
+            ("false", Sight::Unknown),
+            ("grep good ../original/src/calc.py", Sight::Blind),
+            (
+                "grep good tests/test_calc.py && grep good ./check.py",
+                Sight::Blind,
+            ),
+        ] {
+            assert_eq!(sight_of(command), sight, "{command}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs Python"]
+    fn an_import_from_the_original_is_found_although_the_gate_also_reads_the_copy() {
+        let importing = |folder| {
+            format!(
+                r#"grep good src/calc.py && python3 -B -c 'import sys; sys.path.append("{folder}"); import calc'"#
+            )
+        };
+        assert_eq!(sight_of(&importing("src")), Sight::Proved);
+        let sight = sight_of(&importing("../original/src"));
+        assert!(matches!(sight, Sight::Elsewhere(file) if file.ends_with("original/src/calc.py")));
+    }
+}

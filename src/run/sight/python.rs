@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use crate::run::gate::Gate;
 use crate::sys::paths::real_path;
+use crate::sys::process;
 
 /// Python imports a module of this name as it starts. Ours hides the user's own, so it loads that.
 const SITECUSTOMIZE: &str = r#"import atexit, os, sys
@@ -44,7 +45,8 @@ impl ImportLog {
 
     /// `gate`, with its imports logged unless it sets `PYTHONPATH` itself.
     pub fn watch(&self, gate: &Gate) -> Gate {
-        let inherited = crate::sys::process::inherited_paths("PYTHONPATH");
+        let inherited = process::inherited("PYTHONPATH");
+        let inherited = inherited.iter().flat_map(env::split_paths);
         match env::join_paths([self.0.path().to_owned()].into_iter().chain(inherited)) {
             Ok(paths) => gate.clone().env("PYTHONPATH", paths),
             Err(_) => gate.clone(),

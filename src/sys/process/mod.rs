@@ -5,9 +5,11 @@ mod cancel;
 mod capture;
 mod group;
 
+use std::env;
+use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
@@ -47,10 +49,9 @@ impl Hinted for ProcessError {
     }
 }
 
-/// The folders that a child would find in a variable such as `PATH`, for adding one to them.
-pub fn inherited_paths(variable: &str) -> Vec<PathBuf> {
-    let value = std::env::var_os(variable).filter(|value| !value.is_empty());
-    value.map_or_else(Vec::new, |value| std::env::split_paths(&value).collect())
+/// What a child would find in `variable`, so that we can add to that rather than replace it.
+pub fn inherited(variable: &str) -> Option<OsString> {
+    env::var_os(variable).filter(|value| !value.is_empty())
 }
 
 /// Why a process is no longer running.
