@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::agents::codex::exec::Sandbox;
 use crate::catalog::Setting;
 use crate::model::attempt::{Attempt, Outcome};
 use crate::model::{Request, Tally};
-use crate::run::{DEFAULT_TIMEOUT, Failure};
+use crate::run::{DEFAULT_TIMEOUT, Failure, answer};
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -20,7 +21,7 @@ pub struct Job {
     /// Absolute.
     pub dir: PathBuf,
     pub prompt: String,
-    /// The shape of the answer, from [`crate::run::answer::schema`].
+    /// The shape of the answer, from [`answer::schema`].
     pub schema: Option<Value>,
     /// The thread to continue.
     pub resume: Option<String>,
@@ -91,6 +92,14 @@ impl Run {
         attempt.requests = self.spending.requests.iter().map(Into::into).collect();
         if let Some(failure) = &self.failure {
             attempt.outcome = Outcome::Failed(failure.kind);
+        }
+    }
+
+    /// The answer to a job that had a schema, or the reason why there is none.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None => answer::parse(&self.answer),
         }
     }
 }
