@@ -28,6 +28,7 @@ pub struct NotAnAmount(String);
 
 impl Usd {
     pub const ZERO: Self = Self(0);
+    pub const DOLLAR: Self = Self(10_i128.pow(PLACES));
 
     /// The cost of `tokens` when this is the price of a million.
     pub fn per_million(self, tokens: u64) -> Self {

@@ -30,7 +30,7 @@ pub struct SharedArgs {
 }
 
 /// Where a command runs. Its paths are absolute.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Context {
     /// The working folder. `-C` has changed the process's own, so relative paths follow it.
     pub folder: PathBuf,

@@ -13,7 +13,7 @@ use crate::agents::codex::log;
 use crate::catalog::PriceList;
 use crate::ledger::{
     Bound, Coverage, Detail, Filter, Ledger, LedgerStore, Progress, ProjectFilter, Selection,
-    Sources,
+    Sources, Urgency,
 };
 use crate::model::Notice;
 
@@ -234,6 +234,7 @@ pub fn with_ledger<T>(
         with_history: context.is_own_home,
         prices,
         detail,
+        urgency: Urgency::Patient,
         progress: &progress,
     }))
 }
@@ -255,7 +256,7 @@ pub fn warn(warnings: &[Notice]) {
 }
 
 /// POSIX reads `UTC+9` as nine hours west. People mean east, so we read the offset ourselves.
-fn time_zone(name: &str) -> Result<TimeZone, &'static str> {
+pub fn time_zone(name: &str) -> Result<TimeZone, &'static str> {
     let name = name.trim();
     let upper = name.to_uppercase().replace(' ', "").replace('−', "-");
     let offset = ["UTC", "GMT", "UT", ""]

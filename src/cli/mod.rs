@@ -149,9 +149,11 @@ pub fn run() -> ExitCode {
         }
     };
     let is_hook = matches!(cli.command, Command::Hook(_));
+    let is_for_a_prompt = matches!(&cli.command, Command::Status(args) if args.is_for_a_prompt());
     match Context::new(cli.shared).and_then(|context| cli.command.run(&context)) {
         Ok(answer) => answer.into(),
         Err(failure) if is_hook => hook::excuse(&failure),
+        Err(_) if is_for_a_prompt => ExitCode::SUCCESS,
         Err(failure) => {
             output::fail(&failure);
             ExitCode::from(Failure::EXIT_STATUS)

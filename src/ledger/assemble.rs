@@ -7,11 +7,11 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::projects::Projects;
-use super::{Ledger, OWN_PERSON, flaws, lineage, pricing};
+use super::{Ledger, flaws, lineage, pricing};
 use crate::catalog::PriceList;
 use crate::model::{
     Compaction, Digest, Evidence, Header, History, Kind, LogPlace, LoggedContext, LoggedRequest,
-    LoggedSpawn, Provenance, Request, Span, Spawn, Thread, Warning,
+    LoggedSpawn, OWN_PERSON, Provenance, Request, Span, Spawn, Thread, Warning,
 };
 
 /// What was read from one log, and where that log is.

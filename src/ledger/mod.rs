@@ -23,18 +23,15 @@ pub use coverage::Coverage;
 pub use filter::{Bound, Filter};
 pub use lookup::LookupError;
 pub use projects::ProjectFilter;
-pub use quota::{Limit, QuotaPoints, QuotaReadings};
+pub use quota::{Limit, QuotaPeriod, QuotaPoints, QuotaReadings};
 pub use reader::{Follower, Reader};
 pub use selection::Selection;
 pub use stored::{
-    Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Sources, View,
-    import,
+    Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Sources,
+    Urgency, View, import, recent_total,
 };
 
 use crate::model::{Quota, Tally, Thread, Warning};
-
-/// The person whose logs are on this machine. An import under this name joins them.
-pub const OWN_PERSON: &str = "me";
 
 /// Some whole sessions in memory, with each of their requests counted once.
 #[derive(Clone, Debug, Default)]

@@ -5,14 +5,14 @@
 //! not each get all of it. A rise after a silence may have been spent elsewhere, and goes to nobody.
 //! Each plan has periods of its own, so the jump at a change of plan is no rise.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::ledger::Selection;
-use crate::model::Plan;
+use crate::model::{Plan, Quota};
 
 pub(super) const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(30);
 /// The logged end of one period wanders by this many seconds at most.
@@ -47,56 +47,83 @@ pub struct QuotaReadings {
     /// The ids of roots.
     sessions: Vec<String>,
     readings: Vec<Reading>,
+    /// Earlier readings are only what the first rises are measured from.
+    since: Option<Timestamp>,
 }
 
 /// One window of one reading.
 #[derive(Clone, Copy, Debug)]
-struct Reading {
-    millisecond: i64,
+pub struct Reading {
+    pub millisecond: i64,
+    pub used_percent: f32,
     /// The second at which the window ends, or 0.
     reset: u32,
+    /// The window's length, or 0.
     minutes: u32,
-    used_percent: f32,
     session: u32,
     plan: Option<Plan>,
-    is_selected: bool,
 }
 
-/// One window between two resets.
-struct Period {
-    highest: f32,
-    last_read: i64,
+/// One window between two resets, under one plan.
+#[derive(Clone, Copy, Debug)]
+pub struct QuotaPeriod<'a> {
+    pub plan: Option<Plan>,
+    pub minutes: Option<u32>,
+    pub resets_at: Option<Timestamp>,
+    /// In order of time, and never empty.
+    pub readings: &'a [Reading],
+    sessions: &'a [String],
 }
 
 impl QuotaReadings {
-    /// The quota is the account's, so this takes the readings of every project.
+    /// The readings up to the end of the selection. The quota is the account's, so those of every
+    /// project count.
     pub fn of(selection: Selection<'_>) -> Self {
-        let (ledger, mut all) = (selection.ledger, Self::default());
+        let (ledger, end, mut all) = (
+            selection.ledger,
+            selection.filter().period().end,
+            Self::default(),
+        );
         for root in ledger.threads().filter(|thread| thread.is_root()) {
-            let (session, known) = (all.sessions.len() as u32, all.readings.len());
-            for quota in ledger.family(root).flat_map(|thread| &thread.quotas) {
-                all.readings.extend(quota.windows().map(|window| {
-                    Reading {
-                        millisecond: quota.at.as_millisecond(),
-                        reset: window
-                            .resets
-                            .and_then(|second| second.try_into().ok())
-                            .unwrap_or(0),
-                        minutes: window.minutes.unwrap_or(0),
-                        used_percent: window.used_percent as f32,
-                        session,
-                        plan: quota.plan,
-                        is_selected: selection.covers(quota.at),
-                    }
-                }));
-            }
-            all.sessions
-                .extend((all.readings.len() > known).then(|| root.id.clone()));
+            let quotas = ledger.family(root).flat_map(|thread| &thread.quotas);
+            all.merge(Self::of_session(
+                &root.id,
+                quotas.filter(|quota| quota.at <= end).copied(),
+            ));
         }
-        all
+        Self {
+            since: selection.filter().since,
+            ..all
+        }
+    }
+
+    pub fn of_session(root: &str, quotas: impl Iterator<Item = Quota>) -> Self {
+        let mut readings = Vec::new();
+        for quota in quotas {
+            readings.extend(quota.windows().map(|window| {
+                Reading {
+                    millisecond: quota.at.as_millisecond(),
+                    used_percent: window.used_percent as f32,
+                    reset: window
+                        .resets
+                        .and_then(|second| second.try_into().ok())
+                        .unwrap_or(0),
+                    minutes: window.minutes.unwrap_or(0),
+                    session: 0,
+                    plan: quota.plan,
+                }
+            }));
+        }
+        let sessions = Vec::from_iter((!readings.is_empty()).then(|| root.to_owned()));
+        Self {
+            sessions,
+            readings,
+            since: None,
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
+        self.since = other.since;
         let offset = self.sessions.len() as u32;
         self.sessions.extend(other.sessions);
         self.readings
@@ -106,44 +133,117 @@ impl QuotaReadings {
             }));
     }
 
-    /// The points of each session that has selected readings, by the id of its root.
-    pub fn points(mut self) -> HashMap<String, QuotaPoints> {
-        self.readings.sort_unstable_by_key(|reading| {
+    /// In the order of their first readings.
+    pub fn periods(&mut self) -> Vec<QuotaPeriod<'_>> {
+        let moment = |reading: &Reading| {
             (
                 reading.millisecond,
                 reading.session,
                 reading.used_percent.to_bits(),
             )
-        });
-        let mut periods: BTreeMap<(Option<Plan>, u32, u32), Period> = BTreeMap::new();
-        let mut points = vec![QuotaPoints::new(); self.sessions.len()];
+        };
+        let period = |reading: &Reading| (reading.plan, reading.minutes, reading.reset);
+        self.readings.sort_unstable_by_key(moment);
         // Not every reading names the plan.
         let mut plan = self.readings.iter().find_map(|reading| reading.plan);
-        for reading in self.readings {
+        let mut known = BTreeSet::new();
+        for reading in &mut self.readings {
             plan = reading.plan.or(plan);
             let key = |reset| (plan, reading.minutes, reset);
             let nearby = key(reading.reset.saturating_sub(RESET_JITTER))
                 ..=key(reading.reset.saturating_add(RESET_JITTER));
-            let known = periods.range(nearby).next().map(|(key, _)| *key);
-            let period = periods
-                .entry(known.unwrap_or(key(reading.reset)))
-                .or_insert(Period {
-                    highest: reading.used_percent,
-                    last_read: reading.millisecond,
-                });
-            let silence = SignedDuration::from_millis(reading.millisecond - period.last_read);
-            let rise = match silence <= LONGEST_SILENCE {
-                true => (reading.used_percent - period.highest).max(0.0),
-                false => 0.0,
-            };
-            period.highest = period.highest.max(reading.used_percent);
-            period.last_read = reading.millisecond;
-            if reading.is_selected {
-                let limit = Limit::lasting(reading.minutes);
-                *points[reading.session as usize].entry(limit).or_default() += f64::from(rise);
+            (reading.plan, _, reading.reset) = known
+                .range(nearby)
+                .next()
+                .copied()
+                .unwrap_or(key(reading.reset));
+            known.insert(period(reading));
+        }
+        self.readings
+            .sort_unstable_by_key(|reading| (period(reading), moment(reading)));
+        let runs = self
+            .readings
+            .chunk_by(|left, right| period(left) == period(right));
+        let mut periods = Vec::from_iter(runs.map(|readings| {
+            QuotaPeriod {
+                plan: readings[0].plan,
+                minutes: Some(readings[0].minutes).filter(|minutes| *minutes > 0),
+                resets_at: Timestamp::from_second(readings[0].reset.into())
+                    .ok()
+                    .filter(|_| readings[0].reset > 0),
+                readings,
+                sessions: &self.sessions,
+            }
+        }));
+        periods.sort_by_key(|period| period.readings[0].millisecond);
+        periods
+    }
+
+    /// The points of each session that has selected readings, by the id of its root.
+    pub fn points(mut self) -> HashMap<String, QuotaPoints> {
+        let since = self.since;
+        let mut points = vec![QuotaPoints::new(); self.sessions.len()];
+        for period in self.periods() {
+            for (reading, rise) in period
+                .rises()
+                .filter(|(reading, _)| Some(reading.at()) >= since)
+            {
+                *points[reading.session as usize]
+                    .entry(Limit::lasting(reading.minutes))
+                    .or_default() += rise;
             }
         }
         let sessions = self.sessions.into_iter().zip(points);
         sessions.filter(|(_, points)| !points.is_empty()).collect()
+    }
+}
+
+impl Reading {
+    pub fn at(&self) -> Timestamp {
+        Timestamp::from_millisecond(self.millisecond).unwrap_or_default()
+    }
+
+    /// Whether so long has passed since the reading `before` that a rise may be from elsewhere.
+    pub fn follows_silence(&self, before: Self) -> bool {
+        SignedDuration::from_millis(self.millisecond - before.millisecond) > LONGEST_SILENCE
+    }
+}
+
+impl<'a> QuotaPeriod<'a> {
+    pub fn began(&self) -> Option<Timestamp> {
+        self.resets_at?
+            .checked_sub(SignedDuration::from_mins(self.minutes?.into()))
+            .ok()
+    }
+
+    pub fn last_read(&self) -> Timestamp {
+        self.readings.last().map(Reading::at).unwrap_or_default()
+    }
+
+    pub fn highest(&self) -> f64 {
+        self.readings
+            .iter()
+            .map(|reading| reading.used_percent)
+            .fold(0.0, f32::max)
+            .into()
+    }
+
+    /// The root of the session that logged `reading`.
+    pub fn session(&self, reading: &Reading) -> &'a str {
+        &self.sessions[reading.session as usize]
+    }
+
+    /// Each reading, with the points that go to its session.
+    pub fn rises(&self) -> impl Iterator<Item = (&'a Reading, f64)> + use<'a> {
+        let (mut before, mut highest) = (self.readings[0], self.readings[0].used_percent);
+        self.readings.iter().map(move |reading| {
+            let rise = if reading.follows_silence(before) {
+                0.0
+            } else {
+                (reading.used_percent - highest).max(0.0)
+            };
+            (before, highest) = (*reading, highest.max(reading.used_percent));
+            (reading, rise.into())
+        })
     }
 }

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Coverage, OWN_PERSON, Selection};
+use super::{Coverage, Selection};
 use crate::catalog::{Tier, Tokens, Usd};
-use crate::model::{Kind, Request, Tally, Thread};
+use crate::model::{Kind, OWN_PERSON, Request, Tally, Thread};
 
 /// What stands for the role of a thread that ran under no preset, and for a branch outside git.
 const NONE: &str = "none";

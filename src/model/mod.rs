@@ -22,5 +22,5 @@ pub use quota::{Plan, Quota, Window};
 pub use request::{Conditions, LogPlace, Provenance, Request};
 pub use spawn::{History, SpawnRequest, SpawnTool};
 pub use tally::Tally;
-pub use thread::{Edit, Kind, Span, Spawn, Thread};
+pub use thread::{Edit, Kind, OWN_PERSON, Span, Spawn, Thread};
 pub use warning::{Notice, Warning};

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 use super::{Conditions, History, LoggedContext, Project, Quota, Request, SpawnRequest};
 use crate::catalog::{Setting, Tier};
 
+/// The person whose logs are on this machine. An import under this name joins them.
+pub const OWN_PERSON: &str = "me";
+
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
     pub id: String,
@@ -108,6 +111,24 @@ impl Thread {
 
     pub fn is_imported(&self) -> bool {
         self.person.is_some()
+    }
+
+    /// It ran on this machine, or on another of the same person's.
+    pub fn is_users_own(&self) -> bool {
+        self.person
+            .as_deref()
+            .is_none_or(|person| person == OWN_PERSON)
+    }
+
+    /// What its next request will read at least. Unknown just after a compaction.
+    pub fn context_tokens(&self) -> Option<u64> {
+        let mut own = self
+            .requests
+            .iter()
+            .filter(|request| request.place.is_some() && !request.is_inferred);
+        own.next_back()
+            .filter(|last| last.kind == self.kind)
+            .map(|last| last.tokens.total())
     }
 
     pub fn is_root(&self) -> bool {

@@ -137,6 +137,17 @@ pub fn last_name(path: &str) -> &str {
     names(path).next_back().unwrap_or(path)
 }
 
+/// `shop@fix-cart: Fix the cart total`
+pub fn session_name(repo: &str, branch: Option<&str>, full_title: Option<&str>) -> String {
+    let branch = branch
+        .map(|branch| format!("@{branch}"))
+        .unwrap_or_default();
+    let title = full_title
+        .map(|text| format!(": {}", title(text)))
+        .unwrap_or_default();
+    format!("{}{branch}{title}", last_name(repo))
+}
+
 /// The beginning of a session's title, short enough for a table.
 pub fn title(text: &str) -> String {
     const MOST_CHARACTERS: usize = 48;

@@ -1,5 +1,6 @@
 //! Files, locks, git and child processes. The only layer with platform-specific code.
 
+pub mod detach;
 pub mod edit;
 pub mod git;
 pub mod lock;

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
+use super::Alert;
 use crate::agents::codex::Home;
 use crate::audit::{QuotaReading, Setup};
 use crate::catalog::{PriceList, Tier, Usd};
@@ -13,6 +14,7 @@ use crate::ledger::tree::{Node, Source};
 use crate::ledger::{Filter, Ledger, Selection};
 use crate::model::{History, Kind, Notice, Tally, Thread};
 use crate::policy::Mode;
+use crate::quota::Forecast;
 
 /// A log says nothing of being killed, so a turn that is quiet for this long is in doubt.
 const SILENT_AFTER: SignedDuration = SignedDuration::from_mins(10);
@@ -24,6 +26,10 @@ pub struct Board {
     /// Oldest first.
     pub sessions: Vec<Session>,
     pub quota: Option<QuotaReading>,
+    /// For the whole account.
+    pub forecasts: Vec<Forecast>,
+    /// The limits that have come near since the board before.
+    pub alerts: Vec<Alert>,
     /// The sessions in the project that are at work and not shown.
     pub others_at_work: usize,
     pub warnings: Vec<Notice>,
@@ -66,6 +72,7 @@ pub struct Agent {
     pub started: Option<Timestamp>,
     pub duration_seconds: f64,
     pub own: Tally,
+    pub context_tokens: Option<u64>,
     /// Where `duration_seconds` ends, while the clock runs on.
     #[serde(skip)]
     timed_until: Option<Timestamp>,
@@ -100,6 +107,14 @@ pub(super) fn last_heard(ledger: &Ledger, thread: &Thread) -> Option<Timestamp> 
 }
 
 impl Board {
+    /// The lowest ceiling that any session's policy puts on the quota.
+    pub fn max_quota_percent(&self) -> Option<f64> {
+        self.sessions
+            .iter()
+            .filter_map(|session| session.max_quota_percent)
+            .reduce(f64::min)
+    }
+
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
         self.sessions.iter().flat_map(|session| &session.agents)
     }
@@ -151,6 +166,8 @@ impl Survey<'_> {
         Board {
             sessions,
             quota: QuotaReading::latest(selection),
+            forecasts: Vec::new(),
+            alerts: Vec::new(),
             others_at_work: 0,
             warnings,
             awaits_agent: threads().any(|thread| self.is_settling(thread)),
@@ -221,6 +238,7 @@ impl Survey<'_> {
             started: node.started,
             duration_seconds: node.duration_seconds,
             own: node.own,
+            context_tokens: thread.context_tokens(),
             timed_until: running_turn.map(|turn| turn.end),
         }
     }

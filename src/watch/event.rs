@@ -5,9 +5,10 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Agent, Board, Session};
+use super::{Agent, Alert, Board, Session};
 use crate::audit::{QuotaReading, QuotaWindow};
 use crate::model::Notice;
+use crate::quota::Forecast;
 
 #[derive(Debug, Serialize)]
 pub struct Event<'a> {
@@ -41,6 +42,10 @@ enum Change<'a> {
         read_at: Timestamp,
         windows: &'a [QuotaWindow],
     },
+    Forecast {
+        windows: &'a [Forecast],
+    },
+    NearLimit(&'a Alert),
     Warning(&'a Notice),
 }
 
@@ -72,6 +77,20 @@ pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<
             windows: &quota.windows,
         });
     }
+    let outlooks = |board: &Board| {
+        Vec::from_iter(
+            board
+                .forecasts
+                .iter()
+                .map(|window| (window.minutes, window.outlook)),
+        )
+    };
+    if old.map(outlooks).unwrap_or_default() != outlooks(new) {
+        changes.push(Change::Forecast {
+            windows: &new.forecasts,
+        });
+    }
+    changes.extend(new.alerts.iter().map(Change::NearLimit));
     let is_new = |notice: &&Notice| old.is_none_or(|old| !old.warnings.contains(notice));
     changes.extend(new.warnings.iter().filter(is_new).map(Change::Warning));
     let is_empty = new.sessions.is_empty() && !new.awaits_agent;

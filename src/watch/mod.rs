@@ -3,14 +3,18 @@
 //! A [`Watch`] keeps a [`Board`] of the sessions in its `focus`. The terminal draws the board, and
 //! a pipe gets the [`events`] that lead from one board to the next.
 
+mod alert;
 mod board;
 mod event;
 mod focus;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
+use alert::Alerts;
+pub use alert::{Alert, NearLimit};
 pub use board::{Agent, Board, Session, State};
 pub use event::events;
 pub use focus::Scope;
@@ -19,6 +23,7 @@ use crate::agents::codex::Home;
 use crate::catalog::PriceList;
 use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Notice;
+use crate::quota::Forecast;
 use focus::Focus;
 
 /// How often to poll, for a change to show well within a second.
@@ -26,7 +31,22 @@ pub const TICK: Duration = Duration::from_millis(200);
 /// Sessions fall silent, quotas reset and policies are edited without a word in any log.
 const REVIEW_EVERY: Duration = Duration::from_secs(5);
 
+/// A forecast reads the recent logs of every session, so it is renewed only this often, or when a reading changes.
+const FORECAST_EVERY: Duration = Duration::from_secs(60);
+
+/// What a watch needs besides the logs.
+pub struct Extras<'a> {
+    /// It is given the logs that are followed.
+    pub forecast: &'a dyn Fn(&[PathBuf]) -> Vec<Forecast>,
+    /// A limit is near from this percentage on.
+    pub near_percent: f64,
+    pub on_alert: &'a dyn Fn(&Alert),
+}
+
 pub struct Watch<'a> {
+    extras: Extras<'a>,
+    alerts: Alerts,
+    next_forecast: Instant,
     homes: &'a [Home],
     prices: &'a PriceList,
     follower: Follower,
@@ -41,9 +61,13 @@ impl<'a> Watch<'a> {
         homes: &'a [Home],
         prices: &'a PriceList,
         scope: Scope,
+        extras: Extras<'a>,
     ) -> Result<Self, LookupError> {
         let mut follower = Follower::new(homes);
         let mut watch = Self {
+            alerts: Alerts::new(extras.near_percent),
+            extras,
+            next_forecast: Instant::now(),
             homes,
             prices,
             focus: Focus::new(scope, &mut follower)?,
@@ -92,6 +116,30 @@ impl<'a> Watch<'a> {
         board.warnings.extend(troubles.map(Notice::from));
         board.warnings.sort();
         board.warnings.dedup();
+        board.forecasts = self.forecasts(&board);
+        board.alerts = self.alerts.newly_near(&board);
+        board.alerts.iter().for_each(self.extras.on_alert);
         Some(std::mem::replace(&mut self.board, board))
+    }
+
+    fn forecasts(&mut self, board: &Board) -> Vec<Forecast> {
+        let used = |board: &Board| {
+            Vec::from_iter(
+                board
+                    .quota
+                    .iter()
+                    .flat_map(|reading| &reading.windows)
+                    .map(|window| window.used_percent),
+            )
+        };
+        if board.quota.is_none()
+            || (used(board) == used(&self.board) && Instant::now() < self.next_forecast)
+        {
+            return self.board.forecasts.clone();
+        }
+        self.next_forecast = Instant::now() + FORECAST_EVERY;
+        (self.extras.forecast)(&Vec::from_iter(
+            self.ledger.threads().map(|thread| thread.log.clone()),
+        ))
     }
 }

@@ -3,6 +3,7 @@
 pub mod app_server;
 pub mod config;
 pub mod exec;
+pub mod footer;
 mod home;
 pub mod hooks;
 pub mod instructions;

@@ -3,14 +3,15 @@
 mod screen;
 
 use std::io::{self, IsTerminal, Write};
+use std::process::Stdio;
 use std::{env, thread};
 
 use jiff::Timestamp;
 
-use super::{Answer, Context, Failure, Outcome, logs, output};
-use crate::report::json;
-use crate::sys::stdout;
-use crate::watch::{self, Board, Scope, TICK, Watch};
+use super::{Answer, Context, Failure, Outcome, logs, output, status};
+use crate::report::{json, words};
+use crate::sys::{process, stdout};
+use crate::watch::{self, Alert, Board, Extras, NearLimit, Scope, TICK, Watch};
 
 /// Follow agents as they run: what each is on, its state, and its cost so far
 #[derive(Debug, clap::Args)]
@@ -20,6 +21,7 @@ Keys: q or Esc quits; the arrows, PgUp, PgDn and Home scroll; End follows the ne
 Examples:
   spawnwise watch            The current session in this project, and each one after it
   spawnwise watch --all      Every session that was active in the last half hour
+  spawnwise watch --on-limit 'notify-send \"$SPAWNWISE_MESSAGE\"'
   spawnwise watch | jq 'select(.event == \"off_policy\")'")]
 pub struct Args {
     /// The id of any thread of the session, or a unique part of one [default: the current one here]
@@ -30,6 +32,14 @@ pub struct Args {
     /// Print JSON Lines, one event for each change [default: unless the output is a terminal]
     #[arg(long)]
     json: bool,
+    /// Run this shell command when the budget or a quota limit comes near, once for each limit and period
+    ///
+    /// It gets SPAWNWISE_LIMIT, SPAWNWISE_PERCENT and SPAWNWISE_MESSAGE in its environment.
+    #[arg(long, value_name = "COMMAND")]
+    on_limit: Option<String>,
+    /// The percentage from which a limit is near
+    #[arg(long, value_name = "PERCENT", default_value_t = 80, value_parser = clap::value_parser!(u8).range(1..=100))]
+    near: u8,
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
@@ -39,7 +49,16 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         None => Scope::Project(context.project()),
     };
     let prices = context.prices()?;
-    let mut watch = Watch::new(context.homes(), &prices, scope)?;
+    let extras = Extras {
+        forecast: &|logs| status::forecasts(context, logs),
+        near_percent: args.near.into(),
+        on_alert: &|alert| {
+            args.on_limit
+                .iter()
+                .for_each(|command| notify(command, alert))
+        },
+    };
+    let mut watch = Watch::new(context.homes(), &prices, scope, extras)?;
     let can_draw =
         io::stdout().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
     if args.json || !can_draw {
@@ -70,4 +89,21 @@ fn print_events(watch: &mut Watch<'_>, out: &mut dyn Write) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The screen is ours, so the command gets none, and a slow one holds nothing up.
+fn notify(command: &str, alert: &Alert) {
+    let limit = match &alert.limit {
+        NearLimit::Budget { .. } => "budget".to_owned(),
+        NearLimit::Quota { minutes } => words::window(*minutes),
+    };
+    let mut command = process::shell(command);
+    command
+        .env(
+            "SPAWNWISE_MESSAGE",
+            format!("Codex has used {:.0}% of the {limit} limit", alert.percent),
+        )
+        .env("SPAWNWISE_PERCENT", format!("{:.0}", alert.percent))
+        .env("SPAWNWISE_LIMIT", limit);
+    thread::spawn(move || command.stdin(Stdio::null()).output());
 }

@@ -25,8 +25,6 @@ use crate::store::{Store, StoreError};
 const PATIENCE: Duration = Duration::from_millis(20);
 /// Clocks get set, and a log may appear some time after its first line was made.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);
-/// A folder's time is coarse, and a new log's first line may be unfinished at first.
-const FOLDER_SLACK: SignedDuration = SignedDuration::from_mins(1);
 /// With no more new logs than this, it is quick to read all their first lines.
 const FEW_LOGS: usize = 64;
 /// Storing takes longer than reading so many bytes again.
@@ -182,7 +180,7 @@ impl Reader {
     fn find_new_members(&mut self) {
         let since = self
             .searched_at
-            .and_then(|at| at.checked_sub(FOLDER_SLACK).ok());
+            .and_then(|at| at.checked_sub(intake::FOLDER_SLACK).ok());
         let (mut others, _) = log::list_since(&self.home, since);
         others.retain(|log| !self.members.contains_key(&log.path));
         others.iter().for_each(|log| self.headers.retry(log));

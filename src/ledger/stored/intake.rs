@@ -1,13 +1,13 @@
 //! Brings the database up to date with the logs on disk, reading only what has changed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::{HashMap, HashSet};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
-use super::{Detail, Sources};
+use super::{Detail, Sources, Urgency};
 use crate::agents::codex::Home;
 use crate::agents::codex::log::{self, LogFile, RULES_VERSION, Scan, Stamp};
 use crate::model::Warning;
@@ -17,6 +17,11 @@ use crate::sys::paths::real_path;
 
 /// So many logs are stored at a time. A kill loses no more work than this, and others wait no longer.
 const BATCH: usize = 256;
+
+/// A session that has been quiet for longer is looked at only by a full listing.
+const RESUMED_WITHIN: SignedDuration = SignedDuration::from_hours(3 * 24);
+/// A folder's time is coarse, and a new log's first line may be unfinished at first.
+pub const FOLDER_SLACK: SignedDuration = SignedDuration::from_mins(1);
 
 /// How far a read has come, in files.
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +48,10 @@ pub(super) fn update(
             is_kept,
             sources,
         };
-        warnings.extend(intake.run()?);
+        match sources.urgency {
+            Urgency::OnlyRecent { since, logs } => intake.take_recent(since, logs)?,
+            _ => warnings.extend(intake.take_all()?),
+        }
     }
     let known = store.snapshot()?.origins()?;
     for origin in known {
@@ -109,7 +117,7 @@ struct Intake<'a> {
 }
 
 impl Intake<'_> {
-    fn run(&mut self) -> Result<Vec<Warning>, StoreError> {
+    fn take_all(&mut self) -> Result<Vec<Warning>, StoreError> {
         // This comes before the listing, so a log that another process adds meanwhile is not taken for gone.
         let stored = self.store.snapshot()?.stamps(self.origin.id)?;
         let listed_at = Timestamp::now();
@@ -141,6 +149,40 @@ impl Intake<'_> {
         changes.finish_listing(self.origin.id, listed_at)?;
         changes.commit()?;
         Ok(warnings)
+    }
+
+    fn take_recent(&mut self, since: Timestamp, named: &[PathBuf]) -> Result<(), StoreError> {
+        let (home, origin) = (self.home, self.origin.id);
+        let snapshot = self.store.snapshot()?;
+        let earlier = since.checked_sub(RESUMED_WITHIN).unwrap_or(since);
+        let listed_at = snapshot
+            .listed_at(origin)?
+            .and_then(|at| at.checked_sub(FOLDER_SLACK).ok());
+        let (mut logs, _) = log::list_since(home, listed_at.max(Some(earlier)));
+        let known = snapshot
+            .paths_written_since(origin, earlier)?
+            .into_iter()
+            .map(|path| home.path().join(path));
+        let named = named
+            .iter()
+            .filter(|path| path.starts_with(home.path()))
+            .cloned();
+        logs.extend(known.chain(named).map(|path| LogFile { path }));
+        logs.sort_unstable_by(|left, right| left.path.as_os_str().cmp(right.path.as_os_str()));
+        logs.dedup();
+
+        let most_age = Timestamp::now().duration_since(since).unsigned_abs();
+        let mut changed = Vec::new();
+        for log in logs {
+            if let Ok(stamp) = Stamp::of(&log)
+                && stamp.age() <= most_age
+                && !snapshot.has_stamp(origin, stamp.key(path_in(home, &log)))?
+            {
+                changed.push(log);
+            }
+        }
+        drop(snapshot);
+        self.read(&changed, &mut HashMap::default())
     }
 
     /// Reads and stores `logs`, and takes their earlier rows off `outdated`.
@@ -201,6 +243,9 @@ impl Intake<'_> {
 }
 
 fn put(store: &mut Store, origin: &Origin, logs: &[NewLog]) -> Result<(), StoreError> {
+    if logs.is_empty() {
+        return Ok(());
+    }
     let changes = store.change_logs()?;
     logs.iter().try_for_each(|log| changes.put(origin, log))?;
     changes.commit()

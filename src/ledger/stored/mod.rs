@@ -11,6 +11,8 @@ mod view;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 pub use exchange::{ExchangeError, Imported, import};
 pub use forget::{Forgetting, Forgotten};
 pub use intake::Progress;
@@ -19,12 +21,9 @@ pub use view::View;
 use super::{Coverage, Filter, Selection};
 use crate::agents::codex::Home;
 use crate::catalog::PriceList;
-use crate::model::Warning;
+use crate::model::{Tally, Warning};
 use crate::store::logs::Scope;
 use crate::store::{Store, StoreError};
-
-/// How long to wait for another process's write. Twenty first runs at once take turns within this.
-const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Where a ledger comes from.
 #[derive(Clone, Copy)]
@@ -36,7 +35,65 @@ pub struct Sources<'a> {
     pub with_history: bool,
     pub prices: &'a PriceList,
     pub detail: Detail,
+    pub urgency: Urgency<'a>,
     pub progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+/// How long the caller can wait.
+#[derive(Clone, Copy, Debug)]
+pub enum Urgency<'a> {
+    Patient,
+    /// It does without the database rather than wait for another process.
+    Hurried,
+    /// As hurried, and it asks only about the time `since`. So it looks at new logs, at those that
+    /// were at work in the days before, and at `logs`. It misses any other old session that was resumed.
+    OnlyRecent {
+        since: Timestamp,
+        logs: &'a [PathBuf],
+    },
+}
+
+impl Urgency<'_> {
+    fn patience(self) -> Duration {
+        match self {
+            // Twenty first runs at once take turns within this.
+            Self::Patient => Duration::from_secs(20),
+            Self::Hurried | Self::OnlyRecent { .. } => Duration::from_millis(20),
+        }
+    }
+}
+
+/// What the user has spent in `home` since a recent time, at a cost that hardly grows with its size.
+/// `logs` are those of the asking session.
+pub fn recent_total(
+    home: &Home,
+    data_folder: Option<&Path>,
+    prices: &PriceList,
+    since: Timestamp,
+    logs: &[PathBuf],
+) -> Result<Tally, StoreError> {
+    let mut ledger = LedgerStore::new(Sources {
+        homes: std::slice::from_ref(home),
+        data_folder,
+        with_history: true,
+        prices,
+        detail: Detail::Requests,
+        urgency: Urgency::OnlyRecent { since, logs },
+        progress: &|_| {},
+    });
+    let own = |selection: Selection<'_>| -> Tally {
+        let own = selection
+            .requests()
+            .filter(|(thread, _)| thread.is_users_own());
+        own.map(|(_, request)| request).sum()
+    };
+    let filter = Filter {
+        since: Some(since),
+        ..Filter::everything()
+    };
+    Ok(ledger
+        .fold(&filter, own, |all: &mut Tally, part| *all += part)?
+        .0)
 }
 
 /// How much of each thread a report needs.
@@ -134,19 +191,24 @@ impl<'a> LedgerStore<'a> {
 
     fn open(&mut self) -> Result<(Store, Scope), StoreError> {
         let mut store = match self.location {
-            Location::Disk { folder, .. } => Store::open(folder, PATIENCE)?,
+            Location::Disk { folder, .. } => Store::open(folder, self.sources.urgency.patience())?,
             Location::CopyInMemory(folder) => Store::copy_of(folder)?,
             Location::Memory => Store::in_memory()?,
         };
         let is_kept = matches!(self.location, Location::Disk { .. });
         let (scope, warnings) = intake::update(&mut store, self.sources, is_kept)?;
         self.listing_warnings = warnings;
+        if !matches!(self.sources.urgency, Urgency::Patient) {
+            store.skip_checkpoint();
+        }
         Ok((store, scope))
     }
 
     fn fall_back(&mut self, error: StoreError) -> Result<(), StoreError> {
         self.ready = None;
         let cause = error.to_string();
+        // Only a report can tell the user that the database was set aside.
+        let is_heard = matches!(self.sources.urgency, Urgency::Patient);
         let unwritable = |folder, has_history| Warning::LedgerUnwritable {
             file: Store::file(folder),
             cause: cause.clone(),
@@ -158,7 +220,10 @@ impl<'a> LedgerStore<'a> {
                 name_if_damaged,
             } => match name_if_damaged {
                 Some(file)
-                    if error.is_damage() && Store::set_aside(folder, &file, PATIENCE).is_ok() =>
+                    if error.is_damage()
+                        && is_heard
+                        && Store::set_aside(folder, &file, self.sources.urgency.patience())
+                            .is_ok() =>
                 {
                     self.warnings.push(Warning::LedgerDamaged { file, cause });
                     Location::Disk {
@@ -168,7 +233,11 @@ impl<'a> LedgerStore<'a> {
                 }
                 _ => {
                     self.warnings.push(unwritable(folder, true));
-                    Location::CopyInMemory(folder)
+                    match self.sources.urgency {
+                        // The copy would take longer than the recent logs do.
+                        Urgency::OnlyRecent { .. } => Location::Memory,
+                        _ => Location::CopyInMemory(folder),
+                    }
                 }
             },
             Location::CopyInMemory(folder) => {

@@ -8,6 +8,8 @@ use super::Row;
 use crate::audit::QuotaWindow;
 use crate::catalog::Usd;
 use crate::model::Tally;
+use crate::quota::Forecast;
+use crate::report::quota::short_outlook;
 use crate::report::terminal::elide;
 use crate::report::{Cell, Tone, words};
 use crate::watch::{Board, Scope, Session, State};
@@ -32,17 +34,40 @@ pub(super) fn rows(board: &Board, scope: &Scope, width: usize, now: Timestamp) -
         let unset = || Tone::Quiet.on("none");
         rows.push(fact("Budget", budget(session).unwrap_or_else(unset)));
     }
-    let limits = board
-        .sessions
-        .iter()
-        .filter_map(|session| session.max_quota_percent);
-    let limit = limits.reduce(f64::min);
+    let limit = board.max_quota_percent();
     match &board.quota {
         None => rows.push(fact("Quota", Tone::Quiet.on("no reading"))),
         Some(reading) => {
             let labels = ["Quota", ""].into_iter().zip(&reading.windows);
             rows.extend(labels.map(|(label, window)| fact(label, quota(window, limit, now))));
         }
+    }
+    let outlook = |window: &Forecast| {
+        Some(format!(
+            "{} {}",
+            words::window(window.minutes),
+            short_outlook(window, now)?
+        ))
+    };
+    let outlooks: Vec<String> = board.forecasts.iter().filter_map(outlook).collect();
+    if !outlooks.is_empty() {
+        let runs_out = board
+            .forecasts
+            .iter()
+            .any(|window| window.runs_out_at.is_some());
+        rows.push(fact(
+            "Forecast",
+            if runs_out { Tone::Caution } else { Tone::Plain }.on(outlooks.join("; ")),
+        ));
+    }
+    if let Some(tokens) = only.and_then(|session| session.agents.first()?.context_tokens) {
+        rows.push(fact(
+            "Context",
+            format!(
+                "{} tokens, read again by each request",
+                words::tokens(tokens)
+            ),
+        ));
     }
     rows.push(census(board));
     rows

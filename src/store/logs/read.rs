@@ -119,8 +119,7 @@ impl Snapshot<'_> {
         Ok(families.into_values().collect())
     }
 
-    /// The threads that have a log in one of `folders`, with the time of that log's last request.
-    /// The latest comes first.
+    /// The logs of the threads that worked in `folders`, each with its last request. The latest comes first.
     pub fn latest_logs(
         &self,
         scope: &Scope,
@@ -201,6 +200,35 @@ impl Snapshot<'_> {
         })
     }
 
+    pub fn has_stamp(&self, origin: OriginId, stamp: u64) -> Result<bool, StoreError> {
+        let mut statement = self
+            .0
+            .prepare_cached("SELECT 1 FROM logs WHERE origin = ? AND stamp = ?")?;
+        Ok(statement.exists([origin, stamp.cast_signed()])?)
+    }
+
+    /// The files that have a record from `since` on.
+    pub fn paths_written_since(
+        &self,
+        origin: OriginId,
+        since: Timestamp,
+    ) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT path FROM logs INDEXED BY logs_overview WHERE origin = ? AND stamp NOT NULL AND ended >= ?";
+        rows(&self.0, sql, [origin, since.as_millisecond()], |row| {
+            row.get(0)
+        })
+    }
+
+    /// The last time at which every log of a home was known to have a row.
+    pub fn listed_at(&self, origin: OriginId) -> Result<Option<Timestamp>, StoreError> {
+        let at: Option<i64> = self.0.query_row(
+            "SELECT listed_at FROM origins WHERE id = ?",
+            [origin],
+            |row| row.get(0),
+        )?;
+        Ok(at.map(time))
+    }
+
     /// Every folder in which a thread worked, with its key.
     pub fn work_folders(&self, scope: &Scope) -> Result<Vec<(i64, WorkFolder)>, StoreError> {
         let sql = format!(
@@ -242,12 +270,9 @@ impl Snapshot<'_> {
         origin: OriginId,
         session: &str,
     ) -> Result<Option<Timestamp>, StoreError> {
-        let sql = "SELECT max(at) FROM (SELECT listed_at AS at FROM origins WHERE id = ?1
-                   UNION ALL SELECT searched_at FROM session_searches WHERE origin = ?1 AND session = ?2)";
-        let at: Option<i64> = self
-            .0
-            .query_row(sql, params![origin, session], |row| row.get(0))?;
-        Ok(at.map(time))
+        let sql = "SELECT searched_at FROM session_searches WHERE origin = ? AND session = ?";
+        let searched = rows(&self.0, sql, params![origin, session], |row| row.get(0))?.pop();
+        Ok(searched.map(time).max(self.listed_at(origin)?))
     }
 
     pub fn summaries(&self) -> Result<Vec<OriginSummary>, StoreError> {

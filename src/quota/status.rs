@@ -1,0 +1,82 @@
+//! The figures of one short line: a session's cost, today's, and the quota's forecast.
+
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use super::forecast::{Forecast, RECENT, forecasts};
+use crate::ledger::{Bound, Filter, Ledger, QuotaReadings, Selection, View};
+use crate::model::{Tally, Thread};
+use crate::store::StoreError;
+
+/// Where there is no recent reading, one of this age may still hold. No limit has a longer window.
+const LONGEST_WINDOW: SignedDuration = SignedDuration::from_hours(31 * 24);
+
+#[derive(Debug, Default, Serialize)]
+pub struct Status {
+    pub session: Option<String>,
+    /// Of the session, with its children.
+    pub total: Tally,
+    pub subagents: Tally,
+    /// The size of the root's context.
+    pub context_tokens: Option<u64>,
+    /// Of all the user's own sessions.
+    pub today: Tally,
+    pub quota: Vec<Forecast>,
+    #[serde(skip)]
+    pub at: Timestamp,
+}
+
+impl Status {
+    pub fn new(
+        view: &View<'_>,
+        session: Option<(&Ledger, &Thread)>,
+        zone: &TimeZone,
+        now: Timestamp,
+    ) -> Result<Self, StoreError> {
+        let midnight = Bound::DaysBack(0).first_instant(now, zone);
+        let (mut today, mut quota) = (Tally::default(), Vec::new());
+        for age in [RECENT, LONGEST_WINDOW] {
+            let filter = Filter {
+                since: now.checked_sub(age).ok(),
+                ..Filter::everything()
+            };
+            let gather = |selection: Selection<'_>| {
+                let own = selection
+                    .requests()
+                    .filter(|(thread, request)| thread.is_users_own() && request.at >= midnight);
+                (
+                    own.map(|(_, request)| request).sum(),
+                    QuotaReadings::of(selection),
+                )
+            };
+            let merge = |all: &mut (Tally, QuotaReadings), (tally, readings): (Tally, _)| {
+                all.0 += tally;
+                all.1.merge(readings);
+            };
+            let ((spent, mut readings), _) = view.fold(&filter, gather, merge)?;
+            (today, quota) = (spent, forecasts(&readings.periods(), now));
+            // Requests without readings mean an API key, and there is no use in looking further back.
+            if !quota.is_empty() || today.requests > 0 {
+                break;
+            }
+        }
+        let family = || {
+            session
+                .into_iter()
+                .flat_map(|(ledger, root)| ledger.family(root))
+        };
+        Ok(Self {
+            session: session.map(|(_, root)| root.id.clone()),
+            total: family().flat_map(|thread| &thread.requests).sum(),
+            subagents: family()
+                .filter(|thread| thread.is_subagent())
+                .flat_map(|thread| &thread.requests)
+                .sum(),
+            context_tokens: session.and_then(|(_, root)| root.context_tokens()),
+            today,
+            quota,
+            at: now,
+        })
+    }
+}
