@@ -32,7 +32,7 @@ pub enum Limit {
 }
 
 impl Limit {
-    fn lasting(minutes: u32) -> Self {
+    pub fn lasting(minutes: u32) -> Self {
         match minutes / DAY_IN_MINUTES {
             0..=1 => Self::FiveHour,
             2..=14 => Self::Weekly,

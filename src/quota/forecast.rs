@@ -44,6 +44,13 @@ pub enum Outlook {
     Reset,
 }
 
+impl Forecast {
+    /// Whether the readings are enough for a verdict.
+    pub fn has_verdict(&self) -> bool {
+        !matches!(self.outlook, Outlook::TooFewReadings | Outlook::Reset)
+    }
+}
+
 /// One forecast for each window of the latest reading up to `now`, the shortest window first.
 pub fn forecasts(history: &[QuotaPeriod<'_>], now: Timestamp) -> Vec<Forecast> {
     let latest = history.iter().map(QuotaPeriod::last_read).max();

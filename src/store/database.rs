@@ -127,15 +127,20 @@ impl Store {
         let file = Self::file(folder);
         let mut copy = Connection::open_in_memory()?;
         if file.try_exists()? {
-            // Even a reader needs a write-ahead log. Where there is none, nobody is writing.
-            let is_idle = !with_ending(&file, "-wal").exists();
+            // Even a reader would create the write-ahead log and its index. Where the log holds
+            // nothing, nobody is writing, and we can do without both.
+            let log = with_ending(&file, "-wal").metadata();
+            let access = match log.map_or(0, |log| log.len()) {
+                0 => "immutable=1",
+                _ => "readonly_shm=1",
+            };
             let path = file
                 .to_string_lossy()
                 .replace('%', "%25")
                 .replace('?', "%3f")
                 .replace('#', "%23");
             let source = Connection::open_with_flags(
-                format!("file:{path}?immutable={}", u8::from(is_idle)),
+                format!("file:{path}?{access}"),
                 OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
             )?;
             rusqlite::backup::Backup::new(&source, &mut copy)?.run_to_completion(

@@ -78,12 +78,8 @@ pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<
         });
     }
     let outlooks = |board: &Board| {
-        Vec::from_iter(
-            board
-                .forecasts
-                .iter()
-                .map(|window| (window.minutes, window.outlook)),
-        )
+        let judged = board.forecasts.iter().filter(|window| window.has_verdict());
+        Vec::from_iter(judged.map(|window| (window.minutes, window.outlook)))
     };
     if old.map(outlooks).unwrap_or_default() != outlooks(new) {
         changes.push(Change::Forecast {

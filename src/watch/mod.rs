@@ -38,14 +38,14 @@ const FORECAST_EVERY: Duration = Duration::from_secs(60);
 pub struct Extras<'a> {
     /// It is given the logs that are followed.
     pub forecast: &'a dyn Fn(&[PathBuf]) -> Vec<Forecast>,
-    /// A limit is near from this percentage on.
-    pub near_percent: f64,
+    /// A limit is near from this percentage on. Without it there are no alerts.
+    pub near_percent: Option<f64>,
     pub on_alert: &'a dyn Fn(&Alert),
 }
 
 pub struct Watch<'a> {
     extras: Extras<'a>,
-    alerts: Alerts,
+    alerts: Option<Alerts>,
     next_forecast: Instant,
     homes: &'a [Home],
     prices: &'a PriceList,
@@ -65,7 +65,7 @@ impl<'a> Watch<'a> {
     ) -> Result<Self, LookupError> {
         let mut follower = Follower::new(homes);
         let mut watch = Self {
-            alerts: Alerts::new(extras.near_percent),
+            alerts: extras.near_percent.map(Alerts::new),
             extras,
             next_forecast: Instant::now(),
             homes,
@@ -117,7 +117,11 @@ impl<'a> Watch<'a> {
         board.warnings.sort();
         board.warnings.dedup();
         board.forecasts = self.forecasts(&board);
-        board.alerts = self.alerts.newly_near(&board);
+        board.alerts = self
+            .alerts
+            .as_mut()
+            .map(|alerts| alerts.newly_near(&board))
+            .unwrap_or_default();
         board.alerts.iter().for_each(self.extras.on_alert);
         Some(std::mem::replace(&mut self.board, board))
     }

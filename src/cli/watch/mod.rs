@@ -13,6 +13,8 @@ use crate::report::{json, words};
 use crate::sys::{process, stdout};
 use crate::watch::{self, Alert, Board, Extras, NearLimit, Scope, TICK, Watch};
 
+const USUAL_NEAR_PERCENT: u8 = 80;
+
 /// Follow agents as they run: what each is on, its state, and its cost so far
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -37,9 +39,9 @@ pub struct Args {
     /// It gets SPAWNWISE_LIMIT, SPAWNWISE_PERCENT and SPAWNWISE_MESSAGE in its environment.
     #[arg(long, value_name = "COMMAND")]
     on_limit: Option<String>,
-    /// The percentage from which a limit is near
-    #[arg(long, value_name = "PERCENT", default_value_t = 80, value_parser = clap::value_parser!(u8).range(1..=100))]
-    near: u8,
+    /// The percentage from which a limit is near [default: 80 with --on-limit]
+    #[arg(long, value_name = "PERCENT", value_parser = clap::value_parser!(u8).range(1..=100))]
+    near: Option<u8>,
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
@@ -51,7 +53,10 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let prices = context.prices()?;
     let extras = Extras {
         forecast: &|logs| status::forecasts(context, logs),
-        near_percent: args.near.into(),
+        near_percent: args
+            .near
+            .or(args.on_limit.as_ref().map(|_| USUAL_NEAR_PERCENT))
+            .map(f64::from),
         on_alert: &|alert| {
             args.on_limit
                 .iter()

@@ -2,8 +2,10 @@
 
 mod counting;
 mod damage;
+mod forks;
 mod properties;
 mod recorded;
+mod sessions;
 
 use serde_json::json;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::logs::column;
-use crate::support::{Sandbox, shared_data};
+use crate::support::{Sandbox, repository, shared_data};
 
 const TRUTH_FIELDS: [&str; 5] = ["input", "cached", "cache_write", "output", "reasoning"];
 const OUR_FIELDS: [&str; 5] = [
@@ -62,13 +62,21 @@ fn sums(rows: &Value, fields: [&str; 5]) -> BTreeMap<String, [u64; 6]> {
 }
 
 #[test]
-fn each_recorded_case_matches_the_wire() {
-    let Some(cases) = shared_data("recorded") else {
-        return;
-    };
+fn each_recording_matches_the_wire() {
+    assert_cases(&repository("tests/fixtures/recorded"));
+}
+
+#[test]
+#[ignore = "needs ../shared/data"]
+fn each_recording_in_shared_data_matches_the_wire() {
+    assert_cases(&shared_data("recorded").unwrap());
+}
+
+fn assert_cases(cases: &Path) {
     for case in fs::read_dir(cases)
         .unwrap()
         .map(|entry| entry.unwrap().path())
+        .filter(|case| case.is_dir())
     {
         let (usage, truth) = (usage(&case), truth(&case));
         let name = case.file_name().unwrap().to_str().unwrap();
@@ -87,10 +95,9 @@ fn each_recorded_case_matches_the_wire() {
 }
 
 #[test]
-fn the_public_logs_match_their_totals() {
-    let Some(home) = shared_data("public-logs") else {
-        return;
-    };
+#[ignore = "needs ../shared/data"]
+fn the_public_logs_in_shared_data_match_their_totals() {
+    let home = shared_data("public-logs").unwrap();
     assert_totals(&usage(&home), &truth(&home));
 }
 

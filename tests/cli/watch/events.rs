@@ -4,7 +4,7 @@ use std::fs;
 
 use super::*;
 use crate::logs::LUNA;
-use crate::support::shared_data;
+use crate::support::repository;
 
 const YEAR: i64 = 365 * 24 * 3600;
 
@@ -227,15 +227,60 @@ fn it_ends_when_the_pipe_closes_though_nothing_changes() {
 
 #[test]
 fn recorded_sessions_cost_what_tree_says() {
-    let Some(recorded) = shared_data("recorded") else {
-        return;
-    };
+    let recorded = repository("tests/fixtures/recorded");
     let sandbox = Sandbox::new();
-    for case in fs::read_dir(recorded).unwrap() {
-        let home = case.unwrap().path().display().to_string();
+    for case in fs::read_dir(recorded)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|case| case.is_dir())
+    {
+        let home = case.display().to_string();
         let root = &sandbox.json(&["tree", "--codex-home", &home])["root"];
         let args = [root["thread"].as_str().unwrap(), "--codex-home", &home];
         let session = Stream::start(&sandbox, &args).next(json!({ "event": "session" }));
         assert_eq!(session["total"], root["total"], "{home}");
     }
+}
+
+#[test]
+fn a_limit_that_comes_near_runs_the_command_once_and_the_forecast_follows() {
+    let sandbox = Sandbox::new();
+    set_policy(&sandbox);
+    let (mut root, now) = (session(sandbox.project(), 600), Timestamp::now());
+    let resets = [4, 100].map(|hours| now + SignedDuration::from_hours(hours));
+    let mut work = |used: f64, input| {
+        root.quota((used, resets[0]), (5.0, resets[1]))
+            .request(input, 0, 0);
+        grow(&sandbox, &[&root]);
+    };
+    work(50.0, 1000);
+    let stream = &mut Stream::start(
+        &sandbox,
+        &[
+            "--on-limit",
+            r#"echo "$SPAWNWISE_LIMIT $SPAWNWISE_PERCENT" >> alerts"#,
+        ],
+    );
+    assert_eq!(
+        stream.next(json!({ "event": "agent" }))["context_tokens"],
+        1000
+    );
+    work(70.0, 1000);
+    work(81.0, 1000);
+    assert_eq!(
+        stream.next(json!({ "event": "forecast" }))["windows"][0]["minutes"],
+        300
+    );
+    stream.next(json!({ "event": "near_limit", "limit": "quota", "minutes": 300 }));
+    work(85.0, 1_000_000);
+    stream.next(json!({ "event": "near_limit", "limit": "budget" }));
+    let alerts = eventually(|| {
+        fs::read_to_string(sandbox.path("project/alerts"))
+            .ok()
+            .filter(|text| text.lines().count() > 1)
+            .ok_or(String::new())
+    });
+    let mut alerts: Vec<&str> = alerts.lines().collect();
+    alerts.sort_unstable();
+    assert_eq!(alerts, ["5-hour 81", "budget 80"]);
 }

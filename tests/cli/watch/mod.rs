@@ -79,7 +79,7 @@ fn set_policy(sandbox: &Sandbox) {
 
 /// Tries until `attempt` succeeds, and fails with what it last saw.
 #[track_caller]
-fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt() {

@@ -119,14 +119,20 @@ impl Counter {
                 }
             }
         };
+        self.pause(current, step.unlogged.map(|_| total));
+        step
+    }
+
+    /// Notes that a second writer may have reached the current total too.
+    pub fn expect_second_series(&mut self) {
+        self.pause(self.current.unwrap_or_default(), None);
+    }
+
+    fn pause(&mut self, total: Tokens, jump: Option<Tokens>) {
         if self.paused.len() == MOST_PAUSED_SERIES {
             self.paused.remove(0);
         }
-        self.paused.push(PausedSeries {
-            total: current,
-            jump: step.unlogged.map(|_| total),
-        });
-        step
+        self.paused.push(PausedSeries { total, jump });
     }
 }
 

@@ -146,6 +146,9 @@ impl RequestLog {
         };
         let mut request = self.request(digest, at, tokens, key, Evidence::Count);
         request.may_be_copied = may_be_copied || may_be_repeat;
+        if is_unmoved {
+            self.counter.expect_second_series();
+        }
         if is_unmoved && !self.counter.has_several_writers() {
             request.evidence = Evidence::Retracted;
             self.unmoved.push(digest.requests.len());
