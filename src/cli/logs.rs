@@ -201,11 +201,6 @@ pub fn load_all(context: &Context) -> Result<Ledger, Failure> {
     )
 }
 
-/// Superseded by [`load_all`].
-pub fn read_all(context: &Context) -> Result<&'static Ledger, Failure> {
-    Ok(Box::leak(Box::new(load_all(context)?)))
-}
-
 pub fn with_ledger<T>(
     context: &Context,
     prices: &PriceList,
