@@ -21,6 +21,8 @@ const MOST_ATTEMPTS: u8 = 3;
 const MOST_RUNGS_VARIED: usize = 5;
 /// Between two candidates that cost nearly the same, the one that changes fewer rungs wins.
 const COST_OF_A_CHANGE: f64 = 0.005;
+/// The top rung's retries are rare, so there the limit on lost passes does most of the checking.
+const FEWEST_ON_TOP: usize = 3;
 const DRAWS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -157,8 +159,7 @@ pub(super) fn variations(current: &[u8]) -> Vec<Vec<u8>> {
 }
 
 /// Whether each change rests on enough attempts: at the step that it drops or follows up, and on
-/// the rung that takes over the work. Nothing takes over from the top rung, so there the limit on
-/// lost passes decides.
+/// the rung that takes over the work.
 fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
     let is_known = |attempts: &[u8], rung, retry| {
         let escalated = start(attempts) < rung;
@@ -173,9 +174,15 @@ fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
         match new[rung].cmp(&old[rung]) {
             Ordering::Equal => true,
             Ordering::Greater => is_known(new, rung, new[rung].saturating_sub(2)),
-            Ordering::Less => {
-                next.is_none_or(|next| is_known(old, rung, new[rung]) && is_known(new, next, 0))
-            }
+            Ordering::Less => match next {
+                Some(next) => is_known(old, rung, new[rung]) && is_known(new, next, 0),
+                None => {
+                    evidence
+                        .tally(|step| step == Step::first_on(rung, step.escalated))
+                        .attempts
+                        >= FEWEST_ON_TOP
+                }
+            },
         }
     })
 }

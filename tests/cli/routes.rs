@@ -162,6 +162,16 @@ fn tune_skips_a_rung_that_only_wastes_money() {
         json!(["keep", "tier-standard"])
     );
     project.run(&["apply", "--check"]).success();
+    let job = [
+        "exec",
+        "tier-cheap",
+        "Fix it",
+        "--gate",
+        "true",
+        "--dry-run",
+    ];
+    let preview = project.run(&job).success().says("gpt-6.2-sol:medium");
+    assert!(!preview.stdout.contains("gpt-6-luna"), "{preview}");
 }
 
 #[test]

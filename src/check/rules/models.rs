@@ -103,7 +103,7 @@ pub fn successors(setup: &Setup) -> Vec<Diagnostic> {
     let note = |((old, new), routes): ((&String, String), Vec<&str>)| {
         let place = setup.place_in_policy(&["routes", routes[0], "model"])?;
         let message = format!(
-            "`{old}` ({}) has a successor, `{new}`, at the same price or less",
+            "`{old}` ({}) has a successor, `{new}`, at the same list price or less",
             routes.join(", ")
         );
         let flag = if place.file.parent() == Some(setup.config.home.path()) {

@@ -9,7 +9,7 @@ pub use upgrade::UpgradeReport;
 use super::prices::exact;
 use super::words::{NONE, count, duration, percent};
 use super::{Column, Document, Report, Table};
-use crate::tune::record::{Record, Records, Row};
+use crate::tune::record::{Records, Row};
 
 impl Report for Records {
     const CSV_ROWS: &str = "routes";
@@ -18,8 +18,7 @@ impl Report for Records {
         let mut document = Document::default();
         let current = || self.routes.iter().filter(|row| row.current);
         document.table(settings(current())).note(format!(
-            "Input and Output are API list prices for a million tokens. Score and Task ({}) are from {}.",
-            self.benchmark.cost_is,
+            "Input and Output are API list prices for a million tokens. Score and the cost of one Task are from {}.",
             self.benchmark.citation(),
         ));
         results(&mut document, &self.routes);
@@ -84,44 +83,48 @@ fn results(document: &mut Document, rows: &[Row]) {
         return;
     }
     let mut table = Table::new([
-        Column::text("Route and setting").wrapped(),
-        Column::number("First try"),
+        Column::text("Route"),
+        Column::text("Setting").elided(),
+        Column::number("First"),
         Column::number("95% range"),
         Column::number("Escalated"),
         Column::number("Cost"),
         Column::number("Time"),
-        Column::number("Later tries").optional(),
     ]);
-    for row in rows.iter().filter(is_used) {
-        let Record {
-            first_attempts,
-            first_passes,
-            later_attempts,
-            later_passes,
-            ..
-        } = row.record;
+    for row in rows.iter().filter(|row| row.record.first_attempts > 0) {
         let record = &row.record;
         let range = |[low, high]: [f64; 2]| format!("{}-{}", percent(low), percent(high));
         table.row([
-            format!(
-                "{} {}:{}",
-                row.route.as_deref().unwrap_or("(none)"),
-                row.model,
-                row.effort
-            ),
-            passes(first_passes, first_attempts),
+            or_none(row.route.clone()),
+            format!("{}:{}", row.model, row.effort),
+            passes(record.first_passes, record.first_attempts),
             or_none(record.first_pass_interval.map(range)),
-            or_none((first_attempts > 0).then_some(record.escalations)),
+            record.escalations.to_string(),
             or_none(record.cost_per_pass_usd),
             or_none(record.seconds_per_pass.map(duration)),
-            passes(later_passes, later_attempts),
         ]);
     }
     document.heading("Your jobs").table(table).note(format!(
-        "Cost and Time are for one pass, failures and escalations included. Later tries follow a \
-         failure, so they are the harder tasks: do not compare them with first tries.{unjudged} \
-         `spawnwise routes tune` advises on the ladders."
+        "First is passes/first attempts. Cost and Time are for one pass, failures and escalations \
+         included.{unjudged} `spawnwise routes tune` advises on the ladders."
     ));
+    let later = rows
+        .iter()
+        .filter(|row| row.record.later_attempts > 0)
+        .map(|row| {
+            let name = row.route.clone().filter(|_| row.current);
+            let name = name.unwrap_or_else(|| format!("{}:{}", row.model, row.effort));
+            format!(
+                "{name} {}",
+                passes(row.record.later_passes, row.record.later_attempts)
+            )
+        });
+    let later = Vec::from_iter(later).join(", ");
+    if !later.is_empty() {
+        document.paragraph(format!(
+            "Attempts after a failure: {later}. These are the harder tasks, so do not compare them with first attempts."
+        ));
+    }
 }
 
 /// `3/4`, or a dash if there was no attempt.
