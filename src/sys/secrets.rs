@@ -69,7 +69,7 @@ pub fn redact_diff(file: &Path, diff: &str) -> String {
 /// Free text, such as a parser's message, without the usual shapes of a credential.
 pub fn redact_prose(text: &str) -> String {
     // In each pattern, the first group is kept and the rest of the match is hidden.
-    static SHAPES: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+    static SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
         [
             // serde quotes the whole of a value that has the wrong type.
             r#"(invalid (?:type|value): string )"(?:[^"\\]|\\.)*""#,
@@ -77,6 +77,8 @@ pub fn redact_prose(text: &str) -> String {
             r"(https?://[^\s?]*\?)[^\s'\x22`]+",
             r"((?:Bearer|Basic) +)[A-Za-z0-9._~+/=-]{8,}",
             r#"((?i-u:key|token|secret|password|passwd|credentials?)["']?(?:=| = |: (?:["']))["']?)[^\s'"`]+"#,
+            r"((?i-u:key|token|secret|password): +)\S*[0-9]\S*",
+            r#"(^|[\s"'`=(])[A-Za-z0-9]{24,}"#,
             r"(--[a-z-]*(?:key|token|secret|password) +)[^\s`-][^\s`]*",
             r"((?-u:\b))(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ|hf_|npm_)[A-Za-z0-9._-]{12,}",
         ]
@@ -253,6 +255,8 @@ mod tests {
             "clone https://me:hunter2@example.com/a",
             "open https://example.com/a?k=hunter2",
             "export MY_TOKEN=hunter2",
+            "# old token: hunter2",
+            "# was hunter2aaaabbbbccccddddeeee",
             "run it with --api-key hunter2",
             r#"invalid type: string "notify \"hunter2\"", expected a map"#,
         ] {

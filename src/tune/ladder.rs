@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::DEFAULT_ATTEMPTS;
 pub use super::evidence::Passes;
 use super::evidence::{Evidence, Forecast, Observation, Step};
 pub use super::search::{LEAST_JOBS, Verdict};
@@ -15,6 +14,7 @@ use crate::catalog::{Setting, Usd};
 use crate::model::attempt::{Attempt, Source};
 use crate::policy::amend::Edit;
 use crate::policy::{Policy, Route};
+use crate::run::ladder::DEFAULT_ATTEMPTS;
 
 /// The advice for the jobs that are given to one route.
 #[derive(Debug, Serialize)]

@@ -29,4 +29,3 @@ fn by_task<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Vec<&'a A
 fn setting_of(attempt: &Attempt) -> &Setting {
     attempt.ran.as_ref().unwrap_or(&attempt.asked)
 }
-const DEFAULT_ATTEMPTS: u8 = 2;

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use fastrand::Rng;
 use serde::Serialize;
 
-use super::DEFAULT_ATTEMPTS;
 use super::evidence::{Evidence, Forecast, Rates, Step};
+use crate::run::ladder::DEFAULT_ATTEMPTS;
 
 /// The fewest jobs on which anything is advised.
 pub const LEAST_JOBS: usize = 15;

@@ -7,9 +7,9 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 
-use super::DEFAULT_ATTEMPTS;
 use super::evidence::{Evidence, Forecast, Observation, Step};
 use super::search::{MOST_PASSES_LOST, Verdict, search, start, variations};
+use crate::run::ladder::DEFAULT_ATTEMPTS;
 
 const RUNGS: usize = 3;
 const UNTUNED: [u8; RUNGS] = [DEFAULT_ATTEMPTS; RUNGS];

@@ -6,9 +6,13 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use crate::catalog::benchmarks::Benchmarks;
+use crate::catalog::models::Provider;
 use crate::catalog::successors::{Drawback, Offer};
 use crate::catalog::{Setting, Usd};
 use crate::policy::{Policy, Route};
+
+const OWN_PROVIDER: &str = "You use a provider of your own. Neither the catalog nor the probe shows which models it \
+                            serves, so check that it has these.";
 
 #[derive(Debug, Default, Serialize)]
 pub struct Proposal {
@@ -66,6 +70,9 @@ pub fn propose(policy: &Policy, file: &Path, offer: Offer, any_price: bool) -> P
             proposal.cautions.extend(caution.map(String::as_str));
             proposal.upgrades.push(found);
         }
+    }
+    if offer.models.provider != Provider::OpenAi && !proposal.upgrades.is_empty() {
+        proposal.cautions.insert(OWN_PROVIDER);
     }
     proposal
 }

@@ -53,7 +53,7 @@ impl Project {
         let job = json!({"attempts": Value::from_iter(rungs.iter().enumerate().map(attempt))});
         for _ in 0..count {
             let number = self.jobs.replace(self.jobs.get() + 1);
-            let file = format!("project/.spawnwise/runs/20261220-120000-{number}.json");
+            let file = format!("project/.spawnwise/runs/20261220-120000-{number:03}-1.json");
             self.write(file, job.to_string());
         }
     }
@@ -309,6 +309,11 @@ fn upgrade_goes_as_far_as_the_installed_codex_and_probes() {
             .json();
         assert_eq!(lab.read(POLICY), one_route(newest));
         assert_eq!(upgraded["probe"]["ok"], true);
+        assert!(
+            upgraded["cautions"]
+                .to_string()
+                .contains("a provider of your own")
+        );
         assert!(upgraded["probe"].to_string().contains(newest));
     }
 }
