@@ -2,7 +2,7 @@
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::prices::today;
-use super::{Answer, Context, Failure, Outcome, apply, setup};
+use super::{Answer, Context, Outcome, apply, setup};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{Program, ProgramError};
 use crate::catalog::successors::Offer;
@@ -10,7 +10,6 @@ use crate::catalog::{PriceList, Usd};
 use crate::model::attempt::Attempt;
 use crate::policy::Scope;
 use crate::policy::amend::{self, Edit};
-use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::routes::{TuningReport, UpgradeReport};
 use crate::run::history::History;
@@ -163,7 +162,7 @@ fn upgrade(args: &UpgradeArgs, workspace: &Workspace, offer: Offer, context: &Co
         args.output.emit(&preview)?;
         return Ok(Answer::Yes);
     }
-    if !args.yes && !is_accepted(&preview, args.output.format())? {
+    if !args.yes && !setup::is_accepted(&preview, args.output.format())? {
         output::inform("Nothing was changed.");
         return Ok(Answer::No);
     }
@@ -187,26 +186,6 @@ fn upgrade(args: &UpgradeArgs, workspace: &Workspace, offer: Offer, context: &Co
         args.output.emit(&probed)?;
     }
     Ok(ok.into())
-}
-
-fn is_accepted(preview: &impl Report, format: Format) -> Result<bool, Failure> {
-    let unanswered = |why: &str| {
-        Failure::new(
-            why.to_owned(),
-            "add --yes to go ahead, or --dry-run to look first",
-        )
-    };
-    if format != Format::Table {
-        return Err(unanswered(
-            "`routes upgrade` cannot ask while its output is for a program",
-        ));
-    }
-    output::show(&preview.document())?;
-    output::inform("\nGo ahead? [y/N]");
-    match std::io::stdin().lines().next() {
-        Some(Ok(answer)) => Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str())),
-        _ => Err(unanswered("no answer came, so nothing was changed")),
-    }
 }
 
 fn tune(args: &TuneArgs, workspace: &Workspace, offer: Offer, context: &Context) -> Outcome {

@@ -133,7 +133,7 @@ fn promising(evidence: &Evidence, rates: &Rates, current: &[u8]) -> Vec<Vec<u8>>
         let is_promising = ratio <= 1.0 - LEAST_SAVING
             && forecast.passing >= baseline.least_passing
             && is_supported(evidence, &attempts, current);
-        is_promising.then(|| (ratio + changes as f64 * COST_OF_A_CHANGE, attempts))
+        is_promising.then_some((ratio + changes as f64 * COST_OF_A_CHANGE, attempts))
     });
     let mut scored: Vec<_> = scored.collect();
     scored.sort_by(|a, b| a.0.total_cmp(&b.0));
