@@ -59,6 +59,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
+    if !args.run.dry_run {
+        run_args::check_not_sandboxed("exec", context)?;
+    }
     let workspace = Workspace::load(context.home(), &context.folder)?;
     let policy = run_args::policy(&workspace, context);
     let choice = Choice::parse(&args.route, &policy)?;

@@ -125,6 +125,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
+    if !args.limits.dry_run {
+        run_args::check_not_sandboxed("plan run", context)?;
+    }
     let resume = args.resume_command();
     let Loaded {
         plan,

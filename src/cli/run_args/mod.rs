@@ -11,6 +11,7 @@ use jiff::SignedDuration;
 pub use choice::{Choice, check_settings};
 
 use super::output::{self, Format, FormatArgs};
+use super::review::sandbox;
 use super::{Context, Failure, Outcome};
 use crate::agents::codex::Home;
 use crate::agents::codex::program::Program;
@@ -42,6 +43,15 @@ pub fn policy(workspace: &Workspace, context: &Context) -> Policy {
     // If Codex is at fault, the run itself will say so.
     let models = workspace.models(context.codex.as_deref());
     workspace.policy_or_default(&models.unwrap_or_else(|_| Models::built_in()))
+}
+
+/// Says at once if we are in an agent's sandbox, where Codex would wait for the network until its deadline.
+pub fn check_not_sandboxed(command: &str, context: &Context) -> Result<(), Failure> {
+    sandbox::check(&sandbox::Needs {
+        command,
+        network: true,
+        folders: vec![context.home().path()],
+    })
 }
 
 /// A runner that answers to Ctrl-C and shows its progress on stderr.

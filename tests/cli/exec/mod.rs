@@ -1,5 +1,8 @@
 //! `spawnwise exec`, and through it the runner that every other command shares.
 
+#[cfg(target_os = "linux")]
+mod limits;
+
 use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
