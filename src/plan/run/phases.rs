@@ -28,10 +28,10 @@ pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u3
     let schedule = ladder::schedule(policy, first, |rung| {
         first.attempts_on(rung).unwrap_or(usual(rung))
     });
-    let reached = schedule
+    let mut reached = schedule
         .into_iter()
         .take(round.min(FIX_ROUNDS) as usize + 1);
-    reached.last().unwrap_or(first)
+    reached.next_back().unwrap_or(first)
 }
 
 impl Execution<'_> {

@@ -149,6 +149,8 @@ mod tests {
     #[test]
     #[ignore = "needs Codex"]
     fn every_error_in_codexs_own_schema_is_known() {
+        // The schema spells in camel case what the log spells with underscores.
+        let capital = regex::Regex::new("[A-Z]").unwrap();
         for version in ["0.159.2", "0.177.3"] {
             let agents = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/agents");
             let home = tempfile::tempdir().unwrap();
@@ -171,8 +173,6 @@ mod tests {
                     .as_array()
                     .or(variant["required"].as_array())
             });
-            // The schema spells in camel case what the log spells with underscores.
-            let capital = regex::Regex::new("[A-Z]").unwrap();
             let names: Vec<_> = names
                 .flatten()
                 .map(|name| {
