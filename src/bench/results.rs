@@ -109,11 +109,16 @@ impl Results {
     }
 }
 
-/// Whether one attempt began before the agent of another can have ended.
+/// Whether one attempt began before another had ended.
 fn any_overlap(mut attempts: Vec<&Attempt>) -> bool {
     attempts.sort_by_key(|attempt| attempt.started_at);
     attempts.windows(2).any(|pair| {
         let gap: SignedDuration = pair[1].started_at.duration_since(pair[0].started_at);
-        gap.as_secs_f64() < pair[0].model_seconds
+        // With one job, whole time may include a verification that was made later, after a stop.
+        let length = match pair[0].conditions.jobs {
+            Some(2..) => pair[0].whole_seconds,
+            _ => pair[0].model_seconds,
+        };
+        gap.as_secs_f64() < length
     })
 }

@@ -108,6 +108,8 @@ pub struct LedgerEntry {
 pub struct Conditions {
     pub codex_version: Option<String>,
     pub global_instructions: Option<Instructions>,
+    /// The value of `--jobs`. Version 1 did not record it.
+    pub jobs: Option<usize>,
 }
 
 /// The global AGENTS.md, which no Codex option keeps out.

@@ -219,6 +219,9 @@ impl SuiteRun {
         let mut output = String::new();
         for test in failed.iter().take(MOST_TESTS_NAMED) {
             let _ = match self.report.get(test) {
+                Some(TestResult::Failed(message)) if **test == name => {
+                    writeln!(output, "{}", message.trim())
+                }
                 Some(TestResult::Failed(message)) => writeln!(output, "{test}: {}", message.trim()),
                 Some(_) => writeln!(output, "{test} was skipped."),
                 None => writeln!(output, "{test} did not run."),

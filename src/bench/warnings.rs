@@ -1,6 +1,6 @@
 //! What a reader must know before trusting the figures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
@@ -124,13 +124,23 @@ fn different_days(balanced: &[Series]) -> Option<String> {
             .map(|outcome| day(outcome.last))
             .collect();
         Some(match (days.first()?, days.last()?) {
-            (first, last) if first == last => format!("{} on {first}", series.arm),
-            (first, last) => format!("{} from {first} to {last}", series.arm),
+            (first, last) if first == last => format!("on {first}"),
+            (first, last) => format!("from {first} to {last}"),
         })
     };
+    let mut arms_by_days = BTreeMap::<_, Vec<_>>::new();
+    for series in balanced {
+        arms_by_days
+            .entry(days_of(series)?)
+            .or_default()
+            .push(series.arm.to_string());
+    }
+    let groups: Vec<_> = arms_by_days
+        .iter()
+        .map(|(days, arms)| format!("{} {days}", arms.join(", ")))
+        .collect();
     is_split.then(|| {
-        let days: Vec<_> = balanced.iter().filter_map(days_of).collect();
-        format!("The settings ran on different days (UTC), so a change at the provider could look like a difference: {}.", days.join(", "))
+        format!("The settings ran on different days (UTC), so a change at the provider could look like a difference: {}.", groups.join("; "))
     })
 }
 

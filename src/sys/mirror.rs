@@ -1,20 +1,21 @@
 //! A saved copy of a folder, which puts the folder back as it was by rewriting only what changed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::fs::{self, File, FileType, Metadata, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+use indexmap::IndexMap;
 use walkdir::WalkDir;
 
 #[derive(Debug)]
 pub struct Mirror {
     folder: PathBuf,
     storage: PathBuf,
-    /// A folder sorts before its contents.
-    entries: BTreeMap<PathBuf, Entry>,
+    /// By path. A folder comes before its contents.
+    entries: IndexMap<OsString, Entry>,
 }
 
 #[derive(Debug)]
@@ -44,7 +45,7 @@ impl Mirror {
     /// Saves all that is in `folder` to the new folder `storage`. Sockets and pipes are not saved.
     pub fn save(folder: &Path, storage: &Path) -> io::Result<Self> {
         fs::create_dir_all(storage)?;
-        let mut entries = BTreeMap::new();
+        let mut entries = IndexMap::new();
         for found in walk(folder) {
             let path = found?.into_path();
             let metadata = fs::symlink_metadata(&path)?;
@@ -63,7 +64,7 @@ impl Mirror {
             } else {
                 continue;
             };
-            entries.insert(path, entry);
+            entries.insert(path.into(), entry);
         }
         wait_for_clock_tick(storage)?;
         Ok(Self {
@@ -80,12 +81,13 @@ impl Mirror {
     /// folder would take a source file with an old time for the one that it compiled last.
     pub fn restore(&mut self, is_source: impl Fn(&Path) -> bool) -> io::Result<()> {
         let intact = self.delete_changes()?;
-        if intact.len() == self.entries.len() {
+        if !intact.contains(&false) {
             return Ok(());
         }
-        for (path, entry) in &mut self.entries {
+        for ((path, entry), is_intact) in self.entries.iter_mut().zip(intact) {
+            let path = Path::new(path);
             match entry {
-                _ if intact.contains(path) => {}
+                _ if is_intact => {}
                 Entry::Folder(permissions) => {
                     fs::create_dir(path)?;
                     fs::set_permissions(path, permissions.clone())?;
@@ -112,9 +114,9 @@ impl Mirror {
         wait_for_clock_tick(&self.storage)
     }
 
-    /// Returns the paths that are still as they were saved.
-    fn delete_changes(&self) -> io::Result<HashSet<PathBuf>> {
-        let mut intact = HashSet::new();
+    /// Returns for each entry whether it is still as it was saved.
+    fn delete_changes(&self) -> io::Result<Vec<bool>> {
+        let mut intact = vec![false; self.entries.len()];
         if fs::symlink_metadata(&self.folder).is_err() {
             return Ok(intact);
         }
@@ -122,14 +124,15 @@ impl Mirror {
         while let Some(found) = walk.next().transpose()? {
             let path = found.into_path();
             let metadata = fs::symlink_metadata(&path)?;
-            let is_intact = match self.entries.get(&path) {
+            let known = self.entries.get_full(path.as_os_str());
+            let is_intact = match known.map(|(.., entry)| entry) {
                 Some(Entry::Folder(saved)) => metadata.is_dir() && metadata.permissions() == *saved,
                 Some(Entry::Link(saved)) => fs::read_link(&path).is_ok_and(|now| now == *saved),
                 Some(Entry::File { stamp, .. }) => Stamp::new(&metadata)? == *stamp,
                 None => false,
             };
-            if is_intact {
-                intact.insert(path);
+            if let Some((index, ..)) = known.filter(|_| is_intact) {
+                intact[index] = true;
             } else if metadata.is_dir() {
                 walk.skip_current_dir();
                 fs::remove_dir_all(&path)?;

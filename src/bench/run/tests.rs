@@ -4,6 +4,7 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -14,6 +15,7 @@ use crate::bench::store::Store;
 use crate::bench::trial::Conditions;
 use crate::bench::{BenchError, Experiment, Stages};
 use crate::catalog::PriceList;
+use crate::model::attempt::Outcome;
 use crate::run::FailureKind;
 use crate::run::runner::Runner;
 use crate::run::testing::{Scripted, Turn};
@@ -298,6 +300,7 @@ fn an_arm_has_its_own_overrides_and_instructions_which_are_no_change() {
     project.write("short.md", "Short.\n");
     let agent = Scripted::new(|job| {
         let is_short = fs::read_to_string(job.dir.join("AGENTS.md")).unwrap() == "Short.\n";
+        assert!(!job.allow_web);
         assert_eq!(is_short, job.config.contains(&"limit=1".to_owned()));
         answers(if is_short { "42" } else { "41" })
     });
@@ -334,4 +337,29 @@ fn setup_runs_once_and_no_trial_sees_the_work_of_another() {
         (3, vec![3])
     );
     assert_eq!(fs::read_to_string(count).unwrap(), "\n");
+}
+
+#[test]
+fn the_ledger_has_one_row_for_each_run_with_its_latest_verdict() {
+    let project = Project::new("settings = ['a:low']\nrepeats = 1\nrepair = ['same']");
+    let agent = Scripted::taking([Turn::is_killed(), answers("41"), answers("42")]);
+    let run = || project.run(&agent.runner().data_folder(Some(project.path("data"))));
+    let rows = || {
+        let store = crate::store::Store::open(&project.path("data"), Duration::ZERO).unwrap();
+        let attempts = store.attempts().unwrap().into_iter();
+        Vec::from_iter(attempts.map(|row| (row.number, row.outcome, row.usage.requests)))
+    };
+    assert!(catch_unwind(AssertUnwindSafe(run)).is_err());
+    run().unwrap();
+    assert_eq!(
+        rows(),
+        [
+            (1, Outcome::Unfinished, 1),
+            (1, Outcome::GateFailed, 1),
+            (2, Outcome::Passed, 1)
+        ]
+    );
+    project.edit("[\"value\"]", "[\"other\"]");
+    run().unwrap();
+    assert_eq!(rows()[2..], [(2, Outcome::Rejected, 1)]);
 }

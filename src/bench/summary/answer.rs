@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::bench::arm::Arm;
 use crate::bench::recommend::{MoreTrials, Outlook, Recommendation, Verdict};
 use crate::bench::sample::{Series, Wins, whole_cost};
+use crate::bench::trial::ScopeRule;
 
 /// What `bench recommend` would say with its default standard.
 #[derive(Debug, Serialize)]
@@ -51,6 +52,15 @@ fn advise(winner: &Arm, recommendation: &Recommendation, balanced: &[Series]) ->
             .find(|series| series.arm == *arm)
             .map(|series| &series.outcomes)
     };
+    let strictly = outcomes(winner)
+        .into_iter()
+        .flatten()
+        .filter(|outcome| outcome.complete(ScopeRule::Strict));
+    let rule = if strictly.count() == complete {
+        ""
+    } else {
+        " (with related files allowed)"
+    };
     let runner_up = candidates
         .iter()
         .find(|rival| rival.verdict == Verdict::Enough && rival.arm != *winner);
@@ -63,32 +73,40 @@ fn advise(winner: &Arm, recommendation: &Recommendation, balanced: &[Series]) ->
     });
     let caveat = match (&recommendation.more, close) {
         (Some(more), _) => format!(
-            "; the cheaper {} is undecided, and {}",
-            more.decides,
-            next_step(more)
+            "; {} would decide on the cheaper {}",
+            more_trials(more),
+            more.decides
         ),
         (None, Some(rival)) => format!(", though its saving over {} may be chance", rival.arm),
         (None, None) => String::new(),
     };
     format!(
-        "Use {winner}: it completed {complete} of {} trials{cost} and is {rank} to be enough{caveat}.",
+        "Use {winner}: it completed {complete} of {} trials{rule}{cost} and is {rank} to be enough{caveat}.",
         recommendation.blocks
     )
 }
 
+fn more_trials(more: &MoreTrials) -> String {
+    format!(
+        "{} with `bench run --repeats {}`",
+        more.amount(),
+        more.repeats
+    )
+}
+
 fn next_step(more: &MoreTrials) -> String {
-    let (trials, repeats) = (more.amount(), more.repeats);
+    let trials = more_trials(more);
     match more.outlook {
         Outlook::Untried => format!(
             "{} cannot be compared until `bench run` has finished the planned trials",
             more.decides
         ),
         Outlook::Decisive => format!(
-            "{trials} with `bench run --repeats {repeats}` would decide on {} if the rates hold",
+            "{trials} would decide on {} if the rates hold",
             more.decides
         ),
         Outlook::Borderline => format!(
-            "{trials} with `bench run --repeats {repeats}` may decide on {}, which is at the edge of enough",
+            "{trials} may decide on {}, which is at the edge of enough",
             more.decides
         ),
     }

@@ -55,7 +55,11 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 
 fn policy(context: &Context) -> Result<Policy, Failure> {
     let workspace = Workspace::load(context.home(), &context.folder)?;
-    Ok(workspace.policy_or_default(&workspace.models(context.codex.as_deref())?))
+    // Making tasks and reading results must work where Codex does not.
+    Ok(match workspace.models(context.codex.as_deref()) {
+        Ok(models) => workspace.policy_or_default(&models),
+        Err(_) => workspace.policy.unwrap_or_else(Policy::built_in),
+    })
 }
 
 /// The experiment's file as a suggested command needs it: after a space, or not at all.

@@ -119,6 +119,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let conditions = Conditions {
         codex_version: runner.codex_version().map(str::to_owned),
         global_instructions,
+        jobs: Some(args.jobs.get()),
     };
     let report = pending.run(&stages, &store, &runner, &conditions, args.jobs)?;
     args.output.emit(&report)?;

@@ -35,20 +35,20 @@ impl Report for Advice<'_> {
         } = &self.recommendation;
         let mut document = Document::default();
         document.paragraph(self.headline()).table(self.candidates());
-        if let Some(more) = more {
-            document.paragraph(next_step(more));
-        }
-        warn(&mut document, warnings);
         let scope = match standard.scope {
             ScopeRule::Strict => "Scope is judged strictly",
             ScopeRule::Related => "Related files are allowed",
         };
         document.note(format!(
-            "The two chances are that first attempts complete over {} of these tasks, and that they come within {:.0} points of every other setting. Enough means that both are at least {}. {scope}.",
+            "The percentages are the chances that first attempts complete over {} of these tasks, and that they come within {:.0} points of every other setting. Enough means that both are at least {}. {scope}.",
             percent(standard.at_least),
             standard.margin * 100.0,
             percent(CONFIDENCE)
         ));
+        if let Some(more) = more {
+            document.paragraph(next_step(more));
+        }
+        warn(&mut document, warnings);
         if let Some(setting) = setting {
             self.describe_change(setting, &mut document);
             self.describe_catches(setting, &mut document);

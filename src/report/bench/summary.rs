@@ -8,7 +8,7 @@ use super::tables::{
     PER_COMPLETION, PER_RELATED_COMPLETION, TIMES, TOKENS, WITH_RELATED, columns, converted,
     efficiency_table, pairs_table, score, table, wins_table,
 };
-use super::warn;
+use super::{seconds, warn};
 use crate::bench::summary::{CellRow, Figures, Summary, TaskRow};
 use crate::bench::trial::Attempt;
 use crate::report::words::{self, count};
@@ -46,15 +46,6 @@ impl Summary<'_> {
         document.paragraph(Tone::Strong.on(&self.answer.sentence));
     }
 
-    /// `1.25 hours in all, 0.80 of them model time`
-    pub(in crate::report) fn hours(&self) -> String {
-        format!(
-            "{:.2} hours in all, {:.2} of them model time",
-            self.whole_seconds / 3600.0,
-            self.model_seconds / 3600.0
-        )
-    }
-
     fn facts(&self, document: &mut Document) {
         let extra = self.trials.iter().filter(|trial| trial.extra).count();
         let further = if extra > 0 {
@@ -86,7 +77,14 @@ impl Summary<'_> {
                     count(self.agent_calls, "agent call")
                 ),
             )
-            .fact("Time", self.hours());
+            .fact(
+                "Time",
+                format!(
+                    "{} in all, of which {} is model time",
+                    seconds(self.whole_seconds),
+                    seconds(self.model_seconds)
+                ),
+            );
     }
 
     pub(in crate::report) fn conclusions(&self, full: bool, document: &mut Document) {

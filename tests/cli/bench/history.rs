@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::lab::agent;
 
 /// Runs each script in `tests/` as a test, and writes JUnit XML. A script called `unloadable` that
 /// fails stops the whole run, as a file that does not compile would.
@@ -183,7 +184,7 @@ fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
     lab.respond(|wire| does(wire, "echo 41 > src/value; echo m > src/unit"));
     lab.run(&["bench", "run", "--out", "results"]).success();
     let repair = &openings(&lab)[1];
-    assert!(repair.mentions("shell::value.sh: the value is 41") && !repair.mentions("grep -qx 42"));
+    assert!(repair.mentions("the value is 41") && !repair.mentions("grep -qx 42"));
     let figures = &report(&lab)["settings"][0];
     assert_eq!(
         [
@@ -193,4 +194,28 @@ fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
         ],
         [0, 1, 1]
     );
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn node_reports_each_test_and_a_name_that_the_prompt_lacks_is_flagged() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.link("node", &agent("node"));
+    let test = |name: &str| format!("test('{name}', () => assert.equal(sums.{name}(2), 4));\n");
+    let head = "const { test } = require('node:test'), assert = require('assert'), sums = require('../src/sums');\n";
+    let (mut code, mut tests) = (String::new(), head.to_owned());
+    for (name, body) in [("twice", "n + n"), ("square", "n * n")] {
+        code += &format!("exports.{name} = (n) => {body};\n");
+        tests += &test(name);
+        lab.write("project/src/sums.js", &code);
+        lab.write("project/test/sums.js", &tests);
+        commit(
+            &lab,
+            "Add a function that the callers of this module have long been asking for",
+        );
+    }
+    lab.run(&["bench", "add", "--scan", "1", "--test", "node --test"])
+        .success()
+        .says("thin: lacks square");
+    assert_eq!(tasks(&lab)[0]["suite"]["contracts"], json!(["square"]));
 }

@@ -41,14 +41,20 @@ pub fn page(findings: &Findings) -> Page {
 fn tiles(summary: &Summary) -> Block {
     let planned = || summary.trials.iter().filter(|trial| !trial.extra);
     let extra = summary.trials.len() - planned().count();
+    let further = if extra == 0 {
+        String::new()
+    } else {
+        format!(", and {extra} extra")
+    };
     let tiles = vec![
         Tile {
             label: "Trials",
             figure: words::thousands(planned().count()),
-            note: match extra {
-                0 => format!("of {} planned", summary.planned_trials),
-                _ => format!("of {} planned, and {extra} extra", summary.planned_trials),
-            },
+            note: format!(
+                "of {} planned{further}; {} compared",
+                summary.planned_trials,
+                count(summary.blocks, "whole block")
+            ),
         },
         Tile {
             label: "Complete",
@@ -61,11 +67,6 @@ fn tiles(summary: &Summary) -> Block {
             ),
         },
         Tile {
-            label: "Blocks compared",
-            figure: words::thousands(summary.blocks),
-            note: "each one task and repeat on every setting".to_owned(),
-        },
-        Tile {
             label: "Spent at list prices",
             figure: words::cost(&summary.usage),
             note: format!(
@@ -76,7 +77,7 @@ fn tiles(summary: &Summary) -> Block {
         Tile {
             label: "Time",
             figure: seconds(summary.whole_seconds),
-            note: summary.hours(),
+            note: format!("of which {} is model time", seconds(summary.model_seconds)),
         },
     ];
     Block::Tiles { tiles }
