@@ -2,8 +2,9 @@
 """Measure what `bench run` itself costs for each trial, on a repository of many files.
 
 The agent is a shell script that edits one file and answers at once, and the checks are one `grep`
-each, so the whole run is counted as overhead: the snapshot, three copies for each trial, the diff,
-the records and the clean-up. Exits with 1 if a trial takes a second or more.
+each, so the whole run is counted as overhead: the snapshot, the validation, three uses of the copy
+for each trial, the diff, the records and the clean-up.
+Exits with 1 if a trial takes a second or more.
 """
 
 import argparse
