@@ -113,7 +113,7 @@ fn still_to_do(models: &Models, context: &Context) -> Result<Vec<String>, Failur
     let obstacles = workspace.hook_state(tool).into_obstacles();
     let verdict =
         (!obstacles.is_empty()).then(|| "Until that is done, nothing is enforced.".to_owned());
-    let partial = workspace.wait_obstacles(tool).into_iter().chain(
+    let partial = workspace.coverage_obstacles(tool).into_iter().chain(
         workspace
             .untrusted_project()
             .filter(|one| !obstacles.contains(one)),

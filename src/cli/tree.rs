@@ -5,6 +5,7 @@ use super::output::FormatArgs;
 use super::{Answer, Context, Outcome};
 use crate::ledger::tree::Tree;
 use crate::ledger::{Detail, Selection};
+use crate::workspace;
 
 /// Show one session's agents: what each ran on, why, and what it cost
 #[derive(Debug, clap::Args)]
@@ -32,7 +33,13 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .titles(context, args.output.format(), |id| id == root.id);
     let title = titles.and_then(|mut titles| titles.remove(&root.id));
     let selection = Selection::new(&session.ledger, &filter);
-    args.output
-        .emit(&Tree::new(selection, root, title, session.coverage.clone()))?;
+    let rulings = workspace::rulings(context.homes(), context.data_folder().as_deref());
+    args.output.emit(&Tree::new(
+        selection,
+        root,
+        title,
+        session.coverage.clone(),
+        &rulings,
+    ))?;
     Ok(Answer::Yes)
 }

@@ -12,6 +12,7 @@ use crate::catalog::PriceList;
 use crate::ledger::usage::{self, Dimension, Groups, Order, RequestRow, Row, Usage};
 use crate::ledger::{Detail, Filter, Selection};
 use crate::report::{csv, json};
+use crate::workspace;
 
 /// Add up tokens and cost by day, model, project and more
 #[derive(Debug, clap::Args)]
@@ -61,12 +62,16 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let order = args
         .sort
         .unwrap_or(if is_timeline { Order::Key } else { Order::Cost });
+    let rulings = by
+        .contains(&Dimension::Route)
+        .then(|| workspace::rulings(context.homes(), context.data_folder().as_deref()));
+    let rulings = rulings.unwrap_or_default();
     let (groups, coverage) =
         args.logs
             .with_ledger(context, &prices, Detail::Requests, |ledger| {
                 Ok(ledger.fold(
                     &filter,
-                    |selection| Groups::of(selection, &by),
+                    |selection| Groups::with_routes(selection, &by, &rulings),
                     Groups::merge,
                 )?)
             })?;

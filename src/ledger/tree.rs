@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Coverage, Selection};
+use super::{Coverage, Ledger, Selection};
 use crate::catalog::Tier;
+use crate::model::decision::{Ruling, Rulings, StoppedCall};
 use crate::model::{Conditions, History, Kind, SpawnRequest, Tally, Thread};
 
 #[derive(Debug, Serialize)]
@@ -21,6 +22,8 @@ pub struct Tree {
     pub hidden: Tally,
     /// `hidden` as a share of the session's tokens.
     pub hidden_share: Option<f64>,
+    /// The calls that the hook bounced or refused.
+    pub stopped: Vec<StoppedCall>,
     #[serde(flatten)]
     pub coverage: Coverage,
 }
@@ -100,12 +103,21 @@ impl Thread {
     }
 }
 
+impl Ledger {
+    /// The hook's ruling on the spawn that started `child`.
+    pub fn ruling_on<'a>(&self, child: &Thread, rulings: &'a Rulings) -> Option<&'a Ruling> {
+        let parent = self.parent(child).filter(|_| child.is_spawned)?;
+        rulings.of_child(&self.root(child).id, parent, child)
+    }
+}
+
 impl Tree {
     pub fn new(
         selection: Selection<'_>,
         root: &Thread,
         title: Option<String>,
         coverage: Coverage,
+        rulings: &Rulings,
     ) -> Self {
         let requests = selection.ledger.family(root).flat_map(|thread| {
             let is_hidden = move |request: &&crate::model::Request| {
@@ -121,6 +133,7 @@ impl Tree {
             hidden_share: (all_tokens > 0)
                 .then(|| hidden.tokens.total() as f64 / all_tokens as f64),
             hidden,
+            stopped: rulings.stopped(&root.id),
             root: node,
             title,
             repo: root.project.repo.to_string(),

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::{Coverage, Selection};
 use crate::catalog::{Tier, Tokens, Usd};
+use crate::model::decision::Rulings;
 use crate::model::{Kind, OWN_PERSON, Request, Tally, Thread};
 
 /// What stands for the role of a thread that ran under no preset, and for a branch outside git.
@@ -45,6 +46,8 @@ pub enum Dimension {
     Provider,
     /// Whose ledger it was imported from, or `me`
     Person,
+    /// The route that the hook gave a child
+    Route,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -95,6 +98,7 @@ impl Dimension {
         thread: &Thread,
         request: &Request,
         day: Date,
+        rulings: &Rulings,
     ) -> String {
         let text = match self {
             Self::Day => return day.to_string(),
@@ -117,6 +121,12 @@ impl Dimension {
             Self::Branch => branch(thread),
             Self::Provider => provider(thread),
             Self::Person => person(thread),
+            Self::Route => {
+                let ruling = selection.ledger.ruling_on(thread, rulings);
+                ruling
+                    .and_then(|ruling| ruling.route.as_deref())
+                    .unwrap_or(NONE)
+            }
         };
         text.to_owned()
     }
@@ -150,6 +160,11 @@ struct Group {
 
 impl Groups {
     pub fn of(selection: Selection<'_>, by: &[Dimension]) -> Self {
+        Self::with_routes(selection, by, &Rulings::default())
+    }
+
+    /// [`Dimension::Route`] needs the hook's `rulings`.
+    pub fn with_routes(selection: Selection<'_>, by: &[Dimension], rulings: &Rulings) -> Self {
         let mut groups = Self::default();
         for thread in selection.ledger.threads() {
             let mut rest = selection.requests_of(thread);
@@ -167,7 +182,7 @@ impl Groups {
                 for run in same_day.chunk_by(are_alike) {
                     let values = by
                         .iter()
-                        .map(|dimension| dimension.value(selection, thread, &run[0], day));
+                        .map(|dimension| dimension.value(selection, thread, &run[0], day, rulings));
                     let group = Group {
                         tally: run.iter().sum(),
                         labels: labels(selection, thread, by),

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use super::{SpawnRequest, Thread};
 
 /// One spawn or follow-up that the hook was asked about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +18,107 @@ pub struct HookCall {
     pub call: String,
     /// Where the agent was working.
     pub folder: PathBuf,
+    /// `None` where no policy could be applied.
+    #[serde(default)]
+    pub ruling: Option<Ruling>,
+}
+
+/// What was asked, what was given, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ruling {
+    pub outcome: Outcome,
+    /// The thread that made the call.
+    pub caller: String,
+    /// `None` for a follow-up task.
+    pub asked: Option<SpawnRequest>,
+    /// The route that chose the setting.
+    pub route: Option<String>,
+    /// The setting that a rewrite gave, as `model:effort`.
+    pub given: Option<String>,
+    /// The model that a rewritten spawn would have run on without the policy.
+    pub unaided_model: Option<String>,
+    /// The code of the objection.
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Allowed,
+    Rewritten,
+    /// Let through under `mode = "warn"`, against the policy.
+    Warned,
+    /// Sent back with instructions for resending it.
+    Bounced,
+    /// Stopped by a limit.
+    Refused,
+}
+
+/// A call that was bounced or refused, and so left no child in the logs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct StoppedCall {
+    pub at: Timestamp,
+    pub call: String,
+    #[serde(flatten)]
+    pub ruling: Ruling,
+}
+
+/// The hook's rulings, by session and in order of time.
+#[derive(Debug, Default)]
+pub struct Rulings(HashMap<String, Vec<HookCall>>);
+
+/// A call that several copies of the hook saw, or that is in several places, counts once.
+impl FromIterator<HookCall> for Rulings {
+    fn from_iter<T: IntoIterator<Item = HookCall>>(calls: T) -> Self {
+        let mut calls: Vec<_> = calls
+            .into_iter()
+            .filter(|call| call.ruling.is_some())
+            .collect();
+        calls.sort_by_key(|call| call.at);
+        let (mut sessions, mut seen) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
+        for call in calls {
+            if seen.insert((call.session.clone(), call.call.clone())) {
+                sessions.entry(call.session.clone()).or_default().push(call);
+            }
+        }
+        Self(sessions)
+    }
+}
+
+impl Rulings {
+    pub fn of_session(
+        &self,
+        session: &str,
+    ) -> impl DoubleEndedIterator<Item = (&HookCall, &Ruling)> {
+        let calls = self.0.get(session).into_iter().flatten();
+        calls.filter_map(|call| Some((call, call.ruling.as_ref()?)))
+    }
+
+    pub fn stopped(&self, session: &str) -> Vec<StoppedCall> {
+        self.of_session(session)
+            .filter(|(_, ruling)| matches!(ruling.outcome, Outcome::Bounced | Outcome::Refused))
+            .map(|(call, ruling)| StoppedCall {
+                at: call.at,
+                call: call.call.clone(),
+                ruling: ruling.clone(),
+            })
+            .collect()
+    }
+
+    /// The ruling that let `child` start. A spawn from a script is not in the parent's log, so it is
+    /// known by its task's name.
+    pub fn of_child(&self, session: &str, parent: &Thread, child: &Thread) -> Option<&Ruling> {
+        let is_its_call = |asked: &SpawnRequest| match &child.spawn {
+            Some(spawn) if asked.task_name.is_none() => spawn.request == *asked,
+            _ => asked.task_name.as_deref() == child.path.rsplit('/').next(),
+        };
+        let mut rulings = self.of_session(session).map(|(_, ruling)| ruling);
+        rulings.rfind(|ruling| {
+            !matches!(ruling.outcome, Outcome::Bounced | Outcome::Refused)
+                && ruling.caller == parent.id
+                && ruling.asked.as_ref().is_some_and(is_its_call)
+        })
+    }
 }
 
 /// A policy file was seen with this content.

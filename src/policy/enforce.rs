@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use crate::catalog::Usd;
 
-// The variants of these three enums go from the loosest to the tightest.
+// The variants of these enums go from the loosest to the tightest.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -43,6 +43,16 @@ pub enum Explicit {
     Deny,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum AtLimit {
+    /// Refuse spawns and follow-up tasks. Agents that are at work go on spending.
+    #[default]
+    StopSpawns,
+    /// Also refuse tool calls and new prompts, and pause a running goal.
+    StopSession,
+}
+
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct EnforceTable {
@@ -61,6 +71,12 @@ pub struct EnforceTable {
     /// The subscription's last quota reading that stops spawns and follow-up tasks.
     #[schemars(range(min = 0, max = 100))]
     pub max_quota_percent: Option<f64>,
+    /// The cost of all of today's sessions at list prices that stops spawns and follow-up tasks.
+    pub daily_budget_usd: Option<Usd>,
+    /// What a budget or the quota limit stops. Default: `stop-spawns`.
+    pub at_limit: Option<AtLimit>,
+    /// Show a line in Codex for each rewrite, after a costly turn, and near a limit. Default: false.
+    pub notices: Option<bool>,
 }
 
 /// What is in force.
@@ -73,6 +89,9 @@ pub struct Enforce {
     pub max_children: Option<u32>,
     pub budget_usd: Option<Usd>,
     pub max_quota_percent: Option<f64>,
+    pub daily_budget_usd: Option<Usd>,
+    pub at_limit: AtLimit,
+    pub notices: bool,
 }
 
 impl From<EnforceTable> for Enforce {
@@ -85,6 +104,9 @@ impl From<EnforceTable> for Enforce {
             max_children: table.max_children,
             budget_usd: table.budget_usd,
             max_quota_percent: table.max_quota_percent,
+            daily_budget_usd: table.daily_budget_usd,
+            at_limit: table.at_limit.unwrap_or_default(),
+            notices: table.notices.unwrap_or(false),
         }
     }
 }
@@ -92,13 +114,28 @@ impl From<EnforceTable> for Enforce {
 impl Enforce {
     /// Whether a limit depends on what the logs say has been spent.
     pub fn limits_spending(&self) -> bool {
-        self.budget_usd.is_some() || self.max_quota_percent.is_some()
+        self.budget_usd.is_some()
+            || self.daily_budget_usd.is_some()
+            || self.max_quota_percent.is_some()
+    }
+
+    /// Whether reaching such a limit stops more than spawns.
+    pub fn stops_sessions(&self) -> bool {
+        self.at_limit == AtLimit::StopSession
+            && self.limits_spending()
+            && self.mode >= Mode::Rewrite
     }
 
     /// Takes the project's tighter values, and returns the keys of its looser ones.
     pub(super) fn tighten(&mut self, project: EnforceTable) -> Vec<&'static str> {
         let quota = project.max_quota_percent;
+        self.notices = project.notices.unwrap_or(self.notices);
         let accepted = [
+            ("at_limit", raise(&mut self.at_limit, project.at_limit)),
+            (
+                "daily_budget_usd",
+                lower(&mut self.daily_budget_usd, project.daily_budget_usd),
+            ),
             ("mode", raise(&mut self.mode, project.mode)),
             ("on_fork", raise(&mut self.on_fork, project.on_fork)),
             ("explicit", raise(&mut self.explicit, project.explicit)),

@@ -120,11 +120,12 @@ impl PolicyFile {
     /// The limits under `[enforce]` in a file that has a mistake elsewhere. `None` if it has none
     /// that can be read, or is of another version, in which they may mean something else.
     pub(super) fn limits_alone(scope: Scope, config: &Config) -> Option<Self> {
-        const KEYS: [&str; 5] = [
+        const KEYS: [&str; 6] = [
             "mode",
             "max_depth",
             "max_children",
             "budget_usd",
+            "daily_budget_usd",
             "max_quota_percent",
         ];
         let path = scope.policy_path(config);

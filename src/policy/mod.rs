@@ -18,7 +18,9 @@ mod testing;
 
 pub use amend::set_route;
 pub use context::ContextLimits;
-pub use decision::{Decision, Origin, Spawn, Standing, Verdict, decide, decide_follow_up};
+pub use decision::{
+    Decision, Origin, Spawn, Standing, Verdict, decide, decide_follow_up, spending_limits,
+};
 pub use enforce::{Enforce, Mode};
 pub use error::PolicyError;
 pub use file::{PolicyFile, Scope};

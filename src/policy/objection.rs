@@ -21,6 +21,10 @@ pub enum Reason {
         spent: Usd,
         limit: Usd,
     },
+    DailyBudget {
+        spent: Usd,
+        limit: Usd,
+    },
     Quota {
         used: f64,
         limit: f64,
@@ -65,10 +69,11 @@ impl Objection {
 
     /// A stable name for that reason, for files and JSON.
     pub fn code(&self) -> &'static str {
-        match self.0[0] {
+        match self.reason() {
             Reason::Depth { .. } => "max-depth",
             Reason::Children { .. } => "max-children",
             Reason::Budget { .. } => "budget",
+            Reason::DailyBudget { .. } => "daily-budget",
             Reason::Quota { .. } => "quota",
             Reason::Explicit { .. } => "explicit",
             Reason::PresetWins { .. } => "preset-wins",
@@ -76,6 +81,37 @@ impl Objection {
                 "off-route"
             }
             Reason::Fork { .. } => "fork",
+        }
+    }
+}
+
+impl Reason {
+    /// The key under `[enforce]` of the limit that was reached. `None` for a reason that the parent
+    /// can remove by resending the call.
+    pub fn limit_key(&self) -> Option<&'static str> {
+        match self {
+            Self::Depth { .. } => Some("max_depth"),
+            Self::Children { .. } => Some("max_children"),
+            Self::Budget { .. } => Some("budget_usd"),
+            Self::DailyBudget { .. } => Some("daily_budget_usd"),
+            Self::Quota { .. } => Some("max_quota_percent"),
+            _ => None,
+        }
+    }
+
+    /// For a limit on spending, a sentence with the figure and the limit.
+    pub fn reading(&self) -> Option<String> {
+        match self {
+            Self::Budget { spent, limit } => Some(format!(
+                "This session has cost {spent}, and its budget_usd is {limit}."
+            )),
+            Self::DailyBudget { spent, limit } => Some(format!(
+                "Today's sessions have cost {spent}, and daily_budget_usd is {limit}."
+            )),
+            Self::Quota { used, limit } => Some(format!(
+                "The quota is {used}% used, and max_quota_percent is {limit}."
+            )),
+            _ => None,
         }
     }
 }
@@ -100,17 +136,8 @@ impl fmt::Display for Reason {
                 "This session has reached max_children = {limit}. Do the work yourself, or give it \
                  to a child that you already have."
             ),
-            Self::Budget { spent, limit } => {
-                write!(
-                    f,
-                    "This session has cost {spent}, and its budget_usd is {limit}. {STOP}"
-                )
-            }
-            Self::Quota { used, limit } => {
-                write!(
-                    f,
-                    "The quota is {used}% used, and max_quota_percent is {limit}. {STOP}"
-                )
+            Self::Budget { .. } | Self::DailyBudget { .. } | Self::Quota { .. } => {
+                write!(f, "{} {STOP}", self.reading().unwrap_or_default())
             }
             Self::Explicit { setting, routes } => write!(
                 f,

@@ -295,10 +295,7 @@ impl Hooked<'_> {
                 enforce("mode")
             }
             Reason::Explicit { .. } => enforce("explicit"),
-            Reason::Depth { .. } => enforce("max_depth"),
-            Reason::Children { .. } => enforce("max_children"),
-            Reason::Budget { .. } => enforce("budget_usd"),
-            Reason::Quota { .. } => enforce("max_quota_percent"),
+            limit => enforce(limit.limit_key()?),
         }
     }
 }

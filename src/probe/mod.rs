@@ -59,6 +59,7 @@ impl<'a> Scene<'a> {
             depth: Some(0),
             children: Some(0),
             spent: Some(spending.spent.unwrap_or_default()),
+            spent_today: Some(spending.spent_today.unwrap_or_default()),
             counts_fork_all: self.counts_fork_all(),
             ..spending
         };

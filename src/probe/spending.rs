@@ -8,7 +8,7 @@ use crate::error::Hinted;
 use crate::model::Header;
 use crate::policy::{Enforce, Standing};
 use crate::workspace::Workspace;
-use crate::workspace::hook::Meter;
+use crate::workspace::hook::{Meter, Reading};
 
 /// What `--session` takes for the project's latest session.
 const LAST: &str = "last";
@@ -51,7 +51,9 @@ impl Spending {
                 LAST => read(&is_here),
                 _ => read(&|header| header.id.starts_with(id) || header.id.ends_with(id)),
             };
-            let (standing, troubles) = found.ok_or_else(|| NoSuchSession(id.to_owned()))?;
+            let Reading {
+                standing, troubles, ..
+            } = found.ok_or_else(|| NoSuchSession(id.to_owned()))?;
             notes.extend(
                 troubles
                     .iter()
@@ -63,19 +65,23 @@ impl Spending {
             standing
         } else {
             notes.extend(enforce.budget_usd.map(|limit| {
-                let latest = read(&is_here).and_then(|(standing, _)| standing.spent);
+                let latest = read(&is_here).and_then(|reading| reading.standing.spent);
                 let latest = latest.map(|spent| format!(" The latest one here has cost {spent}; `--session {LAST}` explains a spawn in it."));
                 format!("This is for a new session, whose spawns stop at budget_usd = {limit}.{}", latest.unwrap_or_default())
             }));
             let latest = enforce.max_quota_percent.and_then(|_| read(&|_| true));
             Standing {
-                quota_percent: latest.and_then(|(standing, _)| standing.quota_percent),
+                spent_today: enforce.daily_budget_usd.map(|_| meter.today()),
+                quota_percent: latest.and_then(|reading| reading.standing.quota_percent),
                 ..Standing::default()
             }
         };
         notes.extend(enforce.max_quota_percent.map(|limit| match standing.quota_percent {
             Some(used) => format!("The quota was last {used}% used, and spawns stop at max_quota_percent = {limit}."),
             None => format!("The logs have no current quota reading for max_quota_percent = {limit} to apply to."),
+        }));
+        notes.extend(standing.spent_today.zip(enforce.daily_budget_usd).map(|(spent, limit)| {
+            format!("Today's sessions have cost {spent}, and spawns stop at daily_budget_usd = {limit}.")
         }));
         Ok(Self { standing, notes })
     }

@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::Scene;
 use super::cases::{self, Trial};
+use crate::agents::codex::hooks::PRE_TOOL_USE;
 use crate::agents::codex::program::{Catalog, Program};
 use crate::agents::codex::scripted::{Attempt, Rehearsal, ScriptedError};
 use crate::agents::codex::spawn::Parent;
@@ -90,7 +91,11 @@ impl Prober<'_> {
         let (scene, workspace) = (self.scene, self.scene.workspace);
         let parent = scene.main_agent();
         let tool = scene.tool_of(&parent);
-        let hooks: Vec<_> = workspace.our_hooks().collect();
+        // Our hooks on prompts and stops have no say in a spawn.
+        let hooks: Vec<_> = workspace
+            .our_hooks()
+            .filter(|hook| hook.event == PRE_TOOL_USE)
+            .collect();
         let files = scene.policy().map(Policy::files).unwrap_or_default();
         let rehearsal = Rehearsal::prepare(
             self.program,
@@ -175,7 +180,7 @@ impl Prober<'_> {
         let is_ignored = !all_ok || workspace.ignored_routes().is_some();
         let all = (of_hook.into_iter())
             .chain(workspace.untrusted_project().filter(|_| is_ignored))
-            .chain(workspace.wait_obstacles(tool))
+            .chain(workspace.coverage_obstacles(tool))
             .chain(of_routes)
             .chain(workspace.policy_obstacles());
         let mut obstacles: Vec<Obstacle> = Vec::new();

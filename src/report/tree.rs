@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
 use super::{Cell, Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
 use crate::ledger::tree::{Node, Source, Tree};
+use crate::model::decision::{Outcome, StoppedCall};
 use crate::model::{History, Kind, names};
 
 impl Report for Tree {
@@ -51,12 +54,48 @@ impl Report for Tree {
         if let Some(branch) = &self.branch {
             document.fact("Branch", branch);
         }
+        document.table(table);
+        for line in stopped_lines(&self.stopped) {
+            document.bullet(line);
+        }
         document
-            .table(table)
             .note(notes.join("\n"))
             .paragraph(Tone::Strong.on(self.verdict()));
         document
     }
+}
+
+/// One line for each reason for which the hook stopped calls, with the first few tasks.
+pub(super) fn stopped_lines(calls: &[StoppedCall]) -> Vec<String> {
+    const NAMED: usize = 3;
+    let mut by_reason: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for StoppedCall { ruling, .. } in calls {
+        let verb = if ruling.outcome == Outcome::Bounced {
+            "Bounced"
+        } else {
+            "Refused"
+        };
+        let name = ruling.asked.as_ref().map_or("a follow-up task", |asked| {
+            asked
+                .task_name
+                .as_deref()
+                .or(asked.agent_type.as_deref())
+                .unwrap_or("a spawn")
+        });
+        by_reason
+            .entry((verb, ruling.reason.as_deref().unwrap_or_default()))
+            .or_default()
+            .push(name);
+    }
+    let line = |((verb, reason), names): ((&str, &str), Vec<&str>)| {
+        let more = (names.len() > NAMED).then(|| format!(" and {} more", names.len() - NAMED));
+        let named = names[..names.len().min(NAMED)].join(", ");
+        format!(
+            "{verb} by the hook ({reason}): {named}{}",
+            more.unwrap_or_default()
+        )
+    };
+    by_reason.into_iter().map(line).collect()
 }
 
 const LEGEND: [(Source, &str); 3] = [

@@ -12,13 +12,14 @@ impl Store {
     /// Adds those that are not stored yet.
     pub fn add_hook_calls(&mut self, home: &Path, calls: &[HookCall]) -> Result<(), StoreError> {
         self.write(|transaction| {
-            let mut insert =
-                transaction.prepare("INSERT OR IGNORE INTO hook_calls VALUES (?, ?, ?, ?, ?)")?;
+            let mut insert = transaction
+                .prepare("INSERT OR IGNORE INTO hook_calls VALUES (?, ?, ?, ?, ?, ?)")?;
             for HookCall {
                 at,
                 session,
                 call,
                 folder,
+                ruling,
             } in calls
             {
                 insert.execute(params![
@@ -26,7 +27,10 @@ impl Store {
                     call,
                     nanoseconds(*at),
                     home.to_string_lossy(),
-                    folder.to_string_lossy()
+                    folder.to_string_lossy(),
+                    ruling
+                        .as_ref()
+                        .and_then(|ruling| serde_json::to_string(ruling).ok()),
                 ])?;
             }
             Ok(())
@@ -36,13 +40,16 @@ impl Store {
     pub fn hook_calls(&self, home: &Path) -> Result<Vec<HookCall>, StoreError> {
         let mut select = self
             .connection
-            .prepare("SELECT session, call, at, folder FROM hook_calls WHERE home = ?")?;
+            .prepare("SELECT session, call, at, folder, ruling FROM hook_calls WHERE home = ?")?;
         let calls = select.query_map([home.to_string_lossy()], |row| {
             Ok(HookCall {
                 session: row.get(0)?,
                 call: row.get(1)?,
                 at: time(row, 2)?,
                 folder: row.get::<_, String>(3)?.into(),
+                ruling: row
+                    .get::<_, Option<String>>(4)?
+                    .and_then(|json| serde_json::from_str(&json).ok()),
             })
         })?;
         Ok(calls.collect::<Result<_, _>>()?)

@@ -13,7 +13,8 @@ use std::sync::OnceLock;
 
 pub use hook::warnings;
 pub use obstacle::{Cause, Obstacle};
-pub use records::{MissedSpawns, Records};
+pub use records::{MissedSpawns, Records, rulings};
+use render::needs_event;
 pub use render::{
     Drift, Notice, Plan, RenderError, block_range, check_trust_fits, drift, is_rendered_hook,
     is_rendered_preset, trust_hook, was_removed,

@@ -23,6 +23,8 @@ pub enum Cause {
     ProjectUntrusted,
     #[error("The hook is not installed")]
     HookMissing,
+    #[error("The hook is not installed for `{0}`, which `at_limit = \"stop-session\"` needs")]
+    EventMissing(&'static str),
     #[error("Codex drops every hook of a file with a mistake: {0}")]
     HooksUnreadable(String),
     #[error("The hook is untrusted, so Codex skips it")]
@@ -78,7 +80,7 @@ impl Cause {
     pub(super) fn code(&self) -> &'static str {
         match self {
             Self::ProjectUntrusted => "project-untrusted",
-            Self::HookMissing => "hook-missing",
+            Self::HookMissing | Self::EventMissing(_) => "hook-missing",
             Self::HooksUnreadable(_) => "hooks-unreadable",
             Self::HookUntrusted => "hook-untrusted",
             Self::HookModified => "hook-modified",

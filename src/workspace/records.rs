@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use super::hook::Journal;
 use crate::agents::codex::{Home, log};
-use crate::model::decision::{HookCall, PolicySighting};
+use crate::model::decision::{HookCall, PolicySighting, Rulings};
 use crate::policy::{Mode, Policy, PolicyFile};
 use crate::store::{Store, StoreError};
 
@@ -66,6 +66,14 @@ pub(super) fn record(home: &Home, call: HookCall, policy: Option<&Policy>) {
     let policy = files.iter().filter_map(sighting).collect();
     // The spawn matters more than its record.
     let _ = JOURNAL.append(home, &Entry { call, policy });
+}
+
+/// All that the hook has decided in these homes.
+pub fn rulings(homes: &[Home], data_folder: Option<&Path>) -> Rulings {
+    homes
+        .iter()
+        .flat_map(|home| Records::load(home, data_folder).calls)
+        .collect()
 }
 
 impl Records {

@@ -2,12 +2,14 @@
 
 use std::ffi::OsStr;
 
-use super::{Cause, Obstacle, Workspace, is_rendered_hook};
+use super::{Cause, Obstacle, Workspace, is_rendered_hook, needs_event};
 use crate::agents::codex::app_server;
 use crate::agents::codex::config::{self, Trust};
-use crate::agents::codex::hooks::{Hook, HookStatus, Hooks, PRE_TOOL_USE};
+use crate::agents::codex::hooks::{
+    Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
+};
 use crate::model::SpawnTool;
-use crate::policy::{Mode, Route, Scope};
+use crate::policy::{Enforce, Mode, Route, Scope};
 use crate::sys::paths;
 use crate::sys::shell::{Missing, Shell};
 use crate::sys::text;
@@ -52,20 +54,26 @@ impl Workspace {
 
     /// Whether Codex runs our hook before a spawn through `tool`.
     pub fn hook_state(&self, tool: SpawnTool) -> HookState<'_> {
-        self.state_for(tool.hook_name())
+        self.state_for(PRE_TOOL_USE, Some(tool.hook_name()))
     }
 
     /// One entry that runs is enough. Otherwise the nearest to running is the one to repair.
-    fn state_for(&self, tool_name: &'static str) -> HookState<'_> {
-        let each = self
+    fn state_for(&self, event: &'static str, tool_name: Option<&'static str>) -> HookState<'_> {
+        // A hook that was written by hand may be under the wrong event. Ours never is.
+        let candidates = self
             .our_hooks()
             .rev()
-            .map(|hook| (hook, self.obstacles_of(hook, tool_name)));
+            .filter(|hook| hook.event == event || (tool_name.is_some() && !is_rendered_hook(hook)));
+        let each = candidates.map(|hook| (hook, self.obstacles_of(hook, tool_name)));
         match each
             .min_by_key(|(hook, obstacles)| (obstacles.len(), hook.status == HookStatus::Disabled))
         {
             Some((hook, obstacles)) if obstacles.is_empty() => HookState::Runs(hook),
             Some((_, obstacles)) => HookState::Blocked(obstacles),
+            None if tool_name.is_none() => {
+                let install = self.install_advice(Scope::nearest(&self.config));
+                HookState::Blocked(vec![Cause::EventMissing(event).at(None, install)])
+            }
             None => HookState::Blocked(
                 self.managed_ban(false)
                     .into_iter()
@@ -75,15 +83,35 @@ impl Workspace {
         }
     }
 
-    /// What keeps `min_wait_seconds` from taking effect although the hook sees spawns.
-    pub fn wait_obstacles(&self, tool: SpawnTool) -> Vec<Obstacle> {
-        let is_set = self
-            .enforced_policy()
-            .is_some_and(|policy| policy.context.min_wait_seconds.is_some());
-        match self.hook_state(tool) {
-            HookState::Runs(_) if is_set => self.state_for(tool.wait_hook_name()).into_obstacles(),
-            _ => Vec::new(),
-        }
+    /// What keeps a hook that sees spawns from seeing the waits, tool calls, prompts and stops that
+    /// `min_wait_seconds` and `at_limit` depend on. Notices are no part of enforcement.
+    pub fn coverage_obstacles(&self, tool: SpawnTool) -> Vec<Obstacle> {
+        let (HookState::Runs(_), Some(policy)) = (self.hook_state(tool), self.enforced_policy())
+        else {
+            return Vec::new();
+        };
+        let ceiling = Enforce {
+            notices: false,
+            ..policy.enforce
+        };
+        let tools = [
+            policy
+                .context
+                .min_wait_seconds
+                .map(|_| tool.wait_hook_name()),
+            ceiling.stops_sessions().then_some("Bash"),
+        ];
+        let tools = tools
+            .into_iter()
+            .flatten()
+            .map(|name| (PRE_TOOL_USE, Some(name)));
+        let events = [USER_PROMPT_SUBMIT, STOP]
+            .into_iter()
+            .filter(|event| needs_event(event, &ceiling));
+        tools
+            .chain(events.map(|event| (event, None)))
+            .flat_map(|(event, tool_name)| self.state_for(event, tool_name).into_obstacles())
+            .collect()
     }
 
     /// What keeps a hook that runs from enforcing the policy that the user expects.
@@ -139,7 +167,7 @@ impl Workspace {
         shell.missing(&hook.command)
     }
 
-    fn obstacles_of(&self, hook: &Hook, tool_name: &'static str) -> Vec<Obstacle> {
+    fn obstacles_of(&self, hook: &Hook, tool_name: Option<&'static str>) -> Vec<Obstacle> {
         let at = |cause: Cause, advice: &str| cause.at(hook.place.clone(), advice);
         let install = self.install_advice(match hook.scope {
             config::Scope::Project => Scope::Project,
@@ -180,10 +208,14 @@ impl Workspace {
             }
         }
         obstacles.extend(ban);
-        if hook.event != PRE_TOOL_USE {
-            obstacles.push(at(Cause::WrongEvent(hook.event.clone()), &repair));
-        } else if !hook.fires_for(tool_name) {
-            obstacles.push(at(Cause::MatcherMisses(tool_name), &repair));
+        match tool_name {
+            Some(_) if hook.event != PRE_TOOL_USE => {
+                obstacles.push(at(Cause::WrongEvent(hook.event.clone()), &repair))
+            }
+            Some(name) if !hook.fires_for(name) => {
+                obstacles.push(at(Cause::MatcherMisses(name), &repair))
+            }
+            _ => {}
         }
         obstacles.extend(hook.in_background.then(|| at(Cause::InBackground, &repair)));
 

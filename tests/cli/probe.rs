@@ -240,7 +240,7 @@ fn a_route_that_cannot_run_as_the_table_says_is_pointed_out() {
 
 #[test]
 #[ignore = "needs Codex"]
-fn a_route_on_a_model_that_codex_lacks_fails_with_its_words() {
+fn a_route_on_a_model_that_codex_lacks_fails_and_is_named() {
     let lab = with_policy(Lab::new(OLD_CODEX));
     edit(
         &lab,
@@ -250,7 +250,7 @@ fn a_route_on_a_model_that_codex_lacks_fails_with_its_words() {
     );
     lab.run(&["probe"])
         .exits(1)
-        .says("Unknown model `gpt-6.3-astra`");
+        .says("`gpt-6.3-astra` is not a model in the catalog");
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! `setup`, from an empty project to a policy in force.
 
+mod ceiling;
 mod compatibility;
 mod context;
 mod leaks;
 mod machines;
+mod record;
 mod reruns;
 
 use crate::lab::{Lab, NEW_CODEX};

@@ -123,6 +123,19 @@ impl AppServer {
         Ok(Vec::deserialize(&answer["data"][0]["hooks"])?)
     }
 
+    /// Pauses the thread's goal, and returns false if it has none that is active.
+    pub fn pause_goal(&mut self, thread: &str) -> Result<bool, AppServerError> {
+        let is_active = self.call("thread/goal/get", &json!({"threadId": thread}))?["goal"]["status"]
+            == "active";
+        if is_active {
+            self.call(
+                "thread/goal/set",
+                &json!({"threadId": thread, "status": "paused"}),
+            )?;
+        }
+        Ok(is_active)
+    }
+
     fn store_trust(&mut self, keys: &[&str], hash: &str) -> Result<(), AppServerError> {
         let value: Value = keys
             .iter()
@@ -183,29 +196,33 @@ impl Drop for AppServer {
     }
 }
 
-/// Trusts this one hook, as `/hooks` would.
+/// Trusts these hooks, as `/hooks` would.
 ///
 /// Codex rewrites the user's `config.toml` with its comments, but with LF line ends and mode 0600.
-pub fn trust_hook(
+pub fn trust_hooks(
     program: &Program,
     home: &Home,
     cwd: &Path,
-    hook: &Hook,
+    hooks: &[Hook],
 ) -> Result<(), AppServerError> {
     let mut server = AppServer::start(program.command(home), &[], cwd)?;
-    let key = hook.key.as_str();
-    // Codex lists no hook of a project that it does not trust yet, so the digest is our own.
-    if hook.status == HookStatus::NotLoaded {
-        return server.store_trust(&[key], &hook.hash);
+    let listed = server.hooks()?;
+    for hook in hooks {
+        let key = hook.key.as_str();
+        // Codex lists no hook of a project that it does not trust yet, so the digest is our own.
+        if hook.status == HookStatus::NotLoaded {
+            server.store_trust(&[key], &hook.hash)?;
+            continue;
+        }
+        // Told its home, Codex resolves the links in it. Left to find `~/.codex`, it does not.
+        let resolved = moved_key(key, home.path(), &real_path(home.path()));
+        let own = listed
+            .iter()
+            .find(|hook| hook.key == key || hook.key == resolved);
+        let own = own.ok_or_else(|| AppServerError::NoSuchHook(key.to_owned()))?;
+        server.store_trust(&[key, &own.key], &own.current_hash)?;
     }
-    // Told its home, Codex resolves the links in it. Left to find `~/.codex`, it does not.
-    let resolved = moved_key(key, home.path(), &real_path(home.path()));
-    let listed = server
-        .hooks()?
-        .into_iter()
-        .find(|hook| hook.key == key || hook.key == resolved);
-    let listed = listed.ok_or_else(|| AppServerError::NoSuchHook(key.to_owned()))?;
-    server.store_trust(&[key, &listed.key], &listed.current_hash)
+    Ok(())
 }
 
 /// The `PATH` of the daemon that the terminal UI leaves running. Hooks in the terminal UI get this

@@ -230,7 +230,7 @@ fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
     };
     let obstacles = workspace.hook_state(tool).into_obstacles().into_iter();
     obstacles
-        .chain(workspace.wait_obstacles(tool))
+        .chain(workspace.coverage_obstacles(tool))
         .filter_map(diagnostic)
         .collect()
 }

@@ -26,6 +26,8 @@ pub struct Standing {
     /// Those that the session already has, at any depth.
     pub children: Option<u32>,
     pub spent: Option<Usd>,
+    /// Over all sessions since midnight.
+    pub spent_today: Option<Usd>,
     pub quota_percent: Option<f64>,
     /// This Codex version treats `fork_turns = N` as `all`.
     pub counts_fork_all: bool,
@@ -399,10 +401,32 @@ fn overriding_preset(presets: &Presets, wanted: &SpawnRequest, choice: &Choice) 
 }
 
 fn spending_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {
-    let budget = reached(standing.spent, enforce.budget_usd);
-    let quota = reached(standing.quota_percent, enforce.max_quota_percent);
-    let budget = budget.map(|(spent, limit)| Reason::Budget { spent, limit });
-    budget.or(quota.map(|(used, limit)| Reason::Quota { used, limit }))
+    spending_limits(enforce, standing, 1.0).next()
+}
+
+/// The limits on spending of which at least `share` is used.
+pub fn spending_limits(
+    enforce: &Enforce,
+    standing: Standing,
+    share: f64,
+) -> impl Iterator<Item = Reason> + use<> {
+    let dollars = |spent: Option<Usd>, limit| {
+        spent
+            .zip(limit)
+            .filter(|&(spent, limit)| spent >= limit || spent >= limit.scaled(share))
+    };
+    let quota = standing.quota_percent.zip(enforce.max_quota_percent);
+    [
+        dollars(standing.spent, enforce.budget_usd)
+            .map(|(spent, limit)| Reason::Budget { spent, limit }),
+        dollars(standing.spent_today, enforce.daily_budget_usd)
+            .map(|(spent, limit)| Reason::DailyBudget { spent, limit }),
+        quota
+            .filter(|(used, limit)| *used >= limit * share)
+            .map(|(used, limit)| Reason::Quota { used, limit }),
+    ]
+    .into_iter()
+    .flatten()
 }
 
 fn tree_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {

@@ -7,6 +7,8 @@ CREATE TABLE hook_calls (
     at INTEGER NOT NULL,
     home TEXT NOT NULL,
     folder TEXT NOT NULL,
+    -- JSON: what was asked, what was given, and why.
+    ruling TEXT,
     PRIMARY KEY (session, call)
 ) STRICT, WITHOUT ROWID;
 

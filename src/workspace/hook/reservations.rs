@@ -106,7 +106,7 @@ impl<'a> Reservations<'a> {
             .filter_map(|line| serde_json::from_slice(line).ok())
             .collect();
         if entries.is_empty() {
-            forget_old_sessions(&folder);
+            forget_old_files(&folder);
             entries.push(Entry::Earlier(logged_children(
                 surroundings,
                 &input.session_id,
@@ -224,7 +224,7 @@ fn logged_children(surroundings: &Surroundings, session: &str) -> u32 {
     ledger.threads().filter(|thread| thread.is_spawned).count() as u32
 }
 
-fn forget_old_sessions(folder: &Path) {
+pub(super) fn forget_old_files(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let age = entry
             .metadata()
@@ -233,7 +233,7 @@ fn forget_old_sessions(folder: &Path) {
             .and_then(|at| at.elapsed().ok());
         if age.is_some_and(|age| age > KEPT_FOR) {
             // A file that stays costs only its few bytes.
-            let _ = fs::remove_file(entry.path());
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::warnings::Trouble;
 use crate::agents::codex::Home;
-use crate::catalog::PriceList;
-use crate::ledger::Reader;
+use crate::catalog::{PriceList, Usd};
+use crate::ledger::{Detail, Filter, Ledger, LedgerStore, Reader, Selection, Sources};
 use crate::policy::{Enforce, Standing};
 
 /// Codex logs a reading with each request. One that is this much older than the latest request is
@@ -24,27 +25,37 @@ pub struct Meter<'a> {
     pub now: Timestamp,
 }
 
+pub struct Reading {
+    /// The session.
+    pub ledger: Ledger,
+    pub standing: Standing,
+    /// The limits that cannot be held to it.
+    pub troubles: Vec<Trouble>,
+}
+
 impl Meter<'_> {
-    /// The session's cost and quota, and which limits of `enforce` cannot be held to them.
-    pub fn read(self, session: &str, enforce: &Enforce) -> (Standing, Vec<Trouble>) {
+    pub fn read(self, session: &str, enforce: &Enforce) -> Reading {
         let ledger = Reader::session(self.home, session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
         let standing = Standing {
             spent: Some(total.cost),
-            quota_percent: quota
-                .as_ref()
-                .and_then(|quota| quota.used_percent_at(self.now)),
+            spent_today: enforce.daily_budget_usd.map(|_| self.today()),
+            quota_percent: quota.and_then(|quota| quota.used_percent_at(self.now)),
             ..Standing::default()
         };
-        if ledger.threads().next().is_none() {
-            let limit = enforce
-                .budget_usd
-                .map_or("max_quota_percent", |_| "budget_usd");
-            return (standing, vec![Trouble::NoLog(limit)]);
-        }
 
         let mut troubles = Vec::new();
-        if enforce.budget_usd.is_some() && !total.unpriced_models.is_empty() {
+        if ledger.threads().next().is_none() {
+            let limit = enforce.budget_usd.map(|_| "budget_usd");
+            troubles.extend(
+                limit
+                    .or(enforce.max_quota_percent.map(|_| "max_quota_percent"))
+                    .map(Trouble::NoLog),
+            );
+        }
+        if enforce.budget_usd.or(enforce.daily_budget_usd).is_some()
+            && !total.unpriced_models.is_empty()
+        {
             troubles.push(Trouble::Unpriced(
                 total.unpriced_models.into_iter().collect(),
             ));
@@ -59,6 +70,37 @@ impl Meter<'_> {
         if enforce.max_quota_percent.is_some() && is_unread {
             troubles.push(Trouble::NoQuota);
         }
-        (standing, troubles)
+        Reading {
+            ledger,
+            standing,
+            troubles,
+        }
+    }
+
+    /// The cost of every session since midnight, local time.
+    pub fn today(self) -> Usd {
+        let midnight = self.now.to_zoned(TimeZone::system()).start_of_day();
+        let today = Filter {
+            since: midnight.ok().map(|midnight| midnight.timestamp()),
+            ..Filter::everything()
+        };
+        let mut ledger = LedgerStore::new(Sources {
+            homes: std::slice::from_ref(self.home),
+            data_folder: self.folder,
+            with_history: false,
+            prices: self.prices,
+            detail: Detail::Requests,
+            progress: &|_| (),
+        });
+        let cost = |selection: Selection<'_>| {
+            let requests = selection
+                .threads()
+                .flat_map(|thread| selection.requests_of(thread));
+            requests.filter_map(|request| request.cost).sum::<Usd>()
+        };
+        ledger
+            .fold(&today, cost, |sum, more| *sum += more)
+            .map(|(cost, _)| cost)
+            .unwrap_or_default()
     }
 }

@@ -31,6 +31,8 @@ pub enum Trouble {
         "`max_quota_percent` is not enforced, because this session has no recent reading of the general quota"
     )]
     NoQuota,
+    #[error("a running goal could not be paused at the limit: {0}")]
+    GoalNotPaused(String),
     #[error("the policy is not enforced: {0}")]
     BrokenConfig(text::Error),
     #[error("the hook is installed, and there is no policy")]
@@ -59,6 +61,7 @@ impl Trouble {
             Self::BrokenPolicy(_) => "broken-policy",
             Self::Obstacle(obstacle) => obstacle.cause.code(),
             Self::NoQuota => "no-quota",
+            Self::GoalNotPaused(_) => "goal-not-paused",
             Self::BrokenConfig(_) => "broken-config",
             Self::NoPolicy => "no-policy",
             Self::UnknownInput => "unknown-input",
@@ -81,6 +84,7 @@ impl Hinted for Trouble {
             Self::NoQuota => {
                 "set `budget_usd` too: Codex logs no quota under an API key, and only the last limit family of a response that has several"
             }
+            Self::GoalNotPaused(_) => "if a goal is running, pause it with /goal pause",
             Self::NoPolicy => "run `spawnwise init`, or take the hook out with `spawnwise remove`",
             Self::UnknownInput => "upgrade spawnwise, then test it with `spawnwise probe`",
             Self::Failed(_) => "run `spawnwise apply`, then `spawnwise probe`",

@@ -22,8 +22,7 @@ pub fn switch_off(config: &Config) -> Result<(), RenderError> {
     let home = config.home.path();
     let mut file = Change::open(home.join(config::FILE_NAME))?;
     let mut text = file.text().replace(SWITCH, "");
-    if let Some(own) =
-        trust::our_hook(config, Scope::User).filter(|own| own.status == HookStatus::Trusted)
+    for own in trust::our_hooks(config, Scope::User).filter(|own| own.status == HookStatus::Trusted)
     {
         let document = parse(file.path(), &text)?;
         let states = document

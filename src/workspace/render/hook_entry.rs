@@ -1,4 +1,4 @@
-//! Our entry in `hooks.json`.
+//! Our entries in `hooks.json`.
 //!
 //! Codex files a hook's trust under its position, so no edit here moves anyone else's entry.
 
@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use super::RenderError;
 use super::json_text::Container;
 use crate::agents::codex::config::Config;
-use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE, WAIT_ENDING};
-use crate::policy::Scope;
+use crate::agents::codex::hooks::{
+    FILE_NAME, FOLLOWUP_V1, Hook, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT, WAIT_ENDING,
+};
+use crate::policy::{Contents, Enforce, Mode, Scope};
 use crate::sys::edit::Change;
 use crate::sys::text::{self, Place};
 
@@ -20,64 +22,96 @@ pub const COMMAND: &str = "spawnwise hook";
 /// from one that was written by hand. It must stay the same in every release.
 const MARK: &str = "Routing by the spawnwise policy";
 
-/// The keys from the top of the file to the list of entries.
-const PATH: [&str; 2] = ["hooks", PRE_TOOL_USE];
+pub const EVENTS: [&str; 3] = [PRE_TOOL_USE, USER_PROMPT_SUBMIT, STOP];
+
+/// The keys from the top of the file to the list of an event's entries.
+type Keys<'a> = [&'a str; 2];
 
 pub fn path(config: &Config, scope: Scope) -> PathBuf {
     scope.folder(config).join(FILE_NAME)
 }
 
-/// Codex's trust covers these bytes, so they depend only on whether the hook has to see waits.
-fn entry(sees_waits: bool) -> Value {
-    let waits = sees_waits
-        .then(|| format!("|.*{WAIT_ENDING}$"))
-        .unwrap_or_default();
-    json!({
-        "matcher": format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}${waits}"),
-        "hooks": [{ "type": "command", "command": COMMAND, "timeout": 30, "statusMessage": MARK }],
-    })
+/// The entry for `event`, if the policy needs one. Codex's trust covers these bytes, so they depend
+/// only on what the hook has to see.
+fn entry(event: &str, policy: &Contents) -> Option<Value> {
+    let enforce = Enforce::from(policy.enforce.unwrap_or_default());
+    let hooks =
+        json!([{ "type": "command", "command": COMMAND, "timeout": 30, "statusMessage": MARK }]);
+    if event != PRE_TOOL_USE {
+        return needs_event(event, &enforce).then(|| json!({ "hooks": hooks }));
+    }
+    let spawns = format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$");
+    let matcher = match policy.context.min_wait_seconds {
+        _ if enforce.stops_sessions() => ".*".to_owned(),
+        Some(_) => format!("{spawns}|.*{WAIT_ENDING}$"),
+        None => spawns,
+    };
+    Some(json!({ "matcher": matcher, "hooks": hooks }))
+}
+
+/// Whether the hook has work to do on an event that is not about a tool.
+pub fn needs_event(event: &str, enforce: &Enforce) -> bool {
+    enforce.stops_sessions() || (event == STOP && enforce.notices && enforce.mode != Mode::Off)
 }
 
 /// Whether `apply` wrote this hook, and so looks after it.
 pub fn is_rendered_hook(hook: &Hook) -> bool {
-    hook.event == PRE_TOOL_USE
+    EVENTS.contains(&hook.event.as_str())
         && hook.place.file.ends_with(FILE_NAME)
         && hook.status_message.as_deref() == Some(MARK)
 }
 
-pub fn put(file: &mut Change, sees_waits: bool) -> Result<(), RenderError> {
-    let entry = &entry(sees_waits);
+/// Puts in the entries that `policy` needs, and takes out those that it no longer does.
+pub fn put(file: &mut Change, policy: &Contents) -> Result<(), RenderError> {
+    for event in EVENTS {
+        match entry(event, policy) {
+            Some(entry) => put_at(file, ["hooks", event], &entry)?,
+            None => drop(take_out_at(file, ["hooks", event])?),
+        }
+    }
+    Ok(())
+}
+
+/// Returns true if an empty entry had to stay in the place of one of ours.
+pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
+    // In reverse, so that each container is as it was when its entry went in.
+    let mut events = EVENTS.into_iter().rev();
+    events.try_fold(false, |stays, event| {
+        Ok(take_out_at(file, ["hooks", event])? || stays)
+    })
+}
+
+fn put_at(file: &mut Change, keys: Keys, entry: &Value) -> Result<(), RenderError> {
     if !file.exists() {
-        file.set(format!("{:#}", nest(&PATH, entry)));
+        file.set(format!("{:#}", nest(&keys, entry)));
         return Ok(());
     }
     if file.has_bom() {
         return Err(RenderError::HooksWithBom(file.path().to_owned()));
     }
     let text = file.text();
-    let containers = descend(file.path(), &text)?;
+    let containers = descend(file.path(), &text, keys)?;
     let (depth, last) = (containers.len() - 1, &containers[containers.len() - 1]);
-    let edited = match (PATH.get(depth), ours_in(last)) {
-        (Some(missing), _) => last.append(Some(missing), &nest(&PATH[depth + 1..], entry)),
+    let edited = match (keys.get(depth), ours_in(last)) {
+        (Some(missing), _) => last.append(Some(missing), &nest(&keys[depth + 1..], entry)),
         (None, None) => last.append(None, entry),
         (None, Some((index, _))) if is_current(&last.value(index), entry) => return Ok(()),
         (None, Some((index, None))) => last.replace(index, entry),
         (None, Some(_)) => {
-            take_out(file)?;
-            return put(file, sees_waits);
+            take_out_at(file, keys)?;
+            return put_at(file, keys, entry);
         }
     };
     file.set(edited);
     Ok(())
 }
 
-/// Returns true if an empty entry had to stay in our place.
-pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
+fn take_out_at(file: &mut Change, keys: Keys) -> Result<bool, RenderError> {
     let text = file.text();
     if !text.contains(MARK) {
         return Ok(false);
     }
-    let containers = descend(file.path(), &text)?;
+    let containers = descend(file.path(), &text, keys)?;
     let [top, events, entries] = &containers[..] else {
         return Ok(false);
     };
@@ -86,13 +120,13 @@ pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
         Some((_, Some((handlers, index)))) => Some(handlers.remove(index)),
         Some((index, None)) if index + 1 < entries.len() => {
             file.set(entries.replace(index, &json!({ "hooks": [] })));
-            return take_out(file).map(|_| true);
+            return take_out_at(file, keys).map(|_| true);
         }
         Some((index, None)) => {
             let members = [
                 (entries, Some(index)),
-                (events, events.position(PATH[1])),
-                (top, top.position(PATH[0])),
+                (events, events.position(keys[1])),
+                (top, top.position(keys[0])),
             ];
             let stays =
                 |container: &Container| container.len() > 1 || container.hugs_first_member();
@@ -105,7 +139,7 @@ pub fn take_out(file: &mut Change) -> Result<bool, RenderError> {
         None => file.delete(),
     }
     // A merge can leave a second copy.
-    take_out(file)
+    take_out_at(file, keys)
 }
 
 /// Our entry inside new containers with these keys.
@@ -114,8 +148,8 @@ fn nest(keys: &[&str], entry: &Value) -> Value {
         .rfold(json!([entry]), |inner, key| json!({ *key: inner }))
 }
 
-/// The containers along `PATH`, as far as they exist. There is always the top one.
-fn descend<'a>(file: &Path, text: &'a str) -> Result<Vec<Container<'a>>, text::Error> {
+/// The containers along `keys`, as far as they exist. There is always the top one.
+fn descend<'a>(file: &Path, text: &'a str, keys: Keys) -> Result<Vec<Container<'a>>, text::Error> {
     let invalid = |line, cause| text::Error::Invalid {
         place: Place {
             file: file.to_owned(),
@@ -129,7 +163,7 @@ fn descend<'a>(file: &Path, text: &'a str) -> Result<Vec<Container<'a>>, text::E
     let mut next = Some(0..text.len());
     while let Some(span) = next {
         let line = Place::at(file, text, span.start).line;
-        let key = PATH.get(containers.len());
+        let key = keys.get(containers.len());
         let container = match key {
             Some(_) => Container::object(text, span).ok_or("an object"),
             None => Container::array(text, span).ok_or("a list"),
@@ -170,11 +204,11 @@ mod tests {
         r#"{"hooks": [{"type": "command", "command": "spawnwise hook", "timeout": 30}]}"#;
 
     fn entry() -> Value {
-        super::entry(false)
+        super::entry(PRE_TOOL_USE, &Contents::default()).unwrap()
     }
 
     fn put(file: &mut Change) -> Result<(), RenderError> {
-        super::put(file, false)
+        super::put(file, &Contents::default())
     }
 
     fn entries(text: &str) -> Value {
@@ -200,6 +234,12 @@ mod tests {
             assert_eq!(entries(&applied), json!(expected));
             assert_eq!(edited(&applied, put), applied);
             assert_eq!(edited(&applied, take_out), original);
+
+            let strict =
+                toml::from_str("enforce = { budget_usd = 1, at_limit = 'stop-session' }").unwrap();
+            let with_all = edited(&original, |file| super::put(file, &strict));
+            assert_eq!(with_all.matches(MARK).count(), EVENTS.len());
+            assert_eq!(edited(&with_all, take_out), original);
         }
     }
 

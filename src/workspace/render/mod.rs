@@ -23,7 +23,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub use error::RenderError;
-pub use hook_entry::is_rendered_hook;
+pub use hook_entry::{is_rendered_hook, needs_event};
 pub use markers::block_range;
 pub use notice::Notice;
 pub use presets::is_rendered_preset;
@@ -106,10 +106,9 @@ impl Plan {
             &own.contents,
             fallback.map(|route| &route.setting),
         )?;
-        let sees_waits = own.contents.context.min_wait_seconds.is_some();
         hook_entry::put(
             plan.changes.file(&hook_entry::path(config, scope))?,
-            sees_waits,
+            &own.contents,
         )?;
         instructions::put(&mut plan, config, &policy, &by_preset)?;
         Ok((plan, in_force))

@@ -14,23 +14,23 @@ use crate::sys::paths::real_path;
 
 const STATES: [&str; 2] = ["hooks", "state"];
 
-/// Has Codex trust the entry that `apply` wrote, and no other. Returns false if that entry is
+/// Has Codex trust the entries that `apply` wrote, and no other. Returns false if each is
 /// trusted already or switched off. In a project that Codex does not trust, this counts once it does.
 pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bool, RenderError> {
     let wants_trust = |hook: &Hook| {
         !hook.is_approved
             && (hook.status != HookStatus::Disabled || duplicates::is_switched_off(hook, config))
     };
-    let untrusted = our_hook(config, scope).filter(wants_trust);
-    if let Some(hook) = &untrusted {
-        store_trust(program, config, hook)?;
+    let untrusted: Vec<_> = our_hooks(config, scope).filter(wants_trust).collect();
+    if !untrusted.is_empty() {
+        store_trust(program, config, &untrusted)?;
     }
     duplicates::switch_off(&Config::load(&config.home, &config.project.cwd)?)?;
-    Ok(untrusted.is_some())
+    Ok(!untrusted.is_empty())
 }
 
-fn store_trust(program: &Program, config: &Config, hook: &Hook) -> Result<(), RenderError> {
-    let trust = || app_server::trust_hook(program, &config.home, &config.project.cwd, hook);
+fn store_trust(program: &Program, config: &Config, hooks: &[Hook]) -> Result<(), RenderError> {
+    let trust = || app_server::trust_hooks(program, &config.home, &config.project.cwd, hooks);
     let path = config.home.path().join(config::FILE_NAME);
     if !path.exists() {
         edit::write(&path, OUR_FILE)?;
@@ -112,13 +112,13 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
 
 /// The command has to match exactly: a worktree runs the main checkout's entry, which `apply` has
 /// not put right.
-pub fn our_hook(config: &Config, scope: Scope) -> Option<Hook> {
+pub fn our_hooks(config: &Config, scope: Scope) -> impl Iterator<Item = Hook> + use<> {
     let written = hook_entry::path(config, scope);
     let read = match scope {
         Scope::User => written,
         Scope::Project => config.project.in_main_checkout(&written),
     };
-    Hooks::load(config).entries.into_iter().rfind(|hook| {
+    Hooks::load(config).entries.into_iter().filter(move |hook| {
         hook.place.file == read
             && hook_entry::is_rendered_hook(hook)
             && hook.command == hook_entry::COMMAND

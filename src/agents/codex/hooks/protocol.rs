@@ -1,4 +1,4 @@
-//! What Codex tells a `PreToolUse` hook on stdin, and what the hook may answer on stdout.
+//! What Codex tells a hook on stdin, and what the hook may answer on stdout.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -10,6 +10,8 @@ use serde_json::{Map, Value};
 use crate::model::{History, SpawnRequest, SpawnTool};
 
 pub const PRE_TOOL_USE: &str = "PreToolUse";
+pub const USER_PROMPT_SUBMIT: &str = "UserPromptSubmit";
+pub const STOP: &str = "Stop";
 
 // A hook sees a tool's namespace and its name run together, except for the V1 spawn.
 pub const SPAWN_V1: &str = "spawn_agent";
@@ -45,8 +47,18 @@ pub struct HookInput {
     /// The log of the calling thread. `None` under `--ephemeral`.
     pub transcript_path: Option<PathBuf>,
     pub cwd: PathBuf,
+    #[serde(default)]
+    pub hook_event_name: String,
+    #[serde(default)]
+    pub turn_id: String,
+    /// What the calling thread runs on.
+    pub model: Option<String>,
+    /// Empty for an event that is not about a tool.
+    #[serde(default)]
     pub tool_name: String,
-    pub tool_input: Map<String, Value>,
+    /// Any JSON, for a tool that we do not know.
+    #[serde(default)]
+    pub tool_input: Value,
     #[serde(default)]
     pub tool_use_id: String,
     /// The calling thread, if it is a child.
@@ -61,11 +73,26 @@ pub enum Call {
     FollowUp,
     /// Wait for news from children, for at most this many milliseconds.
     Wait(u64),
-    Other,
+    OtherTool,
+    /// The user has sent a prompt.
+    Prompt,
+    /// The main agent has ended its turn.
+    Stop,
 }
 
 impl HookInput {
-    pub fn call(&self) -> Call {
+    /// `None` for input in a form that we do not know.
+    pub fn call(&self) -> Option<Call> {
+        match self.hook_event_name.as_str() {
+            USER_PROMPT_SUBMIT => Some(Call::Prompt),
+            STOP => Some(Call::Stop),
+            _ if self.tool_name.is_empty() => None,
+            _ => Some(self.tool_call())
+                .filter(|call| *call == Call::OtherTool || self.tool_input.is_object()),
+        }
+    }
+
+    fn tool_call(&self) -> Call {
         let tool = match self.tool_name.as_str() {
             SPAWN_V1 => SpawnTool::V1,
             // The V2 namespace can be renamed in `config.toml`.
@@ -77,12 +104,9 @@ impl HookInput {
                 let asked = self.tool_input.get("timeout_ms").and_then(Value::as_f64);
                 return Call::Wait(asked.map_or(DEFAULT_WAIT_MS, |asked| asked as u64));
             }
-            _ => return Call::Other,
+            _ => return Call::OtherTool,
         };
-        Call::Spawn(SpawnRequest::from_arguments(
-            tool,
-            &self.tool_input.clone().into(),
-        ))
+        Call::Spawn(SpawnRequest::from_arguments(tool, &self.tool_input))
     }
 
     /// The release that began the calling thread, which only its log tells.
@@ -95,14 +119,14 @@ impl HookInput {
 
     /// The whole input of a wait, with another timeout.
     pub fn with_timeout(&self, milliseconds: u64) -> Map<String, Value> {
-        let mut input = self.tool_input.clone();
+        let mut input = self.tool_input.as_object().cloned().unwrap_or_default();
         input.insert("timeout_ms".to_owned(), milliseconds.into());
         input
     }
 
     /// The whole input, changed to ask for `request`. The message and unknown arguments stay.
     pub fn rewritten(&self, request: &SpawnRequest) -> Map<String, Value> {
-        let mut input = self.tool_input.clone();
+        let mut input = self.tool_input.as_object().cloned().unwrap_or_default();
         write_arguments(request, &mut input);
         input
     }
@@ -145,6 +169,14 @@ pub struct HookOutput {
     hook_specific_output: Option<Ruling>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system_message: Option<String>,
+    #[serde(flatten)]
+    block: Option<Block>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "decision", rename = "block")]
+struct Block {
+    reason: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -179,6 +211,14 @@ impl HookOutput {
         })
     }
 
+    /// Refuses a prompt before any request is made. The user reads `reason`.
+    pub fn block(reason: String) -> Self {
+        Self {
+            block: Some(Block { reason }),
+            ..Self::default()
+        }
+    }
+
     /// Lets the call go ahead with another input.
     pub fn rewrite(updated_input: Map<String, Value>) -> Self {
         Self::ruling(Permission::Allow { updated_input })
@@ -186,8 +226,9 @@ impl HookOutput {
 
     /// Adds a line for the user, which the interactive Codex shows and `codex exec` does not.
     pub fn with_message(self, message: impl Into<String>) -> Self {
+        let lines = Vec::from_iter(self.system_message.into_iter().chain([message.into()]));
         Self {
-            system_message: Some(message.into()),
+            system_message: Some(lines.join("\n")),
             ..self
         }
     }
@@ -199,7 +240,7 @@ impl HookOutput {
         };
         Self {
             hook_specific_output: Some(ruling),
-            system_message: None,
+            ..Self::default()
         }
     }
 }
@@ -226,8 +267,8 @@ mod tests {
             let tool_input = serde_json::from_value(json!({"message": "m", "model": "old"})).unwrap();
             let mut input = HookInput { tool_name: tool_name.into(), tool_input, ..HookInput::default() };
             let request = SpawnRequest { tool, task_name, agent_type, model, effort, history };
-            input.tool_input = input.rewritten(&request);
-            prop_assert_eq!(input.call(), Call::Spawn(request));
+            input.tool_input = input.rewritten(&request).into();
+            prop_assert_eq!(input.call(), Some(Call::Spawn(request)));
             prop_assert_eq!(&input.tool_input["message"], "m");
         }
     }

@@ -1,0 +1,101 @@
+//! `at_limit = "stop-session"`: past a limit on spending, nothing more is started.
+//!
+//! No hook can end a turn, so the model is refused its tools and asked to sum up. Where the spending
+//! cannot be read, nothing is stopped.
+
+use super::Hook;
+use super::warnings::Trouble;
+use crate::agents::codex::app_server::AppServer;
+use crate::agents::codex::hooks::HookOutput;
+use crate::agents::codex::program::Program;
+use crate::policy::{Reason, Standing, spending_limits};
+
+const SUM_UP: &str = "Call no more tools: they will be refused too. Sum up what is done and what remains, and end your turn.";
+
+impl Hook<'_> {
+    pub(super) fn other_tool(&mut self) -> HookOutput {
+        let reached = self.read_reached_limit();
+        reached
+            .and_then(|reason| self.refuse_tool(&reason))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn prompt(&mut self) -> HookOutput {
+        let Some(reason) = self.read_reached_limit() else {
+            // A session has no log until its first prompt has been accepted.
+            self.troubles
+                .retain(|trouble| !matches!(trouble, Trouble::NoLog(_)));
+            return HookOutput::pass();
+        };
+        let key = reason.limit_key().unwrap_or_default();
+        let place = self
+            .policy
+            .place(&["enforce", key])
+            .map(|place| format!(" at {place}"));
+        let otherwise = match reason {
+            Reason::Budget { .. } => "start a new session with /new",
+            Reason::DailyBudget { .. } => "wait until midnight",
+            _ => "wait for the quota to reset",
+        };
+        self.notices.clear();
+        HookOutput::block(format!(
+            "spawnwise: {} This prompt was not sent. To go on, raise {key}{} and send it again, or {otherwise}.",
+            reason.reading().unwrap_or_default(),
+            place.unwrap_or_default(),
+        ))
+    }
+
+    pub(super) fn stop(&mut self) -> HookOutput {
+        if self.policy.enforce.notices || self.policy.enforce.stops_sessions() {
+            let reading = self.read_spending();
+            self.note_turn(&reading);
+            if self.reached_limit(reading.standing).is_some() {
+                self.pause_goal();
+            }
+        }
+        HookOutput::pass()
+    }
+
+    /// The refusal of any tool for `reason`, if that stops the whole session.
+    pub(super) fn refuse_tool(&self, reason: &Reason) -> Option<HookOutput> {
+        let reading = reason
+            .reading()
+            .filter(|_| self.policy.enforce.stops_sessions())?;
+        Some(HookOutput::deny(format!("spawnwise: {reading} {SUM_UP}")))
+    }
+
+    fn read_reached_limit(&mut self) -> Option<Reason> {
+        let standing = self
+            .policy
+            .enforce
+            .stops_sessions()
+            .then(|| self.read_spending().standing)?;
+        self.reached_limit(standing)
+    }
+
+    fn reached_limit(&self, standing: Standing) -> Option<Reason> {
+        let enforce = &self.policy.enforce;
+        spending_limits(enforce, standing, 1.0)
+            .next()
+            .filter(|_| enforce.stops_sessions())
+    }
+
+    /// A goal starts turn after turn without a prompt, so refusing prompts would not stop it.
+    fn pause_goal(&mut self) {
+        let pause =
+            || -> Result<bool, Box<dyn std::error::Error>> {
+                let codex = Program::find(self.surroundings.codex)?.command(self.surroundings.home);
+                Ok(AppServer::start(codex, &[], &self.input.cwd)?
+                    .pause_goal(&self.input.session_id)?)
+            };
+        match pause() {
+            Ok(true) => self.notices.push(
+                "The goal is paused. After raising the limit, go on with /goal resume.".to_owned(),
+            ),
+            Ok(false) => {}
+            Err(error) => self
+                .troubles
+                .push(Trouble::GoalNotPaused(error.to_string())),
+        }
+    }
+}
