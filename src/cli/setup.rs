@@ -34,6 +34,9 @@ pub struct Args {
     /// Also write one preset for each route
     #[arg(long)]
     presets: bool,
+    /// Show the `status` line in Codex's footer, which is experimental in Codex
+    #[arg(long)]
+    footer: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -52,6 +55,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let (mut plan, policy) = Plan::apply(&config, scope, policy_file.into(), args.presets)?;
     policy.check_models(&models)?;
     plan.reconcile_with_user(&config)?;
+    if args.footer {
+        plan.add_footer(&config, models.source.version())?;
+    }
     workspace::check_trust_fits(&config)?;
 
     let preview = ChangeReport::planned(&plan.changes, &context.folder)

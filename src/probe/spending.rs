@@ -71,7 +71,7 @@ impl Spending {
             }));
             let latest = enforce.max_quota_percent.and_then(|_| read(&|_| true));
             Standing {
-                spent_today: enforce.daily_budget_usd.map(|_| meter.today()),
+                spent_today: enforce.daily_budget_usd.map(|_| meter.today(&[])),
                 quota_percent: latest.and_then(|reading| reading.standing.quota_percent),
                 ..Standing::default()
             }

@@ -12,9 +12,11 @@ use crate::audit::{QuotaReading, Setup};
 use crate::catalog::{PriceList, Tier, Usd};
 use crate::ledger::tree::{Node, Source};
 use crate::ledger::{Filter, Ledger, Selection};
+use crate::model::decision::{Rulings, StoppedCall};
 use crate::model::{History, Kind, Notice, Tally, Thread};
 use crate::policy::Mode;
 use crate::quota::Forecast;
+use crate::workspace;
 
 /// A log says nothing of being killed, so a turn that is quiet for this long is in doubt.
 const SILENT_AFTER: SignedDuration = SignedDuration::from_mins(10);
@@ -46,6 +48,9 @@ pub struct Session {
     pub subagents: Tally,
     pub budget_usd: Option<Usd>,
     pub max_quota_percent: Option<f64>,
+    /// The calls that the hook bounced or refused.
+    #[serde(skip)]
+    pub stopped: Vec<StoppedCall>,
     /// Each before its children.
     #[serde(skip)]
     pub agents: Vec<Agent>,
@@ -152,6 +157,8 @@ impl Survey<'_> {
         let selection = Selection::new(self.ledger, &everything);
         let threads = || roots.iter().flat_map(|root| self.ledger.family(root));
         let mut warnings = selection.warnings(threads(), self.prices);
+        // The journal alone has all that is recent.
+        let rulings = workspace::rulings(self.homes, None);
         let mut setups = HashMap::default();
         let mut sessions = Vec::new();
         for root in roots.iter().filter(|root| !self.is_settling(root)) {
@@ -161,7 +168,7 @@ impl Survey<'_> {
             let setup = setups
                 .entry((home.path(), &root.folder))
                 .or_insert_with(|| Setup::load(home, root.folder.as_ref(), &mut warnings));
-            sessions.push(self.session(selection, root, setup));
+            sessions.push(self.session(selection, root, setup, &rulings));
         }
         Board {
             sessions,
@@ -182,7 +189,13 @@ impl Survey<'_> {
             && self.ledger.children(thread).next().is_none()
     }
 
-    fn session(&self, selection: Selection<'_>, root: &Thread, setup: &Setup) -> Session {
+    fn session(
+        &self,
+        selection: Selection<'_>,
+        root: &Thread,
+        setup: &Setup,
+        rulings: &Rulings,
+    ) -> Session {
         let tree = Node::new(selection, root);
         let enforce = setup.policy.as_ref().map(|policy| policy.enforce);
         let enforce = enforce.filter(|enforce| enforce.mode != Mode::Off);
@@ -197,6 +210,7 @@ impl Survey<'_> {
             subagents: subagents.flat_map(|thread| &thread.requests).sum(),
             budget_usd: enforce.and_then(|enforce| enforce.budget_usd),
             max_quota_percent: enforce.and_then(|enforce| enforce.max_quota_percent),
+            stopped: rulings.stopped(&root.id),
             agents: Vec::new(),
         };
         let mut waiting = vec![(root, tree)];

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{Agent, Alert, Board, Session};
 use crate::audit::{QuotaReading, QuotaWindow};
 use crate::model::Notice;
+use crate::model::decision::{Ruling, StoppedCall};
 use crate::quota::Forecast;
 
 #[derive(Debug, Serialize)]
@@ -38,6 +39,13 @@ enum Change<'a> {
     OffPolicy(Member<'a>),
     Usage(Member<'a>),
     State(Member<'a>),
+    /// The hook bounced or refused a call.
+    Stopped {
+        session: &'a str,
+        call: &'a str,
+        #[serde(flatten)]
+        ruling: &'a Ruling,
+    },
     Quota {
         read_at: Timestamp,
         windows: &'a [QuotaWindow],
@@ -103,6 +111,17 @@ fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Ve
     if old.is_none() {
         changes.push(Change::Session(new));
     }
+    let is_new = |call: &&StoppedCall| old.is_none_or(|old| !old.stopped.contains(call));
+    changes.extend(
+        new.stopped
+            .iter()
+            .filter(is_new)
+            .map(|stopped| Change::Stopped {
+                session: &new.id,
+                call: &stopped.call,
+                ruling: &stopped.ruling,
+            }),
+    );
     let known: HashMap<&str, &Agent> = old
         .iter()
         .flat_map(|old| &old.agents)

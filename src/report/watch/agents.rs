@@ -79,6 +79,10 @@ impl List {
                     list.newest = start..list.rows.len();
                 }
             }
+            let stopped = tree::stopped_lines(&session.stopped).into_iter();
+            list.rows.extend(stopped.map(|line| {
+                vec![Tone::Caution.on(elide(&safe(&format!("{margin}{line}")), width))]
+            }));
         }
         list
     }

@@ -1,6 +1,6 @@
 //! What a session has spent so far, for the budget and the quota limit.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::warnings::Trouble;
 use crate::agents::codex::Home;
 use crate::catalog::{PriceList, Usd};
-use crate::ledger::{Detail, Filter, Ledger, LedgerStore, Reader, Selection, Sources};
+use crate::ledger::{self, Bound, Ledger, Reader};
 use crate::policy::{Enforce, Standing};
 
 /// Codex logs a reading with each request. One that is this much older than the latest request is
@@ -37,9 +37,10 @@ impl Meter<'_> {
     pub fn read(self, session: &str, enforce: &Enforce) -> Reading {
         let ledger = Reader::session(self.home, session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
+        let logs = || Vec::from_iter(ledger.threads().map(|thread| thread.log.clone()));
         let standing = Standing {
             spent: Some(total.cost),
-            spent_today: enforce.daily_budget_usd.map(|_| self.today()),
+            spent_today: enforce.daily_budget_usd.map(|_| self.today(&logs())),
             quota_percent: quota.and_then(|quota| quota.used_percent_at(self.now)),
             ..Standing::default()
         };
@@ -78,29 +79,11 @@ impl Meter<'_> {
     }
 
     /// The cost of every session since midnight, local time.
-    pub fn today(self) -> Usd {
-        let midnight = self.now.to_zoned(TimeZone::system()).start_of_day();
-        let today = Filter {
-            since: midnight.ok().map(|midnight| midnight.timestamp()),
-            ..Filter::everything()
-        };
-        let mut ledger = LedgerStore::new(Sources {
-            homes: std::slice::from_ref(self.home),
-            data_folder: self.folder,
-            with_history: false,
-            prices: self.prices,
-            detail: Detail::Requests,
-            progress: &|_| (),
-        });
-        let cost = |selection: Selection<'_>| {
-            let requests = selection
-                .threads()
-                .flat_map(|thread| selection.requests_of(thread));
-            requests.filter_map(|request| request.cost).sum::<Usd>()
-        };
-        ledger
-            .fold(&today, cost, |sum, more| *sum += more)
-            .map(|(cost, _)| cost)
-            .unwrap_or_default()
+    /// `logs` are those that are known to be growing. If the logs cannot be read, the cost is zero,
+    /// so that a fault of ours stops nothing.
+    pub fn today(self, logs: &[PathBuf]) -> Usd {
+        let midnight = Bound::DaysBack(0).first_instant(self.now, &TimeZone::system());
+        let total = ledger::recent_total(self.home, self.folder, self.prices, midnight, logs);
+        total.map(|total| total.cost).unwrap_or_default()
     }
 }

@@ -39,6 +39,10 @@ pub enum RenderError {
     InlineTrust(Place),
     #[error("{} begins with a byte-order mark, so Codex runs none of its hooks", .0.display())]
     HooksWithBom(PathBuf),
+    #[error(
+        "Codex {0} has no custom footer; that is an experimental feature of Codex 0.171 and later"
+    )]
+    NoFooter(String),
 }
 
 impl Hinted for RenderError {
@@ -70,6 +74,7 @@ impl Hinted for RenderError {
                 "write the table under a [header], or run `spawnwise apply` alone and trust the \
                  hook with `/hooks` in Codex"
             }
+            Self::NoFooter(_) => "update Codex, or leave out --footer",
             Self::HooksWithBom(_) => "save it again as UTF-8 without one",
         };
         Some(hint.to_owned())

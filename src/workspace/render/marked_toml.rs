@@ -36,7 +36,7 @@ impl Key {
     }
 }
 
-/// Sets a key to a value without spaces. A file that already says so is left alone.
+/// Sets a key to a value of one line. A file that already says so is left alone.
 pub fn set(file: &mut Change, key: Key, value: impl Into<Value>) -> Result<(), RenderError> {
     let value = value.into().to_string();
     let mut text = if file.exists() {
@@ -119,6 +119,18 @@ pub fn unset(file: &mut Change, key: Key) -> Result<(), RenderError> {
 
 /// Takes out the header and the file that `set` made, unless the user has put something in them.
 pub fn tidy(file: &mut Change, table: &str) -> Result<(), RenderError> {
+    tidy_table(file, table)?;
+    let text = file.text();
+    match text.strip_prefix(OUR_FILE) {
+        Some("") => file.delete(),
+        Some(theirs) => file.set(theirs.trim_start_matches('\n')),
+        None => {}
+    }
+    Ok(())
+}
+
+/// The same for the header alone.
+pub fn tidy_table(file: &mut Change, table: &str) -> Result<(), RenderError> {
     let mut text = file.text();
     if text.contains(OUR_TABLE) {
         let document = parse(file.path(), &text)?;
@@ -137,11 +149,6 @@ pub fn tidy(file: &mut Change, table: &str) -> Result<(), RenderError> {
             }
             file.set(&text);
         }
-    }
-    match text.strip_prefix(OUR_FILE) {
-        Some("") => file.delete(),
-        Some(theirs) => file.set(theirs.trim_start_matches('\n')),
-        None => {}
     }
     Ok(())
 }
@@ -207,12 +214,9 @@ impl<'a> Line<'a> {
 }
 
 fn is_same(value: &Value, text: &str) -> bool {
-    match (value, text.trim().parse()) {
-        (Value::String(left), Ok(Value::String(right))) => left.value() == right.value(),
-        (Value::Boolean(left), Ok(Value::Boolean(right))) => left.value() == right.value(),
-        (Value::Integer(left), Ok(Value::Integer(right))) => left.value() == right.value(),
-        _ => false,
-    }
+    let meaning = |text: &str| text.trim().parse::<toml::Value>().ok();
+    meaning(&value.clone().decorated("", "").to_string())
+        .is_some_and(|value| Some(value) == meaning(text))
 }
 
 pub fn has_header(table: &Table) -> bool {

@@ -6,6 +6,7 @@
 mod block;
 mod duplicates;
 mod error;
+mod footer;
 mod hook_entry;
 mod instructions;
 mod json_text;
@@ -125,6 +126,7 @@ impl Plan {
         }
         duplicates::take_out(&mut plan, config)?;
         trust::take_out(&mut plan, config)?;
+        footer::take_out(&mut plan, config)?;
         settings::take_out(&mut plan, config)?;
         presets::take_out(&mut plan, config, &[])?;
         let removes_any = !plan.changes.is_empty();

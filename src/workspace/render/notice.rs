@@ -35,6 +35,7 @@ pub enum Notice {
         version: String,
     },
     Placeholder(PathBuf),
+    Footer,
     HookTrusted,
     Restart,
 }
@@ -112,6 +113,7 @@ impl fmt::Display for Notice {
                 "An empty entry stays in {}: Codex trusts the hooks after it by their position.",
                 file.display()
             ),
+            Self::Footer => f.write_str("Codex's footer will show the `status` line. The custom footer is experimental in Codex."),
             Self::HookTrusted => f.write_str("Codex now trusts the hook."),
             Self::Restart => {
                 f.write_str("Restart any Codex that is running: it reads these files at its start.")

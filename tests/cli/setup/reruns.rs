@@ -56,6 +56,25 @@ fn a_global_and_a_project_setup_run_the_hook_once_in_either_order() {
 }
 
 #[test]
+#[ignore = "needs Codex"]
+fn the_footer_goes_into_the_users_config_and_comes_out_again() {
+    Lab::new(crate::lab::OLD_CODEX)
+        .run(&["setup", "--yes", "--footer"])
+        .exits(2)
+        .says("0.171");
+    let lab = Lab::new(NEW_CODEX);
+    let config = lab.read("home/.codex/config.toml");
+    lab.run(&["setup", "--yes", "--footer"])
+        .success()
+        .says("experimental");
+    assert!(lab.read("home/.codex/config.toml").contains("--mcp"));
+    lab.run(&["setup", "--dry-run", "--footer"])
+        .says("Nothing to change.");
+    lab.run(&["remove"]).success();
+    assert_eq!(lab.read("home/.codex/config.toml"), config);
+}
+
+#[test]
 fn after_remove_check_does_not_ask_for_apply() {
     for flags in [&[][..], &["--global"]] {
         let sandbox = Sandbox::new();

@@ -157,6 +157,10 @@ pub fn models(named: Option<&Path>, config: &Config) -> Result<Models, ProgramEr
     }
 }
 
+pub fn has_custom_footer(version: &str) -> bool {
+    super::release::is_since(version, &[0, 171])
+}
+
 /// What a failed Codex wrote to stderr, from its error on, as one line.
 pub(super) fn complaint(stderr: &str) -> String {
     const MOST_LINES: usize = 4;
