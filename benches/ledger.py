@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
-"""Time `spawnwise usage` on a large Codex home, beside ccusage and ripgrep.
+"""Time spawnwise's reports on a large Codex home, beside ccusage and a plain listing of the files.
 
-    benches/ledger.py HOME [--runs N] [--alone]
+    benches/ledger.py HOME [--runs N] [--alone] [--stored-only]
 
 The programs take turns, so that a busy moment costs them alike. If HOME has a truth.json, the
-totals are checked against it. Needs a release build, and unless --alone is given, rg and npm.
+totals are checked against it. The hook is asked about the home's oldest session, under a budget,
+and leaves its journal in HOME. Needs a release build, and unless --alone is given, npm.
 """
 
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -25,19 +27,27 @@ CCUSAGE = "20.0.24"
 class Contender:
     name: str
     command: list[str]
+    # A data folder of its own, which is emptied before each run.
+    fresh_data: Path | None = None
+    stdin: bytes = b""
     seconds: list[float] = field(default_factory=list)
     cpu_seconds: list[float] = field(default_factory=list)
     megabytes: float = 0.0
+    output: bytes = b""
 
     def run(self, environment: dict[str, str]) -> None:
+        if self.fresh_data:
+            shutil.rmtree(self.fresh_data, ignore_errors=True)
+            environment = {**environment, "SPAWNWISE_DATA_DIR": str(self.fresh_data)}
         started = time.perf_counter()
-        quiet = subprocess.DEVNULL
+        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
         with subprocess.Popen(
-            self.command, env=environment, stdout=subprocess.PIPE, stderr=quiet
+            self.command, env=environment, stdin=pipe, stdout=pipe, stderr=quiet
         ) as child:
-            # ripgrep would stop at its first match if its output were thrown away.
-            assert child.stdout is not None
-            child.stdout.read()
+            assert child.stdin is not None and child.stdout is not None
+            child.stdin.write(self.stdin)
+            child.stdin.close()
+            self.output = child.stdout.read()
             _, status, usage = os.wait4(child.pid, 0)
         if status != 0:
             raise SystemExit(f"{self.name} failed with wait status {status}")
@@ -74,35 +84,43 @@ def check_totals(command: list[str], environment: dict[str, str], home: Path) ->
     )
 
 
+def hook_on_oldest_session(
+    binary: str, root: str, project: Path, **more: Path
+) -> Contender:
+    (project / ".codex").mkdir(parents=True, exist_ok=True)
+    (project / ".codex/spawnwise.toml").write_text(
+        "version = 1\n[enforce]\nbudget_usd = 0.0001\n"
+    )
+    call = {
+        "session_id": root,
+        "cwd": str(project),
+        "tool_name": "collaborationspawn_agent",
+        "tool_input": {"task_name": "search__x", "fork_turns": "none"},
+    }
+    name = "hook, with an empty ledger" if more else "hook"
+    return Contender(
+        name, [binary, "hook"], more.get("fresh_data"), json.dumps(call).encode()
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("home", type=Path)
     parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--alone", action="store_true", help="leave out ccusage")
     parser.add_argument(
-        "--alone", action="store_true", help="leave out the other programs"
+        "--stored-only",
+        action="store_true",
+        help="leave out the runs that read every log",
     )
     parser.add_argument("--binary", default=str(TARGET / "release/spawnwise"))
     args = parser.parse_args()
+    root = min(args.home.glob("sessions/*/*/*/*.jsonl")).stem[-36:]
 
-    uncached = Contender(
-        "spawnwise usage --no-cache", [args.binary, "usage", "--no-cache"]
-    )
-    cached = Contender("spawnwise usage", [args.binary, "usage"])
-    contenders = [
-        uncached,
-        cached,
-        Contender("spawnwise audit", [args.binary, "audit"]),
-    ]
-    if not args.alone:
-        contenders += [
-            Contender(
-                f"ccusage {CCUSAGE}",
-                [str(native_ccusage()), "codex", "daily", "--offline"],
-            ),
-            Contender("rg -c", ["rg", "-c", "-F", "token_count", str(args.home)]),
-        ]
+    def spawnwise(words: str) -> Contender:
+        return Contender(words.replace(root, "ID"), [args.binary, *words.split()])
 
     with tempfile.TemporaryDirectory() as scratch:
         environment = {
@@ -110,12 +128,43 @@ def main() -> None:
             "HOME": scratch,
             "CODEX_HOME": str(args.home.resolve()),
         }
-        # These also fill the system's file cache and our own.
-        for contender in (uncached, cached, cached):
-            check_totals(contender.command, environment, args.home)
+        fresh, project = Path(scratch, "fresh"), Path(scratch, "project")
+        reports = [
+            "usage",
+            "audit",
+            "profile",
+            "quota",
+            "usage --since 1d",
+            f"tree {root}",
+            "status --all --timeout 9000",
+        ]
+        hooks = [
+            hook_on_oldest_session(args.binary, root, project),
+            hook_on_oldest_session(args.binary, root, project, fresh_data=fresh),
+        ]
+        listing = Contender(
+            "find, with each file's size", ["find", str(args.home), "-size", "0"]
+        )
+        contenders = [*map(spawnwise, reports), *hooks, listing]
+        # This also fills the system's file cache and the ledger.
+        for _ in range(2):
+            check_totals(contenders[0].command, environment, args.home)
+        if not args.stored_only:
+            contenders.append(spawnwise("usage --no-cache"))
+            check_totals(contenders[-1].command, environment, args.home)
+            contenders.append(
+                Contender("usage, the first run", [args.binary, "usage"], fresh)
+            )
+        if not args.alone:
+            ccusage = [str(native_ccusage()), "codex", "daily", "--offline"]
+            contenders.append(Contender(f"ccusage {CCUSAGE}", ccusage))
         for _ in range(args.runs):
             for contender in contenders:
                 contender.run(environment)
+        if not all(b"budget" in hook.output for hook in hooks):
+            raise SystemExit(f"the hook did not count the session: {hooks[0].output!r}")
+        ledger = Path(scratch, ".local/share/spawnwise/ledger.db")
+        print(f"The ledger takes {ledger.stat().st_size / 1e6:.0f} MB.")
 
     print(f"\n{'':28}{'median':>9}{'fastest':>9}{'slowest':>9}{'CPU':>9}{'memory':>9}")
     for contender in contenders:

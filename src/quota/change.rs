@@ -10,7 +10,7 @@ use crate::ledger::QuotaPeriod;
 
 /// A period is compared with so many before it, back to the last change.
 const MOST_BASELINE_PERIODS: usize = 8;
-const LEAST_CHANGE: f64 = 0.15;
+pub const LEAST_CHANGE_PERCENT: f64 = 15.0;
 /// The change must be this many times its 95% margin.
 const MARGINS: f64 = 1.5;
 /// Two mixes of models are alike if no more than this share of the cost has moved between models.
@@ -93,7 +93,7 @@ fn judge(
     let change_at_best = best_now / best_then - 1.0;
     Change {
         percent: 100.0 * change,
-        is_real: change.abs() >= LEAST_CHANGE
+        is_real: 100.0 * change.abs() >= LEAST_CHANGE_PERCENT
             && change.ln_1p().abs() >= MARGINS * noise(then, now)
             && change_at_best.is_finite()
             && change_at_best / change >= 2.0 / 3.0,

@@ -18,6 +18,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+pub use change::LEAST_CHANGE_PERCENT;
 use forecast::forecasts;
 pub use forecast::{Forecast, Outlook, RECENT};
 use spending::{Spend, Spending};

@@ -148,6 +148,8 @@ pub struct Column {
     pub(super) title: String,
     pub(super) right_aligned: bool,
     pub(super) squeeze: Squeeze,
+    /// When it is elided, it loses the end of its cells and not the middle.
+    pub(super) keeps_start: bool,
 }
 
 /// What a column gives up when its table is too wide.
@@ -165,6 +167,7 @@ impl Column {
             title: title.into(),
             right_aligned: false,
             squeeze: Squeeze::Never,
+            keeps_start: false,
         }
     }
 
@@ -188,6 +191,14 @@ impl Column {
         Self {
             squeeze: Squeeze::Elide,
             ..self
+        }
+    }
+
+    /// May lose the end of its cells, which suits titles.
+    pub fn cut_short(self) -> Self {
+        Self {
+            keeps_start: true,
+            ..self.elided()
         }
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::words::{self, NONE};
 use super::{Cell, Column, Document, Report, Table, Tone};
 use crate::catalog::Usd;
-use crate::quota::{Forecast, Outlook, Period, QuotaReport, Window};
+use crate::quota::{Forecast, LEAST_CHANGE_PERCENT, Outlook, Period, QuotaReport, Window};
 
 const SESSIONS_SHOWN: usize = 5;
 const PERIODS_SHOWN: usize = 6;
@@ -118,7 +118,7 @@ impl QuotaReport {
         }
         let mut table = Table::new([
             Column::text("Session"),
-            Column::text("Repo and title").elided(),
+            Column::text("Repo and title").cut_short(),
             Column::number("Points"),
             Column::number("Cost"),
         ]);
@@ -223,7 +223,8 @@ impl QuotaReport {
             ),
             match period.change_percent {
                 Some(percent) if period.changed => format!("{percent:+.0}%"),
-                Some(_) => "same".to_owned(),
+                Some(percent) if percent.abs() < LEAST_CHANGE_PERCENT => "same".to_owned(),
+                Some(_) => "unclear".to_owned(),
                 None if period.is_new_plan => "new plan".to_owned(),
                 None => NONE.to_owned(),
             },
@@ -235,6 +236,12 @@ impl QuotaReport {
             .iter()
             .filter(|period| period.changed)
             .max_by_key(|period| (period.minutes, period.resets_at));
+        let compared = shown
+            .iter()
+            .filter(|period| period.change_percent.is_some());
+        let latest_change = compared
+            .max_by_key(|period| (period.minutes, period.resets_at))
+            .and_then(|period| period.change_percent);
         match changed.and_then(|period| Some((period, period.change_percent?, period.resets_at?))) {
             Some((period, percent, reset)) => Tone::Caution.on(format!(
                 "The worth has changed: a {} point bought {:.0}% {} in the period to {} than before. \
@@ -244,8 +251,11 @@ impl QuotaReport {
                 if percent < 0.0 { "less" } else { "more" },
                 self.zone.to_datetime(reset).date(),
             )),
-            None if shown.iter().any(|period| period.change_percent.is_some()) => {
-                Tone::Good.on("No change that the readings can show. They cannot show one of less than 15%.")
+            None if latest_change.is_some_and(|percent| percent.abs() < LEAST_CHANGE_PERCENT) => {
+                Tone::Good.on(format!("The worth has not changed by {LEAST_CHANGE_PERCENT}% or more, as far as the readings show."))
+            }
+            None if latest_change.is_some() => {
+                Tone::Quiet.on("The latest period differs from those before it, but the readings are too uneven to call that a change.")
             }
             None => Tone::Quiet.on("No two periods have enough readings on the same models, so a change cannot be judged."),
         }

@@ -155,6 +155,9 @@ fn table_lines(table: &Table, width: usize) -> Vec<String> {
     for row in std::iter::once(&titles).chain(&table.rows) {
         let pieces = |&(index, width): &(usize, usize)| match table.columns[index].squeeze {
             Squeeze::Wrap => wrap(&safe_lines(&row[index].text), width, true),
+            _ if table.columns[index].keeps_start => {
+                vec![shorten(&safe(&row[index].text), width, 0)]
+            }
             _ => vec![elide(&safe(&row[index].text), width)],
         };
         let cells: Vec<Vec<String>> = shown.iter().map(pieces).collect();
@@ -225,6 +228,11 @@ pub(super) fn fit(table: &Table, width: usize) -> Vec<(usize, usize)> {
 
 /// Cuts the middle out of `text` until it takes `width` columns at most.
 pub fn elide(text: &str, width: usize) -> String {
+    shorten(text, width, width / 2)
+}
+
+/// `text` in `width` columns, of which `tail_width` are from its end.
+fn shorten(text: &str, width: usize, tail_width: usize) -> String {
     fn take(chars: impl Iterator<Item = char>, mut room: usize) -> impl Iterator<Item = char> {
         chars.map_while(move |c| {
             room = room.checked_sub(c.width().unwrap_or(0))?;
@@ -234,8 +242,8 @@ pub fn elide(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
-    let tail: Vec<char> = take(text.chars().rev(), width / 2).collect();
-    take(text.chars(), width.saturating_sub(1) / 2)
+    let tail: Vec<char> = take(text.chars().rev(), tail_width).collect();
+    take(text.chars(), width.saturating_sub(1 + tail_width))
         .chain(['…'])
         .chain(tail.into_iter().rev())
         .collect()

@@ -89,6 +89,7 @@ impl Field {
     fn column(self) -> Column {
         let dimension = match self {
             Self::Key(dimension) => dimension,
+            Self::Label("title", title) => return Column::text(title).cut_short(),
             Self::Label(_, title) => return Column::text(title).elided(),
         };
         let name = dimension.to_possible_value();

@@ -156,7 +156,7 @@ fn every_released_json_field_is_still_there() {
         note_fields(&sandbox, command, &mut found);
     }
     note_fields(&sandbox, "tree --project shop", &mut found);
-    sandbox.write_log("spawnwise.toml", "version = 1\n");
+    sandbox.write("project/.codex/spawnwise.toml", "version = 1\n");
     note_fields(&sandbox, "models", &mut found);
     assert_keeps("fields.txt", &found);
 }
