@@ -281,18 +281,21 @@ impl PriceList {
                 .find_map(|name| self.quote_or_alias(name, day))
         };
         named(model).or_else(|| {
-            without_providers(model).find_map(|name| {
-                let quote = named(name)?;
-                let mut models = quote.price.models.iter().map(String::as_str);
-                let listed = models
-                    .clone()
-                    .find(|own| is_same_name(own, name))
-                    .or(models.next());
-                Some(Quote {
-                    assumed_from: quote.assumed_from.or(listed),
-                    ..quote
+            [without_variant(model)]
+                .into_iter()
+                .chain(without_providers(without_variant(model)))
+                .find_map(|name| {
+                    let quote = named(name)?;
+                    let mut models = quote.price.models.iter().map(String::as_str);
+                    let listed = models
+                        .clone()
+                        .find(|own| is_same_name(own, name))
+                        .or(models.next());
+                    Some(Quote {
+                        assumed_from: quote.assumed_from.or(listed),
+                        ..quote
+                    })
                 })
-            })
         })
     }
 
@@ -327,6 +330,27 @@ impl PriceList {
         };
         self.own.as_ref().and_then(quote).or_else(listed)
     }
+}
+
+/// `model` without a cloud's revision (`-v1:0`, `@2026-04-23`) or a router's choice of host (`:nitro`).
+fn without_variant(model: &str) -> &str {
+    let is_revision = |end: &str| {
+        end.trim_start_matches('v')
+            .split_once(':')
+            .is_some_and(|(major, minor)| {
+                major.parse::<u8>().is_ok() && minor.parse::<u8>().is_ok()
+            })
+    };
+    let is_host_choice = |end: &str| ["nitro", "floor", "exacto"].contains(&end);
+    let is_version =
+        |end: &str| end == "latest" || end.starts_with(|first: char| first.is_ascii_digit());
+    let strip = |mark, fits: &dyn Fn(&str) -> bool| {
+        Some(model.rsplit_once(mark).filter(|(_, end)| fits(end))?.0)
+    };
+    strip('-', &is_revision)
+        .or_else(|| strip(':', &is_host_choice))
+        .or_else(|| strip('@', &is_version))
+        .unwrap_or(model)
 }
 
 /// `model` with one provider after another taken off its front, as gateways and clouds write them:
@@ -430,6 +454,9 @@ mod tests {
             "openai/gpt-5.5",
             "router/openai/GPT-5.5",
             "us.openai.gpt-5.5",
+            "openai.gpt-5.5-v1:0",
+            "openai/gpt-5.5:nitro",
+            "gpt-5.5@2026-04-23",
             "azure:gpt-5.5-2026-04-23",
         ] {
             assert_eq!(

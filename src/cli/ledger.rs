@@ -13,7 +13,7 @@ use super::output::{self, FormatArgs};
 use super::{Answer, Context, Failure, Outcome};
 use crate::error::Hinted;
 use crate::ledger::{self, Bound, Detail, ExchangeError, Forgetting, LedgerStore};
-use crate::model::Notice;
+use crate::model::{Notice, OWN_PERSON};
 use crate::report::ledger::{Contents, Exported};
 use crate::store::Store;
 
@@ -71,7 +71,7 @@ struct ForgetArgs {
 
 /// Write your own history to a file that another ledger can import
 ///
-/// The file has ids, paths, repository and branch names and counts, and no conversation. A session
+/// The file has ids, counts, and the names of folders, files, repositories and branches. A session
 /// is exported whole if any of its requests is selected. What you imported is left out.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -111,7 +111,10 @@ struct ImportArgs {
 }
 
 fn person(name: &str) -> Result<String, &'static str> {
-    let name = name.trim();
+    let name = match name.trim() {
+        own if own.eq_ignore_ascii_case(OWN_PERSON) => OWN_PERSON,
+        other => other,
+    };
     (!name.is_empty())
         .then(|| name.to_owned())
         .ok_or("a name cannot be empty")
@@ -125,7 +128,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         )
     })?;
     let detail = match args.action {
-        Some(Action::Export(_)) => Detail::Context,
+        Some(Action::Export(_) | Action::Forget(_)) => Detail::Context,
         _ => Detail::Requests,
     };
     // `ledger --json forget` is as good as `ledger forget --json`.
@@ -161,6 +164,17 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 
 fn forget(args: &ForgetArgs, ledger: &mut LedgerStore<'_>) -> Result<ledger::Forgotten, Failure> {
     let mut filter = args.filter.filter()?;
+    if let Some(minutes) = args
+        .before
+        .into_iter()
+        .chain(args.filter.bounds())
+        .find_map(Bound::as_few_minutes)
+    {
+        return Err(Failure::new(
+            format!("`{minutes}` means minutes, and forgetting cannot be undone"),
+            format!("write `{minutes}o` for months, or give a day and a time"),
+        ));
+    }
     if let Some(before) = args.before {
         let first_kept = before.first_instant(jiff::Timestamp::now(), &filter.zone);
         filter.until = Some(
@@ -189,6 +203,15 @@ fn forget(args: &ForgetArgs, ledger: &mut LedgerStore<'_>) -> Result<ledger::For
 
 fn export(args: &ExportArgs, ledger: &mut LedgerStore<'_>) -> Result<Exported, Failure> {
     let filter = args.filter.filter()?;
+    if args.output.is_file() && !ledger::may_be_replaced_by_export(&args.output) {
+        return Err(Failure::new(
+            format!(
+                "{} is there already, and is not an export",
+                args.output.display()
+            ),
+            "give --output another name",
+        ));
+    }
     // A first pass finds any damage, while the export can still be begun again.
     let logs = ledger
         .ask(|view| view.export(&filter, &mut io::sink()))?

@@ -52,6 +52,10 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
+    pub fn bounds(&self) -> impl Iterator<Item = Bound> {
+        self.since.into_iter().chain(self.until)
+    }
+
     pub fn filter(&self) -> Result<Filter, Failure> {
         let zone = self.timezone.clone().unwrap_or_else(TimeZone::system);
         let now = Timestamp::now();

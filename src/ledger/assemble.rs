@@ -237,15 +237,11 @@ impl<'a> ThreadLogs<'a> {
             .forked_from
             .as_deref()
             .and_then(|source| all.get(source));
-        let keys = |digest: &'a Digest| {
-            let requests = digest.requests.iter().map(|request| request.key);
-            requests.chain(digest.repeat_keys.iter().copied())
-        };
         source
             .into_iter()
             .flat_map(Self::digests)
             .chain(earlier)
-            .flat_map(keys)
+            .flat_map(Digest::repeatable_keys)
             .collect()
     }
 

@@ -28,7 +28,7 @@ pub use reader::{Follower, Reader};
 pub use selection::Selection;
 pub use stored::{
     Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Sources,
-    Urgency, View, import, recent_total,
+    Urgency, View, import, may_be_replaced_by_export, recent_total,
 };
 
 use crate::model::{Quota, Tally, Thread, Warning};

@@ -47,7 +47,18 @@ fn settle_tier(threads: &mut [Thread], position: usize) {
         }
     }
 
+    // Whether a review or a guardian takes its parent's tier is not known.
+    let thread = &threads[position];
+    let owner = thread
+        .links
+        .parent
+        .filter(|_| !thread.is_spawned && first_logged.is_none() && !thread.requests.is_empty());
+    let is_owner_special = owner
+        .and_then(|owner| tier_at_spawn(&threads[owner], thread))
+        .is_some_and(|tier| tier != Tier::Standard);
+
     let thread = &mut threads[position];
+    thread.has_doubtful_tier |= is_owner_special;
     if let Some(spawn) = &mut thread.spawn {
         fill_tier([&mut spawn.parent], parents);
     }

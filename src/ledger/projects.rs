@@ -15,11 +15,20 @@ const TRIAL_PREFIX: &str = "spawnwise-bench-";
 pub(super) struct Projects(HashMap<WorkFolder, Project>);
 
 impl Projects {
-    pub fn new<'a>(folders: impl Iterator<Item = &'a WorkFolder>) -> Self {
-        let mut folders: Vec<&WorkFolder> = folders.collect();
-        // The shortest spelling of a folder names it, and the shortest folder of a repository is its top.
-        folders
-            .sort_by_cached_key(|folder| (tidy(&folder.path).len(), tidy(&folder.path), *folder));
+    /// Each folder comes with whether only imported logs name it.
+    pub fn new<'a>(folders: impl Iterator<Item = (&'a WorkFolder, bool)>) -> Self {
+        let mut folders = Vec::from_iter(folders);
+        // The shortest spelling of a folder names it, and the shortest folder of a repository is its
+        // top. An import changes neither for this machine's folders.
+        folders.sort_by_cached_key(|&(folder, is_imported)| {
+            (
+                is_imported,
+                tidy(&folder.path).len(),
+                tidy(&folder.path),
+                folder,
+            )
+        });
+        let folders: Vec<&WorkFolder> = folders.into_iter().map(|(folder, _)| folder).collect();
         let mut spellings: HashMap<String, Arc<str>> = HashMap::default();
         let mut remotes: HashMap<String, &str> = HashMap::default();
         for folder in &folders {
@@ -257,7 +266,7 @@ mod tests {
             checkout: None,
         };
         let folders: Vec<WorkFolder> = folders.iter().map(folder).collect();
-        let projects = Projects::new(folders.iter());
+        let projects = Projects::new(folders.iter().map(|folder| (folder, false)));
         folders.iter().map(|folder| projects.of(folder)).collect()
     }
 

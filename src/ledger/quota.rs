@@ -17,6 +17,9 @@ use crate::model::{Plan, Quota};
 pub(super) const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(30);
 /// The logged end of one period wanders by this many seconds at most.
 const RESET_JITTER: u32 = 300;
+/// A session that was idle may log a stale reading. A drop of so many points in so many readings
+/// running is a reset, even where the logged end of the period stays.
+const RESET_DROP: (f32, usize) = (20.0, 3);
 const DAY_IN_MINUTES: u32 = 24 * 60;
 
 /// Percentage points of each limit that a session saw. They can pass 100 if it outlasts a reset.
@@ -70,6 +73,7 @@ pub struct QuotaPeriod<'a> {
     pub plan: Option<Plan>,
     pub minutes: Option<u32>,
     pub resets_at: Option<Timestamp>,
+    pub began: Option<Timestamp>,
     /// In order of time, and never empty.
     pub readings: &'a [Reading],
     sessions: &'a [String],
@@ -164,17 +168,37 @@ impl QuotaReadings {
         let runs = self
             .readings
             .chunk_by(|left, right| period(left) == period(right));
-        let mut periods = Vec::from_iter(runs.map(|readings| {
-            QuotaPeriod {
-                plan: readings[0].plan,
-                minutes: Some(readings[0].minutes).filter(|minutes| *minutes > 0),
-                resets_at: Timestamp::from_second(readings[0].reset.into())
+        let mut periods = Vec::new();
+        for mut rest in runs {
+            let Reading {
+                plan,
+                minutes,
+                reset,
+                ..
+            } = rest[0];
+            let minutes = Some(minutes).filter(|minutes| *minutes > 0);
+            let resets_at = Timestamp::from_second(reset.into())
+                .ok()
+                .filter(|_| reset > 0);
+            let mut began = resets_at.zip(minutes).and_then(|(end, minutes)| {
+                end.checked_sub(SignedDuration::from_mins(minutes.into()))
                     .ok()
-                    .filter(|_| readings[0].reset > 0),
-                readings,
-                sessions: &self.sessions,
+            });
+            while !rest.is_empty() {
+                let readings;
+                (readings, rest) = rest.split_at(early_reset(rest).unwrap_or(rest.len()));
+                let resets_at = rest.first().map(Reading::at).or(resets_at);
+                periods.push(QuotaPeriod {
+                    plan,
+                    minutes,
+                    resets_at,
+                    began,
+                    readings,
+                    sessions: &self.sessions,
+                });
+                began = resets_at;
             }
-        }));
+        }
         periods.sort_by_key(|period| period.readings[0].millisecond);
         periods
     }
@@ -198,6 +222,18 @@ impl QuotaReadings {
     }
 }
 
+/// The position of the first reading after a reset that left the period's end as it was.
+fn early_reset(readings: &[Reading]) -> Option<usize> {
+    let ((drop, count), mut highest) = (RESET_DROP, 0.0_f32);
+    readings.windows(count).position(|next| {
+        let has_dropped = next
+            .iter()
+            .all(|reading| reading.used_percent <= highest - drop);
+        highest = highest.max(next[0].used_percent);
+        has_dropped
+    })
+}
+
 impl Reading {
     pub fn at(&self) -> Timestamp {
         Timestamp::from_millisecond(self.millisecond).unwrap_or_default()
@@ -210,12 +246,6 @@ impl Reading {
 }
 
 impl<'a> QuotaPeriod<'a> {
-    pub fn began(&self) -> Option<Timestamp> {
-        self.resets_at?
-            .checked_sub(SignedDuration::from_mins(self.minutes?.into()))
-            .ok()
-    }
-
     pub fn last_read(&self) -> Timestamp {
         self.readings.last().map(Reading::at).unwrap_or_default()
     }

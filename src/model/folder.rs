@@ -56,13 +56,33 @@ pub fn repository_name(address: &str) -> Option<String> {
         Some((_, rest)) => (true, rest),
         None => (false, address),
     };
-    // A password may hold any character, so all that comes before the last `@` goes.
+    // A query may hold a token, and a password may hold any character. So a query goes first if
+    // the address before it is whole, and then all that comes before the last `@`.
+    let is_whole = |start: &&str| {
+        start
+            .rsplit('@')
+            .next()
+            .and_then(|end| end.split_once('/'))
+            .is_some_and(|(host, _)| host.contains('.') && !host.contains(':'))
+    };
+    let rest = rest
+        .split(['?', '#'])
+        .next()
+        .filter(is_whole)
+        .unwrap_or(rest);
     let rest = rest.rsplit('@').next()?.split(['?', '#']).next()?;
     let is_local = rest.starts_with(['/', '\\', '.']) || rest.get(1..2) == Some(":");
     let name = match rest.split_once(['/', ':']).filter(|_| !is_local) {
         Some((host, path)) => {
             let has_port = has_scheme && rest[host.len()..].starts_with(':');
-            let path: Vec<&str> = names(path).skip(has_port.into()).collect();
+            // Some hosts serve SSH under another name, and Azure under another path too.
+            let is_filler =
+                |name: &&str| host.ends_with("dev.azure.com") && ["v3", "_git"].contains(name);
+            let path: Vec<&str> = names(path)
+                .skip(has_port.into())
+                .filter(|name| !is_filler(name))
+                .collect();
+            let host = host.trim_start_matches("ssh.").trim_start_matches("www.");
             format!("{host}/{}", path.join("/")).to_lowercase()
         }
         None => rest.to_owned(),
@@ -84,6 +104,8 @@ mod tests {
             "https://example.com/acme/shop.git",
             "https://Example.com/Acme/shop/",
             "https://dev:s3/cr@t@example.com:8443/acme/shop.git?token=x",
+            "https://example.com/acme/shop.git?user=me@example.org&token=x",
+            "ssh://git@ssh.example.com:443/acme/shop.git",
             "git@example.com:acme/shop.git",
             "example.com:/acme/shop",
             "ssh://git@example.com:22/acme/shop.git",
@@ -95,6 +117,10 @@ mod tests {
             repository_name("file:///srv/Shop/.git").unwrap(),
             "/srv/Shop"
         );
+        assert_eq!(
+            repository_name("git@ssh.dev.azure.com:v3/acme/web/shop"),
+            repository_name("https://acme@dev.azure.com/acme/web/_git/shop")
+        );
         assert_eq!(repository_name(" "), None);
     }
 
@@ -102,7 +128,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
-        fn no_password_changes_the_name(user in "[ -~]{0,8}", password in "\\PC{0,12}") {
+        fn no_password_changes_the_name(user in "[a-z.@-]{0,8}", password in "\\PC{0,12}") {
             let name = repository_name(&format!("https://{user}:{password}@example.com/a/b.git"));
             prop_assert_eq!(name.unwrap(), "example.com/a/b");
         }

@@ -183,6 +183,12 @@ impl Digest {
         self.requests.iter().any(|request| request.may_be_copied)
     }
 
+    /// The keys under which a log that continues this one may repeat its requests.
+    pub fn repeatable_keys(&self) -> impl Iterator<Item = u64> {
+        let requests = self.requests.iter().map(|request| request.key);
+        requests.chain(self.repeat_keys.iter().copied())
+    }
+
     /// Logs that have one of these keys in common must be counted together: they are of one
     /// session, or one may repeat a request of the other.
     pub fn family_keys(&self) -> Vec<u64> {

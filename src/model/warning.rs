@@ -75,7 +75,7 @@ pub enum Warning {
         cause: String,
         has_history: bool,
     },
-    #[error("the ledger was damaged ({cause}), so it was set aside as {} and a new one was made from the logs on disk. Imports and the history of deleted logs are only in the old file", .file.display())]
+    #[error("the ledger was damaged ({cause}), so it was set aside as {} and a new one was made from the logs on disk and from what could still be read in it. Imports and the history of deleted logs may be incomplete", .file.display())]
     LedgerDamaged { file: PathBuf, cause: String },
     #[error(
         "the system will not report changes to the logs ({cause}), so they are polled, which takes more CPU"

@@ -14,6 +14,8 @@ const PACE_MINUTES: [u32; 2] = [30, 24 * 60];
 const LEAST_READINGS: usize = 3;
 /// A single point may be all rounding.
 const LEAST_RISE: f64 = 2.0;
+/// So many points make a verdict, however young the period is.
+const BURST: f64 = 10.0;
 const HOUR: f64 = 3_600_000.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -120,11 +122,12 @@ fn forecast(period: &QuotaPeriod<'_>, now: Timestamp) -> Forecast {
     }
 
     let full_span = f64::from((minutes / 5).clamp(PACE_MINUTES[0], PACE_MINUTES[1])) / 60.0;
-    let span = full_span.min(gone);
-    if curve.len() < LEAST_READINGS || span < full_span / 4.0 {
+    let age = period.began.map_or(gone, |began| -hours_from_now(began));
+    let span = full_span.min(age);
+    if curve.len() < LEAST_READINGS || span <= 0.0 || (span < full_span / 4.0 && used < BURST) {
         return forecast;
     }
-    let rise = used - used_at(-span, (-gone, 0.0), &curve);
+    let rise = used - used_at(-span, (-age, 0.0), &curve);
     forecast.points_per_hour = Some(rise / span);
     let hours_to_limit = rest * span / rise;
     if hours_to_limit >= left {
@@ -203,6 +206,26 @@ mod tests {
             week(&[(0.1, 1.0), (0.5, 3.0), (1.0, 5.0)], 1.0),
             (Outlook::TooFewReadings, None)
         );
+    }
+
+    #[test]
+    fn a_burst_gets_a_verdict_at_once() {
+        assert_eq!(
+            week(&[(0.1, 1.0), (0.5, 12.0), (1.0, 25.0)], 1.0),
+            (Outlook::RunsOut, Some(4.0))
+        );
+    }
+
+    #[test]
+    fn a_lasting_drop_is_a_reset_even_if_the_end_stays() {
+        let readings = [
+            (20.0, 90.0),
+            (30.0, 100.0),
+            (100.0, 0.0),
+            (110.0, 1.0),
+            (120.0, 2.0),
+        ];
+        assert_eq!(week(&readings, 120.0), (Outlook::Lasts, None));
     }
 
     #[test]

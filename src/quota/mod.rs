@@ -101,13 +101,18 @@ pub struct ModelWorth {
 impl QuotaReport {
     /// The quota is the account's, so `filter` should name no project.
     pub fn new(view: &View<'_>, filter: &Filter, now: Timestamp) -> Result<Self, StoreError> {
+        // A forecast rests on the same readings, whatever period is asked for.
+        let wider = Filter {
+            since: filter.since.min(now.checked_sub(RECENT).ok()),
+            ..filter.clone()
+        };
         let gather =
             |selection: Selection<'_>| (QuotaReadings::of(selection), Spending::of(selection));
         let merge = |all: &mut (QuotaReadings, Spending), (readings, spending)| {
             all.0.merge(readings);
             all.1.merge(spending);
         };
-        let ((mut readings, mut spending), coverage) = view.fold(filter, gather, merge)?;
+        let ((mut readings, mut spending), coverage) = view.fold(&wider, gather, merge)?;
         spending.sort();
         let history = readings.periods();
         let periods = periods(&history, &spending, filter.since, now);
@@ -161,7 +166,7 @@ fn periods(
             .rfind(|other| other.minutes == period.minutes);
         let is_new_plan = earlier.is_some_and(|other| other.plan != period.plan);
         // After a change of plan, the first reading already holds what was used under the old one.
-        let is_seen_whole = !is_new_plan && since <= period.began();
+        let is_seen_whole = !is_new_plan && since <= period.began;
         let models = worth.by_model.iter().map(|(model, estimate)| ModelWorth {
             model: spending.models[usize::from(*model)].clone(),
             usd_per_point: estimate.value,
@@ -194,7 +199,7 @@ fn periods(
 fn spends_of<'a>(period: &QuotaPeriod<'_>, spending: &'a Spending) -> &'a [Spend] {
     let first = period.readings[0].millisecond;
     let began = period
-        .began()
+        .began
         .map_or(first, |at| at.as_millisecond().min(first));
     spending.between(began - 1, period.last_read().as_millisecond())
 }

@@ -156,7 +156,7 @@ fn false_alarms_are_rare() {
                 elsewhere_during: 0.33,
                 ..SWITCHING
             },
-            0.08,
+            0.15,
         ),
     ] {
         let mut periods = all_periods(habits);

@@ -116,10 +116,10 @@ impl Spending {
 
 /// To a billionth of a dollar a request, which takes the noise of floats out again.
 pub(super) fn cost(spends: &[Spend]) -> Usd {
-    let billionths: u64 = spends
+    let billionths = spends
         .iter()
         .map(|spend| (spend.usd * 1e9).round() as u64)
-        .sum();
+        .fold(0, u64::saturating_add);
     (Usd::DOLLAR * billionths / 1_000_000_000).unwrap_or_default()
 }
 

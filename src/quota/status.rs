@@ -9,8 +9,8 @@ use crate::ledger::{Bound, Filter, Ledger, QuotaReadings, Selection, View};
 use crate::model::{Tally, Thread};
 use crate::store::StoreError;
 
-/// Where there is no recent reading, one of this age may still hold. No limit has a longer window.
-const LONGEST_WINDOW: SignedDuration = SignedDuration::from_hours(31 * 24);
+/// Where there is no recent reading, one of this age may still hold.
+const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Debug, Default, Serialize)]
 pub struct Status {
@@ -36,7 +36,7 @@ impl Status {
     ) -> Result<Self, StoreError> {
         let midnight = Bound::DaysBack(0).first_instant(now, zone);
         let (mut today, mut quota) = (Tally::default(), Vec::new());
-        for age in [RECENT, LONGEST_WINDOW] {
+        for age in [RECENT, WEEK] {
             let filter = Filter {
                 since: now.checked_sub(age).ok(),
                 ..Filter::everything()
@@ -56,8 +56,7 @@ impl Status {
             };
             let ((spent, mut readings), _) = view.fold(&filter, gather, merge)?;
             (today, quota) = (spent, forecasts(&readings.periods(), now));
-            // Requests without readings mean an API key, and there is no use in looking further back.
-            if !quota.is_empty() || today.requests > 0 {
+            if !quota.is_empty() {
                 break;
             }
         }

@@ -117,7 +117,7 @@ impl Report for Contents {
             ]);
         }
         document.table(table).note(
-            "History still counts after its logs are deleted. A folder that you name with --codex-home \
+            "History still counts after its logs are deleted, for the home that CODEX_HOME names. A folder that you name with --codex-home \
              is only cached, and counts as it is on disk.",
         );
         document

@@ -67,7 +67,7 @@ impl QuotaReport {
             document.fact("Resets", format!("{reset}, in {}", span(self.at, at)));
         }
         document.fact("Forecast", self.verdict(forecast));
-        if let Some(points) = forecast.points_per_day.filter(|points| *points > 0.0) {
+        if let Some(allowed) = forecast.points_per_day.filter(|points| *points > 0.0) {
             let has_days = forecast
                 .resets_at
                 .is_some_and(|at| at.duration_since(self.at).as_hours() >= 24);
@@ -78,7 +78,8 @@ impl QuotaReport {
             document.fact(
                 "To last",
                 format!(
-                    "Use at most {points:.0} points {when}{}.",
+                    "Use at most {} {when}{}.",
+                    points(allowed),
                     dollars.unwrap_or_default()
                 ),
             );
@@ -90,8 +91,8 @@ impl QuotaReport {
             forecast.points_per_hour.unwrap_or(0.0),
             forecast.minutes > Some(DAY_IN_MINUTES),
         ) {
-            (hourly, true) => format!("{:.0} points a day", hourly * 24.0),
-            (hourly, false) => format!("{hourly:.0} points an hour"),
+            (hourly, true) => format!("{} a day", points(hourly * 24.0)),
+            (hourly, false) => format!("{} an hour", points(hourly)),
         };
         match (
             forecast.outlook,
@@ -105,6 +106,9 @@ impl QuotaReport {
             (Outlook::UsedUp, Some((out, _))) => {
                 Tone::Bad.on(format!("Used up since {}.", self.minute(out)))
             }
+            (Outlook::Lasts, _) if is_ahead_of_time(forecast) => Tone::Caution.on(format!(
+                "Lasts at the recent pace of {pace}, but not at this period's average pace."
+            )),
             (Outlook::Lasts, _) => Tone::Good.on(format!(
                 "Lasts until the reset, at the recent pace of {pace}."
             )),
@@ -265,11 +269,23 @@ impl QuotaReport {
 /// A forecast in a few words, for a line that has little room. `None` if there is nothing to say.
 pub(super) fn short_outlook(forecast: &Forecast, now: Timestamp) -> Option<String> {
     match forecast.outlook {
+        Outlook::Lasts if is_ahead_of_time(forecast) => Some("lasts at this pace".to_owned()),
         Outlook::Lasts => Some("lasts".to_owned()),
         Outlook::RunsOut => Some(format!("runs out in {}", span(now, forecast.runs_out_at?))),
         Outlook::UsedUp => Some(format!("resets in {}", span(now, forecast.resets_at?))),
         Outlook::TooFewReadings | Outlook::Reset => None,
     }
+}
+
+/// More is used than the time gone allows, by more than rounding.
+fn is_ahead_of_time(forecast: &Forecast) -> bool {
+    forecast
+        .elapsed_percent
+        .is_some_and(|gone| forecast.used_percent > gone + 1.0)
+}
+
+fn points(amount: f64) -> String {
+    words::count(amount.round() as usize, "point")
 }
 
 fn span(from: Timestamp, to: Timestamp) -> String {

@@ -28,7 +28,12 @@ impl Report for Usage {
             spare(Column::number("Output")),
             Column::number("Reasoning").optional(),
             Column::number("Cost"),
-            Column::number("Share").optional(),
+            Column::number(if self.totals.unpriced_models.is_empty() {
+                "Share"
+            } else {
+                "Of tokens"
+            })
+            .optional(),
         ];
         let fields = self.fields();
         let mut table = Table::new(fields.iter().map(|field| field.column()).chain(figures));
@@ -128,6 +133,9 @@ fn cells(tally: &Tally, totals: &Tally) -> [String; 7] {
         words::tokens(tally.tokens.output),
         words::tokens(tally.tokens.reasoning),
         words::cost(tally),
-        words::percent(tally.cost.ratio(totals.cost)),
+        words::percent(match totals.unpriced_models.is_empty() {
+            true => tally.cost.ratio(totals.cost),
+            false => Some(tally.tokens.total() as f64 / totals.tokens.total().max(1) as f64),
+        }),
     ]
 }

@@ -122,14 +122,13 @@ impl Store {
         Self::migrated(Connection::open_in_memory()?, None)
     }
 
-    /// A copy in memory of the database in `folder`, made without writing anything there.
-    pub fn copy_of(folder: &Path) -> Result<Self, StoreError> {
-        let file = Self::file(folder);
+    /// A copy in memory of the database in `file`, made without writing anything beside it.
+    pub fn copy_of(file: &Path) -> Result<Self, StoreError> {
         let mut copy = Connection::open_in_memory()?;
         if file.try_exists()? {
             // Even a reader would create the write-ahead log and its index. Where the log holds
             // nothing, nobody is writing, and we can do without both.
-            let log = with_ending(&file, "-wal").metadata();
+            let log = with_ending(file, "-wal").metadata();
             let access = match log.map_or(0, |log| log.len()) {
                 0 => "immutable=1",
                 _ => "readonly_shm=1",

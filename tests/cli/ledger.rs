@@ -205,6 +205,7 @@ fn forget_removes_by_date_session_or_project_and_leaves_no_trace() {
     let forget = |flags: &[&str]| sandbox.run(&[&["ledger", "forget"], flags].concat());
 
     forget(&[]).exits(2).says("--before");
+    forget(&["--before", "1m"]).exits(2).says("1mo");
     forget(&["--session", "nobody"]).exits(2).says("no thread");
     forget(&["--before", "2026-12-31", "--dry-run"]).says("Would forget 5 requests of 3 sessions");
     forget(&["--before", "2026-12-03"]).says("Forgot 1 request of 1 session");
@@ -363,6 +364,55 @@ fn a_damaged_database_is_set_aside_and_never_deleted() {
         );
         assert_eq!(sandbox.json(&["usage"])["warnings"], json!([]));
     }
+}
+
+#[test]
+fn damage_to_one_log_costs_no_other_its_history() {
+    let mut marked = session(1, "/a", 1);
+    marked.turn("marked", "low").request(1, 0, 0);
+    let sandbox = Sandbox::with_history(&[&marked, &session(2, "/a", 20)]);
+    let mut bytes = fs::read(sandbox.database()).unwrap();
+    for at in Vec::from_iter(memchr::memmem::find_iter(&bytes, b"marked")) {
+        bytes[at] ^= 1;
+    }
+    fs::write(sandbox.database(), bytes).unwrap();
+    sandbox.run(&["usage"]).success().says("was set aside");
+    assert_eq!(sandbox.input(&[]), 20);
+    let database = sandbox.database().display().to_string();
+    sandbox
+        .run(&["ledger", "export", "--output", &database])
+        .exits(2)
+        .says("is not an export");
+}
+
+#[cfg(unix)]
+#[test]
+fn history_follows_a_home_that_was_moved_behind_a_link() {
+    let sandbox = Sandbox::with_history(&[&session(1, "/a", 1)]);
+    fs::rename(sandbox.codex_home(), sandbox.path("moved")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("moved"), sandbox.codex_home()).unwrap();
+    assert_eq!(sandbox.input(&[]), 1);
+}
+
+#[test]
+fn a_forks_copy_stays_uncounted_when_its_source_is_forgotten_or_not_exported() {
+    let mut source = Log::root("2026-01-10T09:00:00Z", "/a", "cli").without_records();
+    source
+        .record("turn_context", json!({ "model": SOL }))
+        .request(1000, 0, 1)
+        .pause(5 * 86_400);
+    let mut fork = Log::new(source.now, json!({ "forked_from_id": source.id })).without_records();
+    fork.copy_history(&source);
+    let (sandbox, other) = (
+        Sandbox::with_history(&[&source, fork.request(30, 0, 1)]),
+        Sandbox::new(),
+    );
+    other.import(&sandbox.export(&["--since", "2026-01-12"]), "backend");
+    sandbox
+        .run(&["ledger", "forget", "--session", &source.id])
+        .success();
+    assert_eq!([sandbox.input(&[]), other.input(&[])], [30, 30]);
+    assert_eq!(other.json(&["status", "--all"])["session"], Value::Null);
 }
 
 #[test]

@@ -31,6 +31,6 @@ fn assemble<'a>(scans: impl Iterator<Item = (&'a Path, &'a Scan)>, prices: &Pric
     };
     let logs: Vec<Log<'_>> = scans.map(log).collect();
     let headers = logs.iter().filter_map(|log| log.digest.header.as_ref());
-    let projects = Projects::new(headers.map(|header| &header.folder));
+    let projects = Projects::new(headers.map(|header| (&header.folder, false)));
     assemble::ledger(logs, &projects, prices)
 }

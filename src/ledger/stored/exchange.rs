@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::LedgerStore;
-use super::view::{DecodedLog, View, query_of};
+use super::view::{DecodedLog, View, query_of, settle_copies};
 use crate::error::Hinted;
 use crate::ledger::{Filter, Ledger, Selection};
 use crate::model::{Digest, LoggedContext};
@@ -98,7 +98,8 @@ impl View<'_> {
             version: VERSION,
         };
         let mut written = write_line(out, &heading).map(|()| 0);
-        let select = |logs: Vec<DecodedLog>, ledger: Ledger| {
+        let select = |mut logs: Vec<DecodedLog>, ledger: Ledger| {
+            settle_copies(&mut logs);
             let selection = Selection::new(&ledger, filter);
             let roots: HashSet<&str> = selection
                 .threads()
@@ -140,6 +141,18 @@ fn write_line(out: &mut dyn Write, line: &impl Serialize) -> io::Result<()> {
     writeln!(out)
 }
 
+/// Whether `file` is empty or an earlier export. A slip must not cost the user a log or the ledger.
+pub fn may_be_replaced_by_export(file: &std::path::Path) -> bool {
+    let mut start = Vec::new();
+    let read = std::fs::File::open(file)
+        .and_then(|file| file.take(MOST_HEADING_BYTES).read_to_end(&mut start));
+    let heading = serde_json::Deserializer::from_slice(&start)
+        .into_iter::<Heading<'_>>()
+        .next();
+    read.is_ok()
+        && heading.is_none_or(|heading| heading.is_ok_and(|heading| heading.format == FORMAT))
+}
+
 /// Imports all of `export` under the name of `person`, or nothing.
 pub fn import(
     ledger: &mut LedgerStore<'_>,
@@ -164,8 +177,9 @@ pub fn import(
     }
 
     ledger.ask(|_| Ok(()))?;
-    let changes = ledger.on_disk()?.change_logs()?;
-    let origin = changes.person_origin(person)?;
+    let store = ledger.on_disk()?;
+    let origin = store.person_origin(person)?;
+    let changes = store.change_logs()?;
     let mut imported = Imported {
         person: person.to_owned(),
         dry_run,

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::LedgerStore;
-use super::view::{DecodedLog, query_of};
+use super::view::{DecodedLog, query_of, settle_copies};
 use crate::ledger::{Filter, Ledger, Selection};
-use crate::model::{Digest, LoggedContext, Span, Tally, Thread};
+use crate::model::{Digest, LoggedContext, OWN_PERSON, Span, Tally, Thread};
 use crate::store::StoreError;
 use crate::store::logs::{LogId, LogQuery, NewLog, OriginId, STALE_STAMP};
 
@@ -37,6 +37,7 @@ struct Removal {
     log: LogId,
     origin: OriginId,
     kept: Option<NewLog>,
+    thread: String,
 }
 
 impl LedgerStore<'_> {
@@ -59,11 +60,25 @@ impl LedgerStore<'_> {
             )?;
             Ok((all, removals))
         })?;
-        if !what.dry_run && !removals.is_empty() {
+        if !what.dry_run {
             let store = self.on_disk()?;
+            let origins = store.snapshot()?.origins()?;
             let changes = store.change_logs()?;
-            for Removal { log, origin, kept } in removals {
+            for Removal {
+                log,
+                origin,
+                kept,
+                thread,
+            } in removals
+            {
                 changes.forget(log, origin, kept.as_ref())?;
+                if kept.is_none() {
+                    changes.forget_records(&thread)?;
+                }
+            }
+            // A folder that is only cached may hold the same sessions.
+            for cached in origins.iter().filter(|origin| !origin.keeps_history) {
+                changes.forget_origin(cached.id)?;
             }
             changes.remove_unused()?;
             changes.commit()?;
@@ -77,7 +92,7 @@ impl LedgerStore<'_> {
 }
 
 impl Forgetting<'_> {
-    fn within(self, logs: Vec<DecodedLog>, ledger: &Ledger) -> (Forgotten, Vec<Removal>) {
+    fn within(self, mut logs: Vec<DecodedLog>, ledger: &Ledger) -> (Forgotten, Vec<Removal>) {
         let selection = Selection::new(ledger, self.filter);
         let is_meant = |thread: &&Thread| {
             selection.is_in_project(thread)
@@ -86,7 +101,7 @@ impl Forgetting<'_> {
                     .is_none_or(|root| ledger.root(thread).id == root)
                 && self
                     .person
-                    .is_none_or(|person| thread.person.as_deref() == Some(person))
+                    .is_none_or(|person| thread.person.as_deref().unwrap_or(OWN_PERSON) == person)
         };
         let threads: Vec<&Thread> = ledger.threads().filter(is_meant).collect();
         let spenders = threads
@@ -103,37 +118,52 @@ impl Forgetting<'_> {
 
         let ids: HashSet<&str> = threads.iter().map(|thread| thread.id.as_str()).collect();
         let period = self.filter.period();
+        let overlaps = |life: &Span| life.start <= period.end && period.start <= life.end;
+        let is_meant = |digest: &Digest| {
+            digest.life.as_ref().is_some_and(overlaps)
+                && digest.thread().is_some_and(|id| ids.contains(id))
+        };
+        // A fork that stays must not be billed for what it copied from a source that goes.
+        let settled = match logs.iter().any(|log| is_meant(&log.digest)) {
+            true => settle_copies(&mut logs),
+            false => Vec::new(),
+        };
         let mut removals = Vec::new();
         for DecodedLog {
-            row, mut digest, ..
+            row,
+            mut digest,
+            context,
+            ..
         } in logs
         {
-            let overlaps = |life: &Span| life.start <= period.end && period.start <= life.end;
-            let Some(life) = digest.life.filter(overlaps) else {
-                continue;
-            };
-            if !digest.thread().is_some_and(|id| ids.contains(id)) {
-                continue;
-            }
-            forgotten.logs_still_on_disk += usize::from(row.has_file);
-            let is_partly_kept = !(period.contains(life.start) && period.contains(life.end));
-            let kept = is_partly_kept.then(|| {
+            let (thread, stamp) = (
+                digest.thread().unwrap_or_default().to_owned(),
+                row.has_file.then_some(STALE_STAMP),
+            );
+            let kept = if is_meant(&digest) {
+                forgotten.logs_still_on_disk += usize::from(row.has_file);
                 cut_out(&mut digest, period);
                 // The context names files, and its later part makes no sense without its start.
-                let stamp = row.has_file.then_some(STALE_STAMP);
-                NewLog::new(row.path, stamp, 0, &digest, &LoggedContext::default())
-            });
+                digest
+                    .life
+                    .map(|_| NewLog::new(row.path, stamp, 0, &digest, &LoggedContext::default()))
+            } else if settled.contains(&row.id) && !row.has_file {
+                Some(NewLog::new(row.path, None, row.length, &digest, &context))
+            } else {
+                continue;
+            };
             removals.push(Removal {
                 log: row.id,
                 origin: row.origin,
                 kept,
+                thread,
             });
         }
         (forgotten, removals)
     }
 }
 
-/// Takes all that happened in `period` out of `digest`.
+/// Takes all that happened in `period` out of `digest`. If nothing is left, it has no life.
 fn cut_out(digest: &mut Digest, period: Span) {
     let stays = |at: Timestamp| !period.contains(at);
     let staying = digest

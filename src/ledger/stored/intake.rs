@@ -79,7 +79,24 @@ pub(super) fn update(
 }
 
 pub fn origin_of(store: &mut Store, home: &Home, is_own: bool) -> Result<Origin, StoreError> {
-    store.home_origin(&real_path(home.path()).to_string_lossy(), is_own)
+    let place = real_path(home.path());
+    let (known, name) = (store.snapshot()?.origins()?, place.to_string_lossy());
+    if !known
+        .iter()
+        .any(|origin| origin.home.as_deref() == Some(&name))
+    {
+        // The home may have been moved, and a link left in its place.
+        let leads_here = |origin: &&Origin| {
+            origin
+                .home
+                .as_ref()
+                .is_some_and(|old| real_path(old.as_ref()) == place)
+        };
+        if let Some(moved) = known.iter().find(leads_here) {
+            store.move_home(moved.id, &name)?;
+        }
+    }
+    store.home_origin(&name, is_own)
 }
 
 /// A scan that goes on from what was stored. Under other rules it starts again.

@@ -6,6 +6,7 @@
 mod exchange;
 mod forget;
 pub(super) mod intake;
+mod salvage;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use exchange::{ExchangeError, Imported, import};
+pub use exchange::{ExchangeError, Imported, import, may_be_replaced_by_export};
 pub use forget::{Forgetting, Forgotten};
 pub use intake::Progress;
 pub use view::View;
@@ -192,7 +193,7 @@ impl<'a> LedgerStore<'a> {
     fn open(&mut self) -> Result<(Store, Scope), StoreError> {
         let mut store = match self.location {
             Location::Disk { folder, .. } => Store::open(folder, self.sources.urgency.patience())?,
-            Location::CopyInMemory(folder) => Store::copy_of(folder)?,
+            Location::CopyInMemory(folder) => Store::copy_of(&Store::file(folder))?,
             Location::Memory => Store::in_memory()?,
         };
         let is_kept = matches!(self.location, Location::Disk { .. });
@@ -225,6 +226,9 @@ impl<'a> LedgerStore<'a> {
                         && Store::set_aside(folder, &file, self.sources.urgency.patience())
                             .is_ok() =>
                 {
+                    // What cannot be read stays in the old file, which the warning names.
+                    let _ = Store::open(folder, self.sources.urgency.patience())
+                        .and_then(|mut new| salvage::salvage(&file, &mut new));
                     self.warnings.push(Warning::LedgerDamaged { file, cause });
                     Location::Disk {
                         folder,

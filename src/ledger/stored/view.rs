@@ -16,9 +16,11 @@ use crate::ledger::coverage::Gaps;
 use crate::ledger::lookup::{LookupError, part_of_id};
 use crate::ledger::projects::Projects;
 use crate::ledger::{Coverage, Filter, Ledger, ProjectFilter, Selection};
-use crate::model::{Digest, LoggedContext, Provenance, Warning, WorkFolder};
+use crate::model::{Digest, Evidence, LoggedContext, Provenance, Warning};
 use crate::store::StoreError;
-use crate::store::logs::{LogId, LogQuery, OriginId, OriginSummary, Scope, Snapshot, StoredLog};
+use crate::store::logs::{
+    LogId, LogQuery, OriginId, OriginSummary, Scope, Snapshot, StoredFolder, StoredLog,
+};
 use crate::sys::paths::real_path;
 
 /// So many stored bytes are in memory at a time, unless one family is larger.
@@ -31,7 +33,7 @@ pub struct View<'a> {
     snapshot: Snapshot<'a>,
     scope: &'a Scope,
     detail: Detail,
-    work_folders: Vec<(i64, WorkFolder)>,
+    work_folders: Vec<StoredFolder>,
     decoder: Decoder<'a>,
     warnings: Vec<Warning>,
 }
@@ -87,7 +89,11 @@ impl<'a> View<'a> {
         let decoder = Decoder {
             homes,
             people,
-            projects: Projects::new(work_folders.iter().map(|(_, folder)| folder)),
+            projects: Projects::new(
+                work_folders
+                    .iter()
+                    .map(|stored| (&stored.folder, stored.is_imported)),
+            ),
             prices: sources.prices,
         };
         Ok(Self {
@@ -156,18 +162,18 @@ impl<'a> View<'a> {
         Ok(root.map(|root| (ledger, root)))
     }
 
-    /// The session that made the latest request that `filter` selects, and the id of its root.
+    /// The user's own session that made the latest request that `filter` selects, and the id of its root.
     pub fn latest_session(&self, filter: &Filter) -> Result<Option<(Ledger, String)>, StoreError> {
         let is_wanted =
             |project: &ProjectFilter, folder| project.covers(&self.decoder.projects.of(folder));
         let folders = self.work_folders.iter();
-        let folders = folders.filter(|(_, folder)| {
+        let folders = folders.filter(|stored| {
             filter
                 .project
                 .as_ref()
-                .is_none_or(|project| is_wanted(project, folder))
+                .is_none_or(|project| is_wanted(project, &stored.folder))
         });
-        let folders: Vec<i64> = folders.map(|(key, _)| *key).collect();
+        let folders: Vec<i64> = folders.map(|stored| stored.key).collect();
         let mut latest: Option<(Timestamp, Ledger, String)> = None;
         let mut seen = HashSet::default();
         for (log, last_request) in self.snapshot.latest_logs(self.scope, &folders)? {
@@ -182,6 +188,7 @@ impl<'a> View<'a> {
             let (_, ledger) = self.decoder.family(self.fetch(&family)?)?;
             let last = Selection::new(&ledger, filter)
                 .requests()
+                .filter(|(thread, _)| thread.is_users_own())
                 .max_by_key(|(_, request)| request.at);
             if let Some((at, root)) =
                 last.map(|(thread, request)| (request.at, ledger.root(thread).id.clone()))
@@ -314,6 +321,34 @@ impl<'a> View<'a> {
             .map(|&id| self.snapshot.log(id, with_context))
             .collect()
     }
+}
+
+/// Where a fork's copies are known only by comparing it with its source, writes the result into
+/// the fork, so that it holds without the source. Returns the logs that this has changed.
+pub(super) fn settle_copies(logs: &mut [DecodedLog]) -> Vec<LogId> {
+    let mut settled = Vec::new();
+    for position in 0..logs.len() {
+        let fork = &logs[position].digest;
+        let source = fork
+            .header
+            .as_ref()
+            .and_then(|header| header.forked_from.as_deref());
+        let sources = logs.iter().filter(|log| {
+            fork.may_hold_copies() && source.is_some() && log.digest.thread() == source
+        });
+        let copied: HashSet<u64> = sources
+            .flat_map(|log| log.digest.repeatable_keys())
+            .collect();
+        if !copied.is_empty() {
+            for request in &mut logs[position].digest.requests {
+                if std::mem::take(&mut request.may_be_copied) && copied.contains(&request.key) {
+                    request.evidence = Evidence::Retracted;
+                }
+            }
+            settled.push(logs[position].row.id);
+        }
+    }
+    settled
 }
 
 pub(super) fn query_of(filter: &Filter) -> LogQuery<'_> {

@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use read::{LogQuery, OriginSummary, Scope, Snapshot};
+pub use read::{LogQuery, OriginSummary, Scope, Snapshot, StoredFolder};
 pub use write::Arrival;
 
 use super::StoreError;

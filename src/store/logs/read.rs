@@ -38,6 +38,14 @@ pub struct OriginSummary {
     pub requests: Option<Span>,
 }
 
+#[derive(Debug)]
+pub struct StoredFolder {
+    pub key: i64,
+    pub folder: WorkFolder,
+    /// Only imported logs name it.
+    pub is_imported: bool,
+}
+
 /// The database as it was at one moment, whatever other processes write meanwhile.
 pub struct Snapshot<'a>(pub(super) Transaction<'a>);
 
@@ -229,17 +237,22 @@ impl Snapshot<'_> {
         Ok(at.map(time))
     }
 
-    /// Every folder in which a thread worked, with its key.
-    pub fn work_folders(&self, scope: &Scope) -> Result<Vec<(i64, WorkFolder)>, StoreError> {
+    /// Every folder in which a thread worked.
+    pub fn work_folders(&self, scope: &Scope) -> Result<Vec<StoredFolder>, StoreError> {
         let sql = format!(
-            "SELECT key, folder FROM work_folders WHERE key IN (SELECT work_folder FROM logs WHERE {})",
+            "SELECT key, folder, min(person NOT NULL) FROM (SELECT DISTINCT origin, work_folder FROM logs WHERE {})
+             JOIN work_folders ON key = work_folder JOIN origins ON id = origin GROUP BY key",
             scope.condition()
         );
-        let encoded: Vec<(i64, Vec<u8>)> = rows(&self.0, &sql, [], pair)?;
-        encoded
-            .into_iter()
-            .map(|(key, folder)| Ok((key, decode(&folder)?)))
-            .collect()
+        let encoded: Vec<(i64, Vec<u8>, bool)> = rows(&self.0, &sql, [], |row| row.try_into())?;
+        let decoded = |(key, folder, is_imported): (i64, Vec<u8>, bool)| {
+            Ok(StoredFolder {
+                key,
+                folder: decode(&folder)?,
+                is_imported,
+            })
+        };
+        encoded.into_iter().map(decoded).collect()
     }
 
     /// From the first request to the last.

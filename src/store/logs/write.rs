@@ -53,6 +53,18 @@ impl Store {
             keeps_history,
         })
     }
+
+    pub fn person_origin(&mut self, person: &str) -> Result<OriginId, StoreError> {
+        let sql = "INSERT INTO origins (agent, person, keeps_history) VALUES (?, ?, TRUE)
+                   ON CONFLICT DO UPDATE SET keeps_history = TRUE RETURNING id";
+        self.write(|transaction| Ok(transaction.query_row(sql, [AGENT, person], |row| row.get(0))?))
+    }
+
+    /// Notes that a home has moved. Does nothing if the new place is known already.
+    pub fn move_home(&mut self, origin: OriginId, home: &str) -> Result<(), StoreError> {
+        let sql = "UPDATE OR IGNORE origins SET home = ? WHERE id = ?";
+        self.write(|transaction| Ok(transaction.execute(sql, params![home, origin]).map(drop)?))
+    }
 }
 
 impl LogChanges<'_> {
@@ -108,12 +120,6 @@ impl LogChanges<'_> {
             .map(drop)
     }
 
-    pub fn person_origin(&self, person: &str) -> Result<OriginId, StoreError> {
-        let sql = "INSERT INTO origins (agent, person, keeps_history) VALUES (?, ?, TRUE)
-                   ON CONFLICT DO UPDATE SET keeps_history = TRUE RETURNING id";
-        Ok(self.0.query_row(sql, [AGENT, person], |row| row.get(0))?)
-    }
-
     /// Stores an imported log. It replaces a shorter import of the same log, under any person.
     pub fn import(&self, origin: OriginId, log: &NewLog) -> Result<Arrival, StoreError> {
         let sql = "SELECT 1 FROM logs INDEXED BY logs_by_thread
@@ -155,6 +161,13 @@ impl LogChanges<'_> {
         kept.map_or(Ok(()), |kept| self.insert(origin, kept))
     }
 
+    /// Removes the hook's calls and the attempts of a thread whose logs are forgotten whole.
+    pub fn forget_records(&self, thread: &str) -> Result<(), StoreError> {
+        self.run("DELETE FROM hook_calls WHERE session = ?", [thread])?;
+        self.run("DELETE FROM attempts WHERE thread = ?", [thread])
+            .map(drop)
+    }
+
     /// Removes every log of `origin`.
     pub fn forget_origin(&self, origin: OriginId) -> Result<(), StoreError> {
         self.run("DELETE FROM logs WHERE origin = ?", [origin])?;
@@ -163,12 +176,11 @@ impl LogChanges<'_> {
             .map(drop)
     }
 
-    /// Removes the folders, keys and people that no log refers to any more.
+    /// Removes the folders and keys that no log refers to any more.
     pub fn remove_unused(&self) -> Result<(), StoreError> {
         Ok(self.0.execute_batch(
             "DELETE FROM work_folders WHERE key NOT IN (SELECT work_folder FROM logs WHERE work_folder NOT NULL);
-             DELETE FROM family_keys WHERE family NOT IN (SELECT family FROM logs);
-             DELETE FROM origins WHERE person NOT NULL AND id NOT IN (SELECT origin FROM logs);",
+             DELETE FROM family_keys WHERE family NOT IN (SELECT family FROM logs);",
         )?)
     }
 

@@ -23,11 +23,13 @@ pub(super) struct Counter {
     has_several_writers: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct PausedSeries {
     total: Tokens,
     /// The total that it jumped to, if that growth was counted as spent.
     jump: Option<Tokens>,
+    /// That growth is no larger than the request beside it, as an interrupted request would be.
+    is_jump_small: bool,
 }
 
 /// One `token_count` event.
@@ -45,8 +47,8 @@ pub(super) struct Step {
     pub request: Option<Tokens>,
     /// Growth beyond `request`: a request that was interrupted before it had an event.
     pub unlogged: Option<Tokens>,
-    /// The earlier jump to this total was a switch of series, so its `unlogged` was never spent.
-    pub retracted_jump: Option<Tokens>,
+    /// The earlier jumps to these totals were switches of series, so their `unlogged` was never spent.
+    pub retracted_jumps: Vec<Tokens>,
     /// The total was logged before. Another writer can reach it with a request of equal size.
     pub is_repeat: bool,
 }
@@ -102,10 +104,16 @@ impl Counter {
         let step = match repeated.or_else(continued) {
             Some(position) => {
                 self.has_several_writers = true;
+                // A writer need not come back, so a large jump from any series was a switch too.
+                let series = self.paused.iter_mut().enumerate();
+                let switched =
+                    series.filter(|(at, series)| *at == position || !series.is_jump_small);
                 Step {
                     request: spent(last).filter(|_| repeated.is_none()),
                     unlogged: None,
-                    retracted_jump: self.paused[position].jump.take(),
+                    retracted_jumps: switched
+                        .filter_map(|(_, series)| series.jump.take())
+                        .collect(),
                     is_repeat: repeated.is_some(),
                 }
             }
@@ -119,20 +127,27 @@ impl Counter {
                 }
             }
         };
-        self.pause(current, step.unlogged.map(|_| total));
+        self.pause(PausedSeries {
+            total: current,
+            jump: step.unlogged.map(|_| total),
+            is_jump_small: step.unlogged.is_some_and(|rest| rest.input <= last.input),
+        });
         step
     }
 
     /// Notes that a second writer may have reached the current total too.
     pub fn expect_second_series(&mut self) {
-        self.pause(self.current.unwrap_or_default(), None);
+        self.pause(PausedSeries {
+            total: self.current.unwrap_or_default(),
+            ..PausedSeries::default()
+        });
     }
 
-    fn pause(&mut self, total: Tokens, jump: Option<Tokens>) {
+    fn pause(&mut self, series: PausedSeries) {
         if self.paused.len() == MOST_PAUSED_SERIES {
             self.paused.remove(0);
         }
-        self.paused.push(PausedSeries { total, jump });
+        self.paused.push(series);
     }
 }
 
@@ -177,7 +192,8 @@ mod tests {
         let mut requests: Vec<(Tokens, Option<Tokens>)> = Vec::new();
         for &(total, last) in events {
             let step = counter.step(count(total, Some(last)));
-            requests.retain(|(_, jump)| jump.is_none() || *jump != step.retracted_jump);
+            requests
+                .retain(|(_, jump)| jump.is_none_or(|jump| !step.retracted_jumps.contains(&jump)));
             requests.extend(step.request.map(|tokens| (tokens, None)));
             requests.extend(step.unlogged.map(|tokens| (tokens, Some(input(total)))));
         }
@@ -201,6 +217,16 @@ mod tests {
     #[test]
     fn growth_beyond_the_context_window_is_another_series() {
         assert_eq!(fresh(&[(10, 10), (9_000_020, 20)]), [10, 20]);
+    }
+
+    #[test]
+    fn a_series_that_never_comes_back_leaves_no_phantom_and_an_interrupted_request_stays() {
+        let events = [100, 20, 200, 110, 210, 120, 220].map(|total| (total, 10));
+        assert_eq!(fresh(&events), [10; 7]);
+        assert_eq!(
+            fresh(&[(10, 10), (41, 20), (900, 30), (71, 30)]),
+            [10, 20, 11, 30, 30]
+        );
     }
 
     #[test]
@@ -241,8 +267,8 @@ mod tests {
             order in (2..7usize).prop_flat_map(|series| Just(Vec::from_iter(0..series)).prop_shuffle()),
             later in prop::collection::vec((any::<prop::sample::Index>(), 1..1000u64, any::<bool>()), 0..40),
         ) {
-            // The series lie closer together than a context window, so each must show up twice.
-            let opening = order.iter().chain(&order).map(|&series| (series, 1001 + series as u64, false));
+            // The series lie closer together than a context window, and the first one comes back once.
+            let opening = order.iter().chain(&order[..1]).map(|&series| (series, 1001 + series as u64, false));
             let later = later.into_iter().map(|(series, size, is_repeat)| (series.index(order.len()), size, is_repeat));
             let mut heads = Vec::from_iter((0..order.len() as u64).map(|series| (series * 50_000, 0)));
             let (mut events, mut expected) = (Vec::new(), Vec::new());

@@ -113,7 +113,7 @@ impl RequestLog {
     pub fn count(&mut self, digest: &mut Digest, at: Timestamp, count: Count, may_be_copied: bool) {
         let is_first = !self.counter.has_total();
         let step = self.counter.step(count);
-        self.correct_for_other_writers(digest, step.retracted_jump);
+        self.correct_for_other_writers(digest, &step.retracted_jumps);
         let is_answered = self.turn.last_speaker == Some(Speaker::Model);
         let is_unmoved = step.is_repeat && is_answered && self.last_of_turn(digest).is_none();
         let tokens = step
@@ -162,14 +162,15 @@ impl RequestLog {
         }
     }
 
-    fn correct_for_other_writers(&mut self, digest: &mut Digest, retracted_jump: Option<Tokens>) {
-        if let Some(key) = retracted_jump.map(growth_key)
-            && let Some(growth) = digest
+    fn correct_for_other_writers(&mut self, digest: &mut Digest, retracted_jumps: &[Tokens]) {
+        for key in retracted_jumps.iter().copied().map(growth_key) {
+            if let Some(growth) = digest
                 .requests
                 .iter_mut()
                 .rfind(|request| request.key == key)
-        {
-            growth.evidence = Evidence::Retracted;
+            {
+                growth.evidence = Evidence::Retracted;
+            }
         }
         if self.counter.has_several_writers() {
             for position in self.unmoved.drain(..) {
