@@ -13,7 +13,7 @@ use crate::ledger::QuotaPeriod;
 const LEAST_STEPS: usize = 4;
 const LEAST_POINTS: f64 = 5.0;
 /// A step that bought less than this share of what its like usually buy was partly used elsewhere.
-const LEAST_USUAL_SHARE: f64 = 0.7;
+const LEAST_USUAL_SHARE: f64 = 0.6;
 /// Steps are joined up to this size for telling models apart, so that rounding counts for little.
 const BLOCK_POINTS: f64 = 3.0;
 /// A model with less of the cost than this is not told apart.
@@ -110,7 +110,7 @@ impl Worth {
         }
         let usual: BTreeMap<_, _> = worths
             .into_iter()
-            .map(|(model, all)| (model, quantile(all, 0.75)))
+            .map(|(model, all)| (model, quantile(all, 0.6)))
             .collect();
         // One expensive request can make a step short by itself.
         steps.retain(|step| {
