@@ -65,7 +65,7 @@ pub struct Attempt {
     pub started_at: Timestamp,
     pub conditions: Conditions,
     pub usage: Tally,
-    /// Its requests that were long enough for the long-context rates. Version 1 did not count them.
+    /// Its requests that paid the long-context rates. Version 1 did not count them.
     pub long_context_requests: Option<u64>,
     /// Version 1 recorded nothing in the ledger.
     pub ledger: Option<LedgerEntry>,

@@ -16,7 +16,7 @@ use crate::bench::trial::{
     Attempt, Axis, Conditions, Finding, LedgerEntry, ScopeRule, Slot, Step, Trial,
 };
 use crate::bench::{BenchError, Experiment};
-use crate::catalog::prices::LONG_CONTEXT_TOKENS;
+use crate::catalog::prices::price_day;
 use crate::model::Tally;
 use crate::model::attempt::{self, ChangeSize, Outcome};
 use crate::run::Failure;
@@ -104,10 +104,13 @@ impl Worker<'_> {
         let [diff, log] =
             ["diff", "log"].map(|ending| PathBuf::from(format!("{}.{ending}", file_stem(step))));
         edit::write(&self.store.file(&self.slot, &diff), patch)?;
-        let long = record
-            .requests
-            .iter()
-            .filter(|request| request.tokens.input > LONG_CONTEXT_TOKENS);
+        let long = record.requests.iter().filter(|request| {
+            let price = self
+                .runner
+                .prices()
+                .price(&request.model, price_day(request.at));
+            price.is_some_and(|price| price.is_long(request.tokens.input))
+        });
         Ok(Ran::Work(Box::new(Attempt {
             setting: record.asked,
             ran: record.ran,

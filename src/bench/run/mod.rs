@@ -5,7 +5,6 @@ mod execution;
 mod forecast;
 mod pending;
 #[cfg(test)]
-#[cfg(unix)]
 mod tests;
 
 pub use execution::RunReport;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::bench::arm::Arm;
 use crate::bench::sample::{Outcome, Series, Wins, whole_cost};
 use crate::bench::trial::{Attempt, Axes, ScopeRule};
-use crate::catalog::prices::LONG_CONTEXT_TOKENS;
+use crate::catalog::prices::Surcharge;
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
 use crate::run::files::is_test;
@@ -120,7 +120,7 @@ impl Figures {
 }
 
 fn long_context_requests(attempt: &Attempt) -> Option<u64> {
-    let is_too_small = attempt.usage.tokens.input <= LONG_CONTEXT_TOKENS;
+    let is_too_small = attempt.usage.tokens.input <= Surcharge::usual().above;
     attempt.long_context_requests.or(is_too_small.then_some(0))
 }
 
