@@ -92,6 +92,8 @@ pub enum Activity {
     /// It only asked for more output of a command that was running.
     Poll,
     Other,
+    /// It changed a file, or tried to.
+    Edit,
 }
 
 /// A position in [`Names`]. The default is the empty name.

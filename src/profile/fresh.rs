@@ -13,6 +13,8 @@ pub struct FreshStart {
     pub end: usize,
     /// How much smaller the context would have been in those requests.
     pub dropped_tokens: u64,
+    /// What it would have cost to catch up, which `saving` allows for.
+    pub briefing: Usd,
     pub saving: Usd,
 }
 
@@ -55,6 +57,7 @@ impl FreshStart {
                     first,
                     end,
                     dropped_tokens,
+                    briefing,
                     saving,
                 });
             }

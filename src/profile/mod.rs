@@ -17,8 +17,10 @@ mod what_if;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-pub use breakdown::{Breakdown, FileRow, InstructionRow, SourceRow, ToolRow};
+pub use breakdown::{Breakdown, FileRow, InstructionRow, SourceRow, Sources, ToolRow};
 pub use fresh::{BRIEFING_TOKENS, FreshStart};
+pub use rates::Rates;
+pub use replay::{Limits, replay};
 pub use session::{ContextPoint, CostlyOutput, SessionProfile, Turn};
 pub use source::{BySource, Source};
 pub use stack::{Origin, Segment};

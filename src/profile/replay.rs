@@ -20,6 +20,8 @@ const WARM_PERCENT: u64 = 90;
 pub struct Limits {
     pub tool_output: Option<u64>,
     pub compact_at: Option<u64>,
+    /// The tokens that the model reads again after each compaction that the replay adds.
+    pub catch_up: u64,
 }
 
 /// What becomes of one step.
@@ -34,7 +36,7 @@ pub struct Replayed {
 }
 
 /// The tokens that `limit` cuts from an output. An image is not cut.
-pub fn excess(output: &[Segment<'_>], limit: u64) -> u64 {
+fn excess(output: &[Segment<'_>], limit: u64) -> u64 {
     let (mut tokens, mut size) = (0, 0);
     for share in output {
         if let Origin::Output { logged, bytes, .. } = share.origin
@@ -147,6 +149,7 @@ impl State<'_, '_> {
             .logged_summary
             .unwrap_or((self.written / SUMMARY_PART).min(MOST_SUMMARY_TOKENS));
         let left = self.trace.opening_tokens()
+            + self.limits.catch_up
             + summary
             + step.sizes[Source::Prompts].min(MOST_PROMPT_TOKENS);
         if self.limits.compact_at.is_none_or(|limit| self.size < limit) {

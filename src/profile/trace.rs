@@ -11,7 +11,7 @@ use super::stack::{Origin, Segment, Stack};
 use super::{BySource, Source};
 use crate::catalog::{PriceList, Tokens, Usd};
 use crate::ledger::Selection;
-use crate::model::context::{Content, Item, Part};
+use crate::model::context::{Activity, Content, Item, Part};
 use crate::model::{History, LogPlace, LoggedContext, Request, Thread};
 
 /// The median over real logs. It is used only where no count settles a size.
@@ -46,6 +46,8 @@ pub struct Step<'a> {
     pub position: usize,
     pub rates: Rates,
     pub sizes: BySource<u64>,
+    /// How much of its input the request before it did not have.
+    pub new_tokens: u64,
     /// The segments that are new in it.
     pub added: Range<usize>,
     pub starts_turn: bool,
@@ -115,6 +117,10 @@ impl<'a> Trace<'a> {
                     position,
                     rates,
                     sizes: stack.sizes,
+                    new_tokens: stack.segments[added.clone()]
+                        .iter()
+                        .map(|segment| segment.tokens)
+                        .sum(),
                     added,
                     starts_turn: interval.starts_turn || trace.steps.is_empty(),
                     is_goal: interval.is_goal,
@@ -148,6 +154,16 @@ impl<'a> Trace<'a> {
         let continues = |segment: &Segment<'_>| matches!(segment.origin, Origin::Output { logged, .. } if logged.continues);
         let groups = self.added_in(step).chunk_by(move |_, next| continues(next));
         groups.filter(|group| group[0].origin.source() == Source::ToolOutput)
+    }
+
+    /// What the calls were for whose outputs are new in `step`.
+    pub fn activities_in(&self, step: &Step<'_>) -> impl Iterator<Item = Activity> + use<'_, 'a> {
+        self.added_in(step)
+            .iter()
+            .filter_map(|segment| match segment.origin {
+                Origin::Output { logged, .. } => Some(logged.activity),
+                _ => None,
+            })
     }
 
     /// The tokens of the instructions that the thread began with.
@@ -347,7 +363,9 @@ impl<'a> Interval<'a> {
                 opening.filter(|item| matches!(item.content, Content::Instructions { .. }));
             instructions.for_each(|item| self.take(item, context));
         }
-        for item in &context.items[index(from)..index(place.position + 1)] {
+        // An imported context may be out of order.
+        let items = context.items.get(index(from)..index(place.position + 1));
+        for item in items.unwrap_or_default() {
             let repeats_header = last.is_some()
                 && item.request == 0
                 && matches!(

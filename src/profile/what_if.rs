@@ -137,6 +137,7 @@ impl Scenario {
         let Limits {
             tool_output,
             compact_at,
+            ..
         } = self.limits;
         let mut settings = Vec::new();
         let mut assumptions =

@@ -88,10 +88,12 @@ fn add_steps(
     let step = |file| Step {
         label: label(program, arguments),
         file,
-        activity: if reads {
-            Activity::Read
-        } else {
-            Activity::Other
+        activity: match reads {
+            true => Activity::Read,
+            false if command.writes || program == "apply_patch" || program == "sed" => {
+                Activity::Edit
+            }
+            false => Activity::Other,
         },
     };
     let before = steps.len();

@@ -198,6 +198,7 @@ impl Calls {
                 image.output.is_opaque = true;
                 shares.push(image);
             }
+            Invocation::Patch => shares.push(share("apply_patch", "", Activity::Edit)),
             Invocation::Other { label } => shares.push(share(&label, "", Activity::Other)),
         }
     }

@@ -163,7 +163,30 @@ pub(super) fn tool_definitions(item: Json<'_>, sink: &mut Sink<'_>) {
             Some(server) => {
                 sink.add_instructions(Part::McpServer, server.trim_end_matches('_'), bytes)
             }
-            None => sink.add_instructions(Part::BuiltInTools, "", bytes),
+            None => {
+                let nested = tool.get("tools").into_iter().flat_map(Json::elements);
+                let described = nested
+                    .chain([tool])
+                    .map(|tool| described_servers(tool.raw_at("description"), sink));
+                let own = bytes.saturating_sub(described.sum());
+                sink.add_instructions(Part::BuiltInTools, "", own);
+            }
         }
     }
+}
+
+/// In code mode, each tool that is not deferred has a section in the description of `exec`. Adds
+/// those of MCP servers, and returns their size.
+fn described_servers(description: &[u8], sink: &mut Sink<'_>) -> usize {
+    let mut total = 0;
+    for section in description
+        .split_str(r"\n### `")
+        .filter(|section| section.starts_with(b"mcp__"))
+    {
+        let name = between(section, "mcp__", "`");
+        let server = name.rsplit_once("__").map_or(&*name, |(server, _)| server);
+        sink.add_instructions(Part::McpServer, server, section.len());
+        total += section.len();
+    }
+    total
 }

@@ -28,6 +28,7 @@ pub(super) enum Invocation {
     Image {
         path: String,
     },
+    Patch,
     Other {
         label: String,
     },
@@ -49,7 +50,7 @@ pub(super) fn of_call(name: &str, call: Json<'_>) -> Vec<Invocation> {
         "write_stdin" | "view_image" => from_source(name, &arguments()),
         // Without a cell, this is the oldest name of `wait_agent`.
         "wait" if arguments().contains("cell_id") => from_source(name, &arguments()),
-        "apply_patch" => other("", name),
+        "apply_patch" => Invocation::Patch,
         _ => other(&call.text_at("namespace").unwrap_or_default(), name),
     };
     vec![invocation]
@@ -61,7 +62,7 @@ pub(super) fn of_completed(item: Json<'_>) -> Option<Invocation> {
     Some(match item.raw_at("type") {
         b"CommandExecution" => command(item),
         b"McpToolCall" => other(&format!("mcp__{}", text("server")), &text("tool")),
-        b"FileChange" => other("", "apply_patch"),
+        b"FileChange" => Invocation::Patch,
         b"ImageView" => Invocation::Image {
             path: local_path(&text("path")),
         },
@@ -165,6 +166,7 @@ fn from_source(name: &str, arguments: &str) -> Invocation {
         "view_image" => Invocation::Image {
             path: text("path").unwrap_or_default(),
         },
+        "apply_patch" => Invocation::Patch,
         _ => other("", name),
     }
 }
