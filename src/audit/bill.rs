@@ -1,28 +1,47 @@
 //! Shares a thread's cost out between rules.
 //!
-//! A rule does not name a sum. It names a change that would have avoided what it found, and its
-//! claim is what that change takes off the bill as the earlier rules have left it. Claims therefore
-//! never overlap, and never add up to more than was spent.
+//! A rule does not name a sum. It names the changes that would have avoided what it found, and its
+//! claim is what they take off the bill as the earlier rules have left it. Claims therefore never
+//! overlap, and never add up to more than was spent.
 
-use foldhash::HashMap;
-
-use crate::catalog::prices::Price;
+use crate::catalog::prices::{Price, TokenRates};
 use crate::catalog::{PriceList, Tier, Tokens, Usd};
 use crate::model::Thread;
+use crate::profile::prices_of;
 
-/// A change to some requests.
+/// A change to one request.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Relief {
+pub(super) enum Change {
     ShortContext,
     OnTier(Tier),
     /// The input from `start` on, for `length` tokens, is not sent.
-    WithoutInput {
+    WithoutSpan {
         start: u64,
         length: u64,
     },
+    /// Some input is not sent: `new` tokens of the `growth` since the last request, and `old` tokens
+    /// from anywhere before that.
+    Without {
+        old: u64,
+        new: u64,
+        growth: u64,
+    },
+    /// Of each kind of token, there are no more than these.
+    AtMost(Tokens),
     /// So many more input tokens come from the cache.
     Cached(u64),
+    /// It costs this part of what it did.
+    Scaled(f64),
     NotMade,
+}
+
+/// What would have avoided a finding.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Alternative {
+    /// By the position of the request.
+    pub changes: Vec<(usize, Change)>,
+    /// What it would have cost in requests of its own, such as compactions.
+    pub overhead: Usd,
 }
 
 /// What a rule may count.
@@ -34,11 +53,17 @@ pub(super) struct Claim {
     pub gross: Usd,
 }
 
+/// A thread's requests as they were charged, and as the claims so far have left them.
 pub(super) struct Bill<'a> {
-    thread: &'a Thread,
-    prices: &'a PriceList,
-    /// What is left of the requests that some rule has touched, by position.
-    left: HashMap<usize, Charge>,
+    /// `None` for a request without a price.
+    lines: Vec<Option<Line<'a>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    price: &'a Price,
+    whole: Charge,
+    left: Charge,
 }
 
 #[derive(Clone, Copy)]
@@ -46,54 +71,77 @@ struct Charge {
     tokens: Tokens,
     tier: Tier,
     is_long: bool,
+    rates: TokenRates,
+    cost: Usd,
 }
 
 impl<'a> Bill<'a> {
-    pub fn new(thread: &'a Thread, prices: &'a PriceList) -> Self {
+    pub fn new(thread: &Thread, prices: &'a PriceList) -> Self {
+        let requests = thread
+            .requests
+            .iter()
+            .zip(prices_of(&thread.requests, prices));
+        let lines = requests.map(|(request, priced)| {
+            let ((price, rates), tokens) = (priced?, request.tokens);
+            let whole = Charge {
+                tokens,
+                tier: request.tier(),
+                is_long: price.is_long(tokens.input),
+                rates,
+                cost: request.cost?,
+            };
+            Some(Line {
+                price,
+                whole,
+                left: whole,
+            })
+        });
         Self {
-            thread,
-            prices,
-            left: HashMap::default(),
+            lines: lines.collect(),
         }
     }
 
-    pub fn claim(&mut self, positions: &[usize], relief: Relief) -> Claim {
-        let mut claim = Claim::default();
-        for &position in positions {
-            let request = &self.thread.requests[position];
-            let Some(price) = self.prices.price(request.model(), request.price_day()) else {
-                continue;
-            };
-            let is_long = price.is_long(request.tokens.input);
-            let mut whole = Charge {
-                tokens: request.tokens,
-                tier: request.tier(),
-                is_long,
-            };
-            claim.net += self
-                .left
-                .entry(position)
-                .or_insert(whole)
-                .relieve(relief, price);
-            claim.gross += whole.relieve(relief, price);
+    pub fn is_surcharged(&self, position: usize) -> bool {
+        self.lines[position]
+            .as_ref()
+            .is_some_and(|line| line.whole.is_long)
+    }
+
+    /// What `alternative` would save if it were the only one.
+    pub fn saving(&self, alternative: &Alternative) -> Usd {
+        let saving = |&(position, change): &(usize, Change)| {
+            let Line {
+                price, mut whole, ..
+            } = self.lines[position]?;
+            Some(whole.apply(change, price))
+        };
+        (alternative.changes.iter().filter_map(saving).sum::<Usd>() - alternative.overhead)
+            .max(Usd::ZERO)
+    }
+
+    pub fn claim(&mut self, alternative: &Alternative) -> Claim {
+        let saving = |&(position, change): &(usize, Change)| {
+            let line = self.lines[position].as_mut()?;
+            Some(line.left.apply(change, line.price))
+        };
+        let net = alternative.changes.iter().filter_map(saving).sum::<Usd>() - alternative.overhead;
+        let gross = self.saving(alternative);
+        Claim {
+            net: net.clamp(Usd::ZERO, gross),
+            gross,
         }
-        claim
     }
 }
 
 impl Charge {
-    fn cost(&self, price: &Price) -> Usd {
-        price.cost_of_part(self.tokens, self.tier, self.is_long)
-    }
-
     /// Makes the change, unless it would cost more, and says what it saves.
-    fn relieve(&mut self, relief: Relief, price: &Price) -> Usd {
+    fn apply(&mut self, change: Change, price: &Price) -> Usd {
         let mut after = *self;
         let tokens = &mut after.tokens;
-        match relief {
-            Relief::ShortContext => after.is_long = false,
-            Relief::OnTier(tier) => after.tier = tier,
-            Relief::WithoutInput { start, length } => {
+        match change {
+            Change::ShortContext => after.is_long = false,
+            Change::OnTier(tier) => after.tier = tier,
+            Change::WithoutSpan { start, length } => {
                 // A cache holds a prefix: what was read comes first, then what was written.
                 let within =
                     |prefix: u64| prefix.min(tokens.input).saturating_sub(start).min(length);
@@ -105,18 +153,74 @@ impl Charge {
                 tokens.cached -= cached;
                 tokens.cache_write -= stored - cached;
             }
-            Relief::Cached(more) => {
+            Change::Without { old, new, growth } => {
+                let uncached = uncached(*tokens);
+                let missed = uncached.saturating_sub(growth);
+                let old_missed =
+                    scaled(old, missed as f64 / (missed as f64 + tokens.cached as f64));
+                let cached = tokens.cached.saturating_sub(old.saturating_sub(old_missed));
+                *tokens = with_input(*tokens, cached, uncached.saturating_sub(new + old_missed));
+            }
+            Change::AtMost(limit) => *tokens = at_most(*tokens, limit),
+            Change::Cached(more) => {
                 tokens.cached = tokens.cached.saturating_add(more).min(tokens.input);
                 tokens.cache_write = tokens.cache_write.saturating_sub(more);
             }
-            Relief::NotMade => *tokens = Tokens::default(),
+            Change::Scaled(part) => {
+                *tokens = with_input(
+                    *tokens,
+                    scaled(tokens.cached, part),
+                    scaled(uncached(*tokens), part),
+                );
+                tokens.output = scaled(tokens.output, part);
+            }
+            Change::NotMade => *tokens = Tokens::default(),
         }
-        let saved = (self.cost(price) - after.cost(price)).max(Usd::ZERO);
+        if (after.tier, after.is_long) != (self.tier, self.is_long) {
+            after.rates = price.token_rates(after.tier, after.is_long);
+        }
+        after.cost = after.rates.cost(after.tokens);
+        let saved = (self.cost - after.cost).max(Usd::ZERO);
         if saved > Usd::ZERO {
             *self = after;
         }
         saved
     }
+}
+
+/// `tokens`, with no more cached input, uncached input or output than `limit` has.
+pub(super) fn at_most(tokens: Tokens, limit: Tokens) -> Tokens {
+    let input = with_input(
+        tokens,
+        tokens.cached.min(limit.cached),
+        uncached(tokens).min(uncached(limit)),
+    );
+    Tokens {
+        output: tokens.output.min(limit.output),
+        ..input
+    }
+}
+
+fn uncached(tokens: Tokens) -> u64 {
+    tokens.input.saturating_sub(tokens.cached)
+}
+
+/// The same share of the uncached input is written to the cache.
+fn with_input(tokens: Tokens, cached: u64, uncached_input: u64) -> Tokens {
+    let cache_write = scaled(
+        tokens.cache_write,
+        uncached_input as f64 / uncached(tokens).max(1) as f64,
+    );
+    Tokens {
+        input: cached.saturating_add(uncached_input),
+        cached,
+        cache_write,
+        ..tokens
+    }
+}
+
+fn scaled(count: u64, by: f64) -> u64 {
+    (count as f64 * by).round() as u64
 }
 
 #[cfg(test)]
@@ -125,14 +229,25 @@ mod tests {
 
     use super::*;
 
-    fn reliefs() -> impl Strategy<Value = Relief> {
+    fn changes() -> impl Strategy<Value = Change> {
+        let size = || 0..400_000u64;
         prop_oneof![
-            Just(Relief::ShortContext),
+            Just(Change::ShortContext),
             prop::sample::select(&[Tier::Flex, Tier::Standard, Tier::Ultrafast])
-                .prop_map(Relief::OnTier),
-            (0..400_000u64, 0..400_000u64)
-                .prop_map(|(start, length)| Relief::WithoutInput { start, length }),
-            (0..400_000u64).prop_map(Relief::Cached),
+                .prop_map(Change::OnTier),
+            (size(), size()).prop_map(|(start, length)| Change::WithoutSpan { start, length }),
+            (size(), size(), size()).prop_map(|(old, new, growth)| Change::Without {
+                old,
+                new,
+                growth
+            }),
+            (size(), size()).prop_map(|(input, cached)| Change::AtMost(Tokens {
+                input,
+                cached,
+                ..Tokens::default()
+            })),
+            size().prop_map(Change::Cached),
+            (0.0..1.0).prop_map(Change::Scaled),
         ]
     }
 
@@ -142,14 +257,16 @@ mod tests {
         #[test]
         fn claims_add_up_to_the_cost_and_no_more(
             (input, cached, cache_write) in (0..400_000u64, 0..400_000u64, 0..50_000u64),
-            reliefs in prop::collection::vec(reliefs(), 0..6),
+            changes in prop::collection::vec(changes(), 0..6),
         ) {
             let prices = PriceList::built_in();
             let price = prices.price("gpt-6.1-sol", jiff::civil::date(2026, 12, 25)).unwrap();
             let tokens = Tokens { input, cached, cache_write, output: 700, reasoning: 0 };
-            let mut charge = Charge { tokens, tier: Tier::Fast, is_long: price.is_long(input) };
-            let claims = reliefs.into_iter().chain([Relief::NotMade]).map(|relief| charge.relieve(relief, price));
-            prop_assert_eq!(claims.sum::<Usd>(), price.cost(tokens, Tier::Fast));
+            let (tier, is_long) = (Tier::Fast, price.is_long(input));
+            let cost = price.cost(tokens, tier);
+            let mut charge = Charge { tokens, tier, is_long, rates: price.token_rates(tier, is_long), cost };
+            let claims = changes.into_iter().chain([Change::NotMade]).map(|change| charge.apply(change, price));
+            prop_assert_eq!(claims.sum::<Usd>(), cost);
         }
     }
 }

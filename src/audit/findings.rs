@@ -2,21 +2,31 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::bill::Bill;
-use super::case::Case;
+use super::bill::{Bill, Claim};
+use super::case::{About, Case, Observation, Topic};
+use super::rules::{self, Session};
 use super::setup::Setups;
-use super::{Rule, rules};
+use super::{Remedy, Rule};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
+use crate::model::Thread;
+use crate::profile::{Sources, Trace};
 use crate::sys::text::Place;
+
+/// A rule about habits that saves less than this part of the total is not worth a change.
+const LEAST_SHARE: f64 = 0.01;
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub rule: Rule,
+    /// The command, file or setting that it is about. Such a finding covers all threads, and the
+    /// fields below name the one in which it cost most.
+    pub topic: Option<String>,
     pub thread: String,
     pub session: String,
     pub path: String,
@@ -27,7 +37,8 @@ pub struct Finding {
     /// All the dollars that it concerns.
     pub gross_cost_usd: Usd,
     pub message: String,
-    pub advice: &'static str,
+    #[serde(flatten)]
+    pub remedy: &'static Remedy,
     /// For a child that nobody may have wanted, the instructions that ask for delegation.
     pub delegation_triggers: Vec<Place>,
 }
@@ -39,79 +50,216 @@ pub struct RuleTotal {
     pub cost_usd: Usd,
     pub gross_cost_usd: Usd,
     pub method: &'static str,
-    pub advice: &'static str,
+    #[serde(flatten)]
+    pub remedy: &'static Remedy,
 }
 
-/// With `only`, the other rules still claim their share, so a finding costs the same either way.
-pub(super) fn find(
-    selection: Selection<'_>,
-    setups: &Setups<'_>,
-    prices: &PriceList,
-    typical_opening: u64,
-    only: Option<Rule>,
-) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for thread in selection.threads() {
-        let setup = setups.of(selection.ledger.root(thread));
-        let case = Case {
-            selection,
-            thread,
-            setup: &setup,
-            prices,
-            typical_opening,
-        };
-        let mut bill = Bill::new(thread, prices);
-        for rule in Rule::all().filter(|rule| only == Some(*rule) || !case.setup.silences(*rule)) {
-            for observation in rules::observe(rule, &case) {
-                let claim = bill.claim(&observation.positions, observation.relief);
-                let first_request = observation
-                    .positions
-                    .first()
-                    .map(|&position| thread.requests[position].at);
-                let may_be_unwanted = matches!(rule, Rule::SpawnInExec | Rule::InheritedSettings);
-                findings.push(Finding {
-                    rule,
-                    thread: thread.id.clone(),
-                    session: case.root().id.clone(),
-                    path: thread.path.clone(),
-                    project: selection.project(thread).to_owned(),
-                    at: observation.at.or(first_request).or(thread.started()),
-                    cost_usd: claim.net,
-                    gross_cost_usd: claim.gross,
-                    message: observation.message,
-                    advice: rule.description().remedy,
-                    delegation_triggers: if may_be_unwanted {
-                        case.setup.delegation_triggers().to_vec()
-                    } else {
-                        Vec::new()
-                    },
-                });
-            }
+/// What the rules found in some sessions. It merges with what they found in others.
+#[derive(Debug, Default)]
+pub(super) struct Findings {
+    pub sources: Sources,
+    of_threads: Vec<Finding>,
+    of_topics: BTreeMap<(Rule, String), TopicTotal>,
+}
+
+#[derive(Debug)]
+struct TopicTotal {
+    topic: Topic,
+    claim: Claim,
+    /// The finding of the thread in which it cost most.
+    costliest: Finding,
+}
+
+impl Finding {
+    /// What happened, as a sentence without its full stop.
+    pub fn sentence(&self) -> String {
+        match self.topic {
+            Some(_) => self.message.clone(),
+            None => format!("{} {}", self.path, self.message),
         }
     }
-    findings.retain(|finding| only.is_none_or(|only| only == finding.rule));
-    findings
+
+    fn new(rule: Rule, selection: Selection<'_>, thread: &Thread, claim: Claim) -> Self {
+        Self {
+            rule,
+            topic: None,
+            thread: thread.id.clone(),
+            session: selection.ledger.root(thread).id.clone(),
+            path: thread.path.clone(),
+            project: selection.project(thread).to_owned(),
+            at: thread.started(),
+            cost_usd: claim.net,
+            gross_cost_usd: claim.gross,
+            message: String::new(),
+            remedy: &rule.description().remedy,
+            delegation_triggers: Vec::new(),
+        }
+    }
 }
 
-pub(super) fn rank(findings: Vec<Finding>) -> (Vec<RuleTotal>, Vec<Finding>) {
-    let mut by_rule: BTreeMap<Rule, Vec<Finding>> = BTreeMap::new();
-    for finding in findings {
-        by_rule.entry(finding.rule).or_default().push(finding);
+impl Findings {
+    /// With `only`, the other rules still claim their share, so a finding costs the same either way.
+    pub fn of(
+        selection: Selection<'_>,
+        setups: &Setups<'_>,
+        prices: &PriceList,
+        typical_opening: u64,
+        only: Option<Rule>,
+    ) -> Self {
+        let mut findings = Self::default();
+        for root in selection.ledger.threads().filter(|thread| thread.is_root()) {
+            if !selection.is_in_project(root) {
+                continue;
+            }
+            let (session, setup) = (Session::new(selection, root), setups.of(root));
+            let family = selection.ledger.family(root);
+            for thread in family.filter(|thread| !selection.positions(thread).is_empty()) {
+                let trace = Trace::new(selection, thread, prices);
+                findings.sources.add(&trace);
+                let mut bill = Bill::new(thread, prices);
+                for rule in Rule::all().filter(|rule| only == Some(*rule) || !setup.silences(*rule))
+                {
+                    let case = Case {
+                        selection,
+                        thread,
+                        trace: &trace,
+                        session: &session,
+                        bill: &bill,
+                        setup: &setup,
+                        prices,
+                        typical_opening,
+                    };
+                    for observation in rules::observe(rule, &case) {
+                        let claim = bill.claim(&observation.alternative);
+                        if only.is_some_and(|only| only != rule) {
+                            continue;
+                        }
+                        let mut finding = Finding::new(rule, selection, thread, claim);
+                        if matches!(rule, Rule::SpawnInExec | Rule::InheritedSettings) {
+                            finding.delegation_triggers = setup.delegation_triggers().to_vec();
+                        }
+                        findings.add(finding, observation, thread, claim);
+                    }
+                }
+            }
+        }
+        findings
     }
-    let total = |(rule, mut findings): (Rule, Vec<Finding>)| {
-        findings.sort_by_key(|finding| Reverse((finding.cost_usd, finding.gross_cost_usd)));
-        let total = RuleTotal {
-            rule,
-            count: findings.len(),
-            cost_usd: findings.iter().map(|finding| finding.cost_usd).sum(),
-            gross_cost_usd: findings.iter().map(|finding| finding.gross_cost_usd).sum(),
-            method: rule.description().method,
-            advice: rule.description().remedy,
+
+    pub fn merge(&mut self, other: Self) {
+        self.sources += other.sources;
+        self.of_threads.extend(other.of_threads);
+        other
+            .of_topics
+            .into_values()
+            .for_each(|total| self.add_topic(total));
+    }
+
+    /// The totals of the rules, most expensive first, and their findings in that order. Unless one
+    /// rule was `asked_for`, those that concern too little of `spent` are left out.
+    pub fn rank(self, spent: Usd, asked_for: bool) -> (Vec<RuleTotal>, Vec<Finding>) {
+        let mut by_rule: BTreeMap<Rule, Vec<Finding>> = BTreeMap::new();
+        for finding in self
+            .of_threads
+            .into_iter()
+            .chain(self.of_topics.into_values().map(TopicTotal::finding))
+        {
+            by_rule.entry(finding.rule).or_default().push(finding);
+        }
+        let total = |(rule, mut findings): (Rule, Vec<Finding>)| {
+            let rank = |finding: &Finding| {
+                (
+                    Reverse((finding.cost_usd, finding.gross_cost_usd)),
+                    finding.at,
+                )
+            };
+            findings.sort_by(|left, right| {
+                (rank(left), &left.thread).cmp(&(rank(right), &right.thread))
+            });
+            let total = RuleTotal {
+                rule,
+                count: findings.len(),
+                cost_usd: findings.iter().map(|finding| finding.cost_usd).sum(),
+                gross_cost_usd: findings.iter().map(|finding| finding.gross_cost_usd).sum(),
+                method: rule.description().method,
+                remedy: &rule.description().remedy,
+            };
+            (total, findings)
         };
-        (total, findings)
-    };
-    let mut groups: Vec<_> = by_rule.into_iter().map(total).collect();
-    groups.sort_by_key(|(total, _)| Reverse((total.cost_usd, total.gross_cost_usd)));
-    let (totals, findings): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
-    (totals, findings.into_iter().flatten().collect())
+        let mut groups = Vec::from_iter(by_rule.into_iter().map(total));
+        groups.retain(|(total, _)| asked_for || !total.is_noise(spent));
+        groups.sort_by_key(|(total, _)| Reverse((total.cost_usd, total.gross_cost_usd)));
+        let (totals, findings): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
+        (totals, findings.into_iter().flatten().collect())
+    }
+
+    fn add(
+        &mut self,
+        mut finding: Finding,
+        observation: Observation,
+        thread: &Thread,
+        claim: Claim,
+    ) {
+        let first_change = observation.alternative.changes.first();
+        let first_request = first_change.map(|&(position, _)| thread.requests[position].at);
+        finding.at = observation.at.or(first_request).or(finding.at);
+        match observation.about {
+            About::Thread(message) => self.of_threads.push(Finding { message, ..finding }),
+            About::Topic(topic) => self.add_topic(TopicTotal {
+                topic,
+                claim,
+                costliest: finding,
+            }),
+        }
+    }
+
+    fn add_topic(&mut self, new: TopicTotal) {
+        match self
+            .of_topics
+            .entry((new.costliest.rule, new.topic.name.clone()))
+        {
+            Entry::Vacant(entry) => drop(entry.insert(new)),
+            Entry::Occupied(mut entry) => entry.get_mut().absorb(new),
+        }
+    }
+}
+
+impl TopicTotal {
+    fn absorb(&mut self, other: Self) {
+        self.topic.count += other.topic.count;
+        self.topic.tokens = self.topic.tokens.max(other.topic.tokens);
+        self.claim.net += other.claim.net;
+        self.claim.gross += other.claim.gross;
+        let (own, new) = (&self.costliest, &other.costliest);
+        if (new.gross_cost_usd, &new.thread) > (own.gross_cost_usd, &own.thread) {
+            self.costliest = other.costliest;
+        }
+    }
+
+    fn finding(self) -> Finding {
+        Finding {
+            message: rules::describe(self.costliest.rule, &self.topic),
+            topic: Some(self.topic.name),
+            cost_usd: self.claim.net,
+            gross_cost_usd: self.claim.gross,
+            ..self.costliest
+        }
+    }
+}
+
+impl RuleTotal {
+    fn is_noise(&self, spent: Usd) -> bool {
+        let least_cents = match self.rule {
+            // A change of model has to be tried out first, which takes more than a few cents.
+            Rule::OutclassedSetting => 50,
+            Rule::LargeOutput
+            | Rule::HeavyInstructions
+            | Rule::CommandPolling
+            | Rule::LongThread
+            | Rule::DelegableReading => 0,
+            _ => return false,
+        };
+        f64::from(self.gross_cost_usd) * 100.0 < f64::from(least_cents)
+            || self.gross_cost_usd < spent.scaled(LEAST_SHARE)
+    }
 }

@@ -16,23 +16,27 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use findings::Findings;
 pub use findings::{Finding, RuleTotal};
 use overview::Totals;
 pub use overview::{Overview, QuotaReading, QuotaWindow, SessionTotal};
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
-pub use rule::Rule;
+pub use rule::{Remedy, Rule};
 pub use setup::Setup;
 use setup::Setups;
 
 use crate::agents::codex::Home;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Filter, Selection, View};
+use crate::profile::SourceRow;
 use crate::store::StoreError;
 
 #[derive(Debug, Serialize)]
 pub struct Audit {
     #[serde(flatten)]
     pub overview: Overview,
+    /// Where the cost went, most expensive first. They add up to the total.
+    pub sources: Vec<SourceRow>,
     /// `None` if no child was spawned.
     pub on_routes: Option<Routed>,
     /// The rule that the findings are limited to.
@@ -61,7 +65,7 @@ pub struct Surroundings<'a> {
 struct Part {
     totals: Totals,
     routed: Option<Routed>,
-    findings: Vec<Finding>,
+    findings: Findings,
 }
 
 impl Part {
@@ -73,7 +77,7 @@ impl Part {
             .into_iter()
             .chain(other.routed)
             .reduce(Routed::plus);
-        self.findings.extend(other.findings);
+        self.findings.merge(other.findings);
     }
 }
 
@@ -90,15 +94,18 @@ impl Audit {
         let analyse = |selection: Selection<'_>| Part {
             totals: Totals::of(selection),
             routed: Routed::new(selection, &setups, prices),
-            findings: findings::find(selection, &setups, prices, typical_opening, only),
+            findings: Findings::of(selection, &setups, prices, typical_opening, only),
         };
         let (all, mut coverage) = view.fold(filter, analyse, Part::merge)?;
-        let (rules, findings) = findings::rank(all.findings);
+        let overview = all.totals.overview(filter.zone.clone());
+        let sources = all.findings.sources.rows();
+        let (rules, findings) = all.findings.rank(overview.totals.cost, only.is_some());
         coverage
             .warnings
             .extend(setups.warnings(|at| filter.period().contains(at)));
         Ok(Self {
-            overview: all.totals.overview(filter.zone.clone()),
+            overview,
+            sources,
             on_routes: all.routed,
             rule: only,
             rules,

@@ -9,7 +9,7 @@ use crate::agents::codex::log::LogFile;
 use crate::catalog::PriceList;
 use crate::catalog::prices::price_day;
 use crate::ledger::{Detail, Selection};
-use crate::profile::{Change, Profile, Profiler, Scenario};
+use crate::profile::{Change, CostlyOutput, Profiler, Scenario};
 use crate::report::profile::ProfileReport;
 
 /// Show what filled the context, and what carrying each part of it cost
@@ -63,9 +63,14 @@ pub fn run(args: Args, context: &Context) -> Outcome {
                 Ok((profiler, coverage))
             })?,
     };
-    let mut profile = profiler.finish(scenario, filter.zone.clone(), coverage.warnings);
-    if args.logs.shows_titles(args.output.format()) {
-        read_commands(&mut profile);
+    let mut profile = profiler.finish(scenario, filter.zone.clone(), coverage);
+    if let Some(session) = &mut profile.session
+        && let Some(mut titles) = args
+            .logs
+            .titles(context, args.output.format(), |id| id == session.session)
+    {
+        session.title = titles.remove(&session.session);
+        session.outputs.iter_mut().for_each(read_command);
     }
     args.output.emit(&ProfileReport {
         profile,
@@ -88,13 +93,7 @@ fn scenario(changes: &[Change], prices: &PriceList) -> Result<Option<Scenario>, 
 }
 
 /// Whole commands are never stored, so they come from the logs that are still there.
-fn read_commands(profile: &mut Profile) {
-    for output in profile
-        .session
-        .iter_mut()
-        .flat_map(|session| &mut session.outputs)
-    {
-        let (path, offset) = output.call.clone();
-        output.command = LogFile { path }.command_at(offset, &output.label);
-    }
+fn read_command(output: &mut CostlyOutput) {
+    let (path, offset) = output.call.clone();
+    output.command = LogFile { path }.command_at(offset, &output.label);
 }

@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::stack::Origin;
 use super::{BySource, Source, Trace};
 use crate::catalog::Usd;
-use crate::model::Tally;
 use crate::model::context::{Activity, Part};
+use crate::model::{Tally, Thread};
 
 /// A table that grows past twice this many rows keeps only this many, which bounds the memory.
 const ROWS_KEPT: usize = 20_000;
@@ -152,7 +152,7 @@ impl Breakdown {
                         ((is_new && !is_poll).into(), (is_new && is_poll).into());
                     tools.add(tool, figures);
                     if !file.is_empty() {
-                        files.add(in_project(file, &trace.thread.folder), figures);
+                        files.add(in_project(file, trace.thread), figures);
                     }
                 }
                 Origin::Instructions { part, name } => {
@@ -214,15 +214,16 @@ impl Breakdown {
     }
 }
 
-/// The project and the path within it, or no project for a file elsewhere.
-pub(super) fn in_project<'a>(file: &'a str, folder: &'a str) -> (&'a str, &'a str) {
+/// The project and the path within it, or no project for a file elsewhere. The worktrees of a
+/// project have the same files.
+pub(super) fn in_project<'a>(file: &'a str, thread: &'a Thread) -> (&'a str, &'a str) {
     let inside = file
-        .strip_prefix(folder)
+        .strip_prefix(&thread.folder)
         .and_then(|rest| rest.strip_prefix(['/', '\\']));
-    match inside.filter(|_| !folder.is_empty()) {
-        Some(path) => (folder, path),
+    match inside.filter(|_| !thread.folder.is_empty()) {
+        Some(path) => (&thread.project.name, path),
         None if file.starts_with(['/', '\\', '~']) || file.get(1..2) == Some(":") => ("", file),
-        None => (folder, file),
+        None => (&thread.project.name, file),
     }
 }
 

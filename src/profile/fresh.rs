@@ -47,7 +47,7 @@ impl FreshStart {
                 .min(step.request.tokens.input)
                 .saturating_sub(trace.opening_tokens());
             let dropped_tokens = history.saturating_sub(BRIEFING_TOKENS);
-            let briefing = (step.rates.plain - step.rates.cached) * BRIEFING_TOKENS;
+            let briefing = (step.rates.input - step.rates.cached) * BRIEFING_TOKENS;
             let saving = carrying * dropped_tokens - briefing;
             if step.starts_turn
                 && !step.is_goal
@@ -81,6 +81,6 @@ fn rate_of_history(previous: &Step<'_>, step: &Step<'_>) -> Usd {
         .cached
         .saturating_sub(instructions)
         .min(history);
-    ((step.rates.cached * cached + step.rates.plain * (history - cached)) / history)
+    ((step.rates.cached * cached + step.rates.input * (history - cached)) / history)
         .unwrap_or_default()
 }

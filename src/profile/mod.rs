@@ -19,7 +19,7 @@ use serde::Serialize;
 
 pub use breakdown::{Breakdown, FileRow, InstructionRow, SourceRow, Sources, ToolRow};
 pub use fresh::{BRIEFING_TOKENS, FreshStart};
-pub use rates::Rates;
+pub use rates::{hypothetical_price, prices_of};
 pub use replay::{Limits, replay};
 pub use session::{ContextPoint, CostlyOutput, SessionProfile, Turn};
 pub use source::{BySource, Source};
@@ -28,8 +28,8 @@ pub use trace::{Step, Trace};
 pub use what_if::{Change, Scenario, WhatIf};
 
 use crate::catalog::{PriceList, Usd};
-use crate::ledger::Selection;
-use crate::model::{Notice, Span, Tally, Thread};
+use crate::ledger::{Coverage, Selection};
+use crate::model::{Span, Tally, Thread};
 use what_if::Outcome;
 
 #[derive(Debug, Serialize)]
@@ -51,7 +51,8 @@ pub struct Profile {
     #[serde(flatten)]
     pub session: Option<SessionProfile>,
     pub what_if: Option<WhatIf>,
-    pub warnings: Vec<Notice>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
     #[serde(skip)]
     pub zone: TimeZone,
 }
@@ -119,7 +120,7 @@ impl Profiler {
         self,
         scenario: Option<&Scenario>,
         zone: TimeZone,
-        warnings: Vec<Notice>,
+        coverage: Coverage,
     ) -> Profile {
         let breakdown = self.breakdown;
         Profile {
@@ -133,7 +134,7 @@ impl Profiler {
             session: self.session,
             what_if: scenario.map(|scenario| scenario.report(self.replay, breakdown.totals.cost)),
             totals: breakdown.totals,
-            warnings,
+            coverage,
             zone,
         }
     }

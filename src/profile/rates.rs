@@ -2,68 +2,63 @@
 
 use std::sync::Arc;
 
-use crate::catalog::prices::{LONG_CONTEXT_TOKENS, Price};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use crate::catalog::prices::{Price, TokenRates, price_day};
 use crate::catalog::{PriceList, Tokens, Usd};
 use crate::model::Request;
 
-/// All are zero for a model without a price.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Rates {
-    pub cached: Usd,
-    pub cache_write: Usd,
-    pub plain: Usd,
-    pub output: Usd,
-}
+/// The rates of a model without a price.
+pub(super) const FREE: TokenRates = TokenRates {
+    input: Usd::ZERO,
+    cached: Usd::ZERO,
+    cache_write: Usd::ZERO,
+    output: Usd::ZERO,
+};
 
-impl Rates {
-    fn new(request: &Request, price: &Price) -> Self {
-        let cost = |count: fn(&mut Tokens)| {
-            let mut tokens = Tokens::default();
-            count(&mut tokens);
-            price.cost_of_part(tokens, request.tier(), is_long(request))
-        };
-        Self {
-            cached: cost(|tokens| (tokens.input, tokens.cached) = (1, 1)),
-            cache_write: cost(|tokens| (tokens.input, tokens.cache_write) = (1, 1)),
-            plain: cost(|tokens| tokens.input = 1),
-            output: cost(|tokens| tokens.output = 1),
-        }
-    }
-
-    /// The rates of each of `requests`. Prices are looked up only where they may have changed.
-    pub(super) fn of_each(requests: &[Request], prices: &PriceList) -> impl Iterator<Item = Self> {
-        let day = |request: &Request| request.at.as_second().div_euclid(24 * 3600);
-        let runs = requests.chunk_by(move |left, right| {
-            Arc::ptr_eq(&left.conditions, &right.conditions)
-                && (day(left), is_long(left), left.cost.is_some())
-                    == (day(right), is_long(right), right.cost.is_some())
-        });
-        runs.flat_map(move |run| {
-            let first = &run[0];
-            let price = first
-                .cost
-                .and_then(|_| prices.price(first.model(), first.price_day()));
-            let rates = price.map_or_else(Self::default, |price| Self::new(first, price));
-            run.iter()
-                .map(move |request| rates.with_logged_writes(request))
+/// The price and the rates of each of `requests`. They are looked up only where they may have changed.
+pub fn prices_of<'a>(
+    requests: &[Request],
+    prices: &'a PriceList,
+) -> impl Iterator<Item = Option<(&'a Price, TokenRates)>> {
+    let day = |request: &Request| request.at.as_second().div_euclid(24 * 3600);
+    let runs = requests.chunk_by(move |left, right| {
+        Arc::ptr_eq(&left.conditions, &right.conditions) && day(left) == day(right)
+    });
+    runs.flat_map(move |run| {
+        let price = prices.price(run[0].model(), run[0].price_day());
+        let rates = price
+            .map(|price| [false, true].map(|is_long| price.token_rates(run[0].tier(), is_long)));
+        run.iter().map(move |request| {
+            let rates = rates?[usize::from(price?.is_long(request.tokens.input))];
+            Some((
+                price?,
+                with_logged_writes(rates, request.tokens, request.cost?),
+            ))
         })
-    }
+    })
+}
 
-    /// A request may mix cache writes of several prices. Their average is what its cost leaves.
-    fn with_logged_writes(self, Request { tokens, cost, .. }: &Request) -> Self {
-        let Some(cost) = cost.filter(|_| tokens.cache_write > 0) else {
-            return self;
-        };
-        let others = self.cached * tokens.cached
-            + self.plain * tokens.plain_input()
-            + self.output * tokens.output;
-        Self {
-            cache_write: ((cost - others) / tokens.cache_write).unwrap_or_default(),
-            ..self
-        }
+/// A request may mix cache writes of several prices. Their average is what its cost leaves.
+fn with_logged_writes(rates: TokenRates, tokens: Tokens, cost: Usd) -> TokenRates {
+    if tokens.cache_write == 0 {
+        return rates;
+    }
+    let others = TokenRates {
+        cache_write: Usd::ZERO,
+        ..rates
+    }
+    .cost(tokens);
+    TokenRates {
+        cache_write: ((cost - others) / tokens.cache_write).unwrap_or_default(),
+        ..rates
     }
 }
 
-fn is_long(request: &Request) -> bool {
-    request.tokens.input > LONG_CONTEXT_TOKENS
+/// For work that `model` did not really do. If it had no price yet on that day, today's stands in.
+pub fn hypothetical_price<'a>(prices: &'a PriceList, model: &str, day: Date) -> Option<&'a Price> {
+    prices
+        .price(model, day)
+        .or_else(|| prices.price(model, price_day(Timestamp::now())))
 }

@@ -16,7 +16,12 @@ const OUTPUTS_LISTED: usize = 10;
 #[derive(Debug, Serialize)]
 pub struct SessionProfile {
     pub session: String,
+    /// Read from the agent's files, and only on request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     pub project: String,
+    pub repo: String,
+    pub branch: Option<String>,
     /// They add up to the totals. A subagent's request counts in the turn during which it ended.
     pub turns: Vec<Turn>,
     /// The main agent's context in each of its requests.
@@ -105,7 +110,10 @@ impl SessionProfile {
         });
         Self {
             session: root.id.clone(),
-            project: root.folder.clone(),
+            title: None,
+            project: root.project.name.to_string(),
+            repo: root.project.repo.to_string(),
+            branch: root.branch.clone(),
             turns: turns(traces, &starts, &context),
             outputs: costliest_outputs(traces, turn_at),
             context,
@@ -201,7 +209,7 @@ fn costliest_outputs(
         let thread = trace.thread;
         Some(CostlyOutput {
             label: tool.to_owned(),
-            file: (!file.is_empty()).then(|| in_project(file, &thread.folder).1.to_owned()),
+            file: (!file.is_empty()).then(|| in_project(file, thread).1.to_owned()),
             command: None,
             path: thread.path.clone(),
             turn: turn_at(thread.requests[largest.first].at),

@@ -4,8 +4,8 @@
 //! and all below it, and a layer is settled when it is popped. So a thread takes time in proportion
 //! to its requests plus its segments, and not to their product.
 
-use super::rates::Rates;
 use super::{BySource, Source};
+use crate::catalog::prices::TokenRates;
 use crate::catalog::{Tokens, Usd};
 use crate::model::context::{Output, Part};
 
@@ -109,15 +109,15 @@ impl<'a> Stack<'a> {
 
     /// Charges a request whose input is this context. The cache holds a prefix: what was read from
     /// it comes first, and then what was written to it. Returns the sum of the charges.
-    pub fn charge(&mut self, tokens: Tokens, rates: Rates) -> Usd {
+    pub fn charge(&mut self, tokens: Tokens, rates: TokenRates) -> Usd {
         let all = self.tokens();
         let cached = tokens.cached.min(all);
         let stored = cached.saturating_add(tokens.cache_write).min(all);
         if let Some(top) = self.layers.last_mut() {
             top.reads += 1;
         }
-        self.charge_prefix(all, rates.plain)
-            + self.charge_prefix(stored, rates.cache_write - rates.plain)
+        self.charge_prefix(all, rates.input)
+            + self.charge_prefix(stored, rates.cache_write - rates.input)
             + self.charge_prefix(cached, rates.cached - rates.cache_write)
     }
 
@@ -221,13 +221,13 @@ mod tests {
                 owners.truncate(owners.len().saturating_sub(loss as usize));
                 stack.push(Origin::Prompt, size);
                 owners.extend((0..size).map(|_| segment));
-                let rates = Rates { cached: cent * price, cache_write: cent * 13, plain: cent * 10, output: cent };
+                let rates = TokenRates { cached: cent * price, cache_write: cent * 13, input: cent * 10, output: cent };
                 stack.charge(Tokens { cached, cache_write, ..Tokens::default() }, rates);
                 for (token, &owner) in (0..).zip(&owners) {
                     expected[owner] += match token {
                         _ if token < cached => rates.cached,
                         _ if token < cached + cache_write => rates.cache_write,
-                        _ => rates.plain,
+                        _ => rates.input,
                     };
                 }
             }

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
-use super::rates::Rates;
+use super::rates::{FREE, prices_of};
 use super::stack::{Origin, Segment, Stack};
 use super::{BySource, Source};
+use crate::catalog::prices::TokenRates;
 use crate::catalog::{PriceList, Tokens, Usd};
 use crate::ledger::Selection;
 use crate::model::context::{Activity, Content, Item, Part};
@@ -44,7 +45,7 @@ pub struct Step<'a> {
     pub request: &'a Request,
     /// Its position in the thread.
     pub position: usize,
-    pub rates: Rates,
+    pub rates: TokenRates,
     pub sizes: BySource<u64>,
     /// How much of its input the request before it did not have.
     pub new_tokens: u64,
@@ -89,8 +90,9 @@ impl<'a> Trace<'a> {
         let requests = thread
             .requests
             .iter()
-            .zip(Rates::of_each(&thread.requests, prices));
-        for (position, (request, rates)) in requests.enumerate() {
+            .zip(prices_of(&thread.requests, prices));
+        for (position, (request, priced)) in requests.enumerate() {
+            let rates = priced.map_or(FREE, |(_, rates)| rates);
             let is_selected = trace.selected.contains(&position);
             let mut explained = rates.output * request.tokens.output;
             if is_selected {

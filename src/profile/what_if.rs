@@ -3,12 +3,11 @@
 use std::str::FromStr;
 
 use foldhash::HashMap;
-use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Trace;
 use super::replay::{Limits, MOST_SUMMARY_TOKENS, Replayed, replay};
-use crate::catalog::prices::{Price, price_day};
+use super::{Trace, hypothetical_price};
+use crate::catalog::prices::Price;
 use crate::catalog::{PriceList, Usd, thousands};
 use crate::ledger::Ledger;
 use crate::ledger::tree::Source as Choice;
@@ -221,7 +220,6 @@ fn priced(
     outcome
 }
 
-/// A model that had no price yet on the request's day takes today's.
 fn price_of<'a>(
     request: &Request,
     model: Option<&str>,
@@ -230,7 +228,5 @@ fn price_of<'a>(
     let model = model
         .filter(|_| request.kind != Kind::Guardian)
         .unwrap_or(request.model());
-    prices
-        .price(model, request.price_day())
-        .or_else(|| prices.price(model, price_day(Timestamp::now())))
+    hypothetical_price(prices, model, request.price_day())
 }

@@ -1,7 +1,7 @@
 //! What a child ran on, against what was asked, configured or decided.
 
 use super::requests;
-use crate::audit::bill::Relief;
+use crate::audit::bill::Change;
 use crate::audit::case::{Case, Observation};
 use crate::audit::setup::agrees;
 use crate::catalog::Tier;
@@ -100,12 +100,12 @@ pub(super) fn fast_tier_child(case: &Case<'_>) -> Option<Observation> {
         .parent
         .tier
         .or((case.thread.role.is_some() || spawn.tier.is_some()).then_some(Tier::Standard))?;
-    let dearer =
+    let expensive =
         case.requests_where(|request| request.tier() > parents && request.tier() != Tier::Unknown);
-    let tier = case.thread.requests[*dearer.first()?].tier();
+    let tier = case.thread.requests[*expensive.first()?].tier();
     let message = format!(
         "made {} on the {tier} tier, under a parent on {parents}",
-        requests(&dearer)
+        requests(&expensive)
     );
-    Observation::of(dearer, Relief::OnTier(parents), message)
+    Observation::of(expensive, Change::OnTier(parents), message)
 }

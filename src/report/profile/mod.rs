@@ -37,7 +37,7 @@ impl Report for ProfileReport {
         // Whoever asks what a setting would change has seen the tables, and wants the answer.
         if let Some(what_if) = &profile.what_if {
             describe_what_if(what_if, &profile.totals, &mut document);
-            document.note(words::price_basis(&profile.totals));
+            document.note(self.basis());
             return document;
         }
         document.table(self.sources());
@@ -66,9 +66,25 @@ impl ProfileReport {
         document.heading(format!("Where the cost went, {}", days.join(" to ")));
         let scope = match &self.profile.session {
             Some(session) => {
-                document
-                    .fact("Session", &session.session)
-                    .fact("Project", &session.project);
+                document.fact("Session", &session.session);
+                if let Some(title) = &session.title {
+                    document.fact("Title", words::title(title));
+                }
+                let branch = session
+                    .branch
+                    .as_ref()
+                    .map(|branch| format!(", on {branch}"));
+                let repo =
+                    (session.repo != session.project).then(|| format!(" ({})", session.repo));
+                document.fact(
+                    "Project",
+                    format!(
+                        "{}{}{}",
+                        session.project,
+                        repo.unwrap_or_default(),
+                        branch.unwrap_or_default()
+                    ),
+                );
                 words::count(session.turns.len(), "turn")
             }
             None => words::count(self.profile.sessions, "session"),
@@ -78,17 +94,6 @@ impl ProfileReport {
             "Total",
             Tone::Strong.on(format!("{} for {requests} in {scope}", words::cost(totals))),
         );
-    }
-
-    /// A cost and its share of the total. Without any price, the share is that of the input tokens.
-    fn cost_cells(&self, cost: Usd, tokens_read: u64) -> [String; 2] {
-        let totals = &self.profile.totals;
-        let shown = if totals.cost == Usd::ZERO {
-            words::NONE.to_owned()
-        } else {
-            cost.to_string()
-        };
-        [shown, words::percent(share(cost, tokens_read, totals))]
     }
 
     fn sources(&self) -> Table {
@@ -109,7 +114,7 @@ impl ProfileReport {
             tokens_read,
         } in rows
         {
-            let [cost, percent] = self.cost_cells(cost_usd, tokens_read);
+            let [cost, percent] = cost_cells(cost_usd, tokens_read, &self.profile.totals);
             let bar = "█".repeat(
                 (share(cost_usd, tokens_read, &self.profile.totals).clamp(0.0, 1.0) * BAR_WIDTH)
                     .round() as usize,
@@ -140,18 +145,19 @@ impl ProfileReport {
         let (shown, rest) = rows.split_at(self.rows.min(rows.len()));
         for row in shown {
             let (cost, tokens_read) = spent(row);
-            table.row(
-                cells(row)
-                    .into_iter()
-                    .chain(self.cost_cells(cost, tokens_read)),
-            );
+            table.row(cells(row).into_iter().chain(cost_cells(
+                cost,
+                tokens_read,
+                &self.profile.totals,
+            )));
         }
         if !rest.is_empty() {
             let mut cells = vec![String::new(); width];
             cells[0] = format!("{} more", words::thousands(rest.len()));
-            cells.extend(self.cost_cells(
+            cells.extend(cost_cells(
                 rest.iter().map(|row| spent(row).0).sum(),
                 rest.iter().map(|row| spent(row).1).sum(),
+                &self.profile.totals,
             ));
             table.row(cells.into_iter().map(|cell| Tone::Quiet.on(cell)));
         }
@@ -232,12 +238,18 @@ impl ProfileReport {
         );
     }
 
+    fn basis(&self) -> String {
+        let sentences = words::coverage(&self.profile.coverage)
+            .chain([words::price_basis(&self.profile.totals)]);
+        Vec::from_iter(sentences).join(" ")
+    }
+
     fn close(&self, document: &mut Document) {
         let profile = &self.profile;
         document.note(format!(
             "Every request pays again for the whole context, so a row's cost is that of all the requests that \
              read it. The split is an estimate from the logged token counts. {}",
-            words::price_basis(&profile.totals)
+            self.basis()
         ));
         let id = words::short_id(profile.costliest_session.as_deref().unwrap_or_default());
         let replay = "--what-if tool_output_token_limit=4000";
@@ -283,8 +295,18 @@ fn describe_what_if(what_if: &WhatIf, actual: &Tally, document: &mut Document) {
     }
 }
 
+/// A cost and its share of the total.
+pub(super) fn cost_cells(cost: Usd, tokens_read: u64, totals: &Tally) -> [String; 2] {
+    let shown = if totals.cost == Usd::ZERO {
+        words::NONE.to_owned()
+    } else {
+        cost.to_string()
+    };
+    [shown, words::percent(share(cost, tokens_read, totals))]
+}
+
 /// By cost, or by input tokens where nothing has a price.
-pub(super) fn share(cost: Usd, tokens_read: u64, totals: &Tally) -> f64 {
+fn share(cost: Usd, tokens_read: u64, totals: &Tally) -> f64 {
     cost.ratio(totals.cost)
         .unwrap_or(tokens_read as f64 / totals.tokens.input.max(1) as f64)
 }
@@ -301,7 +323,7 @@ pub fn source_name(source: Source) -> &'static str {
     match source {
         Source::Instructions => "Instructions, tools and skills",
         Source::Prompts => "Prompts",
-        Source::ToolOutput => "Tool output",
+        Source::ToolOutput => "Tool output, carried through later requests",
         Source::ModelHistory => "The model's earlier output, read again",
         Source::Inherited => "History copied into forks",
         Source::Summary => "What compactions left",

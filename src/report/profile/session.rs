@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{ProfileReport, chart};
+use super::{ProfileReport, chart, cost_cells};
 use crate::catalog::Usd;
 use crate::profile::{BRIEFING_TOKENS, CostlyOutput, SessionProfile, Turn};
 use crate::report::{Column, Document, Table, words};
@@ -95,7 +95,7 @@ impl ProfileReport {
         for output in outputs.iter().take(self.rows) {
             let mut cells = vec![title(output)];
             cells.extend(has_subagents.then(|| output.path.clone()));
-            let [cost, _] = self.cost_cells(output.cost_usd, 0);
+            let [cost, _] = cost_cells(output.cost_usd, 0, &self.profile.totals);
             cells.extend([
                 output.turn.to_string(),
                 words::tokens(output.tokens),

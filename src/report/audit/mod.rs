@@ -1,25 +1,22 @@
 //! `audit` on one screen, or every finding of one rule.
 
+mod findings;
+
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use super::words::last_name;
-use super::{Column, Document, Report, Table, Tone, words};
-use crate::audit::{
-    Audit, CHEAP_MODEL_TURNS, Finding, Overview, QuotaReading, Routed, Rule, RuleTotal,
-    SessionTotal,
-};
+use super::{Column, Document, Report, Table, Tone, profile, words};
+use crate::audit::{Audit, CHEAP_MODEL_TURNS, Overview, QuotaReading, Routed, SessionTotal};
 use crate::catalog::Usd;
 use crate::ledger::Limit;
 use crate::ledger::usage::Row;
 use crate::model::{Kind, Tally};
 
-const SESSIONS_SHOWN: usize = 5;
+const SESSIONS_SHOWN: usize = 3;
 const SETTINGS_SHOWN: usize = 3;
-/// With more rules than this, the screen has no room for an example of each.
-const RULES_WITH_EXAMPLES: usize = 4;
-const TRIGGERS_SHOWN: usize = 3;
+const SOURCES_SHOWN: usize = 4;
 
 impl Report for Audit {
     const CSV_ROWS: &str = "findings";
@@ -34,6 +31,7 @@ impl Report for Audit {
             None => {
                 self.overview
                     .describe(&mut document, self.on_routes.as_ref());
+                document.table(self.where_it_went());
                 self.overview.list_sessions(&mut document);
                 self.summarise_findings(&mut document);
                 self.close(&mut document);
@@ -44,68 +42,23 @@ impl Report for Audit {
 }
 
 impl Audit {
-    pub(super) fn findings_of(&self, rule: Rule) -> impl Iterator<Item = &Finding> {
-        self.findings
+    /// The largest sources. `profile` has the rest.
+    fn where_it_went(&self) -> Table {
+        let totals = &self.overview.totals;
+        let mut table = Table::new([
+            Column::text("Where it went").wrapped(),
+            Column::number("Cost"),
+            Column::number("Share"),
+        ]);
+        let rows = self
+            .sources
             .iter()
-            .filter(move |finding| finding.rule == rule)
-    }
-
-    fn summarise_findings(&self, document: &mut Document) {
-        if self.rules.is_empty() {
-            document.paragraph(Tone::Good.on("No findings: no rule saw anything to change."));
-            return;
+            .filter(|row| row.cost_usd > Usd::ZERO || row.tokens_read > 0);
+        for row in rows.take(SOURCES_SHOWN) {
+            let [cost, share] = profile::cost_cells(row.cost_usd, row.tokens_read, totals);
+            table.row([profile::source_name(row.source).to_owned(), cost, share]);
         }
-        let claimed = self.at_stake();
-        document.heading(format!(
-            "Findings: {claimed} at stake, each dollar counted once"
-        ));
-        for total in &self.rules {
-            let dearest = self
-                .findings_of(total.rule)
-                .next()
-                .filter(|_| self.rules.len() <= RULES_WITH_EXAMPLES)
-                .map(|finding| {
-                    format!(
-                        "{}{} {} (session {}).",
-                        if total.count > 1 { "Example: " } else { "" },
-                        finding.path,
-                        finding.message,
-                        words::short_id(&finding.session)
-                    )
-                });
-            let lines = [format!("{}: {}", total.rule.name(), total.sentence())]
-                .into_iter()
-                .chain(dearest)
-                .chain(self.remedy(total.rule));
-
-            document.fact(
-                Tone::Strong.on(total.figure()),
-                lines.collect::<Vec<_>>().join("\n"),
-            );
-        }
-    }
-
-    pub(super) fn remedy(&self, rule: Rule) -> Vec<String> {
-        let triggers = self
-            .findings_of(rule)
-            .flat_map(|finding| &finding.delegation_triggers);
-        let places: indexmap::IndexSet<String> = triggers.map(ToString::to_string).collect();
-        let shown: Vec<&str> = places
-            .iter()
-            .take(TRIGGERS_SHOWN)
-            .map(String::as_str)
-            .collect();
-        let more = if places.len() > shown.len() {
-            " and more; `spawnwise check` shows all"
-        } else {
-            ""
-        };
-        let triggers = (!shown.is_empty())
-            .then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")));
-        triggers
-            .into_iter()
-            .chain([format!("Fix: {}", rule.description().remedy)])
-            .collect()
+        table
     }
 
     /// What the dollars and the estimates rest on.
@@ -118,10 +71,7 @@ impl Audit {
             .iter()
             .any(|session| session.quota_points.is_some())
         {
-            sentences.push(
-                "Quota points (pts) are estimates: the rise of the logged readings while a session ran."
-                    .to_owned(),
-            );
+            sentences.push("Shares of a limit are estimates from the logged readings.".to_owned());
         }
         if self
             .on_routes
@@ -129,7 +79,7 @@ impl Audit {
             .is_some_and(|routed| routed.high_usd > routed.low_usd)
         {
             sentences.push(format!(
-                "The range on routes allows a cheaper model {CHEAP_MODEL_TURNS} times the turns."
+                "The upper figure on routes assumes that a cheaper model needs {CHEAP_MODEL_TURNS} times as many turns."
             ));
         }
         sentences
@@ -140,73 +90,16 @@ impl Audit {
         document.note(self.caveats().join(" "));
         if let Some(total) = self.rules.first() {
             let command = format!("`spawnwise audit --rule {}`", total.rule.name());
-            document.fact("Every case, with the method", command);
+            document.fact("Every case of a rule", command);
         }
-        if let Some(dearest) = self.overview.sessions.first() {
-            let command = format!("`spawnwise tree {}`", words::short_id(&dearest.session));
-            document.fact("One session, agent by agent", command);
+        document.fact("By command and file", "`spawnwise profile`");
+        if let Some(costliest) = self.overview.sessions.first() {
+            let id = words::short_id(&costliest.session);
+            document.fact(
+                "One session",
+                format!("`spawnwise profile {id}`, `spawnwise tree {id}`"),
+            );
         }
-    }
-
-    fn list(&self, rule: Rule, document: &mut Document) {
-        let Some(total) = self.rules.first() else {
-            document.paragraph(format!("No findings of {}.", rule.name()));
-            return;
-        };
-        let mut table = Table::new([
-            Column::number("Cost"),
-            Column::text("When"),
-            Column::text("Session"),
-            Column::text("Project").optional(),
-            Column::text("What happened").wrapped(),
-        ]);
-        for finding in &self.findings {
-            table.row([
-                finding.gross_cost_usd.to_string(),
-                finding
-                    .at
-                    .map(|at| self.overview.minute(at))
-                    .unwrap_or_default(),
-                words::short_id(&finding.session).to_owned(),
-                last_name(&finding.project).to_owned(),
-                format!("{} {}", finding.path, finding.message),
-            ]);
-        }
-        let title = format!("{}: {}.", rule.name(), total.clause());
-        document.heading(title).table(table);
-        document
-            .fact("Total", total.gross_cost_usd.to_string())
-            .fact("Method", total.method);
-        document.paragraph(self.remedy(rule).join("\n"));
-    }
-}
-
-impl RuleTotal {
-    /// What it adds to the dollars at stake, if it is about money at all.
-    pub(super) fn figure(&self) -> String {
-        match self.gross_cost_usd {
-            Usd::ZERO => words::NONE.to_owned(),
-            _ => self.cost_usd.to_string(),
-        }
-    }
-
-    fn clause(&self) -> String {
-        let description = self.rule.description();
-        let subject = description.subject[usize::from(self.count != 1)];
-        format!(
-            "{} {subject} {}",
-            words::thousands(self.count),
-            description.predicate
-        )
-    }
-
-    /// What it found, and the dollars of that which its figure leaves to other rules.
-    pub(super) fn sentence(&self) -> String {
-        if self.gross_cost_usd.to_string() == self.cost_usd.to_string() {
-            return format!("{}.", self.clause());
-        }
-        let rest = self.gross_cost_usd - self.cost_usd;
-        format!("{} (plus {rest} in other findings).", self.clause())
     }
 }
 
@@ -287,10 +180,11 @@ impl Overview {
         if !others.is_empty() {
             document.fact("Overhead", others.join(", "));
         }
+        let average = words::tokens(self.totals.tokens.input / self.totals.requests.max(1));
         document.fact(
-            "Cache",
+            "Context",
             format!(
-                "{} of input was read from the cache",
+                "{average} tokens in the average request, {} of them cached",
                 words::percent(self.cache_hit_rate)
             ),
         );
@@ -345,8 +239,8 @@ impl Overview {
     fn list_sessions(&self, document: &mut Document) {
         let shown = &self.sessions[..self.sessions.len().min(SESSIONS_SHOWN)];
         let mut columns = vec![
-            Column::text("Session"),
-            Column::text("Last used"),
+            Column::text("Top sessions"),
+            Column::text("Last used").optional(),
             Column::text(if shown.iter().any(|session| session.title.is_some()) {
                 "Repo and title"
             } else {
@@ -379,7 +273,7 @@ impl Overview {
             ];
             table.row(figures.into_iter().chain(session.points(&limits)));
         }
-        document.heading("Costliest sessions").table(table);
+        document.table(table);
     }
 }
 
@@ -425,9 +319,9 @@ pub(super) fn limits_of(sessions: &[SessionTotal]) -> BTreeSet<Limit> {
 
 pub(super) fn points_column(limit: Limit) -> Column {
     Column::number(match limit {
-        Limit::Weekly => "Week pts",
-        Limit::FiveHour => "5h pts",
-        Limit::Monthly => "Month pts",
+        Limit::Weekly => "% of week",
+        Limit::FiveHour => "% of 5h",
+        Limit::Monthly => "% of month",
     })
 }
 

@@ -1,0 +1,72 @@
+//! Input that was paid for again although it had been cached.
+
+use jiff::SignedDuration;
+
+use crate::audit::bill::Change;
+use crate::audit::case::{Case, Observation};
+use crate::catalog::thousands;
+use crate::model::{Kind, Request};
+
+/// A cached prefix lasts at least this long.
+const CACHE_LIFE: SignedDuration = SignedDuration::from_mins(30);
+/// A shorter prefix is never cached.
+const LEAST_CACHED_TOKENS: u64 = 1024;
+/// Instructions that other sessions share stay cached, so even a lost prefix has some hits.
+const LOST_SHARE: f64 = 0.6;
+/// So many requests without any hit show a provider that has no cache to lose.
+const REQUESTS_WITHOUT_CACHE: usize = 4;
+
+pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
+    let all = &case.thread.requests;
+    let has_cache =
+        all.len() < REQUESTS_WITHOUT_CACHE || all.iter().any(|request| request.tokens.cached > 0);
+    let is_comparable = |request: &&Request| request.kind != Kind::Guardian && !request.is_inferred;
+    let loss = |position: usize| {
+        let request = Some(&all[position])
+            .filter(is_comparable)
+            .filter(|request| !request.follows_compaction)?;
+        let previous = all[..position].iter().rfind(is_comparable)?;
+        let prefix = previous.tokens.input.min(request.tokens.input);
+        let lost = prefix.saturating_sub(request.tokens.cached);
+        if lost < LEAST_CACHED_TOKENS || lost as f64 <= prefix as f64 * LOST_SHARE {
+            return None;
+        }
+        let pause = request.at.duration_since(previous.at);
+        let circumstances = match cause(previous, request, pause) {
+            Some(cause) => format!(" after {cause}"),
+            None if has_cache => format!(
+                ", cause unknown, {:#} after the request before",
+                rounded(pause)
+            ),
+            None => return None,
+        };
+        let message = format!("paid again for {} tokens{circumstances}", thousands(lost));
+        Observation::of(vec![position], Change::Cached(lost), message)
+    };
+    case.trace.selected.clone().filter_map(loss).collect()
+}
+
+fn cause(previous: &Request, request: &Request, pause: SignedDuration) -> Option<String> {
+    if previous.model() != request.model() {
+        Some(format!(
+            "a change from {} to {}",
+            previous.model(),
+            request.model()
+        ))
+    } else if previous.effort() != request.effort() {
+        Some(format!(
+            "a change from effort {} to {}",
+            previous.effort(),
+            request.effort()
+        ))
+    } else {
+        (pause > CACHE_LIFE).then(|| format!("a pause of {:#}", rounded(pause)))
+    }
+}
+
+fn rounded(pause: SignedDuration) -> SignedDuration {
+    match pause.as_mins() {
+        0 => SignedDuration::from_secs(pause.as_secs()),
+        minutes => SignedDuration::from_mins(minutes),
+    }
+}

@@ -1,0 +1,152 @@
+//! The findings of `audit`: the main ones for the screen, or every one of a rule.
+
+use indexmap::IndexSet;
+
+use crate::audit::{Audit, Finding, Rule, RuleTotal};
+use crate::catalog::Usd;
+use crate::report::words::{self, last_name};
+use crate::report::{Column, Document, Table, Tone};
+
+/// So many rules get an example and a remedy on the screen. The others get a mention.
+const RULES_IN_FULL: usize = 3;
+const TRIGGERS_SHOWN: usize = 3;
+
+impl Audit {
+    pub(in crate::report) fn findings_of(&self, rule: Rule) -> impl Iterator<Item = &Finding> {
+        self.findings
+            .iter()
+            .filter(move |finding| finding.rule == rule)
+    }
+
+    pub(super) fn summarise_findings(&self, document: &mut Document) {
+        if self.rules.is_empty() {
+            document.paragraph(Tone::Good.on("No findings: no rule saw anything to change."));
+            return;
+        }
+        document.heading(format!(
+            "What to change: {} at stake, each dollar counted once",
+            self.at_stake()
+        ));
+        let (main, others) = self.rules.split_at(RULES_IN_FULL.min(self.rules.len()));
+        for total in main {
+            let example = self.findings_of(total.rule).next().map(|finding| {
+                let lead = if total.count > 1 { "Largest: " } else { "" };
+                format!(
+                    "{lead}{} (session {}).",
+                    finding.sentence(),
+                    words::short_id(&finding.session)
+                )
+            });
+            let title = format!("{}: {}", total.rule.name(), total.sentence());
+            let lines = [title]
+                .into_iter()
+                .chain(example)
+                .chain(self.remedy(total.rule));
+            document.fact(
+                Tone::Strong.on(total.figure()),
+                Vec::from_iter(lines).join("\n"),
+            );
+        }
+        if !others.is_empty() {
+            let mention = |total: &RuleTotal| match total.cost_usd {
+                Usd::ZERO => total.rule.name().to_owned(),
+                cost => format!("{} {cost}", total.rule.name()),
+            };
+            document.fact(
+                Tone::Strong.on("Also"),
+                Vec::from_iter(others.iter().map(mention)).join(", "),
+            );
+        }
+    }
+
+    /// What to do about a rule's findings, and what that risks.
+    pub(in crate::report) fn remedy(&self, rule: Rule) -> Vec<String> {
+        let triggers = self
+            .findings_of(rule)
+            .flat_map(|finding| &finding.delegation_triggers);
+        let places: IndexSet<String> = triggers.map(ToString::to_string).collect();
+        let shown = Vec::from_iter(places.iter().take(TRIGGERS_SHOWN).map(String::as_str));
+        let more = if places.len() > shown.len() {
+            " and more; `spawnwise check` shows all"
+        } else {
+            ""
+        };
+        let triggers = (!shown.is_empty())
+            .then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")));
+        let remedy = &rule.description().remedy;
+        let lines = [
+            format!("Fix: {}", remedy.advice),
+            format!("Catch: {}", remedy.catch),
+        ];
+        triggers.into_iter().chain(lines).collect()
+    }
+
+    pub(super) fn list(&self, rule: Rule, document: &mut Document) {
+        let Some(total) = self.rules.first() else {
+            document.paragraph(format!("No findings of {}.", rule.name()));
+            return;
+        };
+        let spans_sessions = self.findings.iter().any(|finding| finding.topic.is_some());
+        let mut table = Table::new([
+            Column::number("Cost"),
+            Column::text("When").optional(),
+            Column::text(if spans_sessions { "Most in" } else { "Session" }),
+            Column::text("Project").optional(),
+            Column::text("What happened").wrapped(),
+        ]);
+        let mut findings = Vec::from_iter(&self.findings);
+        findings.sort_by_key(|finding| std::cmp::Reverse(finding.gross_cost_usd));
+        for finding in findings {
+            table.row([
+                finding.gross_cost_usd.to_string(),
+                finding
+                    .at
+                    .map(|at| self.overview.minute(at))
+                    .unwrap_or_default(),
+                words::short_id(&finding.session).to_owned(),
+                last_name(&finding.project).to_owned(),
+                finding.sentence(),
+            ]);
+        }
+        document
+            .heading(format!("{}: {}.", rule.name(), total.clause()))
+            .table(table);
+        document
+            .fact("Total", total.gross_cost_usd.to_string())
+            .fact("Method", total.method);
+        document.paragraph(self.remedy(rule).join("\n"));
+        if let Some(lines) = total.remedy.policy_lines {
+            document
+                .heading("For .codex/spawnwise.toml, which `spawnwise init` creates")
+                .code(lines);
+        }
+    }
+}
+
+impl RuleTotal {
+    /// What it adds to the dollars at stake, if it is about money at all.
+    pub(in crate::report) fn figure(&self) -> String {
+        match self.gross_cost_usd {
+            Usd::ZERO => words::NONE.to_owned(),
+            _ => self.cost_usd.to_string(),
+        }
+    }
+
+    fn clause(&self) -> String {
+        let description = self.rule.description();
+        let subject = description.subject[usize::from(self.count != 1)];
+        format!(
+            "{} {subject} {}",
+            words::thousands(self.count),
+            description.predicate
+        )
+    }
+
+    /// What it found, and its dollars without the other rules where those differ.
+    pub(in crate::report) fn sentence(&self) -> String {
+        if self.gross_cost_usd.to_string() == self.cost_usd.to_string() {
+            return format!("{}.", self.clause());
+        }
+        format!("{} ({} on its own).", self.clause(), self.gross_cost_usd)
+    }
+}
