@@ -31,6 +31,8 @@ pub(super) struct Observation {
     pub alternative: Alternative,
     /// When it happened, if that is not the time of the first request that would change.
     pub at: Option<Timestamp>,
+    /// Nothing in the log says why it happened, so the remedy may not apply.
+    pub cause_unknown: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +60,7 @@ impl Observation {
             about,
             alternative,
             at: None,
+            cause_unknown: false,
         }
     }
 

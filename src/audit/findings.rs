@@ -18,8 +18,10 @@ use crate::model::Thread;
 use crate::profile::{Sources, Trace};
 use crate::sys::text::Place;
 
-/// A rule about habits that saves less than this part of the total is not worth a change.
+/// A change of habit is not worth making for less than this part of the total.
 const LEAST_SHARE: f64 = 0.01;
+/// Another model has to be tried out first, which costs more than this many dollars.
+const LEAST_FOR_ANOTHER_MODEL: f64 = 0.5;
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -37,6 +39,7 @@ pub struct Finding {
     /// All the dollars that it concerns.
     pub gross_cost_usd: Usd,
     pub message: String,
+    pub cause_unknown: bool,
     #[serde(flatten)]
     pub remedy: &'static Remedy,
     /// For a child that nobody may have wanted, the instructions that ask for delegation.
@@ -49,6 +52,8 @@ pub struct RuleTotal {
     pub count: usize,
     pub cost_usd: Usd,
     pub gross_cost_usd: Usd,
+    /// The part of `cost_usd` that the remedy may not reach.
+    pub cause_unknown_usd: Usd,
     pub method: &'static str,
     #[serde(flatten)]
     pub remedy: &'static Remedy,
@@ -91,6 +96,7 @@ impl Finding {
             cost_usd: claim.net,
             gross_cost_usd: claim.gross,
             message: String::new(),
+            cause_unknown: false,
             remedy: &rule.description().remedy,
             delegation_triggers: Vec::new(),
         }
@@ -181,6 +187,11 @@ impl Findings {
                 count: findings.len(),
                 cost_usd: findings.iter().map(|finding| finding.cost_usd).sum(),
                 gross_cost_usd: findings.iter().map(|finding| finding.gross_cost_usd).sum(),
+                cause_unknown_usd: findings
+                    .iter()
+                    .filter(|finding| finding.cause_unknown)
+                    .map(|finding| finding.cost_usd)
+                    .sum(),
                 method: rule.description().method,
                 remedy: &rule.description().remedy,
             };
@@ -203,6 +214,7 @@ impl Findings {
         let first_change = observation.alternative.changes.first();
         let first_request = first_change.map(|&(position, _)| thread.requests[position].at);
         finding.at = observation.at.or(first_request).or(finding.at);
+        finding.cause_unknown = observation.cause_unknown;
         match observation.about {
             About::Thread(message) => self.of_threads.push(Finding { message, ..finding }),
             About::Topic(topic) => self.add_topic(TopicTotal {
@@ -249,17 +261,17 @@ impl TopicTotal {
 
 impl RuleTotal {
     fn is_noise(&self, spent: Usd) -> bool {
-        let least_cents = match self.rule {
-            // A change of model has to be tried out first, which takes more than a few cents.
-            Rule::OutclassedSetting => 50,
+        let is_small = self.gross_cost_usd < spent.scaled(LEAST_SHARE);
+        match self.rule {
+            Rule::OutclassedSetting => {
+                is_small || f64::from(self.gross_cost_usd) < LEAST_FOR_ANOTHER_MODEL
+            }
             Rule::LargeOutput
             | Rule::HeavyInstructions
             | Rule::CommandPolling
             | Rule::LongThread
-            | Rule::DelegableReading => 0,
-            _ => return false,
-        };
-        f64::from(self.gross_cost_usd) * 100.0 < f64::from(least_cents)
-            || self.gross_cost_usd < spent.scaled(LEAST_SHARE)
+            | Rule::DelegableReading => is_small,
+            _ => false,
+        }
     }
 }

@@ -56,8 +56,7 @@ pub struct Remedy {
 const CHILD: [&str; 2] = ["child", "children"];
 const THREAD: [&str; 2] = ["thread", "threads"];
 const WHOLE_CHILD: &str = "All that the child spent, which is what was at stake and not a saving.";
-const LOSES_DETAIL: &str =
-    "Each compaction loses detail, and the model may have to read files again.";
+const LOSES_DETAIL: &str = "The model loses detail, and may have to read files again.";
 
 /// A remedy that is one line under `[context]` in the policy.
 macro_rules! context_limit {
@@ -66,7 +65,7 @@ macro_rules! context_limit {
             advice: concat!(
                 "Add `",
                 $line,
-                "` under `[context]` in the policy, and run `spawnwise apply`."
+                "` to the policy's `[context]`, and run `spawnwise apply`."
             ),
             catch: $catch,
             policy_lines: Some(concat!("[context]\n", $line)),
@@ -255,12 +254,12 @@ impl Rule {
             Self::CommandPolling => &Description {
                 name: "command-polling",
                 subject: THREAD,
-                predicate: "spent requests on polling a running command",
+                predicate: "polled a running command",
                 method: "The price of each request that only asked a running command for more output, in threads \
                          with 3 or more.",
                 remedy: Remedy {
-                    advice: "Add to AGENTS.md: \"Wait for long commands with `yield_time_ms: 300000`; do not poll.\"",
-                    catch: "Nothing can enforce this, and the agent notices a hung command later.",
+                    advice: "Have AGENTS.md ask for `yield_time_ms: 300000` on long commands.",
+                    catch: "Nothing enforces it, and a hung command is noticed later.",
                     policy_lines: None,
                 },
             },
@@ -280,12 +279,12 @@ impl Rule {
             Self::LargeOutput => &Description {
                 name: "large-output",
                 subject: ["command", "commands"],
-                predicate: "gave outputs of over 4,000 tokens",
+                predicate: "went over 4,000 tokens",
                 method: "An upper bound. The part of each output above 4,000 tokens, in every request that read \
                          it. Images and web searches are left out, since the limit does not cut them.",
                 remedy: context_limit!(
                     "tool_output_tokens = 4000",
-                    "The model loses the middle of such an output, and may read it again in pieces."
+                    "The model misses the middle, and may read it again in pieces."
                 ),
             },
             Self::HeavyInstructions => &Description {
@@ -304,13 +303,13 @@ impl Rule {
             Self::LongThread => &Description {
                 name: "long-thread",
                 subject: THREAD,
-                predicate: "would have cost clearly less with a shorter context",
+                predicate: "kept a long context",
                 method: "An estimate. The thread is replayed with a compaction at 150,000 tokens, paying for each \
                          compaction, the lost cache and 20,000 tokens read again. If that saves under 15% of the \
                          thread, it is replayed with a fresh session at the best prompt, which must save as much.",
                 remedy: Remedy {
-                    advice: "Start a fresh session for each new task, or add `compact_at_tokens = 150000` under \
-                         `[context]` in the policy and run `spawnwise apply`.",
+                    advice: "Start a fresh session for each task, or add `compact_at_tokens = 150000` to \
+                         the policy's `[context]` and run `spawnwise apply`.",
                     catch: LOSES_DETAIL,
                     policy_lines: Some("[context]\ncompact_at_tokens = 150000"),
                 },

@@ -32,7 +32,8 @@ pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
             return None;
         }
         let pause = request.at.duration_since(previous.at);
-        let circumstances = match cause(previous, request, pause) {
+        let cause = cause(previous, request, pause);
+        let circumstances = match &cause {
             Some(cause) => format!(" after {cause}"),
             None if has_cache => format!(
                 ", cause unknown, {:#} after the request before",
@@ -41,7 +42,11 @@ pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
             None => return None,
         };
         let message = format!("paid again for {} tokens{circumstances}", thousands(lost));
-        Observation::of(vec![position], Change::Cached(lost), message)
+        let observation = Observation::of(vec![position], Change::Cached(lost), message)?;
+        Some(Observation {
+            cause_unknown: cause.is_none(),
+            ..observation
+        })
     };
     case.trace.selected.clone().filter_map(loss).collect()
 }

@@ -72,10 +72,10 @@ fn earlier_compactions(case: &Case<'_>) -> Option<Observation> {
         }
     }
     let message = format!(
-        "grew to {} tokens; compacting at {} would have taken {}",
+        "grew to {} tokens, and would have needed {} to stay under {}",
         thousands(largest),
-        thousands(COMPACT_AT_TOKENS),
-        counted(compactions, "compaction")
+        counted(compactions, "compaction"),
+        thousands(COMPACT_AT_TOKENS)
     );
     Some(Observation::new(About::Thread(message), alternative))
 }

@@ -57,11 +57,11 @@ pub(super) fn describe(
     let (count, tokens) = (*count as usize, thousands(tokens));
     match rule {
         Rule::LargeOutput => format!(
-            "`{name}` gave {} of up to {tokens} tokens",
+            "`{name}` gave {} (up to {tokens} tokens)",
             counted(count, "large output")
         ),
         Rule::HeavyInstructions => format!(
-            "{name} added up to {tokens} tokens to each of {}",
+            "{name} took up to {tokens} tokens in each of {}",
             counted(count, "request")
         ),
         Rule::OutclassedSetting => format!("{name} made {}; {detail}", counted(count, "request")),

@@ -1,5 +1,7 @@
 //! The findings of `audit`: the main ones for the screen, or every one of a rule.
 
+use std::cmp::Reverse;
+
 use indexmap::IndexSet;
 
 use crate::audit::{Audit, Finding, Rule, RuleTotal};
@@ -18,6 +20,13 @@ impl Audit {
             .filter(move |finding| finding.rule == rule)
     }
 
+    /// The rules in the order of the dollars that their remedies can reach.
+    pub(super) fn rules_by_saving(&self) -> Vec<&RuleTotal> {
+        let mut rules = Vec::from_iter(&self.rules);
+        rules.sort_by_key(|total| Reverse(total.cost_usd - total.cause_unknown_usd));
+        rules
+    }
+
     pub(super) fn summarise_findings(&self, document: &mut Document) {
         if self.rules.is_empty() {
             document.paragraph(Tone::Good.on("No findings: no rule saw anything to change."));
@@ -27,15 +36,19 @@ impl Audit {
             "What to change: {} at stake, each dollar counted once",
             self.at_stake()
         ));
-        let (main, others) = self.rules.split_at(RULES_IN_FULL.min(self.rules.len()));
+        let ranked = self.rules_by_saving();
+        let (main, others) = ranked.split_at(RULES_IN_FULL.min(ranked.len()));
         for total in main {
-            let example = self.findings_of(total.rule).next().map(|finding| {
-                let lead = if total.count > 1 { "Largest: " } else { "" };
-                format!(
-                    "{lead}{} (session {}).",
-                    finding.sentence(),
-                    words::short_id(&finding.session)
-                )
+            let explained = self
+                .findings_of(total.rule)
+                .min_by_key(|finding| finding.cause_unknown);
+            let example = explained.map(|finding| match finding.topic {
+                Some(_) => format!("{}.", finding.sentence()),
+                None => format!(
+                    "In {}, {}.",
+                    words::short_id(&finding.session),
+                    finding.sentence()
+                ),
             });
             let title = format!("{}: {}", total.rule.name(), total.sentence());
             let lines = [title]
@@ -48,9 +61,9 @@ impl Audit {
             );
         }
         if !others.is_empty() {
-            let mention = |total: &RuleTotal| match total.cost_usd {
+            let mention = |total: &&RuleTotal| match total.cost_usd {
                 Usd::ZERO => total.rule.name().to_owned(),
-                cost => format!("{} {cost}", total.rule.name()),
+                cost => format!("{} {cost}{}", total.rule.name(), total.unknown_part()),
             };
             document.fact(
                 Tone::Strong.on("Also"),
@@ -95,7 +108,7 @@ impl Audit {
             Column::text("What happened").wrapped(),
         ]);
         let mut findings = Vec::from_iter(&self.findings);
-        findings.sort_by_key(|finding| std::cmp::Reverse(finding.gross_cost_usd));
+        findings.sort_by_key(|finding| Reverse(finding.gross_cost_usd));
         for finding in findings {
             table.row([
                 finding.gross_cost_usd.to_string(),
@@ -132,6 +145,13 @@ impl RuleTotal {
         }
     }
 
+    fn unknown_part(&self) -> String {
+        match self.cause_unknown_usd {
+            Usd::ZERO => String::new(),
+            cost => format!(" ({cost} of unknown cause)"),
+        }
+    }
+
     fn clause(&self) -> String {
         let description = self.rule.description();
         let subject = description.subject[usize::from(self.count != 1)];
@@ -145,7 +165,7 @@ impl RuleTotal {
     /// What it found, and its dollars without the other rules where those differ.
     pub(in crate::report) fn sentence(&self) -> String {
         if self.gross_cost_usd.to_string() == self.cost_usd.to_string() {
-            return format!("{}.", self.clause());
+            return format!("{}{}.", self.clause(), self.unknown_part());
         }
         format!("{} ({} on its own).", self.clause(), self.gross_cost_usd)
     }

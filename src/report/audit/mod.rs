@@ -8,7 +8,9 @@ use jiff::Timestamp;
 
 use super::words::last_name;
 use super::{Column, Document, Report, Table, Tone, profile, words};
-use crate::audit::{Audit, CHEAP_MODEL_TURNS, Overview, QuotaReading, Routed, SessionTotal};
+use crate::audit::{
+    Audit, CHEAP_MODEL_TURNS, Overview, QuotaReading, QuotaWindow, Routed, SessionTotal,
+};
 use crate::catalog::Usd;
 use crate::ledger::Limit;
 use crate::ledger::usage::Row;
@@ -32,8 +34,8 @@ impl Report for Audit {
                 self.overview
                     .describe(&mut document, self.on_routes.as_ref());
                 document.table(self.where_it_went());
-                self.overview.list_sessions(&mut document);
                 self.summarise_findings(&mut document);
+                self.overview.list_sessions(&mut document);
                 self.close(&mut document);
             }
         }
@@ -71,7 +73,7 @@ impl Audit {
             .iter()
             .any(|session| session.quota_points.is_some())
         {
-            sentences.push("Shares of a limit are estimates from the logged readings.".to_owned());
+            sentences.push("~ is an estimate.".to_owned());
         }
         if self
             .on_routes
@@ -88,7 +90,7 @@ impl Audit {
     /// The small print, and the commands that show more.
     fn close(&self, document: &mut Document) {
         document.note(self.caveats().join(" "));
-        if let Some(total) = self.rules.first() {
+        if let Some(total) = self.rules_by_saving().first() {
             let command = format!("`spawnwise audit --rule {}`", total.rule.name());
             document.fact("Every case of a rule", command);
         }
@@ -189,7 +191,15 @@ impl Overview {
             ),
         );
         if let Some(quota) = &self.quota {
-            document.fact("Quota", self.quota_lines(quota));
+            let has_reset = quota.windows.iter().all(|window| window.has_reset);
+            document.fact(
+                "Quota",
+                if has_reset {
+                    self.expired_quota(quota)
+                } else {
+                    self.quota_lines(quota)
+                },
+            );
         }
     }
 
@@ -213,6 +223,23 @@ impl Overview {
             .map(part)
             .collect();
         parts.join(", ") + if is_by_tokens { " (of all tokens)" } else { "" }
+    }
+
+    /// A reading that no longer holds is worth only one line.
+    fn expired_quota(&self, quota: &QuotaReading) -> String {
+        let used = |window: &QuotaWindow| {
+            format!(
+                "{:.0}% of {}",
+                window.used_percent,
+                words::window(window.minutes)
+            )
+        };
+        let windows = Vec::from_iter(quota.windows.iter().map(used));
+        format!(
+            "{} limit on {}; reset since",
+            windows.join(", "),
+            self.day(quota.at)
+        )
     }
 
     pub(super) fn quota_lines(&self, quota: &QuotaReading) -> String {

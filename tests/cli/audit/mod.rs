@@ -1,5 +1,7 @@
 //! `audit`: each rule with the dollars that it must come to, and the cases that it must leave alone.
 
+mod context;
+
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -272,7 +274,7 @@ fn only_waits_that_timed_out_are_polling() {
 }
 
 #[test]
-fn a_lost_cache_needs_a_cause_and_a_miss() {
+fn a_lost_cache_needs_a_miss_and_says_its_cause_if_known() {
     let after = |change: fn(&mut Log) -> &mut Log, cached| {
         let mut log = Log::started(SOL, "high");
         change(log.request(100_000, 0, 0)).request(105_000, cached, 0);
@@ -291,7 +293,10 @@ fn a_lost_cache_needs_a_cause_and_a_miss() {
         json!([["cache-lost", 0.171]])
     );
     assert_eq!(after(|log| log.pause(3600), 99_000), json!([]));
-    assert_eq!(after(|log| log.pause(600), 0), json!([]));
+    assert_eq!(
+        after(|log| log.pause(600), 0),
+        json!([["cache-lost", 0.19]])
+    );
     assert_eq!(
         after(
             |log| log.compact_on_server(100_000, 100_000, 0).pause(3600),
@@ -408,7 +413,7 @@ fn points_of_a_monthly_limit_are_not_weekly_ones() {
         audit["sessions"][0]["quota_points"],
         json!({ "monthly": 20.0 })
     );
-    sandbox.run(&[]).says("Tokens Month pts");
+    sandbox.run(&[]).says("% of month");
 }
 
 #[test]
@@ -527,10 +532,121 @@ fn a_real_session_gets_the_findings_that_its_script_earns() {
     let expected = [
         "full-history-fork /root/fresh_review",
         "inherited-settings /root/fresh_review",
+        "large-output /root",
         "model-without-effort /root/model_only",
         "spawn-in-exec /root/fresh_review",
         "spawn-in-exec /root/model_only",
         "spawn-in-exec /root/tier_cheap_fix",
     ];
     assert_eq!(found, expected);
+}
+
+#[test]
+fn a_loss_of_unknown_cause_says_so_unless_the_provider_never_caches() {
+    let audit = |cached| {
+        let mut log = Log::started(SOL, "medium");
+        log.request(20_000, 0, 0)
+            .request(21_000, cached, 0)
+            .request(22_000, 0, 0)
+            .request(23_000, cached, 0);
+        Sandbox::new().save(&[&log]).run(&["audit"]).success()
+    };
+    audit(20_000)
+        .says("($0.04 of unknown cause)")
+        .says("21,000 tokens, cause unknown");
+    audit(0).says("No findings");
+}
+
+#[test]
+fn many_writers_of_one_file_are_one_finding() {
+    let sandbox = Sandbox::new();
+    let mut root = Log::started(SOL, "high");
+    for number in 0..300 {
+        let asked = json!({ "task_name": format!("job{number}"), "model": LUNA, "reasoning_effort": "low" });
+        let mut child = root.spawn(clean(asked));
+        child
+            .turn(LUNA, "low")
+            .request(1, 0, 0)
+            .edit("/code/shop/a.rs");
+        sandbox.save(&[child
+            .edit(&format!("/code/shop/{number}.rs"))
+            .pause(3600)
+            .end_turn()]);
+    }
+    let audit = sandbox.save(&[&root]).json(&["audit"]);
+    assert_eq!(
+        column(&audit["findings"], "message"),
+        ["and 299 other agents edited a.rs"]
+    );
+}
+
+#[test]
+fn a_child_under_exec_is_not_blamed_if_the_policy_invited_and_routed_it() {
+    let is_blamed = |policy: &str, model| {
+        let sandbox = Sandbox::new();
+        sandbox.write(POLICY.0, policy);
+        let start = (Timestamp::now() + SignedDuration::from_hours(1)).to_string();
+        let mut root = Log::root(&start, sandbox.project().to_str().unwrap(), "exec");
+        let mut child = root
+            .turn(SOL, "high")
+            .spawn(clean(json!({ "task_name": "search__a" })));
+        sandbox.save(&[&root, child.turn(model, "low").request(1000, 0, 0)]);
+        findings(&sandbox).to_string().contains("spawn-in-exec")
+    };
+    assert!(!is_blamed(POLICY.1, LUNA));
+    assert!(is_blamed(POLICY.1, SOL));
+    assert!(is_blamed("version = 1\ninvite = false\n", LUNA));
+}
+
+#[test]
+fn approval_reviews_matter_from_a_tenth_of_a_session() {
+    let audit = |model, own_tokens| {
+        let mut root = Log::started(LUNA, "high");
+        root.request(own_tokens, 0, 0);
+        let meta = json!({ "cwd": "/code/shop", "parent_thread_id": root.id, "source": { "subagent": { "other": "guardian" } } });
+        let mut guardian = Log::new("2026-12-10T09:01:00Z".parse().unwrap(), meta);
+        guardian.turn(model, "low");
+        for _ in 0..4 {
+            guardian.request(1000, 0, 0);
+        }
+        column(
+            &Sandbox::new().save(&[&root, &guardian]).json(&["audit"])["findings"],
+            "message",
+        )
+    };
+    assert_eq!(
+        audit(LUNA, 12_000),
+        ["4 requests of approval reviews took 25% of the session's cost"]
+    );
+    assert_eq!(
+        audit("unlisted", 12_000),
+        ["4 requests of approval reviews took 25% of the session's tokens"]
+    );
+    assert_eq!(audit(LUNA, 100_000).len(), 0);
+}
+
+#[test]
+fn a_main_setting_is_outclassed_only_on_published_results() {
+    let audit = |model, effort| {
+        let mut log = Log::started(model, effort);
+        let sandbox = Sandbox::new();
+        sandbox
+            .save(&[log.request(1000, 0, 1_000_000)])
+            .json(&["audit"])
+    };
+    let outclassed = audit(SOL, "xhigh");
+    let finding = &outclassed["findings"][0];
+    assert_eq!(finding["topic"], "gpt-6.1-sol:xhigh");
+    assert!(
+        finding["message"]
+            .as_str()
+            .unwrap()
+            .contains("gpt-6.2-sol:medium scores 52.7 to its 52.5")
+    );
+    let saved =
+        finding["cost_usd"].as_f64().unwrap() / outclassed["totals"]["cost_usd"].as_f64().unwrap();
+    assert!((saved - (1.0 - 0.41 / 0.76)).abs() < 1e-4);
+    for (model, effort) in [("gpt-6.2-sol", "high"), ("gpt-5.5", "high")] {
+        assert_eq!(audit(model, effort)["findings"], json!([]));
+    }
 }
