@@ -65,15 +65,29 @@ impl Audit {
                 Usd::ZERO => total.rule.name().to_owned(),
                 cost => format!("{} {cost}{}", total.rule.name(), total.unknown_part()),
             };
-            document.fact(
-                Tone::Strong.on("Also"),
-                Vec::from_iter(others.iter().map(mention)).join(", "),
-            );
+            let mentions = Vec::from_iter(others.iter().map(mention)).join(", ");
+            let is_told = main.iter().any(|total| self.triggers(total.rule).is_some());
+            let triggers = others
+                .iter()
+                .find_map(|total| self.triggers(total.rule))
+                .filter(|_| !is_told);
+            let lines = Vec::from_iter([mentions].into_iter().chain(triggers));
+            document.fact(Tone::Strong.on("Also"), lines.join("\n"));
         }
     }
 
     /// What to do about a rule's findings, and what that risks.
     pub(in crate::report) fn remedy(&self, rule: Rule) -> Vec<String> {
+        let remedy = &rule.description().remedy;
+        let lines = [
+            format!("Fix: {}", remedy.advice),
+            format!("Catch: {}", remedy.catch),
+        ];
+        self.triggers(rule).into_iter().chain(lines).collect()
+    }
+
+    /// The lines of the user's instructions that led to a rule's findings.
+    fn triggers(&self, rule: Rule) -> Option<String> {
         let triggers = self
             .findings_of(rule)
             .flat_map(|finding| &finding.delegation_triggers);
@@ -84,14 +98,8 @@ impl Audit {
         } else {
             ""
         };
-        let triggers = (!shown.is_empty())
-            .then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")));
-        let remedy = &rule.description().remedy;
-        let lines = [
-            format!("Fix: {}", remedy.advice),
-            format!("Catch: {}", remedy.catch),
-        ];
-        triggers.into_iter().chain(lines).collect()
+        (!shown.is_empty())
+            .then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")))
     }
 
     pub(super) fn list(&self, rule: Rule, document: &mut Document) {

@@ -202,7 +202,7 @@ fn a_goal_loops_only_while_no_file_changes() {
 fn compactions_loop_if_they_free_little_and_come_again_soon() {
     let compacting = |left, between| {
         let mut log = Log::new();
-        log.prompt().message("user", &text(80_000));
+        log.prompt().answer().message("user", &text(80_000));
         repeat(&mut log, 3, |log| {
             repeat(log, between, |log| log.run("make", 500)).compact(left)
         })

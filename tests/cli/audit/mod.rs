@@ -266,7 +266,7 @@ fn only_waits_that_timed_out_are_polling() {
     root.request(900, 0, 0)
         .wait(true, 100_000, 100_000)
         .wait(true, 100_000, 100_000)
-        .wait(false, 200_000, 0);
+        .wait(false, 200_000, 100_000);
     assert_eq!(
         findings(Sandbox::new().save(&[&root])),
         json!([["wait-polling", 0.0208]])
