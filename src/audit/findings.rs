@@ -23,12 +23,10 @@ const LEAST_SHARE: f64 = 0.01;
 /// Another model has to be tried out first, which costs more than this many dollars.
 const LEAST_FOR_ANOTHER_MODEL: f64 = 0.5;
 
+/// Its fields are the columns of the CSV, so new ones go last.
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub rule: Rule,
-    /// The command, file or setting that it is about. Such a finding covers all threads, and the
-    /// fields below name the one in which it cost most.
-    pub topic: Option<String>,
     pub thread: String,
     pub session: String,
     pub path: String,
@@ -39,11 +37,15 @@ pub struct Finding {
     /// All the dollars that it concerns.
     pub gross_cost_usd: Usd,
     pub message: String,
-    pub cause_unknown: bool,
-    #[serde(flatten)]
-    pub remedy: &'static Remedy,
+    pub advice: &'static str,
     /// For a child that nobody may have wanted, the instructions that ask for delegation.
     pub delegation_triggers: Vec<Place>,
+    pub catch: &'static str,
+    pub policy_lines: Option<&'static str>,
+    /// The command, file or setting that it is about. Such a finding covers all threads, and the
+    /// fields above name the one in which it cost most.
+    pub topic: Option<String>,
+    pub cause_unknown: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,6 +87,7 @@ impl Finding {
     }
 
     fn new(rule: Rule, selection: Selection<'_>, thread: &Thread, claim: Claim) -> Self {
+        let remedy = &rule.description().remedy;
         Self {
             rule,
             topic: None,
@@ -97,7 +100,9 @@ impl Finding {
             gross_cost_usd: claim.gross,
             message: String::new(),
             cause_unknown: false,
-            remedy: &rule.description().remedy,
+            advice: remedy.advice,
+            catch: remedy.catch,
+            policy_lines: remedy.policy_lines,
             delegation_triggers: Vec::new(),
         }
     }

@@ -258,7 +258,7 @@ impl Rule {
                 method: "The price of each request that only asked a running command for more output, in threads \
                          with 3 or more.",
                 remedy: Remedy {
-                    advice: "Have AGENTS.md ask for `yield_time_ms: 300000` on long commands.",
+                    advice: "Have AGENTS.md ask for `yield_time_ms: 300000` on `write_stdin`.",
                     catch: "Nothing enforces it, and a hung command is noticed later.",
                     policy_lines: None,
                 },
@@ -332,7 +332,7 @@ impl Rule {
             Self::OutclassedSetting => &Description {
                 name: "outclassed-setting",
                 subject: ["main setting", "main settings"],
-                predicate: "did no better in published results than a cheaper one",
+                predicate: "scored no better than a cheaper one",
                 method: "An estimate. What the setting cost, less the same at the ratio of the two published \
                          costs. The other setting must score at least as well for a fifth less, in the latest \
                          benchmark that measured yours.",

@@ -273,10 +273,9 @@ impl Overview {
             } else {
                 "Repo"
             })
-            .elided(),
+            .wrapped(),
             Column::number("Cost"),
             Column::number("Subagents"),
-            Column::number("Tokens").optional(),
         ];
         let limits = limits_of(shown);
         columns.extend(
@@ -296,7 +295,6 @@ impl Overview {
                 session.name(),
                 words::cost(&session.total),
                 session.subagent_share(),
-                words::tokens(session.total.tokens.total()),
             ];
             table.row(figures.into_iter().chain(session.points(&limits)));
         }
