@@ -265,18 +265,21 @@ impl Overview {
 
     fn list_sessions(&self, document: &mut Document) {
         let shown = &self.sessions[..self.sessions.len().min(SESSIONS_SHOWN)];
-        let mut columns = vec![
-            Column::text("Top sessions"),
-            Column::text("Last used").optional(),
-            Column::text(if shown.iter().any(|session| session.title.is_some()) {
-                "Repo and title"
+        // A title says most, so in a narrow terminal the repo and the day give way to it.
+        let has_titles = shown.iter().any(|session| session.title.is_some());
+        let repo = Column::text("Repo");
+        let mut columns = vec![Column::text("Top sessions")];
+        columns.extend(has_titles.then(|| Column::text("Title").elided()));
+        columns.extend([
+            if has_titles {
+                repo.optional()
             } else {
-                "Repo"
-            })
-            .wrapped(),
+                repo.elided()
+            },
+            Column::text("Last used").optional(),
             Column::number("Cost"),
             Column::number("Subagents"),
-        ];
+        ]);
         let limits = limits_of(shown);
         columns.extend(
             limits
@@ -289,36 +292,26 @@ impl Overview {
         );
         let mut table = Table::new(columns);
         for session in shown {
-            let figures = [
-                words::short_id(&session.session).to_owned(),
+            let mut cells = vec![words::short_id(&session.session).to_owned()];
+            let title = session.title.as_deref().unwrap_or(last_name(&session.repo));
+            cells.extend(has_titles.then(|| words::title(title)));
+            cells.extend([
+                session.place(),
                 self.day(session.last_request),
-                session.name(),
                 words::cost(&session.total),
                 session.subagent_share(),
-            ];
-            table.row(figures.into_iter().chain(session.points(&limits)));
+            ]);
+            table.row(cells.into_iter().chain(session.points(&limits)));
         }
         document.table(table);
     }
 }
 
 impl SessionTotal {
-    /// `shop@fix-cart: Fix the cart total`
-    pub(super) fn name(&self) -> String {
-        let branch = self
-            .branch
-            .as_ref()
-            .map(|branch| format!("@{branch}"))
-            .unwrap_or_default();
-        let title = self
-            .title
-            .as_ref()
-            .map(|title| format!(": {}", words::title(title)));
-        format!(
-            "{}{branch}{}",
-            last_name(&self.repo),
-            title.unwrap_or_default()
-        )
+    /// `shop@fix-cart`
+    pub(super) fn place(&self) -> String {
+        let branch = self.branch.as_ref().map(|branch| format!("@{branch}"));
+        format!("{}{}", last_name(&self.repo), branch.unwrap_or_default())
     }
 
     pub(super) fn subagent_share(&self) -> String {
