@@ -269,7 +269,7 @@ impl Overview {
         let has_titles = shown.iter().any(|session| session.title.is_some());
         let repo = Column::text("Repo");
         let mut columns = vec![Column::text("Top sessions")];
-        columns.extend(has_titles.then(|| Column::text("Title").elided()));
+        columns.extend(has_titles.then(|| Column::text("Title").cut_short()));
         columns.extend([
             if has_titles {
                 repo.optional()

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::logs::{LUNA, Log, SOL, column};
-use crate::support::{Sandbox, shared_data};
+use crate::support::{Sandbox, repository};
 
 /// The rule and the cost of each finding.
 fn findings(sandbox: &Sandbox) -> Value {
@@ -508,9 +508,7 @@ fn fail_over_compares_the_exact_total() {
 
 #[test]
 fn a_real_session_gets_the_findings_that_its_script_earns() {
-    let Some(home) = shared_data("recorded/0.177.3-subagents") else {
-        return;
-    };
+    let home = repository("tests/fixtures/recorded/0.177.3-subagents");
     let audit = Sandbox::new()
         .run_on(&home, &["audit", "--json"])
         .success()
