@@ -102,7 +102,6 @@ fn a_replay_is_within_a_tenth_of_a_real_rerun() {
             let rerun = cost(&profile(&work(version, Some(setting)), &[])["totals"]);
             let figures =
                 format!("{version} {setting}: actual {actual}, replayed {replayed}, rerun {rerun}");
-            eprintln!("{figures}");
             assert!(
                 (rerun / actual - 1.0).abs() > 0.1,
                 "the setting must matter: {figures}"
