@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Time the audit's page for a year of sessions in headless Chromium. The target is two seconds.
 
-The sessions are synthetic. Each has a root and up to four children, most of which give findings.
+The sessions are synthetic. Each has a root of up to 63 requests, and up to four children, most of
+which give findings.
 Every run has a new browser, and is timed from the request for the file until the page has been
 drawn. Exits with 1 if the median misses the target. Needs Chromium on PATH.
 """
@@ -87,11 +88,11 @@ class Log:
             "resets_at": (period + 1) * minutes * 60,
         }
 
-    def turn(self, model: str, effort: str) -> None:
+    def turn(self, model: str, effort: str, requests: int = 3) -> None:
         turn = f"{self.id}-{len(self.lines)}"
         self.add("event_msg", type="task_started", turn_id=turn)
         self.add("turn_context", turn_id=turn, model=model, effort=effort)
-        for _ in range(3):
+        for _ in range(requests):
             read = self.dice.randint(10_000, 90_000)
             last = dict(zip(self.total, [read, 900, read + 900], strict=True))
             self.total = {name: self.total[name] + last[name] for name in last}
@@ -118,7 +119,7 @@ def write_home(home: Path, sessions: int) -> None:
         begun = FIRST_DAY + timedelta(seconds=dice.randrange(364 * 86_400))
         root = Log(dice, begun, cwd=f"/code/project-{dice.randrange(40)}", source="cli")
         setting = dice.choice(MODELS), dice.choice(EFFORTS)
-        root.turn(*setting)
+        root.turn(*setting, requests=dice.randint(3, 60))
         children = [root.spawn(f"part_{n}") for n in range(dice.randrange(5))]
         for log in [root, *children]:
             log.turn(*setting)

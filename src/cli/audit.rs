@@ -61,7 +61,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         }
     }
     args.destination.emit(&audit, || {
-        html::audit::page(&audit, Selection::new(&ledger, &filter))
+        html::audit::page(&audit, Selection::new(&ledger, &filter), &prices)
     })?;
 
     let total = audit.overview.totals.cost;

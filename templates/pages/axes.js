@@ -5,6 +5,8 @@ import { svg } from "./dom.js";
 
 const HOUR = 3600;
 export const DAY = 24 * HOUR;
+/** The pixels that a date or a total needs. */
+export const LABEL_ROOM = 64;
 const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const TIME_STEPS = [60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
 
@@ -17,6 +19,16 @@ const TIME_STEPS = [60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, DAY, 2 * DAY, 7 * DA
  */
 export function linear(low, high, from, to) {
   return (value) => from + ((to - from) * (value - low)) / (high - low || 1);
+}
+
+/** @param {number[]} values */
+export function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+/** @param {number} count */
+export function tokens(count) {
+  return count.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 }).replace("K", "k");
 }
 
 /** @param {number} amount */

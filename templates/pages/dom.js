@@ -45,6 +45,14 @@ export function prose(text) {
 }
 
 /**
+ * Text that leads to the row with the anchor `link`, if there is one.
+ * @param {{text: string, link?: string}} target
+ */
+export function linked({ text, link }) {
+  return link ? html("a", { href: `#${encodeURIComponent(link)}` }, [text]) : html("span", {}, [text]);
+}
+
+/**
  * A picture that is drawn again at each new width, so that its labels keep their size.
  * @param {(width: number) => SVGSVGElement} draw
  */
@@ -55,7 +63,10 @@ export function fitted(draw) {
     const width = holder.clientWidth;
     if (width === drawn || width === 0) return;
     drawn = width;
-    holder.replaceChildren(draw(width));
+    const picture = draw(width);
+    // A page is printed without being drawn again, so there the picture must scale.
+    picture.setAttribute("viewBox", `0 0 ${width} ${picture.getAttribute("height")}`);
+    holder.replaceChildren(picture);
   }).observe(holder);
   return holder;
 }

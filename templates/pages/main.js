@@ -2,10 +2,15 @@
 
 /** @import { Block, Chart, Page } from "./page.js" */
 import { frontierChart, rangesChart, sharesChart } from "./comparison-charts.js";
+import { contextChart } from "./context-chart.js";
 import { html, prose } from "./dom.js";
+import { icicleChart } from "./icicle.js";
 import { patterns } from "./marks.js";
 import { TableView } from "./table.js";
 import { daysChart, stepsChart } from "./time-charts.js";
+
+/** The lines of a diff that fit in its box until the reader asks for all. */
+const DIFF_LINES_SHOWN = 24;
 
 /** @type {TableView[]} */
 const tables = [];
@@ -69,6 +74,10 @@ function renderChart(chart) {
       return daysChart(chart);
     case "steps":
       return stepsChart(chart);
+    case "icicle":
+      return icicleChart(chart);
+    case "context":
+      return contextChart(chart, page.sources);
     case "shares":
       return sharesChart(chart);
     case "ranges":
@@ -105,7 +114,19 @@ function renderDiff(text) {
       const kind = isInHunk ? { "+": "added", "-": "removed", "@": "quiet" }[line.charAt(0)] : "strong";
       return html("span", { class: kind ?? "" }, [`${line}\n`]);
     });
-  return html("pre", { class: "diff", tabindex: 0 }, [html("div", {}, lines)]);
+  const diff = html("div", {}, [html("pre", { class: "diff", tabindex: 0 }, [html("div", {}, lines)])]);
+  if (lines.length <= DIFF_LINES_SHOWN) return diff;
+  const more = html("button", { type: "button", class: "more" }, [
+    `Show all ${lines.length.toLocaleString("en")} lines`,
+  ]);
+  more.addEventListener("click", () => {
+    diff.classList.remove("cut");
+    diff.querySelector("pre")?.focus({ preventScroll: true });
+    more.remove();
+  });
+  diff.classList.add("cut");
+  diff.append(more);
+  return diff;
 }
 
 /** @param {string} title */
@@ -141,7 +162,7 @@ function themeSwitch() {
 /** @param {string} fragment With its `#`. */
 function follow(fragment) {
   const anchor = new URLSearchParams(`anchor=${fragment.slice(1)}`).get("anchor");
-  if (anchor) for (const table of [...tables]) table.reveal(anchor);
+  if (anchor && !document.getElementById(anchor)) for (const table of [...tables]) table.reveal(anchor);
 }
 
 /** @type {Page} */

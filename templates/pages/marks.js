@@ -3,7 +3,16 @@
 import { html, svg } from "./dom.js";
 
 /** The strokes of each series' tile, which is six pixels square. */
-const HATCHES = ["", "M-1 1l2-2M0 6l6-6M5 7l2-2", "M3 3h.1", "M-1 5l2 2M0 0l6 6M5-1l2 2", "M0 3h6", "M0 3h6M3 0v6"];
+const HATCHES = [
+  "",
+  "M-1 1l2-2M0 6l6-6M5 7l2-2",
+  "M3 3h.1",
+  "M-1 5l2 2M0 0l6 6M5-1l2 2",
+  "M0 3h6",
+  "M0 3h6M3 0v6",
+  "M3 0v6",
+  "M1 1l4 4m0-4l-4 4",
+];
 
 /** The definitions that `fill` refers to. A page holds them once. */
 export function patterns() {
@@ -19,6 +28,11 @@ export function patterns() {
 /** @param {number} series */
 export function fill(series) {
   return `url(#hatch-${series})`;
+}
+
+/** @param {number} series */
+export function swatch(series) {
+  return svg("rect", { width: 14, height: 14, rx: 3, fill: fill(series) });
 }
 
 /**
@@ -37,10 +51,7 @@ export function marker(series, x, y) {
  * @param {{name: string, text?: string}[]} entries
  * @param {(series: number) => SVGElement} sample Draws in a square of fourteen pixels.
  */
-export function legend(
-  entries,
-  sample = (series) => svg("rect", { width: 14, height: 14, rx: 3, fill: fill(series) }),
-) {
+export function legend(entries, sample = swatch) {
   const items = entries.map(({ name, text }, series) =>
     html("li", {}, [
       svg("svg", { width: 14, height: 14, "aria-hidden": "true" }, [sample(series)]),

@@ -3,6 +3,7 @@
 export interface Page {
   lead: Block[];
   sections: { title: string; half: boolean; blocks: Block[] }[];
+  sources: [name: string, series: number][];
 }
 
 export type Tone = "plain" | "strong" | "quiet" | "good" | "caution" | "bad";
@@ -23,6 +24,7 @@ export interface Table {
   columns: [title: string, kind: "text" | "number", squeeze: string][];
   layout: "list" | "grid" | "tree";
   rows: Cell[][];
+  clock?: string[];
 }
 
 export type Cell = string | Rich;
@@ -41,7 +43,7 @@ export interface Rich {
   keywords?: string;
 }
 
-export type Chart = Days | Shares | Steps | Ranges | Frontier;
+export type Chart = Days | Shares | Steps | Icicle | Context | Ranges | Frontier;
 
 export interface Series {
   name: string;
@@ -65,6 +67,29 @@ export interface Steps {
   chart: "steps";
   title: string;
   steps: [at: number, percent: number][];
+  peak: { step: [at: number, percent: number]; text: string; session?: Rich };
+}
+
+export interface Icicle {
+  chart: "icicle";
+  views: { name: string; root: Frame }[];
+}
+
+export interface Frame {
+  label: string;
+  size: number;
+  figure: string;
+  share: string;
+  note: string;
+  series?: number;
+  parts: Frame[];
+}
+
+export interface Context {
+  chart: "context";
+  points: [request: number, at: number, sizes: number[]][];
+  prompts: number[];
+  compactions: number[];
 }
 
 export interface Ranges {

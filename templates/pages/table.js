@@ -1,7 +1,7 @@
 // Tables that sort, filter and open. Only the rows on show are ever built.
 
 /** @import { Block, Cell, Rich, Table } from "./page.js" */
-import { html, svg } from "./dom.js";
+import { html, linked, svg } from "./dom.js";
 
 const ROWS_AT_FIRST = 25;
 const ROWS_ON_REQUEST = 200;
@@ -40,6 +40,17 @@ function searchText(row) {
   return words.join(" ").toLowerCase();
 }
 
+/**
+ * A word of letters must begin a word of `text`, or `high` would find `xhigh`. A part of an id may be anywhere.
+ * @param {string} word
+ * @returns {(text: string) => boolean}
+ */
+function finder(word) {
+  if (!/^[a-z]+$/.test(word) || /^[a-f]+$/.test(word)) return (text) => text.includes(word);
+  const atStart = new RegExp(`(?<![a-z])${word}`);
+  return (text) => atStart.test(text);
+}
+
 /** @param {Rich} cell */
 function timeline({ spans = [], cuts = [] }) {
   const bars = spans.map(([from, to]) =>
@@ -53,16 +64,33 @@ function timeline({ spans = [], cuts = [] }) {
 
 /** @param {Rich} cell */
 function contents(cell) {
-  const { text, link, note, share, spans } = cell;
+  const { note, share, spans } = cell;
   /** @type {Element[]} */
-  const parts = [link ? html("a", { href: `#${encodeURIComponent(link)}` }, [text]) : html("span", {}, [text])];
+  const parts = [spans ? timeline(cell) : linked(cell)];
   if (note) parts.push(html("small", {}, [note]));
-  if (spans) parts.push(timeline(cell));
   if (share !== undefined) {
     const bars = [svg("rect", { width: "100%", class: "track" }), svg("rect", { width: `${100 * share}%` })];
     parts.push(svg("svg", { class: "meter", "aria-hidden": "true" }, bars));
   }
   return parts;
+}
+
+/**
+ * Lets `table` scroll sideways, and says so while part of it is out of view.
+ * @param {HTMLTableElement} table
+ */
+function scrolling(table) {
+  const cue = html("small", { class: "cue", hidden: "" }, ["Scroll sideways for more columns →"]);
+  const view = html("div", { class: "scroll" }, [table]);
+  const update = () => {
+    cue.hidden = view.scrollWidth <= view.clientWidth + 1;
+    view.classList.toggle("continues", view.scrollLeft + view.clientWidth < view.scrollWidth - 1);
+  };
+  // A change of layout inside the observer's own call would be reported as a loop.
+  const observer = new ResizeObserver(() => requestAnimationFrame(update));
+  for (const element of [view, table]) observer.observe(element);
+  view.addEventListener("scroll", update);
+  return [cue, view];
 }
 
 export class TableView {
@@ -111,20 +139,21 @@ export class TableView {
     const hasFilter = layout !== "tree" && (opens || rows.length >= ROWS_WORTH_FILTERING);
     const tools = hasFilter ? [html("div", { class: "tools" }, [this.#filter, this.#count])] : [];
     this.#draw();
-    return html("div", { class: "table" }, [...tools, html("div", { class: "scroll" }, [this.#element]), this.#more]);
+    return html("div", { class: "table" }, [...tools, ...scrolling(this.#element), this.#more]);
   }
 
   /**
-   * Shows and opens the row that has `anchor`, if this table has it.
+   * Opens the row whose anchor ends in `anchor`, as a short id does. Several such rows are only listed.
    * @param {string} anchor
    */
   reveal(anchor) {
-    const row = this.#table.rows.find((row) => rich(row[0]).anchor === anchor);
+    const [row, other] = this.#table.rows.filter((row) => rich(row[0]).anchor?.endsWith(anchor));
     if (!row) return;
-    if (!this.#built.get(row)?.isConnected) {
+    if (other || !this.#built.get(row)?.isConnected) {
       this.#filter.value = anchor;
       this.#select();
     }
+    if (other) return this.#filter.focus();
     const button = this.#built.get(row)?.querySelector("button");
     if (button?.ariaExpanded === "false") button.click();
     button?.focus();
@@ -140,7 +169,12 @@ export class TableView {
   #title(column) {
     const [title = "", kind] = this.#table.columns[column] ?? [];
     const cell = html("th", { scope: "col", class: this.#classes(column) }, [title]);
-    if (this.#table.layout === "tree") return cell;
+    const { layout, rows, clock } = this.#table;
+    if (clock && rows.some((row) => rich(row[column]).spans)) {
+      const times = clock.map((time) => html("span", {}, [time]));
+      cell.replaceChildren(html("div", { class: "clock", role: "group", "aria-label": title }, times));
+    }
+    if (layout === "tree") return cell;
     const button = html("button", { type: "button" }, [title]);
     button.addEventListener("click", () => {
       const descending = this.#order?.column === column ? !this.#order.descending : kind === "number";
@@ -154,9 +188,9 @@ export class TableView {
   }
 
   #select() {
-    const words = this.#filter.value.toLowerCase().split(/\s+/);
+    const finders = this.#filter.value.toLowerCase().split(/\s+/).map(finder);
     this.#searchTexts ??= new Map(this.#table.rows.map((row) => [row, searchText(row)]));
-    const passing = [...this.#searchTexts].filter(([, text]) => words.every((word) => text.includes(word)));
+    const passing = [...this.#searchTexts].filter(([, text]) => finders.every((finds) => finds(text)));
     this.#rows = this.#sorted(passing.map(([row]) => row));
     this.#limit = ROWS_AT_FIRST;
     this.#draw();

@@ -3,6 +3,7 @@
 use jiff::civil::DateTime;
 use serde::Serialize;
 
+use super::table::Rich;
 use crate::catalog::Usd;
 
 #[derive(Debug, Serialize)]
@@ -23,6 +24,19 @@ pub(super) enum Chart {
     Steps {
         title: String,
         steps: Vec<(Clock, f64)>,
+        peak: Peak,
+    },
+    /// A whole and its parts, in one or more ways of dividing it.
+    Icicle { views: Vec<IcicleView> },
+    /// The size of a context in each request, stacked by the page's `sources`.
+    Context {
+        /// The number of a request, from 1, its time, and its tokens from each source. A long
+        /// session has only some of its requests here. Zeros at the end are left out.
+        points: Vec<(usize, Clock, Vec<u64>)>,
+        /// The numbers of the requests that follow a prompt.
+        prompts: Vec<usize>,
+        /// The numbers of the requests that follow a compaction.
+        compactions: Vec<usize>,
     },
     /// Two estimates with their uncertainty in each row.
     Ranges {
@@ -43,6 +57,37 @@ pub(super) enum Chart {
 pub(super) struct Series {
     pub name: String,
     pub text: String,
+}
+
+/// The highest step of a chart.
+#[derive(Debug, Serialize)]
+pub(super) struct Peak {
+    pub step: (Clock, f64),
+    pub text: String,
+    /// The session that `text` ends by introducing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<Rich>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct IcicleView {
+    pub name: &'static str,
+    pub root: Frame,
+}
+
+/// A box of an icicle chart.
+#[derive(Debug, Serialize)]
+pub(super) struct Frame {
+    pub label: String,
+    pub size: f64,
+    pub figure: String,
+    /// Of the root.
+    pub share: String,
+    pub note: String,
+    /// Its colour, which its parts take too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub series: Option<usize>,
+    pub parts: Vec<Frame>,
 }
 
 #[derive(Debug, Serialize)]

@@ -11,17 +11,22 @@ use sha2::{Digest, Sha256};
 use super::Page;
 use crate::report::terminal::safe;
 
-const STYLES: [&str; 3] = [
+const STYLES: [&str; 5] = [
     include_str!("../../../templates/pages/page.css"),
     include_str!("../../../templates/pages/tables.css"),
     include_str!("../../../templates/pages/charts.css"),
+    include_str!("../../../templates/pages/icicle.css"),
+    include_str!("../../../templates/pages/print.css"),
 ];
 /// Each module comes after those that it imports.
-const MODULES: [&str; 7] = [
+const MODULES: [&str; 10] = [
     include_str!("../../../templates/pages/dom.js"),
     include_str!("../../../templates/pages/marks.js"),
     include_str!("../../../templates/pages/axes.js"),
+    include_str!("../../../templates/pages/readout.js"),
     include_str!("../../../templates/pages/time-charts.js"),
+    include_str!("../../../templates/pages/context-chart.js"),
+    include_str!("../../../templates/pages/icicle.js"),
     include_str!("../../../templates/pages/comparison-charts.js"),
     include_str!("../../../templates/pages/table.js"),
     include_str!("../../../templates/pages/main.js"),
@@ -61,12 +66,16 @@ impl File<'_> {
 
 /// The modules as one. In a single scope they need no imports, which could not be fetched anyway.
 fn script() -> String {
-    let statements = MODULES
+    let lines = MODULES
         .iter()
         .flat_map(|module| module.split_inclusive('\n'));
-    statements
-        .filter(|line| !line.starts_with("import "))
-        .collect()
+    let mut is_unfinished_import = false;
+    let is_kept = |line: &&str| {
+        let is_import = is_unfinished_import || line.starts_with("import ");
+        is_unfinished_import = is_import && !line.trim_end().ends_with(';');
+        !is_import
+    };
+    lines.filter(is_kept).collect()
 }
 
 /// Writes JSON in which no text can end its `<script>` element or reorder its neighbours.

@@ -25,9 +25,11 @@ pub struct Page {
     /// The same report as text, for a viewer that runs no scripts.
     #[serde(skip)]
     plain: String,
-    /// What stands above the first section.
+    /// What is shown above the first section.
     lead: Vec<Block>,
     sections: Vec<Section>,
+    /// The name and the series of each layer of a context chart, of which a page has thousands.
+    sources: Vec<(&'static str, usize)>,
 }
 
 #[derive(Debug, Serialize)]
@@ -98,6 +100,7 @@ impl Page {
             plain: anstream::adapter::strip_str(&plain).to_string(),
             lead: Vec::new(),
             sections: Vec::new(),
+            sources: Vec::new(),
         }
     }
 

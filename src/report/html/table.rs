@@ -14,6 +14,9 @@ pub(super) struct Table {
     columns: Vec<Column>,
     layout: Layout,
     rows: Vec<Vec<Cell>>,
+    /// The times at the start, the middle and the end of its timelines.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub clock: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -37,6 +40,7 @@ impl Table {
             columns: columns.into_iter().collect(),
             layout,
             rows: Vec::new(),
+            clock: Vec::new(),
         }
     }
 
@@ -61,7 +65,7 @@ impl From<document::Table> for Table {
     }
 }
 
-/// A row that is indented with dashes takes the names of those above it, which a sort would part it from.
+/// A row that is indented with dashes takes the names of those above it, so that it can be sorted.
 fn spelled_out(name: &str, outline: &mut Vec<String>) -> String {
     const INDENT: &str = "- ";
     let own = name.trim_start_matches(INDENT);

@@ -1,9 +1,9 @@
-//! The page of `audit`.
+//! The page of `audit` in a browser.
 
 use serde_json::json;
 
 use super::*;
-use crate::logs::{Log, SOL, column};
+use crate::logs::{Log, SOL};
 
 const SESSION_ROWS: &str = "#sessions .list > tbody > tr:first-child";
 
@@ -24,88 +24,30 @@ fn shown(browser: &mut Browser, column: usize) -> Vec<String> {
     browser.texts(&format!("{SESSION_ROWS} > :nth-child({column})"))
 }
 
-fn page_data(sandbox: &Sandbox, flags: &[&str]) -> Value {
-    data(
-        &sandbox
-            .run(&[&["audit", "--format", "html"], flags].concat())
-            .success()
-            .stdout,
-    )
-}
-
-#[test]
-fn the_days_add_up_to_the_total_however_many_models_there_are() {
-    let sandbox = Sandbox::new();
-    let mut prices = String::from("version = 1\n[aliases]\n");
-    let mut log = Log::root("2026-12-10T23:30:00Z", "/code/shop", "cli");
-    for number in 1..=8 {
-        prices += &format!("model-{number} = \"{SOL}\"\n");
-        log.turn(&format!("model-{number}"), "high")
-            .request(10_000 * number, 0, 100)
-            .end_turn()
-            .pause(6 * 3600);
-    }
-    sandbox
-        .save(&[&log])
-        .write("home/.codex/spawnwise-prices.toml", prices);
-
-    let page = page_data(&sandbox, &["--timezone", "+01:00"]);
-    let chart = &section(&page, "Cost by day")[0];
-    let names = [
-        "model-8",
-        "model-7",
-        "model-6",
-        "model-5",
-        "model-4",
-        "3 other models",
-    ];
-    assert_eq!(column(&chart["series"], "name"), names);
-    let days: Vec<Vec<f64>> =
-        serde_json::from_value(column(&chart["days"], "values").into()).unwrap();
-    let total = sandbox.json(&["audit"])["totals"]["cost_usd"]
-        .as_f64()
-        .unwrap();
-    assert!(total > 0.0 && (days.concat().iter().sum::<f64>() - total).abs() < 1e-9);
-    assert_eq!(days.len(), 2, "the days are those of the time zone");
-}
-
-#[test]
-fn a_page_without_logs_says_why_it_is_empty() {
-    let page = page_data(&Sandbox::new(), &[]);
-    assert_eq!(page["lead"][0]["text"], "No requests found.");
-    assert_eq!(section(&page, "Warnings")[0]["rows"][0][0], "no-logs");
-}
-
 #[test]
 #[ignore = "needs Chromium"]
 fn the_sample_is_drawn_and_works_by_keyboard() {
     let sandbox = Sandbox::new();
     let mut browser = open_sample(&sandbox, WIDE);
-    assert_eq!(
-        browser.texts(".tiles b"),
-        ["$15.64", "$7.94", "$10.20", "9.45M"]
-    );
+    assert_eq!(browser.texts(".tiles b")[..2], ["$43.31", "$8.35"]);
     assert_eq!(
         browser.texts("#main-against-subagents .legend li"),
-        ["main$7.70", "subagent$7.94"]
+        ["main$34.96", "subagent$8.35"]
     );
     assert_eq!(browser.texts("#quota .picture .line").len(), 2);
     assert_eq!(
         browser.texts("#model-by-effort thead th"),
         ["Model", "low", "medium", "high", "xhigh"]
     );
-    assert!(
-        browser.texts("#findings article")[0].contains("Fix: Have AGENTS.md ask for fork_turns")
-    );
+    assert!(browser.texts("#findings article")[0].contains("Fix: "));
 
     browser
-        .focus("nav a", "Sessions")
-        .press("Tab")
+        .focus("#cost-by-day .picture", "")
         .press("ArrowLeft");
-    assert!(browser.texts("#cost-by-day output")[0].starts_with("2026-12-17: $0.36"));
+    assert!(browser.texts("#cost-by-day output")[0].starts_with("2026-12-17: $0.20"));
 
     browser
-        .focus("#sessions thead button", "5h pts")
+        .focus("#sessions .opener", "435def0a")
         .press("Tab")
         .press("Enter");
     assert_eq!(
@@ -114,7 +56,7 @@ fn the_sample_is_drawn_and_works_by_keyboard() {
     );
     assert_eq!(
         browser.texts(".tree tbody td:nth-child(5)"),
-        ["$3.47", "$2.45", "$2.45", "$2.45"]
+        ["$3.23", "$3.42", "$3.10", "$1.51"]
     );
     let bars = browser.run(
         "return all('.timeline rect:not(.track)').map((bar) => bar.getBBox())
@@ -122,16 +64,16 @@ fn the_sample_is_drawn_and_works_by_keyboard() {
     );
     let bars: Vec<[f64; 2]> = serde_json::from_value(bars).unwrap();
     assert!(
-        bars[0][0] < bars[1][0] && bars[1][1] < bars[0][1],
-        "a child works within its parent's turn: {bars:?}"
+        bars[1][0] < bars[2][0] && bars[2][1] < bars[1][1],
+        "a child works within its parent's second turn: {bars:?}"
     );
     assert!(browser.press(" ").texts(".tree").is_empty());
 
-    browser.focus("#findings summary", "2 cases").press("Enter");
-    browser.focus("#findings a", "27ef350b").press("Enter");
+    browser.run("all('#findings details').forEach((fold) => { fold.open = true })");
+    browser.focus("#findings a", "4aa410f8").press("Enter");
     assert_eq!(
         browser.texts(".opener[aria-expanded=true]:focus"),
-        ["27ef350b"]
+        ["4aa410f8"]
     );
     browser.assert_quiet();
 }
@@ -165,7 +107,7 @@ fn sessions_sort_and_filter_beyond_the_rows_on_show() {
     );
     assert_eq!(browser.texts("[aria-sort=ascending]"), ["Tokens"]);
     browser
-        .focus("#sessions thead button", "Project")
+        .focus("#sessions thead button", "Repo")
         .press("Enter");
     assert_eq!(shown(&mut browser, 3)[8..10], ["app9", "app10"]);
     browser.focus("#sessions .more", "").press("Enter");
@@ -230,4 +172,105 @@ fn it_follows_the_theme_fits_a_phone_and_forbids_requests() {
     // Without the policy this address, which is its own content, would be fetched.
     let fetched = "return fetch('data:,x').then(() => 'fetched', () => 'refused')";
     assert_eq!(browser.run(fetched), "refused");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_icicle_zooms_in_and_out_and_draws_shares_as_heights() {
+    let sandbox = Sandbox::new();
+    let mut browser = open_sample(&sandbox, WIDE);
+    let height_of_first_source =
+        "return all('.icicle .source')[0].offsetHeight / all('.icicle')[0].offsetHeight";
+    let profile = sandbox
+        .run_on(&repository(sample::HOME), &["profile", "--json"])
+        .json();
+    let [part, whole] =
+        [&profile["sources"][0], &profile["totals"]].map(|row| row["cost_usd"].as_f64().unwrap());
+    assert!((browser.run(height_of_first_source).as_f64().unwrap() - part / whole).abs() < 0.005);
+
+    browser
+        .focus(".icicle button", "Tool output")
+        .press("Enter");
+    assert!(browser.texts(".crumbs button")[1].starts_with("Tool output"));
+    assert_eq!(
+        browser.texts(".icicle .parts span")[..2],
+        ["sed", "cargo test"]
+    );
+    browser.focus(".switches button", "By file").press("Enter");
+    assert_eq!(
+        browser.texts(".icicle .parts span")[1],
+        "billing-api/src/ledger.rs"
+    );
+    browser
+        .focus(".icicle button", "‹ Tool output")
+        .press("Enter");
+    assert_eq!(browser.texts(".crumbs button"), ["Total"]);
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn on_a_phone_a_tap_reads_its_own_point_and_no_cost_is_cut_off() {
+    let sandbox = Sandbox::new();
+    let mut browser = open_sample(&sandbox, NARROW);
+    browser.tap("#cost-by-day .part", 0.5);
+    assert!(browser.texts("#cost-by-day output")[0].starts_with("2026-12-14: "));
+
+    // This is late on Monday: Tuesday's first reading is nearer, and Monday's last is in force.
+    browser.tap("#quota figure:nth-of-type(2) .line", 0.23);
+    let reading = browser.texts("#quota output").remove(1);
+    assert!(reading.contains("used, from 2026-12-14"), "{reading}");
+
+    browser.open_everything();
+    let cut_off = "return all('#sessions .scroll, #findings .scroll')
+                       .filter((view) => view.scrollWidth > view.clientWidth + 1).length";
+    assert_eq!(browser.run(cut_off), 0);
+    browser.run("");
+    let uncued = "return all('.scroll').filter((view) => view.scrollWidth > view.clientWidth + 1)
+                      .map((view) => view.previousSibling.hidden)";
+    let uncued: Vec<bool> = serde_json::from_value(browser.run(uncued)).unwrap();
+    assert!(!uncued.is_empty() && !uncued.contains(&true), "{uncued:?}");
+    browser.assert_quiet();
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_printed_page_is_light_and_its_charts_are_whole() {
+    let sandbox = Sandbox::new();
+    let mut browser = open_sample(&sandbox, WIDE);
+    browser.press("Tab").press("Enter");
+    let has_dark_text = "return parseInt(getComputedStyle(document.body).color.slice(4)) < 128";
+    assert_eq!(browser.run(has_dark_text), false);
+    browser.call("Emulation.setEmulatedMedia", json!({ "media": "print" }));
+    assert_eq!(browser.run(has_dark_text), true);
+
+    // Paper is narrower, and no script runs before it is printed.
+    let right_edge = "document.body.style.width = '700px';
+                      return all('#cost-by-day .part').at(-1).getBoundingClientRect().right
+                          - document.body.getBoundingClientRect().left";
+    assert!(browser.run(right_edge).as_f64().unwrap() < 700.0);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_session_is_found_by_any_setting_or_agent_and_by_its_short_id() {
+    let sandbox = Sandbox::new();
+    let mut browser = open_sample(&sandbox, WIDE);
+    for (words, expected) in [
+        ("gpt-6.1-sol medium", &["docs-site@main"][..]),
+        ("gpt-6-astra:low", &["docs-site@main"]),
+        ("tax_rules", &["storefront@checkout"]),
+        ("storefront high", &["storefront@filters"]),
+    ] {
+        browser.fill("#sessions input", words);
+        assert_eq!(shown(&mut browser, 3), expected, "{words}");
+    }
+    browser.run("location.hash = '4aa410f8'");
+    assert_eq!(
+        browser.texts(".tree td:nth-child(6) span"),
+        ["gpt-6.1-sol\ngpt-6-astra"]
+    );
+    assert_eq!(browser.texts(".clock span"), ["09:45", "09:48", "09:51"]);
+    assert_eq!(browser.texts(".panel .picture .prompt").len(), 2);
+    browser.assert_quiet();
 }

@@ -150,6 +150,29 @@ impl Browser {
         self.call("Input.insertText", json!({ "text": text }));
     }
 
+    /// Touches the first element that matches, at `fraction` of its width.
+    #[track_caller]
+    pub fn tap(&mut self, selector: &str, fraction: f64) -> &mut Self {
+        let point = self.run(&format!(
+            "const [element] = all({selector:?});
+             element.scrollIntoView({{ block: 'center' }});
+             const {{ x, y, width, height }} = element.getBoundingClientRect();
+             return {{ x: x + width * {fraction}, y: y + height / 2 }}"
+        ));
+        self.call(
+            "Emulation.setTouchEmulationEnabled",
+            json!({ "enabled": true }),
+        );
+        self.run("");
+        for (kind, points) in [("touchStart", json!([point])), ("touchEnd", json!([]))] {
+            self.call(
+                "Input.dispatchTouchEvent",
+                json!({ "type": kind, "touchPoints": points }),
+            );
+        }
+        self
+    }
+
     pub fn resize(&mut self, width: u32) {
         let metrics =
             json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });

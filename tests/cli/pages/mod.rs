@@ -1,6 +1,7 @@
 //! `--format html` and `--output`.
 
 mod audit;
+mod audit_data;
 mod bench;
 mod browser;
 

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
+use super::ShortIds;
 use crate::audit::Overview;
-use crate::ledger::Selection;
-use crate::report::html::chart::Chart;
+use crate::ledger::{Filter, Limit, QuotaReadings, Selection};
+use crate::model::Window;
+use crate::report::html::chart::{Chart, Peak};
 use crate::report::html::{Block, Page};
 use crate::report::words;
 
@@ -17,7 +19,12 @@ const SLICES: i64 = 500;
 type Step = (Timestamp, f64);
 
 /// The quota is the account's, so the readings may come from any project.
-pub(super) fn over_time(page: &mut Page, selection: Selection<'_>, overview: &Overview) {
+pub(super) fn over_time(
+    page: &mut Page,
+    selection: Selection<'_>,
+    overview: &Overview,
+    ids: &ShortIds<'_>,
+) {
     page.section("Quota").half();
     let Some(last) = &overview.quota else {
         page.push(Block::note("The logs hold no readings. Codex logs them for a subscription, and not for an API key."));
@@ -27,23 +34,69 @@ pub(super) fn over_time(page: &mut Page, selection: Selection<'_>, overview: &Ov
     let readings = selection.ledger.threads().flat_map(|thread| &thread.quotas);
     for reading in readings.filter(|reading| selection.covers(reading.at)) {
         for window in reading.windows() {
-            let step = (reading.at, window.used_percent);
-            windows
-                .entry(words::window(window.minutes))
-                .or_default()
-                .push((step, window.resets_at()));
+            let name = words::window(window.minutes);
+            windows.entry(name).or_default().push((reading.at, window));
         }
     }
+    let on_clock = |(at, used): Step| (overview.zone.to_datetime(at).into(), used);
     for (name, readings) in windows {
-        let steps = thinned(&with_resets(readings)).into_iter();
+        // The earliest of the highest readings.
+        let highest = readings.iter().max_by(|left, right| {
+            let by_use = left.1.used_percent.total_cmp(&right.1.used_percent);
+            by_use.then(right.0.cmp(&left.0))
+        });
+        let Some(&(at, window)) = highest else {
+            continue;
+        };
+        let mut peak = Peak {
+            step: on_clock((at, window.used_percent)),
+            text: format!(
+                "Peak: {:.0}% on {}.",
+                window.used_percent,
+                overview.minute(at)
+            ),
+            session: None,
+        };
+        if let Some((session, points)) = largest_contributor(selection, at, window) {
+            peak.text += &format!(
+                " The logged session that added most (about {}) is",
+                words::count(points.round() as usize, "point")
+            );
+            peak.session = Some(ids.link(&session));
+        }
+        let steps = readings
+            .iter()
+            .map(|(at, window)| ((*at, window.used_percent), window.resets_at()));
+        let steps = thinned(&with_resets(steps.collect()));
         page.push(Block::Chart(Chart::Steps {
             title: format!("The {name} limit"),
-            steps: steps
-                .map(|(at, used)| (overview.zone.to_datetime(at).into(), used))
-                .collect(),
+            steps: steps.into_iter().map(on_clock).collect(),
+            peak,
         }));
     }
     page.push(Block::note(overview.quota_lines(last)));
+}
+
+/// The session that took most of `window` from its last reset until `at`, and how many points.
+fn largest_contributor(
+    selection: Selection<'_>,
+    at: Timestamp,
+    window: &Window,
+) -> Option<(String, f64)> {
+    let length = SignedDuration::from_mins(window.minutes?.into());
+    let began = window.resets_at()?.checked_sub(length).ok()?;
+    let period = Filter {
+        since: selection.filter().since.max(Some(began)),
+        until: Some(at),
+        ..selection.filter().clone()
+    };
+    let limit = Limit::lasting(window.minutes?);
+    let sessions = QuotaReadings::of(Selection::new(selection.ledger, &period)).points();
+    sessions
+        .into_iter()
+        .filter_map(|(session, points)| Some((session, *points.get(&limit)?)))
+        .filter(|(_, points)| *points >= 1.0)
+        .max_by(|left, right| left.1.total_cmp(&right.1).then(right.0.cmp(&left.0)))
 }
 
 /// In order of time, with a fall to zero wherever a period ended between two readings.

@@ -1,25 +1,37 @@
-//! Every session as a row that opens into its tree of agents.
-
-use std::time::Duration;
+//! Every session as a row that opens into its context, its agents and its findings.
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use super::timeline::Timeline;
+use super::{ShortIds, agents, context};
 use crate::audit::{Audit, Finding, Overview, SessionTotal};
-use crate::ledger::Selection;
-use crate::ledger::tree::Node;
-use crate::model::Thread;
+use crate::catalog::PriceList;
+use crate::ledger::{Coverage, Selection};
+use crate::model::{Provenance, Tally, Thread};
 use crate::report::audit::{limits_of, points_column};
 use crate::report::html::table::{Layout, Rich};
 use crate::report::html::{Block, Cell, Table};
 use crate::report::words::last_name;
-use crate::report::{Column, document, words};
+use crate::report::{Column, words};
 
-pub(super) const LEGEND: &str = "Open a session to see its agents. Under a child's model and effort stands where \
-    each came from. A timeline's bars are turns, and a dashed line is a long pause that was left out.";
+pub(super) const LEGEND: &str = "Open a session to see its context and its agents. The word under a subagent's model \
+    and effort says where each came from. A timeline's bars are turns, and a dashed line is a long pause that was left out.";
 
-pub(super) fn table(audit: &Audit, selection: Selection<'_>) -> Block {
+/// All that one row is made from.
+struct Session<'a> {
+    selection: Selection<'a>,
+    total: &'a SessionTotal,
+    root: &'a Thread,
+    findings: Vec<&'a Finding>,
+}
+
+pub(super) fn table(
+    audit: &Audit,
+    selection: Selection<'_>,
+    prices: &PriceList,
+    ids: &ShortIds<'_>,
+) -> Block {
     let overview = &audit.overview;
     let threads: HashMap<&str, &Thread> = selection
         .ledger
@@ -27,14 +39,19 @@ pub(super) fn table(audit: &Audit, selection: Selection<'_>) -> Block {
         .map(|thread| (thread.id.as_str(), thread))
         .collect();
     let mut findings: HashMap<&str, Vec<&Finding>> = HashMap::default();
-    for finding in &audit.findings {
+    // A finding with a topic covers all sessions, and is no one session's own.
+    for finding in audit
+        .findings
+        .iter()
+        .filter(|finding| finding.topic.is_none())
+    {
         findings.entry(&finding.session).or_default().push(finding);
     }
 
     let mut columns = vec![
         Column::text("Session"),
         Column::text("Last used").optional(),
-        Column::text("Project").elided(),
+        Column::text("Repo and branch").elided(),
         Column::number("Agents").optional(),
         Column::number("Findings").optional(),
         Column::number("Tokens").optional(),
@@ -44,146 +61,169 @@ pub(super) fn table(audit: &Audit, selection: Selection<'_>) -> Block {
     let limits = limits_of(&overview.sessions);
     columns.extend(limits.iter().map(|limit| points_column(*limit).optional()));
     let mut table = Table::new("sessions", Layout::List, columns);
-    for session in &overview.sessions {
-        let id = session.session.as_str();
-        if let Some(root) = threads.get(id) {
-            let findings = findings.remove(id).unwrap_or_default();
-            let opener = opener(overview, selection, root, &findings);
-            let figures = figures(overview, session, findings.len()).into_iter();
-            let figures = figures.chain(session.points(&limits)).map(Cell::from);
-            table.row([Cell::from(opener)].into_iter().chain(figures));
-        }
+    for (rank, total) in overview.sessions.iter().enumerate() {
+        let id = total.session.as_str();
+        let Some(root) = threads.get(id) else {
+            continue;
+        };
+        let findings = findings.remove(id).unwrap_or_default();
+        let session = Session {
+            selection,
+            total,
+            root,
+            findings,
+        };
+
+        let origins = session.origins();
+        let chart = context::chart(selection, root, prices, rank);
+        let opener = Rich {
+            opens: session.panel(overview, &origins, chart),
+            anchor: id.to_owned(),
+            keywords: session.keywords(),
+            note: match (
+                origins.from_deleted_logs.requests,
+                origins.from_imports.requests,
+            ) {
+                (0, 0) => String::new(),
+                (0, _) => "imported".to_owned(),
+                _ => "log deleted".to_owned(),
+            },
+            ..Rich::new(ids.of(id))
+        };
+        let cells = [
+            opener.into(),
+            overview.minute(total.last_request).into(),
+            session.place(),
+            words::thousands(total.threads).into(),
+            words::thousands(session.findings.len()).into(),
+            words::tokens(total.total.tokens.total()).into(),
+            total.subagent_share().into(),
+            session.cost(),
+        ];
+        table.row(
+            cells
+                .into_iter()
+                .chain(total.points(&limits).map(Cell::from)),
+        );
     }
     Block::Table(table)
 }
 
-fn figures(overview: &Overview, session: &SessionTotal, findings: usize) -> [String; 7] {
-    [
-        overview.minute(session.last_request),
-        last_name(&session.project).to_owned(),
-        words::thousands(session.threads),
-        words::thousands(findings),
-        words::tokens(session.total.tokens.total()),
-        session.subagent_share(),
-        words::cost(&session.total),
-    ]
-}
+impl Session<'_> {
+    fn family(&self) -> impl Iterator<Item = &Thread> {
+        self.selection.ledger.family(self.root)
+    }
 
-fn opener(
-    overview: &Overview,
-    selection: Selection<'_>,
-    root: &Thread,
-    findings: &[&Finding],
-) -> Rich {
-    let family = || selection.ledger.family(root);
-    let timeline = Timeline::new(family().flat_map(|thread| &thread.turns).copied().collect());
-    let ran = timeline.extent().map(|extent| {
-        (
-            "Ran",
+    /// `shop@fix-cart`, with the title under it.
+    fn place(&self) -> Cell {
+        let text = words::session_name(&self.total.repo, self.total.branch.as_deref(), None);
+        match &self.total.title {
+            Some(title) => Cell::from(Rich {
+                note: words::title(title),
+                ..Rich::new(text)
+            }),
+            None => text.into(),
+        }
+    }
+
+    fn unlogged_compactions(&self) -> u32 {
+        self.family()
+            .map(|thread| thread.unlogged_compactions)
+            .sum()
+    }
+
+    fn cost(&self) -> Cell {
+        let text = words::cost(&self.total.total);
+        match self.unlogged_compactions() {
+            0 => text.into(),
+            _ => Cell::from(Rich {
+                note: "or more".to_owned(),
+                ..Rich::new(text)
+            }),
+        }
+    }
+
+    /// The parts of its total that are not from the logs on disk.
+    fn origins(&self) -> Coverage {
+        let from = |provenance| -> Tally {
+            let requests = self
+                .family()
+                .flat_map(|thread| self.selection.requests_of(thread));
+            requests
+                .filter(|request| request.provenance == provenance)
+                .sum()
+        };
+        Coverage {
+            from_deleted_logs: from(Provenance::DeletedLog),
+            from_imports: from(Provenance::Import),
+            ..Coverage::default()
+        }
+    }
+
+    fn panel(&self, overview: &Overview, origins: &Coverage, chart: Option<Block>) -> Vec<Block> {
+        let timeline = Timeline::new(
+            self.family()
+                .flat_map(|thread| &thread.turns)
+                .copied()
+                .collect(),
+        );
+        let ran = timeline.extent().map(|extent| {
             format!(
                 "{} to {}",
                 overview.minute(extent.start),
                 overview.minute(extent.end)
-            ),
-        )
-    });
-    let facts = [
-        ("Session", root.id.clone()),
-        ("Project", root.folder.clone()),
-    ];
-    let mut opens = vec![
-        Block::facts(facts.into_iter().chain(ran)),
-        agents(selection, root, &timeline),
-    ];
-    if !findings.is_empty() {
-        let line = |finding: &&Finding| {
-            format!(
-                "{}: {} {}",
-                finding.rule.name(),
-                finding.path,
-                finding.message
             )
-        };
-        let items = findings.iter().map(line).collect();
-        opens.push(Block::fold(
-            words::count(findings.len(), "finding"),
-            vec![Block::Bullets { items }],
-        ));
-    }
-    let models = family().filter_map(|thread| Some(thread.last_conditions()?.model()));
-    let rules = findings.iter().map(|finding| finding.rule.name());
-    let keywords: IndexSet<&str> = models.chain(rules).chain([root.folder.as_str()]).collect();
-    Rich {
-        opens,
-        anchor: root.id.clone(),
-        keywords: Vec::from_iter(keywords).join(" "),
-        ..Rich::new(words::short_id(&root.id))
-    }
-}
-
-fn agents(selection: Selection<'_>, root: &Thread, timeline: &Timeline) -> Block {
-    let columns = [
-        Column::text("Agent").elided(),
-        Column::text("Timeline"),
-        Column::number("Time").optional(),
-        Column::number("Tokens").optional(),
-        Column::number("Cost"),
-        Column::text("Model"),
-        Column::text("Effort"),
-        Column::text("History"),
-    ];
-    let mut table = Table::new("agents", Layout::Tree, columns);
-    let top = Node::new(selection, root);
-    let mut waiting = vec![(&top, root, 0)];
-    while let Some((node, thread, depth)) = waiting.pop() {
-        let children: Vec<_> = node
-            .children
-            .iter()
-            .zip(selection.ledger.children(thread))
-            .collect();
-        waiting.extend(
-            children
+        });
+        let has_remote = self.total.repo != self.total.project;
+        let unlogged = self.unlogged_compactions();
+        let lower_bound = (unlogged > 0).then(|| {
+            let compactions = words::count(unlogged as usize, "compaction");
+            format!("A lower bound: Codex did not log the usage of {compactions}")
+        });
+        let facts = [
+            ("Session", Some(self.root.id.clone())),
+            ("Folder", Some(self.root.folder.clone())),
+            ("Repo", has_remote.then(|| self.total.repo.to_string())),
+            ("Title", self.total.title.clone()),
+            ("Ran", ran),
+            ("Cost", lower_bound),
+        ];
+        let mut blocks = vec![Block::facts(
+            facts
                 .into_iter()
-                .rev()
-                .map(|(node, thread)| (node, thread, depth + 1)),
-        );
-
-        let name = if depth == 0 {
-            &node.path
-        } else {
-            last_name(&node.path)
-        };
-        let [model, effort] = node.setting_cells();
-        let [model_source, effort_source] = node.source_cells();
-        table.row([
-            Cell::from(Rich {
-                depth,
-                note: node.purpose(name).to_owned(),
-                ..Rich::new(name)
-            }),
-            Cell::from(Rich {
-                spans: timeline.spans(&thread.turns),
-                cuts: timeline.cuts(),
-                ..Rich::default()
-            }),
-            words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),
-            words::tokens(node.own.tokens.total()).into(),
-            words::cost(&node.own).into(),
-            sourced(model, model_source),
-            sourced(effort, effort_source),
-            node.history_cell().into(),
-        ]);
+                .filter_map(|(label, text)| Some((label, text?))),
+        )];
+        blocks.extend(words::coverage(origins).map(Block::note));
+        blocks.extend(chart);
+        blocks.push(agents::table(self.selection, self.root, &timeline));
+        if !self.findings.is_empty() {
+            let line =
+                |finding: &&Finding| format!("{}: {}", finding.rule.name(), finding.sentence());
+            let items = self.findings.iter().map(line).collect();
+            blocks.push(Block::fold(
+                words::count(self.findings.len(), "finding"),
+                vec![Block::Bullets { items }],
+            ));
+        }
+        blocks
     }
-    Block::Table(table)
-}
 
-fn sourced(value: String, source: document::Cell) -> Cell {
-    if source.text.is_empty() {
-        return value.into();
+    /// What the filter finds it by, besides the text of its row.
+    fn keywords(&self) -> String {
+        let settings = self
+            .family()
+            .flat_map(|thread| agents::settings(self.selection, thread));
+        let names = self
+            .family()
+            .flat_map(|thread| [Some(last_name(&thread.path)), thread.role.as_deref()]);
+        let rules = self.findings.iter().map(|finding| finding.rule.name());
+        let own = [self.root.folder.as_str(), &self.total.repo]
+            .into_iter()
+            .chain(self.total.title.as_deref());
+        let keywords: IndexSet<String> =
+            (names.flatten().chain(rules).chain(own).map(str::to_owned))
+                .chain(settings.map(|setting| setting.join(":")))
+                .collect();
+        Vec::from_iter(keywords).join(" ")
     }
-    Cell::from(Rich {
-        tone: source.tone,
-        note: source.text,
-        ..Rich::new(value)
-    })
 }

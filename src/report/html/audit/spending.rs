@@ -110,9 +110,9 @@ pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally)
         }));
 }
 
-/// `rows` are by model and effort, dearest first.
+/// `rows` are by model and effort, most expensive first.
 pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
-    let dearest = rows.first().map_or(Usd::ZERO, |row| row.tally.cost);
+    let highest = rows.first().map_or(Usd::ZERO, |row| row.tally.cost);
     let models: IndexSet<&String> = rows.iter().map(|row| &row.keys[0]).collect();
     let efforts = rising(rows.iter().map(|row| row.keys[1].as_str()).collect());
 
@@ -129,7 +129,7 @@ pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
             };
             Cell::from(Rich {
                 note: format!("{} tokens", words::tokens(tally.tokens.total())),
-                share: Some(tally.cost.ratio(dearest).unwrap_or_default()),
+                share: Some(tally.cost.ratio(highest).unwrap_or_default()),
                 ..Rich::new(words::cost(tally))
             })
         };

@@ -11,37 +11,48 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
 /// An axis that leaves out the long pauses in which no agent was at work.
 pub(super) struct Timeline {
     /// What is left, in order, each with the seconds of those before it.
-    sittings: Vec<(Span, f64)>,
+    stretches: Vec<(Span, f64)>,
     seconds: f64,
 }
 
 impl Timeline {
     pub fn new(mut turns: Vec<Span>) -> Self {
         turns.sort_unstable();
-        turns.dedup_by(|next, sitting| {
-            let continues = next.start.duration_since(sitting.end) <= LONGEST_PAUSE;
+        turns.dedup_by(|next, stretch| {
+            let continues = next.start.duration_since(stretch.end) <= LONGEST_PAUSE;
             if continues {
-                *sitting = sitting.union(*next);
+                *stretch = stretch.union(*next);
             }
             continues
         });
-        let (mut sittings, mut seconds) = (Vec::new(), 0.0);
-        for sitting in turns {
-            sittings.push((sitting, seconds));
-            seconds += sitting.duration().as_secs_f64();
+        let (mut stretches, mut seconds) = (Vec::new(), 0.0);
+        for stretch in turns {
+            stretches.push((stretch, seconds));
+            seconds += stretch.duration().as_secs_f64();
         }
-        Self { sittings, seconds }
+        Self { stretches, seconds }
     }
 
     pub fn extent(&self) -> Option<Span> {
-        Some(self.sittings.first()?.0.union(self.sittings.last()?.0))
+        Some(self.stretches.first()?.0.union(self.stretches.last()?.0))
+    }
+
+    /// The time at `fraction` of the axis.
+    pub fn time_at(&self, fraction: f64) -> Option<Timestamp> {
+        let seconds = self.seconds * fraction;
+        let (stretch, before) = self
+            .stretches
+            .iter()
+            .rfind(|(_, before)| *before <= seconds)?;
+        let elapsed = SignedDuration::try_from_secs_f64(seconds - before).ok()?;
+        stretch.start.checked_add(elapsed).ok()
     }
 
     /// Where pauses were left out.
     pub fn cuts(&self) -> Vec<u16> {
-        let resumed = self.sittings.iter().skip(1);
+        let resumed = self.stretches.iter().skip(1);
         resumed
-            .map(|(sitting, _)| self.place(sitting.start))
+            .map(|(stretch, _)| self.place(stretch.start))
             .collect()
     }
 
@@ -55,12 +66,12 @@ impl Timeline {
 
     fn place(&self, at: Timestamp) -> u16 {
         let begun = self
-            .sittings
-            .partition_point(|(sitting, _)| sitting.start <= at);
-        self.sittings[..begun]
+            .stretches
+            .partition_point(|(stretch, _)| stretch.start <= at);
+        self.stretches[..begun]
             .last()
-            .map_or(0, |(sitting, before)| {
-                let seconds = before + at.duration_since(sitting.start).as_secs_f64();
+            .map_or(0, |(stretch, before)| {
+                let seconds = before + at.duration_since(stretch.start).as_secs_f64();
                 // A timeline of no length gives NaN, which the cast makes zero.
                 (WIDTH * seconds / self.seconds).round() as u16
             })
@@ -86,6 +97,8 @@ mod tests {
         assert_eq!(timeline.spans(&root), [[0, 100], [300, 400], [400, 1000]]);
         assert_eq!(timeline.spans(&child), [[500, 600]]);
         assert_eq!(timeline.cuts(), [400]);
+        let minute_at = |fraction| timeline.time_at(fraction).unwrap().as_second() / 60;
+        assert_eq!([0.0, 0.5, 1.0].map(minute_at), [0, 1010, 1060]);
     }
 
     #[test]
