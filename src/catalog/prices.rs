@@ -230,7 +230,14 @@ impl PriceFile {
 
 /// People write a model's name as its maker's pages do, and copy a space along with it.
 fn is_same_name(left: &str, right: &str) -> bool {
-    left.trim().eq_ignore_ascii_case(right.trim())
+    // Few names have anything to trim, and each is compared for every thread.
+    fn bare(name: &str) -> &str {
+        match name.as_bytes() {
+            [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => name,
+            _ => name.trim(),
+        }
+    }
+    bare(left).eq_ignore_ascii_case(bare(right))
 }
 
 /// Every price that we know. It can be stored, to freeze the prices of an experiment.

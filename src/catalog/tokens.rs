@@ -40,7 +40,8 @@ impl Tokens {
     }
 
     /// Applies `combine` to each pair of like counts.
-    pub fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+    #[inline]
+    pub fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             input: combine(self.input, other.input),
             cached: combine(self.cached, other.cached),

@@ -127,10 +127,6 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             "name one in SPAWNWISE_DATA_DIR",
         )
     })?;
-    let detail = match args.action {
-        Some(Action::Export(_) | Action::Forget(_)) => Detail::Context,
-        _ => Detail::Requests,
-    };
     // `ledger --json forget` is as good as `ledger forget --json`.
     let format = |own: FormatArgs| {
         if own.stated().is_some() {
@@ -139,26 +135,36 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             args.output.clone()
         }
     };
-    logs::with_ledger(context, &context.prices()?, detail, true, |ledger| {
-        let warnings: Vec<Notice> =
-            ledger.ask(|view| Ok(view.warnings().iter().map(Notice::from).collect()))?;
-        logs::warn(&warnings);
-        match args.action {
-            None => {
-                let summaries = ledger.ask(|view| view.summaries())?;
-                ledger.close();
-                let (file, bytes) = (Store::file(&folder), Store::size(&folder));
-                args.output
-                    .emit(&Contents::new(file, bytes, summaries, warnings))
+    logs::with_ledger(
+        context,
+        &context.prices()?,
+        Detail::Context,
+        true,
+        |ledger| {
+            let warnings: Vec<Notice> =
+                ledger.ask(|view| Ok(view.warnings().iter().map(Notice::from).collect()))?;
+            logs::warn(&warnings);
+            match args.action {
+                None => {
+                    let summaries = ledger.ask(|view| view.summaries())?;
+                    ledger.close();
+                    let (file, bytes) = (Store::file(&folder), Store::size(&folder));
+                    args.output
+                        .emit(&Contents::new(file, bytes, summaries, warnings))
+                }
+                Some(Action::Forget(own)) => {
+                    format(own.output.clone()).emit(&forget(&own, ledger)?)
+                }
+                Some(Action::Import(own)) => {
+                    format(own.output.clone()).emit(&import(&own, ledger)?)
+                }
+                Some(Action::Export(own)) => match export(&own, ledger)? {
+                    _ if is_standard_stream(&own.output) && !own.dry_run => Ok(()),
+                    exported => format(own.format).emit(&exported),
+                },
             }
-            Some(Action::Forget(own)) => format(own.output.clone()).emit(&forget(&own, ledger)?),
-            Some(Action::Import(own)) => format(own.output.clone()).emit(&import(&own, ledger)?),
-            Some(Action::Export(own)) => match export(&own, ledger)? {
-                _ if is_standard_stream(&own.output) && !own.dry_run => Ok(()),
-                exported => format(own.format).emit(&exported),
-            },
-        }
-    })?;
+        },
+    )?;
     Ok(Answer::Yes)
 }
 

@@ -66,15 +66,15 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .contains(&Dimension::Route)
         .then(|| workspace::rulings(context.homes(), context.data_folder().as_deref()));
     let rulings = rulings.unwrap_or_default();
-    let (groups, coverage) =
-        args.logs
-            .with_ledger(context, &prices, Detail::Requests, |ledger| {
-                Ok(ledger.fold(
-                    &filter,
-                    |selection| Groups::with_routes(selection, &by, &rulings),
-                    Groups::merge,
-                )?)
-            })?;
+    let (groups, coverage) = args
+        .logs
+        .with_ledger(context, &prices, Detail::Totals, |ledger| {
+            Ok(ledger.fold(
+                &filter,
+                |selection| Groups::with_routes(selection, &by, &rulings),
+                Groups::merge,
+            )?)
+        })?;
     logs::warn(&coverage.warnings);
     let mut rows = groups.rows(&by, order);
     let totals = rows.iter().map(|row| &row.tally).sum();
@@ -117,7 +117,7 @@ fn list_requests(args: &Args, context: &Context, filter: &Filter, prices: &Price
         .map(|()| lines)
     };
     args.logs
-        .with_ledger(context, prices, Detail::Requests, |ledger| {
+        .with_ledger(context, prices, Detail::Totals, |ledger| {
             // A first pass finds any damage, while the answer can still be begun again.
             let ((), coverage) = ledger.fold(filter, |_| (), |(), ()| ())?;
             logs::warn(&coverage.warnings);

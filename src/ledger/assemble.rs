@@ -141,9 +141,9 @@ impl<'a> ThreadLogs<'a> {
             life,
             turns: self.turns(life),
             in_turn: latest.is_some_and(|log| log.digest.in_turn),
-            edits: self.merged(|digest| &digest.edits),
+            edits: self.merged(|digest| &digest.timeline.edits),
             quotas: with_quota
-                .flat_map(|digest| digest.quotas.iter().copied())
+                .flat_map(|digest| digest.timeline.quotas.iter().copied())
                 .collect(),
             contexts: self.logs.iter().map(|log| log.context.clone()).collect(),
             unlogged_compactions: self
@@ -287,7 +287,7 @@ impl<'a> ThreadLogs<'a> {
 
     /// The oldest releases do not log turns, and their threads count as at work throughout.
     fn turns(&self, life: Option<Span>) -> Vec<Span> {
-        let mut turns = self.merged(|digest| &digest.turns);
+        let mut turns = self.merged(|digest| &digest.timeline.turns);
         turns.dedup_by(|later, earlier| {
             let is_same_turn = later.start == earlier.start;
             if is_same_turn {

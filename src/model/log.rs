@@ -16,6 +16,9 @@ use crate::catalog::{Tier, Tokens};
 /// A key that is the same in every release and on every machine: XXH3-64 of `text`, followed by
 /// each of `numbers` as eight little-endian bytes.
 pub fn stable_key(text: &[u8], numbers: &[u64]) -> u64 {
+    if numbers.is_empty() {
+        return xxh3_64(text);
+    }
     let mut bytes = Vec::with_capacity(text.len() + size_of_val(numbers));
     bytes.extend_from_slice(text);
     for number in numbers {
@@ -44,13 +47,21 @@ pub struct Digest {
     pub spawns: Vec<LoggedSpawn>,
     /// From the first record to the last.
     pub life: Option<Span>,
-    pub turns: Vec<Span>,
     pub in_turn: bool,
-    pub edits: Vec<Edit>,
-    pub quotas: Vec<Quota>,
+    /// Stored apart, since the commonest report does without it.
+    #[serde(skip)]
+    pub timeline: Timeline,
     /// Compactions whose usage the agent did not log.
     pub unlogged_compactions: u32,
     pub flaws: Flaws,
+}
+
+/// What happened in a thread besides its requests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Timeline {
+    pub turns: Vec<Span>,
+    pub edits: Vec<Edit>,
+    pub quotas: Vec<Quota>,
 }
 
 /// A thread's identity.

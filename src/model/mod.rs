@@ -15,8 +15,8 @@ mod warning;
 pub use context::LoggedContext;
 pub use folder::{Checkout, Project, WorkFolder, names, repository_name};
 pub use log::{
-    Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn, SkippedLines, UnfinishedLine,
-    stable_key,
+    Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn, SkippedLines, Timeline,
+    UnfinishedLine, stable_key,
 };
 pub use quota::{Plan, Quota, Window};
 pub use request::{Conditions, LogPlace, Provenance, Request};

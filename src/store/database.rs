@@ -161,6 +161,8 @@ impl Store {
             newer if newer > Self::VERSION => Err(StoreError::TooNew(newer)),
             known => Ok(known),
         };
+        // Without this, SQLite compiles a statement again whenever its values change.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         // What the user has told us to forget must not stay behind in free pages.
         connection.execute_batch(
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY",

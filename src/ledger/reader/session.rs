@@ -236,7 +236,7 @@ impl Reader {
 /// When any of the threads was at work, in milliseconds: sorted, apart, and widened by the slack.
 fn working_times<'a>(digests: impl Iterator<Item = &'a Digest>) -> Vec<(i64, i64)> {
     let slack = CLOCK_SLACK.as_millis() as i64;
-    let spans = digests.flat_map(|digest| match digest.turns.as_slice() {
+    let spans = digests.flat_map(|digest| match digest.timeline.turns.as_slice() {
         [] => digest.life.as_slice(),
         turns => turns,
     });

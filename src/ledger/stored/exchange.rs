@@ -13,7 +13,7 @@ use super::LedgerStore;
 use super::view::{DecodedLog, View, query_of, settle_copies};
 use crate::error::Hinted;
 use crate::ledger::{Filter, Ledger, Selection};
-use crate::model::{Digest, LoggedContext};
+use crate::model::{Digest, LoggedContext, Timeline};
 use crate::store::StoreError;
 use crate::store::logs::{Arrival, NewLog};
 
@@ -71,6 +71,7 @@ struct ExportedLog {
     path: String,
     length: u64,
     digest: Digest,
+    timeline: Timeline,
     context: LoggedContext,
 }
 
@@ -112,10 +113,11 @@ impl View<'_> {
             let is_wanted = |log: &DecodedLog| {
                 !log.is_imported() && log.digest.thread().is_some_and(|id| ids.contains(id))
             };
-            Vec::from_iter(logs.into_iter().filter(is_wanted).map(|log| {
+            Vec::from_iter(logs.into_iter().filter(is_wanted).map(|mut log| {
                 Line::Log(Box::new(ExportedLog {
                     path: log.row.path,
                     length: log.row.length,
+                    timeline: std::mem::take(&mut log.digest.timeline),
                     digest: Digest {
                         flaws: Default::default(),
                         ..log.digest
@@ -189,7 +191,7 @@ pub fn import(
         let line = lines
             .next(MOST_LINE_MIB << 20)?
             .ok_or(ExchangeError::CutShort)?;
-        let log = match serde_json::from_slice(line) {
+        let mut log = match serde_json::from_slice(line) {
             Ok(Line::Log(log)) if log.digest.is_consistent() && log.digest.life.is_some() => log,
             Ok(Line::Log(_)) => {
                 return Err(lines.damaged("it refers to a setting that it does not have"));
@@ -206,6 +208,7 @@ pub fn import(
             Err(error) if error.is_eof() => return Err(ExchangeError::CutShort),
             Err(error) => return Err(lines.damaged(error)),
         };
+        log.digest.timeline = log.timeline;
         match changes.import(
             origin,
             &NewLog::new(log.path, None, log.length, &log.digest, &log.context),

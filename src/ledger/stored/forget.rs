@@ -178,10 +178,11 @@ fn cut_out(digest: &mut Digest, period: Span) {
     digest.requests.retain(|request| stays(request.at));
     digest.guardian_requests.retain(|request| stays(request.at));
     digest
+        .timeline
         .turns
         .retain(|turn| stays(turn.start) || stays(turn.end));
-    digest.edits.retain(|edit| stays(edit.at));
-    digest.quotas.retain(|reading| stays(reading.at));
+    digest.timeline.edits.retain(|edit| stays(edit.at));
+    digest.timeline.quotas.retain(|reading| stays(reading.at));
     let times = digest.request_span().into_iter();
     let ends = digest
         .life

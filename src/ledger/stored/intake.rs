@@ -23,6 +23,10 @@ const RESUMED_WITHIN: SignedDuration = SignedDuration::from_hours(3 * 24);
 /// A folder's time is coarse, and a new log's first line may be unfinished at first.
 pub const FOLDER_SLACK: SignedDuration = SignedDuration::from_mins(1);
 
+/// Reading the context takes as long again as counting. So a report that only counts leaves it to
+/// the first one that needs it, if there is more than this to read.
+const MOST_BYTES_WITH_CONTEXT: u64 = 500_000_000;
+
 /// How far a read has come, in files.
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
@@ -109,7 +113,9 @@ pub fn resume(stored: &StoredLog) -> Result<Scan, StoreError> {
 
 pub fn encode(home: &Home, log: &LogFile, scan: &Scan) -> NewLog {
     let path = path_in(home, log);
-    let stamp = scan.stamp().map_or(STALE_STAMP, |stamp| stamp.key(path));
+    let stamp = scan
+        .stamp()
+        .map_or(STALE_STAMP, |stamp| stamp.key(path, scan.reads_context()));
     let path = path.to_string_lossy().into_owned();
     NewLog::new(
         path,
@@ -140,16 +146,22 @@ impl Intake<'_> {
         let listed_at = Timestamp::now();
         let (mut logs, warnings) = log::list(self.home);
 
-        let home = self.home;
-        let stamp = |log: &LogFile| Some(Stamp::of(log).ok()?.key(path_in(home, log)));
-        let current: Vec<Option<u64>> = logs.par_iter().map(stamp).collect();
         let known: HashSet<u64> = stored.iter().map(|(stamp, _)| *stamp).collect();
-        let mut is_known = current
-            .iter()
-            .map(|stamp| stamp.is_some_and(|stamp| known.contains(&stamp)));
-        logs.retain(|_| is_known.next() == Some(false));
+        let (home, needs_context) = (self.home, self.sources.detail == Detail::Context);
+        // The stamp of a log's row if that is up to date, and otherwise the bytes to read.
+        let state = |log: &LogFile| {
+            let (stamp, path) = (Stamp::of(log).map_err(|_| 0_u64)?, path_in(home, log));
+            let mut keys = [true, needs_context]
+                .into_iter()
+                .map(|with_context| stamp.key(path, with_context));
+            keys.find(|key| known.contains(key)).ok_or(stamp.length())
+        };
+        let states: Vec<Result<u64, u64>> = logs.par_iter().map(state).collect();
+        let mut has_changed = states.iter().map(Result::is_err);
+        logs.retain(|_| has_changed.next() == Some(true));
         logs.shrink_to_fit();
-        let current: HashSet<u64> = current.into_iter().flatten().collect();
+        let bytes: u64 = states.iter().filter_map(|state| state.err()).sum();
+        let current: HashSet<u64> = states.into_iter().flatten().collect();
         let outdated = stored
             .into_iter()
             .filter(|(stamp, _)| !current.contains(stamp));
@@ -158,7 +170,8 @@ impl Intake<'_> {
             return Ok(warnings);
         }
 
-        self.read(&logs, &mut outdated)?;
+        let with_context = needs_context || (self.is_kept && bytes <= MOST_BYTES_WITH_CONTEXT);
+        self.read(&logs, with_context, &mut outdated)?;
         let changes = self.store.change_logs()?;
         for (id, stamp) in outdated {
             changes.mark_gone(id, stamp)?;
@@ -193,26 +206,33 @@ impl Intake<'_> {
         for log in logs {
             if let Ok(stamp) = Stamp::of(&log)
                 && stamp.age() <= most_age
-                && !snapshot.has_stamp(origin, stamp.key(path_in(home, &log)))?
+                && let path = path_in(home, &log)
+                && !snapshot.has_stamp(origin, stamp.key(path, true))?
+                && !snapshot.has_stamp(origin, stamp.key(path, false))?
             {
                 changed.push(log);
             }
         }
         drop(snapshot);
-        self.read(&changed, &mut HashMap::default())
+        self.read(&changed, self.is_kept, &mut HashMap::default())
     }
 
     /// Reads and stores `logs`, and takes their earlier rows off `outdated`.
     fn read(
         &mut self,
         logs: &[LogFile],
+        with_context: bool,
         outdated: &mut HashMap<LogId, u64>,
     ) -> Result<(), StoreError> {
         let (home, is_kept, sources) = (self.home, self.is_kept, self.sources);
         let done = AtomicUsize::new(0);
         let read = |(log, stored): (&LogFile, Option<StoredLog>)| {
-            let new = || Ok(Scan::new(is_kept || sources.detail == Detail::Context));
-            let mut scan = stored.as_ref().map_or_else(new, resume)?;
+            let mut scan = stored
+                .as_ref()
+                .map_or_else(|| Ok(Scan::new(with_context)), resume)?;
+            if sources.detail == Detail::Context {
+                scan = scan.with_context();
+            }
             scan.refresh(log);
             (sources.progress)(Progress {
                 done: done.fetch_add(1, Ordering::Relaxed) + 1,

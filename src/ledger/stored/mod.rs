@@ -23,6 +23,7 @@ use super::{Coverage, Filter, Selection};
 use crate::agents::codex::Home;
 use crate::catalog::PriceList;
 use crate::model::{Tally, Warning};
+pub use crate::store::logs::Detail;
 use crate::store::logs::Scope;
 use crate::store::{Store, StoreError};
 
@@ -78,7 +79,7 @@ pub fn recent_total(
         data_folder,
         with_history: true,
         prices,
-        detail: Detail::Requests,
+        detail: Detail::Totals,
         urgency: Urgency::OnlyRecent { since, logs },
         progress: &|_| {},
     });
@@ -95,14 +96,6 @@ pub fn recent_total(
     Ok(ledger
         .fold(&filter, own, |all: &mut Tally, part| *all += part)?
         .0)
-}
-
-/// How much of each thread a report needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detail {
-    Requests,
-    /// Also what filled its context.
-    Context,
 }
 
 pub struct LedgerStore<'a> {

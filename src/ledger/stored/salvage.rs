@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::store::logs::{LogQuery, NewLog, Origin, Scope, Snapshot};
+use crate::store::logs::{Detail, LogQuery, NewLog, Origin, Scope, Snapshot};
 use crate::store::{Store, StoreError};
 
 /// Copies each log of history and of imports that can still be read from `damaged` into `store`.
@@ -34,7 +34,7 @@ fn readable_logs<'a>(
     };
     let ids = old.families(&scope, LogQuery::All)?.concat();
     Ok(ids.into_iter().filter_map(|id| {
-        let row = old.log(id, true).ok()?;
+        let row = old.log(id, Detail::Context).ok()?;
         let (digest, context) = (row.digest().ok()?, row.context().unwrap_or_default());
         Some(NewLog::new(row.path, None, row.length, &digest, &context))
     }))

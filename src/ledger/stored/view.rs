@@ -24,7 +24,7 @@ use crate::store::logs::{
 use crate::sys::paths::real_path;
 
 /// So many stored bytes are in memory at a time, unless one family is larger.
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 512 << 10;
 /// A part of an id that is in more families than this is refused without reading them all.
 const MOST_MATCHES: usize = 100;
 
@@ -315,10 +315,9 @@ impl<'a> View<'a> {
     }
 
     fn fetch(&self, family: &[LogId]) -> Result<Vec<StoredLog>, StoreError> {
-        let with_context = self.detail == Detail::Context;
         family
             .iter()
-            .map(|&id| self.snapshot.log(id, with_context))
+            .map(|&id| self.snapshot.log(id, self.detail))
             .collect()
     }
 }

@@ -20,6 +20,17 @@ pub type OriginId = i64;
 /// The stamp of a file that must be read again, whatever its state.
 pub const STALE_STAMP: u64 = 0;
 
+/// How much of each thread a report needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Only what it spent.
+    Totals,
+    /// Also its turns, edits and quota readings.
+    Requests,
+    /// Also what filled its context.
+    Context,
+}
+
 /// Where some logs come from.
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -44,6 +55,7 @@ pub struct NewLog {
     requests: Option<Span>,
     opening: Option<u64>,
     digest: Vec<u8>,
+    timeline: Vec<u8>,
     context: Vec<u8>,
     reader: Option<Vec<u8>>,
 }
@@ -75,6 +87,7 @@ impl NewLog {
                 .filter(|_| is_fresh)
                 .map(|first| first.tokens.input),
             digest: encode(digest),
+            timeline: encode(&digest.timeline),
             context: encode(context),
             reader: None,
         }
@@ -103,6 +116,7 @@ pub struct StoredLog {
     pub has_file: bool,
     pub length: u64,
     digest: Vec<u8>,
+    timeline: Option<Vec<u8>>,
     context: Option<Vec<u8>>,
     reader: Option<Vec<u8>>,
 }
@@ -112,8 +126,13 @@ impl StoredLog {
         self.digest.len() + self.context.as_ref().map_or(0, Vec::len)
     }
 
+    /// Its timeline is empty unless it was asked for.
     pub fn digest(&self) -> Result<Digest, StoreError> {
-        decode(&self.digest)
+        let timeline = self.timeline.as_deref().map(decode).transpose()?;
+        Ok(Digest {
+            timeline: timeline.unwrap_or_default(),
+            ..decode(&self.digest)?
+        })
     }
 
     /// Empty unless it was asked for.

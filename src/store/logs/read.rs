@@ -5,9 +5,19 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, params, params_from_iter};
 
-use super::{LogId, Origin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
+use super::{Detail, LogId, Origin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
 use crate::model::{Span, WorkFolder};
 use crate::store::{Store, StoreError};
+
+macro_rules! select_log {
+    ($optional_columns:literal) => {
+        concat!(
+            "SELECT origin, path, stamp NOT NULL, length, digest, ",
+            $optional_columns,
+            " FROM logs JOIN log_contents ON log = id WHERE id = ?"
+        )
+    };
+}
 
 /// The logs that a report may count.
 #[derive(Clone, Debug)]
@@ -155,27 +165,24 @@ impl Snapshot<'_> {
         rows(&self.0, &sql, [log], |row| row.get(0))
     }
 
-    pub fn log(&self, id: LogId, with_context: bool) -> Result<StoredLog, StoreError> {
+    pub fn log(&self, id: LogId, detail: Detail) -> Result<StoredLog, StoreError> {
         self.fetch(
             id,
-            if with_context {
-                "context, NULL"
-            } else {
-                "NULL, NULL"
+            match detail {
+                Detail::Totals => select_log!("NULL, NULL, NULL"),
+                Detail::Requests => select_log!("timeline, NULL, NULL"),
+                Detail::Context => select_log!("timeline, context, NULL"),
             },
         )
     }
 
     /// A log with all that it takes to go on reading it.
     pub fn resumable_log(&self, id: LogId) -> Result<StoredLog, StoreError> {
-        self.fetch(id, "context, reader")
+        self.fetch(id, select_log!("timeline, context, reader"))
     }
 
-    fn fetch(&self, id: LogId, columns: &str) -> Result<StoredLog, StoreError> {
-        let mut statement = self.0.prepare_cached(&format!(
-            "SELECT origin, path, stamp NOT NULL, length, digest, {columns}
-             FROM logs JOIN log_contents ON log = id WHERE id = ?"
-        ))?;
+    fn fetch(&self, id: LogId, sql: &str) -> Result<StoredLog, StoreError> {
+        let mut statement = self.0.prepare_cached(sql)?;
         let log = |row: &Row<'_>| {
             Ok(StoredLog {
                 id,
@@ -184,8 +191,9 @@ impl Snapshot<'_> {
                 has_file: row.get(2)?,
                 length: row.get::<_, i64>(3)?.cast_unsigned(),
                 digest: row.get(4)?,
-                context: row.get(5)?,
-                reader: row.get(6)?,
+                timeline: row.get(5)?,
+                context: row.get(6)?,
+                reader: row.get(7)?,
             })
         };
         statement

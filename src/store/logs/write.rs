@@ -229,9 +229,12 @@ impl LogChanges<'_> {
                 log.opening.map(u64::cast_signed),
             ],
         )?;
-        let sql = "INSERT INTO log_contents VALUES (last_insert_rowid(), ?, ?, ?)";
-        self.run(sql, params![log.digest, log.context, log.reader])
-            .map(drop)
+        let sql = "INSERT INTO log_contents VALUES (last_insert_rowid(), ?, ?, ?, ?)";
+        self.run(
+            sql,
+            params![log.digest, log.timeline, log.context, log.reader],
+        )
+        .map(drop)
     }
 
     /// The family of `log`. All families that share a key with it become one.

@@ -43,10 +43,11 @@ CREATE INDEX logs_by_family ON logs (family);
 CREATE INDEX logs_by_path ON logs (origin, path);
 CREATE INDEX logs_by_thread ON logs (thread, owner);
 
--- Each value is a checksum followed by postcard. The one that most reports need comes first.
+-- Each value is a checksum followed by postcard. Those that more reports need come first.
 CREATE TABLE log_contents (
     log INTEGER PRIMARY KEY REFERENCES logs ON DELETE CASCADE,
     digest BLOB NOT NULL,
+    timeline BLOB NOT NULL,
     context BLOB NOT NULL,
     -- Where the agent's reader stopped. It may be dropped at any time.
     reader BLOB

@@ -66,7 +66,7 @@ impl Digester {
                 self.enter_turn(turn.as_deref(), second);
                 self.open_calls.clear();
                 if !self.is_in_copy() {
-                    self.digest.turns.push(Span::instant(at));
+                    self.digest.timeline.turns.push(Span::instant(at));
                     self.digest.in_turn = true;
                 }
             }
@@ -118,7 +118,7 @@ impl Digester {
 
     fn take_own(&mut self, at: Timestamp, record: Record<'_>) {
         let digest = &mut self.digest;
-        if let Some(turn) = digest.turns.last_mut().filter(|_| digest.in_turn) {
+        if let Some(turn) = digest.timeline.turns.last_mut().filter(|_| digest.in_turn) {
             turn.end = turn.end.max(at);
         }
         match record {
@@ -170,10 +170,13 @@ impl Digester {
             }
             Record::ChildStarted { call, child } => self.child_started(&call, Some(child), None),
             Record::Edited { files } => {
-                digest.edits.extend(files.into_iter().map(|file| Edit {
-                    at,
-                    file: file.into(),
-                }));
+                digest
+                    .timeline
+                    .edits
+                    .extend(files.into_iter().map(|file| Edit {
+                        at,
+                        file: file.into(),
+                    }));
             }
             Record::Compacted { on_server } => self.requests.compacted(digest, on_server),
             _ => {}
@@ -268,10 +271,10 @@ impl Digester {
             (kept.windows, kept.plan) == (reading.windows, reading.plan)
                 && at.duration_since(kept.at) < QUOTA_HEARTBEAT
         };
-        match self.digest.quotas.as_mut_slice() {
+        match self.digest.timeline.quotas.as_mut_slice() {
             // The first and the last of a run of like readings are enough.
             [.., first, last] if adds_nothing(first) && adds_nothing(last) => *last = reading,
-            _ => self.digest.quotas.push(reading),
+            _ => self.digest.timeline.quotas.push(reading),
         }
     }
 }

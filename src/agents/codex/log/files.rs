@@ -6,8 +6,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 use uuid::Uuid;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use crate::agents::codex::Home;
 use crate::model::Warning;
@@ -53,36 +54,32 @@ pub fn list(home: &Home) -> (Vec<LogFile>, Vec<Warning>) {
 
 /// As [`list`], without the folders that have had no new log `since` that time.
 pub fn list_since(home: &Home, since: Option<Timestamp>) -> (Vec<LogFile>, Vec<Warning>) {
-    let (mut logs, mut warnings) = (Vec::new(), Vec::new());
     // Logs lie in `sessions/YEAR/MONTH/DAY`, and directly in `archived_sessions`.
-    for (folder, log_depth) in home.log_folders().into_iter().zip([3, 0]) {
-        if !folder.exists() {
-            continue;
+    let [sessions, archive] = home.log_folders();
+    let mut top = Found::default();
+    let mut folders = top.walk(&sessions, 3);
+    folders.push(archive);
+    let is_unchanged = |folder: &Path| {
+        let modified = || Timestamp::try_from(folder.metadata().ok()?.modified().ok()?).ok();
+        since.is_some() && modified().is_some_and(|at| Some(at) < since)
+    };
+    let search = |mut found: Found, folder: PathBuf| {
+        if !is_unchanged(&folder) {
+            found.walk(&folder, usize::MAX);
         }
-        let is_unchanged = |entry: &DirEntry| {
-            let modified = || Timestamp::try_from(entry.metadata().ok()?.modified().ok()?).ok();
-            since.is_some()
-                && entry.depth() == log_depth
-                && entry.file_type().is_dir()
-                && modified().is_some_and(|at| Some(at) < since)
-        };
-        let walk = WalkDir::new(folder).follow_links(true).into_iter();
-        for entry in walk.filter_entry(|entry| !is_unchanged(entry)) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() && is_log(entry.path()) => {
-                    logs.push(LogFile {
-                        path: entry.into_path(),
-                    });
-                }
-                Ok(_) => {}
-                Err(error) => warnings.push(Warning::Unreadable {
-                    file: error.path().unwrap_or(home.path()).to_owned(),
-                    cause: error
-                        .io_error()
-                        .map_or_else(|| error.to_string(), ToString::to_string),
-                }),
-            }
-        }
+        found
+    };
+    let parts: Vec<Found> = folders
+        .into_par_iter()
+        .fold(Found::default, search)
+        .collect();
+    let Found {
+        mut logs,
+        mut warnings,
+    } = top;
+    for part in parts {
+        logs.extend(part.logs);
+        warnings.extend(part.warnings);
     }
     if logs.is_empty() {
         warnings.push(Warning::NoLogs {
@@ -100,6 +97,40 @@ pub fn list_since(home: &Home, since: Option<Timestamp>) -> (Vec<LogFile>, Vec<W
         logs.retain(|log| !outdated.contains(&log.path));
     }
     (logs, warnings)
+}
+
+#[derive(Default)]
+struct Found {
+    logs: Vec<LogFile>,
+    warnings: Vec<Warning>,
+}
+
+impl Found {
+    /// Searches `folder`, if there is one, down to `depth`. Returns the folders at that depth.
+    fn walk(&mut self, folder: &Path, depth: usize) -> Vec<PathBuf> {
+        let mut deepest = Vec::new();
+        for entry in WalkDir::new(folder).follow_links(true).max_depth(depth) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && is_log(entry.path()) => {
+                    self.logs.push(LogFile {
+                        path: entry.into_path(),
+                    });
+                }
+                Ok(entry) if entry.depth() == depth && entry.file_type().is_dir() => {
+                    deepest.push(entry.into_path())
+                }
+                Ok(_) => {}
+                Err(error) if error.depth() == 0 && !folder.exists() => {}
+                Err(error) => self.warnings.push(Warning::Unreadable {
+                    file: error.path().unwrap_or(folder).to_owned(),
+                    cause: error
+                        .io_error()
+                        .map_or_else(|| error.to_string(), ToString::to_string),
+                }),
+            }
+        }
+        deepest
+    }
 }
 
 fn is_log(path: &Path) -> bool {

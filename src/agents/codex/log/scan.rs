@@ -53,17 +53,27 @@ impl Stamp {
         })
     }
 
+    pub fn length(self) -> u64 {
+        self.length
+    }
+
     pub fn age(self) -> Duration {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         now.saturating_sub(self.modified)
     }
 
-    /// One number that changes with the file at `path`, and with the rules by which it is counted.
-    pub fn key(self, path: &Path) -> u64 {
+    /// One number that changes with the file at `path`, and with how it is read.
+    pub fn key(self, path: &Path, with_context: bool) -> u64 {
         let (seconds, nanoseconds) = (self.modified.as_secs(), self.modified.subsec_nanos());
         stable_key(
             path.as_os_str().as_encoded_bytes(),
-            &[RULES_VERSION, self.length, seconds, nanoseconds.into()],
+            &[
+                RULES_VERSION,
+                self.length,
+                seconds,
+                nanoseconds.into(),
+                with_context.into(),
+            ],
         )
     }
 }
@@ -80,6 +90,18 @@ impl Scan {
     /// Joins a deserialised scan with what it had read.
     pub fn resumed(mut self, digest: Digest, context: LoggedContext) -> Self {
         (self.digester.digest, self.context) = (digest, context);
+        self
+    }
+
+    pub fn reads_context(&self) -> bool {
+        self.context_reader.is_some()
+    }
+
+    /// Has it read the context too. If it has not so far, it starts again.
+    pub fn with_context(mut self) -> Self {
+        if !self.reads_context() {
+            (self.stamp, self.context_reader) = (None, Some(ContextReader::default()));
+        }
         self
     }
 
@@ -129,7 +151,7 @@ impl Scan {
             && self.stamp.is_some_and(|known| known.length < stamp.length)
             && self.seam == seam(log, self.offset)?;
         if !has_only_grown {
-            *self = Self::new(self.context_reader.is_some());
+            *self = Self::new(self.reads_context());
         }
         self.digester.digest.flaws.unfinished = None;
         Lines::new(log.open(self.offset)?).visit(|line| {
@@ -219,4 +241,24 @@ fn checkout_of(folder: &Path) -> Option<Checkout> {
         root: text(project.main_checkout.as_ref().unwrap_or(&project.root)),
         counterpart: text(&project.in_main_checkout(folder)),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scan_that_only_counted_reads_the_same_context_later() {
+        let recorded =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/recorded/0.177.3-fork");
+        let (logs, _) = super::super::list(&crate::agents::codex::Home::new(recorded));
+        let read = |mut scan: Scan| {
+            scan.refresh(&logs[0]);
+            scan
+        };
+        let contents = |scan: &Scan| serde_json::to_value((scan.digest(), scan.context())).unwrap();
+        let (counted, whole) = (read(Scan::new(false)), read(Scan::new(true)));
+        assert_ne!(contents(&counted), contents(&whole));
+        assert_eq!(contents(&read(counted.with_context())), contents(&whole));
+    }
 }
