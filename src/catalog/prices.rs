@@ -12,9 +12,6 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use super::{Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 
-/// Superseded by [`Price::surcharge`].
-pub const LONG_CONTEXT_TOKENS: u64 = 272_000;
-
 const FORMAT_VERSION: u32 = 1;
 
 /// The day whose prices hold `at` that moment. Prices change at midnight UTC.
