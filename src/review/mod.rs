@@ -220,7 +220,7 @@ impl Review {
             ..Part::default()
         };
         let answer = seat.reviewer.ask(&assignment, &mut part).and_then(|text| {
-            let answer = reply::read(&text, &self.packet.content, &part);
+            let answer = reply::read(&text, &self.packet.content, &self.packet.to_open(), &part);
             answer.inspect_err(|_| part.unread_answer = Some(text))
         });
         match answer {

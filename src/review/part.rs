@@ -40,6 +40,9 @@ pub struct Part {
     /// How many bytes of its input a command left unread.
     #[serde(skip)]
     pub(super) unread_input: u64,
+    /// The shell commands that it ran. Only Codex's are known.
+    #[serde(skip)]
+    pub(super) commands: Vec<String>,
     #[serde(skip)]
     pub(super) claims: Vec<Claim>,
     #[serde(skip)]

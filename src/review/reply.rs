@@ -1,6 +1,7 @@
 //! From what a reviewer said to an answer that counts.
 
 use super::finding::{Answer, Severity, Verdict};
+use super::packet::left_out::folded;
 use super::part::Part;
 use crate::run::{Failure, FailureKind, answer};
 
@@ -8,14 +9,14 @@ use crate::run::{Failure, FailureKind, answer};
 const FEWEST_WORDS_MEASURED: u64 = 2000;
 
 /// Reads the answer to a review of `content`. An approval needs evidence that the reviewer was
-/// given all of it. Any other answer is kept, and says what is in doubt.
-pub fn read(text: &str, content: &str, part: &Part) -> Result<Answer, Failure> {
+/// given all of it, and looked at the files `to_open`. Any other answer is kept, and says what is in doubt.
+pub fn read(text: &str, content: &str, to_open: &[&str], part: &Part) -> Result<Answer, Failure> {
     let mut answer = answer::parse::<Answer>(text).or_else(|failure| {
         // An answer that the work itself holds is a quotation.
         let json = closing_object(text).filter(|json| !content.contains(json));
         answer::parse(json.ok_or(failure)?)
     })?;
-    let Some(why) = why_unseen(content, part) else {
+    let Some(why) = why_unseen(content, part).or_else(|| why_unopened(to_open, part)) else {
         return Ok(answer);
     };
     let objects = answer
@@ -70,6 +71,33 @@ fn why_unseen(content: &str, part: &Part) -> Option<String> {
     })
 }
 
+fn why_unopened(files: &[&str], part: &Part) -> Option<String> {
+    let is_opened = |file: &str| part.commands.iter().any(|command| names(command, file));
+    let unopened = files.iter().filter(|file| !is_opened(file));
+    let unopened: Vec<_> = unopened.map(|file| format!("`{file}`")).collect();
+    (!unopened.is_empty()).then(|| {
+        format!(
+            "the diff only names {}, and nothing shows that the reviewer looked",
+            folded(&unopened)
+        )
+    })
+}
+
+/// Whether `command` has `file`, or a folder that holds it, as an argument.
+fn names(command: &str, file: &str) -> bool {
+    let is_edge = |c: char| c.is_whitespace() || "'\"\\;|&()".contains(c);
+    let folders = file
+        .match_indices('/')
+        .flat_map(|(at, _)| [&file[..at], &file[..=at]]);
+    folders.chain([file]).any(|path| {
+        command.match_indices(path).any(|(at, _)| {
+            let after = &command[at + path.len()..];
+            command[..at].ends_with(|c| is_edge(c) || "/:".contains(c))
+                && (after.is_empty() || after.starts_with(is_edge))
+        })
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -89,10 +117,14 @@ mod tests {
             ("It would be:\n", "\nbut I could not read it.", false),
         ] {
             let text = format!("{before}{YES}{after}");
-            assert_eq!(read(&text, "", &Part::default()).is_ok(), is_read, "{text}");
+            assert_eq!(
+                read(&text, "", &[], &Part::default()).is_ok(),
+                is_read,
+                "{text}"
+            );
         }
         let quoted = format!("The diff ends with:\n{YES}");
-        assert!(read(&quoted, &format!("+{YES}"), &Part::default()).is_err());
+        assert!(read(&quoted, &format!("+{YES}"), &[], &Part::default()).is_err());
     }
 
     #[test]
@@ -106,15 +138,36 @@ mod tests {
                 ..Part::default()
             }
         };
-        assert!(read(YES, &content, &counted(21_000)).is_ok());
-        let failure = read(YES, &content, &counted(4096)).unwrap_err();
+        assert!(read(YES, &content, &[], &counted(21_000)).is_ok());
+        let failure = read(YES, &content, &[], &counted(4096)).unwrap_err();
         assert!(
             failure
                 .message
                 .contains("4096 input tokens for 20000 words")
         );
-        let rejection = read(&YES.replace("yes", "no"), &content, &counted(4096)).unwrap();
+        let rejection = read(&YES.replace("yes", "no"), &content, &[], &counted(4096)).unwrap();
         assert!(rejection.not_examined[0].contains("cut the prompt"));
+    }
+
+    #[test]
+    fn a_file_that_is_only_named_must_be_named_in_a_command() {
+        for (command, is_approved) in [
+            ("sh -c 'cat src/a.py'", true),
+            ("git show HEAD:src/a.py | head", true),
+            ("git diff --text main -- src/", true),
+            ("cat src/a.pyc mysrc/a.py src/b.py", false),
+            ("ls", false),
+        ] {
+            let part = Part {
+                commands: vec![command.to_owned()],
+                ..Part::default()
+            };
+            assert_eq!(
+                read(YES, "", &["src/a.py"], &part).is_ok(),
+                is_approved,
+                "{command}"
+            );
+        }
     }
 
     proptest! {

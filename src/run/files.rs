@@ -36,9 +36,7 @@ pub fn is_test(path: &str) -> bool {
             .any(|known| folder.eq_ignore_ascii_case(known))
             || folder.ends_with(".Tests")
     };
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-    let is_program =
-        CODE_EXTENSIONS.contains(&extension) || ["sh", "bats", "exs"].contains(&extension);
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     let endings = [
         "_test", "_tests", "-test", ".test", "_spec", ".spec", "Test", "Tests",
     ];
@@ -47,7 +45,16 @@ pub fn is_test(path: &str) -> bool {
             .iter()
             .any(|start| stem.starts_with(start))
         || endings.iter().any(|end| stem.ends_with(end));
-    !is_vendored(path) && (folders.split('/').any(is_test_folder) || (is_program && is_test_name))
+    !is_vendored(path)
+        && (folders.split('/').any(is_test_folder) || (is_program(path) && is_test_name))
+}
+
+/// Code that the project's own people write: source, tests and scripts alike.
+pub fn is_program(path: &str) -> bool {
+    let (stem, extension) = path.rsplit_once('.').unwrap_or((path, ""));
+    let is_code =
+        CODE_EXTENSIONS.contains(&extension) || ["sh", "bats", "exs"].contains(&extension);
+    is_code && !stem.ends_with(".min") && !is_vendored(path)
 }
 
 /// The code of the product itself: not a test, and not a script that builds it or runs its tests.

@@ -123,7 +123,14 @@ impl Execution<'_> {
         let result = watched?;
         if result.passed && command == self.saved.state.rules.gate {
             let change = self.worktree.change_since(&self.saved.state.base)?;
-            if change.files.iter().any(|file| is_source(&file.path)) {
+            let mut is_due = change.files.iter().any(|file| is_source(&file.path));
+            let is_at_end = self.saved.finished_tasks() + 1 >= self.sitting.plan.tasks.len();
+            if is_at_end && self.saved.state.gate_proof == GateProof::Proved {
+                // A task may have edited the script or the settings that the gate runs.
+                self.saved.state.gate_proof = GateProof::Unproved;
+                is_due = true;
+            }
+            if is_due {
                 self.prove(&gate, &result)?;
             }
             self.saved.state.whole_gate_tree = Some(self.worktree.tree()?);

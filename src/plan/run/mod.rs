@@ -9,6 +9,7 @@ mod gates;
 mod phases;
 mod prompts;
 mod protection;
+mod rounds;
 mod rules;
 mod saved;
 mod state;
@@ -115,7 +116,7 @@ pub fn settings<'a>(assessment: &'a Assessment, policy: &'a Policy) -> BTreeSet<
         .iter()
         .filter_map(|task| policy.route(&task.route).ok());
     let implementers = firsts.flat_map(|first| {
-        (0..=FIX_ROUNDS).map(|round| phases::route_of_round(policy, first, round))
+        (0..=FIX_ROUNDS).map(|round| rounds::route_of_round(policy, first, round))
     });
     let reviewers = [Role::TaskReviewer, Role::FinalReviewer].map(|role| policy.route_for(role));
     implementers

@@ -1,38 +1,18 @@
 //! The phases of one task, and the way from each to the next.
 
 use super::answer::{Account, Status};
+use super::rounds::{ATTEMPTS_ON_FIRST_ROUTE, route_of_round};
 use super::state::{GateProof, Phase, Underway, add_new};
 use super::step::{Step, StepKind};
-use super::{Execution, FIX_ROUNDS, Halt, Stop, prompts, rules};
+use super::{Execution, Halt, Stop, prompts, rules};
 use crate::model::attempt::Outcome;
 use crate::plan::files::is_lock_file;
 use crate::plan::task::Task;
-use crate::policy::{Policy, Role, Route};
+use crate::policy::Role;
 use crate::review::{Severity, Verdict};
+use crate::run::answer;
 use crate::run::change::Change;
 use crate::run::gate::Gate;
-use crate::run::{answer, ladder};
-
-/// Unless the policy says otherwise, a task's own route implements it and makes three fixes.
-const ATTEMPTS_ON_FIRST_ROUTE: u8 = 4;
-
-/// The route for fix round `round` of a task that starts on `first`. Round 0 is the implementation.
-pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u32) -> &'a Route {
-    let usual = |rung: &Route| {
-        if rung.name == first.name {
-            ATTEMPTS_ON_FIRST_ROUTE
-        } else {
-            ladder::DEFAULT_ATTEMPTS
-        }
-    };
-    let schedule = ladder::schedule(policy, first, |rung| {
-        first.attempts_on(rung).unwrap_or(usual(rung))
-    });
-    let mut reached = schedule
-        .into_iter()
-        .take(round.min(FIX_ROUNDS) as usize + 1);
-    reached.next_back().unwrap_or(first)
-}
 
 impl Execution<'_> {
     /// Does the phase that `underway` is in.
@@ -54,7 +34,7 @@ impl Execution<'_> {
     }
 
     fn implement(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
-        let round = underway.record.fix_rounds;
+        let round = underway.round();
         let first = self.sitting.policy.route(&underway.record.route)?;
         let route = route_of_round(self.sitting.policy, first, round);
         let has_failed_often = round >= ATTEMPTS_ON_FIRST_ROUTE.into();
@@ -86,7 +66,7 @@ impl Execution<'_> {
         } else {
             StepKind::Fix
         };
-        let step = Step::new(Some(task.number), kind, round, route);
+        let step = Step::new(Some(task.number), kind, underway.record.fix_rounds, route);
         // If this run fails, its thread may be the cause, so the next try starts a fresh one.
         let run = self.run_implementer(task, step, underway.thread.take(), prompt)?;
         let (change, protected) = self.collect_change(task, underway)?;
@@ -94,6 +74,11 @@ impl Execution<'_> {
             return Err(failure.into());
         }
         underway.thread = run.thread;
+        if change.paths() == protected {
+            underway.idle_routes.push(route.name.clone());
+        } else {
+            underway.idle_routes.clear();
+        }
         let account = Account::of(&run.answer);
         underway.note(&account);
         if let Some(question) = question_in(&account, &change) {
@@ -103,8 +88,8 @@ impl Execution<'_> {
         if !protected.is_empty() {
             self.judge(Outcome::ChangedProtected);
             // With no round left, the gate decides on the files as they have been put back.
-            return Ok(underway
-                .fix(prompts::changed_protected(&protected))
+            return Ok(self
+                .fix(underway, prompts::changed_protected(&protected))
                 .unwrap_or(Phase::Gate));
         }
         Ok(Phase::Gate)
@@ -128,7 +113,12 @@ impl Execution<'_> {
             self.judge(Outcome::GateFailed);
             return self.fix_or_stop(task, underway, prompts::gate_failed(&command, &result));
         }
-        underway.gated_tree = Some(self.worktree.tree()?);
+        let tree = Some(self.worktree.tree()?);
+        if underway.problem.is_some() && underway.gated_tree != tree {
+            // This is progress even if no implementer made it, but a person or another gate.
+            underway.idle_routes.clear();
+        }
+        underway.gated_tree = tree;
         Ok(Phase::Files)
     }
 
@@ -139,11 +129,12 @@ impl Execution<'_> {
         underway: &mut Underway,
         problem: String,
     ) -> Result<Phase, Halt> {
-        underway.fix(problem.clone()).ok_or_else(|| {
+        self.fix(underway, problem.clone()).ok_or_else(|| {
             let has_task_gates = self.saved.state.rules.task_gates.is_some();
             Halt::Stop(Stop::Stuck {
                 task: task.number,
                 problem,
+                no_progress: underway.idle_routes.len() > 1,
                 own_gate: if has_task_gates {
                     Vec::new()
                 } else {
@@ -183,7 +174,7 @@ impl Execution<'_> {
             self.sitting
                 .runner
                 .note(&format!("changed outside its files: {}", strays.join(", ")));
-            if let Some(fix) = underway.fix(prompts::strayed(&strays)) {
+            if let Some(fix) = self.fix(underway, prompts::strayed(&strays)) {
                 return Ok(fix);
             }
         }
@@ -230,12 +221,14 @@ impl Execution<'_> {
             return Ok(Phase::Commit);
         }
         self.judge(Outcome::Rejected);
-        if let Some(fix) = underway.fix(prompts::rejected(&underway.record.findings)) {
+        let problem = prompts::rejected(&underway.record.findings);
+        if let Some(fix) = self.fix(underway, problem) {
             return Ok(fix);
         }
         // The gate passes, so the work goes on, and the findings go to the final review and the report.
+        let rounds = underway.record.fix_rounds;
         let decision =
-            format!("committed without its reviewer's approval, after {FIX_ROUNDS} fix rounds");
+            format!("committed without its reviewer's approval, after fix round {rounds}");
         add_new(&mut underway.record.decisions, [decision]);
         Ok(Phase::Commit)
     }
@@ -260,17 +253,6 @@ impl Execution<'_> {
                 format!("committed {id:.8}")
             }));
         Ok(Phase::Finished)
-    }
-}
-
-impl Underway {
-    /// Begins a fix round for `problem`, if there is one left.
-    fn fix(&mut self, problem: String) -> Option<Phase> {
-        self.problem = Some(problem);
-        (self.record.fix_rounds < FIX_ROUNDS).then(|| {
-            self.record.fix_rounds += 1;
-            Phase::Implement
-        })
     }
 }
 

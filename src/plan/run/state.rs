@@ -86,6 +86,12 @@ pub struct Underway {
     /// The files as they were before the implementer whose changes have not been looked at yet.
     #[serde(default)]
     pub tree_before: Option<String>,
+    /// The route of each of the latest attempts, as far back as they left the files as they were.
+    #[serde(default)]
+    pub idle_routes: Vec<String>,
+    /// The fix rounds that were passed over to reach a more capable route.
+    #[serde(default)]
+    pub skipped_rounds: u32,
     /// Files outside the task's list for which the implementer gave a reason.
     pub explained: BTreeSet<String>,
     /// What a person has said about the task.
@@ -220,9 +226,16 @@ impl Underway {
             thread: None,
             gated_tree: None,
             tree_before: None,
+            idle_routes: Vec::new(),
+            skipped_rounds: 0,
             explained: BTreeSet::new(),
             answers: Vec::new(),
         }
+    }
+
+    /// The task's place on its ladder. Round 0 is the implementation.
+    pub fn round(&self) -> u32 {
+        self.record.fix_rounds + self.skipped_rounds
     }
 
     /// Hands a person's answer to a fresh implementer, in one more round if the last is over.
@@ -236,6 +249,7 @@ impl Underway {
         }
         self.phase = Phase::Implement;
         self.thread = None;
+        self.idle_routes.clear();
     }
 
     /// Keeps what an implementer reported. A resumed one repeats itself, so each line is kept once.

@@ -12,12 +12,15 @@ use crate::catalog::Usd;
 use crate::model::Tally;
 use crate::model::attempt::Attempt;
 use crate::plan::Assessment;
+use crate::plan::files::Action;
 use crate::review::{Category, Finding, Severity, Verdict};
 use crate::run::Failure;
+use crate::run::files::is_program;
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
-    /// Every task is done and kept to its files, the final verdict is yes, and no Critical finding is open.
+    /// Every task is done and kept to its files, the branch holds all its code, the final verdict is
+    /// yes, and no Critical finding is open.
     pub ok: bool,
     pub stop: Option<Stop>,
     pub plan: PathBuf,
@@ -31,6 +34,8 @@ pub struct Summary {
     pub changed_files: Vec<String>,
     /// Those of them that are tests and were there before the run.
     pub edited_tests: Vec<String>,
+    /// Code that the plan creates and git ignores: the gate saw it, but the branch lacks it.
+    pub ignored_files: Vec<String>,
     pub verdict: Option<Verdict>,
     pub tasks: Vec<TaskSummary>,
     pub open_critical: Vec<Noted<Finding>>,
@@ -59,10 +64,12 @@ pub enum Stop {
         task: u32,
         question: String,
     },
-    /// The fix rounds are used up, and the gate still fails or nothing was done.
+    /// No useful fix round is left, and the gate still fails or nothing was done.
     Stuck {
         task: u32,
         problem: String,
+        /// The last attempts changed nothing.
+        no_progress: bool,
         /// The task's `Run:` lines, where the whole gate was used instead.
         own_gate: Vec<String>,
     },
@@ -145,6 +152,15 @@ impl Summary {
 }
 
 impl Execution<'_> {
+    fn ignored_files(&self) -> Vec<String> {
+        let listed = self.sitting.plan.tasks.iter().flat_map(|task| &task.files);
+        listed
+            .filter(|file| matches!(file.action, Action::Create | Action::Test))
+            .filter(|file| is_program(&file.path) && self.worktree.holds_ignored(&file.path))
+            .map(|file| file.path.clone())
+            .collect()
+    }
+
     pub(super) fn summary(&self, stop: Option<Stop>) -> Summary {
         let (saved, assessment) = (&self.saved, self.sitting.assessment);
         let state = &saved.state;
@@ -179,8 +195,10 @@ impl Execution<'_> {
         let is_critical = |finding: &Finding| finding.severity == Severity::Critical;
         let open_critical = those(&is_critical);
         let verdict = last.map(|review| review.verdict);
+        let ignored_files = self.ignored_files();
         Summary {
             ok: verdict == Some(Verdict::Yes)
+                && ignored_files.is_empty()
                 && open_critical.is_empty()
                 && records
                     .iter()
@@ -194,6 +212,7 @@ impl Execution<'_> {
             gate_proof: state.gate_proof,
             changed_files: change.paths(),
             edited_tests: change.edited_tests(),
+            ignored_files,
             attempts: state.attempts.clone(),
             verdict,
             tasks: tasks(assessment, &records, state.finished.len()),

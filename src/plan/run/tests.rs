@@ -332,8 +332,8 @@ fn task_gates_end_the_deadlock_of_a_gate_that_needs_a_later_task() {
         .iter()
         .map(|job| job.resume.is_none())
         .collect();
-    assert_eq!(is_fresh, [true, false, false, false, true, true]);
-    assert_ne!(stuck.attempts[3].route, stuck.attempts[4].route);
+    assert_eq!(is_fresh, [true, false, false, true]);
+    assert_ne!(stuck.attempts[2].route, stuck.attempts[3].route);
 
     let task_gates = RuleChanges {
         task_gates: true,
@@ -359,13 +359,94 @@ fn task_gates_end_the_deadlock_of_a_gate_that_needs_a_later_task() {
     let summary = project.resume(&careless, RuleChanges::default(), None);
     assert!(summary.ok && !project.file("ran").exists());
     assert_eq!(
-        outcomes(&summary)[6..],
+        outcomes(&summary)[4..],
         [
             (1, Outcome::Failed(FailureKind::Quota)),
             (1, GateFailed),
             (2, Passed)
         ]
     );
+}
+
+#[test]
+fn a_task_stops_once_a_second_route_changes_nothing_either() {
+    for idle in [done(), done().writes("tests/alpha.sh", "true")] {
+        let project = Project::new();
+        let agents = Scripted::new(move |_| idle.clone());
+        let stuck = project.start(&agents, gate(WHOLE_GATE));
+        assert_eq!(stop(&stuck)["no_progress"], true);
+        let routes: Vec<_> = stuck.steps.iter().map(|step| &step.route).collect();
+        assert!(
+            matches!(routes[..], [a, b, c] if a == b && b != c),
+            "{routes:?}"
+        );
+        assert_eq!(stuck.tasks[0].fix_rounds, 2);
+
+        let again = project.resume(&nobody(), RuleChanges::default(), None);
+        assert_eq!(stop(&again)["reason"], "stuck");
+        assert!(project.resume(&competent(), gate(GATE), Some("Go on.")).ok);
+    }
+}
+
+#[test]
+fn work_that_no_longer_changes_is_not_reviewed_five_more_times() {
+    let no = Turn::says(json!({"verdict": "no", "findings": []}));
+    let agents = team(move |label| (label == "task 1 review").then(|| no.clone()));
+    let summary = Project::new().start(&agents, gate(GATE));
+    assert_eq!(summary.tasks[0].fix_rounds, 3);
+    assert!(
+        summary.decisions[0]
+            .item
+            .text
+            .contains("without its reviewer's approval")
+    );
+}
+
+#[test]
+fn a_gate_that_a_task_disarmed_loses_its_proof() {
+    let project = Project::new();
+    project.repo.write("check.sh", GATE).commit();
+    let account =
+        json!({"status": "DONE", "extra_files": [{"path": "check.sh", "reason": "slow"}]});
+    let disarm = Turn::says(account)
+        .writes("alpha.py", "bad")
+        .writes("check.sh", "true");
+    let agents = team(move |label| (label == "task 1 implement").then(|| disarm.clone()));
+    let summary = project.start(&agents, gate("sh check.sh"));
+    assert_eq!(stop(&summary)["reason"], "blind-gate");
+    assert_eq!(
+        (summary.ok, summary.gate_proof),
+        (false, GateProof::Unproved)
+    );
+}
+
+#[test]
+fn a_branch_is_not_ready_while_git_ignores_code_that_the_gate_saw() {
+    let project = Project::new();
+    project.repo.write(".gitignore", "beta.py\n").commit();
+    let account =
+        json!({"status": "DONE", "extra_files": [{"path": "alpha.py", "reason": "calls beta"}]});
+    let work = Turn::says(account)
+        .writes("beta.py", "good")
+        .writes("alpha.py", "good beta");
+    let agents = team(move |label| (label == "task 2 implement").then(|| work.clone()));
+    let summary = project.start(&agents, gate(GATE));
+    assert!(!summary.ok && summary.stop.is_none());
+    assert_eq!(summary.ignored_files, ["beta.py"]);
+
+    let git = crate::sys::git::Git::at(project.file("worktree"));
+    git.run(["add", "--force", "beta.py"]).unwrap();
+    git.run([
+        "-c",
+        "user.name=a",
+        "-c",
+        "user.email=a@example.invalid",
+        "commit",
+        "-m",
+        "Add beta",
+    ])
+    .unwrap();
+    assert!(project.resume(&agents, RuleChanges::default(), None).ok);
 }
 
 #[test]

@@ -159,6 +159,12 @@ impl Worktree {
         Ok(self.git()?.paths(["ls-files", "-z"])?)
     }
 
+    /// Whether `path` is a file here that git ignores, and that no commit will therefore hold.
+    pub fn holds_ignored(&self, path: &str) -> bool {
+        let is_ignored = |git: Git| git.run(["check-ignore", "--quiet", "--", path]).is_ok();
+        self.path().join(path).is_file() && self.git().is_ok_and(is_ignored)
+    }
+
     /// The id of the tree that is staged.
     pub fn tree(&self) -> Result<String, PlanError> {
         Ok(self.git()?.run(["write-tree"])?)

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::model::attempt::Outcome;
-use crate::plan::run::{FIX_ROUNDS, GateProof, Line, Noted, Stop, Summary, TaskStatus};
+use crate::plan::run::{GateProof, Line, Noted, Stop, Summary, TaskStatus};
 use crate::report::exec::{end_of, file_list};
 use crate::report::words::{self, NONE, count};
 use crate::report::{Cell, Column, Document, Report, Table, Tone};
-use crate::review::{Certainty, Finding};
+use crate::review::{Certainty, Finding, Severity};
 
 #[derive(Serialize)]
 pub struct Ran<'a> {
@@ -237,19 +237,46 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
             count(summary.open_critical.len(), "Critical finding")
         );
     }
+    let lesser = [
+        &summary.mock_only_tests,
+        &summary.compatibility_risks,
+        &summary.other_findings,
+    ];
+    let important = lesser
+        .into_iter()
+        .flatten()
+        .filter(|open| open.item.severity == Severity::Important)
+        .count();
+    if important > 0 {
+        outcome += &format!(" Read the {} above.", count(important, "Important finding"));
+    }
+    if !summary.edited_tests.is_empty() {
+        outcome += " Existing tests were edited, so read those edits.";
+    }
+    if !summary.ignored_files.is_empty() {
+        outcome += &format!(
+            " The branch lacks {}, which git ignores: use `git add --force`.",
+            file_list(&summary.ignored_files)
+        );
+    }
     if strays > 0 {
         outcome += &format!(
             " Changed outside the plan, with no reason given: {}.",
             count(strays, "file")
         );
     }
-    let tone = if summary.ok { Tone::Good } else { Tone::Bad };
+    let needs_reading = important > 0 || !summary.edited_tests.is_empty();
+    let (heading, tone) = match summary.gate_proof {
+        _ if !summary.ok => ("Not ready to merge", Tone::Bad),
+        GateProof::Blind => ("Reviewed, but not tested", Tone::Caution),
+        GateProof::Untried | GateProof::Unproved => {
+            ("Reviewed, but not shown to be tested", Tone::Caution)
+        }
+        GateProof::Proved if needs_reading => ("Ready for you to check", Tone::Caution),
+        GateProof::Proved => ("Ready for you to merge", Tone::Good),
+    };
     document
-        .heading(if summary.ok {
-            "Ready for you to merge"
-        } else {
-            "Not ready to merge"
-        })
+        .heading(heading)
         .paragraph(tone.on(format!("{outcome} Nothing was merged or pushed.")))
         .fact("Gate", gate_proof(summary))
         .fact(
@@ -284,7 +311,8 @@ fn blind_gate(document: &mut Document, gate: &str, imported: Option<&Path>) {
         ),
         None => format!(
             "`{gate}` still passes with every source file of the worktree broken. It tests another \
-             copy, such as an installed one, or none of the code."
+             copy, such as an installed one, or none of the code. If tasks have run, see whether one \
+             changed what the gate does."
         ),
     };
     document.paragraph(Tone::Bad.on(evidence));
@@ -295,6 +323,21 @@ fn blind_gate(document: &mut Document, gate: &str, imported: Option<&Path>) {
              --setup 'python -m venv .venv && .venv/bin/pip install -e . pytest' --gate .venv/bin/pytest",
         );
     }
+}
+
+fn stuck(summary: &Summary, number: u32, no_progress: bool) -> String {
+    let task = summary.tasks.iter().find(|task| task.number == number);
+    let rounds = task.map_or(0, |task| task.fix_rounds as usize);
+    let ending = if no_progress {
+        ", and the last attempts changed nothing"
+    } else {
+        ""
+    };
+    format!(
+        "task {} still fails after {}{ending}",
+        summary.task_id(number),
+        count(rounds, "fix round")
+    )
 }
 
 fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str) {
@@ -308,14 +351,16 @@ fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str
                 .paragraph(question);
             (None, None, format!("`{resume} --answer TEXT`"))
         }
-        Stop::Stuck { task, problem, .. } => (
-            Some(format!(
-                "task {} still fails after {FIX_ROUNDS} fix rounds",
-                summary.task_id(*task)
-            )),
+        Stop::Stuck {
+            task,
+            problem,
+            no_progress,
+            ..
+        } => (
+            Some(stuck(summary, *task, *no_progress)),
             Some(problem),
             format!(
-                "fix it in the worktree and run `{resume}`, or add `--answer TEXT` for one more round"
+                "fix it in the worktree and run `{resume}`, or add `--answer TEXT` to try again"
             ),
         ),
         Stop::Setup { output } => (

@@ -15,11 +15,14 @@ use left_out::{LeftOut, Reason};
 
 use super::error::ReviewError;
 use super::target::Target;
+use crate::run::files::is_program;
 use crate::sys::git::Git;
 use crate::sys::text;
 
 /// About 250,000 tokens, and the most that Codex takes as one message.
-const MOST_BYTES: usize = 1 << 20;
+const MOST_PROMPT_BYTES: usize = 1 << 20;
+/// For the content and the brief together. The rest is room for the prompt's own words.
+const MOST_BYTES: usize = MOST_PROMPT_BYTES - (24 << 10);
 /// What [`Packet::abridged`] cuts down to, with the brief. It leaves any model room to read code.
 const ABRIDGED_BYTES: usize = 640 << 10;
 /// A diff that is going to be refused is read no further than this.
@@ -102,9 +105,23 @@ impl Packet {
         left_out::lines(&self.left_out)
     }
 
+    /// The files that `content` only names, and that nobody can approve without opening them: code
+    /// that git takes for binary, what was too large, and everything if no changed line is shown.
+    pub fn to_open(&self) -> Vec<&str> {
+        let shows_lines = self.content.contains("\n@@ ");
+        let is_needed = |item: &&LeftOut| match item.reason {
+            Reason::Excluded | Reason::Submodule | Reason::Repository => false,
+            Reason::TooLarge => true,
+            Reason::Binary => !shows_lines || is_program(&item.path),
+            Reason::Generated | Reason::Deleted | Reason::Vendored => !shows_lines,
+        };
+        let needed = self.left_out.iter().filter(is_needed);
+        needed.map(|item| item.path.as_str()).collect()
+    }
+
     fn checked(self) -> Result<Self, ReviewError> {
-        match self.content.len() {
-            0 => Err(ReviewError::Empty(self.target)),
+        match self.content.len() + self.brief.as_ref().map_or(0, String::len) {
+            _ if self.content.is_empty() => Err(ReviewError::Empty(self.target)),
             bytes if bytes > MOST_BYTES => {
                 let largest = patches(&self.content)
                     .into_iter()

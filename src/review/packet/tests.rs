@@ -145,7 +145,7 @@ fn a_huge_text_is_refused_by_name_and_never_passed_off_as_binary() {
     let build = |excluded: &[String]| Packet::build(&repo.git, Target::Uncommitted, None, excluded);
     assert_eq!(
         build(&[]).unwrap_err().to_string(),
-        "too large to review: 20480 KiB, and the limit is 1024 KiB; the largest file is `dump.csv`"
+        "too large to review: 20480 KiB, and the limit is 1000 KiB; the largest file is `dump.csv`"
     );
     assert_eq!(build(&["*.csv".into()]).unwrap().files, ["a.rs"]);
     let abridged = Packet::abridged(&repo.git, base, String::new(), |_| false).unwrap();
@@ -165,4 +165,35 @@ fn deleted_and_vendored_files_make_room_before_the_largest_does() {
     let reasons: Vec<_> = packet.left_out.iter().map(|item| item.reason).collect();
     assert_eq!(reasons, [Reason::Deleted, Reason::Vendored]);
     assert!(packet.content.contains("+the change"));
+}
+
+#[test]
+fn hidden_code_must_be_opened_and_so_must_a_change_that_shows_no_line() {
+    let repo = Repo::new();
+    let base = repo.commit();
+    let to_open = || {
+        let is_lock = |file: &str| file.ends_with(".lock");
+        let packet = Packet::abridged(&repo.git, base.clone(), String::new(), is_lock).unwrap();
+        packet.to_open().join(" ")
+    };
+    repo.write("logo.png", "\0").write("a.lock", "pinned\n");
+    assert_eq!(to_open(), "logo.png a.lock");
+    repo.write("shown.py", "1\n");
+    assert_eq!(to_open(), "");
+    repo.write(".gitattributes", "*.sh -diff\n*.min.js -diff\n")
+        .write("app.min.js", "1\n")
+        .write("deploy.sh", "1\n")
+        .write("zero.py", "# \0\n")
+        .write("large.py", &"x = 1\n".repeat(120_000));
+    assert_eq!(to_open(), "deploy.sh zero.py large.py");
+}
+
+#[test]
+fn the_brief_counts_towards_the_limit() {
+    let repo = Repo::new();
+    repo.write("a.txt", &"a".repeat(MOST_BYTES - 1000));
+    let build = |brief| Packet::build(&repo.git, Target::Uncommitted, brief, &[]);
+    assert!(build(None).is_ok());
+    let refused = build(Some("b".repeat(1000)));
+    assert!(matches!(refused, Err(ReviewError::TooLarge { .. })));
 }

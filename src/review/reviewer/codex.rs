@@ -42,6 +42,7 @@ pub fn ask(
     part.thread = run.thread;
     part.usage = Some(run.spending.total.clone());
     part.spending = run.spending;
+    part.commands = run.commands;
     part.duration = run.duration;
     run.failure.map_or(Ok(run.answer), Err)
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::team::Role::{FinalReviewer, Implementer, Reviewer};
 use super::team::*;
 use crate::exec::{allow_touch, column};
-use crate::lab::{Lab, OLD_CODEX, Wire, fail, out_of_quota, say, shell};
+use crate::lab::{Lab, OLD_CODEX, Wire, fail, isolated, out_of_quota, say, shell};
 use crate::support::quoted;
 
 const START: &[&str] = &["--gate", GATE, "--json"];
@@ -103,8 +103,13 @@ fn each_task_runs_alone_on_its_route_and_is_committed() {
 #[ignore = "needs Codex"]
 fn three_fix_rounds_resume_two_escalate_and_then_a_person_is_needed() {
     let lab = team(|role, wire| {
-        (role == Implementer(1) && !wire.mentions("Try good"))
-            .then(|| work(wire, "echo broken > alpha.py", done()))
+        (role == Implementer(1) && !wire.mentions("Try good")).then(|| {
+            work(
+                wire,
+                "echo broken > alpha.py; date +%s%N >> alpha.py",
+                done(),
+            )
+        })
     });
     let report = run(&lab, START).exits(1).json();
     assert_eq!(report["stop"]["reason"], "stuck");
@@ -133,7 +138,7 @@ fn three_fix_rounds_resume_two_escalate_and_then_a_person_is_needed() {
     assert!(lab.wire().is_empty());
     run(&lab, &["--resume", "--answer", "Try good."])
         .success()
-        .says("Ready for you to merge");
+        .says("Reviewed, but not tested");
 }
 
 #[test]
@@ -422,4 +427,26 @@ fn a_gate_that_imports_the_users_checkout_is_refused_until_it_sees_the_worktree(
     let report = run(&lab, &["--gate", gate, "--json"]).exits(1).json();
     assert_eq!(report["gate_proof"], "proved");
     assert_eq!(report["stop"]["reason"], "stuck");
+}
+
+#[test]
+#[ignore = "needs Codex and unshare"]
+fn a_read_only_sandbox_stops_the_run_until_it_is_lifted() {
+    isolated(|inside| {
+        let lab = team(|_, _| None);
+        lab.write(
+            "etc/codex/requirements.toml",
+            "allowed_sandbox_modes = ['read-only']",
+        );
+        inside.overlay_etc(&lab.path("etc"));
+        let report = run(&lab, &["--gate", "grep good alpha.py", "--json"])
+            .exits(2)
+            .json();
+        assert_eq!(report["stop"]["kind"], "sandbox");
+        assert_eq!(column(&report["tasks"], "/fix_rounds"), json!([0, 0]));
+        lab.finish(lab.command("umount").arg("/etc")).success();
+        run(&lab, &["--resume"])
+            .success()
+            .says("Ready for you to merge");
+    });
 }

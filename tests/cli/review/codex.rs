@@ -316,3 +316,32 @@ fn a_review_that_the_first_release_saved_is_resumed_on_todays_default_route() {
     assert_eq!(result["fixed"], json!(["Divides by zero on an empty list"]));
     assert_eq!(front_matter(&lab, &result)["resumed"], "review.md");
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn code_that_the_diff_only_names_must_be_opened_before_it_is_approved() {
+    let lab = Lab::new(NEW_CODEX);
+    make_a_change(&lab);
+    lab.write("project/.gitattributes", "*.py -diff\n");
+    lab.script("/root", [approve(), shell("cat mean.py"), approve()]);
+    let review = || lab.run(&["review", "--uncommitted"]);
+    review().exits(1).says("approved without seeing");
+    assert!(lab.wire()[0].prompt().contains("\n- mean.py\n"));
+    review().success();
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn the_largest_diff_that_is_accepted_reaches_the_model_whole() {
+    let lab = Lab::new(NEW_CODEX);
+    make_a_change(&lab);
+    let review = |lines| {
+        let line = format!("{}\n", "x".repeat(1022));
+        lab.write("project/large.txt", line.repeat(lines) + "the last line\n");
+        lab.run(&["review", "--uncommitted"])
+    };
+    review(1023).exits(2).says("too large");
+    lab.script("/root", [approve()]);
+    review(999).success();
+    assert!(lab.wire()[0].prompt().contains("+the last line"));
+}

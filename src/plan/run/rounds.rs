@@ -1,0 +1,52 @@
+//! The route of each fix round, and when another round is not worth its cost.
+
+use super::state::{Phase, Underway};
+use super::{Execution, FIX_ROUNDS};
+use crate::policy::{Policy, Route};
+use crate::run::ladder;
+
+/// Unless the policy says otherwise, a task's own route implements it and makes three fixes.
+pub(super) const ATTEMPTS_ON_FIRST_ROUTE: u8 = 4;
+
+/// The route for fix round `round` of a task that starts on `first`. Round 0 is the implementation.
+pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u32) -> &'a Route {
+    let usual = |rung: &Route| {
+        if rung.name == first.name {
+            ATTEMPTS_ON_FIRST_ROUTE
+        } else {
+            ladder::DEFAULT_ATTEMPTS
+        }
+    };
+    let schedule = ladder::schedule(policy, first, |rung| {
+        first.attempts_on(rung).unwrap_or(usual(rung))
+    });
+    let mut reached = schedule
+        .into_iter()
+        .take(round.min(FIX_ROUNDS) as usize + 1);
+    reached.next_back().unwrap_or(first)
+}
+
+impl Execution<'_> {
+    /// Begins a fix round for `problem`, if one is left that could help.
+    pub(super) fn fix(&self, underway: &mut Underway, problem: String) -> Option<Phase> {
+        underway.problem = Some(problem);
+        let round = self.next_round(underway)?;
+        underway.record.fix_rounds += 1;
+        underway.skipped_rounds = round - underway.record.fix_rounds;
+        Some(Phase::Implement)
+    }
+
+    /// A route that changes nothing twice in a row gives way to the next, which gets one attempt.
+    fn next_round(&self, underway: &Underway) -> Option<u32> {
+        let mut later = underway.round() + 1..=FIX_ROUNDS;
+        match underway.idle_routes.as_slice() {
+            [] | [_] => later.next(),
+            [earliest, .., latest] if earliest == latest => {
+                let policy = self.sitting.policy;
+                let first = policy.route(&underway.record.route).ok()?;
+                later.find(|&round| route_of_round(policy, first, round).name != *latest)
+            }
+            _ => None,
+        }
+    }
+}
