@@ -1,5 +1,6 @@
 //! The lab as most people run Codex: the built-in provider under a ChatGPT login, here a made-up
-//! one. Only then does Codex fetch the account's catalog and log quota readings.
+//! one. Only then does Codex fetch the account's catalog and log quota readings. The terminal UI
+//! insists on an HTTPS backend under a login, so this serves `codex exec` and the daemon alone.
 //!
 //! ```ignore
 //! isolated(|inside| {

@@ -1,0 +1,104 @@
+//! Notices, the ceiling and the footer, as a user sees them in Codex's terminal UI with its daemon.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+
+use super::ceiling::lab_enforcing;
+use crate::lab::{Lab, isolated, say, shell, spawn};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+struct Terminal<'a>(&'a Lab);
+
+impl Terminal<'_> {
+    fn tmux(&self, args: &[&str]) -> String {
+        let mut command = self.0.command("tmux");
+        // A relative path keeps the socket's name short enough.
+        command
+            .args(["-u", "-S", "../tmux"])
+            .args(args)
+            .env("TERM", "xterm-256color");
+        self.0.finish(&mut command).success().stdout
+    }
+
+    #[track_caller]
+    fn shows(&self, words: &str) {
+        let started = Instant::now();
+        loop {
+            let screen = self.tmux(&["capture-pane", "-p", "-S", "-"]);
+            if Vec::from_iter(screen.split_whitespace())
+                .join(" ")
+                .contains(words)
+            {
+                return;
+            }
+            assert!(
+                started.elapsed() < PATIENCE,
+                "expected {words:?} in\n{screen}"
+            );
+            thread::sleep(Duration::from_millis(300));
+        }
+    }
+
+    fn send(&self, text: &str) {
+        self.tmux(&["send-keys", "-l", text]);
+        self.shows(text);
+        // Codex takes an Enter that follows at once for part of a paste.
+        thread::sleep(Duration::from_secs(1));
+        self.tmux(&["send-keys", "Enter"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Codex, tmux and unshare"]
+fn a_session_is_told_its_cost_and_stops_at_the_ceiling() {
+    isolated(|_| {
+        let lab = lab_enforcing("notices = true\nbudget_usd = 5\nat_limit = 'stop-session'");
+        lab.run(&["setup", "--yes", "--footer"]).success();
+        lab.script(
+            "/root",
+            [
+                spawn("search", json!({"fork_turns": "none"})),
+                say("done").after_children(1),
+            ],
+        );
+        lab.respond(|wire| {
+            let is_refused = wire
+                .tool_outputs()
+                .last()
+                .is_some_and(|output| output.contains("Sum up"));
+            if is_refused || wire.parent.is_some() {
+                say("Summed up.")
+            } else {
+                shell("true")
+            }
+        });
+        let terminal = Terminal(&lab);
+        terminal.tmux(&["new-session", "-d", "-x", "120", "-y", "80", "codex"]);
+        terminal.shows("today $");
+
+        terminal.send("find the parser");
+        terminal.shows("search runs on gpt-6-luna:low (route search)");
+        terminal.shows("This turn cost $");
+        terminal.shows("session $");
+
+        terminal.send("/goal keep working");
+        terminal.shows("The goal is paused");
+        let requests = lab.wire().len();
+        terminal.send("one more thing");
+        terminal.shows("This prompt was not sent");
+        assert_eq!(lab.wire().len(), requests);
+        assert!(
+            lab.path("home/.codex/app-server-daemon/daemon.pid")
+                .exists()
+        );
+        for wire in lab.wire() {
+            assert!(
+                !wire.mentions("This turn cost")
+                    && !wire.body.to_string().contains("mcp__spawnwise")
+            );
+        }
+    });
+}
