@@ -7,6 +7,7 @@ mod bill;
 mod case;
 mod findings;
 mod overview;
+mod policy_record;
 mod routed;
 mod rule;
 mod rules;
@@ -20,6 +21,7 @@ use findings::Findings;
 pub use findings::{Finding, RuleTotal};
 use overview::Totals;
 pub use overview::{Overview, QuotaReading, QuotaWindow, SessionTotal};
+pub use policy_record::PolicyRecord;
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
 pub use rule::{Remedy, Rule};
 pub use setup::Setup;
@@ -30,6 +32,7 @@ use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Filter, Selection, View};
 use crate::profile::SourceRow;
 use crate::store::StoreError;
+use crate::workspace;
 
 #[derive(Debug, Serialize)]
 pub struct Audit {
@@ -39,6 +42,7 @@ pub struct Audit {
     pub sources: Vec<SourceRow>,
     /// `None` if no child was spawned.
     pub on_routes: Option<Routed>,
+    pub policy: PolicyRecord,
     /// The rule that the findings are limited to.
     pub rule: Option<Rule>,
     /// One for each rule that has findings, most expensive first.
@@ -65,6 +69,7 @@ pub struct Surroundings<'a> {
 struct Part {
     totals: Totals,
     routed: Option<Routed>,
+    policy: PolicyRecord,
     findings: Findings,
 }
 
@@ -77,6 +82,7 @@ impl Part {
             .into_iter()
             .chain(other.routed)
             .reduce(Routed::plus);
+        self.policy += other.policy;
         self.findings.merge(other.findings);
     }
 }
@@ -90,9 +96,11 @@ impl Audit {
         only: Option<Rule>,
     ) -> Result<Self, StoreError> {
         let (setups, prices) = (Setups::new(surroundings), surroundings.prices);
+        let rulings = workspace::rulings(surroundings.homes, surroundings.data_folder);
         let typical_opening = view.typical_opening()?;
         let analyse = |selection: Selection<'_>| Part {
             totals: Totals::of(selection),
+            policy: PolicyRecord::of(selection, &rulings, prices),
             routed: Routed::new(selection, &setups, prices),
             findings: Findings::of(selection, &setups, prices, typical_opening, only),
         };
@@ -107,6 +115,7 @@ impl Audit {
             overview,
             sources,
             on_routes: all.routed,
+            policy: all.policy,
             rule: only,
             rules,
             findings,

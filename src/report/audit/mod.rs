@@ -2,6 +2,7 @@
 
 mod findings;
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use super::words::last_name;
 use super::{Column, Document, Report, Table, Tone, profile, words};
 use crate::audit::{
-    Audit, CHEAP_MODEL_TURNS, Overview, QuotaReading, QuotaWindow, Routed, SessionTotal,
+    Audit, CHEAP_MODEL_TURNS, Overview, PolicyRecord, QuotaReading, QuotaWindow, Routed, SessionTotal,
 };
 use crate::catalog::Usd;
 use crate::ledger::Limit;
@@ -33,6 +34,7 @@ impl Report for Audit {
             None => {
                 self.overview
                     .describe(&mut document, self.on_routes.as_ref());
+                self.policy.describe(&mut document);
                 document.table(self.where_it_went());
                 self.summarise_findings(&mut document);
                 self.overview.list_sessions(&mut document);
@@ -40,6 +42,36 @@ impl Report for Audit {
             }
         }
         document
+    }
+}
+
+impl PolicyRecord {
+    fn describe(&self, document: &mut Document) {
+        let Self {
+            rewritten,
+            bounced,
+            refused,
+            saving_usd,
+            unpriced_requests,
+        } = *self;
+        if rewritten + bounced + refused == 0 {
+            return;
+        }
+        let mut line = format!("{rewritten} rewritten, {bounced} bounced");
+        line.extend((refused > 0).then(|| format!(", {refused} refused")));
+        line.extend(match saving_usd.cmp(&Usd::ZERO) {
+            Ordering::Greater => Some(format!(", about {saving_usd} saved (an estimate)")),
+            Ordering::Less => Some(format!(
+                ", about {} more spent (an estimate)",
+                Usd::ZERO - saving_usd
+            )),
+            Ordering::Equal => None,
+        });
+        let unpriced = words::count(unpriced_requests as usize, "request");
+        line.extend(
+            (unpriced_requests > 0).then(|| format!(", leaving out {unpriced} without a price")),
+        );
+        document.fact("Policy", line);
     }
 }
 

@@ -44,6 +44,21 @@ fn the_record_shows_in_tree_usage_and_audit_and_outlives_the_journal() {
         [&row("search")["model"], &row("none")["model"]],
         ["gpt-6-luna", "gpt-6.1-sol"]
     );
+
+    let record = lab.run(&["audit", "--json"]).json()["policy"].take();
+    assert_eq!(
+        [&record["rewritten"], &record["bounced"], &record["refused"]],
+        [1, 1, 1]
+    );
+    // The parent's model costs $100 for a million tokens of any kind here.
+    let [tokens, cost] =
+        ["total_tokens", "cost_usd"].map(|field| row("search")[field].as_f64().unwrap());
+    assert!(
+        (record["saving_usd"].as_f64().unwrap() - (tokens / 1e4 - cost)).abs() < 1e-5,
+        "{record}"
+    );
+    lab.run(&["audit"])
+        .says("1 rewritten, 1 bounced, 1 refused, about $");
 }
 
 #[test]
