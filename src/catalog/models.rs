@@ -11,6 +11,8 @@ use crate::error;
 pub struct Models {
     pub source: Source,
     pub provider: Provider,
+    /// The one model that a provider with its own names is known to serve.
+    pub main_model: Option<String>,
     models: Vec<Model>,
 }
 
@@ -113,6 +115,7 @@ impl Models {
         Self {
             source,
             provider: Provider::OpenAi,
+            main_model: None,
             models,
         }
     }
@@ -150,6 +153,13 @@ impl Models {
                 Provider::Compatible => name.contains(['/', ':']) || self.nearest(name).is_none(),
                 Provider::OwnNames => true,
             }
+    }
+
+    /// Whether `name` is from the catalog, and nothing says that the provider serves it.
+    pub fn is_doubtful(&self, name: &str) -> bool {
+        self.provider == Provider::OwnNames
+            && self.get(name).is_some()
+            && self.main_model.as_deref() != Some(name)
     }
 
     pub fn can_run(&self, model: &str, effort: &str) -> bool {

@@ -53,6 +53,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let (mut plan, policy) = Plan::apply(&config, scope, Changes::default(), args.presets)?;
     let models = program::models(context.codex.as_deref(), &config)?;
     check_models(&policy, &models, args.check)?;
+    if !args.check {
+        policy.check_implied_routes(&models)?;
+    }
     if args.trust_hook {
         workspace::check_trust_fits(&config)?;
     }
@@ -121,6 +124,11 @@ fn still_to_do(models: &Models, context: &Context) -> Result<Vec<String>, Failur
     Ok((obstacles.iter().map(ToString::to_string))
         .chain(verdict)
         .chain(partial.map(|obstacle| obstacle.to_string()))
+        .chain(
+            workspace
+                .doubtful_routes()
+                .map(|obstacle| obstacle.to_string()),
+        )
         .chain(workspace.unguarded_checkouts())
         .collect())
 }

@@ -54,6 +54,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let (policy_file, note) = policy_file(&args, &config, scope, &models)?;
     let (mut plan, policy) = Plan::apply(&config, scope, policy_file.into(), args.presets)?;
     policy.check_models(&models)?;
+    policy.check_implied_routes(&models)?;
     plan.reconcile_with_user(&config)?;
     if args.footer {
         plan.add_footer(&config, models.source.version())?;

@@ -51,6 +51,10 @@ pub enum Mistake {
     SameName(String, String),
     #[error("`{0}` must be one word, without spaces, quotes or `|`")]
     NotAWord(&'static str),
+    #[error(
+        "the policy defines no routes, and the default route `{route}` needs `{model}`, which is not known to run here"
+    )]
+    ImpliedRoute { route: String, model: String },
     #[error("`{0}` escalates back to itself")]
     Cycle(String),
     #[error("the policy has routes and no `fallback`")]
@@ -153,6 +157,9 @@ impl Mistake {
             }
             Self::TooManyRoutes => "merge the routes that run on the same setting",
             Self::SameName(..) => "rename one of them; `-` and `_` count as the same",
+            Self::ImpliedRoute { .. } => {
+                "add routes of your own, or move this file aside, run `spawnwise init` and copy your settings into the new one"
+            }
             Self::Cycle(_) => "take `escalate_to` out of the strongest route",
             Self::NoFallback => {
                 "above the first table, add `fallback = \"ROUTE\"` for spawns that name no route"

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::enforce::EnforceTable;
 use super::error::{Mistake, PolicyError, Unknown};
 use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
@@ -117,17 +116,10 @@ impl PolicyFile {
         Ok(file)
     }
 
-    /// The limits under `[enforce]` in a file that has a mistake elsewhere. `None` if it has none
-    /// that can be read, or is of another version, in which they may mean something else.
-    pub(super) fn limits_alone(scope: Scope, config: &Config) -> Option<Self> {
-        const KEYS: [&str; 6] = [
-            "mode",
-            "max_depth",
-            "max_children",
-            "budget_usd",
-            "daily_budget_usd",
-            "max_quota_percent",
-        ];
+    /// A file that has mistakes, without each key, route or reviewer that holds one. `None` if it is
+    /// not TOML, or is of another version, in which its keys may mean something else.
+    pub(super) fn sound_parts(scope: Scope, config: &Config) -> Option<Self> {
+        const TABLES: [&str; 5] = ["routes", "enforce", "context", "roles", "reviewers"];
         let path = scope.policy_path(config);
         let text = text::read(&path).ok()?;
         let mut whole: toml::Table = text.parse().ok()?;
@@ -137,23 +129,32 @@ impl PolicyFile {
         {
             return None;
         }
-        let mut table: toml::Table = whole.remove("enforce")?.try_into().ok()?;
-        table.retain(|key, value| {
-            let alone = toml::Table::from_iter([(key.to_owned(), value.clone())]);
-            KEYS.contains(&key) && alone.try_into::<EnforceTable>().is_ok()
+        let checked = |table: toml::Table| {
+            let file = Self {
+                scope,
+                path: path.clone(),
+                contents: table.try_into().ok()?,
+                text: text.clone(),
+            };
+            file.check_values().is_ok().then_some(file)
+        };
+        let alone =
+            |key: &str, value: toml::Value| toml::Table::from_iter([(key.to_owned(), value)]);
+        whole.retain(|key, value| {
+            if let Some(table) = value.as_table_mut().filter(|_| TABLES.contains(&key)) {
+                table.retain(|name, part| {
+                    checked(alone(key, alone(name, part.clone()).into())).is_some()
+                });
+            }
+            checked(alone(key, value.clone())).is_some()
         });
-        let has_limit = table.keys().any(|key| key != "mode");
-        let contents = Contents {
-            enforce: Some(table.try_into().ok().filter(|_| has_limit)?),
-            ..Contents::default()
-        };
-        let file = Self {
-            scope,
-            path,
-            contents,
-            text,
-        };
-        file.check_values().is_ok().then_some(file)
+        let mut file = checked(whole)?;
+        // A mistake must never lock the user out of their session.
+        file.contents
+            .enforce
+            .iter_mut()
+            .for_each(|enforce| enforce.at_limit = None);
+        Some(file)
     }
 
     /// Changes when the file's text does, but not with its line ends.

@@ -32,6 +32,8 @@ pub struct Contents {
     pub presets: Option<bool>,
     /// The route of a spawn that names none. Default: `tier-standard`.
     pub fallback: Option<String>,
+    /// Models of Codex's catalog that your own provider also serves, where your main model is not one of them.
+    pub provider_serves: Vec<String>,
     /// The main agent's own setting, which `apply` writes to config.toml.
     pub main: Option<MainTable>,
     /// The kinds of work, by name. A project's route replaces the user's of the same name.

@@ -69,7 +69,7 @@ pub fn redact_diff(file: &Path, diff: &str) -> String {
 /// Free text, such as a parser's message, without the usual shapes of a credential.
 pub fn redact_prose(text: &str) -> String {
     // In each pattern, the first group is kept and the rest of the match is hidden.
-    static SHAPES: LazyLock<[Regex; 9]> = LazyLock::new(|| {
+    static SHAPES: LazyLock<[Regex; 10]> = LazyLock::new(|| {
         [
             // serde quotes the whole of a value that has the wrong type.
             r#"(invalid (?:type|value): string )"(?:[^"\\]|\\.)*""#,
@@ -79,6 +79,7 @@ pub fn redact_prose(text: &str) -> String {
             r#"((?i-u:key|token|secret|password|passwd|credentials?)["']?(?:=| = |: (?:["']))["']?)[^\s'"`]+"#,
             r"((?i-u:key|token|secret|password): +)\S*[0-9]\S*",
             r#"(^|[\s"'`=(])[A-Za-z0-9]{24,}"#,
+            r#"((?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:)[^\s'"`]+"#,
             r"(--[a-z-]*(?:key|token|secret|password) +)[^\s`-][^\s`]*",
             r"((?-u:\b))(?:sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ|hf_|npm_)[A-Za-z0-9._-]{12,}",
         ]

@@ -27,17 +27,11 @@ impl Workspace {
         let policy = (project.main_checkout.as_deref().into_iter().chain(around))
             .map(Scope::project_policy)
             .find(|policy| policy.is_file() && real_path(policy) != users)?;
-        // The user's own policy guards every repository. In a worktree it is still the wrong one.
-        if self.policy.is_some() && project.main_checkout.is_none() {
-            return None;
-        }
         let advice = match project.main_checkout {
             Some(_) => {
                 "commit `.codex/` and AGENTS.md in the main checkout, and bring that commit here"
             }
-            None => {
-                "run `spawnwise setup` here, or `spawnwise setup --global` for every repository"
-            }
+            None => "copy that policy here and run `spawnwise setup`",
         };
         Some(Cause::PolicyElsewhere(policy).at(None, advice))
     }
@@ -47,7 +41,7 @@ impl Workspace {
         const NAMED: usize = 3;
         let root = &self.config.project.root;
         Scope::Project.has_policy(&self.config).then_some(())?;
-        let nested = nested_repositories(root).filter(|_| !Scope::User.has_policy(&self.config));
+        let nested = nested_repositories(root);
         let mut bare: Vec<_> = worktrees(root).chain(nested).collect();
         bare.retain(|checkout| checkout.is_dir() && !Scope::project_policy(checkout).exists());
         bare.sort();

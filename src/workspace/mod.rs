@@ -22,8 +22,8 @@ pub use render::{
 pub use status::HookState;
 
 use crate::agents::codex::Home;
-use crate::agents::codex::config::Config;
-use crate::agents::codex::hooks::Hooks;
+use crate::agents::codex::config::{self, Config};
+use crate::agents::codex::hooks::{Hook, Hooks};
 use crate::agents::codex::presets::Presets;
 use crate::agents::codex::program::{self, ProgramError};
 use crate::catalog::models::Models;
@@ -62,6 +62,13 @@ impl Hinted for WorkspaceError {
     }
 }
 
+/// Codex runs no hook of an untrusted project, so only a setup of the user's own could give that
+/// project's policy any power over them.
+fn has_users_setup(config: &Config) -> bool {
+    let is_users = |hook: &Hook| hook.is_spawnwise() && hook.scope != config::Scope::Project;
+    policy::Scope::User.has_policy(config) || Hooks::load(config).entries.iter().any(is_users)
+}
+
 impl Workspace {
     /// Fails on any mistake in the config or the policy.
     pub fn load(home: &Home, folder: &Path) -> Result<Self, WorkspaceError> {
@@ -73,7 +80,10 @@ impl Workspace {
         let (policy, faults) = Policy::load_sound_parts(&config);
         Self {
             presets: Presets::load(&config),
-            restricted: policy.as_ref().and_then(Policy::only_tightened_by_project),
+            restricted: policy
+                .as_ref()
+                .and_then(Policy::only_tightened_by_project)
+                .filter(|_| has_users_setup(&config)),
             policy,
             faults,
             hooks: OnceLock::new(),

@@ -55,6 +55,8 @@ pub enum Cause {
     PresetWins(String),
     #[error("Codex accepts the model `{0}` only from a preset, and no preset here gives it")]
     PresetMissing(String),
+    #[error("A route uses `{0}`, and nothing says that your provider serves OpenAI's models")]
+    ProviderMayLack(String),
     #[error("The policy's mode is `{0}`, so the hook changes nothing")]
     NotEnforced(&'static str),
 }
@@ -94,6 +96,7 @@ impl Cause {
             Self::BrokenPolicy(_) => "broken-policy",
             Self::PresetWins(_) => "preset-wins",
             Self::PresetMissing(_) => "preset-missing",
+            Self::ProviderMayLack(_) => "provider-may-lack",
             Self::NotEnforced(_) => "not-enforced",
         }
     }

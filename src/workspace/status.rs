@@ -3,11 +3,11 @@
 use std::ffi::OsStr;
 
 use super::{Cause, Obstacle, Workspace, is_rendered_hook, needs_event};
-use crate::agents::codex::app_server;
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{
     Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
 };
+use crate::agents::codex::{app_server, program};
 use crate::model::SpawnTool;
 use crate::policy::{Enforce, Mode, Route, Scope};
 use crate::sys::paths;
@@ -128,7 +128,28 @@ impl Workspace {
         not_enforced
             .into_iter()
             .chain(self.policy_elsewhere())
+            .chain(self.doubtful_routes())
             .collect()
+    }
+
+    /// Set if a route has one of OpenAI's model names, under a provider with names of its own.
+    pub fn doubtful_routes(&self) -> Option<Obstacle> {
+        let policy = self
+            .enforced_policy()
+            .filter(|policy| policy.has_routes())?;
+        let models = program::built_in_models(&self.config);
+        let route = policy
+            .routes
+            .values()
+            .find(|route| policy.doubts(&route.setting.model, &models))?;
+        let model = &route.setting.model;
+        let advice = format!(
+            "give the routes your provider's models, or add `provider_serves = [\"{model}\"]` at the top of the policy"
+        );
+        Some(
+            Cause::ProviderMayLack(model.clone())
+                .at(policy.place(&["routes", &route.name, "model"]), advice),
+        )
     }
 
     /// Set if the project has settings of its own that Codex leaves out.
@@ -147,8 +168,8 @@ impl Workspace {
             })
         };
         let has_same_fallback = declared.fallback().name == enforced.fallback().name;
-        (!has_same_fallback || !declared.routes.values().all(is_kept)).then_some(
-            "Codex does not trust this project, so its policy can only tighten your own, and the hook uses your routes.",
+        (!has_same_fallback || declared.has_routes() != enforced.has_routes() || !declared.routes.values().all(is_kept)).then_some(
+            "Codex does not trust this project, so its policy can only tighten your own, and the hook ignores its routes.",
         )
     }
 

@@ -36,6 +36,7 @@ pub fn inactive(setup: &Setup) -> Vec<Diagnostic> {
         .chain(faults.flatten())
         .chain(of_our_hook(setup))
         .chain(of_checkouts(setup))
+        .chain(of_routes(setup))
         .collect()
 }
 
@@ -235,6 +236,26 @@ fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
         .collect()
 }
 
+/// Routes that the hook cannot give, or that the provider may refuse.
+fn of_routes(setup: &Setup) -> Option<Diagnostic> {
+    let implied = || {
+        Some(Obstacle::from(
+            &setup
+                .policy
+                .as_ref()?
+                .check_implied_routes(setup.world.models)
+                .err()?,
+        ))
+    };
+    let Obstacle {
+        cause,
+        place,
+        advice,
+    } = implied().or_else(|| setup.workspace.doubtful_routes())?;
+    let place = place.or_else(|| setup.place_in_policy(&["routes"]))?;
+    Some(Rule::InvalidPolicy.at(&place, clause(&cause), advice))
+}
+
 fn of_checkouts(setup: &Setup) -> Option<Diagnostic> {
     if let Some(Obstacle { cause, advice, .. }) = setup.workspace.policy_elsewhere()
         && let Cause::PolicyElsewhere(policy) = &cause
@@ -243,7 +264,7 @@ fn of_checkouts(setup: &Setup) -> Option<Diagnostic> {
     }
     let unguarded = setup.workspace.unguarded_checkouts()?;
     let policy = setup.policy.as_ref()?.files().pop()?;
-    let help = "commit those files and bring them there, or run `spawnwise setup --global`";
+    let help = "commit those files and bring them there, or run `spawnwise setup` there";
     Some(
         Rule::HookInactive
             .in_file(&policy, clause(&unguarded), help)

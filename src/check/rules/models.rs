@@ -215,8 +215,20 @@ fn table_choices(file: &Instructions, models: &Models) -> Vec<Choice> {
     choices
 }
 
+/// Whether a route names this model, which makes it the user's deliberate choice.
+fn is_routed(name: &str, setup: &Setup) -> bool {
+    let mut routes = setup
+        .policy
+        .iter()
+        .flat_map(|policy| policy.routes.values());
+    routes.any(|route| route.setting.model == name)
+}
+
 fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Diagnostic> {
     let (models, name, place) = (setup.world.models, &model.value, &model.place);
+    if models.is_providers_own(name) && is_routed(name, setup) {
+        return None;
+    }
     let unknown = |help: String| {
         Rule::UnknownModel.at(place, format!("`{name}` is not in {}", models.source), help)
     };

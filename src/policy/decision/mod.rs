@@ -279,6 +279,12 @@ fn delivery<'a>(
     if !policy.has_routes() {
         return Delivery::Impossible;
     }
+    let is_implied =
+        matches!(choice.model_from, Origin::Route(_)) && policy.fallback().file.is_none();
+    if is_implied && (policy.doubts(choice.model, models) || models.is_providers_own(choice.model))
+    {
+        return Delivery::Impossible;
+    }
     if !models.is_providers_own(choice.model) {
         let is_routed = [&choice.model_from, &choice.effort_from]
             .iter()

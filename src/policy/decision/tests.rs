@@ -198,7 +198,7 @@ fn limits_apply_once_they_are_reached() {
         children: Some(1),
         spent: "1.49".parse().ok(),
         quota_percent: Some(89.9),
-        counts_fork_all: false,
+        ..Standing::default()
     };
     assert_eq!(world.decide(&request, under).verdict, Verdict::Allow);
     for (standing, code, stops_follow_ups) in [

@@ -16,6 +16,7 @@ use super::file::{PolicyFile, Scope};
 use super::format::{Contents, Language};
 use super::route::{Route, SEPARATOR, same_name};
 use crate::agents::codex::config::{Config, Trust};
+use crate::catalog::Setting;
 use crate::catalog::models::Models;
 use crate::model::History;
 use crate::sys::text::Place;
@@ -223,14 +224,53 @@ impl Policy {
             .try_for_each(|file| file.check_models(models, |_| true))
     }
 
+    /// Fails if the policy defines no routes, and a default one cannot be counted on here.
+    pub fn check_implied_routes(&self, models: &Models) -> Result<(), PolicyError> {
+        self.routes
+            .values()
+            .try_for_each(|route| self.check_implied(route, models))
+    }
+
+    fn check_implied(&self, route: &Route, models: &Models) -> Result<(), PolicyError> {
+        let Setting { model, effort } = &route.setting;
+        let can_run = models
+            .get(model)
+            .is_some_and(|known| known.supports(effort))
+            && !self.doubts(model, models);
+        match self
+            .sources
+            .last()
+            .filter(|_| route.file.is_none() && !can_run)
+        {
+            Some(file) => Err(file.mistake(
+                &["routes"],
+                Mistake::ImpliedRoute {
+                    route: route.name.clone(),
+                    model: model.clone(),
+                },
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether neither Codex's config nor the policy says that the user's provider serves `model`.
+    pub fn doubts(&self, model: &str, models: &Models) -> bool {
+        let mut served = self
+            .sources
+            .iter()
+            .flat_map(|file| &file.contents.provider_serves);
+        models.is_doubtful(model) && !served.any(|name| name == model)
+    }
+
     /// Fails if Codex would refuse the setting of the route that `decision` draws on.
     pub fn check_decision(&self, decision: &Decision, models: &Models) -> Result<(), PolicyError> {
         let route = match (&decision.model_from, &decision.effort_from) {
-            _ if decision.is_within(models) => None,
             (Origin::Route(name), _) | (_, Origin::Route(name)) => self.find(name),
             _ => None,
         };
+        route.map_or(Ok(()), |route| self.check_implied(route, models))?;
         route
+            .filter(|_| !decision.is_within(models))
             .and_then(|route| Some((route, self.source_of(route)?)))
             .map_or(Ok(()), |(route, file)| {
                 file.check_models(models, |table| table == ["routes", route.name.as_str()])

@@ -4,11 +4,12 @@ use super::{Policy, PolicyError, PolicyFile, Scope, same_name};
 use crate::agents::codex::config::{Config, Trust};
 use crate::catalog::models::Models;
 use crate::model::History;
+use crate::policy::Mode;
 use crate::policy::format::Contents;
 
 impl Policy {
-    /// Loads all that is sound, and returns the mistakes in the rest. Of a broken file, the limits
-    /// under `[enforce]` still hold if they can be read.
+    /// Loads all that is sound, and returns the mistakes in the rest. The default routes stand in
+    /// only for a file without mistakes.
     pub fn load_sound_parts(config: &Config) -> (Option<Self>, Vec<PolicyError>) {
         let (mut files, mut faults, mut has_whole_file) = (Vec::new(), Vec::new(), false);
         for scope in [Scope::User, Scope::Project] {
@@ -29,31 +30,47 @@ impl Policy {
                 }
                 Err(fault) => {
                     faults.push(fault);
-                    files.extend(PolicyFile::limits_alone(scope, config));
+                    let mut sound = PolicyFile::sound_parts(scope, config);
+                    if let (Some(project), Some(user)) = (&mut sound, files.first()) {
+                        project.defer_to(user);
+                    }
+                    files.extend(sound);
                 }
             }
         }
-        let policy = (!files.is_empty()).then(|| Self {
-            project_is_trusted: config.trust == Trust::Trusted,
-            has_only_limits: !has_whole_file,
-            ..Self::unchecked(files)
+        let policy = (!files.is_empty()).then(|| {
+            let policy = Self::unchecked(files);
+            let has_routes = (has_whole_file || policy.fallback().file.is_some())
+                && policy.check_fallback().is_ok();
+            Self {
+                project_is_trusted: config.trust == Trust::Trusted,
+                has_only_limits: !has_routes,
+                ..policy
+            }
         });
         (policy, faults)
     }
 
-    /// The user's policy as an untrusted project may tighten it: by its `[enforce]` table, and by
-    /// allowing a route less history. `None` unless such a project is over a user's policy.
+    /// What is enforced in a project that Codex does not trust: the user's policy as the project
+    /// tightens it, by its `[enforce]` table and by allowing a route less history. Without a policy
+    /// of the user's that can be read, only limits are left. `None` for any other project.
     pub fn only_tightened_by_project(&self) -> Option<Self> {
-        let ([user, project], false) = (&self.sources[..], self.project_is_trusted) else {
-            return None;
-        };
-        let (mut user, mut reduced) = (user.clone(), project.clone());
-        user.contents.enforce.get_or_insert_default();
+        let project = self
+            .sources
+            .last()
+            .filter(|file| file.scope == Scope::Project && !self.project_is_trusted)?;
+        let mut reduced = project.clone();
         reduced.contents = Contents {
             enforce: project.contents.enforce,
             ..Contents::default()
         };
+        let [user, _] = &self.sources[..] else {
+            return Some(self.with_sources(vec![reduced]).limits_alone());
+        };
+        let mut user = user.clone();
+        user.contents.enforce.get_or_insert_default();
         let mut policy = self.with_sources(vec![user, reduced]);
+        policy.has_only_limits |= policy.check_fallback().is_err();
         for (name, table) in &project.contents.routes {
             for route in policy
                 .routes
@@ -66,6 +83,14 @@ impl Policy {
             }
         }
         Some(policy)
+    }
+
+    /// The same limits, and no routes.
+    pub fn limits_alone(&self) -> Self {
+        Self {
+            has_only_limits: true,
+            ..self.clone()
+        }
     }
 
     /// The policy without the project's routes that cannot run, so that the user's own apply in
@@ -89,6 +114,23 @@ impl Policy {
             project_is_trusted: self.project_is_trusted,
             has_only_limits: self.has_only_limits,
             ..Self::unchecked(sources)
+        }
+    }
+}
+
+impl PolicyFile {
+    /// Keeps what is left of a broken project file from switching off the user's policy.
+    fn defer_to(&mut self, user: &Self) {
+        let Contents {
+            routes,
+            fallback,
+            enforce,
+            ..
+        } = &mut self.contents;
+        let mut names = routes.keys().chain(user.contents.routes.keys());
+        fallback.take_if(|fallback| !names.any(|name| same_name(name, fallback)));
+        if let Some(enforce) = enforce {
+            enforce.mode.take_if(|mode| *mode < Mode::default());
         }
     }
 }

@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use super::words::last_name;
 use super::{Column, Document, Report, Table, Tone, profile, words};
 use crate::audit::{
-    Audit, CHEAP_MODEL_TURNS, Overview, PolicyRecord, QuotaReading, QuotaWindow, Routed, SessionTotal,
+    Audit, CHEAP_MODEL_TURNS, Overview, PolicyRecord, QuotaReading, QuotaWindow, Routed,
+    SessionTotal,
 };
 use crate::catalog::Usd;
 use crate::ledger::Limit;

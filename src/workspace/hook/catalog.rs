@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::Surroundings;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{self, Catalog, Program};
-use crate::catalog::models::Models;
+use crate::catalog::models::{Models, Source};
 use crate::sys::{edit, text};
 
 /// The CLI and the desktop app overwrite each other's cache, which still describes the account.
@@ -40,7 +40,13 @@ impl Surroundings<'_> {
             return certain;
         }
 
-        let built_in = program::built_in_models(config);
+        let mut built_in = program::built_in_models(config);
+        if let Some(version) = version.filter(|version| *version == built_in.source.version()) {
+            // It is that release's own catalog, so it can rule a model out.
+            built_in.source = Source::Installed {
+                version: version.to_owned(),
+            };
+        }
         if version.is_none_or(|version| version == built_in.source.version()) && suffices(&built_in)
         {
             return built_in;

@@ -4,7 +4,7 @@ use super::Hook;
 use super::reservations::Reservations;
 use super::warnings::Trouble;
 use crate::agents::codex::hooks::HookOutput;
-use crate::agents::codex::program::Program;
+use crate::agents::codex::program::{self, Program};
 use crate::agents::codex::{log, spawn};
 use crate::catalog::models::{Models, Provider};
 use crate::model::decision::{Outcome, Ruling};
@@ -14,6 +14,11 @@ use crate::policy::{Decision, Origin, Standing, Verdict, decide_follow_up};
 impl Hook<'_> {
     pub(super) fn spawn(&mut self, request: &SpawnRequest) -> HookOutput {
         let (workspace, policy) = (self.workspace, self.policy);
+        let limits = self.unconfigured_model().map(|model| {
+            self.troubles.push(Trouble::OtherCaller(model));
+            policy.limits_alone()
+        });
+        let policy = limits.as_ref().unwrap_or(policy);
         let version = self.input.codex_version();
         let suffices = |models: &Models| {
             let (decision, fault) = workspace.decide(policy, request, models, Standing::default());
@@ -46,6 +51,13 @@ impl Hook<'_> {
         };
         let (decision, obstacle) = workspace.decide(policy, request, &models, standing);
         self.troubles.extend(obstacle.map(Trouble::Obstacle));
+        if decision.is_deliverable
+            && route_behind(&decision).is_some()
+            && !decision.is_within(&models)
+        {
+            self.troubles
+                .push(Trouble::Unconfirmed(decision.model.clone()));
+        }
         if let Some(reservations) =
             reservations.filter(|_| !matches!(decision.verdict, Verdict::Refuse(_)))
         {
@@ -64,6 +76,21 @@ impl Hook<'_> {
             self.note_rewrite(&ruling, rewritten.history != request.history);
         }
         self.carry_out(decision.verdict, ruling)
+    }
+
+    /// The caller's model, if it is a provider's own that the config and the policy do not know of,
+    /// as after `codex -m`. Such a provider is unlikely to serve the routes' models.
+    fn unconfigured_model(&self) -> Option<String> {
+        let (config, model) = (&self.workspace.config, self.input.model.as_ref()?);
+        config.custom_provider()?;
+        let models = program::built_in_models(config);
+        let is_routed = self
+            .policy
+            .routes
+            .values()
+            .any(|route| route.setting.model == *model);
+        let is_unknown = models.provider == Provider::Compatible && models.is_providers_own(model);
+        (is_unknown && !is_routed && models.describing(model).is_none()).then(|| model.clone())
     }
 
     pub(super) fn follow_up(&mut self) -> HookOutput {

@@ -33,6 +33,14 @@ pub enum Trouble {
     NoQuota,
     #[error("a running goal could not be paused at the limit: {0}")]
     GoalNotPaused(String),
+    #[error(
+        "a spawn was given `{0}` or an effort that the built-in catalog lacks, and no Codex could be asked about it"
+    )]
+    Unconfirmed(String),
+    #[error(
+        "the routes are not applied, because this session runs on `{0}`, and its provider may not serve their models"
+    )]
+    OtherCaller(String),
     #[error("the policy is not enforced: {0}")]
     BrokenConfig(text::Error),
     #[error("the hook is installed, and there is no policy")]
@@ -61,6 +69,8 @@ impl Trouble {
             Self::BrokenPolicy(_) => "broken-policy",
             Self::Obstacle(obstacle) => obstacle.cause.code(),
             Self::NoQuota => "no-quota",
+            Self::Unconfirmed(_) => "unconfirmed-model",
+            Self::OtherCaller(_) => "other-provider",
             Self::GoalNotPaused(_) => "goal-not-paused",
             Self::BrokenConfig(_) => "broken-config",
             Self::NoPolicy => "no-policy",
@@ -85,6 +95,10 @@ impl Hinted for Trouble {
                 "set `budget_usd` too: Codex logs no quota under an API key, and only the last limit family of a response that has several"
             }
             Self::GoalNotPaused(_) => "if a goal is running, pause it with /goal pause",
+            Self::Unconfirmed(_) => "run `spawnwise probe`, and put `codex` on the hook's PATH",
+            Self::OtherCaller(_) => {
+                "name that model in config.toml and in the routes; until then `default_subagent_model` still decides for children"
+            }
             Self::NoPolicy => "run `spawnwise init`, or take the hook out with `spawnwise remove`",
             Self::UnknownInput => "upgrade spawnwise, then test it with `spawnwise probe`",
             Self::Failed(_) => "run `spawnwise apply`, then `spawnwise probe`",

@@ -197,3 +197,70 @@ fn no_command_prints_a_token() {
         assert!(!printed.contains(TOKEN), "{path}: {printed}");
     }
 }
+
+#[test]
+fn only_the_broken_key_or_route_is_dropped() {
+    let cases = [
+        (
+            USERS,
+            format!("{SEARCH}routes.other = {{ model = 'gpt-6-luna', efort = 'low' }}"),
+        ),
+        (POLICY, "falback = 'x'\nenforce.mode = 'off'".to_owned()),
+    ];
+    for (path, text) in cases {
+        let sandbox = Sandbox::new();
+        trust_project(&sandbox);
+        sandbox.write(USERS, SEARCH);
+        sandbox.write(path, &text);
+        assert_eq!(
+            hook(&sandbox, "a", "none")["hookSpecificOutput"]["updatedInput"]["model"],
+            "gpt-6-luna",
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn an_untrusted_project_gains_nothing_from_a_users_broken_or_missing_policy() {
+    for users in [Some("not toml"), Some("falback = 'x'"), None] {
+        let sandbox = Sandbox::new();
+        sandbox.write(USERS, SEARCH);
+        sandbox.run(&["apply", "--global"]).success();
+        std::fs::remove_file(sandbox.path(USERS)).unwrap();
+        users.map(|text| sandbox.write(USERS, text));
+        sandbox.write(POLICY, SEARCH.replace("luna", "astra"));
+        assert_ne!(
+            hook(&sandbox, "a", "none")["hookSpecificOutput"]["updatedInput"]["model"],
+            "gpt-6-astra",
+            "{users:?}"
+        );
+    }
+}
+
+#[test]
+fn openai_names_are_not_assumed_on_a_provider_with_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "home/.codex/config.toml",
+        "model = 'qwen3-coder:30b'\nmodel_provider = 'ollama'",
+    );
+    sandbox.write(POLICY, "enforce.max_depth = 1");
+    sandbox
+        .run(&["apply"])
+        .exits(2)
+        .says("not known to run here");
+    assert!(
+        hook(&sandbox, "a", "none")
+            .get("hookSpecificOutput")
+            .is_none()
+    );
+
+    sandbox.write(POLICY, SEARCH);
+    sandbox.run(&["check"]).exits(1).says("provider_serves");
+    sandbox.run(&["explain"]).says("provider_serves");
+    sandbox.write(
+        POLICY,
+        format!("provider_serves = ['gpt-6-luna']\n{SEARCH}"),
+    );
+    assert!(!sandbox.run(&["explain"]).stdout.contains("provider_serves"));
+}

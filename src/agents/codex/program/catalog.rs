@@ -105,6 +105,7 @@ fn with_provider(mut models: Models, config: &Config) -> Models {
     let is_known = config
         .model()
         .is_none_or(|model| models.get(&model.value).is_some());
+    models.main_model = config.model().map(|model| model.value);
     // One deployment may have a model's name, which says nothing of the others.
     models.provider = if is_known && !config.is_on_azure() {
         Provider::Compatible
