@@ -21,16 +21,34 @@ TURN = "01a2ae3f-2ec4-7000-8000-000000000000"
 USAGE = {"input_tokens": 50_000, "output_tokens": 500, "total_tokens": 50_500}
 RESPONSES = itertools.count()
 
-# The name, the [enforce] table, the target in milliseconds, and the answer that must come back.
+SPAWN = "collaborationspawn_agent"
+CEILING = 'at_limit = "stop-session"'
+
+# The name, the [enforce] table, the tool, the target in milliseconds, and the answer that must come back.
 CASES = [
-    ("routing only", "", 10, "allow"),
-    ("max_depth and max_children", "max_depth = 2\nmax_children = 10000", 10, "allow"),
-    ("budget_usd", "budget_usd = 0.5\nmax_quota_percent = 90", 50, "deny"),
+    ("routing only", "", SPAWN, 10, "allow"),
+    (
+        "max_depth and max_children",
+        "max_depth = 2\nmax_children = 10000",
+        SPAWN,
+        10,
+        "allow",
+    ),
+    ("budget_usd", "budget_usd = 0.5", SPAWN, 50, "deny"),
+    ("any tool, at a ceiling", f"budget_usd = 0.5\n{CEILING}", "Bash", 20, "deny"),
+    (
+        "any tool, at a daily ceiling",
+        f"daily_budget_usd = 0.5\n{CEILING}",
+        "Bash",
+        20,
+        "deny",
+    ),
 ]
+NOW = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
 
 
 def line(kind: str, payload: dict[str, object]) -> str:
-    record = {"timestamp": "2026-12-25T12:00:00.000Z", "type": kind, "payload": payload}
+    record = {"timestamp": NOW, "type": kind, "payload": payload}
     return json.dumps(record, separators=(",", ":")) + "\n"
 
 
@@ -86,17 +104,20 @@ def main() -> int:
         counts = itertools.count(requests + 1)
 
         def spawnwise(*words: str, stdin: str = "") -> str:
-            return subprocess.run(
+            done = subprocess.run(
                 [args.binary.resolve(), *words],
                 input=stdin,
-                env={"HOME": scratch, "CODEX_HOME": str(home)},
+                env={"HOME": scratch, "CODEX_HOME": str(home), "TZ": "UTC"},
                 cwd=project,
                 text=True,
                 capture_output=True,
                 check=True,
-            ).stdout
+            )
+            if words == ("hook",) and done.stderr:
+                sys.exit(f"the hook did not do its whole job: {done.stderr}")
+            return done.stdout
 
-        def call(expected: str) -> float:
+        def call(tool: str, expected: str) -> float:
             count = next(counts)
             with log.open("a") as growing:
                 growing.write(request(THREADS[0], count))
@@ -104,17 +125,14 @@ def main() -> int:
                 "session_id": THREADS[0],
                 "transcript_path": str(log),
                 "cwd": str(project),
-                "tool_name": "collaborationspawn_agent",
+                "tool_name": tool,
                 "tool_use_id": f"call_{count}",
                 "tool_input": {"task_name": "search__x", "fork_turns": "none"},
             }
             start = time.perf_counter()
             said = spawnwise("hook", stdin=json.dumps(spawn))
             milliseconds = (time.perf_counter() - start) * 1000
-            if (
-                f'"permissionDecision":"{expected}"' not in said
-                or "systemMessage" in said
-            ):
+            if f'"permissionDecision":"{expected}"' not in said:
                 sys.exit(f"the hook did not do its whole job: {said}")
             return milliseconds
 
@@ -132,12 +150,12 @@ def main() -> int:
         )
         print(f"{'':28}{'first':>8}{'median':>8}{'p95':>8}{'target':>8}")
         missed = False
-        for name, table, target, expected in CASES:
+        for name, table, tool, target, expected in CASES:
             policy.write_text(
                 starter.replace("\n[enforce]\n", f"\n[enforce]\n{table}\n")
             )
-            first = call(expected)
-            times = [call(expected) for _ in range(args.calls)]
+            first = call(tool, expected)
+            times = [call(tool, expected) for _ in range(args.calls)]
             median, p95 = (
                 statistics.median(times),
                 statistics.quantiles(times, n=20)[-1],

@@ -149,14 +149,18 @@ def main() -> None:
         # This also fills the system's file cache and the ledger.
         for _ in range(2):
             check_totals(contenders[0].command, environment, args.home)
-        subprocess.run([args.binary, "ledger"], env=environment, capture_output=True, check=True)
+        subprocess.run(
+            [args.binary, "ledger"], env=environment, capture_output=True, check=True
+        )
         if not args.stored_only:
             contenders.append(spawnwise("usage --no-cache"))
             check_totals(contenders[-1].command, environment, args.home)
             contenders.append(
                 Contender("usage, the first run", [args.binary, "usage"], fresh)
             )
-            contenders.append(Contender("audit, the first run", [args.binary, "audit"], fresh))
+            contenders.append(
+                Contender("audit, the first run", [args.binary, "audit"], fresh)
+            )
         if not args.alone:
             ccusage = [str(native_ccusage()), "codex", "daily", "--offline"]
             contenders.append(Contender(f"ccusage {CCUSAGE}", ccusage))

@@ -6,6 +6,7 @@ pub mod models;
 mod money;
 pub mod prices;
 mod setting;
+mod spelling;
 pub mod successors;
 mod tokens;
 

@@ -9,6 +9,8 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+pub use super::spelling::undated;
+use super::spelling::{is_same_name, without_providers, without_variant};
 use super::{Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 
@@ -225,18 +227,6 @@ impl PriceFile {
     }
 }
 
-/// People write a model's name as its maker's pages do, and copy a space along with it.
-fn is_same_name(left: &str, right: &str) -> bool {
-    // Few names have anything to trim, and each is compared for every thread.
-    fn bare(name: &str) -> &str {
-        match name.as_bytes() {
-            [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => name,
-            _ => name.trim(),
-        }
-    }
-    bare(left).eq_ignore_ascii_case(bare(right))
-}
-
 /// Every price that we know. It can be stored, to freeze the prices of an experiment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PriceList {
@@ -334,50 +324,6 @@ impl PriceList {
         };
         self.own.as_ref().and_then(quote).or_else(listed)
     }
-}
-
-/// `model` without a cloud's revision (`-v1:0`, `@2026-04-23`) or a router's choice of host (`:nitro`).
-fn without_variant(model: &str) -> &str {
-    let is_revision = |end: &str| {
-        end.trim_start_matches('v')
-            .split_once(':')
-            .is_some_and(|(major, minor)| {
-                major.parse::<u8>().is_ok() && minor.parse::<u8>().is_ok()
-            })
-    };
-    let is_host_choice = |end: &str| ["nitro", "floor", "exacto"].contains(&end);
-    let is_version =
-        |end: &str| end == "latest" || end.starts_with(|first: char| first.is_ascii_digit());
-    let strip = |mark, fits: &dyn Fn(&str) -> bool| {
-        Some(model.rsplit_once(mark).filter(|(_, end)| fits(end))?.0)
-    };
-    strip('-', &is_revision)
-        .or_else(|| strip(':', &is_host_choice))
-        .or_else(|| strip('@', &is_version))
-        .unwrap_or(model)
-}
-
-/// `model` with one provider after another taken off its front, as gateways and clouds write them:
-/// `router/openai/NAME`, `us.openai.NAME`, `azure:NAME`. A version's dot follows a digit, and stays.
-fn without_providers(model: &str) -> impl Iterator<Item = &str> {
-    let ends_provider = |&(at, mark): &(usize, &str)| {
-        mark == "/" || model[..at].ends_with(|last: char| last.is_ascii_alphabetic())
-    };
-    let marks = model.match_indices(['/', '.', ':']);
-    marks.filter(ends_provider).map(|(at, _)| &model[at + 1..])
-}
-
-/// `model` without a final `-2026-09-30` or `-20260930`.
-pub fn undated(model: &str) -> &str {
-    ["-YYYY-MM-DD".len(), "-YYYYMMDD".len()]
-        .into_iter()
-        .filter_map(|length| model.split_at_checked(model.len().checked_sub(length)?))
-        .find(|(_, suffix)| {
-            suffix
-                .strip_prefix('-')
-                .is_some_and(|day| day.parse::<Date>().is_ok())
-        })
-        .map_or(model, |(name, _)| name)
 }
 
 fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {

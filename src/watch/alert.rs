@@ -19,9 +19,10 @@ pub struct Alert {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(tag = "limit", rename_all = "lowercase")]
+#[serde(tag = "limit", rename_all = "snake_case")]
 pub enum NearLimit {
     Budget { session: String },
+    DailyBudget,
     Quota { minutes: Option<u32> },
 }
 
@@ -29,7 +30,7 @@ pub enum NearLimit {
 pub(super) struct Alerts {
     /// A limit is near from this percentage on.
     near: f64,
-    /// Each limit that was near, with the second at which its period ends.
+    /// Each limit that was near, with a number for its period: the second at which that ends, or the day.
     raised: BTreeSet<(NearLimit, i64)>,
 }
 
@@ -54,6 +55,18 @@ impl Alerts {
                 0,
             ))
         });
+        let daily = board.daily_budget().map(|limit| {
+            let today = jiff::tz::TimeZone::system()
+                .to_datetime(jiff::Timestamp::now())
+                .date();
+            let share = board.account.today.ratio(limit).unwrap_or(1.0);
+            (
+                NearLimit::DailyBudget,
+                100.0 * share,
+                today.day_of_year().into(),
+                0,
+            )
+        });
         let ceiling = board.max_quota_percent().unwrap_or(100.0);
         let windows = board.quota.iter().flat_map(|reading| &reading.windows);
         let quotas = windows.filter(|window| !window.has_reset).map(|window| {
@@ -69,7 +82,7 @@ impl Alerts {
             )
         });
         let mut alerts = Vec::new();
-        for (limit, percent, end, jitter) in budgets.chain(quotas) {
+        for (limit, percent, end, jitter) in budgets.chain(daily).chain(quotas) {
             let same_period = (limit.clone(), end - jitter)..=(limit.clone(), end + jitter);
             if percent >= self.near && self.raised.range(same_period).next().is_none() {
                 self.raised.insert((limit.clone(), end));

@@ -28,8 +28,7 @@ pub struct Board {
     /// Oldest first.
     pub sessions: Vec<Session>,
     pub quota: Option<QuotaReading>,
-    /// For the whole account.
-    pub forecasts: Vec<Forecast>,
+    pub account: Account,
     /// The limits that have come near since the board before.
     pub alerts: Vec<Alert>,
     /// The sessions in the project that are at work and not shown.
@@ -37,6 +36,13 @@ pub struct Board {
     pub warnings: Vec<Notice>,
     /// An agent is left out until its setting is known.
     pub(super) awaits_agent: bool,
+}
+
+/// What takes every session into account, and not only those that are followed.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    pub forecasts: Vec<Forecast>,
+    pub today: Usd,
 }
 
 #[derive(Debug, Serialize)]
@@ -47,6 +53,7 @@ pub struct Session {
     pub total: Tally,
     pub subagents: Tally,
     pub budget_usd: Option<Usd>,
+    pub daily_budget_usd: Option<Usd>,
     pub max_quota_percent: Option<f64>,
     /// The calls that the hook bounced or refused.
     #[serde(skip)]
@@ -112,6 +119,14 @@ pub(super) fn last_heard(ledger: &Ledger, thread: &Thread) -> Option<Timestamp> 
 }
 
 impl Board {
+    /// The lowest that any session's policy sets.
+    pub fn daily_budget(&self) -> Option<Usd> {
+        self.sessions
+            .iter()
+            .filter_map(|session| session.daily_budget_usd)
+            .min()
+    }
+
     /// The lowest ceiling that any session's policy puts on the quota.
     pub fn max_quota_percent(&self) -> Option<f64> {
         self.sessions
@@ -173,7 +188,7 @@ impl Survey<'_> {
         Board {
             sessions,
             quota: QuotaReading::latest(selection),
-            forecasts: Vec::new(),
+            account: Account::default(),
             alerts: Vec::new(),
             others_at_work: 0,
             warnings,
@@ -209,6 +224,7 @@ impl Survey<'_> {
             total: tree.total.clone(),
             subagents: subagents.flat_map(|thread| &thread.requests).sum(),
             budget_usd: enforce.and_then(|enforce| enforce.budget_usd),
+            daily_budget_usd: enforce.and_then(|enforce| enforce.daily_budget_usd),
             max_quota_percent: enforce.and_then(|enforce| enforce.max_quota_percent),
             stopped: rulings.stopped(&root.id),
             agents: Vec::new(),

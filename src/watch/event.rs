@@ -86,12 +86,16 @@ pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<
         });
     }
     let outlooks = |board: &Board| {
-        let judged = board.forecasts.iter().filter(|window| window.has_verdict());
+        let judged = board
+            .account
+            .forecasts
+            .iter()
+            .filter(|window| window.has_verdict());
         Vec::from_iter(judged.map(|window| (window.minutes, window.outlook)))
     };
     if old.map(outlooks).unwrap_or_default() != outlooks(new) {
         changes.push(Change::Forecast {
-            windows: &new.forecasts,
+            windows: &new.account.forecasts,
         });
     }
     changes.extend(new.alerts.iter().map(Change::NearLimit));

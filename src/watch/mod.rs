@@ -15,7 +15,7 @@ use jiff::Timestamp;
 
 use alert::Alerts;
 pub use alert::{Alert, NearLimit};
-pub use board::{Agent, Board, Session, State};
+pub use board::{Account, Agent, Board, Session, State};
 pub use event::events;
 pub use focus::Scope;
 
@@ -23,7 +23,6 @@ use crate::agents::codex::Home;
 use crate::catalog::PriceList;
 use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Notice;
-use crate::quota::Forecast;
 use focus::Focus;
 
 /// How often to poll, for a change to show well within a second.
@@ -31,13 +30,13 @@ pub const TICK: Duration = Duration::from_millis(200);
 /// Sessions fall silent, quotas reset and policies are edited without a word in any log.
 const REVIEW_EVERY: Duration = Duration::from_secs(5);
 
-/// A forecast reads the recent logs of every session, so it is renewed only this often, or when a reading changes.
-const FORECAST_EVERY: Duration = Duration::from_secs(60);
+/// The account's figures take the recent logs of every session, so without news they are renewed only this often.
+const ACCOUNT_EVERY: Duration = Duration::from_secs(60);
 
 /// What a watch needs besides the logs.
 pub struct Extras<'a> {
     /// It is given the logs that are followed.
-    pub forecast: &'a dyn Fn(&[PathBuf]) -> Vec<Forecast>,
+    pub account: &'a dyn Fn(&[PathBuf]) -> Account,
     /// A limit is near from this percentage on. Without it there are no alerts.
     pub near_percent: Option<f64>,
     pub on_alert: &'a dyn Fn(&Alert),
@@ -46,7 +45,7 @@ pub struct Extras<'a> {
 pub struct Watch<'a> {
     extras: Extras<'a>,
     alerts: Option<Alerts>,
-    next_forecast: Instant,
+    next_account: Instant,
     homes: &'a [Home],
     prices: &'a PriceList,
     follower: Follower,
@@ -67,7 +66,7 @@ impl<'a> Watch<'a> {
         let mut watch = Self {
             alerts: extras.near_percent.map(Alerts::new),
             extras,
-            next_forecast: Instant::now(),
+            next_account: Instant::now(),
             homes,
             prices,
             focus: Focus::new(scope, &mut follower)?,
@@ -116,7 +115,7 @@ impl<'a> Watch<'a> {
         board.warnings.extend(troubles.map(Notice::from));
         board.warnings.sort();
         board.warnings.dedup();
-        board.forecasts = self.forecasts(&board);
+        board.account = self.account(&board);
         board.alerts = self
             .alerts
             .as_mut()
@@ -126,23 +125,24 @@ impl<'a> Watch<'a> {
         Some(std::mem::replace(&mut self.board, board))
     }
 
-    fn forecasts(&mut self, board: &Board) -> Vec<Forecast> {
-        let used = |board: &Board| {
-            Vec::from_iter(
-                board
-                    .quota
-                    .iter()
-                    .flat_map(|reading| &reading.windows)
-                    .map(|window| window.used_percent),
+    fn account(&mut self, board: &Board) -> Account {
+        let news = |board: &Board| {
+            let windows = board.quota.iter().flat_map(|reading| &reading.windows);
+            let costs = board
+                .sessions
+                .iter()
+                .filter_map(|session| session.daily_budget_usd.map(|_| session.total.cost));
+            (
+                Vec::from_iter(windows.map(|window| window.used_percent)),
+                Vec::from_iter(costs),
             )
         };
-        if board.quota.is_none()
-            || (used(board) == used(&self.board) && Instant::now() < self.next_forecast)
-        {
-            return self.board.forecasts.clone();
+        let is_needed = board.quota.is_some() || board.daily_budget().is_some();
+        if !is_needed || (news(board) == news(&self.board) && Instant::now() < self.next_account) {
+            return self.board.account.clone();
         }
-        self.next_forecast = Instant::now() + FORECAST_EVERY;
-        (self.extras.forecast)(&Vec::from_iter(
+        self.next_account = Instant::now() + ACCOUNT_EVERY;
+        (self.extras.account)(&Vec::from_iter(
             self.ledger.threads().map(|thread| thread.log.clone()),
         ))
     }

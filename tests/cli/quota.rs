@@ -130,11 +130,7 @@ fn the_jump_at_a_change_of_plan_is_nobodys_use() {
 /// The account, and a session in the project that has just spent $0.20, and its child $0.10.
 fn at_work() -> (Sandbox, Log) {
     let mut sandbox = account();
-    // It is about noon there, so the session is today's, and nothing else is.
-    let noon = 12 - i32::from(jiff::tz::Offset::UTC.to_datetime(Timestamp::now()).hour());
-    sandbox
-        .env
-        .push(("TZ".into(), format!("AAA{}", -noon).into()));
+    sandbox.make_it_noon();
     let mut root = Log::new(
         Timestamp::now() - SignedDuration::from_mins(1),
         json!({ "cwd": sandbox.project() }),

@@ -76,6 +76,16 @@ impl Sandbox {
         env::join_paths([self.path("bin"), "/usr/bin".into(), "/bin".into()]).unwrap()
     }
 
+    /// Chooses the time zone in which it is about noon, so that no day ends during a test.
+    pub fn make_it_noon(&mut self) {
+        let hour = jiff::tz::Offset::UTC
+            .to_datetime(jiff::Timestamp::now())
+            .hour();
+        // POSIX counts hours to the west.
+        self.env
+            .push(("TZ".into(), format!("AAA{}", hour - 12).into()));
+    }
+
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(path)
     }

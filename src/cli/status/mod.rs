@@ -14,11 +14,12 @@ use jiff::tz::TimeZone;
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, Context, Failure, Outcome, logs};
 use crate::ledger::{Detail, Filter, LedgerStore, ProjectFilter, Sources, Urgency};
-use crate::quota::{Forecast, RECENT, Status};
+use crate::quota::{RECENT, Status};
 use crate::report::json;
 use crate::report::status::{Template, line};
 use crate::sys::detach;
 use crate::sys::lock::Lock;
+use crate::watch::Account;
 
 /// Prompts give up on a command after about half a second.
 const USUAL_TIMEOUT_MS: u64 = 400;
@@ -102,15 +103,20 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     Ok(Answer::Yes)
 }
 
-/// The forecasts that the line would show, or none if they cannot be made. `logs` are being written.
-pub fn forecasts(context: &Context, logs: &[PathBuf]) -> Vec<Forecast> {
+/// The forecasts and today's cost, or nothing if they cannot be read. `logs` are being written.
+pub fn account(context: &Context, logs: &[PathBuf]) -> Account {
     let args = Args {
         all: true,
         ..Args::default()
     };
     let since = Timestamp::now().checked_sub(RECENT).unwrap_or_default();
     let status = read(&args, context, None, Urgency::OnlyRecent { since, logs });
-    status.map(|status| status.quota).unwrap_or_default()
+    status
+        .map(|status| Account {
+            forecasts: status.quota,
+            today: status.today.cost,
+        })
+        .unwrap_or_default()
 }
 
 fn read_in_time(args: &Args, context: &Context) -> Option<Result<Status, Failure>> {

@@ -34,7 +34,7 @@ pub struct Args {
     /// Print JSON Lines, one event for each change [default: unless the output is a terminal]
     #[arg(long)]
     json: bool,
-    /// Run this shell command when the budget or a quota limit comes near, once for each limit and period
+    /// Run this shell command when a budget or a quota limit comes near, once for each limit and period
     ///
     /// It gets SPAWNWISE_LIMIT, SPAWNWISE_PERCENT and SPAWNWISE_MESSAGE in its environment.
     #[arg(long, value_name = "COMMAND")]
@@ -52,7 +52,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     };
     let prices = context.prices()?;
     let extras = Extras {
-        forecast: &|logs| status::forecasts(context, logs),
+        account: &|logs| status::account(context, logs),
         near_percent: args
             .near
             .or(args.on_limit.as_ref().map(|_| USUAL_NEAR_PERCENT))
@@ -100,6 +100,7 @@ fn print_events(watch: &mut Watch<'_>, out: &mut dyn Write) -> io::Result<()> {
 fn notify(command: &str, alert: &Alert) {
     let limit = match &alert.limit {
         NearLimit::Budget { .. } => "budget".to_owned(),
+        NearLimit::DailyBudget => "daily budget".to_owned(),
         NearLimit::Quota { minutes } => words::window(*minutes),
     };
     let mut command = process::shell(command);

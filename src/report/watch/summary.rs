@@ -49,9 +49,10 @@ pub(super) fn rows(board: &Board, scope: &Scope, width: usize, now: Timestamp) -
             short_outlook(window, now)?
         ))
     };
-    let outlooks: Vec<String> = board.forecasts.iter().filter_map(outlook).collect();
+    let outlooks: Vec<String> = board.account.forecasts.iter().filter_map(outlook).collect();
     if !outlooks.is_empty() {
         let runs_out = board
+            .account
             .forecasts
             .iter()
             .any(|window| window.runs_out_at.is_some());

@@ -284,3 +284,21 @@ fn a_limit_that_comes_near_runs_the_command_once_and_the_forecast_follows() {
     alerts.sort_unstable();
     assert_eq!(alerts, ["5-hour 81", "budget 80"]);
 }
+
+#[test]
+fn the_daily_budget_is_near_by_what_all_sessions_have_spent() {
+    let mut sandbox = Sandbox::new();
+    sandbox.make_it_noon();
+    sandbox.write(
+        "home/.codex/spawnwise.toml",
+        "version = 1\n[enforce]\ndaily_budget_usd = 1\n",
+    );
+    let (mut other, mut root) = (session("/elsewhere", 60), session(sandbox.project(), 60));
+    grow(
+        &sandbox,
+        &[other.request(250_000, 0, 0), root.request(200_000, 0, 0)],
+    );
+    let event = Stream::start(&sandbox, &["--near", "80"])
+        .next(json!({ "event": "near_limit", "limit": "daily_budget" }));
+    assert_eq!(event["percent"].as_f64().unwrap().round(), 90.0);
+}
