@@ -78,7 +78,7 @@ impl Hinted for Failure {
             FailureKind::Capacity => "try again later, or on another model",
             FailureKind::Network => "check the connection and the provider's address",
             FailureKind::Unavailable => {
-                "use another route, or ask whoever administers the account for access"
+                "use another route or ask the account's administrator; if a hook refused, see `spawnwise explain`"
             }
             FailureKind::Sandbox => {
                 "ask your administrator about `allowed_sandbox_modes` in Codex's requirements.toml; on Windows, set up Codex's sandbox first"

@@ -16,7 +16,7 @@ pub enum FailureKind {
     /// The provider is overloaded or broken.
     Capacity,
     Network,
-    /// The provider does not have the model, or the account's administrator blocks the request.
+    /// The provider does not have the model, or an administrator or a hook blocks the request.
     Unavailable,
     /// The agent ran in another sandbox than the one asked for.
     Sandbox,

@@ -444,3 +444,17 @@ fn a_run_never_trusts_a_project_for_the_user() {
         assert_eq!(lab.read("home/.codex/config.toml"), before);
     }
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_prompt_that_a_hook_refuses_is_no_pass() {
+    let lab = Lab::new(crate::lab::NEW_CODEX);
+    let refusal = r#"echo '{"decision": "block", "reason": "no"}'"#;
+    let hooks = json!({ "hooks": { "UserPromptSubmit": [{ "hooks": [{ "type": "command", "command": refusal }] }] } });
+    lab.write("home/.codex/hooks.json", hooks.to_string());
+    lab.trust_all_hooks();
+    lab.run(&["exec", "tier-cheap", "--gate", "true", "work"])
+        .exits(2)
+        .says("A hook refused the prompt");
+    assert!(lab.wire().is_empty());
+}

@@ -181,6 +181,15 @@ impl<'a> Session<'a> {
 
     fn failure(&self, finished: &Finished) -> Option<Failure> {
         match (&self.turn, finished.ending) {
+            // Where a hook refuses the prompt, Codex ends the turn as if all were well.
+            (Turn::Completed, _)
+                if self.run.spending.total.requests == 0 && self.run.answer.is_empty() =>
+            {
+                Some(Failure::new(
+                    FailureKind::Unavailable,
+                    "Codex made no request. A hook refused the prompt, as ours does at a limit under at_limit = \"stop-session\"",
+                ))
+            }
             // The work is done and paid for, whatever became of the process afterwards.
             (Turn::Completed, _) => None,
             (_, Ending::Cancelled) => Some(Failure::interrupted()),
