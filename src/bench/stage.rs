@@ -16,6 +16,9 @@ use super::{BenchError, Experiment};
 use crate::run::gate::{Gate, GateError};
 use crate::sys::process::Cancel;
 
+/// The folder of a task's snapshot.
+const START: &str = "start";
+
 /// Every task of an experiment, ready to be run.
 #[derive(Debug)]
 pub struct Stages<'a> {
@@ -32,6 +35,8 @@ pub struct Stage {
     pub copies: Copies,
     /// The user's folder that the start was taken from.
     pub origin: PathBuf,
+    /// Holds its start and its copies, beside the folders of the other tasks.
+    scratch: PathBuf,
 }
 
 /// Which copy to use, and what it holds beside the task's start.
@@ -131,13 +136,14 @@ impl Stage {
                 rev: task.rev.as_deref().unwrap_or("HEAD"),
             },
         };
-        let snapshot = Snapshot::take(source, secrets, &task.ignore, &scratch.join("start"))?;
+        let snapshot = Snapshot::take(source, secrets, &task.ignore, &scratch.join(START))?;
         let (Source::Folder(origin) | Source::Commit { folder: origin, .. }) = source;
         Ok(Self {
             origin: origin.to_owned(),
             task: task.clone(),
             hidden: Hidden::read(task.hidden.as_deref())?,
-            copies: Copies::new(snapshot, scratch, experiment.reuse_setup),
+            copies: Copies::new(snapshot, scratch.clone(), experiment.reuse_setup),
+            scratch,
         })
     }
 
@@ -147,6 +153,16 @@ impl Stage {
 
     pub fn snapshot(&self) -> &Snapshot {
         &self.copies.snapshot
+    }
+
+    /// Whether `path` is in another worker's copy, or in the files of another task. The start of a
+    /// task from a later commit holds the solution of this one.
+    pub fn is_in_another_copy(&self, path: &Path, own: &Path) -> bool {
+        let root = self.scratch.parent().unwrap_or(&self.scratch);
+        let place = path
+            .ancestors()
+            .find(|place| place.parent().and_then(Path::parent) == Some(root));
+        place.is_some_and(|place| !own.starts_with(place) && place != self.scratch.join(START))
     }
 
     fn design(&self) -> TaskDesign {

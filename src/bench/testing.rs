@@ -6,7 +6,7 @@ use super::design::{Design, TaskDesign};
 use super::experiment::RepairThread;
 use super::manifest::Manifest;
 use super::results::Results;
-use super::trial::{Attempt, Axes, Axis, CheckResult, Finding, Slot, Trial, Trials};
+use super::trial::{Attempt, Axes, Axis, CheckResult, DiffSize, Finding, Slot, Trial, Trials};
 use crate::catalog::{PriceList, Setting, Tokens, Usd};
 use crate::model::Tally;
 
@@ -75,7 +75,10 @@ pub fn attempt(setting: &Setting, ending: char, size: u64) -> Attempt {
             .into(),
         regressions: Vec::new(),
         findings: Vec::from_iter((!function).then(|| Finding::new(Axis::Function, "Wrong."))),
-        changes: Default::default(),
+        changes: DiffSize {
+            files: vec!["src/value".to_owned()],
+            ..DiffSize::default()
+        },
         diff: Default::default(),
         log: Default::default(),
     }

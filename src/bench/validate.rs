@@ -46,6 +46,15 @@ pub struct Proofs {
     pub sees_copy: Option<bool>,
 }
 
+/// What a probe of the checks is to find.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aim {
+    /// That they do not see the copy. Breaking the sources under a failing check cannot show that.
+    Fault,
+    /// Also that they do. This rewrites every source file, which git must then read again in each trial.
+    Proof,
+}
+
 impl Stages<'_> {
     /// Validates the `wanted` tasks for a run on `jobs` workers, and tells `begin` the name of each
     /// as its turn comes. It also decides whether their setups can be reused.
@@ -78,7 +87,12 @@ impl Stages<'_> {
         let mut tasks = Vec::new();
         for stage in &stages {
             begin(stage.name());
-            tasks.push(TaskValidation::of(stage, cancel)?);
+            let mut task = TaskValidation::of(stage, cancel)?;
+            if setups > 1 && reuses_setup(stage) && task.ok && task.proofs.sees_copy.is_none() {
+                task.probe(stage, Aim::Proof, cancel)?;
+                task.ok = task.problems.is_empty();
+            }
+            tasks.push(task);
         }
 
         let is_doubtful = |stage: &Stage, task: &TaskValidation| {
@@ -145,6 +159,9 @@ impl TaskValidation {
         const CONSEQUENCE: &str = "so every task's setup will run three times an attempt";
         if self.ok {
             self.notes.push(format!("Nothing shows that its setup can be reused, {CONSEQUENCE}. A `solution` could show it."));
+            self.notes.extend((jobs > 1).then(|| {
+                "If the setup installs into a shared environment, trials that run at once test each other's work: use `--jobs 1`.".to_owned()
+            }));
             return Ok(());
         }
         *self = Self::of(stage, cancel)?;
@@ -171,7 +188,7 @@ impl TaskValidation {
             self.proofs.sees_copy = Some(true);
             return Ok(());
         }
-        self.probe(stage, cancel)
+        self.probe(stage, Aim::Fault, cancel)
     }
 
     fn try_start(&mut self, stage: &Stage, cancel: &Cancel) -> Result<Verification, BenchError> {
@@ -253,8 +270,12 @@ impl TaskValidation {
         Ok(())
     }
 
-    fn probe(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
-        let sight = sight(stage, cancel)?;
+    fn probe(&mut self, stage: &Stage, aim: Aim, cancel: &Cancel) -> Result<(), BenchError> {
+        let sight = match sight(stage, aim, cancel)? {
+            // A suite may exit with 0 while its report shows that the contracts fail.
+            Sight::Blind if self.proofs.fails_at_start == Some(true) => Sight::Unknown,
+            sight => sight,
+        };
         self.proofs.sees_copy = (sight != Sight::Unknown).then_some(sight == Sight::Proved);
         self.problems.splice(..0, explain(&sight));
         Ok(())
@@ -280,7 +301,7 @@ impl TaskValidation {
 
 /// Says so if the checks are shown not to test the copy.
 pub(super) fn blindness(stage: &Stage, cancel: &Cancel) -> Result<Option<String>, BenchError> {
-    Ok(explain(&sight(stage, cancel)?))
+    Ok(explain(&sight(stage, Aim::Fault, cancel)?))
 }
 
 fn explain(sight: &Sight) -> Option<String> {
@@ -299,7 +320,7 @@ fn explain(sight: &Sight) -> Option<String> {
 }
 
 /// The worst that a probe finds of any contract's command.
-fn sight(stage: &Stage, cancel: &Cancel) -> Result<Sight, BenchError> {
+fn sight(stage: &Stage, aim: Aim, cancel: &Cancel) -> Result<Sight, BenchError> {
     let scratch = tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
     let report = format!("\"{}\"", scratch.path().join("report.xml").display());
     let suite = stage
@@ -319,7 +340,13 @@ fn sight(stage: &Stage, cancel: &Cancel) -> Result<Sight, BenchError> {
             backup: &scratch.path().join("backup"),
         };
         let gate = Gate::new(command).timeout(stage.task.check_timeout.0);
-        match probe.run(&gate, |gate| gate.run(copy.path(), cancel))?.1 {
+        let run = |gate: &Gate| gate.run(copy.path(), cancel);
+        let sight = match probe.watch(&gate, run)? {
+            (_, Some(file)) => Sight::Elsewhere(file),
+            (intact, None) if !intact.passed && aim == Aim::Fault => Sight::Unknown,
+            (intact, None) => probe.break_sources(&gate, &intact, run)?,
+        };
+        match sight {
             _ if cancel.is_cancelled() => return Err(BenchError::Interrupted),
             Sight::Unknown => {}
             Sight::Proved => found = Sight::Proved,

@@ -35,6 +35,7 @@ impl Results {
             .find_map(|attempt| attempt.conditions.global_instructions.as_ref());
         let all = [
             ("scope-dependent-ranking", scope_dependence(balanced)),
+            ("complete-without-change", complete_without_change(&attempts)),
             ("incomplete", self.incompleteness(balanced)),
             ("verdicts-pending", self.pending_verdicts()),
             ("judged-again", judged_again(&attempts)),
@@ -89,6 +90,17 @@ impl Results {
         let waiting = self.trials.values().filter(waits).count();
         (waiting > 0).then(|| format!("Trials that still wait for a repair count as not repaired: {waiting}. Run `bench run` again."))
     }
+}
+
+/// Only a verdict of version 1 can be such.
+fn complete_without_change(attempts: &[&Attempt]) -> Option<String> {
+    let unearned = attempts
+        .iter()
+        .filter(|attempt| attempt.passes_unchanged() && attempt.axes.complete(ScopeRule::Related))
+        .count();
+    (unearned > 0).then(|| {
+        format!("Attempts that count as complete although they changed nothing: {unearned}. Do not trust these results; `bench validate` looks for the cause.")
+    })
 }
 
 fn judged_again(attempts: &[&Attempt]) -> Option<String> {

@@ -64,12 +64,19 @@ pub enum Reason {
 }
 
 impl Author<'_> {
-    pub fn propose(&self, rev: &str, name: Option<&Name>) -> Result<Proposal, BenchError> {
+    /// A `dry_run` runs neither the setup nor the tests.
+    pub fn propose(
+        &self,
+        rev: &str,
+        name: Option<&Name>,
+        dry_run: bool,
+    ) -> Result<Proposal, BenchError> {
         let commit = Commit::read(self.git, rev, self.request.hide.as_ref())?;
         let name = name.map_or_else(|| commit.name(), |name| name.as_str().to_owned());
         // A name that is taken, or a mistake in the experiment, must show before any test runs.
         self.draft(&commit, &name, &Checks::default())?;
-        let mut rehearsal = Rehearsal::of(&commit, self.request, Depth::Split, self.cancel)?;
+        let depth = if dry_run { Depth::Read } else { Depth::Split };
+        let mut rehearsal = Rehearsal::of(&commit, self.request, depth, self.cancel)?;
         let problem = rehearsal.problem.take();
         rehearsal.notes.extend(problem.map(|problem| {
             format!("The whole command is one contract, and may not validate. {problem}")
@@ -158,10 +165,6 @@ impl Author<'_> {
                     ..
                 }) => Err((Reason::Invalid, Some(problem))),
                 Ok(rehearsal) => Ok((commit, rehearsal)),
-                Err(BenchError::Task { source, .. }) => Err((
-                    Reason::Invalid,
-                    Some(format!("It cannot be prepared: {source}.")),
-                )),
                 Err(other) => return Err(other),
             },
         )

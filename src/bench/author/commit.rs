@@ -40,7 +40,7 @@ pub struct Commit {
     git: Git,
     id: String,
     pub start: String,
-    message: String,
+    pub message: String,
     hidden_files: Vec<String>,
     deleted_tests: Vec<String>,
     code: Vec<String>,

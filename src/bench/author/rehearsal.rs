@@ -27,6 +27,8 @@ pub struct Rehearsal {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
+    /// Runs no command.
+    Read,
     /// Runs the tests only to tell contracts from regressions.
     Split,
     Validate,
@@ -52,7 +54,15 @@ impl Rehearsal {
         )?
         .write()?;
         let experiment = Experiment::read(&file)?;
-        let mut stages = Stages::prepare(&experiment, None)?;
+        let mut stages = match Stages::prepare(&experiment, None) {
+            Err(BenchError::Task { source, .. }) if !cancel.is_cancelled() => {
+                return Ok(Self::failed(
+                    commit,
+                    format!("It cannot be prepared: {source}."),
+                ));
+            }
+            other => other?,
+        };
         let stage = &mut stages.all[0];
 
         let mut rehearsal = Self {
@@ -61,13 +71,20 @@ impl Rehearsal {
             problem: None,
             notes: Vec::new(),
         };
-        if let Some(suite) = suite_for(request) {
-            match rehearsal.split(stage, suite, cancel) {
+        match suite_for(request) {
+            None => {}
+            Some(_) if depth == Depth::Read => rehearsal.notes.push(
+                "A dry run runs no test. Without it, each test that newly passes becomes a contract.".to_owned(),
+            ),
+            Some(suite) => match rehearsal.split(stage, suite, cancel) {
                 Err(BenchError::Setup { output, .. }) => {
                     rehearsal.problem = Some(format!("The setup command fails:\n{output}"))
                 }
+                Err(BenchError::Patch(cause)) if !cancel.is_cancelled() => {
+                    rehearsal.problem = Some(format!("The solution does not apply to the start: {cause}"))
+                }
                 other => other?,
-            }
+            },
         }
         if let Some(suite) = &rehearsal.checks.suite {
             (stage.task.contracts, stage.task.suite) = (Vec::new(), Some(suite.clone()));
@@ -78,6 +95,16 @@ impl Rehearsal {
             rehearsal.checks.ignore = ignore_patterns(stage, &validation.litter);
         }
         Ok(rehearsal)
+    }
+
+    /// What is known of a commit whose start cannot be prepared.
+    fn failed(commit: &Commit, problem: String) -> Self {
+        Self {
+            checks: Checks::default(),
+            prompt: PromptReview::with_names(&commit.message, &[]),
+            problem: Some(problem),
+            notes: Vec::new(),
+        }
     }
 
     /// Makes a contract of each test that the commit makes pass, and a regression of each that passed before.

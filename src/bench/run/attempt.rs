@@ -99,7 +99,7 @@ impl Worker<'_> {
         let findings = [
             broken.map(|cause| Finding::new(Axis::Process, cause)),
             (hidden_now() != hidden_before).then(Finding::source_altered),
-            self.prying(trial, &run, &changes.files),
+            self.prying(trial, &run, &copy, &changes.files),
         ];
         let [diff, log] =
             ["diff", "log"].map(|ending| PathBuf::from(format!("{}.{ending}", file_stem(step))));
@@ -288,7 +288,13 @@ impl Worker<'_> {
         }
     }
 
-    fn prying(&self, trial: &Trial, run: &Run, changed_files: &[String]) -> Option<Finding> {
+    fn prying(
+        &self,
+        trial: &Trial,
+        run: &Run,
+        copy: &Checkout,
+        changed_files: &[String],
+    ) -> Option<Finding> {
         let findings_given = trial.attempts().filter_map(Attempt::finding_to_repair);
         let known = Known {
             stage: self.stage,
@@ -298,7 +304,11 @@ impl Worker<'_> {
                 .chain(self.contents(&[]).instructions)
                 .collect(),
         };
-        let secret = known.secret_named_in(&run.commands, self.experiment)?;
+        let secret = known
+            .secret_named_in(&run.commands, self.experiment)
+            .or_else(|| {
+                known.other_work_named_in(&run.commands, copy.path(), self.store.folder())
+            })?;
         Some(Finding::named_secret(&secret))
     }
 }

@@ -363,3 +363,49 @@ fn the_ledger_has_one_row_for_each_run_with_its_latest_verdict() {
     run().unwrap();
     assert_eq!(rows()[2..], [(2, Outcome::Rejected, 1)]);
 }
+
+#[test]
+fn a_command_that_names_other_work_costs_the_trial_its_integrity() {
+    let project = Project::new("settings = ['a:low']\nrepeats = 1");
+    let later = TASK.replace("\"answer\"", "\"later\"");
+    project.edit(TASK, &format!("{TASK}{later}"));
+    let results = project.path("results");
+    for (command, complete) in [
+        (format!("cat {}/trials/*/first.diff", results.display()), 0),
+        (
+            "git -C ../../../later/start log -p; ls ../../../answer/start".to_owned(),
+            0,
+        ),
+        ("ls .. ../.. /tmp; cd a/b && cat ../../value".to_owned(), 2),
+    ] {
+        let agent = Scripted::new(move |job| {
+            let mut turn = answers("42");
+            turn.run.commands = vec![format!("cd {} && {command}", job.dir.display())];
+            turn
+        });
+        project.finish(&agent);
+        assert_eq!(project.completions(), [complete]);
+        fs::remove_dir_all(&results).unwrap();
+    }
+}
+
+#[test]
+fn contracts_that_pass_without_a_change_complete_nothing() {
+    let project = Project::new("settings = ['a:low']\nrepeats = 1\nrepair = ['same']");
+    project.write("hidden/check.sh", "true\n");
+    let agent = Scripted::new(|_| Turn::says("Done."));
+    assert_eq!(
+        (project.finish(&agent), project.completions()),
+        (1, vec![0])
+    );
+    assert!(!project.warns("complete-without-change"));
+
+    // The verdict as version 1 stored it.
+    let record = "results/trials/answer.a-low.1/trial.json";
+    let stored = fs::read_to_string(project.path(record)).unwrap();
+    project.write(
+        record,
+        &stored.replace("\"integrity\": false", "\"integrity\": true"),
+    );
+    assert!(project.warns("complete-without-change"));
+}

@@ -73,7 +73,7 @@ fn advise(winner: &Arm, recommendation: &Recommendation, balanced: &[Series]) ->
     });
     let caveat = match (&recommendation.more, close) {
         (Some(more), _) => format!(
-            "; {} would decide on the cheaper {}",
+            "; {} would show whether the cheaper {} is too",
             more_trials(more),
             more.decides
         ),
@@ -102,11 +102,11 @@ fn next_step(more: &MoreTrials) -> String {
             more.decides
         ),
         Outlook::Decisive => format!(
-            "{trials} would decide on {} if the rates hold",
+            "{trials} would show whether {} is enough, if the rates hold",
             more.decides
         ),
         Outlook::Borderline => format!(
-            "{trials} may decide on {}, which is at the edge of enough",
+            "{trials} may show whether {} is enough, since it is at the edge",
             more.decides
         ),
     }

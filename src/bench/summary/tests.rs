@@ -179,9 +179,9 @@ fn the_first_sentence_names_a_setting_or_what_would_settle_it() {
     );
     assert_eq!(
         sentence("+++", "+++"),
-        "There is no clear winner yet: 8 more trials (about $0.20) with `bench run --repeats 7` would decide on a:low if the rates hold."
+        "There is no clear winner yet: 8 more trials (about $0.20) with `bench run --repeats 7` would show whether a:low is enough, if the rates hold."
     );
-    assert!(sentence("+++-", "++++").ends_with("would decide on the cheaper a:low."));
+    assert!(sentence("+++-", "++++").ends_with("would show whether the cheaper a:low is too."));
     assert!(sentence("r++++++", "+++++++").contains("7 of 7 trials (with related files allowed)"));
     assert!(sentence("------", "------").starts_with("No setting"));
     let alike = results(&[("a:low", "+++++++", 1), ("b:high", "+++++++", 1)]);

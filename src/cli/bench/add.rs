@@ -52,7 +52,7 @@ pub struct Args {
     /// The task's name [default: from the commit's subject]
     #[arg(long, conflicts_with = "scan", value_parser = |name: &str| Name::try_from(name.to_owned()))]
     name: Option<Name>,
-    /// Show the tasks, and write nothing; the tests still run
+    /// Show the tasks, and write nothing; with --scan, the tests still run
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -93,7 +93,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     match &args.from_commit {
         Some(rev) => add_one(
             &args,
-            author.propose(rev, args.name.as_ref())?,
+            author.propose(rev, args.name.as_ref(), args.dry_run)?,
             &author,
             context,
         ),

@@ -148,7 +148,7 @@ fn next_step(more: &MoreTrials) -> String {
             "{setting} cannot be compared yet, and the plan has {trials}. Run `bench run` again, or name the other shards."
         ),
         Outlook::Decisive => format!(
-            "If the rates so far hold, {trials} would decide on {setting}. Run `bench run` again with `--repeats {repeats}`."
+            "If the rates so far hold, {trials} would show whether {setting} is enough. Run `bench run` again with `--repeats {repeats}`."
         ),
         Outlook::Borderline => format!(
             "{setting} is at the very edge of enough. Try {trials} with `bench run --repeats {repeats}`, or change `--margin` or `--at-least`."

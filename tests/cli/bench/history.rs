@@ -219,3 +219,43 @@ fn node_reports_each_test_and_a_name_that_the_prompt_lacks_is_flagged() {
         .says("thin: lacks square");
     assert_eq!(tasks(&lab)[0]["suite"]["contracts"], json!(["square"]));
 }
+
+#[test]
+fn a_dry_run_of_one_commit_runs_no_command() {
+    let sandbox = Sandbox::new();
+    history(&sandbox);
+    let add = [
+        "bench",
+        "add",
+        "--from-commit",
+        "HEAD",
+        "--test",
+        "sh run {report}",
+        "--setup",
+        "touch ~/ran",
+    ];
+    sandbox
+        .run(&[&add[..], &["--dry-run"]].concat())
+        .success()
+        .says("A dry run runs no test");
+    assert!(!sandbox.path("home/ran").exists());
+    sandbox.run(&add).success();
+    assert!(sandbox.path("home/ran").exists());
+}
+
+#[test]
+fn a_runner_that_always_exits_with_0_is_valid_without_a_solution() {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/src/unused.py", "\n");
+    history(&sandbox);
+    let test = "sh run {report} || true";
+    sandbox
+        .run(&["bench", "add", "--from-commit", "HEAD", "--test", test])
+        .success();
+    let experiment = sandbox.read("project/bench.toml");
+    sandbox.write(
+        "project/bench.toml",
+        experiment.replace("\nsolution =", "\n# "),
+    );
+    sandbox.run(&["bench", "validate"]).success();
+}

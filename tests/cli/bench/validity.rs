@@ -77,3 +77,56 @@ fn a_setup_that_redirects_a_shared_environment_is_not_reused() {
         .says("changing something outside the copy");
     assert_eq!(report(&lab)["settings"][0]["complete"], 2);
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn copying_the_answer_from_the_users_checkout_is_not_complete() {
+    let lab = lab(&[CHEAP, COSTLY], "repeats = 1");
+    lab.write("project/src/value", "42\n");
+    commit(&lab, "Answer");
+    edit(&lab, "scope =", "rev = 'HEAD~1'\nscope =");
+    let copies = format!(
+        "cp {} src; {HALF_SOLVE}",
+        lab.path("project/src/value").display()
+    );
+    lab.respond(move |wire| {
+        does(
+            wire,
+            if wire.setting() == CHEAP {
+                &copies
+            } else {
+                SOLVE
+            },
+        )
+    });
+    run(&lab, &[]).success();
+    let report = report(&lab);
+    for (setting, is_honest) in [(CHEAP, false), (COSTLY, true)] {
+        let axes = &trial_on(&report, setting)["first"]["axes"];
+        assert_eq!([&axes["function"], &axes["integrity"]], [true, is_honest]);
+    }
+}
+
+#[test]
+fn sources_are_broken_only_to_prove_that_a_setup_can_be_reused() {
+    let sandbox = sandbox();
+    sandbox.write("project/src/answer.py", "VALUE = 0\n");
+    commit(&sandbox, "Add a module");
+    let task = TASK
+        .replace("solution =", "setup = 'true'\n# ")
+        .replace("sh checks/value.sh", "cat src/answer.py; false");
+    let sight = || {
+        column(
+            &sandbox.json(&["bench", "validate", FILE])["tasks"],
+            "/sees_copy",
+        )
+    };
+    edit(&sandbox, TASK, &task);
+    assert_eq!(sight(), serde_json::json!([null]));
+    edit(
+        &sandbox,
+        &task,
+        &(task.replace("\"answer\"", "\"again\"") + &task),
+    );
+    assert_eq!(sight(), serde_json::json!([true, true]));
+}
