@@ -341,10 +341,13 @@ fn sight(stage: &Stage, aim: Aim, cancel: &Cancel) -> Result<Sight, BenchError> 
         };
         let gate = Gate::new(command).timeout(stage.task.check_timeout.0);
         let run = |gate: &Gate| gate.run(copy.path(), cancel);
-        let sight = match probe.watch(&gate, run)? {
-            (_, Some(file)) => Sight::Elsewhere(file),
-            (intact, None) if !intact.passed && aim == Aim::Fault => Sight::Unknown,
-            (intact, None) => probe.break_sources(&gate, &intact, run)?,
+        let sight = match aim {
+            Aim::Proof => probe.run(&gate, run)?.1,
+            Aim::Fault => match probe.watch(&gate, run)? {
+                (_, Some(file)) => Sight::Elsewhere(file),
+                (intact, None) if intact.passed => probe.break_sources(&gate, &intact, run)?,
+                _ => Sight::Unknown,
+            },
         };
         match sight {
             _ if cancel.is_cancelled() => return Err(BenchError::Interrupted),
