@@ -502,7 +502,8 @@ fn trust_comes_out_after_our_entry_has_moved() {
     lab.run(&["apply", "--trust-hook"]).success();
     edit(&lab, HOOKS, &format!("{theirs},"), "");
     lab.run(&["apply", "--trust-hook"]).success();
-    assert_eq!(lab.read(USER_CONFIG).matches("trusted_hash").count(), 2);
+    // Both positions of the entry for spawns, and the entry for notices.
+    assert_eq!(lab.read(USER_CONFIG).matches("trusted_hash").count(), 3);
     lab.run(&["remove"]).success();
     assert_eq!(lab.read(USER_CONFIG), config);
 }

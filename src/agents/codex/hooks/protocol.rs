@@ -49,8 +49,6 @@ pub struct HookInput {
     pub cwd: PathBuf,
     #[serde(default)]
     pub hook_event_name: String,
-    #[serde(default)]
-    pub turn_id: String,
     /// What the calling thread runs on.
     pub model: Option<String>,
     /// Empty for an event that is not about a tool.
