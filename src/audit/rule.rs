@@ -281,7 +281,8 @@ impl Rule {
                 subject: ["command", "commands"],
                 predicate: "went over 4,000 tokens",
                 method: "An upper bound. The part of each output above 4,000 tokens, in every request that read \
-                         it. Images and web searches are left out, since the limit does not cut them.",
+                         it. Images, web searches and the reports of subagents are left out, since the limit \
+                         does not cut them.",
                 remedy: context_limit!(
                     "tool_output_tokens = 4000",
                     "The model misses the middle, and may read it again in pieces."

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The label of what subagents send to their parent. It counts as output, though no tool gave it.
+pub const SUBAGENT_REPORTS: &str = "subagent reports";
+
 /// What one log put into the context.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LoggedContext {
@@ -87,7 +90,7 @@ pub struct Output {
 /// What a call was for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Activity {
-    /// It only read or searched files.
+    /// It only read or searched files, or noted a plan.
     Read,
     /// It only asked for more output of a command that was running.
     Poll,

@@ -35,12 +35,12 @@ pub struct Replayed {
     pub cut: u64,
 }
 
-/// The tokens that `limit` cuts from an output. An image is not cut.
+/// The tokens that `limit` cuts from an output.
 fn excess(output: &[Segment<'_>], limit: u64) -> u64 {
     let (mut tokens, mut size) = (0, 0);
     for share in output {
-        if let Origin::Output { logged, bytes, .. } = share.origin
-            && !logged.is_opaque
+        if let Origin::Output { bytes, .. } = share.origin
+            && share.origin.can_be_cut()
         {
             tokens += share.tokens;
             size += u64::from(bytes);

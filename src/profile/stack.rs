@@ -7,7 +7,7 @@
 use super::{BySource, Source};
 use crate::catalog::prices::TokenRates;
 use crate::catalog::{Tokens, Usd};
-use crate::model::context::{Output, Part};
+use crate::model::context::{Output, Part, SUBAGENT_REPORTS};
 
 /// A run of tokens that entered the context together.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +47,12 @@ pub enum Origin<'a> {
 }
 
 impl Origin<'_> {
+    /// Whether a limit on tool output applies to it. None cuts an image, the server's own searches
+    /// or a subagent's report.
+    pub fn can_be_cut(&self) -> bool {
+        matches!(self, Self::Output { tool, logged, .. } if !logged.is_opaque && *tool != SUBAGENT_REPORTS)
+    }
+
     pub fn source(&self) -> Source {
         match self {
             Self::Instructions { .. } => Source::Instructions,

@@ -188,6 +188,11 @@ impl<'a> Trace<'a> {
         let input = request.tokens.input.min(MOST_TOKENS);
         interval.has_compaction |= request.follows_compaction;
         let arrivals = &mut interval.arrivals;
+        // Without any item, as when a log's start was forgotten, nothing says what the context held.
+        let if_listed = |origin| match context.items.is_empty() {
+            true => Origin::Unknown,
+            false => origin,
+        };
         match self.steps.first().zip(self.steps.last()) {
             None => {
                 let not_logged = Origin::Instructions {
@@ -205,7 +210,7 @@ impl<'a> Trace<'a> {
                     arrivals.push(Arrival::of(Origin::Inherited, copied));
                     begin(stack, arrivals, input, Origin::Inherited);
                 } else {
-                    begin(stack, arrivals, input, not_logged);
+                    begin(stack, arrivals, input, if_listed(not_logged));
                 }
             }
             // Codex sends its instructions again, whether or not it logs them again.
@@ -227,7 +232,7 @@ impl<'a> Trace<'a> {
                 );
                 arrivals.splice(..0, standing);
                 stack.clear();
-                begin(stack, arrivals, input, Origin::Summary);
+                begin(stack, arrivals, input, if_listed(Origin::Summary));
             }
             Some((_, last)) => grow(stack, interval, input, last.request.tokens),
         }

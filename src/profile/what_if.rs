@@ -41,7 +41,10 @@ impl FromStr for Change {
         let (key, value) = text.split_once('=').ok_or(NotAChange::Key)?;
         let value = value.trim().trim_matches(['"', '\'']);
         let tokens = || {
-            let digits = value.replace(['_', ','], "").replace(['k', 'K'], "000");
+            let mut digits = value.replace(['_', ','], "");
+            if let Some(thousands) = digits.strip_suffix(['k', 'K']) {
+                digits = format!("{thousands}000");
+            }
             let tokens = digits.parse::<u32>().ok().filter(|tokens| *tokens > 0);
             tokens
                 .map(u64::from)

@@ -77,6 +77,20 @@ pub fn steps(line: &str, folder: &str) -> Vec<Step> {
     steps
 }
 
+/// Whether the word after `flag` is a command line. To other programs, `-c` brings code or a pattern.
+pub fn runs_line(program: &str, flag: &str) -> bool {
+    let is_shell = matches!(
+        name_of(program),
+        "bash" | "sh" | "zsh" | "dash" | "ksh" | "fish" | "pwsh" | "powershell"
+    );
+    is_shell && matches!(flag, "-c" | "-lc" | "-Command")
+}
+
+fn name_of(path: &str) -> &str {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    name.strip_suffix(".exe").unwrap_or(name)
+}
+
 fn add_steps(
     steps: &mut Vec<Step>,
     program: &str,
@@ -90,9 +104,7 @@ fn add_steps(
         file,
         activity: match reads {
             true => Activity::Read,
-            false if command.writes || program == "apply_patch" || program == "sed" => {
-                Activity::Edit
-            }
+            false if edits(program, arguments, command) => Activity::Edit,
             false => Activity::Other,
         },
     };
@@ -122,10 +134,7 @@ fn program<'a, 'w>(mut words: &'w [&'a str]) -> Option<(&'a str, &'w [&'a str])>
                 next,
                 ..,
             ] if !next.starts_with('-') => &words[1..],
-            [path, arguments @ ..] => {
-                let name = path.rsplit(['/', '\\']).next()?;
-                return Some((name.strip_suffix(".exe").unwrap_or(name), arguments));
-            }
+            [path, arguments @ ..] => return Some((name_of(path), arguments)),
             [] => return None,
         };
     }
@@ -243,28 +252,53 @@ fn prints_files(program: &str) -> bool {
     )
 }
 
+fn edits(program: &str, arguments: &[&str], command: &SimpleCommand<'_>) -> bool {
+    command.edits
+        || match program {
+            "apply_patch" | "patch" | "mv" | "cp" | "tee" | "Set-Content" | "Add-Content" => true,
+            "sed" => !command.writes,
+            "git" => matches!(subcommand(program, arguments), Some("apply" | "mv" | "rm")),
+            _ => false,
+        }
+}
+
 fn printed_files<'a>(program: &str, arguments: &[&'a str]) -> impl Iterator<Item = &'a str> {
-    // Each `-e` of sed brings a script, and without any the first operand is one.
-    let scripts = match program {
-        "sed" => arguments
-            .iter()
-            .filter(|word| **word == "-e")
-            .count()
-            .max(1),
-        _ if prints_files(program) => 0,
-        _ => arguments.len(),
-    };
+    let (mut operands, mut has_script) = (Vec::new(), false);
+    let mut words = arguments.iter().copied().filter(|_| prints_files(program));
+    while let Some(word) = words.next() {
+        if !word.starts_with('-') {
+            operands.push(word);
+        } else if takes_value(program, word) {
+            has_script = true;
+            words.next();
+        }
+    }
     let is_path = |word: &&str| {
         (1..=LONGEST_PATH).contains(&word.len())
             && !word.contains(['$', '*', '`', '\n', '{', '"', '\''])
             && word.parse::<i64>().is_err()
-            && !word.eq_ignore_ascii_case("utf8")
     };
-    let operands = arguments
-        .iter()
-        .copied()
-        .filter(|word| !word.starts_with('-'));
-    operands.skip(scripts).filter(is_path)
+    // Unless an option brought sed its script, the first operand is one.
+    let scripts = usize::from(program == "sed" && !has_script);
+    operands.into_iter().skip(scripts).filter(is_path)
+}
+
+/// Whether the word after `option` is its value, which must not pass for a file.
+fn takes_value(program: &str, option: &str) -> bool {
+    match program {
+        "sed" if option.starts_with("--") => matches!(option, "--expression" | "--file"),
+        "sed" => option.ends_with(['e', 'f']),
+        "head" | "tail" => matches!(option, "-n" | "-c" | "--lines" | "--bytes"),
+        "nl" => option.len() == 2 && option != "-p",
+        "bat" => matches!(
+            option,
+            "-l" | "-r" | "--language" | "--line-range" | "--style"
+        ),
+        "Get-Content" => !["-Path", "-LiteralPath", "-Raw", "-Wait", "-Force"]
+            .iter()
+            .any(|plain| option.eq_ignore_ascii_case(plain)),
+        _ => false,
+    }
 }
 
 /// `path` as seen from outside `folder`. Either may have been logged on another system.
@@ -325,10 +359,31 @@ mod tests {
                 r"Get-Content -Raw C:\code\a.cs",
                 r"Get-Content <C:\code\a.cs>",
             ),
+            ("head -c 4k a", "head </p/a>"),
+            ("@'\nit's\n'@ | Set-Content a", "Set-Content!"),
             ("sleep 30", "sleep!"),
             ("", "shell!"),
         ] {
             assert_eq!(summary(line), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn saving_a_log_is_no_edit() {
+        for (line, is_edit) in [
+            ("cat > src/a.rs", true),
+            ("sed -i s/a/b/ x", true),
+            ("git apply fix.patch", true),
+            ("mv a b", true),
+            ("cargo test > /tmp/out 2>&1", false),
+            ("cargo test >> \"test.log\"", false),
+            ("cargo test | tee out", false),
+        ] {
+            assert_eq!(
+                steps(line, "")[0].activity == Activity::Edit,
+                is_edit,
+                "{line}"
+            );
         }
     }
 
@@ -345,6 +400,10 @@ mod tests {
             "node -e \"a(\\\"x\\\");\nsecret\"",
             "git commit -m 'one\nsecret' # secret",
             "case $a in\nsecret) ls;; esac",
+            "sed -ne /a/p -e /secret/p a",
+            "nl -s secret a",
+            "Get-Content a -Delimiter secret",
+            "@'\nit's\nsecret x\n'@ | Set-Content a",
         ] {
             assert!(
                 !summary(line).contains("secret"),

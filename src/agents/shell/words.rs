@@ -12,6 +12,8 @@ pub(super) struct SimpleCommand<'a> {
     pub is_piped: bool,
     /// Its output goes to a file.
     pub writes: bool,
+    /// That file is neither temporary nor a log.
+    pub edits: bool,
 }
 
 pub(super) fn split(line: &str) -> Vec<SimpleCommand<'_>> {
@@ -26,12 +28,22 @@ pub(super) fn split(line: &str) -> Vec<SimpleCommand<'_>> {
             [b'\n', ..] if has_document => break,
             [] => break,
             [b'\\', b'\n', ..] => 2,
+            // PowerShell's here-string is data too, whatever quotes it holds.
+            [b'@', quote @ (b'\'' | b'"'), b'\r' | b'\n', ..] => {
+                let closing = if *quote == b'"' { "\n\"@" } else { "\n'@" };
+                rest.find(closing)
+                    .map_or(rest.len(), |end| end + closing.len())
+            }
             [b'#', ..] => rest.find('\n').unwrap_or(rest.len()),
             [b'<' | b'>', ..] | [b'0'..=b'9' | b'&', b'>', ..] => {
                 let operand = rest[1..].trim_start_matches(['<', '>', '&', ' ']);
                 let target = &operand[..word_length(operand)];
                 has_document |= rest.starts_with("<<");
-                current.writes |= rest.starts_with('>') && !matches!(target, "/dev/null" | "2");
+                if rest.starts_with('>') && !matches!(target, "/dev/null" | "2") {
+                    let file = unquoted(target);
+                    current.writes = true;
+                    current.edits |= !file.starts_with("/tmp/") && !file.ends_with(".log");
+                }
                 rest.len() - operand.len() + target.len()
             }
             [b'\n' | b';' | b'&' | b'|' | b'(' | b')', ..] => {

@@ -25,8 +25,7 @@ struct Excess {
 
 pub(super) fn large_output(case: &Case<'_>) -> Vec<Observation> {
     let mut by_command: BTreeMap<&str, Vec<Excess>> = BTreeMap::new();
-    // The limit does not cut images or the server's own searches.
-    let is_text = |share: &&Segment<'_>| matches!(share.origin, Origin::Output { logged, .. } if !logged.is_opaque);
+    let can_be_cut = |share: &&Segment<'_>| share.origin.can_be_cut();
     for output in case
         .trace
         .steps
@@ -35,13 +34,13 @@ pub(super) fn large_output(case: &Case<'_>) -> Vec<Observation> {
     {
         let tokens: u64 = output
             .iter()
-            .filter(is_text)
+            .filter(can_be_cut)
             .map(|share| share.tokens)
             .sum();
         if tokens > LARGE_OUTPUT_TOKENS
             && let Some(largest) = output
                 .iter()
-                .filter(is_text)
+                .filter(can_be_cut)
                 .rev()
                 .max_by_key(|share| share.tokens)
             && let Origin::Output { tool, .. } = largest.origin

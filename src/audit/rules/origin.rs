@@ -58,9 +58,9 @@ pub(super) fn approval_reviews(case: &Case<'_>) -> Option<Observation> {
     }
     let own = case.requests_where(|request| request.kind == Kind::Guardian);
     let detail = format!(
-        "{} of approval reviews took {:.0}% of the session's {measure}",
-        counted(reviews.requests as usize, "request"),
-        share * 100.0
+        "Approval reviews took {:.0}% of the session's {measure}, in {}",
+        share * 100.0,
+        counted(reviews.requests as usize, "request")
     );
     let topic = Topic {
         name: case.root().id.clone(),

@@ -69,6 +69,18 @@ fn large_output_is_the_part_above_the_limit_until_a_compaction() {
 }
 
 #[test]
+fn no_limit_is_credited_with_cutting_a_subagents_report() {
+    let mut log = Log::new();
+    let report = format!("<subagent_notification>{}", text(20_000));
+    log.prompt().run("ls", 10).message("user", &report).answer();
+    assert!(found(&log, "large-output").is_empty());
+    let replay = log
+        .saved()
+        .json(&["profile", "--what-if", "tool_output_tokens=4k"]);
+    assert_eq!(replay["what_if"]["saving_usd"], 0.0);
+}
+
+#[test]
 fn a_small_excess_is_shown_only_on_request() {
     let mut log = Log::new();
     log.prompt().run("git diff", 4010).answer();
@@ -152,6 +164,16 @@ fn only_long_reading_on_an_expensive_model_is_worth_delegating() {
     assert!(reading("gpt-5.5", "rg price", 4).is_empty());
     assert!(reading("gpt-5.5", "make", 12).is_empty());
     assert!(reading("gpt-6-luna", "rg price", 12).is_empty());
+}
+
+#[test]
+fn updating_the_plan_does_not_end_a_stretch_of_reading() {
+    let mut log = Log::new();
+    repeat(log.prompt(), 4, |log| {
+        repeat(log, 4, |log| log.run("rg price", 3500)).call("update_plan", &json!({}), "Done")
+    })
+    .answer();
+    assert_eq!(found(&log, "delegable-reading").len(), 1);
 }
 
 #[test]

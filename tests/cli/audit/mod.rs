@@ -614,11 +614,11 @@ fn approval_reviews_matter_from_a_tenth_of_a_session() {
     };
     assert_eq!(
         audit(LUNA, 12_000),
-        ["4 requests of approval reviews took 25% of the session's cost"]
+        ["Approval reviews took 25% of the session's cost, in 4 requests"]
     );
     assert_eq!(
         audit("unlisted", 12_000),
-        ["4 requests of approval reviews took 25% of the session's tokens"]
+        ["Approval reviews took 25% of the session's tokens, in 4 requests"]
     );
     assert_eq!(audit(LUNA, 100_000).len(), 0);
 }

@@ -198,6 +198,49 @@ fn whole_commands_are_shown_only_on_request_and_never_stored() {
 }
 
 #[test]
+fn only_a_shell_takes_a_command_line_after_dash_c() {
+    let mut log = Log::new();
+    log.prompt();
+    for (words, tokens) in [
+        (["/bin/zsh", "-lc", "git diff"], 300),
+        (["grep", "-c", "secret"], 200),
+        (["python3", "-c", "secret = 1"], 100),
+    ] {
+        log.call("shell", &json!({"command": words}), &text(tokens));
+    }
+    let profile = profile(&log.answer().saved(), &[]);
+    let labels = profile["tools"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| &row["label"]);
+    assert_eq!(Vec::from_iter(labels), ["git diff", "grep", "python3"]);
+}
+
+#[test]
+fn a_number_with_a_k_inside_is_refused() {
+    let run = Sandbox::new().run(&["profile", "--what-if", "tool_output_tokens=1k5"]);
+    assert!(run.stderr.contains("`1k5` is not a number"), "{run}");
+}
+
+#[test]
+fn a_history_that_was_forgotten_is_not_taken_for_instructions() {
+    let mut log = Log::new();
+    log.prompt().run("git diff", 50_000).run("ls", 10).answer();
+    let sandbox = Sandbox::new();
+    let path = save(&sandbox, &log.lines());
+    let second = profile(&sandbox, &[ID])["context"][1]["at"].clone();
+    std::fs::remove_file(path).unwrap();
+    sandbox
+        .run(&["ledger", "forget", "--before", second.as_str().unwrap()])
+        .success();
+    let profile = profile(&sandbox, &[ID]);
+    assert_adds_up(&profile);
+    assert_eq!(profile["instructions"], json!([]));
+    assert!(source(&profile, "unattributed") > 0.9 * cost(&profile["totals"]));
+}
+
+#[test]
 fn growth_that_no_item_explains_is_unattributed() {
     let mut log = Log::new();
     log.prompt()

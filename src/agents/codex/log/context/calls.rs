@@ -9,7 +9,7 @@ use super::size::{IMAGE_BYTES, Size};
 use super::tools::{self, Invocation, SCRIPT_TOOL};
 use crate::agents::shell;
 use crate::agents::skim::Json;
-use crate::model::context::{Activity, Content, Name, Names, Output};
+use crate::model::context::{Activity, Content, Name, Names, Output, SUBAGENT_REPORTS};
 
 /// What the results of one web search are taken to weigh against text.
 const SEARCH_BYTES: usize = 8000;
@@ -199,6 +199,10 @@ impl Calls {
                 shares.push(image);
             }
             Invocation::Patch => shares.push(share("apply_patch", "", Activity::Edit)),
+            // Models keep their plan up to date as they read, and that does not end the reading.
+            Invocation::Other { label } if label == "update_plan" => {
+                shares.push(share(&label, "", Activity::Read))
+            }
             Invocation::Other { label } => shares.push(share(&label, "", Activity::Other)),
         }
     }
@@ -252,7 +256,7 @@ pub(super) fn web_search(sink: &mut Sink<'_>) {
 
 pub(super) fn subagent_report(bytes: usize, sink: &mut Sink<'_>) {
     let share = Share::new(
-        sink.context.names.intern("subagent reports"),
+        sink.context.names.intern(SUBAGENT_REPORTS),
         Activity::Other,
         0,
     );

@@ -84,9 +84,7 @@ fn command(arguments: Json<'_>) -> Invocation {
                     .filter_map(Json::text),
             );
             match &words[..] {
-                [_, .., flag, line] if matches!(&**flag, "-c" | "-lc" | "-Command") => {
-                    line.to_string()
-                }
+                [program, .., flag, line] if shell::runs_line(program, flag) => line.to_string(),
                 _ => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default(),
             }
         });
@@ -130,11 +128,42 @@ fn of_script(script: &str) -> Vec<Invocation> {
             .starts_with('(')
             .then(|| from_source(name, arguments))
     };
-    script
-        .split("tools.")
-        .skip(1)
-        .filter_map(invocation)
-        .collect()
+    tool_references(script).filter_map(invocation).collect()
+}
+
+/// The source after each `tools.` in a script's code. Its strings and comments are passed over,
+/// since a patch or a command in them is part of the conversation.
+fn tool_references(mut script: &str) -> impl Iterator<Item = &str> {
+    let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '$');
+    std::iter::from_fn(move || {
+        loop {
+            if let Some(rest) = script.strip_prefix("tools.") {
+                script = rest;
+                return Some(rest);
+            }
+            let length = match script.chars().next()? {
+                '"' | '\'' | '`' => literal_length(script.as_bytes()),
+                '/' if script.starts_with("//") => script.find('\n')?,
+                '/' if script.starts_with("/*") => script.find("*/")? + 2,
+                first if is_word(first) => script.find(|c| !is_word(c))?,
+                other => other.len_utf8(),
+            };
+            script = &script[length..];
+        }
+    })
+}
+
+/// Only a template runs over several lines, which limits the harm of a quote in a regular expression.
+fn literal_length(source: &[u8]) -> usize {
+    let (quote, mut bytes) = (source[0], source.iter().enumerate().skip(1));
+    while let Some((position, &byte)) = bytes.next() {
+        if byte == b'\\' {
+            bytes.next();
+        } else if byte == quote || (byte == b'\n' && quote != b'`') {
+            return position + 1;
+        }
+    }
+    source.len()
 }
 
 /// `arguments` begins with an object, in JSON or in JavaScript.
@@ -256,5 +285,23 @@ mod tests {
             },
         ];
         assert_eq!(of_script(script), expected);
+    }
+
+    #[test]
+    fn only_the_code_of_a_script_calls_tools() {
+        let script = r#"// Don't use tools.comment()
+            const patch = `+é = \`a\`
+            +tools.template(1)`; itertools.chain(a); /* tools.block() */
+            await tools.apply_patch(patch + "\"tools.string(2)")"#;
+        assert_eq!(of_script(script), [Invocation::Patch]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(512))]
+
+        #[test]
+        fn any_script_has_no_more_calls_than_it_names(script in r#"(tools\.a\(|[é"'`\\/*\n a]){0,16}"#) {
+            proptest::prop_assert!(of_script(&script).len() <= script.matches("tools.").count());
+        }
     }
 }
