@@ -527,10 +527,10 @@ fn a_real_session_gets_the_findings_that_its_script_earns() {
         .map(found)
         .collect();
     found.sort();
+    // Its one large output costs under 1% of the total, which is too little to report.
     let expected = [
         "full-history-fork /root/fresh_review",
         "inherited-settings /root/fresh_review",
-        "large-output /root",
         "model-without-effort /root/model_only",
         "spawn-in-exec /root/fresh_review",
         "spawn-in-exec /root/model_only",
