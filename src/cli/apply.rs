@@ -1,7 +1,7 @@
 //! `spawnwise apply`: renders the policy into the files that Codex reads.
 
 use super::output::{self, FormatArgs};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{self, Program};
 use crate::agents::codex::spawn::Parent;
@@ -43,7 +43,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let config = Config::load(context.home(), &context.folder)?;
     let scope = if args.global {
         Scope::User

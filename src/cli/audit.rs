@@ -3,7 +3,7 @@
 use super::destination::DestinationArgs;
 use super::logs::{self, LogArgs};
 use super::output::Format;
-use super::{Answer, Context, Outcome, output};
+use super::{Answer, CommandResult, Context, output};
 use crate::audit::{Audit, Rule, Surroundings};
 use crate::catalog::Usd;
 use crate::ledger::{Detail, Selection};
@@ -30,7 +30,7 @@ pub struct Args {
     logs: LogArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let data_folder = context.data_folder();
     let surroundings = Surroundings {

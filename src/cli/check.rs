@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::output::{self, Format, FormatArgs, offer};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::audit;
@@ -59,7 +59,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let for_diagnostics = matches!(args.output.format(), Format::Sarif | Format::Github);
     if for_diagnostics && (args.chain || args.explain.is_some()) {
         return Err(Failure::new(
@@ -87,7 +87,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
 }
 
-fn lint(args: &Args, context: &Context) -> Outcome {
+fn lint(args: &Args, context: &Context) -> CommandResult {
     let ignored = rules(&args.ignore)?;
     let (mut findings, root) = examine(context, &ignored)?;
     let mut fix = None;

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 use clap_complete::{Generator, Shell};
 
-use super::{Answer, Cli, Context, Outcome, output};
+use super::{Answer, Cli, CommandResult, Context, output};
 
 /// Print a script that completes commands and flags in your shell
 #[derive(Debug, clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args, _: &Context) -> Outcome {
+pub fn run(args: Args, _: &Context) -> CommandResult {
     let mut cli = Cli::command().bin_name(env!("CARGO_PKG_NAME"));
     cli.build();
     output::stream(|out| args.shell.try_generate(&cli, out))?;

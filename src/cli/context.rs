@@ -6,6 +6,7 @@ use std::path::{self, PathBuf};
 use etcetera::BaseStrategy;
 
 use super::failure::Failure;
+use crate::agents::claude;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
 use crate::catalog::PriceList;
@@ -21,6 +22,9 @@ pub struct SharedArgs {
     /// The Codex program [default: `codex` on PATH]
     #[arg(long, global = true, value_name = "PATH")]
     codex: Option<PathBuf>,
+    /// Claude Code's home [default: $CLAUDE_CONFIG_DIR, then ~/.claude]
+    #[arg(long, global = true, value_name = "DIR")]
+    claude_home: Option<PathBuf>,
     /// Run as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
@@ -40,6 +44,8 @@ pub struct Context {
     pub is_own_home: bool,
     /// `--codex`, as it was typed.
     pub codex: Option<PathBuf>,
+    /// `--claude-home`.
+    named_claude_home: Option<claude::Home>,
     own_prices: Option<PathBuf>,
 }
 
@@ -64,13 +70,14 @@ impl Context {
         if is_own_home {
             homes.push(default_home()?);
         }
-        let absolute = |home: PathBuf| Home::new(path::absolute(&home).unwrap_or(home));
-        let homes = homes.into_iter().map(absolute).collect();
+        let absolute = |home: PathBuf| path::absolute(&home).unwrap_or(home);
+        let homes = homes.into_iter().map(absolute).map(Home::new).collect();
         Ok(Self {
             folder,
             homes,
             is_own_home,
             codex: args.codex,
+            named_claude_home: args.claude_home.map(absolute).map(claude::Home::new),
             own_prices: args.prices,
         })
     }
@@ -83,6 +90,14 @@ impl Context {
     /// Every home whose logs are read.
     pub fn homes(&self) -> &[Home] {
         &self.homes
+    }
+
+    /// The home whose settings apply to Claude Code.
+    pub fn claude_home(&self) -> claude::Home {
+        self.named_claude_home.clone().unwrap_or_else(|| {
+            let standard = || env::home_dir().unwrap_or_default().join(".claude");
+            claude::Home::new(path_variable("CLAUDE_CONFIG_DIR").unwrap_or_else(standard))
+        })
     }
 
     /// The root of the project that the user is in.

@@ -6,7 +6,7 @@ use clap::value_parser;
 
 use super::output::{self, FormatArgs};
 use super::prices::today;
-use super::{Answer, Context, Failure, Outcome, logs};
+use super::{Answer, CommandResult, Context, Failure, logs};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
@@ -116,7 +116,7 @@ enum BasisArg {
     History,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let prices = context.prices()?;
     match args.question {
         Question::Plan(args) => plan(args, &prices, context)?,

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::output::{self, FormatArgs};
 use super::run_args::{self, Choice, RunArgs};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::exec::{Exec, JobResult};
 use crate::policy::{Policy, Route};
 use crate::report::exec::{Done, Preview};
@@ -58,7 +58,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     if !args.run.dry_run {
         run_args::check_not_sandboxed("exec", context)?;
     }

@@ -4,7 +4,7 @@ use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use jiff::Timestamp;
 
 use super::output::FormatArgs;
-use super::{Answer, Context, Outcome};
+use super::{Answer, CommandResult, Context};
 use crate::agents::codex::spawn::Parent;
 use crate::catalog::Setting;
 use crate::model::{History, SpawnRequest};
@@ -47,7 +47,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let workspace = &Workspace::load(context.home(), &context.folder)?;
     let models = &workspace.models(context.codex.as_deref())?;
     let parent = args

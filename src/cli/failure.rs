@@ -13,7 +13,7 @@ pub enum Answer {
     No,
 }
 
-pub type Outcome = Result<Answer, Failure>;
+pub type CommandResult = Result<Answer, Failure>;
 
 impl From<bool> for Answer {
     fn from(ok: bool) -> Self {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use jiff::Timestamp;
 
-use super::{Answer, Context, Failure, Outcome, SharedArgs, output};
+use super::{Answer, CommandResult, Context, Failure, SharedArgs, output};
 use crate::agents::codex::Home;
 use crate::agents::codex::hooks::{HookInput, HookOutput};
 use crate::workspace::hook::{self, Surroundings};
@@ -26,7 +26,7 @@ const MOST_INPUT_BYTES: u64 = 16 << 20;
     spawnwise hook"#)]
 pub struct Args {}
 
-pub fn run(_: Args, context: &Context) -> Outcome {
+pub fn run(_: Args, context: &Context) -> CommandResult {
     if io::stdin().is_terminal() {
         output::inform(
             "Codex runs this command. To see what a spawn would get, use `spawnwise explain`.",

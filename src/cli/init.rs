@@ -1,7 +1,7 @@
 //! `spawnwise init`: writes a commented policy.
 
 use super::output::FormatArgs;
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::policy::{self, Choices, Language, Scope, Starter};
@@ -74,7 +74,7 @@ impl StarterArgs {
     }
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let config = Config::load(context.home(), &context.folder)?;
     let scope = args.starter.scope(&config)?;
     let models = program::models(context.codex.as_deref(), &config)?;

@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use super::failure::OutputError;
 use super::logs::{self, FilterArgs};
 use super::output::{self, FormatArgs};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::error::Hinted;
 use crate::ledger::{self, Bound, Detail, ExchangeError, Forgetting, LedgerStore};
 use crate::model::{Notice, OWN_PERSON};
@@ -120,7 +120,7 @@ fn person(name: &str) -> Result<String, &'static str> {
         .ok_or("a name cannot be empty")
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let folder = context.data_folder().ok_or_else(|| {
         Failure::new(
             "cannot find your data folder",

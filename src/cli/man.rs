@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 
 use super::failure::OutputError;
-use super::{Answer, Cli, Context, Outcome, output};
+use super::{Answer, Cli, CommandResult, Context, output};
 
 /// Print the man page, or write one for every command
 #[derive(Debug, clap::Args)]
@@ -20,7 +20,7 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
-pub fn run(args: Args, _: &Context) -> Outcome {
+pub fn run(args: Args, _: &Context) -> CommandResult {
     let cli = Cli::command().disable_help_subcommand(true);
     match args.out {
         Some(folder) => fs::create_dir_all(&folder)

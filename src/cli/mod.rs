@@ -42,7 +42,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use context::{Context, SharedArgs};
-use failure::{Answer, Failure, Outcome};
+use failure::{Answer, CommandResult, Failure};
 
 /// See what Codex subagents cost, route them by policy, and find out which model is enough
 #[derive(Debug, Parser)]
@@ -94,7 +94,7 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, context: &Context) -> Outcome {
+    fn run(self, context: &Context) -> CommandResult {
         match self {
             Self::Audit(args) => audit::run(args, context),
             Self::Profile(args) => profile::run(args, context),

@@ -2,7 +2,7 @@
 
 use super::output::{Format, FormatArgs, offer};
 use super::prices::today;
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::models::{Model, Models};
 use crate::estimate::models::compare;
 use crate::workspace::Workspace;
@@ -29,7 +29,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let workspace = Workspace::load(context.home(), &context.folder)?;
     let models = workspace.models(context.codex.as_deref())?;
     let policy = workspace.policy_or_default(&models);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::output::{self, FormatArgs};
 use super::run_args::{self, RunArgs};
-use super::{Context, Failure, Outcome};
+use super::{CommandResult, Context, Failure};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
@@ -113,7 +113,7 @@ struct Loaded {
     assessment: Assessment,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     match args.command {
         Command::Check { plan, strict } => {
             let assessment = plan.load(context)?.assessment;
@@ -124,7 +124,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
 }
 
-fn carry_out(args: RunPlanArgs, context: &Context) -> Outcome {
+fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
     if !args.limits.dry_run {
         run_args::check_not_sandboxed("plan run", context)?;
     }

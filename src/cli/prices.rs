@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::output::{self, Format, FormatArgs, offer};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::litellm::{PUBLIC_ADDRESS, Source, Update};
 use crate::catalog::prices::{PriceFile, price_day};
 use crate::estimate::rates::Rates;
@@ -63,7 +63,7 @@ struct UpdateArgs {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     match args.command {
         Some(_) if args.date.is_some() || !args.model.is_empty() => Err(Failure::new(
             "an update covers every model, from today on",
@@ -79,7 +79,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
 }
 
-fn update(args: &UpdateArgs, context: &Context) -> Outcome {
+fn update(args: &UpdateArgs, context: &Context) -> CommandResult {
     if let Source::Address(_) = args.from {
         output::inform(format_args!("Downloading {}", args.from));
     }

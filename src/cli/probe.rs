@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::output::FormatArgs;
-use super::{Context, Failure, Outcome};
+use super::{CommandResult, Context, Failure};
 use crate::agents::codex::config::{Config, Override};
 use crate::agents::codex::program::Program;
 use crate::probe::{Probe, Prober, Scene};
@@ -38,7 +38,7 @@ pub enum Expect {
     Spawn,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let program = Program::find(context.codex.as_deref())?;
     let probe = probe(&program, args.overrides, args.expect, context)?;
     args.output.emit(&probe)?;

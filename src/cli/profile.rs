@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::logs::{self, LogArgs};
 use super::output::{self, Format, FormatArgs};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::agents::codex::log::LogFile;
 use crate::catalog::PriceList;
 use crate::catalog::prices::price_day;
@@ -38,7 +38,7 @@ pub struct Args {
     logs: LogArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let scenario = scenario(&args.what_if, &prices)?;
     let scenario = scenario.as_ref();

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::logs::{self, LogArgs};
 use super::output::{Format, FormatArgs, offer};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::ledger::Detail;
 use crate::quota::QuotaReport;
 
@@ -25,7 +25,7 @@ pub struct Args {
     logs: LogArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     if filter.project.is_some() {
         return Err(Failure::new(

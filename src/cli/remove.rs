@@ -1,7 +1,7 @@
 //! `spawnwise remove`: undoes `apply`.
 
 use super::output::FormatArgs;
-use super::{Answer, Context, Outcome};
+use super::{Answer, CommandResult, Context};
 use crate::agents::codex::config::Config;
 use crate::policy::Scope;
 use crate::report::changes::ChangeReport;
@@ -26,7 +26,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let config = Config::load(context.home(), &context.folder)?;
     let plan = plan(args.global, &config)?;
     let report = if args.dry_run {

@@ -2,7 +2,7 @@
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::prices::today;
-use super::{Answer, Context, Outcome, apply, setup};
+use super::{Answer, CommandResult, Context, apply, setup};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{Program, ProgramError};
 use crate::catalog::successors::Offer;
@@ -105,7 +105,7 @@ struct TuneArgs {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let workspace = Workspace::load(context.home(), &context.folder)?;
     let prices = context.prices()?;
     let offer = Offer {
@@ -126,7 +126,12 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
 }
 
-fn upgrade(args: &UpgradeArgs, workspace: &Workspace, offer: Offer, context: &Context) -> Outcome {
+fn upgrade(
+    args: &UpgradeArgs,
+    workspace: &Workspace,
+    offer: Offer,
+    context: &Context,
+) -> CommandResult {
     let config = &workspace.config;
     let scope = if args.global {
         Scope::User
@@ -188,7 +193,7 @@ fn upgrade(args: &UpgradeArgs, workspace: &Workspace, offer: Offer, context: &Co
     Ok(ok.into())
 }
 
-fn tune(args: &TuneArgs, workspace: &Workspace, offer: Offer, context: &Context) -> Outcome {
+fn tune(args: &TuneArgs, workspace: &Workspace, offer: Offer, context: &Context) -> CommandResult {
     let policy = workspace.policy_or_default(offer.models);
     let named = args
         .routes

@@ -1,6 +1,6 @@
 //! `spawnwise schema`
 
-use super::{Answer, Context, Outcome, output};
+use super::{Answer, CommandResult, Context, output};
 use crate::{bench, policy};
 
 /// Print the JSON Schema of a file that you write, for your editor
@@ -22,7 +22,7 @@ enum File {
     Experiment,
 }
 
-pub fn run(args: Args, _: &Context) -> Outcome {
+pub fn run(args: Args, _: &Context) -> CommandResult {
     let schema = match args.file {
         File::Policy => policy::schema(),
         File::Experiment => bench::schema(),

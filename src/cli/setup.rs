@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use super::init::StarterArgs;
 use super::output::{self, Format, FormatArgs};
-use super::{Answer, Context, Failure, Outcome, apply, probe};
+use super::{Answer, CommandResult, Context, Failure, apply, probe};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::Program;
 use crate::catalog::models::Models;
@@ -47,7 +47,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let program = Program::find(context.codex.as_deref())?;
     let config = Config::load(context.home(), &context.folder)?;
     let (scope, models) = (args.starter.scope(&config)?, program.models(&config)?);

@@ -2,7 +2,7 @@
 
 use super::logs::LogArgs;
 use super::output::FormatArgs;
-use super::{Answer, Context, Outcome};
+use super::{Answer, CommandResult, Context};
 use crate::ledger::tree::Tree;
 use crate::ledger::{Detail, Selection};
 use crate::workspace;
@@ -22,7 +22,7 @@ pub struct Args {
     logs: LogArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
     let session = args
         .logs

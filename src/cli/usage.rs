@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use super::logs::{self, LogArgs};
 use super::output::{self, Format, FormatArgs, offer};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::PriceList;
 use crate::ledger::usage::{self, Dimension, Groups, Order, RequestRow, Row, Usage};
 use crate::ledger::{Detail, Filter, Selection};
@@ -43,7 +43,7 @@ pub struct Args {
     logs: LogArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let format = args.output.format();
     if args.requests && format == Format::Markdown {
         return Err(Failure::new(
@@ -105,7 +105,12 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     Ok(Answer::Yes)
 }
 
-fn list_requests(args: &Args, context: &Context, filter: &Filter, prices: &PriceList) -> Outcome {
+fn list_requests(
+    args: &Args,
+    context: &Context,
+    filter: &Filter,
+    prices: &PriceList,
+) -> CommandResult {
     let is_json = matches!(args.output.format(), Format::Json | Format::Jsonl);
     let titles = args.logs.titles(context, Format::Csv, |_| true);
     let lines = |selection: Selection<'_>| {

@@ -1,5 +1,6 @@
 //! Plain types that name no agent. An agent's adapter makes them, and every other layer reads them.
 
+mod agent;
 pub mod attempt;
 pub mod context;
 pub mod decision;
@@ -12,6 +13,7 @@ mod tally;
 mod thread;
 mod warning;
 
+pub use agent::{Agent, AgentChoice};
 pub use context::LoggedContext;
 pub use folder::{Checkout, Project, WorkFolder, names, repository_name};
 pub use log::{

@@ -6,7 +6,7 @@ use super::{DEFAULT_FILE, as_argument, policy};
 use crate::bench::author::{Author, Proposal, Reason, Request, Scan};
 use crate::bench::experiment::{Globs, Name, is_inside_copy};
 use crate::cli::output::{self, FormatArgs};
-use crate::cli::{Answer, Context, Failure, Outcome};
+use crate::cli::{Answer, CommandResult, Context, Failure};
 use crate::report::bench::{Added, Scanned};
 use crate::report::changes::ChangeReport;
 use crate::sys::git::Git;
@@ -59,7 +59,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.junit.is_some() && args.test.len() > 1 {
         return Err(Failure::new(
             "--junit goes with one --test",
@@ -101,7 +101,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
 }
 
-fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) -> Outcome {
+fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) -> CommandResult {
     let task = &proposal.task;
     let experiment = if args.dry_run {
         ChangeReport::planned(&task.changes, &context.folder)
@@ -123,7 +123,7 @@ fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) 
     Ok(Answer::Yes)
 }
 
-fn scan(args: &Args, author: &Author) -> Outcome {
+fn scan(args: &Args, author: &Author) -> CommandResult {
     let scan = author.scan(
         args.scan.unwrap_or_default(),
         |commit, subject| output::inform(format!("Trying {} {subject}", &commit[..7])),

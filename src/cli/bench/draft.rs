@@ -9,7 +9,7 @@ use crate::bench::{Experiment, Stages};
 use crate::catalog::Usd;
 use crate::cli::output::FormatArgs;
 use crate::cli::run_args::{self, Choice};
-use crate::cli::{Context, Outcome};
+use crate::cli::{CommandResult, Context};
 use crate::report::bench::Drafted;
 use crate::sys::process::Cancel;
 
@@ -41,7 +41,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let experiment = Experiment::read(&args.file)?;
     let setting = Choice::parse(&args.route, &policy(context)?)?.setting;
     // From here on Ctrl-C must leave us the time to remove the snapshots.

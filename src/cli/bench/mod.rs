@@ -8,7 +8,7 @@ mod tasks;
 
 use std::path::Path;
 
-use super::{Context, Failure, Outcome};
+use super::{CommandResult, Context, Failure};
 use crate::policy::Policy;
 use crate::report::words::shell_word;
 use crate::workspace::Workspace;
@@ -41,7 +41,7 @@ enum Command {
     Recommend(results::RecommendArgs),
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     match args.command {
         Command::Init(args) => tasks::init(args, context),
         Command::Add(args) => add::run(args, context),

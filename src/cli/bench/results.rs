@@ -10,7 +10,7 @@ use crate::bench::trial::ScopeRule;
 use crate::catalog::Setting;
 use crate::cli::destination::DestinationArgs;
 use crate::cli::output::FormatArgs;
-use crate::cli::{Answer, Context, Outcome};
+use crate::cli::{Answer, CommandResult, Context};
 use crate::policy::{Policy, Route, set_route};
 use crate::report::bench::{Advice, Findings};
 use crate::report::changes::ChangeReport;
@@ -43,7 +43,7 @@ pub struct ReportArgs {
     destination: DestinationArgs,
 }
 
-pub fn report(args: ReportArgs) -> Outcome {
+pub fn report(args: ReportArgs) -> CommandResult {
     let results = Results::gather(&args.folders[0], &args.folders[1..])?;
     let weights = args
         .weights
@@ -91,7 +91,7 @@ pub struct RecommendArgs {
     output: FormatArgs,
 }
 
-pub fn recommend(args: RecommendArgs, context: &Context) -> Outcome {
+pub fn recommend(args: RecommendArgs, context: &Context) -> CommandResult {
     let results = Results::gather(&args.folders[0], &args.folders[1..])?;
     let policy = policy(context)?;
     let route = policy.route(&args.route)?;

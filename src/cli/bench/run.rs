@@ -19,7 +19,7 @@ use crate::bench::warnings::instructions_warning;
 use crate::bench::{Experiment, Stages};
 use crate::catalog::Usd;
 use crate::cli::output::{self, FormatArgs};
-use crate::cli::{Answer, Context, Failure, Outcome, run_args};
+use crate::cli::{Answer, CommandResult, Context, Failure, run_args};
 use crate::run::FailureKind;
 use crate::sys::process::Cancel;
 
@@ -58,7 +58,7 @@ pub struct Args {
     output: FormatArgs,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let experiment = Experiment::read(&args.file)?;
     let home = experiment
         .codex

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{DEFAULT_FILE, as_argument, policy};
 use crate::bench::{Experiment, Stages, author};
 use crate::cli::output::{self, FormatArgs};
-use crate::cli::{Answer, Context, Outcome};
+use crate::cli::{Answer, CommandResult, Context};
 use crate::report::changes::ChangeReport;
 use crate::sys::process::Cancel;
 
@@ -30,7 +30,7 @@ pub struct InitArgs {
     output: FormatArgs,
 }
 
-pub fn init(args: InitArgs, context: &Context) -> Outcome {
+pub fn init(args: InitArgs, context: &Context) -> CommandResult {
     let file = args.file.unwrap_or_else(|| {
         if args.examples {
             EXAMPLES_FILE
@@ -76,7 +76,7 @@ pub struct ValidateArgs {
     output: FormatArgs,
 }
 
-pub fn validate(args: ValidateArgs) -> Outcome {
+pub fn validate(args: ValidateArgs) -> CommandResult {
     let experiment = Experiment::read(&args.file)?;
     let cancel = Cancel::on_interrupt();
     let mut stages = Stages::prepare(&experiment, None)?;

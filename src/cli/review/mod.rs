@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::run_args::{self, Choice, RunArgs};
-use super::{Answer, Context, Failure, Outcome};
+use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::Setting;
 use crate::error::Hinted;
 use crate::policy::{Policy, Role};
@@ -111,7 +111,7 @@ impl TargetArgs {
     }
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.run.dry_run && matches!(args.output.format(), Format::Github | Format::Sarif) {
         return Err(Failure::new(
             "a dry run has no findings to put in that format",
@@ -166,7 +166,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 }
 
 /// Once any reviewer has answered, the review has run, even if the others failed.
-fn conclude(outcome: &review::Outcome) -> Outcome {
+fn conclude(outcome: &review::Outcome) -> CommandResult {
     if outcome.parts.iter().all(|part| part.failure.is_some()) {
         return run_args::conclude(false, outcome.failure());
     }

@@ -12,7 +12,7 @@ pub use choice::{Choice, check_settings};
 
 use super::output::{self, Format, FormatArgs};
 use super::review::sandbox;
-use super::{Context, Failure, Outcome};
+use super::{CommandResult, Context, Failure};
 use crate::agents::codex::Home;
 use crate::agents::codex::program::Program;
 use crate::catalog::models::Models;
@@ -94,7 +94,7 @@ fn attended(runner: Runner, context: &Context, budget: Option<Usd>) -> Runner {
 
 /// Ends a command whose report is printed. After an outage it could not run; after any other
 /// failure it ran, and the answer is no.
-pub fn conclude(ok: bool, failure: Option<&run::Failure>) -> Outcome {
+pub fn conclude(ok: bool, failure: Option<&run::Failure>) -> CommandResult {
     match failure {
         Some(failure) if failure.kind.is_outage() => return Err(failure.clone().into()),
         Some(failure) => output::fail(&failure.clone().into()),

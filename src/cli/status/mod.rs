@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::output::{self, Format, FormatArgs, offer};
-use super::{Answer, Context, Failure, Outcome, logs};
+use super::{Answer, CommandResult, Context, Failure, logs};
 use crate::ledger::{Detail, Filter, LedgerStore, ProjectFilter, Sources, Urgency};
 use crate::quota::{RECENT, Status};
 use crate::report::json;
@@ -74,7 +74,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.mcp {
         footer::serve(&args, context)?;
     } else if args.catch_up {

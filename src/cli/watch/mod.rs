@@ -8,7 +8,7 @@ use std::{env, thread};
 
 use jiff::Timestamp;
 
-use super::{Answer, Context, Failure, Outcome, logs, output, status};
+use super::{Answer, CommandResult, Context, Failure, logs, output, status};
 use crate::report::{json, words};
 use crate::sys::{process, stdout};
 use crate::watch::{self, Alert, Board, Extras, NearLimit, Scope, TICK, Watch};
@@ -44,7 +44,7 @@ pub struct Args {
     near: Option<u8>,
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     let scope = match args.id {
         Some(id) => Scope::Session(id),
         None if args.all => Scope::All,
