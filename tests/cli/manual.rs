@@ -119,6 +119,6 @@ fn every_link_leads_to_a_file_and_every_page_is_linked() {
             }
         }
     }
-    pages.retain(|page| !linked.contains(page));
+    pages.retain(|page| page.is_file() && !linked.contains(page));
     assert!(pages.is_empty(), "nothing links to {pages:?}");
 }

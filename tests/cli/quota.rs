@@ -280,7 +280,7 @@ fn the_footers_server_answers_with_the_line_of_the_thread_on_screen() {
 
 /// The first block of `language` in the manual.
 fn recipe(language: &str) -> String {
-    let manual = std::fs::read_to_string(crate::support::repository("docs/status.md")).unwrap();
+    let manual = std::fs::read_to_string(crate::support::repository("docs/quota.md")).unwrap();
     manual
         .split(&format!("```{language}\n"))
         .nth(1)

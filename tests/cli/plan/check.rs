@@ -73,7 +73,7 @@ fn the_example_gets_the_routes_order_and_cost_that_the_manual_shows() {
         .run(&["plan", "check", "examples/plan/plan.md"])
         .success()
         .stdout;
-    let manual = fs::read_to_string(repository("docs/plan-check.md")).unwrap();
+    let manual = fs::read_to_string(repository("docs/plan.md")).unwrap();
     assert!(manual.replace("\r\n", "\n").contains(&shown), "{shown}");
     let report = sandbox
         .run(&[

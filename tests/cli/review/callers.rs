@@ -61,7 +61,7 @@ fn a_dry_run_needs_no_write_to_the_repository() {
 #[test]
 #[ignore = "needs Codex"]
 fn the_rule_in_the_guide_lets_it_out_of_the_sandbox() {
-    let guide = std::fs::read_to_string(repository("docs/review-from-agents.md")).unwrap();
+    let guide = std::fs::read_to_string(repository("docs/guides/automation.md")).unwrap();
     let rule = guide
         .lines()
         .find(|line| line.starts_with("prefix_rule("))
