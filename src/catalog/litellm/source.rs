@@ -9,6 +9,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ureq::http::Uri;
+use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use super::Error;
 
@@ -68,6 +69,7 @@ impl Source {
                 let request = ureq::get(uri)
                     .config()
                     .timeout_global(Some(TIME_LIMIT))
+                    .tls_config(system_tls())
                     .build();
                 let response = request.call().map_err(|error| Error::Download {
                     from: self.to_string(),
@@ -87,4 +89,18 @@ impl Source {
         }
         Ok(text)
     }
+}
+
+/// Trusts the system's certificates, so that a company's proxy works as it does for other programs.
+/// `Cargo.toml` builds in the provider that is chosen here.
+fn system_tls() -> TlsConfig {
+    let provider = if cfg!(any(target_os = "macos", windows)) {
+        TlsProvider::NativeTls
+    } else {
+        TlsProvider::Rustls
+    };
+    TlsConfig::builder()
+        .provider(provider)
+        .root_certs(RootCerts::PlatformVerifier)
+        .build()
 }
