@@ -20,6 +20,7 @@ mod profile;
 mod quota;
 mod report;
 mod review;
+mod rule;
 mod run;
 mod stats;
 mod store;

@@ -7,15 +7,16 @@ use std::collections::btree_map::Entry;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Rule;
 use super::bill::{Bill, Claim};
 use super::case::{About, Case, Observation, Topic};
 use super::rules::{self, Session};
 use super::setup::Setups;
-use super::{Remedy, Rule};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
-use crate::model::Thread;
+use crate::model::{Agent, Thread};
 use crate::profile::{Sources, Trace};
+use crate::rule::Remedy;
 use crate::sys::text::Place;
 
 /// A change of habit is not worth making for less than this part of the total.
@@ -87,7 +88,7 @@ impl Finding {
     }
 
     fn new(rule: Rule, selection: Selection<'_>, thread: &Thread, claim: Claim) -> Self {
-        let remedy = &rule.description().remedy;
+        let remedy = rule.definition().remedy(Agent::Codex);
         Self {
             rule,
             topic: None,
@@ -100,9 +101,9 @@ impl Finding {
             gross_cost_usd: claim.gross,
             message: String::new(),
             cause_unknown: false,
-            advice: remedy.advice,
-            catch: remedy.catch,
-            policy_lines: remedy.policy_lines,
+            advice: &remedy.advice,
+            catch: &remedy.catch,
+            policy_lines: remedy.policy_lines.as_deref(),
             delegation_triggers: Vec::new(),
         }
     }
@@ -197,8 +198,8 @@ impl Findings {
                     .filter(|finding| finding.cause_unknown)
                     .map(|finding| finding.cost_usd)
                     .sum(),
-                method: rule.description().method,
-                remedy: &rule.description().remedy,
+                method: &rule.definition().details,
+                remedy: rule.definition().remedy(Agent::Codex),
             };
             (total, findings)
         };

@@ -23,7 +23,7 @@ use overview::Totals;
 pub use overview::{Overview, QuotaReading, QuotaWindow, SessionTotal};
 pub use policy_record::PolicyRecord;
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
-pub use rule::{Remedy, Rule};
+pub use rule::Rule;
 pub use setup::Setup;
 use setup::Setups;
 

@@ -44,13 +44,13 @@ impl Rule {
         message: impl Into<String>,
         help: impl Into<String>,
     ) -> Diagnostic {
-        let description = self.description();
+        let summary = &self.definition().extra;
         Diagnostic {
             rule: self,
-            severity: description.severity,
+            severity: summary.severity,
             place: place.clone(),
             message: message.into(),
-            why: &description.why,
+            why: &summary.why,
             help: help.into(),
             repair: None,
             also: Vec::new(),

@@ -19,7 +19,7 @@ use serde::Serialize;
 
 pub use diagnostic::Diagnostic;
 pub use repair::{Repair, repairs};
-pub use rule::{Catalogue, Description, Rule, Severity};
+pub use rule::Rule;
 use setup::{Instructions, Setup};
 
 use crate::agents::codex::Home;
@@ -29,6 +29,7 @@ use crate::agents::codex::presets::Presets;
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::catalog::prices::price_day;
+use crate::rule::Severity;
 use crate::sys::paths::real_path;
 use crate::sys::secrets;
 use crate::sys::text::{self as files, Place};
@@ -43,7 +44,7 @@ pub struct Surroundings<'a> {
     /// Where spawnwise keeps its own data.
     pub data_folder: Option<&'a Path>,
     /// The rules of other commands, which a policy may silence too.
-    pub other_rules: &'a [&'a str],
+    pub other_rules: &'a [&'static str],
 }
 
 impl Surroundings<'_> {

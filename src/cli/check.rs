@@ -10,10 +10,11 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::audit;
 use crate::check::chain::Listing;
-use crate::check::{self, Catalogue, Findings, Rule, Severity, Surroundings};
+use crate::check::{self, Findings, Rule, Surroundings};
 use crate::error::nearest;
 use crate::report::changes::ChangeReport;
 use crate::report::check::{ChainReport, CheckReport, Manual, github, sarif, snippets};
+use crate::rule::Severity;
 
 const FORMATS: &[Format] = &[
     Format::Table,
@@ -69,11 +70,8 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     }
     if let Some(names) = &args.explain {
         let named = rules(names)?;
-        let all = Catalogue::built_in().rules.iter();
-        let rules = all
-            .filter(|one| named.is_empty() || named.contains(&one.rule))
-            .collect();
-        args.output.emit(&Manual { rules })?;
+        let rules = Rule::all().filter(|rule| named.is_empty() || named.contains(rule));
+        args.output.emit(&Manual::of(rules))?;
         Ok(Answer::Yes)
     } else if args.chain {
         let listing = Listing::load(&Config::load(context.home(), &context.folder)?)?;
@@ -149,12 +147,8 @@ fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, PathBuf), F
 
 fn rules(names: &[String]) -> Result<Vec<Rule>, Failure> {
     let unknown = |name: &String| {
-        let all: Vec<_> = Catalogue::built_in()
-            .rules
-            .iter()
-            .map(|one| one.rule.to_string())
-            .collect();
-        let hint = match nearest(name, all.iter().map(String::as_str)) {
+        let all = Vec::from_iter(Rule::all().map(Rule::name));
+        let hint = match nearest(name, all.iter().copied()) {
             Some(rule) => format!("did you mean `{rule}`?"),
             None => format!("the rules are {}", all.join(", ")),
         };

@@ -11,9 +11,9 @@ use super::routing::Proposal;
 use super::task::{PersonStep, RunLine};
 use super::{Plan, PlanError, Spec, lint, routing, waves};
 use crate::catalog::{Setting, Usd};
-use crate::check::Severity;
 use crate::estimate;
 use crate::policy::{Policy, Role};
+use crate::rule::Severity;
 
 #[derive(Debug, Serialize)]
 pub struct Assessment {

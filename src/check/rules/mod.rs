@@ -1,4 +1,4 @@
-//! The rules, one file for each family. `data/rules.toml` says what each one is for.
+//! The rules, one file for each family. `data/rules/check.toml` says what each one is for.
 
 mod config;
 mod delegation;

@@ -1,7 +1,7 @@
 //! Our own policy: keys without effect, stale renderings and routes that cannot do their job.
 
 use crate::catalog::benchmarks::Benchmarks;
-use crate::check::{Catalogue, Diagnostic, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Rule, Setup, Severity};
 use crate::error::{Hinted, nearest};
 use crate::policy::Route;
 use crate::sys::text::{self, Place};
@@ -23,19 +23,16 @@ pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
             "remove it: a project can only tighten `[enforce]`",
         )
     });
-    let own = Catalogue::built_in()
-        .rules
-        .iter()
-        .map(|description| description.rule.to_string());
-    let rules: Vec<String> = own
-        .chain(setup.world.other_rules.iter().map(ToString::to_string))
+    let rules: Vec<&str> = Rule::all()
+        .map(Rule::name)
+        .chain(setup.world.other_rules.iter().copied())
         .collect();
     let unknown = policy
         .ignored_rules
         .iter()
-        .filter(|name| !rules.contains(name))
+        .filter(|name| !rules.contains(&name.as_str()))
         .filter_map(|name| {
-            let help = match nearest(name, rules.iter().map(String::as_str)) {
+            let help = match nearest(name, rules.iter().copied()) {
                 Some(rule) => format!("did you mean `{rule}`?"),
                 None => "`spawnwise check --explain` lists the rules".to_owned(),
             };

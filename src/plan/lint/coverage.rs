@@ -10,12 +10,10 @@ use indexmap::IndexSet;
 use regex::Regex;
 use serde::Serialize;
 
-use super::Lint;
-use crate::check::Severity;
+use super::{Lint, Rule};
 use crate::plan::markdown::{self, Kind, excerpt, spans, without_spans};
 use crate::plan::{Spec, names, pattern};
 
-const RULE: &str = "uncovered-requirement";
 /// More than this many are reported as one: the plan is then likely to cover a part of its spec.
 const MOST_LISTED: usize = 5;
 
@@ -70,19 +68,11 @@ pub fn check(lint: &mut Lint, spec: &Spec) -> Coverage {
 }
 
 fn report(lint: &mut Lint, spec: &Spec, missing: &[(&Requirement, &str)]) {
-    let help =
-        "add it to a task or to the Global Constraints, or list it under the spec's non-goals";
     if missing.len() <= MOST_LISTED {
         for (requirement, _) in missing {
             let message = format!("no task mentions: {}", excerpt(&requirement.text));
-            lint.report_in(
-                &spec.path,
-                RULE,
-                Severity::Warning,
-                requirement.line,
-                message,
-                help,
-            );
+            lint.report(Rule::UncoveredRequirement, requirement.line, message)
+                .in_file(&spec.path);
         }
         return;
     }
@@ -93,14 +83,9 @@ fn report(lint: &mut Lint, spec: &Spec, missing: &[(&Requirement, &str)]) {
         Vec::from_iter(keys).join(", ")
     );
     let help = "add them to tasks, unless another plan covers that part of the spec";
-    lint.report_in(
-        &spec.path,
-        RULE,
-        Severity::Warning,
-        missing[0].0.line,
-        message,
-        help,
-    );
+    lint.report(Rule::UncoveredRequirement, missing[0].0.line, message)
+        .with_help(help)
+        .in_file(&spec.path);
 }
 
 impl Requirement {

@@ -7,14 +7,12 @@ use std::sync::LazyLock;
 use indexmap::IndexSet;
 use regex::Regex;
 
-use super::Lint;
-use crate::check::Severity;
+use super::{Lint, Rule};
 use crate::plan::files::Action;
 use crate::plan::names::{self, Name};
 use crate::plan::pattern;
 use crate::plan::task::Task;
-
-const RULE: &str = "unproduced-name";
+use crate::rule::Severity;
 
 /// Jaro-Winkler similarity above which one name is taken for a misspelling of the other.
 const ALIKE: f64 = 0.88;
@@ -46,15 +44,12 @@ pub fn unproduced(lint: &mut Lint) {
                 "{consumes}, which only the later task {} produces",
                 later.id
             );
-            lint.report(
-                RULE,
-                severity,
-                name.line,
-                message,
-                "put the producing task first",
-            );
+            lint.report(Rule::UnproducedName, name.line, message)
+                .with_severity(severity)
+                .with_help("put the producing task first");
             continue;
         }
+        let message = format!("{consumes}, which no earlier task produces");
         let mut earlier = produced[..at].iter().flatten();
         let help = match earlier
             .find(|other| strsim::jaro_winkler(&other.identifier, identifier) > ALIKE)
@@ -64,26 +59,21 @@ pub fn unproduced(lint: &mut Lint) {
                 alike.identifier, alike.line
             ),
             None if code_is_here => {
-                "produce it in an earlier task, or call it \"existing\" if a library has it".into()
+                lint.report(Rule::UnproducedName, name.line, message);
+                continue;
             }
             None => {
                 unverified.push((name.line, format!("`{identifier}`")));
                 continue;
             }
         };
-        let message = format!("{consumes}, which no earlier task produces");
-        lint.report(RULE, Severity::Warning, name.line, message, &help);
+        lint.report(Rule::UnproducedName, name.line, message)
+            .with_help(help);
     }
     if let Some(&(line, _)) = unverified.first() {
         let names: IndexSet<_> = unverified.into_iter().map(|(_, name)| name).collect();
         let names = Vec::from_iter(names);
-        lint.report(
-            RULE,
-            Severity::Note,
-            line,
-            format!("no earlier task produces {}, and the code that the plan changes is not here to look in", names.join(", ")),
-            "run the check in the plan's repository, or name that with `-C`",
-        );
+        lint.report(Rule::UnproducedName, line, format!("no earlier task produces {}, and the code that the plan changes is not here to look in", names.join(", "))).with_severity(Severity::Note).with_help("run the check in the plan's repository, or name that with `-C`");
     }
 }
 

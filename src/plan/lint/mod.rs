@@ -2,6 +2,7 @@
 
 mod coverage;
 mod interfaces;
+mod rule;
 mod spec;
 mod structure;
 mod wording;
@@ -12,17 +13,19 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use coverage::Coverage;
+use rule::Rule;
 pub use wording::leaves_open;
 
 use super::{Plan, Spec};
-use crate::check::Severity;
+use crate::model::Agent;
+use crate::rule::Severity;
 use crate::sys::git::Git;
 use crate::sys::text::Place;
 
 /// It has the JSON fields of a diagnostic of `spawnwise check`.
 #[derive(Debug, Serialize)]
 pub struct Fault {
-    pub rule: &'static str,
+    pub rule: Rule,
     pub severity: Severity,
     #[serde(flatten)]
     pub place: Place,
@@ -80,35 +83,35 @@ impl Lint<'_> {
             .collect()
     }
 
-    fn report(
-        &mut self,
-        rule: &'static str,
-        severity: Severity,
-        line: usize,
-        message: String,
-        help: &str,
-    ) {
-        self.report_in(&self.plan.path, rule, severity, line, message, help);
-    }
-
-    fn report_in(
-        &mut self,
-        file: &Path,
-        rule: &'static str,
-        severity: Severity,
-        line: usize,
-        message: String,
-        help: &str,
-    ) {
-        self.found.push(Fault {
+    /// Adds a fault at a line of the plan, with the rule's usual severity and advice.
+    fn report(&mut self, rule: Rule, line: usize, message: impl Into<String>) -> &mut Fault {
+        let definition = rule.definition();
+        self.found.push_mut(Fault {
             rule,
-            severity,
+            severity: definition.extra.severity,
             place: Place {
-                file: file.to_owned(),
+                file: self.plan.path.clone(),
                 line,
             },
-            message,
-            help: help.to_owned(),
-        });
+            message: message.into(),
+            help: definition.remedy(Agent::Codex).advice.clone(),
+        })
+    }
+}
+
+impl Fault {
+    fn with_severity(&mut self, severity: Severity) -> &mut Self {
+        self.severity = severity;
+        self
+    }
+
+    fn with_help(&mut self, help: impl Into<String>) -> &mut Self {
+        self.help = help.into();
+        self
+    }
+
+    fn in_file(&mut self, file: &Path) -> &mut Self {
+        file.clone_into(&mut self.place.file);
+        self
     }
 }

@@ -4,24 +4,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Lint;
-use crate::check::Severity;
+use super::{Lint, Rule};
 use crate::plan::assertions::Tests;
 use crate::plan::files::Listed;
 use crate::plan::markdown::{Kind, excerpt};
 use crate::plan::pattern;
 use crate::plan::task::is_whole;
+use crate::rule::Severity;
 
 pub fn files_and_tests(lint: &mut Lint) {
     for task in &lint.plan.tasks {
         let id = &task.id;
         if task.files.is_empty() {
             lint.report(
-                "no-files",
-                Severity::Warning,
+                Rule::NoFiles,
                 task.line,
                 format!("task {id} lists no files, so nothing can hold it to its scope"),
-                "add a `**Files:**` list with `Create:`, `Modify:` and `Test:` entries",
             );
         }
         let only_prose = !task.files.is_empty() && task.files.iter().all(Listed::is_prose);
@@ -37,13 +35,8 @@ pub fn files_and_tests(lint: &mut Lint) {
             ),
             Tests::None => (Severity::Warning, "has no test assertion"),
         };
-        lint.report(
-            "no-assertion",
-            severity,
-            task.line,
-            format!("task {id} {lack}"),
-            "write out a test that fails until the task is done, or only its review can judge it",
-        );
+        lint.report(Rule::NoAssertion, task.line, format!("task {id} {lack}"))
+            .with_severity(severity);
     }
 }
 
@@ -56,13 +49,7 @@ pub fn review_focus(lint: &mut Lint) {
         }
         Some(_) => return,
     };
-    lint.report(
-        "review-focus",
-        Severity::Warning,
-        line,
-        message.into(),
-        "under `## Review Focus`, list the inputs and failures that the tests may miss",
-    );
+    lint.report(Rule::ReviewFocus, line, message);
 }
 
 pub fn numbering(lint: &mut Lint) {
@@ -77,8 +64,7 @@ pub fn numbering(lint: &mut Lint) {
             }
             None => continue,
         };
-        let help = "number the tasks in the order in which they run";
-        lint.report("task-number", Severity::Warning, task.line, message, help);
+        lint.report(Rule::TaskNumber, task.line, message);
     }
 }
 
@@ -102,7 +88,8 @@ pub fn unread_headings(lint: &mut Lint) {
         if NEARLY.is_match(&block.text) && !of_tasks.contains(&block.line) && !groups_tasks {
             let message = format!("\"{}\" is not read as a task", excerpt(&block.text));
             let help = "if it is one, head it `### Task N: name`";
-            lint.report("task-number", Severity::Warning, block.line, message, help);
+            lint.report(Rule::TaskNumber, block.line, message)
+                .with_help(help);
         }
     }
 }
@@ -115,11 +102,9 @@ pub fn fences(lint: &mut Lint) {
         .filter(|block| block.kind == Kind::Code { closed: false })
     {
         lint.report(
-            "open-fence",
-            Severity::Error,
+            Rule::OpenFence,
             block.line - 1,
-            "this code block is never closed, so what follows it is read as code".into(),
-            "close it, or the unclosed block before it",
+            "this code block is never closed, so what follows it is read as code",
         );
     }
 }

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Lint;
-use crate::check::Severity;
+use super::{Lint, Rule};
 use crate::plan::markdown::{Block, Kind, excerpt, without_quotations};
 use crate::plan::pattern;
 use crate::plan::task::{Need, Task};
+use crate::rule::Severity;
 
 pub fn leaves_open(task: &Task) -> bool {
     task.blocks
@@ -38,16 +38,15 @@ pub fn undecided(lint: &mut Lint) {
         let is_binding = is_in_task || block.line < first_task;
         for (line, text, severity) in undecided_lines(block) {
             lint.report(
-                "undecided",
-                if is_binding {
-                    severity
-                } else {
-                    Severity::Warning
-                },
+                Rule::Undecided,
                 line,
                 format!("this is left open: {}", excerpt(text)),
-                "decide it and write the answer here; an implementer sees only its own task",
-            );
+            )
+            .with_severity(if is_binding {
+                severity
+            } else {
+                Severity::Warning
+            });
         }
     }
 }
@@ -141,12 +140,11 @@ pub fn needs_a_person(lint: &mut Lint) {
                 Need::OutsideWorkTree => Severity::Note,
             };
             lint.report(
-                "needs-a-person",
-                severity,
+                Rule::NeedsAPerson,
                 step.line,
                 format!("task {} {}: {}", task.id, step.need, step.text),
-                "`plan run` leaves this to you; move it to a section after the tasks",
-            );
+            )
+            .with_severity(severity);
         }
     }
 }

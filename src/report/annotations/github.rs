@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Annotation, in_repository};
-use crate::check::Severity;
 use crate::report::terminal::safe;
+use crate::rule::Severity;
 
 pub fn render(annotations: &[Annotation<'_>], root: &Path) -> String {
     annotations

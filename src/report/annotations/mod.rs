@@ -5,7 +5,7 @@ pub mod sarif;
 
 use std::path::Path;
 
-use crate::check::Severity;
+use crate::rule::Severity;
 
 pub struct Annotation<'a> {
     pub rule: String,

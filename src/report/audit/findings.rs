@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use crate::audit::{Audit, Finding, Rule, RuleTotal};
 use crate::catalog::Usd;
+use crate::model::Agent;
 use crate::report::words::{self, last_name};
 use crate::report::{Column, Document, Table, Tone};
 
@@ -78,7 +79,7 @@ impl Audit {
 
     /// What to do about a rule's findings, and what that risks.
     pub(in crate::report) fn remedy(&self, rule: Rule) -> Vec<String> {
-        let remedy = &rule.description().remedy;
+        let remedy = rule.definition().remedy(Agent::Codex);
         let lines = [
             format!("Fix: {}", remedy.advice),
             format!("Catch: {}", remedy.catch),
@@ -136,7 +137,7 @@ impl Audit {
             .fact("Total", total.gross_cost_usd.to_string())
             .fact("Method", total.method);
         document.paragraph(self.remedy(rule).join("\n"));
-        if let Some(lines) = total.remedy.policy_lines {
+        if let Some(lines) = &total.remedy.policy_lines {
             document
                 .heading("For .codex/spawnwise.toml, which `spawnwise init` creates")
                 .code(lines);
@@ -161,12 +162,12 @@ impl RuleTotal {
     }
 
     fn clause(&self) -> String {
-        let description = self.rule.description();
-        let subject = description.subject[usize::from(self.count != 1)];
+        let headline = &self.rule.definition().extra;
+        let subject = &headline.subject[usize::from(self.count != 1)];
         format!(
             "{} {subject} {}",
             words::thousands(self.count),
-            description.predicate
+            headline.predicate
         )
     }
 

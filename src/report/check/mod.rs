@@ -17,7 +17,8 @@ use super::annotations::Annotation;
 use super::changes::ChangeReport;
 use super::words::count;
 use super::{Document, Report, Tone};
-use crate::check::{Diagnostic, Findings, Severity};
+use crate::check::{Diagnostic, Findings};
+use crate::rule::Severity;
 
 #[derive(Serialize)]
 pub struct CheckReport<'a> {

@@ -5,11 +5,12 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::annotation;
-use crate::check::{Catalogue, Description, Findings};
+use super::manual::Entry;
+use crate::check::{Findings, Rule};
 use crate::report::annotations::sarif;
 
 pub fn log(findings: &Findings, root: &Path) -> Value {
-    let rules: Vec<_> = Catalogue::built_in().rules.iter().map(rule).collect();
+    let rules: Vec<_> = Rule::all().map(descriptor).collect();
     // The rule's description says why it matters.
     let annotations = findings
         .diagnostics
@@ -18,12 +19,13 @@ pub fn log(findings: &Findings, root: &Path) -> Value {
     sarif::log(&rules, &Vec::from_iter(annotations), root)
 }
 
-fn rule(description: &Description) -> Value {
+fn descriptor(rule: Rule) -> Value {
+    let entry = Entry::of(rule);
     json!({
-        "id": description.rule,
-        "shortDescription": {"text": description.finds},
-        "fullDescription": {"text": format!("{} {}", description.why, description.details)},
-        "help": {"text": format!("{}\n{}", description.remedy, description.example.as_deref().unwrap_or_default()).trim_end()},
-        "defaultConfiguration": {"level": description.severity},
+        "id": entry.rule,
+        "shortDescription": {"text": entry.finds},
+        "fullDescription": {"text": format!("{} {}", entry.why, entry.details)},
+        "help": {"text": format!("{}\n{}", entry.remedy, entry.example.unwrap_or_default()).trim_end()},
+        "defaultConfiguration": {"level": entry.severity},
     })
 }

@@ -6,9 +6,10 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use textwrap::{Options, WordSeparator, WordSplitter};
 
 use super::{CheckReport, shown};
-use crate::check::{Diagnostic, Severity};
+use crate::check::Diagnostic;
 use crate::report::Document;
 use crate::report::terminal::{self, safe};
+use crate::rule::Severity;
 
 /// The margin of a help line at its usual widest: `    = help: `.
 const MARGIN: usize = 12;

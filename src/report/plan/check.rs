@@ -1,9 +1,9 @@
 //! A plan before anything is spent: its faults, its routes and its likely cost.
 
-use crate::check::Severity;
 use crate::plan::Assessment;
 use crate::report::words::{NONE, count};
 use crate::report::{Column, Document, Report, Table, Tone};
+use crate::rule::Severity;
 
 impl Report for Assessment {
     fn document(&self) -> Document {

@@ -6,9 +6,9 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::Done;
-use crate::check::Severity as Level;
 use crate::report::annotations::{Annotation, github, sarif};
 use crate::review::{Certainty, Finding, Severity, Verdict};
+use crate::rule::Severity as Level;
 
 impl Done<'_> {
     /// Ends with the verdict, so that a job that fails without findings says why.

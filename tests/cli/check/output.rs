@@ -202,6 +202,6 @@ fn the_page_of_rules_is_current() {
         .success()
         .stdout;
     let introduction = "# Rules\n\nThe rules of [`spawnwise check`](check.md). This page is generated from \
-                        `data/rules.toml`, as is `spawnwise check --explain RULE`.";
+                        `data/rules/check.toml`, as is `spawnwise check --explain RULE`.";
     assert_generated("docs/rules.md", &format!("{introduction}\n\n{rules}"));
 }

@@ -161,7 +161,7 @@ fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
         });
     for total in &audit.rules {
         let remedy = audit.remedy(total.rule).into_iter();
-        let policy_lines = total.remedy.policy_lines.map(|lines| Block::Code {
+        let policy_lines = total.remedy.policy_lines.as_ref().map(|lines| Block::Code {
             text: lines.to_owned(),
         });
         let cases = Block::fold(
