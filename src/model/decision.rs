@@ -6,15 +6,17 @@ use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{SpawnRequest, Thread};
+use super::{Agent, SpawnRequest, Thread};
 
 /// One spawn or follow-up that the hook was asked about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HookCall {
     pub at: Timestamp,
+    #[serde(default)]
+    pub agent: Agent,
     /// The root thread.
     pub session: String,
-    /// The agent's id for the tool call. With `session` it identifies the call.
+    /// The call's `tool_use_id`. With `session` it identifies the call.
     pub call: String,
     /// Where the agent was working.
     pub folder: PathBuf,
@@ -92,6 +94,12 @@ impl Rulings {
     ) -> impl DoubleEndedIterator<Item = (&HookCall, &Ruling)> {
         let calls = self.0.get(session).into_iter().flatten();
         calls.filter_map(|call| Some((call, call.ruling.as_ref()?)))
+    }
+
+    /// The ruling on the call with this `tool_use_id`.
+    pub fn of_call(&self, session: &str, call_id: &str) -> Option<&Ruling> {
+        self.of_session(session)
+            .find_map(|(call, ruling)| (call.call == call_id).then_some(ruling))
     }
 
     pub fn stopped(&self, session: &str) -> Vec<StoppedCall> {

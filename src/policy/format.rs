@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::enforce::EnforceTable;
 use super::{ContextLimits, Role};
-use crate::model::History;
+use crate::model::{AgentChoice, History};
 
 pub const VERSION: u32 = 1;
 /// Far more than a parent agent could choose among.
@@ -21,6 +21,8 @@ pub struct Contents {
     /// The version of this format.
     #[schemars(range(min = 1, max = VERSION))]
     pub version: Option<u32>,
+    /// The agents that this policy is applied to, and that reports cover by default. Default: `codex`.
+    pub agent: Option<AgentChoice>,
     /// The language of the block in AGENTS.md. Default: `en`.
     pub language: Option<Language>,
     /// Add the table that maps Superpowers' tiers to routes. Default: false.

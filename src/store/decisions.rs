@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Row, params};
 
 use super::{Store, StoreError};
+use crate::model::Agent;
 use crate::model::decision::{HookCall, PolicySighting};
 
 impl Store {
@@ -13,9 +14,10 @@ impl Store {
     pub fn add_hook_calls(&mut self, home: &Path, calls: &[HookCall]) -> Result<(), StoreError> {
         self.write(|transaction| {
             let mut insert = transaction
-                .prepare("INSERT OR IGNORE INTO hook_calls VALUES (?, ?, ?, ?, ?, ?)")?;
+                .prepare("INSERT OR IGNORE INTO hook_calls VALUES (?, ?, ?, ?, ?, ?, ?)")?;
             for HookCall {
                 at,
+                agent,
                 session,
                 call,
                 folder,
@@ -31,6 +33,7 @@ impl Store {
                     ruling
                         .as_ref()
                         .and_then(|ruling| serde_json::to_string(ruling).ok()),
+                    agent.id(),
                 ])?;
             }
             Ok(())
@@ -40,12 +43,16 @@ impl Store {
     pub fn hook_calls(&self, home: &Path) -> Result<Vec<HookCall>, StoreError> {
         let mut select = self
             .connection
-            .prepare("SELECT session, call, at, folder, ruling FROM hook_calls WHERE home = ?")?;
+            .prepare("SELECT session, call, at, folder, ruling, agent FROM hook_calls WHERE home = ?")?;
         let calls = select.query_map([home.to_string_lossy()], |row| {
             Ok(HookCall {
                 session: row.get(0)?,
                 call: row.get(1)?,
                 at: time(row, 2)?,
+                agent: match row.get::<_, String>(5)? == Agent::Claude.id() {
+                    true => Agent::Claude,
+                    false => Agent::Codex,
+                },
                 folder: row.get::<_, String>(3)?.into(),
                 ruling: row
                     .get::<_, Option<String>>(4)?

@@ -18,11 +18,13 @@ use super::route::{Route, SEPARATOR, same_name};
 use crate::agents::codex::config::{Config, Trust};
 use crate::catalog::Setting;
 use crate::catalog::models::Models;
-use crate::model::History;
+use crate::model::{AgentChoice, History};
 use crate::sys::text::Place;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
+    /// `None` if no file has the `agent` key.
+    pub agent: Option<AgentChoice>,
     /// Never empty: where no file defines a route, these are the default ones.
     pub routes: IndexMap<String, Route>,
     pub enforce: Enforce,
@@ -98,6 +100,7 @@ impl Policy {
         let (enforce, overruled) = merge_enforce(&sources);
         let has_project = sources.iter().any(|file| file.scope == Scope::Project);
         Self {
+            agent: strongest(&sources, |file| file.agent),
             fallback: routes
                 .values()
                 .position(|route| route.is_called(fallback))

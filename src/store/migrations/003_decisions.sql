@@ -9,6 +9,7 @@ CREATE TABLE hook_calls (
     folder TEXT NOT NULL,
     -- JSON: what was asked, what was given, and why.
     ruling TEXT,
+    agent TEXT NOT NULL,
     PRIMARY KEY (session, call)
 ) STRICT, WITHOUT ROWID;
 

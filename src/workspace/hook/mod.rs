@@ -20,6 +20,7 @@ use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::hooks::{Call, HookInput, HookOutput};
 use crate::catalog::PriceList;
+use crate::model::Agent;
 use crate::model::decision::{HookCall, Ruling};
 use crate::policy::{Mode, Policy};
 use crate::sys::text;
@@ -76,6 +77,7 @@ pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Ve
         Call::Spawn(_) | Call::FollowUp => {
             let call = HookCall {
                 at: surroundings.now,
+                agent: Agent::Codex,
                 session: input.session_id.clone(),
                 call: input.tool_use_id.clone(),
                 folder: input.cwd.clone(),
