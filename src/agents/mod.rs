@@ -2,5 +2,9 @@
 
 pub mod claude;
 pub mod codex;
+pub mod hook;
+mod loopback;
+mod release;
 mod shell;
 mod skim;
+pub mod spawn;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{Answer, CommandResult, Context, Failure, SharedArgs, output};
 use crate::agents::codex::Home;
-use crate::agents::codex::hooks::{HookInput, HookOutput};
+use crate::agents::hook::{HookInput, HookOutput};
 use crate::workspace::hook::{self, Surroundings};
 use crate::workspace::warnings::{HookWarning, Trouble};
 

@@ -41,9 +41,9 @@ impl Store {
     }
 
     pub fn hook_calls(&self, home: &Path) -> Result<Vec<HookCall>, StoreError> {
-        let mut select = self
-            .connection
-            .prepare("SELECT session, call, at, folder, ruling, agent FROM hook_calls WHERE home = ?")?;
+        let mut select = self.connection.prepare(
+            "SELECT session, call, at, folder, ruling, agent FROM hook_calls WHERE home = ?",
+        )?;
         let calls = select.query_map([home.to_string_lossy()], |row| {
             Ok(HookCall {
                 session: row.get(0)?,

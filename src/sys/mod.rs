@@ -3,6 +3,7 @@
 pub mod detach;
 pub mod edit;
 pub mod git;
+pub mod json;
 pub mod lock;
 pub mod mirror;
 pub mod paths;

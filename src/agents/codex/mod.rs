@@ -11,9 +11,10 @@ pub mod keys;
 pub mod log;
 pub mod presets;
 pub mod program;
-mod release;
 pub mod scripted;
 pub mod spawn;
 mod spawn_arguments;
 
 pub use home::Home;
+
+use super::release;

@@ -6,8 +6,8 @@
 use super::Hook;
 use super::warnings::Trouble;
 use crate::agents::codex::app_server::AppServer;
-use crate::agents::codex::hooks::HookOutput;
 use crate::agents::codex::program::Program;
+use crate::agents::hook::HookOutput;
 use crate::policy::{Reason, Standing, spending_limits};
 
 const SUM_UP: &str = "Call no more tools: they will be refused too. Sum up what is done and what remains, and end your turn.";

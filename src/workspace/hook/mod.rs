@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use super::{Workspace, records};
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
-use crate::agents::codex::hooks::{Call, HookInput, HookOutput};
+use crate::agents::hook::{Call, HookInput, HookOutput};
 use crate::catalog::PriceList;
 use crate::model::Agent;
 use crate::model::decision::{HookCall, Ruling};
@@ -42,7 +42,7 @@ pub struct Surroundings<'a> {
 
 /// The answer for Codex, and what the user should hear.
 pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Vec<Trouble>) {
-    let Some(call) = input.call() else {
+    let Some(call) = input.codex_call() else {
         return (HookOutput::pass(), vec![Trouble::UnknownInput]);
     };
     let (mut output, mut troubles, mut ruling) = (HookOutput::pass(), Vec::new(), None);
@@ -112,7 +112,7 @@ impl Hook<'_> {
     fn answer(&mut self, call: &Call) -> HookOutput {
         let output = match call {
             Call::Spawn(request) => self.spawn(request),
-            Call::FollowUp => self.follow_up(),
+            Call::FollowUp | Call::Workflow => self.follow_up(),
             // Even at a limit, a parent has to collect what its children have summed up.
             Call::Wait(asked) => self.wait(*asked),
             Call::OtherTool => self.other_tool(),
@@ -135,6 +135,7 @@ impl Hook<'_> {
         let longest = longest.and_then(|longest| longest.value.try_into().ok());
         match self.policy.context.lengthened_wait(asked) {
             Some(wanted) if self.policy.enforce.mode != Mode::Warn => HookOutput::rewrite(
+                Agent::Codex,
                 self.input
                     .with_timeout(wanted.min(longest.unwrap_or(wanted))),
             ),

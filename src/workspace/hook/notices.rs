@@ -6,7 +6,7 @@ use std::io::ErrorKind;
 use super::reservations::forget_old_files;
 use super::{Hook, Reading};
 use crate::agents::codex::Home;
-use crate::agents::codex::hooks::HookInput;
+use crate::agents::hook::HookInput;
 use crate::catalog::{Usd, thousands};
 use crate::model::decision::Ruling;
 use crate::model::{Request, Tally, Thread};

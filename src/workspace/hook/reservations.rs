@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Surroundings;
-use crate::agents::codex::hooks::HookInput;
+use crate::agents::hook::HookInput;
 use crate::catalog::PriceList;
 use crate::ledger::Reader;
 

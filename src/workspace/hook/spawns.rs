@@ -3,12 +3,12 @@
 use super::Hook;
 use super::reservations::Reservations;
 use super::warnings::Trouble;
-use crate::agents::codex::hooks::HookOutput;
 use crate::agents::codex::program::{self, Program};
 use crate::agents::codex::{log, spawn};
+use crate::agents::hook::HookOutput;
 use crate::catalog::models::{Models, Provider};
 use crate::model::decision::{Outcome, Ruling};
-use crate::model::{History, SpawnRequest};
+use crate::model::{Agent, History, SpawnRequest};
 use crate::policy::{Decision, Origin, Standing, Verdict, decide_follow_up};
 
 impl Hook<'_> {
@@ -136,7 +136,9 @@ impl Hook<'_> {
         self.ruling = Some(ruling);
         match verdict {
             Verdict::Allow => HookOutput::pass(),
-            Verdict::Rewrite(request) => HookOutput::rewrite(self.input.rewritten(&request)),
+            Verdict::Rewrite(request) => {
+                HookOutput::rewrite(Agent::Codex, self.input.rewritten(&request))
+            }
             Verdict::Refuse(objection) => self
                 .refuse_tool(objection.reason())
                 .unwrap_or_else(|| HookOutput::deny(format!("spawnwise: {objection}"))),

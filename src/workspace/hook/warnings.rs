@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Journal;
 use crate::agents::codex::Home;
-use crate::agents::codex::hooks::HookInput;
+use crate::agents::hook::HookInput;
 use crate::error::Hinted;
 use crate::policy::{Objection, PolicyError};
 use crate::sys::text;

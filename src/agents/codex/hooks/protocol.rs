@@ -1,17 +1,14 @@
-//! What Codex tells a hook on stdin, and what the hook may answer on stdout.
+//! Codex's tools, as a hook sees and rewrites their calls.
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::agents::hook::Call;
+pub use crate::agents::hook::{HookInput, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT};
 use crate::model::{History, SpawnRequest, SpawnTool};
-
-pub const PRE_TOOL_USE: &str = "PreToolUse";
-pub const USER_PROMPT_SUBMIT: &str = "UserPromptSubmit";
-pub const STOP: &str = "Stop";
 
 // A hook sees a tool's namespace and its name run together, except for the V1 spawn.
 pub const SPAWN_V1: &str = "spawn_agent";
@@ -40,47 +37,9 @@ impl SpawnTool {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct HookInput {
-    /// The root thread, whichever thread is calling.
-    pub session_id: String,
-    /// The log of the calling thread. `None` under `--ephemeral`.
-    pub transcript_path: Option<PathBuf>,
-    pub cwd: PathBuf,
-    #[serde(default)]
-    pub hook_event_name: String,
-    /// What the calling thread runs on.
-    pub model: Option<String>,
-    /// Empty for an event that is not about a tool.
-    #[serde(default)]
-    pub tool_name: String,
-    /// Any JSON, for a tool that we do not know.
-    #[serde(default)]
-    pub tool_input: Value,
-    #[serde(default)]
-    pub tool_use_id: String,
-    /// The calling thread, if it is a child.
-    pub agent_id: Option<String>,
-}
-
-/// What an agent is about to do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Call {
-    Spawn(SpawnRequest),
-    /// Set an existing child to work again.
-    FollowUp,
-    /// Wait for news from children, for at most this many milliseconds.
-    Wait(u64),
-    OtherTool,
-    /// The user has sent a prompt.
-    Prompt,
-    /// The main agent has ended its turn.
-    Stop,
-}
-
 impl HookInput {
     /// `None` for input in a form that we do not know.
-    pub fn call(&self) -> Option<Call> {
+    pub fn codex_call(&self) -> Option<Call> {
         match self.hook_event_name.as_str() {
             USER_PROMPT_SUBMIT => Some(Call::Prompt),
             STOP => Some(Call::Stop),
@@ -160,89 +119,6 @@ pub fn write_arguments(request: &SpawnRequest, arguments: &mut Map<String, Value
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct HookOutput {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    hook_specific_output: Option<Ruling>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    system_message: Option<String>,
-    #[serde(flatten)]
-    block: Option<Block>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(tag = "decision", rename = "block")]
-struct Block {
-    reason: String,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Ruling {
-    hook_event_name: &'static str,
-    #[serde(flatten)]
-    permission: Permission,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(
-    tag = "permissionDecision",
-    rename_all = "camelCase",
-    rename_all_fields = "camelCase"
-)]
-enum Permission {
-    Allow { updated_input: Map<String, Value> },
-    Deny { permission_decision_reason: String },
-}
-
-impl HookOutput {
-    /// Lets the call go ahead as it is.
-    pub fn pass() -> Self {
-        Self::default()
-    }
-
-    /// Refuses the call. The model reads `reason`.
-    pub fn deny(reason: impl Into<String>) -> Self {
-        Self::ruling(Permission::Deny {
-            permission_decision_reason: reason.into(),
-        })
-    }
-
-    /// Refuses a prompt before any request is made. The user reads `reason`.
-    pub fn block(reason: String) -> Self {
-        Self {
-            block: Some(Block { reason }),
-            ..Self::default()
-        }
-    }
-
-    /// Lets the call go ahead with another input.
-    pub fn rewrite(updated_input: Map<String, Value>) -> Self {
-        Self::ruling(Permission::Allow { updated_input })
-    }
-
-    /// Adds a line for the user, which the interactive Codex shows and `codex exec` does not.
-    pub fn with_message(self, message: impl Into<String>) -> Self {
-        let lines = Vec::from_iter(self.system_message.into_iter().chain([message.into()]));
-        Self {
-            system_message: Some(lines.join("\n")),
-            ..self
-        }
-    }
-
-    fn ruling(permission: Permission) -> Self {
-        let ruling = Ruling {
-            hook_event_name: PRE_TOOL_USE,
-            permission,
-        };
-        Self {
-            hook_specific_output: Some(ruling),
-            ..Self::default()
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::option;
@@ -266,7 +142,7 @@ mod tests {
             let mut input = HookInput { tool_name: tool_name.into(), tool_input, ..HookInput::default() };
             let request = SpawnRequest { tool, task_name, agent_type, model, effort, history };
             input.tool_input = input.rewritten(&request).into();
-            prop_assert_eq!(input.call(), Some(Call::Spawn(request)));
+            prop_assert_eq!(input.codex_call(), Some(Call::Spawn(request)));
             prop_assert_eq!(&input.tool_input["message"], "m");
         }
     }

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 pub use context::Compaction;
 use home::{ScratchHome, path_value};
-use model::{PROMPT, Script, ScriptedModel};
+use model::{PROMPT, Script};
 use spawns::Spawns;
 use toml::{Table, Value, toml};
 
@@ -206,8 +206,8 @@ impl<'a> Rehearsal<'a> {
         outcome: impl FnOnce(&S) -> Option<T>,
     ) -> Result<T, ScriptedError> {
         let script = Arc::new(script);
-        let model = ScriptedModel::start(script.clone()).map_err(ScriptedError::Listen)?;
-        let url = model.url();
+        let model = model::serve(script.clone()).map_err(ScriptedError::Listen)?;
+        let url = format!("{}/v1", model.url());
         let provider = toml! {
             name = PROVIDER
             base_url = url

@@ -1,10 +1,11 @@
 //! A stand-in for the model, on loopback, that answers from a script.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
-use std::thread;
 
 use serde_json::{Value, json};
+
+use crate::agents::loopback::ModelServer;
 
 /// The main agent's prompt. A child whose request holds it has inherited the conversation.
 pub(super) const PROMPT: &str = "This is spawnwise's probe, in the conversation of the parent.";
@@ -36,8 +37,6 @@ impl Reply {
     }
 }
 
-pub(super) struct ScriptedModel(Arc<tiny_http::Server>);
-
 /// What we keep of a request.
 pub(super) struct Request {
     pub thread: String,
@@ -51,31 +50,8 @@ pub(super) struct Request {
     pub input: Vec<Value>,
 }
 
-impl ScriptedModel {
-    pub fn start(script: Arc<impl Script>) -> io::Result<Self> {
-        let http = Arc::new(tiny_http::Server::http("127.0.0.1:0").map_err(io::Error::other)?);
-        let listener = http.clone();
-        thread::spawn(move || {
-            for mut http in listener.incoming_requests() {
-                let script = script.clone();
-                thread::spawn(move || match Request::read(&mut http) {
-                    Some(request) => respond(http, "200 OK", &events(script.answer(request))),
-                    None => respond(http, "404 Not Found", ""),
-                });
-            }
-        });
-        Ok(Self(http))
-    }
-
-    pub fn url(&self) -> String {
-        format!("http://{}/v1", self.0.server_addr())
-    }
-}
-
-impl Drop for ScriptedModel {
-    fn drop(&mut self) {
-        self.0.unblock();
-    }
+pub(super) fn serve(script: Arc<impl Script>) -> io::Result<ModelServer> {
+    ModelServer::start(move |http| Some(events(script.answer(Request::read(http)?))))
 }
 
 impl Request {
@@ -148,16 +124,4 @@ fn events(
         json!({"type": "response.completed", "response": {"id": "probe", "usage": usage}});
     let events = [created].into_iter().chain(items).chain([completed]);
     events.map(|event| format!("data: {event}\n\n")).collect()
-}
-
-/// Written by hand for the sake of `connection: close`, which `tiny_http` will not send. In a burst
-/// it can queue a new connection behind an idle one, for as long as that stays open.
-fn respond(http: tiny_http::Request, status: &str, body: &str) -> io::Result<()> {
-    let mut socket = http.into_writer();
-    let headers = format!(
-        "content-type: text/event-stream\r\ncontent-length: {}\r\nconnection: close",
-        body.len()
-    );
-    write!(socket, "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}")?;
-    socket.flush()
 }

@@ -7,37 +7,18 @@
 //! 5. the parent's.
 
 mod refusal;
-mod source;
-
-use std::fmt;
 
 pub use refusal::Refusal;
-use serde::Serialize;
-pub use source::{Source, Sourced};
 
 use super::config::{Config, Located};
 use super::presets::Presets;
-use crate::catalog::Setting;
+use crate::agents::release;
+pub use crate::agents::spawn::{Child, Parent, Source, Sourced};
 use crate::catalog::models::Models;
 use crate::model::{History, SpawnRequest, SpawnTool};
 
 /// From this release on, a number of turns is accepted and forks everything.
 const COUNTS_IGNORED_SINCE: [u64; 2] = [0, 162];
-
-/// The agent that spawns. Its values are those that a child would inherit.
-#[derive(Clone, Debug, Serialize)]
-pub struct Parent {
-    pub model: Sourced<String>,
-    /// `None` only where neither the configuration nor the catalog gives one.
-    pub effort: Option<Sourced<String>>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Child {
-    pub model: Sourced<String>,
-    pub effort: Option<Sourced<String>>,
-    pub history: Sourced<History>,
-}
 
 impl Parent {
     /// The main agent of a Codex that is started without flags.
@@ -61,13 +42,6 @@ impl Parent {
         Self {
             effort: effort.or_else(default_effort),
             model,
-        }
-    }
-
-    pub fn on(setting: Setting) -> Self {
-        Self {
-            model: Sourced::new(setting.model, Source::Parent),
-            effort: Some(Sourced::new(setting.effort, Source::Parent)),
         }
     }
 
@@ -205,7 +179,7 @@ pub fn resolve(
 
 /// Whether this release of Codex treats `fork_turns = N` as `all`.
 pub fn counts_fork_all(version: &str) -> bool {
-    super::release::is_since(version, &COUNTS_IGNORED_SINCE)
+    release::is_since(version, &COUNTS_IGNORED_SINCE)
 }
 
 fn history(request: &SpawnRequest, models: &Models) -> Sourced<History> {
@@ -246,15 +220,5 @@ impl Child {
             ),
             _ => Ok(()),
         }
-    }
-}
-
-/// `model:effort`
-impl fmt::Display for Parent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.model.value)?;
-        self.effort
-            .iter()
-            .try_for_each(|effort| write!(f, ":{}", effort.value))
     }
 }

@@ -1,12 +1,47 @@
-//! Where each value of a spawn comes from.
+//! What a child runs on, and where each value comes from.
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 
 use crate::agents::codex::config::Located;
-use crate::model::SpawnTool;
+use crate::catalog::Setting;
+use crate::model::{History, SpawnTool};
 use crate::sys::text::Place;
+
+/// The agent that spawns. Its values are those that a child would inherit.
+#[derive(Clone, Debug, Serialize)]
+pub struct Parent {
+    pub model: Sourced<String>,
+    /// `None` only where neither the configuration nor the catalog gives one.
+    pub effort: Option<Sourced<String>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Child {
+    pub model: Sourced<String>,
+    pub effort: Option<Sourced<String>>,
+    pub history: Sourced<History>,
+}
+
+impl Parent {
+    pub fn on(setting: Setting) -> Self {
+        Self {
+            model: Sourced::new(setting.model, Source::Parent),
+            effort: Some(Sourced::new(setting.effort, Source::Parent)),
+        }
+    }
+}
+
+/// `model:effort`
+impl fmt::Display for Parent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.model.value)?;
+        self.effort
+            .iter()
+            .try_for_each(|effort| write!(f, ":{}", effort.value))
+    }
+}
 
 /// Why a value is what it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +55,12 @@ pub enum Source {
     Parent,
     ToolDefault(SpawnTool),
     IgnoredCount,
+    /// One of Claude Code's agent definitions.
+    Definition(String),
+    /// An environment variable or a key in Claude Code's settings.
+    Variable(String),
+    /// Claude Code gives history to a fork, and to no other type of agent.
+    AgentType,
 }
 
 /// A value, its source and the line behind it.
@@ -58,7 +99,10 @@ impl fmt::Display for Source {
             Self::ModelDefault(model) => write!(f, "the default of `{model}`"),
             Self::Parent => f.write_str("the parent"),
             Self::ToolDefault(tool) => write!(f, "the default of the {tool:?} spawn tool"),
-            Self::IgnoredCount => f.write_str("Codex, which takes a number of turns for all"),
+            Self::IgnoredCount => f.write_str("Codex, which treats any number of turns as `all`"),
+            Self::Definition(name) => write!(f, "the definition of the agent `{name}`"),
+            Self::Variable(name) => write!(f, "`{name}`"),
+            Self::AgentType => f.write_str("the `subagent_type`"),
         }
     }
 }

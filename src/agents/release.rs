@@ -1,4 +1,4 @@
-//! Tells Codex's releases apart, where they behave differently.
+//! Compares an agent's releases, where they behave differently.
 
 /// Whether `version` is the release `first` or a later one. A pre-release counts as its release.
 pub(super) fn is_since(version: &str, first: &[u64]) -> bool {
