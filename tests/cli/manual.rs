@@ -1,16 +1,28 @@
-//! The README's commands run, its output is real, and the manual's links lead somewhere.
+//! The commands in the README and the start run, their output is real, and every link in the
+//! manual leads to a page and a heading.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::json;
 use walkdir::WalkDir;
 
 use crate::lab::{Lab, NEW_CODEX, say};
 use crate::support::{Sandbox, assert_generated, repository};
 
-fn readme() -> String {
-    fs::read_to_string(repository("README.md")).unwrap()
+/// The pages that a newcomer follows line by line.
+const FIRST_PAGES: [&str; 2] = ["README.md", "docs/start.md"];
+
+fn read(page: &str) -> String {
+    fs::read_to_string(repository(page)).unwrap()
+}
+
+fn files_in(folder: &str) -> impl Iterator<Item = PathBuf> {
+    WalkDir::new(repository(folder))
+        .into_iter()
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| path.is_file())
 }
 
 /// The contents of the code blocks in `language`.
@@ -25,49 +37,44 @@ fn blocks(markdown: &str, language: &str) -> Vec<String> {
 
 /// Gives the sandbox's project this repository's `examples/`.
 fn copy_examples(sandbox: &Sandbox) {
-    for file in WalkDir::new(repository("examples"))
-        .into_iter()
-        .map(|entry| entry.unwrap().into_path())
-    {
-        if file.is_file() {
-            let copy = sandbox
-                .project()
-                .join(file.strip_prefix(repository("")).unwrap());
-            sandbox.write(copy, fs::read(file).unwrap());
-        }
+    for file in files_in("examples") {
+        let copy = sandbox
+            .project()
+            .join(file.strip_prefix(repository("")).unwrap());
+        sandbox.write(copy, fs::read(file).unwrap());
     }
 }
 
 fn arguments(command: &str) -> Vec<String> {
-    shlex::split(
-        command
-            .strip_prefix("spawnwise")
-            .unwrap_or_else(|| panic!("nothing runs `{command}`")),
-    )
-    .unwrap()
+    let rest = ["spawnwise", "cargo run --"]
+        .iter()
+        .find_map(|program| command.strip_prefix(program))
+        .unwrap_or_else(|| panic!("nothing runs `{command}`"));
+    shlex::split(rest).unwrap()
 }
 
 #[test]
-fn the_output_in_the_readme_is_real() {
+fn the_output_on_the_first_pages_is_real() {
     let sandbox = Sandbox::new();
     copy_examples(&sandbox);
-    let mut current = readme();
-    for block in blocks(&readme(), "console") {
-        let prompt = block.lines().next().unwrap();
-        let arguments = arguments(prompt.trim_start_matches("$ "));
-        let run = sandbox
-            .run(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
-            .success();
-        current = current.replace(&block, &format!("{prompt}\n{}", run.stdout));
+    for page in FIRST_PAGES {
+        let mut current = read(page);
+        for block in blocks(&read(page), "console") {
+            let prompt = block.lines().next().unwrap();
+            let arguments = arguments(prompt.trim_start_matches("$ "));
+            let run = sandbox
+                .run(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
+                .success();
+            current = current.replace(&block, &format!("{prompt}\n{}", run.stdout));
+        }
+        assert_generated(page, &current);
     }
-    assert_generated("README.md", &current);
 }
 
-#[test]
-#[ignore = "needs Codex"]
-fn every_command_in_the_readme_runs() {
-    // `.ci/run` runs these itself.
-    let run_elsewhere = ["cargo install --locked --path . ", "scripts/test "];
+/// Runs the page's `sh` blocks in order, in a new project, and agrees to every question.
+fn follow(page: &str) -> Lab {
+    // Comments, and the commands that `.ci/run` runs itself.
+    let skipped = ["#", "cargo install --locked --path . ", "scripts/test "];
     let lab = Lab::new(NEW_CODEX);
     lab.link("node", &which::which("node").unwrap());
     copy_examples(&lab);
@@ -77,11 +84,10 @@ fn every_command_in_the_readme_runs() {
         json!({ "verdict": "yes", "findings": [], "not_examined": [], "fixed": [], "summary": "" });
     lab.respond(move |_| say(approval.to_string()));
 
-    let commands = blocks(&readme(), "sh").concat();
-    for command in commands
-        .lines()
-        .filter(|line| !run_elsewhere.iter().any(|known| line.starts_with(known)))
-    {
+    let commands = blocks(&read(page), "sh").concat();
+    let is_command =
+        |line: &&str| !line.is_empty() && !skipped.iter().any(|start| line.starts_with(start));
+    for command in commands.lines().filter(is_command) {
         let arguments = arguments(command);
         lab.run_with_input(
             &arguments.iter().map(String::as_str).collect::<Vec<_>>(),
@@ -89,36 +95,90 @@ fn every_command_in_the_readme_runs() {
         )
         .success();
     }
-    assert!(!lab.wire().is_empty());
+    lab
 }
 
 #[test]
-fn every_link_leads_to_a_file_and_every_page_is_linked() {
-    let mut pages: Vec<_> = fs::read_dir(repository("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    let mut linked = Vec::new();
-    let markdown = pages
-        .iter()
-        .filter(|page| page.extension().is_some_and(|extension| extension == "md"));
-    for page in markdown.chain([&repository("README.md")]) {
-        for event in Parser::new(&fs::read_to_string(page).unwrap()) {
-            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
-            else {
-                continue;
+#[ignore = "needs Codex"]
+fn every_command_in_the_readme_runs() {
+    assert!(!follow("README.md").wire().is_empty());
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn the_start_spends_no_tokens_and_leaves_only_the_policy() {
+    let lab = follow("docs/start.md");
+    assert!(lab.wire().is_empty());
+    assert!(lab.project().join(".codex/spawnwise.toml").exists());
+    assert!(!lab.project().join("AGENTS.md").exists());
+}
+
+/// The addresses of a page's links and images, without those on the web.
+fn local_links(markdown: &str) -> Vec<String> {
+    Parser::new_ext(markdown, Options::ENABLE_TABLES)
+        .filter_map(|event| match event {
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                Some(dest_url.into_string())
+            }
+            _ => None,
+        })
+        .filter(|address| !address.contains("://"))
+        .collect()
+}
+
+/// The anchor that GitHub gives each heading.
+fn anchors(page: &Path) -> Vec<String> {
+    let mut anchors = Vec::new();
+    let mut text = String::new();
+    for event in Parser::new(&fs::read_to_string(page).unwrap()) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => text.clear(),
+            Event::Text(part) | Event::Code(part) => text.push_str(&part),
+            Event::End(TagEnd::Heading(_)) => {
+                let mut anchor = text.to_lowercase().replace(' ', "-");
+                anchor.retain(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+                anchors.push(anchor);
+            }
+            _ => {}
+        }
+    }
+    anchors
+}
+
+fn is_markdown(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "md")
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let pages = files_in("docs").filter(|file| is_markdown(file));
+    let mut broken = Vec::new();
+    for page in pages.chain([repository("README.md")]) {
+        for link in local_links(&fs::read_to_string(&page).unwrap()) {
+            let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
+            let target = match file {
+                "" => page.clone(),
+                file => page.with_file_name(file),
             };
-            let file = dest_url.split('#').next().unwrap();
-            if !file.is_empty() && !file.contains("://") {
-                linked.push(page.with_file_name(file));
-                assert!(
-                    page.with_file_name(file).exists(),
-                    "{} links to {dest_url}",
-                    page.display()
-                );
+            let works = target.exists()
+                && (anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor));
+            if !works {
+                broken.push(format!("{} links to {link}", page.display()));
             }
         }
     }
-    pages.retain(|page| page.is_file() && !linked.contains(page));
-    assert!(pages.is_empty(), "nothing links to {pages:?}");
+    assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+fn the_index_lists_every_page() {
+    let index = repository("docs/README.md");
+    let listed: Vec<_> = local_links(&read("docs/README.md"))
+        .iter()
+        .map(|link| index.with_file_name(link))
+        .collect();
+    let missing: Vec<_> = files_in("docs")
+        .filter(|file| is_markdown(file) && *file != index && !listed.contains(file))
+        .collect();
+    assert!(missing.is_empty(), "the index lacks {missing:?}");
 }
