@@ -23,12 +23,12 @@ pub struct Diagnostic {
     /// The other places with this same fault, where there are too many to show one by one.
     #[serde(serialize_with = "places")]
     pub also: Vec<Diagnostic>,
-    /// The message for several places, if `message` speaks of this one alone.
+    /// The message for several places, if `message` is specific to this one.
     #[serde(skip)]
-    pub(super) general: Option<String>,
+    pub(super) group_message: Option<String>,
     /// The words of the line that are at fault, if not all of them.
     #[serde(skip)]
-    pub culprit: Option<String>,
+    pub marked_words: Option<String>,
     /// The line, with possible credentials hidden. It stays out of the JSON, which is often uploaded.
     #[serde(skip)]
     pub source: Option<String>,
@@ -54,8 +54,8 @@ impl Rule {
             help: help.into(),
             repair: None,
             also: Vec::new(),
-            general: None,
-            culprit: None,
+            group_message: None,
+            marked_words: None,
             source: None,
             whole_file: false,
         }
@@ -91,9 +91,9 @@ impl Diagnostic {
         std::iter::once(self).chain(&self.also)
     }
 
-    pub(super) fn about_several(self, message: impl Into<String>) -> Self {
+    pub(super) fn with_group_message(self, message: impl Into<String>) -> Self {
         Self {
-            general: Some(message.into()),
+            group_message: Some(message.into()),
             ..self
         }
     }
@@ -110,9 +110,9 @@ impl Diagnostic {
         }
     }
 
-    pub(super) fn marking(self, culprit: impl Into<String>) -> Self {
+    pub(super) fn marking(self, marked_words: impl Into<String>) -> Self {
         Self {
-            culprit: Some(culprit.into()),
+            marked_words: Some(marked_words.into()),
             ..self
         }
     }
@@ -125,11 +125,11 @@ impl Diagnostic {
     }
 }
 
-/// Says once what holds in many places. The order of the first occurrences is kept.
+/// Merges a fault that occurs in many places into its first diagnostic.
 pub(super) fn fold_repeats(diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
     const MOST_SHOWN_APART: usize = 4;
     let fact = |one: &Diagnostic| {
-        let message = one.general.as_ref().unwrap_or(&one.message);
+        let message = one.group_message.as_ref().unwrap_or(&one.message);
         (one.rule, one.severity, message.clone(), one.help.clone())
     };
     let mut counts = BTreeMap::new();

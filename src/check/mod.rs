@@ -1,13 +1,13 @@
 //! Lints the setup that Codex would load: config, presets, hooks, instructions and our policy.
 //!
-//! [`setup`] reads everything once, and each family of [`rules`] turns that into diagnostics.
+//! [`inputs`] reads everything once, and each family of [`rules`] turns that into diagnostics.
 
 pub mod chain;
 mod diagnostic;
+mod inputs;
 mod repair;
 mod rule;
 mod rules;
-mod setup;
 mod text;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -18,9 +18,10 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 pub use diagnostic::Diagnostic;
+use inputs::{Inputs, Instructions};
 pub use repair::{Repair, repairs};
 pub use rule::Rule;
-use setup::{Instructions, Setup};
+use text::delegation::Mention;
 
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
@@ -34,7 +35,7 @@ use crate::sys::paths::real_path;
 use crate::sys::secrets;
 use crate::sys::text::{self as files, Place};
 
-/// What a setup is judged against.
+/// The data that the rules compare a setup with.
 pub struct Surroundings<'a> {
     pub models: &'a Models,
     pub prices: &'a PriceList,
@@ -64,9 +65,12 @@ pub struct Findings {
 
 /// Runs every rule that neither the policy nor `ignored` silences.
 pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Findings {
-    let (setup, mut diagnostics) = Setup::load(config, surroundings);
-    diagnostics.extend(rules::ALL.iter().flat_map(|family| family(&setup)));
-    let by_policy = setup.policy.iter().flat_map(|policy| &policy.ignored_rules);
+    let (inputs, mut diagnostics) = Inputs::load(config, surroundings);
+    diagnostics.extend(rules::ALL.iter().flat_map(|family| family(&inputs)));
+    let by_policy = inputs
+        .policy
+        .iter()
+        .flat_map(|policy| &policy.ignored_rules);
     let ignored: Vec<Rule> = by_policy
         .filter_map(|name| Rule::named(name))
         .chain(ignored.iter().copied())
@@ -80,23 +84,28 @@ pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Fi
     }
 }
 
-/// The lines that ask a Codex started in `folder` to delegate, outside our own block, as the files
-/// are now. Files that cannot be read have none.
+/// The lines that mention subagents in the instructions of a Codex started in `folder`, with plain
+/// requests first. spawnwise's own block and files that cannot be read are left out.
 pub fn delegation_triggers(home: &Home, folder: &Path) -> Vec<Place> {
     let Ok(config) = Config::load(home, folder) else {
         return Vec::new();
     };
     let presets = Presets::load(&config);
-    Chain::load(&config)
+    let mut lines = Vec::new();
+    for file in Chain::load(&config)
         .into_iter()
         .flat_map(|chain| chain.files)
-        .flat_map(|file| Instructions::new(file, &presets).requests)
-        .map(|request| request.place)
-        .collect()
+    {
+        let file = Instructions::new(file, &presets);
+        let line = |it: &Mention| (!it.is_request, file.locate(it.span.clone()).place);
+        lines.extend(file.mentions.iter().map(line));
+    }
+    lines.sort_by_key(|(is_only_mention, _)| *is_only_mention);
+    lines.into_iter().map(|(_, place)| place).collect()
 }
 
 impl Findings {
-    /// All that can be said of a setup whose config does not load.
+    /// The only finding that is possible when the config does not load.
     pub fn of_broken_config(error: &files::Error) -> Self {
         Self::new(vec![Rule::InvalidConfig.for_file(error)])
     }
@@ -104,7 +113,7 @@ impl Findings {
     fn new(mut diagnostics: Vec<Diagnostic>) -> Self {
         diagnostics
             .sort_by(|a, b| (b.severity, &a.place, a.rule).cmp(&(a.severity, &b.place, b.rule)));
-        // The commands under one matcher share its faults, and links bring a file in twice.
+        // A fault can be found twice: hooks may share a matcher, and a link may repeat a file.
         let mut seen = HashSet::new();
         diagnostics.retain(|found| {
             seen.insert((
@@ -113,7 +122,7 @@ impl Findings {
                 found.message.clone(),
             ))
         });
-        // What else follows from a line that stops Codex from starting is beside the point.
+        // A line that stops Codex from starting gets no other diagnostic.
         let is_fatal = |found: &Diagnostic| found.rule == Rule::InvalidConfig;
         let fatal = diagnostics.iter().filter(|found| is_fatal(found));
         let fatal: BTreeSet<Place> = fatal.map(|found| found.place.clone()).collect();

@@ -25,7 +25,7 @@ const FORMATS: &[Format] = &[
 ];
 
 const AFTER_HELP: &str = "\
-Exits 1 if it finds an error, or with --strict a warning. To silence a rule for good, list it in
+Exits 1 if it finds an error, or with --strict a warning. To silence a rule permanently, list it in
 the policy: [check] ignore = [\"unused-preset\"]
 
 Examples:

@@ -79,7 +79,7 @@ impl Document {
     }
 }
 
-/// How a piece of text stands out. The words must say the same without it.
+/// How a piece of text stands out. The text must be clear without the colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Tone {
@@ -152,7 +152,7 @@ pub struct Column {
     pub(super) keeps_start: bool,
 }
 
-/// What a column gives up when its table is too wide.
+/// How a column gets narrower when its table is too wide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Squeeze {
     Never,

@@ -11,19 +11,19 @@ use super::document::{Block, Cell, Document, Squeeze, Table, Tone};
 pub(super) const GAP: &str = "  ";
 /// Sentences are hard to read on longer lines, however wide the window.
 const WIDEST_PROSE: usize = 100;
-/// A column is squeezed to the first width before others are hidden, and to the second after.
+/// Columns shrink to the first width. Then optional columns are hidden, and the rest shrink to the second.
 const SQUEEZED_WIDTHS: [usize; 2] = [24, 10];
 
-/// `text` on one line, with nothing left in it that a terminal would obey.
+/// `text` on one line, without control characters or characters that reorder text.
 pub fn safe(text: &str) -> Cow<'_, str> {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let obeyed = |c: char| c.is_control() || reorders(c);
-    if !text.contains(obeyed) {
+    let is_unsafe = |c: char| c.is_control() || reorders(c);
+    if !text.contains(is_unsafe) {
         return text.into();
     }
     let visible = |c: char| match c {
         '\t' | '\n' | '\r' => ' ',
-        c if obeyed(c) => char::REPLACEMENT_CHARACTER,
+        c if is_unsafe(c) => char::REPLACEMENT_CHARACTER,
         c => c,
     };
     text.chars().map(visible).collect()
@@ -68,7 +68,8 @@ pub fn render(document: &Document, width: usize) -> String {
 }
 
 fn block_lines(block: &Block, width: usize) -> Vec<String> {
-    let prose = |lead: &str, text: &str, tone| hang(lead, text, tone, width.min(WIDEST_PROSE));
+    let prose =
+        |lead: &str, text: &str, tone| hanging_indent(lead, text, tone, width.min(WIDEST_PROSE));
     match block {
         Block::Heading(text) => prose("", text, Tone::Strong),
         Block::Paragraph(cell) => prose("", &cell.text, cell.tone),
@@ -106,7 +107,7 @@ fn block_lines(block: &Block, width: usize) -> Vec<String> {
 }
 
 /// Wraps `text` after `lead`, and indents the later lines to match.
-fn hang(lead: &str, text: &str, tone: Tone, width: usize) -> Vec<String> {
+fn hanging_indent(lead: &str, text: &str, tone: Tone, width: usize) -> Vec<String> {
     let indent = " ".repeat(textwrap::core::display_width(lead));
     let room = width.saturating_sub(indent.len()).max(SQUEEZED_WIDTHS[1]);
     let leads = std::iter::once(lead).chain(std::iter::repeat(indent.as_str()));
@@ -125,7 +126,7 @@ fn wrap(text: &str, width: usize, break_words: bool) -> Vec<String> {
         piece.replace(' ', if is_short_span { TIE } else { " " })
     };
     let pieces: Vec<String> = text.split('`').enumerate().map(tie).collect();
-    // An indent that is parted from a long first word, such as a path, leaves an empty line.
+    // A break between the indent and a long first word, such as a path, would leave an empty line.
     let tie_indent = |line: &str| {
         let words = line.trim_start_matches(' ');
         TIE.repeat(line.len() - words.len()) + words
@@ -190,10 +191,10 @@ pub(super) fn fit(table: &Table, width: usize) -> Vec<(usize, usize)> {
         .map(|index| (index, natural(index)))
         .collect();
     let squeeze = |index: usize| table.columns[index].squeeze;
-    let gives_way = |index| matches!(squeeze(index), Squeeze::Elide | Squeeze::Wrap);
+    let can_shrink = |index| matches!(squeeze(index), Squeeze::Elide | Squeeze::Wrap);
     let needed = |shown: &[(usize, usize)], cap: usize| {
         let widths = shown.iter().map(|&(index, width)| {
-            if gives_way(index) {
+            if can_shrink(index) {
                 width.min(cap)
             } else {
                 width
@@ -219,7 +220,7 @@ pub(super) fn fit(table: &Table, width: usize) -> Vec<(usize, usize)> {
         .rfind(|&cap| needed(&shown, cap) <= width)
         .unwrap_or(narrowest);
     for (index, width) in &mut shown {
-        if gives_way(*index) {
+        if can_shrink(*index) {
             *width = cap.min(*width);
         }
     }

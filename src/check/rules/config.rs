@@ -2,13 +2,13 @@
 
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::{hooks, instructions, presets};
-use crate::check::{Diagnostic, Rule, Setup};
+use crate::check::{Diagnostic, Inputs, Rule};
 
-pub fn ineffective_switches(setup: &Setup) -> Vec<Diagnostic> {
-    if !setup.can_spawn() {
+pub fn ineffective_switches(inputs: &Inputs) -> Vec<Diagnostic> {
+    if !inputs.can_spawn() {
         return Vec::new();
     }
-    let config = &setup.config;
+    let config = &inputs.config;
     let v2 = config.feature("multi_agent_v2");
     let forced = v2.as_ref().filter(|v2| v2.value);
     let help = match forced {
@@ -44,20 +44,20 @@ pub fn ineffective_switches(setup: &Setup) -> Vec<Diagnostic> {
     booleans.chain(limits).map(diagnostic).collect()
 }
 
-pub fn untrusted_project(setup: &Setup) -> Vec<Diagnostic> {
-    let config = setup.actual;
+pub fn untrusted_project(inputs: &Inputs) -> Vec<Diagnostic> {
+    let config = inputs.actual;
     let root = &config.project.root;
     let refused = config.trust_of(&config.project.cwd) == Trust::Untrusted;
     let layers = config.layers.iter().filter(|layer| !layer.loaded);
     let settings = layers.flat_map(|layer| {
         [config::FILE_NAME, hooks::FILE_NAME].map(|name| layer.folder.join(name))
     });
-    let dropped = setup
+    let dropped = inputs
         .presets
         .dropped
         .iter()
         .map(|preset| preset.place.file.clone());
-    let presets = setup
+    let presets = inputs
         .presets
         .active
         .iter()

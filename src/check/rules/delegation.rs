@@ -1,93 +1,107 @@
-//! Instructions that make Codex spawn.
+//! Instructions that may make Codex spawn.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::agents::codex::config::Scope;
-use crate::check::setup::Instructions;
-use crate::check::text::delegation::{asks_for_clean_context, first_mention};
-use crate::check::{Diagnostic, Rule, Setup, Severity};
+use crate::check::inputs::Instructions;
+use crate::check::text::delegation::{Mention, asks_for_clean_context};
+use crate::check::{Diagnostic, Inputs, Rule, Severity};
 use crate::model::SpawnTool;
 use crate::sys::text;
 
 const CLAUDE_FILE: &str = "CLAUDE.md";
 const CLAUDE_FOLDER: &str = ".claude";
 
-pub fn triggers(setup: &Setup) -> Vec<Diagnostic> {
-    let help = if setup.spawns_are_guarded() {
-        "keep it if you mean it: a hook sees what it spawns"
+pub fn triggers(inputs: &Inputs) -> Vec<Diagnostic> {
+    let help = if inputs.spawns_are_guarded() {
+        "keep the line if you want subagents: a hook checks each spawn"
     } else {
-        "delete it, or keep it and route what it spawns with `spawnwise setup`"
+        "if you want subagents, route them with `spawnwise setup`; otherwise delete any request for them"
     };
-    let mut found = Vec::new();
-    for instructions in asking(setup) {
-        let global = instructions.file.scope == Scope::User;
-        let message = if global {
-            "this asks Codex to spawn subagents, in every project"
-        } else {
-            "this asks Codex to spawn subagents"
+    let diagnostic = |(instructions, mention): (&Instructions, &Mention)| {
+        let is_global = instructions.file.scope == Scope::User;
+        let message = match (mention.is_request, is_global) {
+            (true, true) => "this line asks Codex to spawn subagents, in every project",
+            (true, false) => "this line asks Codex to spawn subagents",
+            (false, _) => {
+                "this line mentions subagents, so Codex may read it as a request to spawn"
+            }
         };
-        found.extend(instructions.requests.iter().map(|request| {
-            let diagnostic = Rule::DelegationTrigger.at(&request.place, message, help);
-            diagnostic
-                .marking(&request.value)
-                .severity_if(global, Severity::Warning)
-        }));
-    }
-    found
+        let words = instructions.locate(mention.span.clone());
+        Rule::DelegationTrigger
+            .at(&words.place, message, help)
+            .marking(words.value)
+            .severity_if(mention.is_request && is_global, Severity::Warning)
+    };
+    mentions(inputs).map(diagnostic).collect()
 }
 
-pub fn forks_by_default(setup: &Setup) -> Vec<Diagnostic> {
-    let Some(request) = asking(setup).find_map(|instructions| instructions.requests.first()) else {
+pub fn forks_by_default(inputs: &Inputs) -> Vec<Diagnostic> {
+    let Some((instructions, mention)) = mentions(inputs).min_by_key(|(_, it)| !it.is_request)
+    else {
         return Vec::new();
     };
-    let developer = setup.config.string(&["developer_instructions"]);
-    let texts = setup.instructions.iter().map(Instructions::text_read);
+    let developer = inputs.config.string(&["developer_instructions"]);
+    let texts = inputs.instructions.iter().map(Instructions::text_read);
     let mut texts = texts.chain(developer.as_ref().map(|text| text.value.as_str()));
-    if setup.spawn_tool() == SpawnTool::V1
-        || setup.spawns_are_guarded()
+    if inputs.spawn_tool() == SpawnTool::V1
+        || inputs.spawns_are_guarded()
         || texts.any(asks_for_clean_context)
     {
         return Vec::new();
     }
+    let verb = if mention.is_request {
+        "ask for"
+    } else {
+        "mention"
+    };
+    let words = instructions.locate(mention.span.clone());
     let diagnostic = Rule::ForkByDefault.at(
-        &request.place,
-        "the instructions ask for subagents, and never for a clean context",
+        &words.place,
+        format!("the instructions {verb} subagents, and no line asks for a clean context"),
         "add a line that asks for `fork_turns: \"none\"` and a self-contained message",
     );
-    vec![diagnostic.marking(&request.value)]
+    vec![
+        diagnostic
+            .marking(words.value)
+            .severity_if(!mention.is_request, Severity::Note),
+    ]
 }
 
-pub fn shared_with_claude(setup: &Setup) -> Vec<Diagnostic> {
+pub fn shared_with_claude(inputs: &Inputs) -> Vec<Diagnostic> {
     let shared = |instructions: &Instructions| {
-        let mention = || Some(instructions.locate(first_mention(&instructions.own_text)?));
-        let line = instructions.requests.first().cloned().or_else(mention)?;
-        let message = sharing(instructions, &line.value, setup.world.user_folder)?;
+        let mention = instructions
+            .mentions
+            .iter()
+            .min_by_key(|it| !it.is_request)?;
+        let words = instructions.locate(mention.span.clone());
+        let line = instructions.own_text.lines().nth(words.place.line - 1)?;
+        let message = sharing(instructions, line.trim(), inputs.surroundings.user_folder)?;
         let help = "keep shared rules in a plain AGENTS.md; let CLAUDE.md import it with `@AGENTS.md` and add its delegation rules";
         Some(
             Rule::SharedInstructions
-                .at(&line.place, message, help)
-                .marking(line.value),
+                .at(&words.place, message, help)
+                .marking(words.value)
+                .severity_if(!mention.is_request, Severity::Note),
         )
     };
-    let files = setup.instructions.iter().filter(|_| setup.can_spawn());
+    let files = inputs.instructions.iter().filter(|_| inputs.can_spawn());
     files.filter_map(shared).collect()
 }
 
-/// The files whose requests Codex can act on.
-fn asking<'a>(setup: &'a Setup) -> impl Iterator<Item = &'a Instructions> {
-    setup
-        .instructions
-        .iter()
-        .filter(|file| !file.requests.is_empty() && setup.can_spawn())
+/// Each mention of subagents with its file. There are none if Codex cannot spawn.
+fn mentions<'a>(inputs: &'a Inputs) -> impl Iterator<Item = (&'a Instructions, &'a Mention)> {
+    let files = inputs.instructions.iter().filter(|_| inputs.can_spawn());
+    files.flat_map(|file| file.mentions.iter().map(move |mention| (file, mention)))
 }
 
-/// How the file is also Claude Code's, if it is. `words` are those of it that speak of delegating.
-fn sharing(instructions: &Instructions, words: &str, user_folder: Option<&Path>) -> Option<String> {
+/// Says how the file is also a CLAUDE.md, if it is. `line` is its line that mentions subagents.
+fn sharing(instructions: &Instructions, line: &str, user_folder: Option<&Path>) -> Option<String> {
     let path = &instructions.file.path;
     if path.ends_with(CLAUDE_FILE) {
         return Some(
-            "Codex reads this CLAUDE.md as a fallback, and it speaks of delegating".to_owned(),
+            "Codex reads this CLAUDE.md as a fallback, and it mentions subagents".to_owned(),
         );
     }
     let real = dunce::canonicalize(path).ok()?;
@@ -101,22 +115,22 @@ fn sharing(instructions: &Instructions, words: &str, user_folder: Option<&Path>)
     let relation = |claude: PathBuf| {
         let relation = if dunce::canonicalize(&claude).ok()? == real {
             "the same file as"
-        } else if is_copy(instructions, words, &text::read(&claude).ok()?) {
+        } else if is_copy(instructions, line, &text::read(&claude).ok()?) {
             "a copy of"
         } else {
             return None;
         };
         Some(format!(
-            "this is {relation} {}, which speaks of delegating",
+            "this is {relation} {}, which mentions subagents",
             claude.display()
         ))
     };
     candidates.into_iter().flatten().find_map(relation)
 }
 
-/// Copies drift, starting with their titles, so four lines in five are enough. The `words` about
-/// delegating must be among them.
-fn is_copy(instructions: &Instructions, words: &str, original: &str) -> bool {
+/// Copies drift, starting with their titles, so four equal lines in five are enough. The `line`
+/// that mentions subagents must be one of them.
+fn is_copy(instructions: &Instructions, line: &str, original: &str) -> bool {
     fn lines(text: &str) -> HashSet<&str> {
         text.lines()
             .map(str::trim)
@@ -124,5 +138,5 @@ fn is_copy(instructions: &Instructions, words: &str, original: &str) -> bool {
             .collect()
     }
     let own = lines(&instructions.own_text);
-    own.intersection(&lines(original)).count() * 5 >= own.len() * 4 && original.contains(words)
+    own.intersection(&lines(original)).count() * 5 >= own.len() * 4 && original.contains(line)
 }

@@ -1,11 +1,11 @@
-//! Hooks that do not run, and what ours had to say when it did.
+//! Hooks that do not run, and the warnings that spawnwise's hook recorded.
 
 use jiff::SignedDuration;
 use regex::Regex;
 
 use crate::agents::codex::config::Scope;
 use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
-use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
 use crate::policy::Mode;
 use crate::sys::shell::Missing;
 use crate::sys::text::{self, Place};
@@ -15,28 +15,28 @@ use crate::workspace::{self, Cause, HookState, MissedSpawns, Obstacle, Records};
 const BOTH_SPAWN_TOOLS: &str = ".*spawn_agent$";
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-pub fn inactive(setup: &Setup) -> Vec<Diagnostic> {
-    let unreadable = setup.workspace.hooks().unreadable.iter().map(|error| {
+pub fn inactive(inputs: &Inputs) -> Vec<Diagnostic> {
+    let unreadable = inputs.workspace.hooks().unreadable.iter().map(|error| {
         let fault = Rule::HookInactive.for_file(error);
         let message = format!("Codex drops every hook in this file: {}", fault.message);
         Diagnostic { message, ..fault }.with_severity(Severity::Error)
     });
-    let entries = setup.workspace.hooks().entries.iter();
+    let entries = inputs.workspace.hooks().entries.iter();
     let faults = entries.flat_map(|hook| {
         [
             broken_matcher(hook).or_else(|| missed_matcher(hook)),
             match hook.is_spawnwise() {
-                true => idle_copy(hook, setup),
-                false => untrusted(hook, setup),
+                true => untrusted_duplicate(hook, inputs),
+                false => untrusted(hook, inputs),
             },
-            missing_file(hook, setup).filter(|_| !hook.is_spawnwise()),
+            missing_file(hook, inputs).filter(|_| !hook.is_spawnwise()),
         ]
     });
     unreadable
         .chain(faults.flatten())
-        .chain(of_our_hook(setup))
-        .chain(of_checkouts(setup))
-        .chain(of_routes(setup))
+        .chain(own_hook_obstacles(inputs))
+        .chain(unguarded_checkouts(inputs))
+        .chain(unusable_routes(inputs))
         .collect()
 }
 
@@ -101,10 +101,10 @@ fn matcher_line(hook: &Hook, matcher: &str) -> Place {
     }
 }
 
-fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
+fn untrusted(hook: &Hook, inputs: &Inputs) -> Option<Diagnostic> {
     const TRUST: &str = "review and trust it with `/hooks` in Codex";
     let at = |place, message: &str, help| Some(Rule::HookInactive.at(place, message, help));
-    if let Some(ban) = setup.config.managed.hook_ban(hook.scope == Scope::System) {
+    if let Some(ban) = inputs.config.managed.hook_ban(hook.scope == Scope::System) {
         let message = format!(
             "the managed configuration switches hooks off with `{}`",
             ban.value
@@ -115,7 +115,7 @@ fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
             "ask your administrator to allow them",
         ));
     }
-    let all_off = setup.config.feature("hooks").filter(|hooks| !hooks.value);
+    let all_off = inputs.config.feature("hooks").filter(|hooks| !hooks.value);
     // Switching off one hook is deliberate.
     match (hook.status, &all_off) {
         (HookStatus::Disabled, Some(switch)) => at(
@@ -138,20 +138,20 @@ fn untrusted(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
 }
 
 /// An untrusted hook that was written by hand, beside one of ours that runs.
-fn idle_copy(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
+fn untrusted_duplicate(hook: &Hook, inputs: &Inputs) -> Option<Diagnostic> {
     let is_covered = matches!(
-        setup.workspace.hook_state(setup.spawn_tool()),
+        inputs.workspace.hook_state(inputs.spawn_tool()),
         HookState::Runs(_)
     );
     let diagnostic =
-        untrusted(hook, setup).filter(|_| is_covered && !workspace::is_rendered_hook(hook))?;
+        untrusted(hook, inputs).filter(|_| is_covered && !workspace::is_rendered_hook(hook))?;
     let help = "trust it with `/hooks` in Codex, or delete it: another spawnwise hook runs here"
         .to_owned();
     Some(Diagnostic { help, ..diagnostic })
 }
 
-fn missing_file(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
-    let (message, help, name) = match setup.workspace.missing_for(hook)? {
+fn missing_file(hook: &Hook, inputs: &Inputs) -> Option<Diagnostic> {
+    let (message, help, name) = match inputs.workspace.missing_for(hook)? {
         Missing::Program(name) => (
             format!("this hook's program, `{name}`, is missing or not executable"),
             "put it on PATH, or give its full path",
@@ -170,12 +170,12 @@ fn missing_file(hook: &Hook, setup: &Setup) -> Option<Diagnostic> {
     )
 }
 
-/// What `explain` and `probe` say too, in the form of diagnostics.
-fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
-    let (workspace, tool) = (&setup.workspace, setup.spawn_tool());
-    let policy_line = setup.place_in_policy(&["enforce", "mode"]);
+/// What stops spawnwise's own hook from running. `explain` and `probe` report the same obstacles.
+fn own_hook_obstacles(inputs: &Inputs) -> Vec<Diagnostic> {
+    let (workspace, tool) = (&inputs.workspace, inputs.spawn_tool());
+    let policy_line = inputs.place_in_policy(&["enforce", "mode"]);
     if workspace.our_hooks().next().is_none() {
-        if setup
+        if inputs
             .policy
             .as_ref()
             .is_none_or(|policy| policy.enforce.mode == Mode::Off)
@@ -184,9 +184,10 @@ fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
         }
         if let Some(place) = policy_line
             .as_ref()
-            .filter(|_| workspace::was_removed(setup.actual))
+            .filter(|_| workspace::was_removed(inputs.actual))
         {
-            let message = "this policy is not applied, so it only gives spawnwise's own commands their routes";
+            let message =
+                "this policy is not applied, so only spawnwise's own commands use its routes";
             let help = "if that is what you want, there is nothing to do; `spawnwise setup` puts it in force";
             return vec![
                 Rule::HookInactive
@@ -215,9 +216,9 @@ fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
                 ("no hook enforces this policy".to_owned(), Severity::Warning)
             }
             Cause::CommandMissing(_) | Cause::DaemonLacksCommand(_) => {
-                (clause(&cause), Severity::Error)
+                (as_message(&cause), Severity::Error)
             }
-            _ => (clause(&cause), Severity::Warning),
+            _ => (as_message(&cause), Severity::Warning),
         };
         let place = policy_line
             .as_ref()
@@ -237,13 +238,13 @@ fn of_our_hook(setup: &Setup) -> Vec<Diagnostic> {
 }
 
 /// Routes that the hook cannot give, or that the provider may refuse.
-fn of_routes(setup: &Setup) -> Option<Diagnostic> {
+fn unusable_routes(inputs: &Inputs) -> Option<Diagnostic> {
     let implied = || {
         Some(Obstacle::from(
-            &setup
+            &inputs
                 .policy
                 .as_ref()?
-                .check_implied_routes(setup.world.models)
+                .check_implied_routes(inputs.surroundings.models)
                 .err()?,
         ))
     };
@@ -251,29 +252,29 @@ fn of_routes(setup: &Setup) -> Option<Diagnostic> {
         cause,
         place,
         advice,
-    } = implied().or_else(|| setup.workspace.doubtful_routes())?;
-    let place = place.or_else(|| setup.place_in_policy(&["routes"]))?;
-    Some(Rule::InvalidPolicy.at(&place, clause(&cause), advice))
+    } = implied().or_else(|| inputs.workspace.doubtful_routes())?;
+    let place = place.or_else(|| inputs.place_in_policy(&["routes"]))?;
+    Some(Rule::InvalidPolicy.at(&place, as_message(&cause), advice))
 }
 
-fn of_checkouts(setup: &Setup) -> Option<Diagnostic> {
-    if let Some(Obstacle { cause, advice, .. }) = setup.workspace.policy_elsewhere()
+fn unguarded_checkouts(inputs: &Inputs) -> Option<Diagnostic> {
+    if let Some(Obstacle { cause, advice, .. }) = inputs.workspace.policy_elsewhere()
         && let Cause::PolicyElsewhere(policy) = &cause
     {
-        return Some(Rule::HookInactive.in_file(policy, clause(&cause), advice));
+        return Some(Rule::HookInactive.in_file(policy, as_message(&cause), advice));
     }
-    let unguarded = setup.workspace.unguarded_checkouts()?;
-    let policy = setup.policy.as_ref()?.files().pop()?;
-    let help = "commit those files and bring them there, or run `spawnwise setup` there";
+    let unguarded = inputs.workspace.unguarded_checkouts()?;
+    let policy = inputs.policy.as_ref()?.files().pop()?;
+    let help = "commit those files and merge them into the other checkouts, or run `spawnwise setup` in each";
     Some(
         Rule::HookInactive
-            .in_file(&policy, clause(&unguarded), help)
+            .in_file(&policy, as_message(&unguarded), help)
             .with_severity(Severity::Note),
     )
 }
 
 /// A sentence in the style of a diagnostic: no capital and no final stop.
-fn clause(sentence: &impl ToString) -> String {
+fn as_message(sentence: &impl ToString) -> String {
     let sentence = sentence.to_string();
     match sentence.trim_end_matches('.').split_at_checked(1) {
         Some((first, rest)) if !sentence.starts_with("Codex") => first.to_lowercase() + rest,
@@ -281,15 +282,15 @@ fn clause(sentence: &impl ToString) -> String {
     }
 }
 
-/// What the hook reported, and the spawns that it never saw. What happened before the policy last
-/// changed is taken to be cured.
-pub fn stored_warnings(setup: &Setup) -> Vec<Diagnostic> {
-    let (workspace, now) = (&setup.workspace, setup.world.now);
+/// What the hook reported, and the spawns that it never saw. Anything from before the last
+/// change of the policy is assumed to be fixed.
+pub fn stored_warnings(inputs: &Inputs) -> Vec<Diagnostic> {
+    let (workspace, now) = (&inputs.workspace, inputs.surroundings.now);
     let Some(hook) = workspace.our_hooks().next_back() else {
         return Vec::new();
     };
-    let records = Records::load(&setup.config.home, setup.world.data_folder);
-    let since = setup
+    let records = Records::load(&inputs.config.home, inputs.surroundings.data_folder);
+    let since = inputs
         .policy
         .as_ref()
         .and_then(|policy| records.policy_since(policy));
@@ -297,13 +298,13 @@ pub fn stored_warnings(setup: &Setup) -> Vec<Diagnostic> {
     let is_current = |warning: &HookWarning| {
         let folder = warning.project.as_ref();
         Some(warning.at) >= since
-            && folder.is_none_or(|folder| folder.starts_with(&setup.config.project.root))
+            && folder.is_none_or(|folder| folder.starts_with(&inputs.config.project.root))
     };
     let diagnostic = |warning: HookWarning| {
         let message = format!(
             "at {}, {}",
             warning.at.strftime("%F %R UTC"),
-            clause(&warning.message)
+            as_message(&warning.message)
         );
         let help = warning
             .hint
@@ -311,13 +312,13 @@ pub fn stored_warnings(setup: &Setup) -> Vec<Diagnostic> {
         Rule::HookWarning.at(&hook.place, message, help)
     };
     // Where the hook is known not to run, the cause has been reported.
-    let missed = match workspace.hook_state(setup.spawn_tool()) {
+    let missed = match workspace.hook_state(inputs.spawn_tool()) {
         HookState::Runs(hook) => records.missed_spawns(workspace, now).map(|missed| {
             Rule::HookInactive.at(&hook.place, missed.to_string(), MissedSpawns::ADVICE)
         }),
         HookState::Blocked(_) => None,
     };
-    let warnings = warnings::read(&setup.config.home).into_iter();
+    let warnings = warnings::read(&inputs.config.home).into_iter();
     warnings
         .filter(is_current)
         .map(diagnostic)

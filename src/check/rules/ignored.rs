@@ -3,24 +3,25 @@
 use super::presets::files;
 use crate::agents::codex::config::{Scope, TomlFile};
 use crate::agents::codex::keys::{self, KEYS};
-use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
 use crate::sys::paths::real_path;
 
 const SANDBOX_KEY: &str = "sandbox_mode";
 
-pub fn in_presets(setup: &Setup) -> Vec<Diagnostic> {
+pub fn in_presets(inputs: &Inputs) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for file in files(setup) {
-        found.extend(sandbox(&file, setup));
+    for file in files(inputs) {
+        found.extend(sandbox(&file, inputs));
         let is_ignored = |key: &&str| {
             KEYS.top_level().any(|known| known == *key)
                 && !is_among(key, &KEYS.used_in_presets)
                 && *key != SANDBOX_KEY
         };
         found.extend(file.keys(&[]).filter(is_ignored).map(|key| {
-            let message = format!("Codex ignores `{key}` in a preset: the child gets its parent's");
+            let message =
+                format!("Codex ignores `{key}` in a preset: the child gets its parent's value");
             let help = "remove it, or set it for the whole session in config.toml";
-            let parents = setup.config.string(&[key]).map(|text| text.value);
+            let parents = inputs.config.string(&[key]).map(|text| text.value);
             let is_inherited =
                 parents.is_some() && parents == file.string(&[key]).map(|text| text.value);
             ignored(&file, &[key], message, help).severity_if(is_inherited, Severity::Note)
@@ -47,9 +48,9 @@ pub fn in_presets(setup: &Setup) -> Vec<Diagnostic> {
     found
 }
 
-fn sandbox(file: &TomlFile, setup: &Setup) -> Option<Diagnostic> {
+fn sandbox(file: &TomlFile, inputs: &Inputs) -> Option<Diagnostic> {
     let mode = file.string(&[SANDBOX_KEY])?;
-    let parents = setup.config.string(&[SANDBOX_KEY]).map(|mode| mode.value);
+    let parents = inputs.config.string(&[SANDBOX_KEY]).map(|mode| mode.value);
     let message = format!(
         "Codex ignores `{}` here: the child gets its parent's sandbox",
         mode.value
@@ -57,7 +58,7 @@ fn sandbox(file: &TomlFile, setup: &Setup) -> Option<Diagnostic> {
     let help = "for a real sandbox, use `spawnwise exec` on a `read_only` route; remove this line";
     let diagnostic = Rule::IgnoredSandbox
         .at(&mode.place, message, help)
-        .about_several(
+        .with_group_message(
             "Codex ignores `sandbox_mode` in a preset: the child gets its parent's sandbox",
         )
         .severity_if(parents == Some(mode.value), Severity::Note)
@@ -67,8 +68,8 @@ fn sandbox(file: &TomlFile, setup: &Setup) -> Option<Diagnostic> {
     Some(diagnostic)
 }
 
-pub fn in_config(setup: &Setup) -> Vec<Diagnostic> {
-    let config = &setup.config;
+pub fn in_config(inputs: &Inputs) -> Vec<Diagnostic> {
+    let config = &inputs.config;
     let users_file = config.user_file().map(|file| real_path(&file.path));
     let mut found = Vec::new();
     for layer in &config.layers {
@@ -96,7 +97,7 @@ pub fn in_config(setup: &Setup) -> Vec<Diagnostic> {
     found
 }
 
-/// Releases add keys, and Codex itself leaves old ones behind, so only a likely slip is a warning.
+/// Releases add keys, and Codex itself leaves old ones behind, so only a likely typo is a warning.
 fn unknown(file: &TomlFile, key: &str) -> Option<Diagnostic> {
     let known = || {
         KEYS.top_level()
@@ -110,13 +111,13 @@ fn unknown(file: &TomlFile, key: &str) -> Option<Diagnostic> {
     } else {
         keys::meant(key, known()).map(|near| format!("did you mean `{near}`?"))
     };
-    let is_slip = help.is_some();
+    let is_typo = help.is_some();
     let message = format!(
         "Codex {} does not know the key `{key}`, and ignores it",
         KEYS.release
     );
     let help = help.unwrap_or_else(|| "remove it, unless a newer Codex reads it".to_owned());
-    Some(ignored(file, &[key], message, help).severity_if(!is_slip, Severity::Note))
+    Some(ignored(file, &[key], message, help).severity_if(!is_typo, Severity::Note))
 }
 
 fn in_preset_table(file: &TomlFile, name: &str) -> Vec<Diagnostic> {
@@ -134,7 +135,7 @@ fn in_preset_table(file: &TomlFile, name: &str) -> Vec<Diagnostic> {
                 format!("Codex ignores `{key}` under `[agents.{name}]`"),
                 help,
             )
-            .about_several(format!("Codex ignores `{key}` under `[agents.NAME]`"))
+            .with_group_message(format!("Codex ignores `{key}` under `[agents.NAME]`"))
         })
         .collect()
 }

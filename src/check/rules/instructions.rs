@@ -5,13 +5,13 @@ use std::path::Path;
 use crate::agents::codex::config::Scope;
 use crate::agents::codex::instructions::{FILE_NAME, OVERRIDE_NAME};
 use crate::catalog::thousands;
-use crate::check::{Diagnostic, Rule, Setup};
+use crate::check::{Diagnostic, Inputs, Rule};
 use crate::sys::paths::real_path;
 use crate::sys::text::Place;
 
-pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
-    // A budget of nothing is how project instructions are switched off on purpose.
-    if setup
+pub fn truncated(inputs: &Inputs) -> Vec<Diagnostic> {
+    // A budget of zero switches project instructions off on purpose.
+    if inputs
         .config
         .integer(&["project_doc_max_bytes"])
         .is_some_and(|budget| budget.value == 0)
@@ -19,7 +19,7 @@ pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
         return Vec::new();
     }
     let files = || {
-        setup
+        inputs
             .instructions
             .iter()
             .map(|instructions| &instructions.file)
@@ -28,7 +28,7 @@ pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
         .filter(|file| file.scope == Scope::Project)
         .map(|file| file.bytes)
         .sum();
-    let cut = setup.instructions.iter().filter_map(|instructions| {
+    let cut = inputs.instructions.iter().filter_map(|instructions| {
         let (file, read) = (&instructions.file, instructions.text_read().len());
         let lost = file.text[read..].trim_start();
         let place = Place::at(&file.path, &file.text, file.bytes - lost.len());
@@ -46,17 +46,17 @@ pub fn truncated(setup: &Setup) -> Vec<Diagnostic> {
     cut.collect()
 }
 
-pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
+pub fn shadowed(inputs: &Inputs) -> Vec<Diagnostic> {
     // A file that is read under another name, through a link, is not lost.
-    let base = setup
+    let base = inputs
         .config
         .string(&["model_instructions_file"])
         .map(|file| file.path());
-    let chain = setup.instructions.iter().map(|read| &read.file.path);
+    let chain = inputs.instructions.iter().map(|read| &read.file.path);
     let read: Vec<_> = chain.chain(&base).map(|path| real_path(path)).collect();
     let is_lost = |file: &Path| file.is_file() && !read.contains(&real_path(file));
-    // That AGENTS.md takes the place of a fallback name is what a fallback is for.
-    let overridden = setup
+    // A fallback file is meant to be hidden by AGENTS.md, so only overrides are reported.
+    let overridden = inputs
         .hidden_instructions
         .iter()
         .filter(|hidden| hidden.by.ends_with(OVERRIDE_NAME) && is_lost(&hidden.path));
@@ -67,8 +67,8 @@ pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
             "move what you need into the override, or delete the override",
         )
     });
-    let project = &setup.config.project;
-    let layers = setup
+    let project = &inputs.config.project;
+    let layers = inputs
         .config
         .layers
         .iter()

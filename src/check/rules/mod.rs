@@ -11,9 +11,9 @@ mod policy;
 mod presets;
 mod startup;
 
-use super::{Diagnostic, Setup};
+use super::{Diagnostic, Inputs};
 
-pub const ALL: &[fn(&Setup) -> Vec<Diagnostic>] = &[
+pub const ALL: &[fn(&Inputs) -> Vec<Diagnostic>] = &[
     config::ineffective_switches,
     config::untrusted_project,
     delegation::triggers,
@@ -25,11 +25,11 @@ pub const ALL: &[fn(&Setup) -> Vec<Diagnostic>] = &[
     ignored::in_presets,
     instructions::truncated,
     instructions::shadowed,
-    models::named_settings,
+    models::invalid_settings,
     models::successors,
     pinning::half_pinned,
     pinning::unpinned,
-    policy::idle_keys,
+    policy::ineffective_keys,
     policy::drift,
     policy::weak_routes,
     presets::invalid,

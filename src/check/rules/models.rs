@@ -1,4 +1,4 @@
-//! Every model and effort that the setup names, held against Codex's catalog.
+//! Every model and effort that the setup names, compared with Codex's catalog.
 
 use indexmap::IndexMap;
 
@@ -7,13 +7,13 @@ use crate::agents::codex::config::{Located, TomlFile};
 use crate::catalog::PriceList;
 use crate::catalog::models::{Model, Models, Source};
 use crate::catalog::successors::Offer;
-use crate::check::setup::Instructions;
+use crate::check::inputs::Instructions;
 use crate::check::text::tables;
 use crate::check::text::words::{Word, letters};
-use crate::check::{Diagnostic, Repair, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
 use crate::error::nearest;
 
-/// The effort that turns on eager delegation.
+/// At this effort Codex delegates without being asked.
 const ULTRA: &str = "ultra";
 const OTHER_MODELS: &str = include_str!("../../../data/other-models.txt");
 
@@ -23,47 +23,47 @@ struct Choice {
     effort: Option<Located<String>>,
     /// The model that the effort applies to when none is named with it.
     inherited: Option<String>,
-    role: Role,
+    usage: Usage,
 }
 
-/// What becomes of a name.
+/// How Codex uses a name.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Usage {
     /// Codex sends it to the provider as it is.
-    Sent,
+    SentAsIs,
     /// It becomes a spawn's argument, which Codex refuses unless the catalog has it.
-    Vetted,
-    /// A model reads it and writes the argument, and may well mend its case and punctuation.
-    Advice,
+    SpawnArgument,
+    /// A model reads it and writes the argument, and will often correct its case and punctuation.
+    InInstructions,
 }
 
-pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
-    let custom = setup.config.custom_provider().is_some();
+pub fn invalid_settings(inputs: &Inputs) -> Vec<Diagnostic> {
+    let custom = inputs.config.custom_provider().is_some();
     let mut found = Vec::new();
-    for choice in choices(setup) {
+    for choice in choices(inputs) {
         let name = choice
             .model
             .as_ref()
             .map(|model| &model.value)
             .or(choice.inherited.as_ref());
-        let known = name.and_then(|name| setup.world.models.describing(name));
+        let known = name.and_then(|name| inputs.surroundings.models.describing(name));
         let of_model = choice
             .model
             .as_ref()
-            .and_then(|model| model_fault(model, choice.role, setup));
+            .and_then(|model| model_fault(model, choice.usage, inputs));
         let of_effort = choice
             .effort
             .as_ref()
-            .and_then(|effort| effort_fault(effort, known, setup.world.models));
+            .and_then(|effort| effort_fault(effort, known, inputs.surroundings.models));
         let eager = choice
             .effort
-            .filter(|effort| effort.value == ULTRA && of_effort.is_none() && setup.can_spawn());
+            .filter(|effort| effort.value == ULTRA && of_effort.is_none() && inputs.can_spawn());
         found.extend(of_model.into_iter().chain(of_effort).map(|fault| {
-            // Another provider's names are not ours to correct.
+            // A custom provider may have names that the catalog lacks, so none is repaired.
             let repair = fault.repair.clone().filter(|_| !custom);
             fault
                 .severity_if(
-                    choice.role == Role::Advice && repair.is_some(),
+                    choice.usage == Usage::InInstructions && repair.is_some(),
                     Severity::Warning,
                 )
                 .severity_if(custom, Severity::Note)
@@ -72,7 +72,11 @@ pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
         found.extend(eager.map(|effort| {
             let help = "use `xhigh` or less, and ask for subagents where you want them";
             Rule::UltraEffort
-                .at(&effort.place, "`ultra` turns on eager delegation", help)
+                .at(
+                    &effort.place,
+                    "at `ultra`, Codex delegates without being asked",
+                    help,
+                )
                 .marking(ULTRA)
         }));
     }
@@ -80,14 +84,14 @@ pub fn named_settings(setup: &Setup) -> Vec<Diagnostic> {
 }
 
 /// One note for each model of the policy that `routes upgrade` would replace.
-pub fn successors(setup: &Setup) -> Vec<Diagnostic> {
+pub fn successors(inputs: &Inputs) -> Vec<Diagnostic> {
     let offer = Offer {
-        models: setup.world.models,
-        prices: setup.world.prices,
-        day: setup.world.today(),
+        models: inputs.surroundings.models,
+        prices: inputs.surroundings.prices,
+        day: inputs.surroundings.today(),
     };
     let mut moves: IndexMap<_, Vec<&str>> = IndexMap::new();
-    for route in setup
+    for route in inputs
         .policy
         .iter()
         .flat_map(|policy| policy.routes.values())
@@ -101,12 +105,12 @@ pub fn successors(setup: &Setup) -> Vec<Diagnostic> {
         }
     }
     let note = |((old, new), routes): ((&String, String), Vec<&str>)| {
-        let place = setup.place_in_policy(&["routes", routes[0], "model"])?;
+        let place = inputs.place_in_policy(&["routes", routes[0], "model"])?;
         let message = format!(
             "`{old}` ({}) has a successor, `{new}`, at the same list price or less",
             routes.join(", ")
         );
-        let flag = if place.file.parent() == Some(setup.config.home.path()) {
+        let flag = if place.file.parent() == Some(inputs.config.home.path()) {
             " --global"
         } else {
             ""
@@ -119,41 +123,46 @@ pub fn successors(setup: &Setup) -> Vec<Diagnostic> {
     moves.into_iter().filter_map(note).collect()
 }
 
-fn choices(setup: &Setup) -> Vec<Choice> {
-    let config = &setup.config;
-    let main = Some(setup.main.model.value.clone());
+fn choices(inputs: &Inputs) -> Vec<Choice> {
+    let config = &inputs.config;
+    let main = Some(inputs.main.model.value.clone());
     let child = config
         .default_subagent_model()
         .map(|model| model.value)
         .or(main.clone());
-    let choice = |model, effort, inherited: &Option<String>, role| Choice {
+    let choice = |model, effort, inherited: &Option<String>, usage| Choice {
         model,
         effort,
         inherited: inherited.clone(),
-        role,
+        usage,
     };
     let mut choices = vec![
-        choice(config.model(), config.effort(), &main, Role::Sent),
+        choice(config.model(), config.effort(), &main, Usage::SentAsIs),
         choice(
             config.default_subagent_model(),
             config.default_subagent_effort(),
             &main,
-            Role::Vetted,
+            Usage::SpawnArgument,
         ),
-        choice(config.string(&["review_model"]), None, &None, Role::Sent),
+        choice(
+            config.string(&["review_model"]),
+            None,
+            &None,
+            Usage::SentAsIs,
+        ),
     ];
-    choices.extend(presets::files(setup).map(|file| {
+    choices.extend(presets::files(inputs).map(|file| {
         choice(
             file.string(&["model"]),
             file.string(&[EFFORT_KEY]),
             &child,
-            Role::Sent,
+            Usage::SentAsIs,
         )
     }));
-    if let Some(policy) = &setup.policy {
+    if let Some(policy) = &inputs.policy {
         for route in policy.routes.values() {
             let located = |key, value: &str| {
-                let place = setup.place_in_policy(&["routes", &route.name, key])?;
+                let place = inputs.place_in_policy(&["routes", &route.name, key])?;
                 Some(Located {
                     value: value.to_owned(),
                     place,
@@ -164,7 +173,7 @@ fn choices(setup: &Setup) -> Vec<Choice> {
                 located("model", &setting.model),
                 located("effort", &setting.effort),
                 &None,
-                Role::Vetted,
+                Usage::SpawnArgument,
             ));
         }
         let of_main = |key| {
@@ -176,14 +185,14 @@ fn choices(setup: &Setup) -> Vec<Choice> {
             of_main("model"),
             of_main("effort"),
             &None,
-            Role::Sent,
+            Usage::SentAsIs,
         ));
     }
     choices.extend(
-        setup
+        inputs
             .instructions
             .iter()
-            .flat_map(|file| table_choices(file, setup.world.models)),
+            .flat_map(|file| table_choices(file, inputs.surroundings.models)),
     );
     choices
 }
@@ -194,7 +203,7 @@ fn table_choices(file: &Instructions, models: &Models) -> Vec<Choice> {
         model: model.map(|word| file.locate(word.span.clone())),
         effort: effort.map(|word| file.locate(word.span.clone())),
         inherited,
-        role: Role::Advice,
+        usage: Usage::InInstructions,
     };
     let mut choices = Vec::new();
     for row in tables::rows(&file.own_text, models) {
@@ -216,17 +225,17 @@ fn table_choices(file: &Instructions, models: &Models) -> Vec<Choice> {
 }
 
 /// Whether a route names this model, which makes it the user's deliberate choice.
-fn is_routed(name: &str, setup: &Setup) -> bool {
-    let mut routes = setup
+fn is_routed(name: &str, inputs: &Inputs) -> bool {
+    let mut routes = inputs
         .policy
         .iter()
         .flat_map(|policy| policy.routes.values());
     routes.any(|route| route.setting.model == name)
 }
 
-fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Diagnostic> {
-    let (models, name, place) = (setup.world.models, &model.value, &model.place);
-    if models.is_providers_own(name) && is_routed(name, setup) {
+fn model_fault(model: &Located<String>, usage: Usage, inputs: &Inputs) -> Option<Diagnostic> {
+    let (models, name, place) = (inputs.surroundings.models, &model.value, &model.place);
+    if models.is_providers_own(name) && is_routed(name, inputs) {
         return None;
     }
     let unknown = |help: String| {
@@ -237,7 +246,7 @@ fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Dia
         Rule::RetiredModel.at(
             place,
             format!("Codex is retiring `{name}`"),
-            format!("move to `{upgrade}`, the upgrade that it names"),
+            format!("move to `{upgrade}`, the upgrade that Codex recommends"),
         )
     } else if let Some(meant) = respelling(name, models.iter().map(|model| &model.name)) {
         unknown(format!("write `{meant}`")).repaired_by(Repair::replace(name, meant))
@@ -253,10 +262,10 @@ fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Dia
         )
     } else if OTHER_MODELS.lines().any(|other| other == name) {
         let help = "only some accounts have this model: `spawnwise models` lists yours";
-        let is_refused = role != Role::Sent && !models.source.is_built_in();
+        let is_refused = usage != Usage::SentAsIs && !models.source.is_built_in();
         unknown(help.to_owned()).severity_if(!is_refused, Severity::Warning)
     } else if PriceList::built_in()
-        .price(name, setup.world.today())
+        .price(name, inputs.surroundings.today())
         .is_some()
     {
         // The built-in prices cover the models that Codex has offered, past and present.
@@ -264,7 +273,7 @@ fn model_fault(model: &Located<String>, role: Role, setup: &Setup) -> Option<Dia
         let help = "move to a model that `spawnwise models` lists";
         Rule::RetiredModel
             .at(place, message, help)
-            .severity_if(role != Role::Sent, Severity::Error)
+            .severity_if(usage != Usage::SentAsIs, Severity::Error)
     } else {
         unknown(match models.nearest(name) {
             Some(near) => format!("did you mean `{near}`?"),

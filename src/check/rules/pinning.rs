@@ -3,32 +3,36 @@
 use crate::agents::codex::config::{self, Located};
 use crate::agents::codex::spawn::{self, Refusal, Sourced};
 use crate::catalog::Usd;
-use crate::check::{Diagnostic, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Inputs, Rule, Severity};
 use crate::model::{History, SpawnRequest};
 
 /// This effort and those above it count as high.
 const HIGH: &str = "high";
 
-pub fn half_pinned(setup: &Setup) -> Vec<Diagnostic> {
-    let config = &setup.config;
+pub fn half_pinned(inputs: &Inputs) -> Vec<Diagnostic> {
+    let config = &inputs.config;
     let default = config
         .default_subagent_model()
         .filter(|_| config.default_subagent_effort().is_none());
-    let default = default.and_then(|model| half(setup, &model, None));
-    let presets = setup
+    let default = default.and_then(|model| missing_effort(inputs, &model, None));
+    let presets = inputs
         .presets
         .active
         .iter()
         .filter(|preset| preset.effort.is_none());
-    let presets =
-        presets.filter_map(|preset| half(setup, preset.model.as_ref()?, Some(&preset.name)));
+    let presets = presets
+        .filter_map(|preset| missing_effort(inputs, preset.model.as_ref()?, Some(&preset.name)));
     default.into_iter().chain(presets).collect()
 }
 
-/// What becomes of a spawn that names `preset` and nothing else.
-fn half(setup: &Setup, model: &Located<String>, preset: Option<&str>) -> Option<Diagnostic> {
+/// Reports the effort that a spawn gets if it names only `preset`.
+fn missing_effort(
+    inputs: &Inputs,
+    model: &Located<String>,
+    preset: Option<&str>,
+) -> Option<Diagnostic> {
     let request = SpawnRequest {
-        tool: setup.spawn_tool(),
+        tool: inputs.spawn_tool(),
         agent_type: preset.map(str::to_owned),
         history: Some(if preset.is_some() {
             History::None
@@ -56,12 +60,12 @@ fn half(setup: &Setup, model: &Located<String>, preset: Option<&str>) -> Option<
     let help = format!("add `{key}` below this line");
     match spawn::resolve(
         &request,
-        &setup.main,
-        &setup.config,
-        &setup.presets,
-        setup.world.models,
+        &inputs.main,
+        &inputs.config,
+        &inputs.presets,
+        inputs.surroundings.models,
     ) {
-        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help).about_several("these presets pin a model and no effort, so they get an effort that you did not choose")),
+        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help).with_group_message("these presets pin a model and no effort, so they get an effort that you did not choose")),
         Err(Refusal::UnsupportedEffort {
             model: lacking,
             effort,
@@ -82,17 +86,19 @@ fn half(setup: &Setup, model: &Located<String>, preset: Option<&str>) -> Option<
     }
 }
 
-pub fn unpinned(setup: &Setup) -> Vec<Diagnostic> {
-    let (config, main) = (&setup.config, &setup.main);
-    // A default model brings its own default effort, so it settles both.
-    if !setup.can_spawn() || setup.spawns_are_guarded() || config.default_subagent_model().is_some()
+pub fn unpinned(inputs: &Inputs) -> Vec<Diagnostic> {
+    let (config, main) = (&inputs.config, &inputs.main);
+    // A default model brings its own default effort, so neither is inherited.
+    if !inputs.can_spawn()
+        || inputs.spawns_are_guarded()
+        || config.default_subagent_model().is_some()
     {
         return Vec::new();
     }
     let effort = main.effort.as_ref().filter(|effort| {
-        config.default_subagent_effort().is_none() && is_high(&effort.value, setup)
+        config.default_subagent_effort().is_none() && is_high(&effort.value, inputs)
     });
-    let (inherited, place) = match (is_expensive(setup), effort) {
+    let (inherited, place) = match (is_expensive(inputs), effort) {
         (true, Some(effort)) => (
             format!(
                 "an expensive model and a high effort, `{}:{}`",
@@ -114,7 +120,7 @@ pub fn unpinned(setup: &Setup) -> Vec<Diagnostic> {
     let help = "run `spawnwise setup`, or set `default_subagent_model` and `default_subagent_reasoning_effort` under `[agents]`";
     vec![match place {
         Some(place) => Rule::UnpinnedSubagents.at(place, message, help),
-        // With no line to blame, the cause is Codex's own default: worth knowing, but no mistake.
+        // No line sets this, so it is Codex's own default and only a note.
         None => {
             let file = config.home.path().join(config::FILE_NAME);
             let message = format!("{message}, which is Codex's default");
@@ -125,8 +131,12 @@ pub fn unpinned(setup: &Setup) -> Vec<Diagnostic> {
     }]
 }
 
-fn is_high(effort: &str, setup: &Setup) -> bool {
-    let mut scales = setup.world.models.iter().map(|model| model.efforts.iter());
+fn is_high(effort: &str, inputs: &Inputs) -> bool {
+    let mut scales = inputs
+        .surroundings
+        .models
+        .iter()
+        .map(|model| model.efforts.iter());
     scales.any(|scale| {
         scale
             .skip_while(|level| *level != HIGH)
@@ -135,13 +145,25 @@ fn is_high(effort: &str, setup: &Setup) -> bool {
 }
 
 /// Whether the main model's output costs more than twice that of the catalog's median model.
-fn is_expensive(setup: &Setup) -> bool {
-    let output = |model: &str| Some(setup.world.prices.price(model, setup.world.today())?.output);
-    let listed = setup.world.models.iter().filter(|model| model.listed);
+fn is_expensive(inputs: &Inputs) -> bool {
+    let output = |model: &str| {
+        Some(
+            inputs
+                .surroundings
+                .prices
+                .price(model, inputs.surroundings.today())?
+                .output,
+        )
+    };
+    let listed = inputs
+        .surroundings
+        .models
+        .iter()
+        .filter(|model| model.listed);
     let mut prices: Vec<Usd> = listed.filter_map(|model| output(&model.name)).collect();
     prices.sort();
     let median = prices.get(prices.len().saturating_sub(1) / 2);
-    output(&setup.main.model.value)
+    output(&inputs.main.model.value)
         .zip(median)
         .is_some_and(|(own, &median)| own > median * 2)
 }

@@ -1,7 +1,7 @@
-//! Our own policy: keys without effect, stale renderings and routes that cannot do their job.
+//! spawnwise's policy: keys without effect, outdated rendered files, and routes too weak to write code.
 
 use crate::catalog::benchmarks::Benchmarks;
-use crate::check::{Diagnostic, Rule, Setup, Severity};
+use crate::check::{Diagnostic, Inputs, Rule, Severity};
 use crate::error::{Hinted, nearest};
 use crate::policy::Route;
 use crate::sys::text::{self, Place};
@@ -11,8 +11,8 @@ use crate::workspace::{self, Drift};
 /// scores leave a wide gap around it: one is 2.4, and the next is 37.2.
 const FAILING_SCORE: f64 = 25.0;
 
-pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
-    let Some(policy) = &setup.policy else {
+pub fn ineffective_keys(inputs: &Inputs) -> Vec<Diagnostic> {
+    let Some(policy) = &inputs.policy else {
         return Vec::new();
     };
     let overruled = policy.overruled.iter().map(|(key, place)| {
@@ -25,7 +25,7 @@ pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
     });
     let rules: Vec<&str> = Rule::all()
         .map(Rule::name)
-        .chain(setup.world.other_rules.iter().copied())
+        .chain(inputs.surroundings.other_rules.iter().copied())
         .collect();
     let unknown = policy
         .ignored_rules
@@ -36,7 +36,7 @@ pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
                 Some(rule) => format!("did you mean `{rule}`?"),
                 None => "`spawnwise check --explain` lists the rules".to_owned(),
             };
-            let place = setup.place_in_policy(&["check", "ignore"])?;
+            let place = inputs.place_in_policy(&["check", "ignore"])?;
             Some(
                 Rule::InvalidPolicy
                     .at(&place, format!("there is no rule `{name}` to ignore"), help)
@@ -49,12 +49,12 @@ pub fn idle_keys(setup: &Setup) -> Vec<Diagnostic> {
         .collect()
 }
 
-pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
-    let Some(policy_file) = setup
+pub fn drift(inputs: &Inputs) -> Vec<Diagnostic> {
+    let Some(policy_file) = inputs
         .policy
         .as_ref()
         .and_then(|policy| policy.files().pop())
-        .filter(|_| setup.workspace.faults.is_empty())
+        .filter(|_| inputs.workspace.faults.is_empty())
     else {
         return Vec::new();
     };
@@ -76,7 +76,7 @@ pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
             Err(_) => Rule::PolicyDrift.in_file(&policy_file, message, help),
         }
     };
-    match workspace::drift(setup.actual) {
+    match workspace::drift(inputs.actual) {
         Ok(drift) => drift.into_iter().map(diagnostic).collect(),
         Err(error) => {
             let message = format!("the policy cannot be applied: {error}");
@@ -85,7 +85,7 @@ pub fn drift(setup: &Setup) -> Vec<Diagnostic> {
     }
 }
 
-pub fn weak_routes(setup: &Setup) -> Vec<Diagnostic> {
+pub fn weak_routes(inputs: &Inputs) -> Vec<Diagnostic> {
     let benchmark = &Benchmarks::built_in().deepswe;
     let weak = |route: &Route| {
         let result = benchmark
@@ -98,22 +98,22 @@ pub fn weak_routes(setup: &Setup) -> Vec<Diagnostic> {
             result.score,
             benchmark.citation()
         );
-        let able = benchmark
+        let cheapest_adequate = benchmark
             .results
             .iter()
             .filter(|other| other.score >= FAILING_SCORE)
             .min_by_key(|other| other.cost)?;
         let help = format!(
             "use `{}` ({}%) or better, or set `read_only = true`",
-            able.setting, able.score
+            cheapest_adequate.setting, cheapest_adequate.score
         );
         Some(Rule::WeakRoute.at(
-            &setup.place_in_policy(&["routes", &route.name, "effort"])?,
+            &inputs.place_in_policy(&["routes", &route.name, "effort"])?,
             message,
             help,
         ))
     };
-    let routes = setup
+    let routes = inputs
         .policy
         .iter()
         .flat_map(|policy| policy.routes.values());

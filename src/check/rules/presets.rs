@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use crate::agents::codex::config::{self, TomlFile, Trust};
 use crate::agents::codex::presets::{BUILT_IN, DropReason, Dropped, Preset};
 use crate::check::text::words::words;
-use crate::check::{Diagnostic, Repair, Rule, Setup};
+use crate::check::{Diagnostic, Inputs, Repair, Rule};
 use crate::error::Hinted;
 use crate::sys::paths::real_path;
 use crate::sys::text;
@@ -17,13 +17,13 @@ use crate::workspace;
 pub const EFFORT_KEY: &str = "model_reasoning_effort";
 
 /// The file of each preset. Dropped presets count too, so that one run shows all that is wrong.
-pub fn files(setup: &Setup) -> impl Iterator<Item = TomlFile> {
-    let active = setup
+pub fn files(inputs: &Inputs) -> impl Iterator<Item = TomlFile> {
+    let active = inputs
         .presets
         .active
         .iter()
         .filter_map(|preset| preset.file.clone());
-    let dropped = setup.presets.dropped.iter().filter_map(intended_file);
+    let dropped = inputs.presets.dropped.iter().filter_map(intended_file);
     active
         .chain(dropped)
         .filter_map(|path| TomlFile::read(&path).ok())
@@ -41,7 +41,7 @@ fn intended_file(dropped: &Dropped) -> Option<PathBuf> {
     }
 }
 
-pub fn invalid(setup: &Setup) -> Vec<Diagnostic> {
+pub fn invalid(inputs: &Inputs) -> Vec<Diagnostic> {
     let diagnostic = |dropped: &Dropped| {
         let preset = dropped
             .name
@@ -56,7 +56,7 @@ pub fn invalid(setup: &Setup) -> Vec<Diagnostic> {
                 message,
                 dropped.reason.hint().unwrap_or_default(),
             )
-            .about_several(format!(
+            .with_group_message(format!(
                 "Codex drops each of these presets: {}",
                 dropped.reason
             ));
@@ -69,25 +69,25 @@ pub fn invalid(setup: &Setup) -> Vec<Diagnostic> {
             .repaired_by(Repair::replace(old, new)),
             (None, DropReason::UnknownKey { key, .. }) => diagnostic.marking(key),
             (None, DropReason::MissingFile(_)) => Diagnostic {
-                help: "create the file, or correct its path, which starts at this config.toml"
+                help: "create the file, or correct its path, which is relative to this config.toml"
                     .to_owned(),
                 ..diagnostic
             },
             (None, _) => diagnostic,
         }
     };
-    // A file that its `config_file` misses is also found on its own, without the name that the
-    // table gives it. That is the same fault, and goes away with it.
-    let dropped = || setup.presets.dropped.iter();
+    // If a `config_file` path is wrong, Codex also finds the file on its own and drops it for having
+    // no name. Correcting the path fixes both, so only the path is reported.
+    let dropped = || inputs.presets.dropped.iter();
     let misdirected =
         dropped().filter(|dropped| matches!(dropped.reason, DropReason::MissingFile(_)));
     let missed: Vec<_> = misdirected.filter_map(intended_file).collect();
-    let follows = |dropped: &&Dropped| {
+    let is_consequence = |dropped: &&Dropped| {
         matches!(dropped.reason, DropReason::MissingField(_))
             && missed.contains(&dropped.place.file)
     };
     dropped()
-        .filter(|dropped| !follows(dropped))
+        .filter(|dropped| !is_consequence(dropped))
         .map(diagnostic)
         .collect()
 }
@@ -113,9 +113,9 @@ fn repair(dropped: &Dropped) -> Option<(String, String)> {
     }
 }
 
-pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
+pub fn shadowed(inputs: &Inputs) -> Vec<Diagnostic> {
     let diagnostic = |preset: &Preset| {
-        let winner = setup.presets.get(&preset.name)?;
+        let winner = inputs.presets.get(&preset.name)?;
         if real_path(&winner.place.file) == real_path(&preset.place.file)
             && winner.place.line == preset.place.line
         {
@@ -128,11 +128,11 @@ pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
         let diagnostic =
             Rule::ShadowedPreset.at(&preset.place, message, "rename or delete one of them");
         let folder = winner.place.file.parent()?.display();
-        Some(diagnostic.about_several(format!(
+        Some(diagnostic.with_group_message(format!(
             "Codex uses presets of the same names in {folder} instead of these"
         )))
     };
-    setup
+    inputs
         .presets
         .shadowed
         .iter()
@@ -141,30 +141,30 @@ pub fn shadowed(setup: &Setup) -> Vec<Diagnostic> {
         .collect()
 }
 
-pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
+pub fn unused(inputs: &Inputs) -> Vec<Diagnostic> {
     let own = |preset: &&Preset| !BUILT_IN.contains(&preset.name.as_str()) && !is_rendered(preset);
-    let mut presets: Vec<_> = setup.presets.active.iter().filter(own).collect();
+    let mut presets: Vec<_> = inputs.presets.active.iter().filter(own).collect();
     // An untrusted project's instructions are not read, so we cannot tell what they name.
-    if presets.is_empty() || setup.actual.trust == Trust::Untrusted {
+    if presets.is_empty() || inputs.actual.trust == Trust::Untrusted {
         return Vec::new();
     }
-    let chain = setup
+    let chain = inputs
         .instructions
         .iter()
         .map(|file| file.text_read().to_owned());
-    let developer = setup
+    let developer = inputs
         .config
         .string(&["developer_instructions"])
         .map(|text| text.value);
-    let of_presets = setup.presets.active.iter().filter_map(|preset| {
+    let of_presets = inputs.presets.active.iter().filter_map(|preset| {
         let text = TomlFile::read(preset.file.as_ref()?)
             .ok()?
             .string(&["developer_instructions"])?;
         Some((text.value, Some(&preset.name)))
     });
-    let base = setup.config.string(&["model_instructions_file"]);
+    let base = inputs.config.string(&["model_instructions_file"]);
     let base = base.and_then(|file| text::read(&file.path()).ok());
-    let general = chain.chain(developer).chain(base).chain(skills(setup));
+    let general = chain.chain(developer).chain(base).chain(skills(inputs));
     for (text, author) in general.map(|text| (text, None)).chain(of_presets) {
         let text = text.to_lowercase();
         let words: HashSet<_> = words(&text, 0..text.len())
@@ -199,7 +199,7 @@ pub fn unused(setup: &Setup) -> Vec<Diagnostic> {
                 message,
                 "say in AGENTS.md when to use it, or delete it",
             )
-            .about_several("no instruction that Codex reads here names these presets")
+            .with_group_message("no instruction that Codex reads here names these presets")
     };
     presets.into_iter().map(diagnostic).collect()
 }
@@ -210,15 +210,19 @@ fn is_rendered(preset: &Preset) -> bool {
 }
 
 /// The texts of the user's and the project's skills, read as they are needed.
-fn skills(setup: &Setup) -> impl Iterator<Item = String> {
+fn skills(inputs: &Inputs) -> impl Iterator<Item = String> {
     const DEEPEST: usize = 3;
-    let layers = setup.config.layers.iter().map(|layer| layer.folder.clone());
-    let shared = setup
+    let layers = inputs
+        .config
+        .layers
+        .iter()
+        .map(|layer| layer.folder.clone());
+    let shared = inputs
         .config
         .project
         .folders()
         .into_iter()
-        .chain(setup.world.user_folder);
+        .chain(inputs.surroundings.user_folder);
     let folders = layers.chain(shared.map(|folder| folder.join(".agents")));
     folders
         .flat_map(|folder| {

@@ -4,7 +4,7 @@ use toml_edit::Item;
 
 use crate::agents::codex::config::{Config, TomlFile};
 use crate::agents::codex::keys::{self, KEYS, Misfit, Shape};
-use crate::check::{Diagnostic, Rule, Setup};
+use crate::check::{Diagnostic, Inputs, Rule};
 
 /// Codex reads the files that these name as it starts.
 const FILE_KEYS: [&str; 3] = [
@@ -13,12 +13,12 @@ const FILE_KEYS: [&str; 3] = [
     "model_instructions_file",
 ];
 
-pub fn refused_values(setup: &Setup) -> Vec<Diagnostic> {
-    let config = &setup.config;
+pub fn refused_values(inputs: &Inputs) -> Vec<Diagnostic> {
+    let config = &inputs.config;
     let files: Vec<_> = config.files().collect();
     let mut found = withdrawn_settings(config);
     for file in &files {
-        // Codex merges the layers first, so a wrong value that a stronger layer replaces does no harm.
+        // Codex merges the layers first, so a wrong value that a later layer replaces does no harm.
         let decides =
             |path: &[&str]| deciding_file(config, path).is_some_and(|it| it.path == file.path);
         let misfits = KEYS.misfits(file).into_iter();
@@ -48,7 +48,7 @@ pub fn refused_values(setup: &Setup) -> Vec<Diagnostic> {
             "Codex refuses to start: the `{key}`, {}, does not exist",
             named.path().display()
         );
-        let help = "create the file, or correct its path, which starts at this config.toml";
+        let help = "create the file, or correct its path, which is relative to this config.toml";
         Some(Rule::InvalidConfig.at(&named.place, message, help))
     }));
     found
@@ -58,7 +58,7 @@ fn is_for_presets(key: &str) -> bool {
     KEYS.only_in_presets.iter().any(|name| name == key)
 }
 
-/// The strongest file that sets `path` and is allowed to.
+/// The file of highest precedence that sets `path` and is allowed to.
 fn deciding_file<'a>(config: &'a Config, path: &[&str]) -> Option<&'a TomlFile> {
     let sets_it = |file: &&TomlFile| file.item(path).is_some();
     if KEYS.ignored_in_projects.iter().any(|key| key == path[0]) {

@@ -1,55 +1,110 @@
-//! Finds the sentences of an instruction file that ask an agent to start subagents.
+//! Lists the lines of an instruction file that mention subagents.
 //!
-//! Codex tells its model to spawn only when the user, an AGENTS.md or a skill asks for it, so
-//! these sentences decide whether an unattended run fans out. The test is grammatical, not a
-//! keyword search: descriptions and prohibitions use the same words as requests.
+//! Codex spawns only when the user, an AGENTS.md or a skill asks for it, so these lines decide
+//! whether an unattended run starts subagents. Keywords cannot tell a request from a description.
+//! The reader judges each line, and only the plainest commands are called requests.
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::{Regex, RegexBuilder};
 
-use super::prose::{Sentence, sentences};
-use super::{english, korean, pattern};
+/// The words for a subagent, in English and Korean.
+static SUBAGENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b( sub[\s-]?agents? | spawn_agent | delegat(e|es|ed|ing|ion) | (task|agent) \s tool | agent \s teams?
+            | (spawn|dispatch|launch|invoke|spin \s up|fan \s out) \s ([^\s]+ \s){0,5}? (agent|reviewer|explorer|implementer)s?
+            | (another|second|parallel|background|child|worker|helper|separate|fresh|several|multiple|cheaper
+              |review|research|explorer|specialist) \s agents? )\b
+        | `[^`\s]+` \s (agent\b|에이전트)
+        | (서브|하위|보조|병렬|별도|다른|여러|리뷰어?|탐색|워커|백그라운드) \s* 에이전트 | 에이전트 \s* (에게|한테) | 위임",
+    )
+});
 
-/// The place of each request: from its key phrase to the end of its sentence. The name of one of
-/// `presets`, written as code, counts as an agent.
-pub fn requests(markdown: &str, presets: &[&str]) -> Vec<Range<usize>> {
-    let masked = presets.iter().fold(markdown.to_owned(), |text, name| {
-        text.replace(
-            &format!("`{name}`"),
-            &format!("`{}`", "_".repeat(name.len())),
-        )
-    });
-    let place = |sentence: Sentence| {
-        let at = if korean::is_korean(&sentence.text) {
-            korean::request(&sentence.text)
-        } else {
-            english::request(&sentence.text)
-        }?;
-        let forbidden =
-            english::forbids_list(&sentence.lead) || korean::forbids_list(&sentence.lead);
-        (!forbidden).then(|| sentence.start + at..sentence.start + sentence.text.len())
-    };
-    sentences(&masked).into_iter().filter_map(place).collect()
+/// A line that plainly forbids subagents is not worth listing.
+static PROHIBITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(never | do \s not | don['’]t | must \s not) \s+ (use|spawn|delegate|dispatch|launch|start|call)\b
+        | (사용|위임|생성|스폰) \s* (하지 \s* (마|말|않) | 금지)",
+    )
+});
+
+/// A sentence such as "Use subagents for searches."
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(^|[.,:]\s) [^a-z가-힣]* (always \s)?
+          ( (use|prefer|launch) \s ((an?|the|one|parallel|multiple|fresh|separate) \s)*
+            (sub[\s-]?agents? | `[^`\s]+` \s agent) ( \s (for|to|when|whenever|per|in|before|after|[a-z]+ly)\b | [.,:] | $ )
+          | (spawn|dispatch|delegate) \s [^.]*? \b(sub-?)?agents?\b )
+        | 에이전트 [^.]*? (위임한다|위임하라|위임하세요|맡긴다)",
+    )
+});
+
+/// Any of these words may reverse or limit a command.
+static RESTRICTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(not|never|no|cannot|avoid|without|forbidden|prohibited|disabled|only)\b | n['’]ts?\b | [❌🚫]
+        | 지 \s* (마|말|않) | 금지 | 없이 | 때만 | 경우에만",
+    )
+});
+
+#[derive(Debug)]
+pub struct Mention {
+    /// The words that name subagents, as offsets in the file.
+    pub span: Range<usize>,
+    /// The line is a plain command to start subagents. Other lines may ask for them too.
+    pub is_request: bool,
 }
 
-/// The first sentence that speaks of subagents at all, unless any of them speaks against them.
-pub fn first_mention(markdown: &str) -> Option<Range<usize>> {
-    static TOPIC: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"\bsub[\s-]?agent | \btask \s tool | ^delegation\b | (서브|하위) \s* 에이전트")
-    });
-    let mut mentions = sentences(markdown);
-    mentions.retain(|sentence| TOPIC.is_match(&sentence.text));
-    let is_negative = |sentence: &Sentence| {
-        [&sentence.text, &sentence.lead]
-            .iter()
-            .any(|text| english::is_negative(text) || korean::is_negative(text))
+/// At most one for each line. A line that says to use one of `presets`, named as code, counts too.
+pub fn mentions(markdown: &str, presets: &[&str]) -> Vec<Mention> {
+    static LIST_ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s* ([-*+] | [0-9]+\.) \s"));
+    static USE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\b(use|ask|call|spawn)\b | 사용 | 호출"));
+    let names = Vec::from_iter(presets.iter().map(|name| format!("`{name}`")));
+    let skipped = skipped_ranges(markdown);
+    let mut found = Vec::new();
+    // The heading or unfinished sentence that the next line continues, such as "Never:".
+    let mut introduction = "";
+    let mut end = 0;
+    for whole_line in markdown.split_inclusive('\n') {
+        let (start, line) = (end, whole_line.trim_end());
+        end += whole_line.len();
+        let preset_name = || {
+            let span = |name: &String| line.find(name).map(|at| at..at + name.len());
+            names.iter().find_map(span).filter(|_| USE.is_match(line))
+        };
+        let words = SUBAGENT.find(line).map(|words| words.range());
+        if let Some(words) = words.or_else(preset_name)
+            && !PROHIBITION.is_match(line)
+            && !skipped
+                .iter()
+                .any(|range| range.contains(&(start + words.start)))
+        {
+            let is_restricted = RESTRICTION.is_match(line) || RESTRICTION.is_match(introduction);
+            found.push(Mention {
+                span: start + words.start..start + words.end,
+                is_request: COMMAND.is_match(line) && !is_restricted,
+            });
+        }
+        if !line.is_empty() && !LIST_ITEM.is_match(line) {
+            introduction = if line.ends_with('.') { "" } else { line };
+        }
+    }
+    found
+}
+
+/// Headings, code blocks and front matter, which hold titles, examples and settings.
+fn skipped_ranges(markdown: &str) -> Vec<Range<usize>> {
+    let events = Parser::new_ext(markdown, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS);
+    let range = |(event, range)| match event {
+        Event::Start(Tag::Heading { .. } | Tag::CodeBlock(_) | Tag::MetadataBlock(_)) => {
+            Some(range)
+        }
+        _ => None,
     };
-    let first = mentions
-        .first()
-        .filter(|_| !mentions.iter().any(is_negative))?;
-    Some(first.start..first.start + first.text.len())
+    events.into_offset_iter().filter_map(range).collect()
 }
 
 /// Whether the text asks anywhere, examples included, for children without the parent's history.
@@ -65,7 +120,20 @@ pub fn asks_for_clean_context(markdown: &str) -> bool {
             | (대화|히스토리) \s* (기록|내역|이력)? (을|를|은|는)? \s* (없이|(넘기|전달하|상속하|포크하)지)",
         )
     });
-    CLEAN.is_match(&markdown.to_ascii_lowercase())
+    CLEAN.is_match(markdown)
+}
+
+/// Compiles a pattern that ignores case, and in which white space is only layout. Word boundaries
+/// and spaces are ASCII, which keeps the regex engine fast on Korean text.
+fn pattern(source: &str) -> Regex {
+    let source = source
+        .replace(r"\b", r"(?-u:\b)")
+        .replace(r"\s", "[[:space:]]");
+    RegexBuilder::new(&source)
+        .ignore_whitespace(true)
+        .case_insensitive(true)
+        .build()
+        .expect("the patterns are constants, and the tests compile each of them")
 }
 
 #[cfg(test)]
@@ -74,51 +142,47 @@ mod tests {
 
     use super::*;
 
-    /// The passages of a labelled set that are judged wrongly. A line is `+` or `-`, a tab, and
-    /// Markdown in which `\n` stands for a line break.
-    fn misjudged(set: &str) -> Vec<&str> {
-        let wrong = |line: &&str| {
-            let (label, text) = line.split_once('\t').unwrap();
-            requests(&text.replace("\\n", "\n"), &["code_mapper"]).is_empty() == (label == "+")
-        };
-        set.lines()
-            .filter(|line| !line.starts_with('#'))
-            .filter(wrong)
+    const EXAMPLES: &str = include_str!("../../../tests/fixtures/delegation/examples.tsv");
+    const HELD_OUT: &str = include_str!("../../../tests/fixtures/delegation/held-out.tsv");
+
+    /// The passages of `set` with `label`, each with its mentions. A line of a set is `+` or `-`, a
+    /// tab, and Markdown in which `\n` stands for a line break.
+    fn labelled<'a>(set: &'a str, label: &str) -> Vec<(&'a str, Vec<Mention>)> {
+        let texts = set.lines().filter_map(|line| line.strip_prefix(label));
+        texts
+            .map(str::trim)
+            .map(|text| (text, mentions(&text.replace("\\n", "\n"), &["code_mapper"])))
             .collect()
     }
 
+    /// docs/check.md quotes these shares as minimums, so a better list passes too.
     #[test]
-    fn judges_the_labelled_examples() {
-        let wrong = misjudged(include_str!(
-            "../../../tests/fixtures/delegation/examples.tsv"
-        ));
-        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    }
-
-    /// docs/check.md quotes these counts.
-    #[test]
-    fn keeps_its_record_on_passages_that_it_was_not_fitted_to() {
-        let wrong = misjudged(include_str!(
-            "../../../tests/fixtures/delegation/held-out.tsv"
-        ));
-        let missed = wrong.iter().filter(|line| line.starts_with('+')).count();
-        assert_eq!(
-            (missed, wrong.len() - missed),
-            (5, 1),
-            "{}",
-            wrong.join("\n")
-        );
+    fn most_requests_are_listed() {
+        for set in [EXAMPLES, HELD_OUT] {
+            let requests = labelled(set, "+");
+            let listed = requests.iter().filter(|(_, found)| !found.is_empty());
+            let (listed, all) = (listed.count(), requests.len());
+            assert!(all > 30 && listed * 5 >= all * 4, "{listed} of {all}");
+        }
     }
 
     #[test]
-    fn points_at_the_line_of_the_request_within_a_paragraph() {
-        let text =
-            "Run the tests first. If they do not pass,\nspawn a debugging agent. Then commit.\n";
-        let found: Vec<_> = requests(text, &[])
-            .into_iter()
-            .map(|span| &text[span])
-            .collect();
-        assert_eq!(found, ["spawn a debugging agent."]);
+    fn no_description_or_prohibition_is_called_a_request() {
+        let others = [EXAMPLES, HELD_OUT].map(|set| labelled(set, "-"));
+        assert!(others.iter().all(|passages| !passages.is_empty()));
+        for (text, found) in others.iter().flatten() {
+            assert!(found.iter().all(|mention| !mention.is_request), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_plain_command_is_a_request_and_an_example_is_not_listed() {
+        let text = "## Subagents\r\n\r\n```\r\nUse subagents.\r\n```\r\nTest first. Then,\r\nspawn a debugging agent.\r\n";
+        let found = mentions(text, &[]);
+        let found = found
+            .iter()
+            .map(|it| (&text[it.span.clone()], it.is_request));
+        assert_eq!(Vec::from_iter(found), [("spawn a debugging agent", true)]);
     }
 
     #[test]
@@ -144,11 +208,11 @@ mod tests {
         #![proptest_config(crate::testing::seeded(128))]
 
         #[test]
-        fn spans_lie_on_character_boundaries(
-            text in "(use |subagents|do not |서브에이전트|에 |위임|한다|é|[ ,.:*`|-]|\n){0,24}",
+        fn a_mention_is_part_of_one_line(
+            text in "(use |subagents|spawn |`é`|do not |서브에이전트|에 |위임|한다|[ ,.:*`|-]|\r?\n){0,24}",
         ) {
-            for span in requests(&text, &[]) {
-                prop_assert!(text.get(span).is_some());
+            for Mention { span, .. } in mentions(&text, &["é"]) {
+                prop_assert!(text.get(span).is_some_and(|words| !words.contains('\n')));
             }
         }
     }

@@ -142,7 +142,7 @@ fn is_model(word: &str, models: &Models) -> bool {
     is_versioned(word, models) || is_size(word, models)
 }
 
-/// Whether the word has a version and one of Codex's sizes, or is a slip of the pen away from that.
+/// Whether the word has a version and one of Codex's sizes, or is one typo away from that.
 fn is_codex_model(word: &str, models: &Models) -> bool {
     let slip_of = |name: &str| {
         let (typed, name) = (letters(word), letters(name));

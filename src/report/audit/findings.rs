@@ -99,8 +99,12 @@ impl Audit {
         } else {
             ""
         };
-        (!shown.is_empty())
-            .then(|| format!("Codex is asked to delegate at {}{more}.", shown.join(", ")))
+        (!shown.is_empty()).then(|| {
+            format!(
+                "The instructions mention subagents at {}{more}.",
+                shown.join(", ")
+            )
+        })
     }
 
     pub(super) fn list(&self, rule: Rule, document: &mut Document) {

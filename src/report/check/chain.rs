@@ -51,7 +51,7 @@ impl Report for ChainReport<'_> {
                 .iter()
                 .filter(|entry| entry.scope == Scope::Project);
             document.table(table).note(format!(
-                "Later text wins. The project's files need {} bytes of their budget of {}.",
+                "Later files take precedence. The project's files have {} bytes, and Codex reads at most {}.",
                 thousands(project.map(|entry| entry.bytes).sum::<usize>()),
                 thousands(listing.budget),
             ));

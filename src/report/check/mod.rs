@@ -98,7 +98,7 @@ impl CheckReport<'_> {
         document.note(Vec::from_iter(steps.into_iter().flatten()).join("\n"));
     }
 
-    /// Where else a folded diagnostic holds. A file beside the first is given by its name alone.
+    /// The other places of a merged diagnostic. A file in the same folder is shown by its name only.
     fn other_places(&self, diagnostic: &Diagnostic) -> Option<String> {
         let first = &diagnostic.place.file;
         let places = diagnostic.also.iter().map(|other| {

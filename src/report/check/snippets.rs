@@ -55,13 +55,13 @@ fn group(
         None => title.element(Origin::path(path)),
         Some(line) => {
             let line = safe(line).into_owned();
-            let culprit = safe(diagnostic.culprit.as_deref().unwrap_or_default());
-            let marked = if !culprit.is_empty() && line.contains(&*culprit) {
-                &culprit
+            let marked_words = safe(diagnostic.marked_words.as_deref().unwrap_or_default());
+            let marked = if !marked_words.is_empty() && line.contains(&*marked_words) {
+                &marked_words
             } else {
                 line.trim()
             };
-            // A value stands after its key, and may be spelt inside it.
+            // The last match is the value. An earlier one may be part of the key's name.
             let start = line.rfind(marked).unwrap_or_default();
             let mark = AnnotationKind::Primary.span(start..start + marked.len());
             title.element(

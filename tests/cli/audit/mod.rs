@@ -249,7 +249,7 @@ fn rules_that_overlap_share_the_money_and_point_to_the_lines_that_ask_for_childr
     );
     sandbox
         .run(&[])
-        .says("asked to delegate at [SANDBOX]/project/AGENTS.md:3");
+        .says("mention subagents at [SANDBOX]/project/AGENTS.md:3");
 }
 
 #[test]

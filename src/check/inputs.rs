@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::diagnostic::top_of;
-use super::text::delegation;
+use super::text::delegation::{self, Mention};
 use super::{Diagnostic, Rule, Surroundings};
 use crate::agents::codex::config::{self, Config, Located, TomlFile};
 use crate::agents::codex::instructions::{Chain, InstructionFile, Shadowed};
@@ -15,8 +15,8 @@ use crate::policy::{Mode, Policy, PolicyError};
 use crate::sys::text::{self, Place};
 use crate::workspace::{self, Cause, Workspace};
 
-pub struct Setup<'a> {
-    pub world: &'a Surroundings<'a>,
+pub struct Inputs<'a> {
+    pub surroundings: &'a Surroundings<'a>,
     /// The configuration as Codex loads it today.
     pub actual: &'a Config,
     /// The same with the project's layers loaded. A fresh checkout, as in CI, is never trusted,
@@ -24,27 +24,27 @@ pub struct Setup<'a> {
     pub config: Config,
     pub main: Parent,
     pub presets: Presets,
-    /// That of `config`.
+    /// Loaded from `config`.
     pub workspace: Workspace,
     pub instructions: Vec<Instructions>,
     pub hidden_instructions: Vec<Shadowed>,
     pub policy: Option<Policy>,
 }
 
-/// An instruction file, and what it asks for in the user's own words.
+/// An instruction file, and where the user's own text in it mentions subagents.
 pub struct Instructions {
     pub file: InstructionFile,
-    /// The text that reaches the model, with line breaks alone left of our block.
+    /// The text that reaches the model, with spawnwise's block replaced by spaces.
     pub own_text: String,
-    /// The words that ask for delegation, at most once for each line.
-    pub requests: Vec<Located<String>>,
+    /// As offsets in `own_text`.
+    pub mentions: Vec<Mention>,
     /// The offset of each line break in `own_text`.
     line_breaks: Vec<usize>,
 }
 
-impl<'a> Setup<'a> {
+impl<'a> Inputs<'a> {
     /// Whatever cannot be read is left out, and comes back as a diagnostic.
-    pub fn load(actual: &'a Config, world: &'a Surroundings) -> (Self, Vec<Diagnostic>) {
+    pub fn load(actual: &'a Config, surroundings: &'a Surroundings) -> (Self, Vec<Diagnostic>) {
         let mut faults = Vec::new();
         let mut config = actual.clone();
         for layer in config.layers.iter_mut().filter(|layer| !layer.loaded) {
@@ -69,10 +69,10 @@ impl<'a> Setup<'a> {
         );
         let policy = workspace.policy.clone().filter(Policy::has_routes);
         let presets = workspace.presets.clone();
-        let setup = Self {
-            world,
+        let inputs = Self {
+            surroundings,
             actual,
-            main: Parent::configured(&config, world.models),
+            main: Parent::configured(&config, surroundings.models),
             workspace,
             instructions: files
                 .into_iter()
@@ -83,20 +83,20 @@ impl<'a> Setup<'a> {
             policy,
             config,
         };
-        (setup, faults)
+        (inputs, faults)
     }
 
     pub fn can_spawn(&self) -> bool {
         self.main
-            .switched_off(&self.config, self.world.models)
+            .switched_off(&self.config, self.surroundings.models)
             .is_none()
     }
 
     pub fn spawn_tool(&self) -> SpawnTool {
-        self.main.tool(&self.config, self.world.models)
+        self.main.tool(&self.config, self.surroundings.models)
     }
 
-    /// Whether a hook has a say in each spawn. What another program's hook says, we cannot know.
+    /// Whether a hook sees each spawn. For another program's hook we cannot know what it decides.
     pub fn spawns_are_guarded(&self) -> bool {
         let (workspace, tool) = (&self.workspace, self.spawn_tool());
         let policy = self.policy.as_ref();
@@ -148,25 +148,16 @@ impl Instructions {
         }
         let end = own_text.floor_char_boundary(file.bytes_read);
         let own_text = own_text[..end].trim_start_matches('\u{feff}').to_owned();
-        let mut instructions = Self {
+        let names = Vec::from_iter(presets.active.iter().map(|preset| preset.name.as_str()));
+        Self {
             file,
             line_breaks: own_text.match_indices('\n').map(|(at, _)| at).collect(),
+            mentions: delegation::mentions(&own_text, &names),
             own_text,
-            requests: Vec::new(),
-        };
-        let names = Vec::from_iter(presets.active.iter().map(|preset| preset.name.as_str()));
-        let spans = delegation::requests(&instructions.own_text, &names);
-        instructions.requests = spans
-            .into_iter()
-            .map(|span| instructions.locate(span))
-            .collect();
-        instructions
-            .requests
-            .dedup_by_key(|request| request.place.line);
-        instructions
+        }
     }
 
-    /// The first line's worth of a span of `own_text`.
+    /// The place and the first line of a span of `own_text`.
     pub fn locate(&self, span: Range<usize>) -> Located<String> {
         Located {
             place: Place {
@@ -181,7 +172,7 @@ impl Instructions {
         }
     }
 
-    /// All that reaches the model, our block included.
+    /// All the text that reaches the model, including spawnwise's block.
     pub fn text_read(&self) -> &str {
         &self.file.text[..self.file.text.floor_char_boundary(self.file.bytes_read)]
     }
