@@ -2,6 +2,7 @@
 
 pub mod claude;
 pub mod codex;
+pub mod gemini;
 pub mod hook;
 mod loopback;
 mod release;

@@ -10,6 +10,7 @@ use crate::run::sight::ProbeError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::process::ProcessError;
+use crate::sys::versioned::JsonError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BenchError {
@@ -28,6 +29,8 @@ pub enum BenchError {
     #[error("cannot use {}", .path.display())]
     Io { path: PathBuf, source: io::Error },
 
+    #[error("cannot create a temporary folder")]
+    Scratch(#[source] io::Error),
     #[error("cannot prepare the task `{task}`")]
     Task { task: String, source: Box<Self> },
     #[error(transparent)]
@@ -53,13 +56,8 @@ pub enum BenchError {
     Occupied(PathBuf),
     #[error("another `bench run` is writing to {}", .0.display())]
     Busy(PathBuf),
-    #[error("{} is damaged", .path.display())]
-    Damaged {
-        path: PathBuf,
-        source: serde_json::Error,
-    },
-    #[error("{} is of version {version}, which is newer than this spawnwise", .path.display())]
-    Newer { path: PathBuf, version: u32 },
+    #[error(transparent)]
+    Record(#[from] JsonError),
     #[error("the experiment has changed since {} was begun, in {what}", .folder.display())]
     Changed { folder: PathBuf, what: String },
     #[error("{} and {} hold experiments that differ in {what}", .first.display(), .second.display())]
@@ -106,6 +104,7 @@ impl Hinted for BenchError {
             Self::Probe(error) => return error.hint(),
             Self::Task { source, .. } => return source.hint(),
             Self::Io { .. } => "check the path, its permissions and the room on its disk",
+            Self::Scratch(_) => "check that the system's temporary folder has room",
             Self::NoRepository(_) => {
                 "check that git is installed and correct `repo`, or use `folder` for files that are not in git"
             }
@@ -127,10 +126,7 @@ impl Hinted for BenchError {
             Self::NoResults(_) => "name a folder that `spawnwise bench run --out` wrote",
             Self::Occupied(_) => "give --out a new or empty folder",
             Self::Busy(_) => "wait for it to end, or give --out another folder",
-            Self::Damaged { .. } => {
-                "restore the file; a trial whose folder you delete is run again"
-            }
-            Self::Newer { .. } => "upgrade spawnwise",
+            Self::Record(error) => return error.hint(),
             Self::Changed { .. } => {
                 "the saved trials did not run that way: undo the change, give the task or arm a new name, or give --out a new folder"
             }

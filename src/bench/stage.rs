@@ -54,7 +54,7 @@ impl<'a> Stages<'a> {
         // The ledger knows a trial, and its experiment, by this name in the path.
         let name = slug(&experiment.file.file_stem().unwrap_or_default().display());
         let scratch = TempDir::with_prefix(format!("spawnwise-bench-{name}-"))
-            .map_err(BenchError::at(Path::new("the temporary folder")))?;
+            .map_err(BenchError::Scratch)?;
         let root = dunce::canonicalize(scratch.path()).map_err(BenchError::at(scratch.path()))?;
         let results = results.and_then(|folder| dunce::canonicalize(folder).ok());
         let folders = results
@@ -165,7 +165,7 @@ impl Stage {
         place.is_some_and(|place| !own.starts_with(place) && place != self.scratch.join(START))
     }
 
-    fn design(&self) -> TaskDesign {
+    pub fn design(&self) -> TaskDesign {
         let Task {
             scope,
             related,

@@ -4,16 +4,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
 
 use super::BenchError;
+use super::design::TaskDesign;
 use super::manifest::Manifest;
 use super::trial::{Slot, Trial, Trials};
 use crate::sys::edit;
 use crate::sys::lock::Lock;
+use crate::sys::versioned::JsonFormat;
 
 /// Version 2 added arms, revisions and unverified attempts. Version 1 reads as a file without them.
-const VERSION: u32 = 2;
+const FORMAT: JsonFormat = JsonFormat {
+    version: 2,
+    if_damaged: "restore the file, or delete the folder of that trial to run it again",
+};
 const MANIFEST: &str = "experiment.json";
 const RECORD: &str = "trial.json";
 const LOCK: &str = ".lock";
@@ -29,6 +34,35 @@ impl Store {
         Self {
             folder: folder.into(),
         }
+    }
+
+    /// The results folders in `folder` and up to three levels below it.
+    pub fn find_in(folder: &Path) -> impl Iterator<Item = Self> {
+        let is_searched = |entry: &DirEntry| {
+            [".git", "node_modules"]
+                .iter()
+                .all(|name| entry.file_name() != *name)
+        };
+        let entries = WalkDir::new(folder).max_depth(4).into_iter();
+        entries
+            .filter_entry(is_searched)
+            .flatten()
+            .filter(|entry| entry.file_name() == MANIFEST)
+            .filter_map(|entry| Some(Self::at(entry.path().parent()?)))
+    }
+
+    /// Whether an agent has worked on `task` here, with the same prompt and starting files.
+    pub fn has_trials_of(&self, task: &TaskDesign) -> bool {
+        // Another program may have a file with the manifest's name.
+        let manifest = self.manifest().ok().flatten();
+        let known = manifest
+            .as_ref()
+            .and_then(|manifest| manifest.design.task(&task.name));
+        let is_of_task = |trial: &Trial| trial.slot.task == task.name && trial.has_work();
+        known.is_some_and(|known| (&known.start, &known.prompt) == (&task.start, &task.prompt))
+            && self
+                .trials()
+                .is_ok_and(|trials| trials.values().any(is_of_task))
     }
 
     pub fn folder(&self) -> &Path {
@@ -64,7 +98,7 @@ impl Store {
     }
 
     pub fn save_manifest(&self, manifest: &Manifest) -> Result<(), BenchError> {
-        write(&self.folder.join(MANIFEST), manifest)
+        Ok(FORMAT.write(&self.folder.join(MANIFEST), manifest)?)
     }
 
     pub fn trials(&self) -> Result<Trials, BenchError> {
@@ -80,7 +114,7 @@ impl Store {
     }
 
     pub fn save(&self, trial: &Trial) -> Result<(), BenchError> {
-        write(&self.file(&trial.slot, Path::new(RECORD)), trial)
+        Ok(FORMAT.write(&self.file(&trial.slot, Path::new(RECORD)), trial)?)
     }
 
     /// A file of a trial. Records may come from elsewhere, so only the last part of `name` is used.
@@ -91,37 +125,8 @@ impl Store {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(flatten)]
-    body: T,
-}
-
-fn write(path: &Path, body: &impl Serialize) -> Result<(), BenchError> {
-    let json = serde_json::to_string_pretty(&Versioned {
-        version: VERSION,
-        body,
-    })
-    .map_err(BenchError::at(path))?;
-    Ok(edit::write(path, json + "\n")?)
-}
-
+/// `None` if there is no such file.
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, BenchError> {
-    if !path.is_file() {
-        return Ok(None);
-    }
-    let bytes = fs::read(path).map_err(BenchError::at(path))?;
-    let damaged = |source| BenchError::Damaged {
-        path: path.to_owned(),
-        source,
-    };
-    let Versioned { version, body } = serde_json::from_slice(&bytes).map_err(damaged)?;
-    if version > VERSION {
-        return Err(BenchError::Newer {
-            path: path.to_owned(),
-            version,
-        });
-    }
-    serde_json::from_value(body).map(Some).map_err(damaged)
+    let file = path.is_file().then(|| FORMAT.read(path)).transpose()?;
+    Ok(file.map(|file| file.body))
 }

@@ -321,7 +321,7 @@ fn explain(sight: &Sight) -> Option<String> {
 
 /// The worst that a probe finds of any contract's command.
 fn sight(stage: &Stage, aim: Aim, cancel: &Cancel) -> Result<Sight, BenchError> {
-    let scratch = tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
+    let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
     let report = format!("\"{}\"", scratch.path().join("report.xml").display());
     let suite = stage
         .task

@@ -115,8 +115,7 @@ impl Verifier<'_> {
     }
 
     pub fn run_suite(&self, suite: &Suite) -> Result<SuiteRun, BenchError> {
-        let scratch =
-            tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
+        let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
         let own = scratch.path().join("report.xml");
         let report = suite
             .report

@@ -13,6 +13,7 @@ pub use super::spelling::undated;
 use super::spelling::{is_same_name, without_providers, without_variant};
 use super::{Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
+use crate::sys::versioned;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -25,7 +26,6 @@ pub fn price_day(at: Timestamp) -> Date {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PriceFile {
-    #[serde(deserialize_with = "known_version")]
     pub version: u32,
     /// The day on which the prices were last checked.
     #[serde(
@@ -175,7 +175,7 @@ impl PriceFile {
             price: Vec<toml::Spanned<de::IgnoredAny>>,
         }
         let text = text::read(path)?;
-        let file: Self = text::parse_toml(path, &text)?;
+        let file: Self = versioned::parse_toml(path, &text, FORMAT_VERSION)?;
         let Some((position, model)) = file.first_repeat() else {
             return Ok(file);
         };
@@ -323,15 +323,6 @@ impl PriceList {
                 .max_by_key(|quote| quote.price.from)
         };
         self.own.as_ref().and_then(quote).or_else(listed)
-    }
-}
-
-fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
-    match u32::deserialize(deserializer)? {
-        FORMAT_VERSION => Ok(FORMAT_VERSION),
-        other => Err(de::Error::custom(format!(
-            "this spawnwise reads price files of version {FORMAT_VERSION}, not {other}"
-        ))),
     }
 }
 

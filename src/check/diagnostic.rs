@@ -77,7 +77,9 @@ impl Rule {
     pub(super) fn for_file(self, error: &text::Error) -> Diagnostic {
         let help = error.hint().unwrap_or_default();
         match error {
-            text::Error::Invalid { place, cause } => self.at(place, cause, help),
+            text::Error::Invalid { place, cause } | text::Error::Version { place, cause } => {
+                self.at(place, cause, help)
+            }
             text::Error::Unreadable { path, .. }
             | text::Error::TooLarge(path)
             | text::Error::NotUtf8(path) => self.in_file(path, error.to_string(), help),

@@ -60,7 +60,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     if !args.run.dry_run {
-        run_args::check_not_sandboxed("exec", context)?;
+        run_args::check_not_sandboxed("exec", context.home())?;
     }
     let workspace = Workspace::load(context.home(), &context.folder)?;
     let policy = run_args::policy(&workspace, context);

@@ -126,7 +126,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 
 fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
     if !args.limits.dry_run {
-        run_args::check_not_sandboxed("plan run", context)?;
+        run_args::check_not_sandboxed("plan run", context.home())?;
     }
     let resume = args.resume_command();
     let Loaded {

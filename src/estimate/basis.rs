@@ -5,12 +5,12 @@ use std::fmt;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::Error;
 use super::history::History;
+use super::{Error, UnitCost};
 use crate::catalog::benchmarks::{Benchmark, Benchmarks, Measurement};
 use crate::catalog::models::Models;
 use crate::catalog::successors::stand_in;
-use crate::catalog::{PriceList, Setting, Usd};
+use crate::catalog::{PriceList, Setting};
 use crate::ledger::Ledger;
 
 /// Where the costs of an estimate come from.
@@ -32,19 +32,6 @@ impl fmt::Display for Basis {
             Self::History => "history",
         })
     }
-}
-
-/// The cost of one piece of work on one setting.
-#[derive(Clone, Debug, Serialize)]
-pub struct UnitCost {
-    pub setting: Setting,
-    #[serde(rename = "cost_usd")]
-    pub cost: Usd,
-    /// The share of tasks that it solves, where the basis measures that.
-    pub solved: Option<f64>,
-    pub source: String,
-    /// The setting whose figure this is, where `setting` has none of its own.
-    pub stand_in: Option<Setting>,
 }
 
 /// A setting that an estimate needs a figure for.

@@ -10,13 +10,27 @@ pub mod retries;
 
 use std::sync::LazyLock;
 
-pub use basis::{Basis, Costs, Need, Origin, UnitCost};
+pub use basis::{Basis, Costs, Need, Origin};
 use jiff::civil::Date;
+use serde::Serialize;
 
 use crate::catalog::benchmarks::Benchmarks;
 use crate::catalog::successors::stand_in;
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::error::{Hinted, nearest};
+
+/// The cost of one piece of work on one setting.
+#[derive(Clone, Debug, Serialize)]
+pub struct UnitCost {
+    pub setting: Setting,
+    #[serde(rename = "cost_usd")]
+    pub cost: Usd,
+    /// The share of tasks that it solves, where the basis measures that.
+    pub solved: Option<f64>,
+    pub source: String,
+    /// The setting whose figure this is, where `setting` has none of its own.
+    pub stand_in: Option<Setting>,
+}
 
 /// Why there is no estimate. A figure is never made up.
 #[derive(Debug, thiserror::Error)]

@@ -185,10 +185,7 @@ impl Exec {
         let Some(gate) = &self.gate else {
             // A job that may not write has nothing to show but its answer.
             if self.job.sandbox == Sandbox::ReadOnly && answer.trim().is_empty() {
-                return Err(Failure::new(
-                    FailureKind::UnusableAnswer,
-                    "the answer was empty",
-                ));
+                return Err(answer::unusable("the answer was empty"));
             }
             return Ok(None);
         };

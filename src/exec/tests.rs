@@ -308,3 +308,22 @@ fn a_ledger_that_cannot_be_written_fails_no_job() {
     fs::write(project.data.path().join("ledger"), "not a folder").unwrap();
     assert!(project.run(&Scripted::taking([edit("right")])).ok);
 }
+
+#[test]
+fn an_edit_to_a_test_inside_a_rust_source_file_is_called_out() {
+    let before = "fn two() -> u8 { 1 }\n#[test]\nfn is_two() {\n    assert_eq!(two(), 2);\n}\n";
+    for (after, is_called_out) in [
+        (before.replace(", 2)", ", 1)"), true),
+        (
+            before.replace("{ 1 }", "{ 2 }") + "#[test]\nfn more() {}\n",
+            false,
+        ),
+    ] {
+        let project = Project::new("true");
+        project.repo.write("lib.rs", before).commit();
+        let result = project.run(&Scripted::taking([
+            Turn::says("Done.").writes("lib.rs", &after)
+        ]));
+        assert_eq!(result.edited_tests == ["lib.rs"], is_called_out, "{after}");
+    }
+}

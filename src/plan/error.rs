@@ -13,6 +13,7 @@ use crate::run::store::StoreError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::process::ProcessError;
+use crate::sys::versioned::JsonError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -46,13 +47,8 @@ pub enum PlanError {
     NothingAsked,
     #[error("{} is no longer a worktree on the branch `{branch}`", path.display())]
     OffBranch { path: PathBuf, branch: String },
-    #[error("{} is damaged", path.display())]
-    DamagedState {
-        path: PathBuf,
-        source: serde_json::Error,
-    },
-    #[error("{} has format {version}, which a newer spawnwise wrote", path.display())]
-    NewerState { path: PathBuf, version: u32 },
+    #[error(transparent)]
+    State(#[from] JsonError),
     #[error("cannot use {}", path.display())]
     Folder { path: PathBuf, source: io::Error },
     #[error(transparent)]
@@ -100,10 +96,7 @@ impl Hinted for PlanError {
             Self::OffBranch { .. } => {
                 "switch it back to that branch, or move the folder away to have it made again"
             }
-            Self::DamagedState { .. } => {
-                "finished tasks are safe on the branch; delete the file and start afresh with --branch NAME"
-            }
-            Self::NewerState { .. } => "upgrade spawnwise",
+            Self::State(error) => return error.hint(),
             Self::Folder { .. } => "check its permissions",
             Self::Policy(error) => return error.hint(),
             Self::Git(error) => return error.hint(),

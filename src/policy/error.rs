@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::format::{MOST_ROUTES, VERSION, places_for};
+use super::format::{MOST_ROUTES, places_for};
 use crate::catalog::models::Models;
 use crate::error::{Hinted, nearest};
 use crate::sys::edit::EditError;
@@ -41,8 +41,6 @@ pub enum Mistake {
     Model { model: Unknown, catalog: String },
     #[error("`{model}` does not support the effort `{}`", effort.typed)]
     Effort { model: String, effort: Unknown },
-    #[error("this policy has version {0}, and this spawnwise reads version {VERSION}")]
-    Version(u32),
     #[error("a policy can have at most {MOST_ROUTES} routes")]
     TooManyRoutes,
     #[error("`{0}` cannot be the name of a route")]
@@ -146,8 +144,6 @@ impl Mistake {
             Self::Unknown { name, .. }
             | Self::Model { model: name, .. }
             | Self::Effort { effort: name, .. } => return name.hint(),
-            Self::Version(found) if *found > VERSION => "upgrade spawnwise",
-            Self::Version(_) => return format!("write `version = {VERSION}`"),
             Self::Misplaced { places, .. } => return format!("it belongs {}", places.join(" or ")),
             Self::Syntax(_) => "correct that line and run the command again",
             Self::NotAWord(_) => "write it as `spawnwise models` lists it",

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::error::{Mistake, PolicyError, Unknown};
 use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
@@ -11,6 +9,7 @@ use crate::agents::codex::config::{Config, without_values};
 use crate::catalog::models::Models;
 use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
+use crate::sys::versioned;
 
 const FILE_NAME: &str = "spawnwise.toml";
 
@@ -88,23 +87,13 @@ impl PolicyFile {
     }
 
     pub fn parse(scope: Scope, path: &Path, text: String) -> Result<Self, PolicyError> {
-        let parsed = text::parse_toml(path, &text);
-        // A newer file is likely to have keys that we do not know, and they are not the cause.
-        let version = match &parsed {
-            Ok(Contents { version, .. }) => *version,
-            Err(_) => toml::from_str(&text)
-                .ok()
-                .map(|Versioned { version }| version),
-        };
+        let parsed = versioned::parse_toml(path, &text, VERSION);
         let mut file = Self {
             scope,
             path: path.to_owned(),
             contents: Contents::default(),
             text,
         };
-        if let Some(version) = version.filter(|version| *version != VERSION) {
-            return Err(file.mistake(&["version"], Mistake::Version(version)));
-        }
         file.contents = parsed.map_err(|error| match error {
             text::Error::Invalid { place, cause } => PolicyError::Mistake {
                 place,
@@ -275,11 +264,6 @@ impl PolicyFile {
         }
         Ok(())
     }
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
 }
 
 /// Such a name needs no escaping in any file that we render.

@@ -1,14 +1,13 @@
 //! Why a review could not be held.
 
 use std::io;
-use std::path::PathBuf;
 
 use super::target::Target;
 use crate::error::Hinted;
 use crate::run::runner::RunError;
-use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::text;
+use crate::sys::versioned::JsonError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReviewError {
@@ -31,21 +30,15 @@ pub enum ReviewError {
     Unrelated(String),
     #[error("this clone is too shallow to have the parent of commit {0}")]
     Shallow(String),
-    #[error("{} was written by a newer spawnwise", .0.display())]
-    NewerNotes(PathBuf),
-    #[error("{} is damaged", file.display())]
-    DamagedNotes {
-        file: PathBuf,
-        source: serde_json::Error,
-    },
+    #[error(transparent)]
+    Notes(#[from] JsonError),
     #[error("cannot write a temporary file")]
     Scratch(#[from] io::Error),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
     Text(#[from] text::Error),
-    #[error(transparent)]
-    Edit(#[from] EditError),
+
     #[error(transparent)]
     Run(#[from] RunError),
 }
@@ -73,12 +66,11 @@ impl Hinted for ReviewError {
             }
             Self::Unrelated(_) => "check the ref; a shallow clone needs `git fetch --unshallow`",
             Self::Shallow(_) => "fetch it with `git fetch --deepen=1`",
-            Self::NewerNotes(_) => "upgrade spawnwise, or leave out --resume",
-            Self::DamagedNotes { .. } => "delete that file, or leave out --resume",
+            Self::Notes(error) => return error.hint(),
             Self::Scratch(_) => "check that the system's temporary folder has room",
             Self::Git(error) => return error.hint(),
             Self::Text(error) => return error.hint(),
-            Self::Edit(error) => return error.hint(),
+
             Self::Run(error) => return error.hint(),
         };
         Some(hint.to_owned())

@@ -13,14 +13,16 @@ use super::packet::Packet;
 use super::part::Part;
 use super::prompt;
 use super::reviewer::Reviewer;
-use crate::sys::{edit, text};
+use crate::sys::versioned::JsonFormat;
 
-const VERSION: u32 = 1;
+const FORMAT: JsonFormat = JsonFormat {
+    version: 1,
+    if_damaged: "delete that file, or leave out --resume",
+};
 
 /// The notes of one review, which lie beside its Markdown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Earlier {
-    version: u32,
     key: Key,
     pub(super) parts: IndexMap<String, EarlierPart>,
     #[serde(skip)]
@@ -42,11 +44,6 @@ pub(super) struct Key {
     prompt_version: u32,
     reviewers: Vec<String>,
     lenses: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    version: u32,
 }
 
 impl Key {
@@ -108,7 +105,10 @@ impl Earlier {
         files.sort();
         let mut nearest = None;
         for file in files.into_iter().rev() {
-            let earlier = read(&file)?;
+            let earlier = Self {
+                report: file.with_extension("md"),
+                ..FORMAT.read(&file)?.body
+            };
             if earlier.key == *key {
                 return Ok(Some(earlier));
             }
@@ -129,7 +129,6 @@ impl Earlier {
         report: &Path,
     ) -> Result<(), ReviewError> {
         let mut notes = Self {
-            version: VERSION,
             key,
             parts: earlier
                 .map(|earlier| earlier.parts.clone())
@@ -146,28 +145,6 @@ impl Earlier {
         if notes.parts.is_empty() {
             return Ok(());
         }
-        let file = report.with_extension("json");
-        let json = serde_json::to_vec_pretty(&notes).map_err(damaged(&file))?;
-        Ok(edit::write(&file, json)?)
-    }
-}
-
-fn read(file: &Path) -> Result<Earlier, ReviewError> {
-    let json = text::read(file)?;
-    let Versioned { version } = serde_json::from_str(&json).map_err(damaged(file))?;
-    if version > VERSION {
-        return Err(ReviewError::NewerNotes(file.to_owned()));
-    }
-    let earlier = serde_json::from_str(&json).map_err(damaged(file))?;
-    Ok(Earlier {
-        report: file.with_extension("md"),
-        ..earlier
-    })
-}
-
-fn damaged(file: &Path) -> impl FnOnce(serde_json::Error) -> ReviewError {
-    move |source| ReviewError::DamagedNotes {
-        file: file.to_owned(),
-        source,
+        Ok(FORMAT.write(&report.with_extension("json"), &notes)?)
     }
 }

@@ -26,8 +26,7 @@ pub use outcome::Outcome;
 pub use packet::Packet;
 pub use packet::left_out::LeftOut;
 pub use part::Part;
-pub use reviewer::Reviewer;
-pub use reviewer::assignment::{DEFAULT_VARIABLES, Environment};
+pub use reviewer::{Homes, Reviewer};
 pub use target::Target;
 
 use crate::catalog::Setting;
@@ -54,7 +53,6 @@ pub struct Review {
     /// Leaves web search on, and Codex's connectors.
     pub allow_web: bool,
     pub timeout: Duration,
-    pub environment: Environment,
 }
 
 impl Review {
@@ -70,7 +68,6 @@ impl Review {
             allow_subagents: false,
             allow_web: false,
             timeout: DEFAULT_TIMEOUT,
-            environment: Environment::default(),
         }
     }
 
@@ -106,12 +103,8 @@ impl Review {
         Key::new(&self.packet, &self.reviewers, &self.lenses)
     }
 
-    pub fn run(&self, runner: &Runner) -> Result<Outcome, ReviewError> {
-        self.run_with(runner, |_| {})
-    }
-
     /// Runs the review, and calls `on_thread` with the id of each Codex thread as it starts.
-    pub fn run_with(
+    pub fn run(
         &self,
         runner: &Runner,
         on_thread: impl Fn(&str) + Sync,
@@ -200,7 +193,6 @@ impl Review {
             earlier: earlier_findings,
         };
         let assignment = Assignment {
-            environment: &self.environment,
             allow_subagents: self.allow_subagents,
             allow_web: self.allow_web,
             timeout: self.timeout,

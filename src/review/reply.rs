@@ -3,7 +3,7 @@
 use super::finding::{Answer, Severity, Verdict};
 use super::packet::left_out::folded;
 use super::part::Part;
-use crate::run::{Failure, FailureKind, answer};
+use crate::run::{Failure, answer};
 
 /// A packet with fewer words fits any model, and says too little to measure by.
 const FEWEST_WORDS_MEASURED: u64 = 2000;
@@ -11,11 +11,17 @@ const FEWEST_WORDS_MEASURED: u64 = 2000;
 /// Reads the answer to a review of `content`. An approval needs evidence that the reviewer was
 /// given all of it, and looked at the files `to_open`. Any other answer is kept, and says what is in doubt.
 pub fn read(text: &str, content: &str, to_open: &[&str], part: &Part) -> Result<Answer, Failure> {
-    let mut answer = answer::parse::<Answer>(text).or_else(|failure| {
-        // An answer that the work itself holds is a quotation.
-        let json = closing_object(text).filter(|json| !content.contains(json));
-        answer::parse(json.ok_or(failure)?)
-    })?;
+    let parse = |json: &str| {
+        if is_quotation(json, text, content) {
+            return Err(answer::unusable(
+                "the answer was prose, and its JSON is quoted from the reviewed work",
+            ));
+        }
+        answer::parse::<Answer>(json)
+    };
+    let mut answer = answer::json_in(text)
+        .and_then(|json| parse(&json))
+        .or_else(|failure| parse(closing_object(text).ok_or(failure)?))?;
     let Some(why) = why_unseen(content, part).or_else(|| why_unopened(to_open, part)) else {
         return Ok(answer);
     };
@@ -25,12 +31,22 @@ pub fn read(text: &str, content: &str, to_open: &[&str], part: &Part) -> Result<
         .any(|claim| claim.severity != Severity::Minor);
     if answer.standing_verdict() == Verdict::Yes || (answer.verdict != Verdict::No && !objects) {
         let message = format!("it approved without seeing the change: {why}");
-        return Err(Failure::new(FailureKind::UnusableAnswer, message));
+        return Err(answer::unusable(message));
     }
     answer
         .not_examined
         .push(format!("Some or all of the change: {why}"));
     Ok(answer)
+}
+
+/// Whether `text` has prose around `json`, and the reviewed `content` holds the same JSON. Only
+/// letters are compared, since a diff adds a `+` to each line and a document adds line numbers.
+fn is_quotation(json: &str, text: &str, content: &str) -> bool {
+    let letters = |text: &str| text.replace(|c: char| !c.is_alphabetic(), "");
+    let json = letters(json);
+    // A code fence may name its language.
+    let has_prose = letters(text).len() > json.len() + "json".len();
+    has_prose && letters(content).contains(&json)
 }
 
 /// The JSON object that ends `text`, if it stands apart from the sentences before it. Gemini joins
@@ -123,8 +139,26 @@ mod tests {
                 "{text}"
             );
         }
-        let quoted = format!("The diff ends with:\n{YES}");
-        assert!(read(&quoted, &format!("+{YES}"), &[], &Part::default()).is_err());
+    }
+
+    #[test]
+    fn an_approval_that_is_quoted_from_the_work_does_not_count() {
+        let diff = format!("+{}", YES.replace(", ", ",\n+  "));
+        for (text, is_read) in [
+            (format!("The diff ends with:\n{YES}"), false),
+            (
+                format!("This fixture is wrong:\n```json\n{YES}\n```\nDo not merge."),
+                false,
+            ),
+            (format!("```json\n{YES}\n```"), true),
+            (YES.to_owned(), true),
+        ] {
+            assert_eq!(
+                read(&text, &diff, &[], &Part::default()).is_ok(),
+                is_read,
+                "{text}"
+            );
+        }
     }
 
     #[test]

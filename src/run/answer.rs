@@ -41,18 +41,21 @@ fn make_strict(schema: &mut Schema) {
 /// Reads an answer that is JSON, or that holds it in one code fence, as models do when no schema
 /// binds them. Anything else is unusable: JSON fished out of prose could be a quotation.
 pub fn parse<T: DeserializeOwned>(answer: &str) -> Result<T, Failure> {
-    let answer = answer.trim_start_matches('\u{feff}').trim();
-    let unusable = |why: String| Failure::new(FailureKind::UnusableAnswer, why);
-    if answer.is_empty() {
-        return Err(unusable("the answer was empty".into()));
-    }
-    let json = if answer.starts_with('{') {
-        answer.to_owned()
-    } else {
-        only_code_block(answer).ok_or_else(|| unusable("the answer was prose, not JSON".into()))?
-    };
-    serde_json::from_str(&json)
+    serde_json::from_str(&json_in(answer)?)
         .map_err(|error| unusable(format!("the answer does not fit the schema: {error}")))
+}
+
+/// The part of `answer` that [`parse`] reads.
+pub fn json_in(answer: &str) -> Result<String, Failure> {
+    match answer.trim_start_matches('\u{feff}').trim() {
+        "" => Err(unusable("the answer was empty")),
+        json if json.starts_with('{') => Ok(json.to_owned()),
+        prose => only_code_block(prose).ok_or_else(|| unusable("the answer was prose, not JSON")),
+    }
+}
+
+pub fn unusable(why: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::UnusableAnswer, why)
 }
 
 fn only_code_block(markdown: &str) -> Option<String> {

@@ -3,27 +3,12 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use serde::{Deserialize, Serialize};
 
 use crate::error::Hinted;
-use crate::model::attempt::FailureKind;
+use crate::model::attempt::{Failure, FailureKind};
 use crate::sys::process::{Finished, ProcessError};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{kind}: {message}")]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub message: String,
-}
-
 impl Failure {
-    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self {
-            kind,
-            message: message.into(),
-        }
-    }
-
     pub fn interrupted() -> Self {
         Self::new(FailureKind::Interrupted, "stopped by a signal")
     }

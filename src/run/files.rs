@@ -72,7 +72,7 @@ pub fn is_source(path: &str) -> bool {
 }
 
 /// Somebody else's code, kept in the repository.
-fn is_vendored(path: &str) -> bool {
+pub fn is_vendored(path: &str) -> bool {
     path.split('/').any(|part| VENDOR_FOLDERS.contains(&part))
 }
 

@@ -16,9 +16,7 @@ pub mod testing;
 
 use std::time::Duration;
 
-pub use failure::Failure;
-
-pub use crate::model::attempt::{FailureKind, seconds};
+pub use crate::model::attempt::{Failure, FailureKind, seconds};
 
 /// The deadline of one agent's run, and of one gate, where the user names none.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(30);

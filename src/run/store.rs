@@ -10,6 +10,7 @@ use jiff::tz::Offset;
 
 use crate::error::Hinted;
 use crate::model::attempt::{Source, Task};
+use crate::sys::versioned::JsonFormat;
 
 pub const FOLDER: &str = ".spawnwise";
 /// The results of `exec`, one file each.
@@ -17,6 +18,11 @@ pub const JOBS: &str = "runs";
 /// The runs of plans, one folder each.
 pub const PLANS: &str = "plans";
 pub const PLAN_STATE: &str = "state.json";
+/// Version 1 has no attempts, and its only rule is the gate.
+pub const PLAN_STATE_FORMAT: JsonFormat = JsonFormat {
+    version: 2,
+    if_damaged: "finished tasks are safe on the branch; delete the file and start again with --branch NAME",
+};
 
 #[derive(Debug, thiserror::Error)]
 #[error("could not use {}", path.display())]

@@ -13,3 +13,4 @@ pub mod secrets;
 pub mod shell;
 pub mod stdout;
 pub mod text;
+pub mod versioned;

@@ -24,6 +24,9 @@ pub enum Error {
     NotUtf8(PathBuf),
     #[error("{place}: {cause}")]
     Invalid { place: Place, cause: String },
+    /// The file names a version of its format that this release does not read.
+    #[error("{place}: {cause}")]
+    Version { place: Place, cause: String },
 }
 
 impl Hinted for Error {
@@ -31,6 +34,9 @@ impl Hinted for Error {
         let hint = match self {
             Self::Unreadable { .. } => "check the path and its permissions",
             Self::TooLarge(_) => "check that this is the file you meant",
+            Self::Version { .. } => {
+                "upgrade spawnwise if the file is for a newer spawnwise, or else correct the version"
+            }
             Self::NotUtf8(_) => "save it again with the encoding UTF-8",
             Self::Invalid { .. } => "correct that line and run the command again",
         };

@@ -9,6 +9,9 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 use serde::Serialize;
 
+use crate::model::attempt::Source;
+use crate::run::ladder::effective_attempts;
+
 /// A place in a job's way up the ladder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Step {
@@ -26,8 +29,12 @@ pub struct Observation {
     pub cost: f64,
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Evidence(BTreeMap<Step, Vec<Observation>>);
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// The command whose way of climbing the ladder is forecast.
+    source: Source,
+    observations: BTreeMap<Step, Vec<Observation>>,
+}
 
 #[derive(Debug, Serialize)]
 pub struct Passes {
@@ -43,7 +50,11 @@ pub struct Rate {
 }
 
 /// The rates of the steps that have been observed.
-pub struct Rates(BTreeMap<Step, (usize, Rate)>);
+pub struct Rates {
+    pub source: Source,
+    /// Each rate with the number of observations behind it.
+    known: BTreeMap<Step, (usize, Rate)>,
+}
 
 /// What a job is expected to come to under some numbers of attempts.
 #[derive(Clone, Copy, Debug)]
@@ -74,14 +85,21 @@ impl Step {
 }
 
 impl Evidence {
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            observations: BTreeMap::new(),
+        }
+    }
+
     pub fn add(&mut self, step: Step, observation: Observation) {
-        self.0.entry(step).or_default().push(observation);
+        self.observations.entry(step).or_default().push(observation);
     }
 
     /// The attempts at the steps that are `chosen`.
     pub fn tally(&self, chosen: impl Fn(Step) -> bool) -> Passes {
         let seen = || {
-            self.0
+            self.observations
                 .iter()
                 .filter(|(step, _)| chosen(**step))
                 .flat_map(|(_, seen)| seen)
@@ -99,7 +117,11 @@ impl Evidence {
 
     /// Whether `step` has enough observations of its own, or enough on harder tasks.
     pub fn is_known(&self, step: Step) -> bool {
-        let has_enough = |step| self.0.get(step).is_some_and(|seen| seen.len() >= ENOUGH);
+        let has_enough = |step| {
+            self.observations
+                .get(step)
+                .is_some_and(|seen| seen.len() >= ENOUGH)
+        };
         [step, step.escalated()].iter().any(has_enough)
     }
 
@@ -139,13 +161,21 @@ impl Evidence {
             };
             (step, (seen.len(), rate))
         };
-        Rates(self.0.iter().map(rate).collect())
+        Rates {
+            source: self.source,
+            known: self.observations.iter().map(rate).collect(),
+        }
     }
 }
 
 impl Rates {
-    /// A job that is given `attempts` on each rung, and stops at its first pass.
+    /// The forecast for a policy that gives each rung these `attempts`.
     pub fn forecast(&self, attempts: &[u8]) -> Forecast {
+        self.forecast_exactly(&effective_attempts(self.source, attempts))
+    }
+
+    /// The forecast for a job that makes up to `attempts` on each rung, and stops at its first pass.
+    pub fn forecast_exactly(&self, attempts: &[u8]) -> Forecast {
         let (mut cost, mut failing, mut escalated) = (0.0, 1.0, false);
         let mut previous = Rate {
             pass: 0.5,
@@ -185,8 +215,8 @@ impl Rates {
     /// Where few jobs have started on a rung, the escalated attempts set a floor: all tasks do at
     /// least as well there as the hard ones did. First attempts never stand in for escalated ones.
     fn observed(&self, step: Step) -> Option<Rate> {
-        let own = self.0.get(&step);
-        let floor = self.0.get(&step.escalated());
+        let own = self.known.get(&step);
+        let floor = self.known.get(&step.escalated());
         let best = [floor, own]
             .into_iter()
             .flatten()
@@ -207,7 +237,7 @@ pub mod tests {
 
     /// Each entry is a rung, whether it was escalated to, the retry, passes, attempts and a cost.
     pub fn evidence(steps: &[(usize, bool, u8, usize, usize, f64)]) -> Evidence {
-        let mut evidence = Evidence::default();
+        let mut evidence = Evidence::new(Source::Exec);
         for &(rung, escalated, retry, passes, attempts, cost) in steps {
             for attempt in 0..attempts {
                 let passed = attempt < passes;

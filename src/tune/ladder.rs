@@ -14,13 +14,15 @@ use crate::catalog::{Setting, Usd};
 use crate::model::attempt::{Attempt, Source};
 use crate::policy::amend::Edit;
 use crate::policy::{Policy, Route};
-use crate::run::ladder::DEFAULT_ATTEMPTS;
+use crate::run::ladder::{DEFAULT_ATTEMPTS, default_attempts};
 
 /// The advice for the jobs that are given to one route.
 #[derive(Debug, Serialize)]
 pub struct Advice {
     pub route: String,
     pub verdict: Verdict,
+    /// `exec` or `plan`, whichever ran more of the jobs. The two have different default attempts.
+    pub source: Source,
     /// The jobs and `bench` trials that began on one of the ladder's settings.
     pub jobs: usize,
     pub rungs: Vec<Rung>,
@@ -67,12 +69,17 @@ pub struct Experiment {
 /// `hour` is what an hour of an agent's running time is worth to the user.
 pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option<Usd>) -> Advice {
     let routes: Vec<&Route> = successors(Some(first), |route| policy.escalation(route)).collect();
-    let configured = |rung: &&Route| first.attempts_on(rung).unwrap_or(DEFAULT_ATTEMPTS);
+    let source = main_source(first, attempts);
+    let configured = |rung: &&Route| {
+        first
+            .attempts_on(rung)
+            .unwrap_or(default_attempts(source, rung.name == first.name))
+    };
     let mut current: Vec<u8> = routes.iter().map(configured).collect();
     if current.iter().all(|&count| count == 0) {
-        current[0] = 1;
+        current[0] = DEFAULT_ATTEMPTS;
     }
-    let (evidence, left_out) = gather(&routes, attempts, hour);
+    let (evidence, left_out) = gather(&routes, source, attempts, hour);
     let finding = search(&evidence, &current);
     let candidate = finding.candidate.as_ref();
     let rung = |(index, route): (usize, &&Route)| Rung {
@@ -88,6 +95,7 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
     Advice {
         route: first.name.clone(),
         verdict: finding.verdict,
+        source,
         jobs: evidence.jobs(),
         rungs: routes.iter().enumerate().map(rung).collect(),
         start: routes[start(advised.map_or(&current, |advised| &advised.attempts))]
@@ -104,10 +112,15 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
 
 /// The evidence on a ladder, and the number of attempts that were left out. Jobs of other routes are
 /// other kinds of work, so only the first route's count, with the trials of `bench`, which write code.
-fn gather(routes: &[&Route], attempts: &[Attempt], hour: Option<Usd>) -> (Evidence, usize) {
-    let belongs = |attempt: &&Attempt| match (&attempt.task.first_route, attempt.task.source) {
-        (_, Source::Bench) => !routes[0].read_only,
-        (route, _) => route.as_ref().is_some_and(|name| routes[0].is_called(name)),
+fn gather(
+    routes: &[&Route],
+    source: Source,
+    attempts: &[Attempt],
+    hour: Option<Usd>,
+) -> (Evidence, usize) {
+    let belongs = |attempt: &&Attempt| match attempt.task.source {
+        Source::Bench => !routes[0].read_only,
+        Source::Exec | Source::Plan => was_given_to(routes[0], attempt),
     };
     let rung_of = |attempt: &Attempt| {
         let on_setting =
@@ -115,7 +128,7 @@ fn gather(routes: &[&Route], attempts: &[Attempt], hour: Option<Usd>) -> (Eviden
         let by_name = on_setting().find(|&rung| attempt.route.as_ref() == Some(&routes[rung].name));
         by_name.or_else(|| on_setting().next())
     };
-    let (mut evidence, mut left_out) = (Evidence::default(), 0);
+    let (mut evidence, mut left_out) = (Evidence::new(source), 0);
     for job in by_task(
         attempts
             .iter()
@@ -150,6 +163,26 @@ fn gather(routes: &[&Route], attempts: &[Attempt], hour: Option<Usd>) -> (Eviden
     (evidence, left_out)
 }
 
+fn was_given_to(route: &Route, attempt: &Attempt) -> bool {
+    let first_route = attempt.task.first_route.as_ref();
+    first_route.is_some_and(|name| route.is_called(name))
+}
+
+/// The command that gave more jobs to `route`.
+fn main_source(route: &Route, attempts: &[Attempt]) -> Source {
+    let jobs = by_task(
+        attempts
+            .iter()
+            .filter(|attempt| was_given_to(route, attempt)),
+    );
+    let of_plans = jobs.iter().filter(|job| job[0].task.source == Source::Plan);
+    if of_plans.count() * 2 > jobs.len() {
+        Source::Plan
+    } else {
+        Source::Exec
+    }
+}
+
 fn cost_of(attempt: &Attempt, hour: Option<Usd>) -> Option<f64> {
     let time = match hour {
         Some(hour) => hour.scaled(attempt.duration?.div_duration_f64(Duration::from_hours(1))),
@@ -164,7 +197,9 @@ impl Advice {
     pub fn edit(&self) -> Option<Edit> {
         let proposed = |rung: &Rung| Some((rung.route.clone(), rung.proposed_attempts?));
         let rungs = self.rungs.iter().filter_map(proposed);
-        let unusual = rungs.filter(|&(_, attempts)| attempts != DEFAULT_ATTEMPTS);
+        let unusual = rungs.filter(|(route, attempts)| {
+            *attempts != default_attempts(self.source, *route == self.route)
+        });
         (self.verdict == Verdict::Change).then(|| Edit::Attempts(unusual.collect()))
     }
 }
@@ -194,5 +229,56 @@ impl From<Forecast> for Expectation {
             cost_per_pass_usd: dollar.scaled(forecast.cost_per_pass()),
             pass_rate: forecast.passing,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::attempt::{Outcome, Task};
+
+    /// Tasks of a plan that pass on the cheap route within two attempts, or else on the next route.
+    fn plan_attempts(policy: &Policy) -> Vec<Attempt> {
+        let mut attempts = Vec::new();
+        for (id, passes_at) in [1, 2, 5].repeat(40).into_iter().enumerate() {
+            let task = Task {
+                source: Source::Plan,
+                id: id.to_string(),
+                project: Default::default(),
+                first_route: Some("tier-cheap".into()),
+            };
+            for number in 1..=passes_at {
+                let (name, cost) = if number <= 4 {
+                    ("tier-cheap", "0.2")
+                } else {
+                    ("tier-standard", "1")
+                };
+                let setting = &policy.route(name).unwrap().setting;
+                let mut attempt = task.attempt(number as usize, number, Some(name), setting);
+                attempt.usage.cost = cost.parse().unwrap();
+                attempt.outcome = if number == passes_at {
+                    Outcome::Passed
+                } else {
+                    Outcome::GateFailed
+                };
+                attempts.push(attempt);
+            }
+        }
+        attempts
+    }
+
+    #[test]
+    fn the_tasks_of_plans_are_tuned_from_the_four_attempts_that_they_get() {
+        let policy = Policy::built_in();
+        let first = policy.route("tier-cheap").unwrap();
+        let advice = advise(&policy, first, &plan_attempts(&policy), None);
+        assert_eq!(
+            (advice.rungs[0].attempts, advice.verdict),
+            (4, Verdict::Change)
+        );
+        let Some(Edit::Attempts(written)) = advice.edit() else {
+            panic!("no change is advised")
+        };
+        assert_eq!(written["tier-cheap"], 2);
     }
 }

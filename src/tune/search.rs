@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde::Serialize;
 
 use super::evidence::{Evidence, Forecast, Rates, Step};
-use crate::run::ladder::DEFAULT_ATTEMPTS;
+use crate::run::ladder::default_attempts;
 
 /// The fewest jobs on which anything is advised.
 pub const LEAST_JOBS: usize = 15;
@@ -60,7 +60,8 @@ impl Baseline {
     fn new(rates: &Rates, current: &[u8]) -> Self {
         let today = rates.forecast(current);
         // Measured from the untuned ladder too, so that one small loss cannot follow another.
-        let untuned = rates.forecast(&vec![DEFAULT_ATTEMPTS; current.len()]);
+        let defaults = (0..current.len()).map(|rung| default_attempts(rates.source, rung == 0));
+        let untuned = rates.forecast(&Vec::from_iter(defaults));
         let least_passing = untuned.passing.max(today.passing) - MOST_PASSES_LOST;
         Self {
             cost_per_pass: today.cost_per_pass(),
@@ -192,7 +193,7 @@ fn climbs_into_the_unknown(evidence: &Evidence, rates: &Rates, current: &[u8]) -
     const MANY: f64 = 0.25;
     let next = (start(current) + 1..current.len()).find(|&rung| current[rung] > 0);
     next.is_some_and(|next| {
-        rates.forecast(&current[..next]).passing < 1.0 - MANY
+        rates.forecast_exactly(&current[..next]).passing < 1.0 - MANY
             && !evidence.is_known(Step::first_on(next, true))
     })
 }

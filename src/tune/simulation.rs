@@ -9,6 +9,7 @@ use fastrand::Rng;
 
 use super::evidence::{Evidence, Forecast, Observation, Step};
 use super::search::{MOST_PASSES_LOST, Verdict, search, start, variations};
+use crate::model::attempt::Source;
 use crate::run::ladder::DEFAULT_ATTEMPTS;
 
 const RUNGS: usize = 3;
@@ -55,7 +56,7 @@ impl Project {
 
     /// Runs jobs, and makes each change that is advised on the way.
     fn follow_advice(&self, rng: &mut Rng) -> Vec<u8> {
-        let (mut attempts, mut evidence) = (UNTUNED.to_vec(), Evidence::default());
+        let (mut attempts, mut evidence) = (UNTUNED.to_vec(), Evidence::new(Source::Exec));
         for job in 1..=JOBS {
             run_job(&self.task(rng), &attempts, &mut evidence, rng);
             if job % JOBS_BETWEEN_TUNINGS == 0 {

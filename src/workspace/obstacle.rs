@@ -106,9 +106,9 @@ impl From<&PolicyError> for Obstacle {
     fn from(error: &PolicyError) -> Self {
         let (place, cause) = match error {
             PolicyError::Mistake { place, mistake } => (Some(place.clone()), mistake.to_string()),
-            PolicyError::Read(text::Error::Invalid { place, cause }) => {
-                (Some(place.clone()), cause.clone())
-            }
+            PolicyError::Read(
+                text::Error::Invalid { place, cause } | text::Error::Version { place, cause },
+            ) => (Some(place.clone()), cause.clone()),
             other => (None, other.to_string()),
         };
         Cause::BrokenPolicy(cause).at(place, error.hint().unwrap_or_default())

@@ -195,7 +195,7 @@ impl NewTask {
             )?;
         }
         // git writes the tests, with their modes, from an index that is not the user's.
-        let scratch = tempfile::tempdir().map_err(BenchError::at(&self.folder))?;
+        let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
         let git = self
             .source
             .git

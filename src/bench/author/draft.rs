@@ -9,6 +9,7 @@ use toml_edit::{DocumentMut, value};
 
 use super::prompt::{PromptReview, new_names, quoted_line, without_scope};
 use crate::bench::stage::Stage;
+use crate::bench::store::Store;
 use crate::bench::{BenchError, Stages};
 use crate::catalog::Setting;
 use crate::model::Tally;
@@ -45,6 +46,7 @@ pub struct Draft {
     pub name: String,
     /// Of the prompt that the task has now.
     pub review: PromptReview,
+    pub old_prompt: String,
     /// The new prompt, once it is written.
     pub prompt: Option<String>,
     /// Why the prompt was left as it was.
@@ -52,8 +54,9 @@ pub struct Draft {
 }
 
 impl Drafts {
-    /// The tasks called `names`, or without names those whose prompts are thin.
-    pub fn plan(stages: &Stages, names: &[String]) -> Result<Self, BenchError> {
+    /// Selects the tasks called `names`, or without names, those whose prompts are thin. A prompt
+    /// that has trials in one of `results` must stay, or `bench run` would refuse that folder.
+    pub fn plan(stages: &Stages, names: &[String], results: &[Store]) -> Result<Self, BenchError> {
         let is_known = |name: &&String| stages.all.iter().any(|stage| stage.name() == *name);
         if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
             return Err(BenchError::UnknownTask(unknown.clone()));
@@ -62,11 +65,22 @@ impl Drafts {
         for stage in &stages.all {
             let (name, review) = (stage.name().to_owned(), PromptReview::of(stage)?);
             if names.contains(&name) || (names.is_empty() && review.is_thin) {
+                let design = stage.design();
+                let used = results
+                    .iter()
+                    .find(|results| results.has_trials_of(&design));
+                let problem = used.map(|results| {
+                    format!(
+                        "{} has trials with this prompt; give the task a new name to draft another",
+                        results.folder().display()
+                    )
+                });
                 drafts.tasks.push(Draft {
                     name,
                     review,
+                    old_prompt: stage.task.prompt.clone(),
                     prompt: None,
-                    problem: None,
+                    problem,
                 });
             }
         }
@@ -80,12 +94,15 @@ impl Drafts {
         runner: &Runner,
         setting: &Setting,
     ) -> Result<(), BenchError> {
-        for draft in &mut self.tasks {
+        for draft in self
+            .tasks
+            .iter_mut()
+            .filter(|draft| draft.problem.is_none())
+        {
             let stage = stages.named(&draft.name);
             let new_names = new_names(stage)?;
-            let scratch =
-                tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
-            let run = runner.run_with(&job(stage, setting, &new_names, scratch.path())?, |_| {})?;
+            let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
+            let run = runner.run(&job(stage, setting, &new_names, scratch.path())?, |_| {})?;
             self.usage += &run.spending.total;
             let solution = stage.solution()?.unwrap_or_default();
             let text = match run.parse::<Answer>() {

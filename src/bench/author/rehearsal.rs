@@ -41,8 +41,7 @@ impl Rehearsal {
         depth: Depth,
         cancel: &Cancel,
     ) -> Result<Self, BenchError> {
-        let scratch =
-            tempfile::tempdir().map_err(BenchError::at(Path::new("the temporary folder")))?;
+        let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
         let file = scratch.path().join("bench.toml");
         NewTask::draft(
             commit,

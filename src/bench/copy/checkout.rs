@@ -15,6 +15,7 @@ use crate::agents::codex::instructions;
 use crate::bench::BenchError;
 use crate::bench::digest::slashed;
 use crate::bench::trial::DiffSize;
+use crate::run::change::Change;
 use crate::sys::git::{Git, GitError};
 use crate::sys::mirror::Mirror;
 
@@ -221,22 +222,18 @@ impl Checkout<'_> {
 
     pub fn diff(&self) -> Result<Diff, GitError> {
         let now = self.git.snapshot()?;
-        let compare = |form: [&str; 2]| {
-            self.git
-                .bytes(["diff-tree", "-r", form[0], form[1], &self.base, &now])
-        };
-        let mut size = DiffSize::default();
-        for entry in String::from_utf8_lossy(&compare(["--numstat", "-z"])?).split_terminator('\0')
-        {
-            if let [added, removed, file] = entry.splitn(3, '\t').collect::<Vec<_>>()[..] {
-                // A binary file has `-` for both.
-                size.lines_added += added.parse::<u64>().unwrap_or(0);
-                size.lines_removed += removed.parse::<u64>().unwrap_or(0);
-                size.files.push(file.to_owned());
-            }
-        }
-        let patch = compare(["--patch", "--binary"])?;
-        size.find_created(&patch);
-        Ok(Diff { patch, size })
+        let change = Change::between(&self.git, &self.base, &now)?;
+        let lines = change.size();
+        Ok(Diff {
+            patch: self
+                .git
+                .bytes(["diff-tree", "-r", "--patch", "--binary", &self.base, &now])?,
+            size: DiffSize {
+                files: change.paths(),
+                lines_added: lines.lines_added.into(),
+                lines_removed: lines.lines_removed.into(),
+                created: Some(change.only(|file| file.is_new).paths()),
+            },
+        })
     }
 }

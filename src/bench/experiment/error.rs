@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::format::VERSION;
 use crate::error::Hinted;
 use crate::sys::text::{self, Place};
 
@@ -38,8 +37,6 @@ pub const MOST_TRIALS: usize = 100_000;
 /// What is wrong with an experiment that parses.
 #[derive(Debug, thiserror::Error)]
 pub enum Mistake {
-    #[error("this spawnwise reads experiments of version {VERSION}, not {0}")]
-    Version(u32),
     #[error("`{0}` is empty")]
     Empty(&'static str),
     #[error("`{0}` is there twice")]
@@ -69,7 +66,6 @@ pub enum Mistake {
 impl Mistake {
     fn remedy(&self) -> &'static str {
         match self {
-            Self::Version(_) => "upgrade spawnwise, or correct the version",
             Self::Empty(_) => "fill it in; `spawnwise bench init --dry-run` shows an example",
             Self::Twice(_) => "remove or rename one of them",
             Self::ExtendsToFewer => "raise it, or leave it out",

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::error::{ExperimentError, MOST_TRIALS, Mistake};
 use super::format::{ArmOptions, Experiment, RepairThread, Suite, Task, VERSION};
 use super::values::is_inside_copy;
 use crate::bench::arm::{Arm, slug};
 use crate::bench::test_report::PLACEHOLDER;
 use crate::sys::text::{self, Place};
+use crate::sys::versioned;
 
 /// The keys that every run sets itself, so that an arm with one of them would differ in nothing.
 const PINNED_KEYS: [&str; 7] = [
@@ -82,21 +81,7 @@ impl Experiment {
 
     /// Checks all that can be checked without looking at other files.
     pub(in crate::bench) fn parse(file: &Path, text: &str) -> Result<Self, ExperimentError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        // The version comes first, because a newer file may have keys that we would refuse.
-        let Versioned { version } = text::parse_toml(file, text)?;
-        if version != VERSION {
-            return Err(invalid(
-                file,
-                text,
-                None,
-                ("version", Mistake::Version(version)),
-            ));
-        }
-        let experiment: Self = text::parse_toml(file, text)?;
+        let experiment: Self = versioned::parse_toml(file, text, VERSION)?;
         experiment
             .check()
             .map_err(|found| invalid(file, text, None, found))?;
@@ -303,7 +288,7 @@ contracts = [{ name = "works", run = "true" }]
             (
                 "version = 1",
                 "version = 2\nnew = 1",
-                "e:1: this spawnwise reads experiments of version 1, not 2",
+                "e:1: this file has version 2, and this spawnwise reads up to version 1",
             ),
             ("b:high", "b", "e:2: `b` is not of the form MODEL:EFFORT"),
             ("b:high", "a:low", "e:2: `a:low` is there twice"),

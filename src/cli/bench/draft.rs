@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::{DEFAULT_FILE, policy};
 use crate::agents::codex::config::Config;
 use crate::bench::author::Drafts;
+use crate::bench::store::Store;
 use crate::bench::{Experiment, Stages};
 use crate::catalog::Usd;
 use crate::cli::output::FormatArgs;
@@ -16,7 +17,7 @@ use crate::sys::process::Cancel;
 /// Have a route rewrite the prompts that are too thin, from the hidden tests and without the solution
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-Exits with 1 if a prompt was left as it was. Draft before you run: results keep to the prompt that they began with.
+Exits with 1 if a prompt was not rewritten. Draft before `bench run`: a prompt that has trials cannot change.
 
 Examples:
   spawnwise bench draft --route tier-standard --dry-run
@@ -47,8 +48,11 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     // From here on Ctrl-C must leave us the time to remove the snapshots.
     Cancel::on_interrupt();
     let stages = Stages::prepare(&experiment, None)?;
-    let mut drafts = Drafts::plan(&stages, &args.task)?;
-    if !args.dry_run && !drafts.tasks.is_empty() {
+    let places = [&context.folder, experiment.folder()];
+    let results: Vec<_> = places.into_iter().flat_map(Store::find_in).collect();
+    let mut drafts = Drafts::plan(&stages, &args.task, &results)?;
+    if !args.dry_run && drafts.tasks.iter().any(|draft| draft.problem.is_none()) {
+        run_args::check_not_sandboxed("bench draft", context.home())?;
         run_args::check_settings(
             [&setting],
             context,

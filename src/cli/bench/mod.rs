@@ -8,7 +8,7 @@ mod tasks;
 
 use std::path::Path;
 
-use super::{CommandResult, Context, Failure};
+use super::{CommandResult, Context, Failure, run_args};
 use crate::policy::Policy;
 use crate::report::words::shell_word;
 use crate::workspace::Workspace;
@@ -55,11 +55,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 
 fn policy(context: &Context) -> Result<Policy, Failure> {
     let workspace = Workspace::load(context.home(), &context.folder)?;
-    // Making tasks and reading results must work where Codex does not.
-    Ok(match workspace.models(context.codex.as_deref()) {
-        Ok(models) => workspace.policy_or_default(&models),
-        Err(_) => workspace.policy.unwrap_or_else(Policy::built_in),
-    })
+    Ok(run_args::policy(&workspace, context))
 }
 
 /// The experiment's file as a suggested command needs it: after a space, or not at all.

@@ -65,6 +65,9 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         .home
         .as_ref()
         .map_or_else(|| context.home().clone(), Home::new);
+    if !args.dry_run {
+        run_args::check_not_sandboxed("bench run", &home)?;
+    }
     let store = Store::at(&args.out);
     // From here on Ctrl-C must leave us the time to remove the snapshots.
     let cancel = Cancel::on_interrupt();

@@ -2,6 +2,7 @@
 
 mod choice;
 mod live;
+pub mod sandbox;
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use jiff::SignedDuration;
 pub use choice::{Choice, check_settings};
 
 use super::output::{self, Format, FormatArgs};
-use super::review::sandbox;
+
 use super::{CommandResult, Context, Failure};
 use crate::agents::codex::Home;
 use crate::agents::codex::program::Program;
@@ -46,11 +47,11 @@ pub fn policy(workspace: &Workspace, context: &Context) -> Policy {
 }
 
 /// Says at once if we are in an agent's sandbox, where Codex would wait for the network until its deadline.
-pub fn check_not_sandboxed(command: &str, context: &Context) -> Result<(), Failure> {
+pub fn check_not_sandboxed(command: &str, home: &Home) -> Result<(), Failure> {
     sandbox::check(&sandbox::Needs {
         command,
         network: true,
-        folders: vec![context.home().path()],
+        folders: vec![home.path()],
     })
 }
 

@@ -1,6 +1,6 @@
 //! One run of an agent at a task, and what came of it. `exec`, `plan` and `bench` all record this.
 
-mod failure_kind;
+mod failure;
 pub mod seconds;
 
 use std::fmt;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use failure_kind::FailureKind;
+pub use failure::{Failure, FailureKind};
 
 use super::{Request, Tally};
 use crate::catalog::prices::price_day;

@@ -34,9 +34,10 @@ use super::{Assessment, Plan, PlanError, Spec};
 use crate::catalog::Setting;
 use crate::policy::{Policy, Role};
 use crate::run::Failure;
+use crate::run::ladder::PLAN_ATTEMPTS;
 use crate::run::runner::Runner;
 
-pub const FIX_ROUNDS: u32 = 5;
+pub const FIX_ROUNDS: u32 = PLAN_ATTEMPTS as u32 - 1;
 
 /// What one call of `plan run` needs, apart from the saved state.
 pub struct Sitting<'a> {
@@ -216,5 +217,14 @@ impl Execution<'_> {
             state.finished.push(underway.record.clone());
         }
         self.saved.save()
+    }
+}
+
+/// Appends each of `more` that is neither blank nor in `lines` yet.
+fn add_new(lines: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
+    for line in more {
+        if !line.trim().is_empty() && !lines.contains(&line) {
+            lines.push(line);
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! The phases of one task, and the way from each to the next.
 
 use super::answer::{Account, Status};
-use super::rounds::{ATTEMPTS_ON_FIRST_ROUTE, route_of_round};
-use super::state::{GateProof, Phase, Underway, add_new};
+use super::rounds::route_of_round;
+use super::state::{GateProof, Phase, Underway};
 use super::step::{Step, StepKind};
-use super::{Execution, Halt, Stop, prompts, rules};
+use super::{Execution, Halt, Stop, add_new, prompts, rules};
 use crate::model::attempt::Outcome;
 use crate::plan::files::is_lock_file;
 use crate::plan::task::Task;
@@ -13,6 +13,7 @@ use crate::review::{Severity, Verdict};
 use crate::run::answer;
 use crate::run::change::Change;
 use crate::run::gate::Gate;
+use crate::run::ladder::PLAN_ATTEMPTS_ON_FIRST_ROUTE;
 
 impl Execution<'_> {
     /// Does the phase that `underway` is in.
@@ -37,7 +38,7 @@ impl Execution<'_> {
         let round = underway.round();
         let first = self.sitting.policy.route(&underway.record.route)?;
         let route = route_of_round(self.sitting.policy, first, round);
-        let has_failed_often = round >= ATTEMPTS_ON_FIRST_ROUTE.into();
+        let has_failed_often = round >= PLAN_ATTEMPTS_ON_FIRST_ROUTE.into();
         if has_failed_often
             || route != route_of_round(self.sitting.policy, first, round.saturating_sub(1))
         {

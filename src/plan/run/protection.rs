@@ -1,8 +1,8 @@
 //! The files that an implementer must leave alone: those under `--protect`, and the tests that the
 //! plan lists as existing.
 
-use super::Execution;
-use super::state::{Underway, add_new};
+use super::state::Underway;
+use super::{Execution, add_new};
 use crate::plan::PlanError;
 use crate::plan::files::Listed;
 use crate::plan::task::Task;

@@ -2,21 +2,13 @@
 
 use super::state::{Phase, Underway};
 use super::{Execution, FIX_ROUNDS};
+use crate::model::attempt::Source;
 use crate::policy::{Policy, Route};
 use crate::run::ladder;
 
-/// Unless the policy says otherwise, a task's own route implements it and makes three fixes.
-pub(super) const ATTEMPTS_ON_FIRST_ROUTE: u8 = 4;
-
 /// The route for fix round `round` of a task that starts on `first`. Round 0 is the implementation.
 pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u32) -> &'a Route {
-    let usual = |rung: &Route| {
-        if rung.name == first.name {
-            ATTEMPTS_ON_FIRST_ROUTE
-        } else {
-            ladder::DEFAULT_ATTEMPTS
-        }
-    };
+    let usual = |rung: &Route| ladder::default_attempts(Source::Plan, rung.name == first.name);
     let schedule = ladder::schedule(policy, first, |rung| {
         first.attempts_on(rung).unwrap_or(usual(rung))
     });

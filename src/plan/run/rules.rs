@@ -40,7 +40,7 @@ pub struct RuleChanges {
 impl Rules {
     pub fn with(&self, changes: &RuleChanges, plan: &Plan) -> Self {
         let mut protect = self.protect.clone();
-        super::state::add_new(&mut protect, changes.protect.iter().cloned());
+        super::add_new(&mut protect, changes.protect.iter().cloned());
         let task_gates = changes.task_gates.then(|| {
             let of_task = |task: &Task| (task.id.clone(), own_gate(task));
             plan.tasks.iter().map(of_task).collect()

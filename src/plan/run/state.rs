@@ -1,12 +1,13 @@
 //! All that a run must remember. It is saved after each step, so a kill loses at most one.
 
 use std::collections::BTreeSet;
-use std::fs;
+
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::add_new;
 use super::answer::Account;
 use super::rules::Rules;
 use super::step::Step;
@@ -15,15 +16,10 @@ use crate::model::attempt::Attempt;
 use crate::plan::PlanError;
 use crate::review::{Finding, Verdict};
 use crate::run::history::first_release;
-use crate::run::store::PLAN_STATE;
-use crate::sys::edit;
-
-/// Version 1 had no attempts, and of the rules only the gate.
-const VERSION: u32 = 2;
+use crate::run::store::{PLAN_STATE, PLAN_STATE_FORMAT};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct State {
-    version: u32,
     /// Relative to the repository's root, if it is inside.
     pub plan: PathBuf,
     pub started: Timestamp,
@@ -136,7 +132,6 @@ pub enum GateProof {
 impl State {
     pub fn new(plan: PathBuf, branch: String, base: String, main_model: Option<String>) -> Self {
         Self {
-            version: VERSION,
             plan,
             started: Timestamp::now(),
             branch,
@@ -157,40 +152,16 @@ impl State {
 
     /// `project` is the root of the checkout in which the run was started.
     pub fn read(path: &Path, project: &Path) -> Result<Self, PlanError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let bytes = fs::read(path).map_err(|source| PlanError::Folder {
-            path: path.to_owned(),
-            source,
-        })?;
-        let damaged = |source| PlanError::DamagedState {
-            path: path.to_owned(),
-            source,
-        };
-        let Versioned { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if version > VERSION {
-            return Err(PlanError::NewerState {
-                path: path.to_owned(),
-                version,
-            });
-        }
-        let mut state: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if version == 1 {
-            let saved = serde_json::from_slice(&bytes).map_err(damaged)?;
-            state.attempts = first_release::plan_attempts(&saved, project).map_err(damaged)?;
-            state.version = VERSION;
+        let file = PLAN_STATE_FORMAT.read::<Self>(path)?;
+        let mut state = file.body;
+        if file.version == 1 {
+            state.attempts = first_release::plan_attempts(path, project)?;
         }
         Ok(state)
     }
 
     pub fn save(&self, folder: &Path) -> Result<(), PlanError> {
-        let path = folder.join(PLAN_STATE);
-        match serde_json::to_vec_pretty(self) {
-            Ok(json) => Ok(edit::write(&path, json)?),
-            Err(source) => Err(PlanError::DamagedState { path, source }),
-        }
+        Ok(PLAN_STATE_FORMAT.write(&folder.join(PLAN_STATE), self)?)
     }
 
     /// The finished tasks and the one under way, in the plan's order.
@@ -270,13 +241,5 @@ impl Underway {
         add_new(&mut record.concerns, account.concerns.iter().cloned());
         self.explained
             .extend(extra.map(|file| file.path.trim_start_matches("./").to_owned()));
-    }
-}
-
-pub fn add_new(lines: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
-    for line in more {
-        if !line.trim().is_empty() && !lines.contains(&line) {
-            lines.push(line);
-        }
     }
 }

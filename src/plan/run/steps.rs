@@ -122,7 +122,7 @@ impl Execution<'_> {
             ..Review::new(packet, step.asked.clone())
         };
         let saved = Mutex::new(&mut self.saved);
-        let outcome = review.run_with(self.sitting.runner, |thread| {
+        let outcome = review.run(self.sitting.runner, |thread| {
             let mut saved = saved.lock().unwrap_or_else(PoisonError::into_inner);
             saved.mark_running(&step, Some(thread.to_owned()));
         })?;

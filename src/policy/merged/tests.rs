@@ -206,7 +206,7 @@ fn a_mistake_gets_its_line_its_cause_and_the_nearest_name() {
         ),
         (
             "new = 1\nversion = 2".to_owned(),
-            "2: this policy has version 2",
+            "2: this file has version 2",
             "upgrade",
         ),
         (

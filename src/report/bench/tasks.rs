@@ -172,7 +172,12 @@ impl Report for Drafted {
         if self.dry_run {
             document.paragraph(format!("{} would draft these prompts:", self.setting));
             for draft in &self.drafts.tasks {
-                document.fact(&draft.name, describe_prompt(&draft.review));
+                match &draft.problem {
+                    Some(problem) => {
+                        document.fact(&draft.name, Tone::Bad.on(format!("skipped: {problem}")))
+                    }
+                    None => document.fact(&draft.name, describe_prompt(&draft.review)),
+                };
             }
             return document;
         }
@@ -180,6 +185,9 @@ impl Report for Drafted {
             document.heading(&draft.name);
             if let Some(prompt) = &draft.prompt {
                 document
+                    .paragraph("Before:")
+                    .code(&draft.old_prompt)
+                    .paragraph("Now:")
                     .code(prompt.trim_end())
                     .fact("Prompt", describe_prompt(&draft.review));
             } else {

@@ -4,9 +4,11 @@ use serde::Serialize;
 
 use super::passes;
 use crate::catalog::Usd;
+use crate::model::attempt::Source;
 use crate::report::changes::ChangeReport;
 use crate::report::words::{count, percent};
 use crate::report::{Column, Document, Report, Table, Tone};
+use crate::run::ladder::PLAN_ATTEMPTS;
 use crate::tune::ladder::{Advice, Experiment, LEAST_JOBS, Passes, Rung, Verdict};
 
 #[derive(Serialize)]
@@ -92,6 +94,9 @@ fn describe(document: &mut Document, ladder: &Advice) {
         .heading(format!("{}: {}", ladder.route, count(ladder.jobs, "job")))
         .table(table)
         .paragraph(Tone::Strong.on(verdict(ladder)));
+    if ladder.source == Source::Plan {
+        document.note(format!("Most of these jobs are tasks of `plan run`, which makes {PLAN_ATTEMPTS} attempts over all rungs."));
+    }
     if ladder.left_out > 0 {
         document.note(format!(
             "Left out for lack of a price or a time: {}.",

@@ -15,7 +15,7 @@ use left_out::{LeftOut, Reason};
 
 use super::error::ReviewError;
 use super::target::Target;
-use crate::run::files::is_program;
+use crate::run::files::{is_program, is_vendored};
 use crate::sys::git::Git;
 use crate::sys::text;
 
@@ -259,11 +259,6 @@ impl Packet {
         self.files.push(name);
         Ok(())
     }
-}
-
-fn is_vendored(file: &str) -> bool {
-    file.split('/')
-        .any(|folder| ["node_modules", "vendor", "third_party"].contains(&folder))
 }
 
 fn too_large(bytes: u64, is_exact: bool, largest: Option<&str>) -> ReviewError {

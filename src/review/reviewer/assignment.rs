@@ -1,7 +1,7 @@
 //! One question to one reviewer, and what is common to putting it.
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -9,31 +9,16 @@ use serde_json::Value;
 
 use crate::run::runner::Runner;
 use crate::run::{Failure, answer};
-use crate::sys::process::{Ending, Finished, Supervised};
-
-/// Left alone, Claude Code retries even a refused login for three minutes.
-pub const DEFAULT_VARIABLES: [(&str, &str); 1] = [("CLAUDE_CODE_MAX_RETRIES", "4")];
+use crate::sys::process::{Ending, Finished, ProcessError, Supervised};
 
 /// Gemini takes seconds merely to start.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 /// With `"verbose": true`, Claude Code prints every file that it read in the same JSON as its answer.
 const MOST_OUTPUT: usize = 128 << 20;
 
-/// What the other CLIs need from the environment.
-#[derive(Clone, Debug, Default)]
-pub struct Environment {
-    /// Those of [`DEFAULT_VARIABLES`] that the user has not set.
-    pub variables: Vec<(&'static str, &'static str)>,
-    /// The folder of Claude Code's user settings.
-    pub claude_home: Option<PathBuf>,
-    /// The folder of Gemini CLI's settings and logs.
-    pub gemini_home: Option<PathBuf>,
-}
-
 pub type OnThread<'a> = &'a (dyn Fn(&str) + Sync);
 
 pub struct Assignment<'a> {
-    pub environment: &'a Environment,
     pub allow_subagents: bool,
     pub allow_web: bool,
     pub timeout: Duration,
@@ -55,23 +40,26 @@ impl Assignment<'_> {
         format!("{}\n\nThe schema:\n\n{schema}\n", self.prompt)
     }
 
-    /// Runs `command` to its own end, whatever its exit status. `meter` is called as it runs, and
-    /// breaks when the budget is spent.
+    /// Runs `command` with `input` on its standard input. `meter` is called many times a second,
+    /// and breaks when the budget is spent.
     pub fn supervise(
         &self,
-        mut command: Command,
+        command: Command,
         input: String,
         mut meter: impl FnMut() -> ControlFlow<()>,
-    ) -> Result<Finished, Failure> {
-        command.envs(self.environment.variables.iter().copied());
-        let finished = Supervised::new(command)
+    ) -> Result<Finished, ProcessError> {
+        Supervised::new(command)
             .stdin(input)
             .timeout(self.timeout)
             .output_limit(MOST_OUTPUT)
             .cancel(self.runner.cancellation())
-            .watch(|_| meter())?;
+            .watch(|_| meter())
+    }
+
+    /// Fails if the timeout, the budget or Ctrl-C ended the program.
+    pub fn check_not_stopped(&self, finished: &Finished) -> Result<(), Failure> {
         match finished.ending {
-            Ending::Exited(_) => Ok(finished),
+            Ending::Exited(_) => Ok(()),
             Ending::TimedOut => Err(Failure::timed_out(self.timeout)),
             Ending::Cancelled | Ending::Stopped => {
                 Err(self.runner.halted().unwrap_or_else(Failure::interrupted))

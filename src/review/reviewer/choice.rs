@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Reviewer;
+use crate::agents::claude;
 use crate::catalog::Setting;
 use crate::error::{Hinted, nearest};
 use crate::policy::{Policy, PolicyError};
@@ -36,6 +37,12 @@ impl Hinted for ChoiceError {
     }
 }
 
+/// Where the other CLIs keep their settings and logs.
+pub struct Homes {
+    pub claude: claude::Home,
+    pub gemini: PathBuf,
+}
+
 #[derive(Deserialize)]
 struct Defaults {
     claude: Setting,
@@ -55,6 +62,7 @@ impl Reviewer {
         typed: &str,
         codex: &Setting,
         policy: &Policy,
+        homes: &Homes,
         locate: impl Fn(&str) -> PathBuf,
     ) -> Result<Self, ChoiceError> {
         let words: Vec<_> = typed.split(':').map(str::trim).collect();
@@ -78,10 +86,12 @@ impl Reviewer {
         let defaults = Defaults::built_in();
         let claude = |setting| Self::Claude {
             program: locate(name),
+            home: homes.claude.clone(),
             setting,
         };
         let gemini = |model| Self::Gemini {
             program: locate(name),
+            home: homes.gemini.clone(),
             model,
         };
         match (name, runs_on) {
@@ -115,6 +125,10 @@ mod tests {
                 typed,
                 &Setting::new("m", "low"),
                 &Policy::built_in(),
+                &Homes {
+                    claude: claude::Home::new(""),
+                    gemini: PathBuf::new(),
+                },
                 |name| name.into(),
             )
         };

@@ -1,179 +1,47 @@
 //! Claude Code as a reviewer.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
-use std::process::Command;
-
-use serde::Deserialize;
-use serde_json::Value;
 
 use super::assignment::Assignment;
-use crate::catalog::{Setting, Tokens, Usd};
-use crate::model::Tally;
+use crate::agents::claude::Home;
+use crate::agents::claude::headless::{Printed, ReadOnlyRun};
+use crate::catalog::Setting;
 use crate::review::part::Part;
-use crate::run::{Failure, FailureKind};
-
-const READING_TOOLS: &str = "Read,Grep,Glob";
-const WEB_TOOLS: &str = "WebSearch,WebFetch";
-/// Otherwise each `@name` in the diff would pull that file into the prompt.
-const NO_FILE_MENTIONS: [(&str, &str); 2] = [
-    ("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"),
-    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
-];
-/// Without these, the reviewed repository's hooks and MCP servers run.
-const SEALED: [&str; 4] = [
-    "--restricted",
-    "--safe-mode",
-    "--strict-mcp-config",
-    "--no-session-persistence",
-];
-
-/// What `--output-format json` prints. Its `subtype` says `success` even after a 401.
-#[derive(Deserialize)]
-struct Printed {
-    is_error: bool,
-    subtype: Option<String>,
-    api_error: Option<String>,
-    api_error_status: Option<u16>,
-    result: Option<String>,
-    structured_output: Option<Value>,
-    #[serde(default, rename = "modelUsage")]
-    models: BTreeMap<String, ModelUsage>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ModelUsage {
-    input_tokens: u64,
-    cache_read_input_tokens: u64,
-    cache_creation_input_tokens: u64,
-    output_tokens: u64,
-    thinking_tokens: u64,
-    #[serde(rename = "costUSD")]
-    cost: Option<f64>,
-}
+use crate::run::Failure;
 
 pub fn ask(
     program: &Path,
+    home: &Home,
     setting: &Setting,
     assignment: &Assignment<'_>,
     part: &mut Part,
 ) -> Result<String, Failure> {
-    let mut command = Command::new(program);
-    command
-        .current_dir(assignment.repository)
-        .args(["--print", "--output-format", "json"])
-        .args([
-            format!("--model={}", setting.model),
-            format!("--effort={}", setting.effort),
-        ])
-        .arg("--permission-mode=dontAsk")
-        .envs(NO_FILE_MENTIONS)
-        .args(SEALED)
-        .arg("--add-dir")
-        .arg(assignment.packet_folder)
-        .args(["--json-schema", &assignment.schema.to_string()]);
-    if assignment.allow_web {
-        command.arg(format!("--tools={READING_TOOLS},{WEB_TOOLS}"));
-        command.arg(format!("--allowedTools={WEB_TOOLS}"));
-    } else {
-        command.args(["--tools", READING_TOOLS]);
+    let run = ReadOnlyRun {
+        setting,
+        folder: assignment.repository,
+        extra_folder: assignment.packet_folder,
+        schema: &assignment.schema,
+        allow_web: assignment.allow_web,
+        budget: assignment.runner.remaining(),
+        home,
+    };
+    let prompt = assignment.prompt.clone();
+    let finished =
+        assignment.supervise(run.command(program), prompt, || ControlFlow::Continue(()))?;
+
+    // A run that timed out or was interrupted has been paid for too.
+    let printed = Printed::parse(&finished.stdout);
+    if let Some(printed) = &printed {
+        let usage = printed.usage();
+        assignment.runner.charge(usage.cost);
+        part.usage = Some(usage);
+        part.model = printed.main_model();
+        part.effort = part.model.is_some().then(|| setting.effort.clone());
     }
-    // `--restricted` ignores the user's settings, which may hold their key, gateway or cloud. Named
-    // here they apply, while `--safe-mode` still keeps their hooks and plugins off.
-    let settings = assignment
-        .environment
-        .claude_home
-        .as_ref()
-        .map(|home| home.join("settings.json"));
-    if let Some(settings) = settings.filter(|file| file.is_file()) {
-        command.arg("--settings").arg(settings);
-    }
-    if let Some(remaining) = assignment.runner.remaining() {
-        command.arg(format!("--max-budget-usd={}", f64::from(remaining)));
-    }
-    let finished = assignment.supervise(command, assignment.prompt.clone(), || {
-        ControlFlow::Continue(())
-    })?;
+    assignment.check_not_stopped(&finished)?;
     part.version = assignment.version_of(program);
-    let printed = Printed::parse(&finished.stdout).ok_or_else(|| Failure::crashed(&finished))?;
-
-    let usage = printed.usage();
-    assignment.runner.charge(usage.cost);
-    part.usage = Some(usage);
-    let busiest = printed
-        .models
-        .iter()
-        .max_by_key(|(_, usage)| usage.output_tokens);
-    part.model = busiest.map(|(model, _)| model.clone());
-    part.effort = busiest.map(|_| setting.effort.clone());
-    printed.into_answer()
-}
-
-impl Printed {
-    /// With `"verbose": true` in the user's settings, the result is one of an array of messages.
-    fn parse(stdout: &str) -> Option<Self> {
-        let result = match serde_json::from_str(stdout).ok()? {
-            Value::Array(messages) => messages
-                .into_iter()
-                .rfind(|message| message["type"] == "result")?,
-            result => result,
-        };
-        serde_json::from_value(result).ok()
-    }
-
-    fn usage(&self) -> Tally {
-        let mut tally = Tally::default();
-        for (model, usage) in &self.models {
-            let (cached, cache_write) = (
-                usage.cache_read_input_tokens,
-                usage.cache_creation_input_tokens,
-            );
-            let tokens = Tokens {
-                // Claude counts the cache apart from the input; we count it within, as Codex does.
-                input: usage
-                    .input_tokens
-                    .saturating_add(cached)
-                    .saturating_add(cache_write),
-                cached,
-                cache_write,
-                output: usage.output_tokens,
-                reasoning: usage.thinking_tokens,
-            };
-            // It sums its costs as floats, whose last digits are noise.
-            let cost = usage
-                .cost
-                .and_then(|cost| format!("{cost:.9}").parse::<Usd>().ok());
-            tally.add(model, tokens, cost);
-        }
-        // Claude does not say how many requests it made.
-        Tally {
-            requests: 0,
-            ..tally
-        }
-    }
-
-    fn into_answer(self) -> Result<String, Failure> {
-        if !self.is_error {
-            let structured = self.structured_output.map(|answer| answer.to_string());
-            return Ok(structured.or(self.result).unwrap_or_default());
-        }
-        let kind = match (
-            self.api_error_status,
-            self.api_error.as_deref(),
-            self.subtype.as_deref(),
-        ) {
-            (Some(status), ..) => FailureKind::of_http_status(status),
-            (_, Some("no_credential"), _) => FailureKind::Login,
-            (_, Some("connection_failed"), _) => FailureKind::Network,
-            (.., Some("error_max_budget_usd")) => FailureKind::Budget,
-            (.., Some("error_max_structured_output_retries")) => FailureKind::UnusableAnswer,
-            _ => FailureKind::Crashed,
-        };
-        Err(Failure::new(
-            kind,
-            self.result.or(self.subtype).unwrap_or_default(),
-        ))
-    }
+    printed
+        .ok_or_else(|| Failure::crashed(&finished))?
+        .into_answer()
 }

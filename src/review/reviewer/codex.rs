@@ -36,7 +36,7 @@ pub fn ask(
             prompt,
         )
     };
-    let run = runner.run_with(&job, assignment.on_thread)?;
+    let run = runner.run(&job, assignment.on_thread)?;
     (part.model, part.effort) = run.ran.map(|ran| (ran.model, ran.effort)).unzip();
     part.version = runner.codex_version().map(str::to_owned);
     part.thread = run.thread;

@@ -18,6 +18,7 @@ pub fn ask(
     command.args(arguments).current_dir(assignment.repository);
     let input = assignment.prompt_with_schema();
     let finished = assignment.supervise(command, input, || ControlFlow::Continue(()))?;
+    assignment.check_not_stopped(&finished)?;
     part.unread_input = finished.unread_input;
     if finished.ending.success() {
         Ok(finished.stdout)

@@ -12,8 +12,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use assignment::Assignment;
+pub use choice::Homes;
 
 use super::part::Part;
+use crate::agents::claude::Home as ClaudeHome;
 use crate::catalog::Setting;
 use crate::run::Failure;
 use crate::run::progress::{Step, Update};
@@ -24,10 +26,12 @@ pub enum Reviewer {
     Codex(Setting),
     Claude {
         program: PathBuf,
+        home: ClaudeHome,
         setting: Setting,
     },
     Gemini {
         program: PathBuf,
+        home: PathBuf,
         model: String,
     },
     /// Any program that reads a prompt and prints an answer.
@@ -89,11 +93,19 @@ impl Reviewer {
     ) -> Result<String, Failure> {
         match self {
             Self::Codex(setting) => codex::ask(setting, assignment, part),
-            Self::Claude { program, setting } => self.as_step(assignment, part, |part, _| {
-                claude::ask(program, setting, assignment, part)
+            Self::Claude {
+                program,
+                home,
+                setting,
+            } => self.as_step(assignment, part, |part, _| {
+                claude::ask(program, home, setting, assignment, part)
             }),
-            Self::Gemini { program, model } => self.as_step(assignment, part, |part, step| {
-                gemini::ask(program, model, assignment, step, part)
+            Self::Gemini {
+                program,
+                home,
+                model,
+            } => self.as_step(assignment, part, |part, step| {
+                gemini::ask(program, home, model, assignment, step, part)
             }),
             Self::Command {
                 program, arguments, ..

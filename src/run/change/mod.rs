@@ -3,12 +3,13 @@
 mod protection;
 mod tracker;
 
+use std::collections::HashSet;
 use std::num::Saturating;
 
 pub use protection::{Protection, ProtectionError};
 pub use tracker::{Tracker, TrackerError};
 
-use super::files::is_test;
+use super::files::{is_test, is_vendored};
 use crate::model::attempt::ChangeSize;
 use crate::sys::git::{Git, GitError};
 
@@ -17,6 +18,8 @@ pub struct ChangedFile {
     /// Relative to the repository's root. A renamed file is one that was deleted and one that is new.
     pub path: String,
     pub is_new: bool,
+    /// The file had tests before, and the change may have weakened them.
+    pub edits_tests: bool,
     pub lines_added: u32,
     pub lines_removed: u32,
 }
@@ -39,16 +42,23 @@ impl Change {
             )
         };
         let new = diff(&["--name-only", "--diff-filter=A"])?;
-        let new: std::collections::HashSet<_> = new.iter().map(String::as_str).collect();
+        let new: HashSet<_> = new.iter().map(String::as_str).collect();
         let read = |line: &String| {
             let (added, rest) = line.split_once('\t')?;
             let (removed, path) = rest.split_once('\t')?;
+            // A binary file has `-` for both numbers.
+            let [lines_added, lines_removed] =
+                [added, removed].map(|lines| lines.parse().unwrap_or(0));
+            let is_new = new.contains(path);
+            let edits_tests = !is_new
+                && (is_test(path)
+                    || (lines_removed > 0 && edits_inline_tests(git, from, to, path)));
             Some(ChangedFile {
                 path: path.to_owned(),
-                is_new: new.contains(path),
-                // A binary file has `-` for both.
-                lines_added: added.parse().unwrap_or(0),
-                lines_removed: removed.parse().unwrap_or(0),
+                is_new,
+                edits_tests,
+                lines_added,
+                lines_removed,
             })
         };
         let files = diff(&["--numstat"])?.iter().filter_map(read).collect();
@@ -73,8 +83,7 @@ impl Change {
 
     /// The tests that were there before and were edited or deleted. A pass may be due to that.
     pub fn edited_tests(&self) -> Vec<String> {
-        self.only(|file| !file.is_new && is_test(&file.path))
-            .paths()
+        self.only(|file| file.edits_tests).paths()
     }
 
     pub fn size(&self) -> ChangeSize {
@@ -123,6 +132,24 @@ impl Change {
         }
         Ok(patch)
     }
+}
+
+/// Rust keeps unit tests at the end of the source file. They count as edited if any line from the
+/// first test on is gone.
+fn edits_inline_tests(git: &Git, from: &str, to: &str, path: &str) -> bool {
+    let test_lines = |tree: &str| -> HashSet<String> {
+        // A deleted file has no text.
+        let text = git
+            .run(["cat-file", "blob", &format!("{tree}:{path}")])
+            .unwrap_or_default();
+        let is_test_attribute = |line: &str| line.starts_with("#[") && line.ends_with("test]");
+        let lines = text
+            .lines()
+            .map(str::trim)
+            .skip_while(|line| !is_test_attribute(line));
+        lines.map(str::to_owned).collect()
+    };
+    path.ends_with(".rs") && !is_vendored(path) && !test_lines(from).is_subset(&test_lines(to))
 }
 
 /// Our own bookkeeping must not set off the repository's hooks.

@@ -13,7 +13,8 @@ use crate::model::Tally;
 use crate::model::attempt::{Attempt, FailureKind, Outcome, seconds};
 use crate::run::Failure;
 use crate::run::gate::Gate;
-use crate::run::store::{self, job_task, plan_task};
+use crate::run::store::{self, PLAN_STATE_FORMAT, job_task, plan_task};
+use crate::sys::versioned::JsonError;
 
 #[derive(Deserialize)]
 struct JobAttempt {
@@ -87,8 +88,8 @@ pub fn job_attempts(
 }
 
 /// The steps of implementers, from state of version 1.
-pub fn plan_attempts(state: &Value, project: &Path) -> serde_json::Result<Vec<Attempt>> {
-    let state = PlanState::deserialize(state)?;
+pub fn plan_attempts(file: &Path, project: &Path) -> Result<Vec<Attempt>, JsonError> {
+    let state: PlanState = PLAN_STATE_FORMAT.read(file)?.body;
     let steps: Vec<_> = state.steps.iter().chain(&state.running).collect();
     let mut attempts: Vec<Attempt> = Vec::new();
     for (index, step) in steps.iter().enumerate() {

@@ -5,22 +5,19 @@ pub mod first_release;
 mod tests;
 
 use std::collections::HashSet;
+use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::runner::{Runner, Running};
-use super::store::{self, PLAN_STATE};
+use super::runner::{LEDGER_WAIT, Runner, Running};
+use super::store::{self, PLAN_STATE, PLAN_STATE_FORMAT};
 use crate::agents::codex::Home;
 use crate::catalog::PriceList;
 use crate::model::attempt::{Attempt, Outcome};
 use crate::store::{Store, StoreError};
-
-/// How long to wait for another process's write to the ledger.
-pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub struct History {
@@ -70,7 +67,7 @@ impl History {
     }
 
     fn exchange_with_ledger(&mut self, folder: &Path, saved: &[Attempt]) -> Result<(), StoreError> {
-        let mut ledger = Store::open(folder, PATIENCE)?;
+        let mut ledger = Store::open(folder, LEDGER_WAIT)?;
         let imported = ledger.import_attempts(saved);
         self.attempts = ledger.attempts()?;
         imported
@@ -104,10 +101,11 @@ impl History {
 /// Today's results hold their attempts as they are.
 #[derive(Deserialize)]
 struct Recorded {
+    #[serde(default)]
     attempts: Vec<Attempt>,
 }
 
-fn read_job(file: &Path, project: &Path) -> std::io::Result<Vec<Attempt>> {
+fn read_job(file: &Path, project: &Path) -> Result<Vec<Attempt>, Box<dyn Error>> {
     let result: Value = serde_json::from_slice(&fs::read(file)?)?;
     Ok(if result["attempts"][0].get("id").is_some() {
         Recorded::deserialize(&result)?.attempts
@@ -116,12 +114,11 @@ fn read_job(file: &Path, project: &Path) -> std::io::Result<Vec<Attempt>> {
     })
 }
 
-fn read_plan(file: &Path, project: &Path) -> std::io::Result<Vec<Attempt>> {
-    let state: Value = serde_json::from_slice(&fs::read(file)?)?;
-    Ok(if state["version"] == 1 {
-        first_release::plan_attempts(&state, project)?
-    } else {
-        Recorded::deserialize(&state)?.attempts
+fn read_plan(file: &Path, project: &Path) -> Result<Vec<Attempt>, Box<dyn Error>> {
+    let state = PLAN_STATE_FORMAT.read::<Recorded>(file)?;
+    Ok(match state.version {
+        1 => first_release::plan_attempts(file, project)?,
+        _ => state.body.attempts,
     })
 }
 

@@ -102,7 +102,7 @@ fn an_attempt_is_read_as_it_was_stored_but_at_todays_prices() {
         tier: Default::default(),
         tokens: old.usage.tokens,
     };
-    let mut ledger = Store::open(&machine.path("data"), PATIENCE).unwrap();
+    let mut ledger = Store::open(&machine.path("data"), LEDGER_WAIT).unwrap();
     let mut attempt = Attempt {
         started: old.started,
         requests: vec![request],

@@ -1,14 +1,17 @@
 //! Making an attempt, recording it, and finding out what it spent if we were killed.
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Run, RunError, Runner};
 use crate::model::attempt::Attempt;
-use crate::run::history::PATIENCE;
 use crate::store::Store;
+
+/// How long to wait while another process writes to the ledger.
+pub const LEDGER_WAIT: Duration = Duration::from_secs(5);
 
 /// A run under way. Whoever saves this can [`Runner::recover`] the run after a kill.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,7 +39,7 @@ impl Runner {
         attempt: &mut Attempt,
         mut on_start: impl FnMut(&Attempt),
     ) -> Result<Run, RunError> {
-        let run = self.run_with(job, |thread| {
+        let run = self.run(job, |thread| {
             attempt.thread = Some(thread.to_owned());
             on_start(attempt);
             self.record(attempt);
@@ -52,7 +55,7 @@ impl Runner {
             return;
         };
         let recorded =
-            Store::open(folder, PATIENCE).and_then(|mut store| store.put_attempt(attempt));
+            Store::open(folder, LEDGER_WAIT).and_then(|mut store| store.put_attempt(attempt));
         if let Err(error) = recorded
             && !self.has_warned_of_store.swap(true, Ordering::Relaxed)
         {

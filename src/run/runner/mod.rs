@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 
-pub use attempts::Running;
+pub use attempts::{LEDGER_WAIT, Running};
 pub use codex::Codex;
 pub use job::{Job, Run, Spending};
 
@@ -184,7 +184,7 @@ impl Runner {
 
     /// Runs `job`, and calls `on_thread` as soon as its thread has an id. With that id,
     /// [`Self::recover`] can find the cost even if this process is killed.
-    pub fn run_with(&self, job: &Job, mut on_thread: impl FnMut(&str)) -> Result<Run, RunError> {
+    pub fn run(&self, job: &Job, mut on_thread: impl FnMut(&str)) -> Result<Run, RunError> {
         self.require_price(&job.setting.model)?;
         if let Some(failure) = self.halted() {
             return Ok(Run {

@@ -194,6 +194,12 @@ fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
         ],
         [0, 1, 1]
     );
+
+    let experiment = lab.read("project/bench.toml");
+    lab.run(&[&draft[..], &["--task", "fix-7"]].concat())
+        .exits(1)
+        .says("has trials with this prompt");
+    assert_eq!(lab.read("project/bench.toml"), experiment);
 }
 
 #[test]

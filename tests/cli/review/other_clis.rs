@@ -392,3 +392,23 @@ fn one_budget_stops_gemini_as_it_goes_and_is_not_given_to_claude_twice() {
     assert_eq!(result["reviewers"][1]["failure"]["kind"], "budget");
     assert_eq!(claude.posts().len(), 1);
 }
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_is_charged_for_what_it_spent_before_a_timeout() {
+    let (lab, claude, _gemini, _scratch) = three_families();
+    claude.script([Step::Call("Glob", json!({"pattern": "*.py"})), Step::Hang]);
+    let review = [
+        "review",
+        "--uncommitted",
+        "--with",
+        "claude",
+        "--timeout",
+        "20s",
+        "--json",
+    ];
+    let result = lab.run(&review).exits(1).json();
+    assert_eq!(result["reviewers"][0]["failure"]["kind"], "timeout");
+    assert_eq!(result["total_usage"]["output_tokens"], 30);
+    assert!(result["total_usage"]["cost_usd"].as_f64().unwrap() > 0.0);
+}

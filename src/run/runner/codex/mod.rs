@@ -16,7 +16,7 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::exec::{Invocation, account_overrides};
 use crate::agents::codex::program::Program;
 use crate::catalog::PriceList;
-use crate::ledger::Reader;
+use crate::ledger::{Ledger, Reader};
 use crate::sys::process::{ProcessError, Supervised};
 
 /// Codex's standard output is read line by line as it comes; only the end of its errors is wanted.
@@ -70,13 +70,7 @@ impl Backend for Codex {
     }
 
     fn spending(&self, thread: &str, since: Timestamp, prices: &PriceList) -> Spending {
-        let mut spending = Spending::default();
-        for member in self.logs(thread).read(prices).threads() {
-            for request in member.requests.iter().filter(|request| request.at >= since) {
-                spending.add(request, member.id == thread);
-            }
-        }
-        spending
+        spending_in(&self.logs(thread).read(prices), thread, since)
     }
 
     fn version(&self) -> Option<&str> {
@@ -113,6 +107,17 @@ impl Codex {
     fn logs(&self, thread: &str) -> Reader {
         Reader::session(&self.home, thread, None)
     }
+}
+
+/// What the session of the thread `root` has spent from `since` on.
+fn spending_in(ledger: &Ledger, root: &str, since: Timestamp) -> Spending {
+    let mut spending = Spending::default();
+    for thread in ledger.threads() {
+        for request in thread.requests.iter().filter(|request| request.at >= since) {
+            spending.add(request, thread.id == root);
+        }
+    }
+    spending
 }
 
 fn schema_file(schema: &serde_json::Value) -> io::Result<tempfile::TempPath> {

@@ -1,14 +1,16 @@
 //! Follows one run of Codex: its events as they come, and its cost as the logs grow.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use super::Codex;
+use jiff::Timestamp;
+
+use super::{Codex, spending_in};
 use crate::agents::codex::exec::{Event, Item, LoggedTurn};
 use crate::ledger::{Ledger, Reader};
 use crate::run::progress::{Step, Update};
-use crate::run::runner::{Job, Run, Runner, Spending};
+use crate::run::runner::{Job, Run, Runner};
 use crate::run::{Failure, FailureKind};
 use crate::sys::process::{Ending, Finished, Tick};
 
@@ -32,7 +34,8 @@ pub(super) struct Session<'a> {
     step: Step<'a>,
     logs: Option<Reader>,
     next_count: Instant,
-    baseline: Baseline,
+    /// A resumed thread has earlier requests, which are not this run's.
+    counted_from: Timestamp,
     turn: Turn,
     /// What the log says of this turn, when it was last read.
     logged: LoggedTurn,
@@ -47,10 +50,6 @@ impl<'a> Session<'a> {
         job: &'a Job,
         on_thread: &'a mut dyn FnMut(&str),
     ) -> Self {
-        let earlier = job
-            .resume
-            .as_ref()
-            .map(|thread| codex.logs(thread).read(&runner.prices));
         Self {
             codex,
             runner,
@@ -59,7 +58,10 @@ impl<'a> Session<'a> {
             step: runner.begin(&job.label, &job.setting.to_string()),
             logs: None,
             next_count: Instant::now(),
-            baseline: earlier.as_ref().map(Baseline::of).unwrap_or_default(),
+            counted_from: job
+                .resume
+                .as_ref()
+                .map_or(Timestamp::MIN, |_| Timestamp::now()),
             turn: Turn::Working,
             logged: LoggedTurn::default(),
             commands_seen: HashSet::new(),
@@ -154,7 +156,7 @@ impl<'a> Session<'a> {
         let ledger = self.logs.as_mut()?.read(&self.runner.prices);
         // Looking for new children lists the whole home, which is slow where that is huge.
         self.next_count = Instant::now() + LOG_INTERVAL.max(started.elapsed() * 10);
-        let spending = self.baseline.spending(&ledger, self.run.thread.as_ref()?);
+        let spending = spending_in(&ledger, self.run.thread.as_ref()?, self.counted_from);
         self.runner
             .charge(spending.total.cost - self.run.spending.total.cost);
         self.step.tell(Update::Spent(&spending.total));
@@ -208,30 +210,5 @@ impl<'a> Session<'a> {
             }
             (_, Ending::Exited(_)) => Some(Failure::crashed(finished)),
         }
-    }
-}
-
-/// How many requests each thread of a session had made at some moment.
-#[derive(Debug, Default)]
-struct Baseline(HashMap<String, usize>);
-
-impl Baseline {
-    fn of(ledger: &Ledger) -> Self {
-        let counts = ledger
-            .threads()
-            .map(|thread| (thread.id.clone(), thread.requests.len()));
-        Self(counts.collect())
-    }
-
-    /// What the session of `root` has spent since.
-    fn spending(&self, ledger: &Ledger, root: &str) -> Spending {
-        let mut spending = Spending::default();
-        for thread in ledger.threads() {
-            let earlier = self.0.get(&thread.id).copied().unwrap_or(0);
-            for request in thread.requests.iter().skip(earlier) {
-                spending.add(request, thread.id == root);
-            }
-        }
-        spending
     }
 }

@@ -5,13 +5,16 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::catalog::Tokens;
+use crate::catalog::prices::price_day;
+use crate::catalog::{PriceList, Tier, Tokens};
+use crate::model::Tally;
 
 /// Follows the sessions that run in one folder.
 pub struct Chat {
-    folder: Option<PathBuf>,
+    folder: PathBuf,
     log: Option<BufReader<File>>,
     /// The start of a line that is still being written.
     line: Vec<u8>,
@@ -20,9 +23,9 @@ pub struct Chat {
 }
 
 #[derive(Deserialize)]
-pub struct Reply {
+struct Reply {
     id: String,
-    pub model: String,
+    model: String,
     tokens: Counts,
     #[serde(default, rename = "toolCalls")]
     tool_calls: Vec<serde::de::IgnoredAny>,
@@ -38,7 +41,7 @@ struct Counts {
 }
 
 impl Reply {
-    pub fn tokens(&self) -> Tokens {
+    fn tokens(&self) -> Tokens {
         let Counts {
             input,
             cached,
@@ -57,10 +60,10 @@ impl Reply {
 
 impl Chat {
     /// Gemini keeps a project's logs under its folder's name in lower case.
-    pub fn of(home: Option<&Path>, project: &Path) -> Self {
+    pub fn of(home: &Path, project: &Path) -> Self {
         let name = project.file_name().unwrap_or_default().to_ascii_lowercase();
         Self {
-            folder: home.map(|home| home.join("tmp").join(name).join("chats")),
+            folder: home.join("tmp").join(name).join("chats"),
             log: None,
             line: Vec::new(),
             replies: IndexMap::new(),
@@ -80,8 +83,19 @@ impl Chat {
         }
     }
 
-    pub fn replies(&self) -> impl Iterator<Item = &Reply> {
-        self.replies.values()
+    /// The tokens and the cost of the replies so far.
+    pub fn usage(&self, prices: &PriceList) -> Tally {
+        let mut usage = Tally::default();
+        for reply in self.replies.values() {
+            let price = prices.price(&reply.model, price_day(Timestamp::now()));
+            let cost = price.map(|price| price.cost(reply.tokens(), Tier::Standard));
+            usage.add(&reply.model, reply.tokens(), cost);
+        }
+        usage
+    }
+
+    pub fn last_model(&self) -> Option<String> {
+        self.replies.last().map(|(_, reply)| reply.model.clone())
     }
 
     /// Whether the model's last reply called a tool, so that another request will follow.
@@ -92,7 +106,7 @@ impl Chat {
     }
 
     fn open(&self) -> Option<BufReader<File>> {
-        let entries = fs::read_dir(self.folder.as_ref()?).ok()?.flatten();
+        let entries = fs::read_dir(&self.folder).ok()?.flatten();
         let mut paths = entries.map(|entry| entry.path());
         let log = paths.find(|path| {
             path.extension()
@@ -125,12 +139,12 @@ mod tests {
             let folder = home.path().join("tmp/work/chats");
             fs::create_dir_all(&folder).unwrap();
             let mut file = File::create(folder.join("session.jsonl")).unwrap();
-            let mut chat = Chat::of(Some(home.path()), Path::new("/any/Work"));
+            let mut chat = Chat::of(home.path(), Path::new("/any/Work"));
             for piece in log.as_bytes().chunks(size) {
                 file.write_all(piece).unwrap();
                 chat.read_on();
             }
-            let totals: Vec<_> = chat.replies().map(|reply| reply.tokens().total()).collect();
+            let totals: Vec<_> = chat.replies.values().map(|reply| reply.tokens().total()).collect();
             prop_assert_eq!((totals, chat.is_going_on()), (vec![107, 200], false));
         }
     }

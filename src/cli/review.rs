@@ -1,19 +1,17 @@
 //! `spawnwise review`
 
-pub mod sandbox;
-
 use std::collections::HashSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Format, FormatArgs, offer};
-use super::run_args::{self, Choice, RunArgs};
+use super::run_args::{self, Choice, RunArgs, sandbox};
 use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::Setting;
 use crate::error::Hinted;
 use crate::policy::{Policy, Role};
 use crate::report::review::{Done, Preview};
-use crate::review::{self, Environment, Lens, Match, Packet, Review, Reviewer, Target, Verdict};
+use crate::review::{self, Homes, Lens, Match, Packet, Review, Reviewer, Target, Verdict};
 use crate::run::store::Store;
 use crate::sys::git::Git;
 use crate::sys::{edit, text};
@@ -143,7 +141,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         run_args::runner_without_codex(context, args.run.budget_usd)?
     };
     let path = store.new_file(FOLDER, "md")?;
-    let outcome = review.run(&runner)?;
+    let outcome = review.run(&runner, |_| {})?;
 
     // Printing comes first, so that a full disk cannot lose what was paid for.
     let done = Done::new(
@@ -190,22 +188,22 @@ fn conclude(outcome: &review::Outcome) -> CommandResult {
 fn prepare(args: &Args, context: &Context, git: &Git, store: &Store) -> Result<Review, Failure> {
     let workspace = Workspace::load(context.home(), &context.folder)?;
     let policy = workspace.policy.clone().unwrap_or_else(Policy::built_in);
-    let (mut setting, mut reviewers) = choose(args, &policy, git)?;
+    let (mut setting, mut reviewers) = choose(args, &policy, git, context)?;
     let lenses = args.lens.concat();
     named_once(reviewers.iter().map(Reviewer::name), "--with")?;
     named_once(lenses.iter().map(|lens| lens.name.as_str()), "--lens")?;
 
-    let environment = environment();
     let starting = if args.run.dry_run {
         &[]
     } else {
         reviewers.as_slice()
     };
-    check_sandbox(starting, &environment, context, store)?;
+    check_sandbox(starting, context, store)?;
     // Codex is asked for its models only now: in a sandbox it may wait for the network.
     if reviewers.iter().any(Reviewer::is_codex) {
         if let Ok(models) = workspace.models(context.codex.as_deref()) {
-            (setting, reviewers) = choose(args, &workspace.policy_or_default(&models), git)?;
+            (setting, reviewers) =
+                choose(args, &workspace.policy_or_default(&models), git, context)?;
         }
         run_args::check_settings([&setting], context, &workspace.config)?;
     }
@@ -218,13 +216,17 @@ fn prepare(args: &Args, context: &Context, git: &Git, store: &Store) -> Result<R
         allow_subagents: args.run.allow_subagents,
         allow_web: args.allow_web,
         timeout: args.run.timeout,
-        environment,
         ..Review::new(packet, setting)
     })
 }
 
 /// What Codex would run on, and the reviewers.
-fn choose(args: &Args, policy: &Policy, git: &Git) -> Result<(Setting, Vec<Reviewer>), Failure> {
+fn choose(
+    args: &Args,
+    policy: &Policy,
+    git: &Git,
+    context: &Context,
+) -> Result<(Setting, Vec<Reviewer>), Failure> {
     let setting = match &args.route {
         Some(route) => Choice::parse(route, policy)?.setting,
         None => policy.route_for(Role::Reviewer).setting.clone(),
@@ -233,22 +235,18 @@ fn choose(args: &Args, policy: &Policy, git: &Git) -> Result<(Setting, Vec<Revie
     let locate = |name: &str| {
         which::which_in(name, env::var_os("PATH"), git.dir()).unwrap_or_else(|_| name.into())
     };
-    let choose = |typed: &String| Reviewer::choose(typed, &setting, policy, locate);
+    let choose =
+        |typed: &String| Reviewer::choose(typed, &setting, policy, &homes(context), locate);
     let reviewers = args.with.iter().map(choose).collect::<Result<_, _>>()?;
     Ok((setting, reviewers))
 }
 
-fn check_sandbox(
-    starting: &[Reviewer],
-    environment: &Environment,
-    context: &Context,
-    store: &Store,
-) -> Result<(), Failure> {
+fn check_sandbox(starting: &[Reviewer], context: &Context, store: &Store) -> Result<(), Failure> {
     let reviews = store.path(FOLDER);
     let saved_in = reviews.ancestors().find(|folder| folder.exists());
     let homes = starting.iter().filter_map(|reviewer| match reviewer {
         Reviewer::Codex(_) => Some(context.home().path()),
-        Reviewer::Gemini { .. } => environment.gemini_home.as_deref(),
+        Reviewer::Gemini { home, .. } => Some(home.as_path()),
         Reviewer::Claude { .. } | Reviewer::Command { .. } => None,
     });
     sandbox::check(&sandbox::Needs {
@@ -263,21 +261,14 @@ fn check_sandbox(
     })
 }
 
-fn environment() -> Environment {
-    let folder = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .and_then(|path| std::path::absolute(path).ok())
-    };
-    Environment {
-        variables: review::DEFAULT_VARIABLES
-            .into_iter()
-            .filter(|(name, _)| env::var_os(name).is_none())
-            .collect(),
-        claude_home: folder("CLAUDE_CONFIG_DIR").or_else(|| Some(env::home_dir()?.join(".claude"))),
-        gemini_home: folder("GEMINI_CLI_HOME")
-            .or_else(env::home_dir)
-            .map(|home| home.join(".gemini")),
+fn homes(context: &Context) -> Homes {
+    let named = env::var_os("GEMINI_CLI_HOME").filter(|folder| !folder.is_empty());
+    let parent = named
+        .map(|folder| context.folder.join(folder))
+        .or_else(env::home_dir);
+    Homes {
+        claude: context.claude_home(),
+        gemini: parent.unwrap_or_default().join(".gemini"),
     }
 }
 
