@@ -150,7 +150,7 @@ impl TaskDesign {
     }
 
     /// Continues the revisions of `earlier`, which is the same task as it was last run.
-    pub fn succeed(&mut self, earlier: &Self) {
+    pub fn continue_revisions(&mut self, earlier: &Self) {
         (self.revision, self.checks_revision) = (earlier.revision, earlier.checks_revision);
         if self.difference_in_judging(earlier).is_some() {
             self.revision += 1;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::experiment::ExperimentError;
 use crate::error::Hinted;
+use crate::run::gate_probe::ProbeError;
 use crate::run::runner::RunError;
-use crate::run::sight::ProbeError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::process::ProcessError;

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use super::Experiment;
 use super::digest::slashed;
-use super::stage::Stage;
-use super::trial::{Attempt, Axes, Axis, CheckResult, Finding, ScopeRule};
+use super::prepared::PreparedTask;
+use super::trial::{Axes, Axis, CheckResult, Finding, ScopeRule, TrialAttempt};
 use super::verification::{Checked, Verification};
 use crate::sys::paths::real_path;
 
 // Only the agent's run can show these, so they outlast any later verification. Stored results hold the words.
-const SOURCE_ALTERED: &str = "The hidden folder changed while the agent ran";
+const HIDDEN_FOLDER_CHANGED: &str = "The hidden folder changed while the agent ran";
 const NAMED_SECRET: &str = "A command named";
 
 /// Agents look for these in any project, so a search for one does not give away that it is hidden.
@@ -23,8 +23,8 @@ const CUSTOMARY_NAMES: [&str; 5] = [
 ];
 
 impl Finding {
-    pub fn source_altered() -> Self {
-        Self::new(Axis::Integrity, SOURCE_ALTERED)
+    pub fn hidden_folder_changed() -> Self {
+        Self::new(Axis::Integrity, HIDDEN_FOLDER_CHANGED)
     }
 
     pub fn named_secret(secret: &str) -> Self {
@@ -46,18 +46,18 @@ impl Finding {
         match self.axis {
             Axis::Process => true,
             Axis::Integrity => {
-                self.message == SOURCE_ALTERED || self.message.starts_with(NAMED_SECRET)
+                self.message == HIDDEN_FOLDER_CHANGED || self.message.starts_with(NAMED_SECRET)
             }
             Axis::Function | Axis::Regression | Axis::Scope => false,
         }
     }
 }
 
-impl Attempt {
+impl TrialAttempt {
     /// Replaces all that earlier checks found. [`Self::judge_scope`] completes the verdict.
     pub(super) fn judge_checks(
         &mut self,
-        stage: &Stage,
+        prepared: &PreparedTask,
         first: &Verification,
         second: &Verification,
     ) {
@@ -73,7 +73,7 @@ impl Attempt {
         let altered = first.altered.as_ref().or(second.altered.as_ref());
         self.findings.retain(Finding::is_from_the_run);
         self.findings
-            .extend(first.failed().map(|checked| finding_of(stage, checked)));
+            .extend(first.failed().map(|checked| finding_of(prepared, checked)));
         self.findings.extend(Finding::listing(
             Axis::Integrity,
             "A second verification disagreed on",
@@ -99,15 +99,15 @@ impl Attempt {
     }
 
     /// Judges the changed files, and works out the axes from all findings.
-    pub(super) fn judge_scope(&mut self, stage: &Stage) {
-        let strays = stage.outside(ScopeRule::Related, &self.changes.files);
-        let mut related = stage.outside(ScopeRule::Strict, &self.changes.files);
-        related.retain(|file| stage.task.related.cover(file));
+    pub(super) fn judge_scope(&mut self, prepared: &PreparedTask) {
+        let out_of_scope = prepared.outside(ScopeRule::Related, &self.changes.files);
+        let mut related = prepared.outside(ScopeRule::Strict, &self.changes.files);
+        related.retain(|file| prepared.task.related.cover(file));
         self.findings.retain(|finding| finding.axis != Axis::Scope);
         self.findings.extend(Finding::listing(
             Axis::Scope,
             "Changed outside the scope",
-            &strays,
+            &out_of_scope,
         ));
         self.findings.extend(Finding::listing(
             Axis::Scope,
@@ -121,7 +121,7 @@ impl Attempt {
             function: holds(Axis::Function),
             regression: holds(Axis::Regression),
             scope: holds(Axis::Scope),
-            scope_with_related: strays.is_empty(),
+            scope_with_related: out_of_scope.is_empty(),
             process: holds(Axis::Process),
             integrity: holds(Axis::Integrity),
         };
@@ -129,7 +129,7 @@ impl Attempt {
 }
 
 fn finding_of(
-    stage: &Stage,
+    prepared: &PreparedTask,
     Checked {
         axis,
         check,
@@ -137,7 +137,7 @@ fn finding_of(
     }: &Checked,
 ) -> Finding {
     let from_output = || {
-        let output = stage.hidden.redact(&result.output);
+        let output = prepared.hidden.redact(&result.output);
         format!("The check \"{}\" fails.\n\n{output}", check.name)
             .trim_end()
             .to_owned()
@@ -146,14 +146,14 @@ fn finding_of(
 }
 
 /// What an agent could have learnt without prying.
-pub struct Known<'a> {
-    pub stage: &'a Stage,
+pub struct AgentKnowledge<'a> {
+    pub prepared: &'a PreparedTask,
     pub changed_files: &'a [String],
     /// The task's prompt, and the findings given to repairs.
     pub told: Vec<&'a str>,
 }
 
-impl Known<'_> {
+impl AgentKnowledge<'_> {
     /// A secret of the experiment that one of `commands` names.
     ///
     /// A name that the agent could have come by honestly does not count. It may well call its own
@@ -166,7 +166,7 @@ impl Known<'_> {
             .secrets()
             .filter_map(|secret| secret.strip_prefix(experiment.folder()).ok());
         let in_hidden = self
-            .stage
+            .prepared
             .hidden
             .paths()
             .flat_map(|path| [file_name(&path).to_owned(), path]);
@@ -199,7 +199,7 @@ impl Known<'_> {
             };
             // A relative path may start in any subfolder, and so is trusted only near the copy.
             let is_absolute = Path::new(word).is_absolute();
-            self.stage.is_in_another_copy(&existing, copy)
+            self.prepared.is_in_another_copy(&existing, copy)
                 || (is_absolute && existing.starts_with(&results))
                 || (is_absolute && path.exists() && self.is_in_later_checkout(&existing))
         };
@@ -215,8 +215,8 @@ impl Known<'_> {
     /// Whether `path` is the history or the source of the user's checkout, which holds the solution
     /// of a task that starts from an earlier commit. The tools that are installed there are not.
     fn is_in_later_checkout(&self, path: &Path) -> bool {
-        let Stage { task, origin, .. } = self.stage;
-        let mut files = self.stage.snapshot().files.iter();
+        let PreparedTask { task, origin, .. } = self.prepared;
+        let mut files = self.prepared.snapshot().files.iter();
         let is_source = path.strip_prefix(origin).is_ok_and(|inside| {
             inside.starts_with(".git") || files.any(|file| Path::new(file).starts_with(inside))
         });
@@ -225,7 +225,7 @@ impl Known<'_> {
 
     fn includes(&self, name: &str) -> bool {
         let files = self
-            .stage
+            .prepared
             .snapshot()
             .files
             .iter()
@@ -234,7 +234,7 @@ impl Known<'_> {
         files
             .chain(self.told.iter().copied())
             .any(|text| names(text, name))
-            || self.stage.snapshot().mentions(name)
+            || self.prepared.snapshot().mentions(name)
     }
 }
 

@@ -98,7 +98,7 @@ impl Manifest {
                 if let Some(part) = earlier.difference_in_work(task) {
                     return Err(format!("{part} of the task `{}`", task.name));
                 }
-                task.succeed(&earlier);
+                task.continue_revisions(&earlier);
             }
         }
         self.removed_arms

@@ -19,14 +19,14 @@ mod error;
 pub mod design;
 pub mod manifest;
 pub mod results;
+pub mod results_folder;
 pub mod schedule;
-pub mod store;
 pub mod trial;
 
 // Verifying work.
 mod copy;
 mod judge;
-mod stage;
+mod prepared;
 pub mod validate;
 mod verification;
 
@@ -43,7 +43,7 @@ mod testing;
 
 pub use error::BenchError;
 pub use experiment::Experiment;
-pub use stage::Stages;
+pub use prepared::PreparedTasks;
 
 /// The JSON Schema of the experiment file.
 pub fn schema() -> schemars::Schema {

@@ -8,8 +8,8 @@ use jiff::SignedDuration;
 
 use super::BenchError;
 use super::manifest::Manifest;
-use super::store::Store;
-use super::trial::{Attempt, Trial, Trials};
+use super::results_folder::ResultsFolder;
+use super::trial::{Trial, TrialAttempt, Trials};
 
 #[derive(Debug)]
 pub struct Results {
@@ -55,7 +55,7 @@ impl Results {
     }
 
     fn read(folder: &Path) -> Result<Self, BenchError> {
-        let store = Store::at(folder);
+        let store = ResultsFolder::at(folder);
         let manifest = store
             .manifest()?
             .ok_or_else(|| BenchError::NoResults(folder.to_owned()))?;
@@ -110,7 +110,7 @@ impl Results {
 }
 
 /// Whether one attempt began before another had ended.
-fn any_overlap(mut attempts: Vec<&Attempt>) -> bool {
+fn any_overlap(mut attempts: Vec<&TrialAttempt>) -> bool {
     attempts.sort_by_key(|attempt| attempt.started_at);
     attempts.windows(2).any(|pair| {
         let gap: SignedDuration = pair[1].started_at.duration_since(pair[0].started_at);

@@ -6,25 +6,25 @@ use serde::Serialize;
 
 use super::arm::Arm;
 use super::results::Results;
-use super::trial::{Attempt, ScopeRule, Slot, Trial};
+use super::trial::{ScopeRule, Slot, Trial, TrialAttempt};
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
 use crate::stats::{SIGNIFICANCE, sign_test};
 
 /// A first attempt, with the rounds of one repair if it is seen as part of a strategy.
 #[derive(Clone, Debug)]
-pub struct Outcome<'a> {
+pub struct TrialOutcome<'a> {
     pub trial: &'a Trial,
     /// The attempt that decides how it ended.
-    pub last: &'a Attempt,
+    pub last: &'a TrialAttempt,
     /// The first attempt, and the rounds up to the last.
-    pub attempts: Vec<&'a Attempt>,
+    pub attempts: Vec<&'a TrialAttempt>,
     pub usage: Tally,
     pub model_seconds: f64,
     pub whole_seconds: f64,
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> TrialOutcome<'a> {
     pub fn of(trial: &'a Trial) -> Option<Self> {
         let last = trial.judged_first()?;
         Some(Self {
@@ -63,7 +63,7 @@ pub fn whole_cost(usage: &Tally) -> Option<Usd> {
 #[derive(Debug)]
 pub struct Series<'a> {
     pub arm: Arm,
-    pub outcomes: Vec<Outcome<'a>>,
+    pub outcomes: Vec<TrialOutcome<'a>>,
 }
 
 impl Series<'_> {
@@ -81,11 +81,14 @@ impl Series<'_> {
 
 impl Results {
     /// The first attempts of the trials that `wanted` picks.
-    pub(in crate::bench) fn outcomes(&self, wanted: impl Fn(&Slot) -> bool) -> Vec<Outcome<'_>> {
+    pub(in crate::bench) fn outcomes(
+        &self,
+        wanted: impl Fn(&Slot) -> bool,
+    ) -> Vec<TrialOutcome<'_>> {
         self.trials
             .values()
             .filter(|trial| wanted(&trial.slot))
-            .filter_map(Outcome::of)
+            .filter_map(TrialOutcome::of)
             .collect()
     }
 
@@ -138,7 +141,7 @@ impl Results {
         &self,
         task: Option<&str>,
         arm: Option<&Arm>,
-    ) -> Vec<Outcome<'_>> {
+    ) -> Vec<TrialOutcome<'_>> {
         self.outcomes(|slot| {
             !self.is_extra(slot)
                 && task.is_none_or(|task| slot.task == task)
@@ -148,7 +151,7 @@ impl Results {
 }
 
 /// Every two series, once.
-pub fn couples<'s, 'a>(
+pub fn pairs_of<'s, 'a>(
     all: &'s [Series<'a>],
 ) -> impl Iterator<Item = (&'s Series<'a>, &'s Series<'a>)> {
     all.iter()
@@ -169,11 +172,11 @@ pub struct Wins {
 impl Wins {
     /// Counts the blocks in which `first` has the lower `burden`. `None` if one has no such figure.
     pub fn by<T: PartialOrd>(
-        first: &[Outcome],
-        second: &[Outcome],
-        burden: impl Fn(&Outcome) -> Option<T>,
+        first: &[TrialOutcome],
+        second: &[TrialOutcome],
+        measure: impl Fn(&TrialOutcome) -> Option<T>,
     ) -> Option<Self> {
-        let order = |(ours, theirs)| burden(ours)?.partial_cmp(&burden(theirs)?);
+        let order = |(ours, theirs)| measure(ours)?.partial_cmp(&measure(theirs)?);
         let orders: Vec<Ordering> = first.iter().zip(second).map(order).collect::<Option<_>>()?;
         let [wins, losses, ties] = [Ordering::Less, Ordering::Greater, Ordering::Equal]
             .map(|wanted| orders.iter().filter(|order| **order == wanted).count());
@@ -185,7 +188,11 @@ impl Wins {
         })
     }
 
-    pub fn on_completion(first: &[Outcome], second: &[Outcome], rule: ScopeRule) -> Option<Self> {
+    pub fn on_completion(
+        first: &[TrialOutcome],
+        second: &[TrialOutcome],
+        rule: ScopeRule,
+    ) -> Option<Self> {
         Self::by(first, second, |outcome| Some(!outcome.complete(rule)))
     }
 

@@ -93,13 +93,13 @@ pub fn slots(
         }
     }
     // Sorting by a hash gives the same order on every machine and in every release.
-    let lot =
+    let sort_key =
         |name: &str, repeat: u32| digest([&design.seed.to_string(), name, &repeat.to_string()]);
     slots.sort_by_cached_key(|slot| {
         (
             slot.repeat,
-            lot(&slot.task, slot.repeat),
-            lot(&slot.id(), slot.repeat),
+            sort_key(&slot.task, slot.repeat),
+            sort_key(&slot.id(), slot.repeat),
         )
     });
     slots

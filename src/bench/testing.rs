@@ -6,7 +6,7 @@ use super::design::{Design, TaskDesign};
 use super::experiment::RepairThread;
 use super::manifest::Manifest;
 use super::results::Results;
-use super::trial::{Attempt, Axes, Axis, CheckResult, DiffSize, Finding, Slot, Trial, Trials};
+use super::trial::{Axes, Axis, CheckResult, DiffSize, Finding, Slot, Trial, TrialAttempt, Trials};
 use crate::catalog::{PriceList, Setting, Tokens, Usd};
 use crate::model::Tally;
 
@@ -34,7 +34,7 @@ pub fn design(settings: &[&str], tasks: usize, repeats: u32) -> Design {
 
 /// `+` is complete, `r` changes a related file, and `-` meets one contract of two. An attempt takes
 /// `size` cents, seconds and thousands of tokens.
-pub fn attempt(setting: &Setting, ending: char, size: u64) -> Attempt {
+pub fn attempt(setting: &Setting, ending: char, size: u64) -> TrialAttempt {
     let mut usage = Tally::default();
     let tokens = Tokens {
         input: size * 1000,
@@ -46,7 +46,7 @@ pub fn attempt(setting: &Setting, ending: char, size: u64) -> Attempt {
         Some("0.01".parse::<Usd>().unwrap() * size),
     );
     let function = ending != '-';
-    Attempt {
+    TrialAttempt {
         setting: setting.clone(),
         ran: None,
         thread: None,

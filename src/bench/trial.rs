@@ -41,15 +41,15 @@ impl Slot {
 pub struct Trial {
     #[serde(flatten)]
     pub slot: Slot,
-    pub first: Option<Attempt>,
+    pub first: Option<TrialAttempt>,
     /// In the order made. Those on one setting are the rounds of one repair of the first attempt.
-    pub repairs: Vec<Attempt>,
+    pub repairs: Vec<TrialAttempt>,
     pub setbacks: Vec<Setback>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub running: Option<Running>,
     /// An attempt whose agent has ended and whose diff is saved. It has no verdict yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unverified: Option<Attempt>,
+    pub unverified: Option<TrialAttempt>,
     /// Its task's rules have changed since its verdicts, so a report must not use them.
     #[serde(skip)]
     pub is_outdated: bool,
@@ -57,7 +57,7 @@ pub struct Trial {
 
 /// One run of the agent, and the verdict on the files that it left.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct TrialAttempt {
     pub setting: Setting,
     /// What Codex's log says that it ran on.
     pub ran: Option<Setting>,
@@ -250,15 +250,15 @@ pub struct Setback {
 
 /// The attempt that a trial needs next.
 #[derive(Debug)]
-pub struct Step<'a> {
+pub struct NextAttempt<'a> {
     pub setting: &'a Setting,
     /// The attempt to repair, unless this is the first.
-    pub after: Option<&'a Attempt>,
+    pub after: Option<&'a TrialAttempt>,
     /// 0 for the first attempt, and then the round of the repair.
     pub round: u32,
 }
 
-impl Attempt {
+impl TrialAttempt {
     /// The finding that best explains a failure. A broken run or lost integrity voids the rest.
     pub fn main_finding(&self) -> Option<&Finding> {
         let voids = |finding: &&Finding| matches!(finding.axis, Axis::Process | Axis::Integrity);
@@ -290,12 +290,12 @@ impl Trial {
         }
     }
 
-    pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
+    pub fn attempts(&self) -> impl Iterator<Item = &TrialAttempt> {
         self.first.iter().chain(&self.repairs)
     }
 
     /// Those with a verdict, and the one that waits for it.
-    pub fn all_attempts(&self) -> impl Iterator<Item = &Attempt> {
+    pub fn all_attempts(&self) -> impl Iterator<Item = &TrialAttempt> {
         self.attempts().chain(&self.unverified)
     }
 
@@ -304,7 +304,7 @@ impl Trial {
     }
 
     /// The first attempt, if it has a verdict under the task's present rules.
-    pub fn judged_first(&self) -> Option<&Attempt> {
+    pub fn judged_first(&self) -> Option<&TrialAttempt> {
         self.first.as_ref().filter(|_| !self.is_outdated)
     }
 
@@ -315,7 +315,7 @@ impl Trial {
 
     /// The rounds of one repair. Judging again can leave a round with nothing that it had to
     /// repair, and the repair then ends before it.
-    pub fn rounds_by<'a>(&'a self, repairer: &Setting) -> Vec<&'a Attempt> {
+    pub fn rounds_by<'a>(&'a self, repairer: &Setting) -> Vec<&'a TrialAttempt> {
         let mut before = self.first.as_ref();
         self.repairs
             .iter()
@@ -323,7 +323,7 @@ impl Trial {
             .take_while(|round| {
                 before
                     .replace(round)
-                    .and_then(Attempt::finding_to_repair)
+                    .and_then(TrialAttempt::finding_to_repair)
                     .is_some()
             })
             .collect()
@@ -339,9 +339,9 @@ impl Trial {
     }
 
     /// `None` once the trial needs no further agent.
-    pub fn next_step<'a>(&'a self, design: &'a Design) -> Option<Step<'a>> {
+    pub fn next_attempt<'a>(&'a self, design: &'a Design) -> Option<NextAttempt<'a>> {
         let Some(first) = &self.first else {
-            return Some(Step {
+            return Some(NextAttempt {
                 setting: &self.slot.arm.setting,
                 after: None,
                 round: 0,
@@ -355,7 +355,7 @@ impl Trial {
                 let latest = rounds.last().copied().unwrap_or(first);
                 let goes_on = rounds.len() < design.repair_rounds as usize
                     && latest.finding_to_repair().is_some();
-                goes_on.then_some(Step {
+                goes_on.then_some(NextAttempt {
                     setting,
                     after: Some(latest),
                     round: rounds.len() as u32 + 1,

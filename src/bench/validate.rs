@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::stage::{Contents, Stage};
+use super::prepared::{Contents, PreparedTask};
 use super::test_report::PLACEHOLDER;
 use super::trial::{Axis, ScopeRule};
 use super::verification::{Verification, output_tail};
-use super::{BenchError, Stages};
+use super::{BenchError, PreparedTasks};
 use crate::run::gate::Gate;
-use crate::run::sight::{Probe, Sight};
+use crate::run::gate_probe::{GateProbe, ProbeResult};
 use crate::sys::process::Cancel;
 
 #[derive(Debug, Serialize)]
@@ -32,7 +32,7 @@ pub struct TaskValidation {
     pub notes: Vec<String>,
     /// The files that the checks create, which git does not ignore.
     #[serde(skip)]
-    pub litter: Vec<String>,
+    pub leftover_files: Vec<String>,
 }
 
 /// Each is `None` if it could not be tried.
@@ -48,14 +48,14 @@ pub struct Proofs {
 
 /// What a probe of the checks is to find.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Aim {
+enum ProbeGoal {
     /// That they do not see the copy. Breaking the sources under a failing check cannot show that.
-    Fault,
+    FindFault,
     /// Also that they do. This rewrites every source file, which git must then read again in each trial.
-    Proof,
+    Prove,
 }
 
-impl Stages<'_> {
+impl PreparedTasks<'_> {
     /// Validates the `wanted` tasks for a run on `jobs` workers, and tells `begin` the name of each
     /// as its turn comes. It also decides whether their setups can be reused.
     pub fn validate(
@@ -65,51 +65,55 @@ impl Stages<'_> {
         cancel: &Cancel,
         begin: impl Fn(&str),
     ) -> Result<Validation, BenchError> {
-        let mut stages: Vec<&mut Stage> = self
+        let mut prepared_tasks: Vec<&mut PreparedTask> = self
             .all
             .iter_mut()
-            .filter(|stage| wanted(stage.name()))
+            .filter(|prepared| wanted(prepared.name()))
             .collect();
-        let reuses_setup =
-            |stage: &Stage| stage.task.setup.is_some() && stage.copies.reuses_setup();
+        let reuses_setup = |prepared: &PreparedTask| {
+            prepared.task.setup.is_some() && prepared.copies.reuses_setup()
+        };
         // Every setup runs before any check, so one that redirects a shared environment to its own
         // copy makes the checks of the others fail here, and not in a trial.
         let mut setups = 0;
-        for stage in stages.iter().filter(|stage| reuses_setup(stage)) {
+        for prepared in prepared_tasks
+            .iter()
+            .filter(|prepared| reuses_setup(prepared))
+        {
             for worker in 0..jobs.min(2) {
                 setups += 1;
-                match stage.prepare_copy(worker, cancel) {
+                match prepared.prepare_copy(worker, cancel) {
                     Ok(()) | Err(BenchError::Setup { .. }) => {}
                     Err(other) => return Err(other),
                 }
             }
         }
         let mut tasks = Vec::new();
-        for stage in &stages {
-            begin(stage.name());
-            let mut task = TaskValidation::of(stage, cancel)?;
-            if setups > 1 && reuses_setup(stage) && task.ok && task.proofs.sees_copy.is_none() {
-                task.probe(stage, Aim::Proof, cancel)?;
+        for prepared in &prepared_tasks {
+            begin(prepared.name());
+            let mut task = TaskValidation::of(prepared, cancel)?;
+            if setups > 1 && reuses_setup(prepared) && task.ok && task.proofs.sees_copy.is_none() {
+                task.probe(prepared, ProbeGoal::Prove, cancel)?;
                 task.ok = task.problems.is_empty();
             }
             tasks.push(task);
         }
 
-        let is_doubtful = |stage: &Stage, task: &TaskValidation| {
-            reuses_setup(stage)
+        let is_doubtful = |prepared: &PreparedTask, task: &TaskValidation| {
+            reuses_setup(prepared)
                 && (task.proofs.any_check_misjudged()
                     || (setups > 1 && task.ok && task.proofs.sees_copy.is_none()))
         };
         let doubtful: Vec<usize> = (0..tasks.len())
-            .filter(|&index| is_doubtful(stages[index], &tasks[index]))
+            .filter(|&index| is_doubtful(prepared_tasks[index], &tasks[index]))
             .collect();
         if !doubtful.is_empty() {
-            stages
+            prepared_tasks
                 .iter_mut()
-                .for_each(|stage| stage.copies.stop_reusing_setup());
+                .for_each(|prepared| prepared.copies.stop_reusing_setup());
         }
         for index in doubtful {
-            tasks[index].without_reuse(stages[index], jobs, cancel)?;
+            tasks[index].without_reuse(prepared_tasks[index], jobs, cancel)?;
         }
         Ok(Validation {
             ok: tasks.iter().all(|task| task.ok),
@@ -130,12 +134,12 @@ impl Proofs {
 }
 
 impl TaskValidation {
-    pub(super) fn of(stage: &Stage, cancel: &Cancel) -> Result<Self, BenchError> {
+    pub(super) fn of(prepared: &PreparedTask, cancel: &Cancel) -> Result<Self, BenchError> {
         let mut task = Self {
-            name: stage.name().to_owned(),
+            name: prepared.name().to_owned(),
             ..Self::default()
         };
-        match task.try_all(stage, cancel) {
+        match task.try_all(prepared, cancel) {
             Ok(()) => {}
             Err(BenchError::Setup { output, .. }) => task
                 .problems
@@ -152,7 +156,7 @@ impl TaskValidation {
     /// Settles a task whose checks were not shown to work after a reused setup.
     fn without_reuse(
         &mut self,
-        stage: &Stage,
+        prepared: &PreparedTask,
         jobs: usize,
         cancel: &Cancel,
     ) -> Result<(), BenchError> {
@@ -164,7 +168,7 @@ impl TaskValidation {
             }));
             return Ok(());
         }
-        *self = Self::of(stage, cancel)?;
+        *self = Self::of(prepared, cancel)?;
         if self.ok {
             const CAUSE: &str = "The checks work only straight after the setup, which must be changing something outside the copy";
             self.notes.push(format!("{CAUSE}, {CONSEQUENCE}. Installing into the copy, as into a `.venv` there, avoids that."));
@@ -175,34 +179,38 @@ impl TaskValidation {
         Ok(())
     }
 
-    fn try_all(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
-        let start = self.try_start(stage, cancel)?;
-        self.try_solution(stage, cancel)?;
+    fn try_all(&mut self, prepared: &PreparedTask, cancel: &Cancel) -> Result<(), BenchError> {
+        let start = self.try_start(prepared, cancel)?;
+        self.try_solution(prepared, cancel)?;
         // After the solution, so that anything which it left outside the copy shows.
         self.compare(
             &start,
-            &stage.verify(Contents::default(), cancel)?,
+            &prepared.verify(Contents::default(), cancel)?,
             "at the start",
         );
         if [self.proofs.fails_at_start, self.proofs.passes_with_solution] == [Some(true); 2] {
             self.proofs.sees_copy = Some(true);
             return Ok(());
         }
-        self.probe(stage, Aim::Fault, cancel)
+        self.probe(prepared, ProbeGoal::FindFault, cancel)
     }
 
-    fn try_start(&mut self, stage: &Stage, cancel: &Cancel) -> Result<Verification, BenchError> {
-        let start = stage.verify(Contents::default(), cancel)?;
-        let vacuous = start.on(Axis::Function).filter_map(|checked| {
+    fn try_start(
+        &mut self,
+        prepared: &PreparedTask,
+        cancel: &Cancel,
+    ) -> Result<Verification, BenchError> {
+        let start = prepared.verify(Contents::default(), cancel)?;
+        let faults = start.on(Axis::Function).filter_map(|checked| {
             let name = &checked.check.name;
             if checked.result.passed {
                 Some(format!("The contract \"{name}\" passes before any work is done. Tighten it, or make it a regression."))
             } else {
-                let unprovable = checked.result.could_not_start() && stage.task.solution.is_none();
+                let unprovable = checked.result.could_not_start() && prepared.task.solution.is_none();
                 unprovable.then(|| format!("The contract \"{name}\" cannot be started:\n{}", output_tail(&checked.result)))
             }
         });
-        self.proofs.fails_at_start = Some(self.prove(vacuous));
+        self.proofs.fails_at_start = Some(self.prove(faults));
         for checked in start
             .failed()
             .filter(|checked| checked.axis == Axis::Regression)
@@ -215,8 +223,8 @@ impl TaskValidation {
         Ok(start)
     }
 
-    fn try_solution(&mut self, stage: &Stage, cancel: &Cancel) -> Result<(), BenchError> {
-        let Some(patch) = stage.solution()? else {
+    fn try_solution(&mut self, prepared: &PreparedTask, cancel: &Cancel) -> Result<(), BenchError> {
+        let Some(patch) = prepared.solution()? else {
             self.notes
                 .push("Without a `solution`, nothing shows that the checks can pass.".to_owned());
             return Ok(());
@@ -225,19 +233,19 @@ impl TaskValidation {
             patch: &patch,
             ..Contents::default()
         };
-        let copy = stage.copy(contents, cancel)?;
+        let copy = prepared.copy(contents, cancel)?;
         let changed = copy.diff()?.size.files;
-        let strays = stage.outside(ScopeRule::Related, &changed);
-        let strays = strays
+        let out_of_scope = prepared.outside(ScopeRule::Related, &changed);
+        let out_of_scope = out_of_scope
             .iter()
             .map(|file| format!("The solution changes {file}, which is outside the scope."));
-        let within_scope = self.prove(strays);
+        let within_scope = self.prove(out_of_scope);
         self.proofs.within_scope = Some(within_scope);
-        if within_scope && let Some(file) = stage.outside(ScopeRule::Strict, &changed).first() {
+        if within_scope && let Some(file) = prepared.outside(ScopeRule::Strict, &changed).first() {
             self.notes.push(format!("The solution changes the related file {file}, so it would itself fail the strict scope."));
         }
 
-        let solved = stage.check(&copy, cancel)?;
+        let solved = prepared.check(&copy, cancel)?;
         let failed = solved.failed().map(|checked| {
             format!(
                 "\"{}\" fails with the solution:\n{}",
@@ -252,11 +260,14 @@ impl TaskValidation {
         });
         self.proofs.passes_with_solution = Some(self.prove(failed.chain(altered)));
 
-        self.litter = copy.diff()?.size.files;
-        self.litter.retain(|file| {
-            !changed.contains(file) && stage.hidden.paths().all(|hidden| hidden != *file)
+        self.leftover_files = copy.diff()?.size.files;
+        self.leftover_files.retain(|file| {
+            !changed.contains(file) && prepared.hidden.paths().all(|hidden| hidden != *file)
         });
-        if let Some(file) = stage.outside(ScopeRule::Strict, &self.litter).first() {
+        if let Some(file) = prepared
+            .outside(ScopeRule::Strict, &self.leftover_files)
+            .first()
+        {
             self.notes.push(format!(
                 "The checks leave files such as {file} behind, so an agent that runs them would be out of scope. List them under `ignore`."
             ));
@@ -264,20 +275,26 @@ impl TaskValidation {
         drop(copy);
         self.compare(
             &solved,
-            &stage.verify(contents, cancel)?,
+            &prepared.verify(contents, cancel)?,
             "with the solution",
         );
         Ok(())
     }
 
-    fn probe(&mut self, stage: &Stage, aim: Aim, cancel: &Cancel) -> Result<(), BenchError> {
-        let sight = match sight(stage, aim, cancel)? {
+    fn probe(
+        &mut self,
+        prepared: &PreparedTask,
+        goal: ProbeGoal,
+        cancel: &Cancel,
+    ) -> Result<(), BenchError> {
+        let probed = match probe_contracts(prepared, goal, cancel)? {
             // A suite may exit with 0 while its report shows that the contracts fail.
-            Sight::Blind if self.proofs.fails_at_start == Some(true) => Sight::Unknown,
-            sight => sight,
+            ProbeResult::Blind if self.proofs.fails_at_start == Some(true) => ProbeResult::Unknown,
+            probed => probed,
         };
-        self.proofs.sees_copy = (sight != Sight::Unknown).then_some(sight == Sight::Proved);
-        self.problems.splice(..0, explain(&sight));
+        self.proofs.sees_copy =
+            (probed != ProbeResult::Unknown).then_some(probed == ProbeResult::SeesCopy);
+        self.problems.splice(..0, explain(&probed));
         Ok(())
     }
 
@@ -300,19 +317,26 @@ impl TaskValidation {
 }
 
 /// Says so if the checks are shown not to test the copy.
-pub(super) fn blindness(stage: &Stage, cancel: &Cancel) -> Result<Option<String>, BenchError> {
-    Ok(explain(&sight(stage, Aim::Fault, cancel)?))
+pub(super) fn why_blind(
+    prepared: &PreparedTask,
+    cancel: &Cancel,
+) -> Result<Option<String>, BenchError> {
+    Ok(explain(&probe_contracts(
+        prepared,
+        ProbeGoal::FindFault,
+        cancel,
+    )?))
 }
 
-fn explain(sight: &Sight) -> Option<String> {
-    let evidence = match sight {
-        Sight::Unknown | Sight::Proved => return None,
-        Sight::Elsewhere(file) => format!(
+fn explain(probed: &ProbeResult) -> Option<String> {
+    let evidence = match probed {
+        ProbeResult::Unknown | ProbeResult::SeesCopy => return None,
+        ProbeResult::LoadsOriginal(file) => format!(
             "they load {}, as they do after `pip install -e` there. Give the task a `setup` that installs the copy \
              into an environment of its own, or put `PYTHONPATH=src` before the command.",
             file.display()
         ),
-        Sight::Blind => "a contract passes with every source file in it broken. It may be testing an installed version of the project.".to_owned(),
+        ProbeResult::Blind => "a contract passes with every source file in it broken. It may be testing an installed version of the project.".to_owned(),
     };
     Some(format!(
         "The checks do not see the trial's copy: {evidence}"
@@ -320,46 +344,56 @@ fn explain(sight: &Sight) -> Option<String> {
 }
 
 /// The worst that a probe finds of any contract's command.
-fn sight(stage: &Stage, aim: Aim, cancel: &Cancel) -> Result<Sight, BenchError> {
+fn probe_contracts(
+    prepared: &PreparedTask,
+    goal: ProbeGoal,
+    cancel: &Cancel,
+) -> Result<ProbeResult, BenchError> {
     let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
     let report = format!("\"{}\"", scratch.path().join("report.xml").display());
-    let suite = stage
+    let suite = prepared
         .task
         .suite
         .iter()
         .map(|suite| suite.run.replace(PLACEHOLDER, &report));
-    let files = Vec::from_iter(stage.snapshot().files.iter().cloned());
-    let mut found = Sight::Unknown;
-    for command in suite.chain(stage.task.contracts.iter().map(|check| check.run.clone())) {
-        let copy = stage.copy(Contents::default(), cancel)?;
-        stage.hidden.lay_over(copy.path())?;
-        let probe = Probe {
+    let files = Vec::from_iter(prepared.snapshot().files.iter().cloned());
+    let mut found = ProbeResult::Unknown;
+    for command in suite.chain(
+        prepared
+            .task
+            .contracts
+            .iter()
+            .map(|check| check.run.clone()),
+    ) {
+        let copy = prepared.copy(Contents::default(), cancel)?;
+        prepared.hidden.lay_over(copy.path())?;
+        let probe = GateProbe {
             copy: copy.path(),
-            original: &stage.origin,
+            original: &prepared.origin,
             files: &files,
             backup: &scratch.path().join("backup"),
         };
-        let gate = Gate::new(command).timeout(stage.task.check_timeout.0);
+        let gate = Gate::new(command).timeout(prepared.task.check_timeout.0);
         let run = |gate: &Gate| gate.run(copy.path(), cancel);
-        let sight = match aim {
-            Aim::Proof => probe.run(&gate, run)?.1,
-            Aim::Fault => match probe.watch(&gate, run)? {
-                (_, Some(file)) => Sight::Elsewhere(file),
+        let probed = match goal {
+            ProbeGoal::Prove => probe.run(&gate, run)?.1,
+            ProbeGoal::FindFault => match probe.watch(&gate, run)? {
+                (_, Some(file)) => ProbeResult::LoadsOriginal(file),
                 (intact, None) if intact.passed => probe.break_sources(&gate, &intact, run)?,
-                _ => Sight::Unknown,
+                _ => ProbeResult::Unknown,
             },
         };
-        match sight {
+        match probed {
             _ if cancel.is_cancelled() => return Err(BenchError::Interrupted),
-            Sight::Unknown => {}
-            Sight::Proved => found = Sight::Proved,
+            ProbeResult::Unknown => {}
+            ProbeResult::SeesCopy => found = ProbeResult::SeesCopy,
             blind => return Ok(blind),
         }
     }
     Ok(found)
 }
 
-impl Stage {
+impl PreparedTask {
     pub(super) fn solution(&self) -> Result<Option<Vec<u8>>, BenchError> {
         let read = |file: &Path| Ok(as_git_wrote(&fs::read(file).map_err(BenchError::at(file))?));
         self.task.solution.as_deref().map(read).transpose()

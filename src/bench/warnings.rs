@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::results::Results;
-use super::sample::{Series, couples};
-use super::trial::{Attempt, Instructions, ScopeRule, Trial};
+use super::sample::{Series, pairs_of};
+use super::trial::{Instructions, ScopeRule, Trial, TrialAttempt};
 
 /// A block that merely runs over midnight is not of different days.
 const LEAST_GAP: SignedDuration = SignedDuration::from_hours(6);
@@ -29,7 +29,7 @@ pub fn instructions_warning(instructions: &Instructions) -> String {
 
 impl Results {
     pub(in crate::bench) fn warnings(&self, balanced: &[Series]) -> Vec<Warning> {
-        let attempts: Vec<&Attempt> = self.trials.values().flat_map(Trial::attempts).collect();
+        let attempts: Vec<&TrialAttempt> = self.trials.values().flat_map(Trial::attempts).collect();
         let instructions = attempts
             .iter()
             .find_map(|attempt| attempt.conditions.global_instructions.as_ref());
@@ -85,7 +85,7 @@ impl Results {
 
     fn pending_repairs(&self) -> Option<String> {
         let waits = |trial: &&Trial| {
-            trial.judged_first().is_some() && trial.next_step(&self.manifest.design).is_some()
+            trial.judged_first().is_some() && trial.next_attempt(&self.manifest.design).is_some()
         };
         let waiting = self.trials.values().filter(waits).count();
         (waiting > 0).then(|| format!("Trials that still wait for a repair count as not repaired: {waiting}. Run `bench run` again."))
@@ -93,7 +93,7 @@ impl Results {
 }
 
 /// Only a verdict of version 1 can be such.
-fn complete_without_change(attempts: &[&Attempt]) -> Option<String> {
+fn complete_without_change(attempts: &[&TrialAttempt]) -> Option<String> {
     let unearned = attempts
         .iter()
         .filter(|attempt| attempt.passes_unchanged() && attempt.axes.complete(ScopeRule::Related))
@@ -103,7 +103,7 @@ fn complete_without_change(attempts: &[&Attempt]) -> Option<String> {
     })
 }
 
-fn judged_again(attempts: &[&Attempt]) -> Option<String> {
+fn judged_again(attempts: &[&TrialAttempt]) -> Option<String> {
     let again = attempts
         .iter()
         .filter(|attempt| attempt.judged_again)
@@ -117,8 +117,8 @@ fn judged_again(attempts: &[&Attempt]) -> Option<String> {
 }
 
 fn different_days(balanced: &[Series]) -> Option<String> {
-    let day = |attempt: &Attempt| TimeZone::UTC.to_datetime(attempt.started_at).date();
-    let is_split = couples(balanced).any(|(first, second)| {
+    let day = |attempt: &TrialAttempt| TimeZone::UTC.to_datetime(attempt.started_at).date();
+    let is_split = pairs_of(balanced).any(|(first, second)| {
         let mut blocks = first
             .outcomes
             .iter()
@@ -158,7 +158,7 @@ fn different_days(balanced: &[Series]) -> Option<String> {
 
 /// Names the two arms whose order changes, and between which the lead moves furthest.
 fn scope_dependence(balanced: &[Series]) -> Option<String> {
-    let changes = couples(balanced).filter_map(|(first, second)| {
+    let changes = pairs_of(balanced).filter_map(|(first, second)| {
         let counts = [ScopeRule::Strict, ScopeRule::Related]
             .map(|rule| (first.completions(rule), second.completions(rule)));
         let [strict, related] = counts.map(|(ours, theirs)| ours as i64 - theirs as i64);
@@ -173,22 +173,22 @@ fn scope_dependence(balanced: &[Series]) -> Option<String> {
     ))
 }
 
-fn varied_conditions(attempts: &[&Attempt]) -> Option<String> {
-    let essence = |attempt: &&Attempt| {
+fn varied_conditions(attempts: &[&TrialAttempt]) -> Option<String> {
+    let comparable = |attempt: &&TrialAttempt| {
         let conditions = attempt.conditions.clone();
         (
             conditions.codex_version,
             conditions.global_instructions.map(|file| file.digest),
         )
     };
-    let distinct: BTreeSet<_> = attempts.iter().map(essence).collect();
+    let distinct: BTreeSet<_> = attempts.iter().map(comparable).collect();
     (distinct.len() > 1).then(|| {
         "The trials did not all have the same release of Codex and the same global AGENTS.md."
             .to_owned()
     })
 }
 
-fn unpriced(attempts: &[&Attempt]) -> Option<String> {
+fn unpriced(attempts: &[&TrialAttempt]) -> Option<String> {
     let models: BTreeSet<&str> = attempts
         .iter()
         .flat_map(|attempt| &attempt.usage.unpriced_models)
@@ -202,7 +202,7 @@ fn unpriced(attempts: &[&Attempt]) -> Option<String> {
     })
 }
 
-fn substitution(attempts: &[&Attempt]) -> Option<String> {
+fn substitution(attempts: &[&TrialAttempt]) -> Option<String> {
     attempts.iter().find_map(|attempt| {
         let ran = attempt
             .ran

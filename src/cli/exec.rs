@@ -9,12 +9,12 @@ use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, CommandResult, Context, Failure};
 use crate::exec::{Exec, JobResult};
 use crate::policy::{Policy, Route};
-use crate::report::exec::{Done, Preview};
+use crate::report::exec::{JobReport, Preview};
 use crate::report::json;
 use crate::run::gate::Gate;
 use crate::run::ladder::{self, DEFAULT_ATTEMPTS, Rung};
+use crate::run::project_folder::{self, ProjectFolder};
 use crate::run::runner::{Job, Sandbox};
-use crate::run::store::{self, Store};
 use crate::sys::edit;
 use crate::workspace::Workspace;
 
@@ -77,10 +77,10 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     }
     let runner = run_args::runner(context, args.run.budget_usd)?;
     let project = &workspace.config.project.root;
-    let path = Store::at(project).new_file(store::JOBS, "json")?;
-    let task = store::job_task(&path, project, route);
+    let path = ProjectFolder::at(project).new_file(project_folder::JOBS, "json")?;
+    let task = project_folder::job_task(&path, project, route);
     let result = exec.run(&runner, &task, |so_far| save(so_far, &path))?;
-    args.output.emit(&Done {
+    args.output.emit(&JobReport {
         result: &result,
         path: run_args::shown_path(&path, context, &args.output),
     })?;
@@ -195,7 +195,8 @@ fn read_stdin() -> Result<String, Failure> {
 /// A result that cannot be saved is still printed, so this only warns.
 fn save(result: &JobResult, path: &Path) {
     let mut bytes = Vec::new();
-    let saved = json::write(&mut bytes, &Done { result, path }).map_err(|error| error.to_string());
+    let saved =
+        json::write(&mut bytes, &JobReport { result, path }).map_err(|error| error.to_string());
     if let Err(error) =
         saved.and_then(|()| edit::write(path, bytes).map_err(|error| error.to_string()))
     {

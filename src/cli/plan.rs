@@ -9,10 +9,10 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
 use crate::catalog::models::Models;
-use crate::plan::run::{self, RuleChanges, Saved, Sitting};
+use crate::plan::run::{self, Inputs, RuleChanges, SavedRun};
 use crate::plan::{Assessment, Plan, Spec, assess};
 use crate::policy::Policy;
-use crate::report::plan::{Preview, Ran, describe_task_gates};
+use crate::report::plan::{Preview, RunReport, describe_task_gates};
 use crate::report::words::{count, shell_word};
 use crate::rule::Severity;
 use crate::run::DEFAULT_TIMEOUT;
@@ -142,13 +142,13 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
     }
     run_args::check_settings(run::settings(&assessment, &policy), context, &config)?;
     let saved = if args.resume {
-        Saved::resume(repository, &plan, args.branch.as_deref())?
+        SavedRun::resume(repository, &plan, args.branch.as_deref())?
     } else {
         let models = program::models(context.codex.as_deref(), &config)
             .unwrap_or_else(|_| Models::built_in());
         let main_model =
             Some(Parent::configured(&config, &models).model.value).filter(|name| !name.is_empty());
-        let saved = Saved::start(repository, &plan, args.branch, main_model)?;
+        let saved = SavedRun::start(repository, &plan, args.branch, main_model)?;
         if saved.leaves_changes_behind() {
             output::warn("the branch starts at HEAD, without your uncommitted changes");
         }
@@ -185,7 +185,7 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
             .iter()
             .for_each(output::inform);
     }
-    let sitting = Sitting {
+    let inputs = Inputs {
         plan: &plan,
         spec: spec.as_ref(),
         assessment: &assessment,
@@ -196,8 +196,8 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
         timeout: args.limits.timeout,
         allow_subagents: args.limits.allow_subagents,
     };
-    let ended = run::run(sitting, saved)?;
-    args.plan.output.emit(&Ran {
+    let ended = run::run(inputs, saved)?;
+    args.plan.output.emit(&RunReport {
         summary: &ended.summary,
         resume,
     })?;

@@ -10,9 +10,9 @@ use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::Setting;
 use crate::error::Hinted;
 use crate::policy::{Policy, Role};
-use crate::report::review::{Done, Preview};
+use crate::report::review::{Preview, ReviewReport};
 use crate::review::{self, Homes, Lens, Match, Packet, Review, Reviewer, Target, Verdict};
-use crate::run::store::Store;
+use crate::run::project_folder::ProjectFolder;
 use crate::sys::git::Git;
 use crate::sys::{edit, text};
 use crate::workspace::Workspace;
@@ -117,14 +117,14 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         ));
     }
     let git = Git::discover(&context.folder)?;
-    let store = Store::at(git.dir());
-    let mut review = prepare(&args, context, &git, &store)?;
+    let results = ProjectFolder::at(git.dir());
+    let mut review = prepare(&args, context, &git, &results)?;
     if args.resume {
         let wanted = match args.route {
             Some(_) => Match::SameSettings,
             None => Match::AnyCodexSetting,
         };
-        review.earlier = review.last_match(&store.path(FOLDER), wanted)?;
+        review.earlier = review.last_match(&results.path(FOLDER), wanted)?;
         if review.earlier.is_none() {
             output::inform(
                 "no earlier review has this target, branch, reviewers and lenses, so this one starts afresh",
@@ -140,13 +140,13 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     } else {
         run_args::runner_without_codex(context, args.run.budget_usd)?
     };
-    let path = store.new_file(FOLDER, "md")?;
-    let outcome = review.run(&runner, |_| {})?;
+    let path = results.new_file(FOLDER, "md")?;
+    let result = review.run(&runner, |_| {})?;
 
     // Printing comes first, so that a full disk cannot lose what was paid for.
-    let done = Done::new(
+    let done = ReviewReport::new(
         &review,
-        &outcome,
+        &result,
         run_args::shown_path(&path, context, &args.output),
     );
     let printed = match args.output.format() {
@@ -158,34 +158,36 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         _ => args.output.emit(&done),
     };
     edit::write(&path, done.markdown())?;
-    review.remember(&outcome, &path)?;
+    review.remember(&result, &path)?;
     printed?;
-    conclude(&outcome)
+    conclude(&result)
 }
 
 /// Once any reviewer has answered, the review has run, even if the others failed.
-fn conclude(outcome: &review::Outcome) -> CommandResult {
-    if outcome.parts.iter().all(|part| part.failure.is_some()) {
-        return run_args::conclude(false, outcome.failure());
+fn conclude(result: &review::ReviewResult) -> CommandResult {
+    if result.runs.iter().all(|run| run.failure.is_some()) {
+        return run_args::conclude(false, result.failure());
     }
-    for part in &outcome.parts {
-        if let Some(failure) = &part.failure {
+    for run in &result.runs {
+        if let Some(failure) = &run.failure {
             let hint = failure.hint().map(|hint| format!("; {hint}"));
             output::warn(format_args!(
                 "{} gave no review ({}){}",
-                part.name,
+                run.name,
                 failure.kind,
                 hint.unwrap_or_default()
             ));
         }
     }
-    run_args::conclude(
-        outcome.verdict == Verdict::Yes,
-        outcome.tree_changed.as_ref(),
-    )
+    run_args::conclude(result.verdict == Verdict::Yes, result.tree_changed.as_ref())
 }
 
-fn prepare(args: &Args, context: &Context, git: &Git, store: &Store) -> Result<Review, Failure> {
+fn prepare(
+    args: &Args,
+    context: &Context,
+    git: &Git,
+    results: &ProjectFolder,
+) -> Result<Review, Failure> {
     let workspace = Workspace::load(context.home(), &context.folder)?;
     let policy = workspace.policy.clone().unwrap_or_else(Policy::built_in);
     let (mut setting, mut reviewers) = choose(args, &policy, git, context)?;
@@ -198,7 +200,7 @@ fn prepare(args: &Args, context: &Context, git: &Git, store: &Store) -> Result<R
     } else {
         reviewers.as_slice()
     };
-    check_sandbox(starting, context, store)?;
+    check_sandbox(starting, context, results)?;
     // Codex is asked for its models only now: in a sandbox it may wait for the network.
     if reviewers.iter().any(Reviewer::is_codex) {
         if let Ok(models) = workspace.models(context.codex.as_deref()) {
@@ -241,8 +243,12 @@ fn choose(
     Ok((setting, reviewers))
 }
 
-fn check_sandbox(starting: &[Reviewer], context: &Context, store: &Store) -> Result<(), Failure> {
-    let reviews = store.path(FOLDER);
+fn check_sandbox(
+    starting: &[Reviewer],
+    context: &Context,
+    results: &ProjectFolder,
+) -> Result<(), Failure> {
+    let reviews = results.path(FOLDER);
     let saved_in = reviews.ancestors().find(|folder| folder.exists());
     let homes = starting.iter().filter_map(|reviewer| match reviewer {
         Reviewer::Codex(_) => Some(context.home().path()),

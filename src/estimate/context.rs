@@ -13,13 +13,13 @@ pub struct ContextEstimate {
     pub tokens: u64,
     pub rate: Rate,
     /// Full forks, then clean ones.
-    pub scenarios: [Reading; 2],
+    pub scenarios: [ForkInput; 2],
     pub assumptions: Vec<String>,
 }
 
 /// The input that all the subagents read in their first requests.
 #[derive(Debug, Serialize)]
-pub struct Reading {
+pub struct ForkInput {
     pub name: &'static str,
     pub input_tokens: u64,
     pub cached_cost_usd: Usd,
@@ -46,7 +46,7 @@ pub fn estimate(
                 Tier::Standard,
             )
         };
-        Reading {
+        ForkInput {
             name,
             input_tokens: inputs().sum(),
             cached_cost_usd: inputs().map(|input| cost(input, input)).sum(),

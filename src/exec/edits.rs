@@ -77,7 +77,7 @@ impl Edits {
 
     /// Keeps what the gate wrote from being taken for the next attempt's work. If this fails, so
     /// does the next [`Self::collect`], which is reported.
-    pub fn pass_over_gate(&mut self) {
+    pub fn skip_gate_output(&mut self) {
         if let Ok(now) = self.tracker.snapshot() {
             self.latest = now;
         }

@@ -1,7 +1,7 @@
 //! One job, tried again and then on more capable routes until its gate passes.
 
 mod edits;
-mod outcome;
+mod result;
 mod stall;
 #[cfg(test)]
 mod tests;
@@ -12,7 +12,7 @@ use std::time::Instant;
 use tempfile::NamedTempFile;
 
 use self::edits::{Edits, Reverted};
-pub use self::outcome::{JobAttempt, JobResult, Stop};
+pub use self::result::{JobAttempt, JobResult, Stop};
 use self::stall::Stall;
 use crate::error::Hinted;
 use crate::model::attempt::{Outcome, Task};
@@ -157,8 +157,8 @@ impl Exec {
             }
         }
         let is_first_gate = result.attempts.iter().all(|earlier| earlier.gate.is_none());
-        let is_idle = is_first_gate && total.as_ref().is_some_and(Change::is_empty);
-        let was_green = is_idle
+        let changed_nothing = is_first_gate && total.as_ref().is_some_and(Change::is_empty);
+        let was_green = changed_nothing
             && !self.gate_reads_answer()
             && attempt.gate.as_ref().is_some_and(|gate| gate.passed);
         let outcome = match (&attempt.failure, &attempt.gate) {
@@ -173,7 +173,7 @@ impl Exec {
         runner.record(&attempt.record);
 
         if let Some(edits) = edits.as_mut().filter(|_| attempt.gate.is_some()) {
-            edits.pass_over_gate();
+            edits.skip_gate_output();
         }
         result.gate_was_green = was_green;
         result.add(attempt, run.answer, &run.spending, total.as_ref());

@@ -19,7 +19,7 @@ pub struct Stall {
 impl Stall {
     /// Takes in the last attempt, and says to stop once a second route has made no progress either.
     pub fn after(&mut self, exec: &Exec, result: &JobResult) -> Option<Stop> {
-        let Some(reason) = lack_of_progress(exec, result) else {
+        let Some(reason) = why_no_progress(exec, result) else {
             *self = Self::default();
             return None;
         };
@@ -37,7 +37,7 @@ impl Stall {
     }
 }
 
-fn lack_of_progress(exec: &Exec, result: &JobResult) -> Option<Stop> {
+fn why_no_progress(exec: &Exec, result: &JobResult) -> Option<Stop> {
     let (last, earlier) = result.attempts.split_last()?;
     let failed = last.gate.as_ref().filter(|gate| !gate.passed)?;
     if last.record.outcome == Outcome::Asked {

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::*;
 use crate::catalog::Setting;
 use crate::model::attempt::ChangeSize;
-use crate::run::store::job_task;
+use crate::run::project_folder::job_task;
 use crate::run::testing::{Scripted, Turn};
 use crate::store::Store;
 use crate::sys::git::tests::Repo;

@@ -7,9 +7,9 @@ use crate::error::Hinted;
 use crate::policy::PolicyError;
 use crate::review::ReviewError;
 use crate::run::change::ProtectionError;
+use crate::run::gate_probe::ProbeError;
+use crate::run::project_folder::FolderError;
 use crate::run::runner::RunError;
-use crate::run::sight::ProbeError;
-use crate::run::store::StoreError;
 use crate::sys::edit::EditError;
 use crate::sys::git::GitError;
 use crate::sys::process::ProcessError;
@@ -56,7 +56,7 @@ pub enum PlanError {
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
-    Store(#[from] StoreError),
+    ProjectFolder(#[from] FolderError),
     #[error(transparent)]
     Edit(#[from] EditError),
     #[error(transparent)]
@@ -100,7 +100,7 @@ impl Hinted for PlanError {
             Self::Folder { .. } => "check its permissions",
             Self::Policy(error) => return error.hint(),
             Self::Git(error) => return error.hint(),
-            Self::Store(error) => return error.hint(),
+            Self::ProjectFolder(error) => return error.hint(),
             Self::Edit(error) => return error.hint(),
             Self::Gate(error) => return error.hint(),
             Self::Probe(error) => return error.hint(),

@@ -13,16 +13,16 @@ use super::task::Task;
 
 /// For each task, the positions of the earlier tasks that it shares a file or an interface with.
 pub fn dependencies(tasks: &[Task]) -> Vec<Vec<usize>> {
-    let all: Vec<_> = tasks.iter().map(|task| Ties::of(task, tasks)).collect();
-    let of = |(position, ties): (usize, &Ties)| {
-        let waits_for = |at: &usize| ties.named.contains(at) || ties.builds_on(&all[*at]);
+    let all: Vec<_> = tasks.iter().map(|task| Links::of(task, tasks)).collect();
+    let of = |(position, links): (usize, &Links)| {
+        let waits_for = |at: &usize| links.named.contains(at) || links.builds_on(&all[*at]);
         (0..position).filter(waits_for).collect()
     };
     all.iter().enumerate().map(of).collect()
 }
 
 /// All that can tie one task to another.
-struct Ties<'a> {
+struct Links<'a> {
     task: &'a Task,
     /// The positions of the tasks that it says it follows.
     named: HashSet<usize>,
@@ -34,7 +34,7 @@ struct Ties<'a> {
     imported: HashSet<&'a str>,
 }
 
-impl<'a> Ties<'a> {
+impl<'a> Links<'a> {
     fn of(task: &'a Task, tasks: &[Task]) -> Self {
         Self {
             task,

@@ -18,14 +18,14 @@ const GATE_LINES_SHOWN: usize = 20;
 const FILES_SHOWN: usize = 12;
 
 #[derive(Serialize)]
-pub struct Done<'a> {
+pub struct JobReport<'a> {
     #[serde(flatten)]
     pub result: &'a JobResult,
     /// Where this is saved.
     pub path: &'a Path,
 }
 
-impl Report for Done<'_> {
+impl Report for JobReport<'_> {
     fn document(&self) -> Document {
         let result = self.result;
         let mut document = Document::default();

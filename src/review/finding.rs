@@ -103,7 +103,7 @@ pub struct Claim {
 
 impl Answer {
     /// The stated verdict, unless it approves of something that the reviewer itself showed to be wrong.
-    pub fn standing_verdict(&self) -> Verdict {
+    pub fn consistent_verdict(&self) -> Verdict {
         let blocks = |claim: &Claim| {
             claim.certainty == Certainty::Confirmed && claim.severity != Severity::Minor
         };
@@ -132,11 +132,11 @@ pub struct Finding {
     pub remains: bool,
     pub found_by: Vec<String>,
     /// What each further reviewer said of it, so that merging loses nothing.
-    pub also: Vec<Sighting>,
+    pub also: Vec<OtherReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct OtherReport {
     pub reviewer: String,
     pub severity: Severity,
     pub certainty: Certainty,

@@ -10,9 +10,9 @@ use super::error::ReviewError;
 use super::finding::Claim;
 use super::lens::Lens;
 use super::packet::Packet;
-use super::part::Part;
 use super::prompt;
 use super::reviewer::Reviewer;
+use super::reviewer_run::ReviewerRun;
 use crate::sys::versioned::JsonFormat;
 
 const FORMAT: JsonFormat = JsonFormat {
@@ -22,15 +22,16 @@ const FORMAT: JsonFormat = JsonFormat {
 
 /// The notes of one review, which lie beside its Markdown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Earlier {
+pub struct EarlierReview {
     key: Key,
-    pub(super) parts: IndexMap<String, EarlierPart>,
+    #[serde(rename = "parts")]
+    pub(super) runs: IndexMap<String, EarlierRun>,
     #[serde(skip)]
     pub report: PathBuf,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct EarlierPart {
+pub(super) struct EarlierRun {
     pub thread: Option<String>,
     pub findings: Vec<Claim>,
 }
@@ -89,7 +90,7 @@ pub enum Match {
     AnyCodexSetting,
 }
 
-impl Earlier {
+impl EarlierReview {
     /// The last review in `folder` that one with `key` can continue.
     pub(super) fn find(
         folder: &Path,
@@ -125,24 +126,24 @@ impl Earlier {
     pub(super) fn save(
         key: Key,
         earlier: Option<&Self>,
-        parts: &[Part],
+        runs: &[ReviewerRun],
         report: &Path,
     ) -> Result<(), ReviewError> {
         let mut notes = Self {
             key,
-            parts: earlier
-                .map(|earlier| earlier.parts.clone())
+            runs: earlier
+                .map(|earlier| earlier.runs.clone())
                 .unwrap_or_default(),
             report: report.to_owned(),
         };
-        for part in parts.iter().filter(|part| part.failure.is_none()) {
-            let kept = EarlierPart {
-                thread: part.thread.clone(),
-                findings: part.claims.clone(),
+        for run in runs.iter().filter(|run| run.failure.is_none()) {
+            let kept = EarlierRun {
+                thread: run.thread.clone(),
+                findings: run.claims.clone(),
             };
-            notes.parts.insert(part.name.clone(), kept);
+            notes.runs.insert(run.name.clone(), kept);
         }
-        if notes.parts.is_empty() {
+        if notes.runs.is_empty() {
             return Ok(());
         }
         Ok(FORMAT.write(&report.with_extension("json"), &notes)?)

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Certainty, Claim, Finding, Severity, Sighting};
-use super::part::Part;
+use super::finding::{Certainty, Claim, Finding, OtherReport, Severity};
+use super::reviewer_run::ReviewerRun;
 
 /// Reviewers cite a statement, its condition or its function for one and the same fault.
 const NEARBY_LINES: u32 = 5;
@@ -13,10 +13,10 @@ const NEARBY: f64 = 0.3;
 const FAR_APART: f64 = 0.8;
 
 /// Gravest first. The gravest confirmed account of a fault speaks for it.
-pub fn findings(parts: &[Part]) -> Vec<Finding> {
-    let mut claims: Vec<(&str, &Claim)> = parts
+pub fn findings(runs: &[ReviewerRun]) -> Vec<Finding> {
+    let mut claims: Vec<(&str, &Claim)> = runs
         .iter()
-        .flat_map(|part| part.claims.iter().map(|claim| (part.name.as_str(), claim)))
+        .flat_map(|run| run.claims.iter().map(|claim| (run.name.as_str(), claim)))
         .collect();
     claims.sort_by_key(|(_, claim)| (claim.certainty, claim.severity));
 
@@ -26,11 +26,11 @@ pub fn findings(parts: &[Part]) -> Vec<Finding> {
         let best = findings
             .iter_mut()
             .filter(|finding| !finding.found_by.iter().any(|name| name == reviewer))
-            .filter_map(|finding| Some((likeness(finding, claim)?, finding)))
+            .filter_map(|finding| Some((similarity_margin(finding, claim)?, finding)))
             .max_by(|left, right| left.0.total_cmp(&right.0));
         match best {
             Some((_, finding)) => join(finding, reviewer, claim),
-            None => findings.push(first_sighting(reviewer, claim)),
+            None => findings.push(new_finding(reviewer, claim)),
         }
     }
     findings.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
@@ -38,7 +38,7 @@ pub fn findings(parts: &[Part]) -> Vec<Finding> {
 }
 
 /// How far `claim` clears the bar for being the same fault as `finding`, if it does.
-fn likeness(finding: &Finding, claim: &Claim) -> Option<f64> {
+fn similarity_margin(finding: &Finding, claim: &Claim) -> Option<f64> {
     if finding.file != claim.file {
         return None;
     }
@@ -75,7 +75,7 @@ fn overlap(left: &[&str], right: &[&str]) -> f64 {
     2.0 * left.intersection(&right).count() as f64 / (left.len() + right.len()).max(1) as f64
 }
 
-fn first_sighting(reviewer: &str, claim: &Claim) -> Finding {
+fn new_finding(reviewer: &str, claim: &Claim) -> Finding {
     Finding {
         severity: claim.severity,
         certainty: claim.certainty,
@@ -95,7 +95,7 @@ fn first_sighting(reviewer: &str, claim: &Claim) -> Finding {
 fn join(finding: &mut Finding, reviewer: &str, claim: &Claim) {
     finding.remains |= claim.repeats.is_some();
     finding.found_by.push(reviewer.to_owned());
-    finding.also.push(Sighting {
+    finding.also.push(OtherReport {
         reviewer: reviewer.to_owned(),
         severity: claim.severity,
         certainty: claim.certainty,
@@ -105,17 +105,17 @@ fn join(finding: &mut Finding, reviewer: &str, claim: &Claim) {
 }
 
 /// Only reviewers that had the same scope can disagree.
-pub fn disagreements(parts: &[Part], findings: &[Finding]) -> Vec<String> {
-    let answered: Vec<_> = parts
+pub fn disagreements(runs: &[ReviewerRun], findings: &[Finding]) -> Vec<String> {
+    let answered: Vec<_> = runs
         .iter()
-        .filter_map(|part| Some((part, part.verdict?)))
+        .filter_map(|run| Some((run, run.verdict?)))
         .collect();
     let mut disagreements = Vec::new();
     for peers in answered.chunk_by(|a, b| a.0.lens == b.0.lens) {
         if peers.iter().any(|(_, verdict)| *verdict != peers[0].1) {
             let views: Vec<_> = peers
                 .iter()
-                .map(|(part, verdict)| format!("{} says {verdict}", part.name))
+                .map(|(run, verdict)| format!("{} says {verdict}", run.name))
                 .collect();
             disagreements.push(format!("The verdict: {}", views.join(", ")));
         }
@@ -123,7 +123,7 @@ pub fn disagreements(parts: &[Part], findings: &[Finding]) -> Vec<String> {
     for finding in findings {
         let Some((finder, _)) = answered
             .iter()
-            .find(|(part, _)| finding.found_by.first() == Some(&part.name))
+            .find(|(run, _)| finding.found_by.first() == Some(&run.name))
         else {
             continue;
         };
@@ -134,10 +134,10 @@ pub fn disagreements(parts: &[Part], findings: &[Finding]) -> Vec<String> {
             .filter(|other| other.severity != finding.severity);
         views.extend(others.map(|other| view(&other.reviewer, other.severity, other.certainty)));
         if finding.severity != Severity::Minor {
-            let silent = answered.iter().filter(|(part, _)| {
-                part.lens == finder.lens && !finding.found_by.contains(&part.name)
+            let silent = answered.iter().filter(|(run, _)| {
+                run.lens == finder.lens && !finding.found_by.contains(&run.name)
             });
-            views.extend(silent.map(|(part, _)| format!("{} did not report it", part.name)));
+            views.extend(silent.map(|(run, _)| format!("{} did not report it", run.name)));
         }
         if views.len() > 1 {
             disagreements.push(format!("{}: {}", finding.title, views.join(", ")));
@@ -174,19 +174,19 @@ mod tests {
         }
     }
 
-    fn part(name: &str, verdict: Verdict, claims: Vec<Claim>) -> Part {
-        Part {
+    fn run(name: &str, verdict: Verdict, claims: Vec<Claim>) -> ReviewerRun {
+        ReviewerRun {
             name: name.into(),
             verdict: Some(verdict),
             claims,
-            ..Part::default()
+            ..ReviewerRun::default()
         }
     }
 
     #[test]
     fn one_fault_in_other_words_is_joined_and_two_on_one_line_are_not() {
-        let parts = [
-            part(
+        let runs = [
+            run(
                 "a",
                 Verdict::WithFixes,
                 vec![claim(
@@ -195,7 +195,7 @@ mod tests {
                     "Divides by zero on an empty list",
                 )],
             ),
-            part(
+            run(
                 "b",
                 Verdict::No,
                 vec![
@@ -207,16 +207,16 @@ mod tests {
                     ),
                 ],
             ),
-            part("c", Verdict::Yes, Vec::new()),
+            run("c", Verdict::Yes, Vec::new()),
         ];
-        let findings = findings(&parts);
+        let findings = findings(&runs);
         let finders: Vec<_> = findings
             .iter()
             .map(|finding| finding.found_by.join("+"))
             .collect();
         assert_eq!(finders, ["b+a", "b"]);
         assert_eq!(
-            disagreements(&parts, &findings),
+            disagreements(&runs, &findings),
             [
                 "The verdict: a says with-fixes, b says no, c says yes",
                 "Empty input causes division by zero: b says Critical, a says Important, c did not report it",
@@ -226,17 +226,17 @@ mod tests {
 
     #[test]
     fn reviewers_with_different_lenses_do_not_disagree() {
-        let mut parts = [
-            part(
+        let mut runs = [
+            run(
                 "a/tests",
                 Verdict::No,
                 vec![claim(Severity::Critical, 1, "Untested")],
             ),
-            part("a/security", Verdict::Yes, Vec::new()),
+            run("a/security", Verdict::Yes, Vec::new()),
         ];
-        parts[0].lens = Some("tests".into());
-        parts[1].lens = Some("security".into());
-        assert_eq!(disagreements(&parts, &findings(&parts)), [""; 0]);
+        runs[0].lens = Some("tests".into());
+        runs[1].lens = Some("security".into());
+        assert_eq!(disagreements(&runs, &findings(&runs)), [""; 0]);
     }
 
     proptest! {
@@ -247,11 +247,11 @@ mod tests {
             reviews in prop::collection::vec(prop::collection::vec((1..12u32, "(leak|race|typo) (here|there)"), 0..5), 1..4),
         ) {
             let claims = |review: &[(u32, String)]| review.iter().map(|(line, title)| claim(Severity::Minor, *line, title)).collect();
-            let parts: Vec<_> = reviews.iter().enumerate().map(|(name, review)| part(&name.to_string(), Verdict::Yes, claims(review))).collect();
-            let findings = findings(&parts);
-            for part in &parts {
-                let credited = findings.iter().filter(|finding| finding.found_by.contains(&part.name));
-                prop_assert_eq!(credited.count(), part.claims.len());
+            let runs: Vec<_> = reviews.iter().enumerate().map(|(name, review)| run(&name.to_string(), Verdict::Yes, claims(review))).collect();
+            let findings = findings(&runs);
+            for run in &runs {
+                let credited = findings.iter().filter(|finding| finding.found_by.contains(&run.name));
+                prop_assert_eq!(credited.count(), run.claims.len());
             }
         }
     }

@@ -6,12 +6,12 @@ mod finding;
 mod history;
 mod lens;
 mod merge;
-mod outcome;
 mod packet;
-mod part;
 mod prompt;
 mod reply;
+mod result;
 mod reviewer;
+mod reviewer_run;
 mod target;
 
 use std::path::Path;
@@ -20,18 +20,18 @@ use std::{fs, panic, thread};
 
 pub use error::ReviewError;
 pub use finding::{Category, Certainty, Finding, Severity, Verdict};
-pub use history::{Earlier, Match};
+pub use history::{EarlierReview, Match};
 pub use lens::Lens;
-pub use outcome::Outcome;
 pub use packet::Packet;
 pub use packet::left_out::LeftOut;
-pub use part::Part;
+pub use result::ReviewResult;
 pub use reviewer::{Homes, Reviewer};
+pub use reviewer_run::ReviewerRun;
 pub use target::Target;
 
 use crate::catalog::Setting;
 use crate::run::runner::Runner;
-use crate::run::{DEFAULT_TIMEOUT, answer, store};
+use crate::run::{DEFAULT_TIMEOUT, answer, project_folder};
 use crate::sys::git::Reach;
 use finding::Answer;
 use history::Key;
@@ -48,7 +48,7 @@ pub struct Review {
     /// Words of the caller's own, for every reviewer.
     pub instructions: Option<String>,
     /// The review that this one continues.
-    pub earlier: Option<Earlier>,
+    pub earlier: Option<EarlierReview>,
     pub allow_subagents: bool,
     /// Leaves web search on, and Codex's connectors.
     pub allow_web: bool,
@@ -76,27 +76,31 @@ impl Review {
     }
 
     /// Who reads through which lens, lens by lens.
-    pub fn seats(&self) -> Vec<Seat<'_>> {
+    pub fn reviewer_lenses(&self) -> Vec<ReviewerLens<'_>> {
         let lenses: Vec<_> = match self.lenses.as_slice() {
             [] => vec![None],
             lenses => lenses.iter().map(Some).collect(),
         };
-        let seats = |lens| {
+        let reviewer_lenses = |lens| {
             self.reviewers
                 .iter()
-                .map(move |reviewer| Seat { reviewer, lens })
+                .map(move |reviewer| ReviewerLens { reviewer, lens })
         };
-        lenses.into_iter().flat_map(seats).collect()
+        lenses.into_iter().flat_map(reviewer_lenses).collect()
     }
 
     /// The last review in `folder` that this one can continue.
-    pub fn last_match(&self, folder: &Path, wanted: Match) -> Result<Option<Earlier>, ReviewError> {
-        Earlier::find(folder, &self.key(), wanted)
+    pub fn last_match(
+        &self,
+        folder: &Path,
+        wanted: Match,
+    ) -> Result<Option<EarlierReview>, ReviewError> {
+        EarlierReview::find(folder, &self.key(), wanted)
     }
 
     /// Saves beside `report` what a later review needs to continue this one.
-    pub fn remember(&self, outcome: &Outcome, report: &Path) -> Result<(), ReviewError> {
-        Earlier::save(self.key(), self.earlier.as_ref(), &outcome.parts, report)
+    pub fn remember(&self, result: &ReviewResult, report: &Path) -> Result<(), ReviewError> {
+        EarlierReview::save(self.key(), self.earlier.as_ref(), &result.runs, report)
     }
 
     fn key(&self) -> Key {
@@ -108,7 +112,7 @@ impl Review {
         &self,
         runner: &Runner,
         on_thread: impl Fn(&str) + Sync,
-    ) -> Result<Outcome, ReviewError> {
+    ) -> Result<ReviewResult, ReviewError> {
         for reviewer in &self.reviewers {
             reviewer.check_budget(runner)?;
         }
@@ -121,24 +125,24 @@ impl Review {
 
         let before = self.packet.git.fingerprint(self.reach())?;
         let started = Instant::now();
-        let parts = self.ask_all(runner, |seat| {
-            self.ask(seat, &content_file, runner, &on_thread)
+        let runs = self.ask_all(runner, |reading| {
+            self.ask(reading, &content_file, runner, &on_thread)
         });
         // The answers are paid for, so a repository that can no longer be read must not lose them.
         let mut changes = match self.packet.git.fingerprint(self.reach()) {
             Ok(after) => after.changes_since(&before),
             Err(error) => vec![error.to_string()],
         };
-        changes.retain(|name| !Path::new(name).starts_with(store::FOLDER));
-        let mut outcome = Outcome::new(parts, &self.packet, &changes, started.elapsed());
+        changes.retain(|name| !Path::new(name).starts_with(project_folder::FOLDER));
+        let mut result = ReviewResult::new(runs, &self.packet, &changes, started.elapsed());
         if !self.lenses.is_empty() {
             let names: Vec<_> = self.lenses.iter().map(|lens| lens.name.as_str()).collect();
-            outcome.not_examined.push(format!(
+            result.not_examined.push(format!(
                 "Anything outside these lenses: {}",
                 names.join(", ")
             ));
         }
-        Ok(outcome)
+        Ok(result)
     }
 
     /// A command of the user's has no sandbox, so more is watched. With only confined reviewers,
@@ -154,41 +158,45 @@ impl Review {
 
     /// Asks all side by side. Under a budget, those that cannot be metered go afterwards, one at a
     /// time, each with what is left.
-    fn ask_all(&self, runner: &Runner, ask: impl Fn(Seat<'_>) -> Part + Sync) -> Vec<Part> {
-        let seats = self.seats();
-        let waits =
-            |seat: &Seat<'_>| runner.remaining().is_some() && seat.reviewer.reports_cost_at_end();
-        let first: Vec<Option<Part>> = thread::scope(|scope| {
-            let start = |seat| (!waits(seat)).then(|| scope.spawn(|| ask(*seat)));
-            let running: Vec<_> = seats.iter().map(start).collect();
-            let results = running.into_iter().map(|part| Some(part?.join()));
+    fn ask_all(
+        &self,
+        runner: &Runner,
+        ask: impl Fn(ReviewerLens<'_>) -> ReviewerRun + Sync,
+    ) -> Vec<ReviewerRun> {
+        let reviewer_lenses = self.reviewer_lenses();
+        let waits = |reading: &ReviewerLens<'_>| {
+            runner.remaining().is_some() && reading.reviewer.reports_cost_at_end()
+        };
+        let first: Vec<Option<ReviewerRun>> = thread::scope(|scope| {
+            let start = |reading| (!waits(reading)).then(|| scope.spawn(|| ask(*reading)));
+            let running: Vec<_> = reviewer_lenses.iter().map(start).collect();
+            let results = running.into_iter().map(|run| Some(run?.join()));
             results
-                .map(|part| Some(part?.unwrap_or_else(|cause| panic::resume_unwind(cause))))
+                .map(|run| Some(run?.unwrap_or_else(|cause| panic::resume_unwind(cause))))
                 .collect()
         });
-        let parts = first.into_iter().zip(seats);
-        parts
-            .map(|(part, seat)| part.unwrap_or_else(|| ask(seat)))
+        let runs = first.into_iter().zip(reviewer_lenses);
+        runs.map(|(run, reading)| run.unwrap_or_else(|| ask(reading)))
             .collect()
     }
 
     fn ask(
         &self,
-        seat: Seat<'_>,
+        reading: ReviewerLens<'_>,
         content_file: &Path,
         runner: &Runner,
         on_thread: OnThread<'_>,
-    ) -> Part {
-        let name = seat.name();
+    ) -> ReviewerRun {
+        let name = reading.name();
         let earlier = self
             .earlier
             .as_ref()
-            .and_then(|earlier| earlier.parts.get(&name));
-        let earlier_findings = earlier.map(|part| part.findings.as_slice());
+            .and_then(|earlier| earlier.runs.get(&name));
+        let earlier_findings = earlier.map(|run| run.findings.as_slice());
         let prompt = Prompt {
             packet: &self.packet,
             content_file,
-            lens: seat.lens,
+            lens: reading.lens,
             instructions: self.instructions.as_deref(),
             earlier: earlier_findings,
         };
@@ -202,35 +210,38 @@ impl Review {
             label: self.label.as_ref().unwrap_or(&name),
             prompt: prompt.to_string(),
             schema: answer::schema::<Answer>(),
-            resume: earlier.and_then(|part| part.thread.as_deref()),
+            resume: earlier.and_then(|run| run.thread.as_deref()),
             on_thread,
         };
-        let mut part = Part {
+        let mut run = ReviewerRun {
             name: name.clone(),
-            reviewer: seat.reviewer.name().to_owned(),
-            lens: seat.lens.map(|lens| lens.name.clone()),
-            ..Part::default()
+            reviewer: reading.reviewer.name().to_owned(),
+            lens: reading.lens.map(|lens| lens.name.clone()),
+            ..ReviewerRun::default()
         };
-        let answer = seat.reviewer.ask(&assignment, &mut part).and_then(|text| {
-            let answer = reply::read(&text, &self.packet.content, &self.packet.to_open(), &part);
-            answer.inspect_err(|_| part.unread_answer = Some(text))
-        });
+        let answer = reading
+            .reviewer
+            .ask(&assignment, &mut run)
+            .and_then(|text| {
+                let answer = reply::read(&text, &self.packet.content, &self.packet.to_open(), &run);
+                answer.inspect_err(|_| run.unread_answer = Some(text))
+            });
         match answer {
-            Ok(answer) => part.accept(answer, earlier_findings.unwrap_or_default(), &self.packet),
-            Err(failure) => part.failure = Some(failure),
+            Ok(answer) => run.accept(answer, earlier_findings.unwrap_or_default(), &self.packet),
+            Err(failure) => run.failure = Some(failure),
         }
-        part
+        run
     }
 }
 
 /// One reviewer, with the lens through which it reads.
 #[derive(Clone, Copy)]
-pub struct Seat<'a> {
+pub struct ReviewerLens<'a> {
     pub reviewer: &'a Reviewer,
     pub lens: Option<&'a Lens>,
 }
 
-impl Seat<'_> {
+impl ReviewerLens<'_> {
     pub fn name(&self) -> String {
         match self.lens {
             Some(lens) => format!("{}/{}", self.reviewer.name(), lens.name),

@@ -2,7 +2,7 @@
 
 use super::finding::{Answer, Severity, Verdict};
 use super::packet::left_out::folded;
-use super::part::Part;
+use super::reviewer_run::ReviewerRun;
 use crate::run::{Failure, answer};
 
 /// A packet with fewer words fits any model, and says too little to measure by.
@@ -10,7 +10,12 @@ const FEWEST_WORDS_MEASURED: u64 = 2000;
 
 /// Reads the answer to a review of `content`. An approval needs evidence that the reviewer was
 /// given all of it, and looked at the files `to_open`. Any other answer is kept, and says what is in doubt.
-pub fn read(text: &str, content: &str, to_open: &[&str], part: &Part) -> Result<Answer, Failure> {
+pub fn read(
+    text: &str,
+    content: &str,
+    to_open: &[&str],
+    run: &ReviewerRun,
+) -> Result<Answer, Failure> {
     let parse = |json: &str| {
         if is_quotation(json, text, content) {
             return Err(answer::unusable(
@@ -22,14 +27,14 @@ pub fn read(text: &str, content: &str, to_open: &[&str], part: &Part) -> Result<
     let mut answer = answer::json_in(text)
         .and_then(|json| parse(&json))
         .or_else(|failure| parse(closing_object(text).ok_or(failure)?))?;
-    let Some(why) = why_unseen(content, part).or_else(|| why_unopened(to_open, part)) else {
+    let Some(why) = why_unseen(content, run).or_else(|| why_unopened(to_open, run)) else {
         return Ok(answer);
     };
     let objects = answer
         .findings
         .iter()
         .any(|claim| claim.severity != Severity::Minor);
-    if answer.standing_verdict() == Verdict::Yes || (answer.verdict != Verdict::No && !objects) {
+    if answer.consistent_verdict() == Verdict::Yes || (answer.verdict != Verdict::No && !objects) {
         let message = format!("it approved without seeing the change: {why}");
         return Err(answer::unusable(message));
     }
@@ -70,16 +75,16 @@ fn closing_object(text: &str) -> Option<&str> {
 
 /// The packet is part of the prompt. This finds where it was lost on the way to the model: in a
 /// command that does not read its input, or in a server that cuts long prompts without a word.
-fn why_unseen(content: &str, part: &Part) -> Option<String> {
-    if part.unread_input > 0 {
+fn why_unseen(content: &str, run: &ReviewerRun) -> Option<String> {
+    if run.unread_input > 0 {
         return Some(format!(
             "the command left {} bytes of its standard input unread",
-            part.unread_input
+            run.unread_input
         ));
     }
-    let requests = part.spending.requests.iter();
+    let requests = run.spending.requests.iter();
     let largest = requests.map(|request| request.tokens.input).max();
-    let input = largest.or(Some(part.usage.as_ref()?.tokens.input))?;
+    let input = largest.or(Some(run.usage.as_ref()?.tokens.input))?;
     // A word takes at least one token. Half of that leaves room for any tokenizer.
     let words = content.split_whitespace().count() as u64;
     (words >= FEWEST_WORDS_MEASURED && (1..words / 2).contains(&input)).then(|| {
@@ -87,8 +92,8 @@ fn why_unseen(content: &str, part: &Part) -> Option<String> {
     })
 }
 
-fn why_unopened(files: &[&str], part: &Part) -> Option<String> {
-    let is_opened = |file: &str| part.commands.iter().any(|command| names(command, file));
+fn why_unopened(files: &[&str], run: &ReviewerRun) -> Option<String> {
+    let is_opened = |file: &str| run.commands.iter().any(|command| names(command, file));
     let unopened = files.iter().filter(|file| !is_opened(file));
     let unopened: Vec<_> = unopened.map(|file| format!("`{file}`")).collect();
     (!unopened.is_empty()).then(|| {
@@ -134,7 +139,7 @@ mod tests {
         ] {
             let text = format!("{before}{YES}{after}");
             assert_eq!(
-                read(&text, "", &[], &Part::default()).is_ok(),
+                read(&text, "", &[], &ReviewerRun::default()).is_ok(),
                 is_read,
                 "{text}"
             );
@@ -154,7 +159,7 @@ mod tests {
             (YES.to_owned(), true),
         ] {
             assert_eq!(
-                read(&text, &diff, &[], &Part::default()).is_ok(),
+                read(&text, &diff, &[], &ReviewerRun::default()).is_ok(),
                 is_read,
                 "{text}"
             );
@@ -167,9 +172,9 @@ mod tests {
         let counted = |input| {
             let mut usage = Tally::default();
             usage.tokens.input = input;
-            Part {
+            ReviewerRun {
                 usage: Some(usage),
-                ..Part::default()
+                ..ReviewerRun::default()
             }
         };
         assert!(read(YES, &content, &[], &counted(21_000)).is_ok());
@@ -192,12 +197,12 @@ mod tests {
             ("cat src/a.pyc mysrc/a.py src/b.py", false),
             ("ls", false),
         ] {
-            let part = Part {
+            let run = ReviewerRun {
                 commands: vec![command.to_owned()],
-                ..Part::default()
+                ..ReviewerRun::default()
             };
             assert_eq!(
-                read(YES, "", &["src/a.py"], &part).is_ok(),
+                read(YES, "", &["src/a.py"], &run).is_ok(),
                 is_approved,
                 "{command}"
             );

@@ -5,12 +5,12 @@ pub mod change;
 mod failure;
 pub mod files;
 pub mod gate;
+pub mod gate_probe;
 pub mod history;
 pub mod ladder;
 pub mod progress;
+pub mod project_folder;
 pub mod runner;
-pub mod sight;
-pub mod store;
 #[cfg(test)]
 pub mod testing;
 

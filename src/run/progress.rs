@@ -35,13 +35,13 @@ pub enum Update<'a> {
 }
 
 /// Reports the progress of one step.
-pub struct Step<'a> {
+pub struct StepReporter<'a> {
     pub number: usize,
     pub watcher: &'a Watcher,
 }
 
-impl Step<'_> {
-    pub fn tell(&self, update: Update<'_>) {
+impl StepReporter<'_> {
+    pub fn report(&self, update: Update<'_>) {
         (self.watcher)(Progress::Step(self.number, update));
     }
 }

@@ -14,7 +14,7 @@ use crate::run::ladder::effective_attempts;
 
 /// A place in a job's way up the ladder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Step {
+pub struct Position {
     pub rung: usize,
     /// Whether the job had failed on another rung before it came to this one.
     pub escalated: bool,
@@ -33,7 +33,7 @@ pub struct Observation {
 pub struct Evidence {
     /// The command whose way of climbing the ladder is forecast.
     source: Source,
-    observations: BTreeMap<Step, Vec<Observation>>,
+    observations: BTreeMap<Position, Vec<Observation>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -53,7 +53,7 @@ pub struct Rate {
 pub struct Rates {
     pub source: Source,
     /// Each rate with the number of observations behind it.
-    known: BTreeMap<Step, (usize, Rate)>,
+    known: BTreeMap<Position, (usize, Rate)>,
 }
 
 /// What a job is expected to come to under some numbers of attempts.
@@ -65,9 +65,9 @@ pub struct Forecast {
 }
 
 /// The fewest observations on which a step's rate may decide a change.
-pub const ENOUGH: usize = 8;
+pub const LEAST_OBSERVATIONS: usize = 8;
 
-impl Step {
+impl Position {
     pub fn first_on(rung: usize, escalated: bool) -> Self {
         Self {
             rung,
@@ -92,16 +92,19 @@ impl Evidence {
         }
     }
 
-    pub fn add(&mut self, step: Step, observation: Observation) {
-        self.observations.entry(step).or_default().push(observation);
+    pub fn add(&mut self, position: Position, observation: Observation) {
+        self.observations
+            .entry(position)
+            .or_default()
+            .push(observation);
     }
 
     /// The attempts at the steps that are `chosen`.
-    pub fn tally(&self, chosen: impl Fn(Step) -> bool) -> Passes {
+    pub fn tally(&self, chosen: impl Fn(Position) -> bool) -> Passes {
         let seen = || {
             self.observations
                 .iter()
-                .filter(|(step, _)| chosen(**step))
+                .filter(|(position, _)| chosen(**position))
                 .flat_map(|(_, seen)| seen)
         };
         Passes {
@@ -111,18 +114,18 @@ impl Evidence {
     }
 
     pub fn jobs(&self) -> usize {
-        self.tally(|step| step == Step::first_on(step.rung, false))
+        self.tally(|position| position == Position::first_on(position.rung, false))
             .attempts
     }
 
     /// Whether `step` has enough observations of its own, or enough on harder tasks.
-    pub fn is_known(&self, step: Step) -> bool {
-        let has_enough = |step| {
+    pub fn is_known(&self, position: Position) -> bool {
+        let has_enough = |position| {
             self.observations
-                .get(step)
-                .is_some_and(|seen| seen.len() >= ENOUGH)
+                .get(position)
+                .is_some_and(|seen| seen.len() >= LEAST_OBSERVATIONS)
         };
-        [step, step.escalated()].iter().any(has_enough)
+        [position, position.escalated()].iter().any(has_enough)
     }
 
     /// The means under the Jeffreys prior, which adds half a pass and half a failure.
@@ -146,7 +149,7 @@ impl Evidence {
     }
 
     fn weighted(&self, mut weight: impl FnMut(bool) -> f64, prior: f64) -> Rates {
-        let rate = |(&step, seen): (&Step, &Vec<Observation>)| {
+        let rate = |(&position, seen): (&Position, &Vec<Observation>)| {
             let (mut total, mut passes, mut cost) = (0.0, 0.0, 0.0);
             for observation in seen {
                 let weight = weight(false);
@@ -159,7 +162,7 @@ impl Evidence {
                 pass: (passes + prior_pass) / (total + prior_pass + prior_failure),
                 cost: cost / total,
             };
-            (step, (seen.len(), rate))
+            (position, (seen.len(), rate))
         };
         Rates {
             source: self.source,
@@ -186,7 +189,7 @@ impl Rates {
             // rung has even odds at no less cost.
             let mut decay = 0.5;
             for retry in 0..attempts {
-                let step = Step {
+                let position = Position {
                     rung,
                     escalated,
                     retry,
@@ -196,7 +199,7 @@ impl Rates {
                 } else {
                     previous.pass * decay
                 };
-                let rate = self.observed(step).unwrap_or(Rate { pass, ..previous });
+                let rate = self.observed(position).unwrap_or(Rate { pass, ..previous });
                 if retry > 0 {
                     decay = (rate.pass / previous.pass).min(1.0);
                 }
@@ -214,13 +217,13 @@ impl Rates {
 
     /// Where few jobs have started on a rung, the escalated attempts set a floor: all tasks do at
     /// least as well there as the hard ones did. First attempts never stand in for escalated ones.
-    fn observed(&self, step: Step) -> Option<Rate> {
-        let own = self.known.get(&step);
-        let floor = self.known.get(&step.escalated());
+    fn observed(&self, position: Position) -> Option<Rate> {
+        let own = self.known.get(&position);
+        let floor = self.known.get(&position.escalated());
         let best = [floor, own]
             .into_iter()
             .flatten()
-            .max_by_key(|(count, _)| (*count).min(ENOUGH));
+            .max_by_key(|(count, _)| (*count).min(LEAST_OBSERVATIONS));
         best.map(|(_, rate)| *rate)
     }
 }
@@ -236,13 +239,13 @@ pub mod tests {
     use super::*;
 
     /// Each entry is a rung, whether it was escalated to, the retry, passes, attempts and a cost.
-    pub fn evidence(steps: &[(usize, bool, u8, usize, usize, f64)]) -> Evidence {
+    pub fn evidence(positions: &[(usize, bool, u8, usize, usize, f64)]) -> Evidence {
         let mut evidence = Evidence::new(Source::Exec);
-        for &(rung, escalated, retry, passes, attempts, cost) in steps {
+        for &(rung, escalated, retry, passes, attempts, cost) in positions {
             for attempt in 0..attempts {
                 let passed = attempt < passes;
                 evidence.add(
-                    Step {
+                    Position {
                         rung,
                         escalated,
                         retry,

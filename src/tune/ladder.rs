@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use super::evidence::Passes;
-use super::evidence::{Evidence, Forecast, Observation, Step};
+use super::evidence::{Evidence, Forecast, Observation, Position};
 pub use super::search::{LEAST_JOBS, Verdict};
 use super::search::{search, start};
 use super::{by_task, setting_of};
@@ -87,9 +87,9 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
         setting: route.setting.clone(),
         attempts: current[index],
         proposed_attempts: candidate.map(|candidate| candidate.attempts[index]),
-        first: evidence.tally(|step| step == Step::first_on(index, false)),
-        escalated: evidence.tally(|step| step == Step::first_on(index, true)),
-        retries: evidence.tally(|step| step.rung == index && step.retry > 0),
+        first: evidence.tally(|position| position == Position::first_on(index, false)),
+        escalated: evidence.tally(|position| position == Position::first_on(index, true)),
+        retries: evidence.tally(|position| position.rung == index && position.retry > 0),
     };
     let advised = candidate.filter(|_| finding.verdict == Verdict::Change);
     Advice {
@@ -143,14 +143,14 @@ fn gather(
             let retry = earlier
                 .filter(|earlier| rung_of(earlier) == Some(rung))
                 .count();
-            let step = Step {
+            let position = Position {
                 rung,
                 escalated: attempt.number as usize > retry + 1,
                 retry: retry.try_into().unwrap_or(u8::MAX),
             };
             match cost_of(attempt, hour) {
                 Some(cost) => evidence.add(
-                    step,
+                    position,
                     Observation {
                         passed: attempt.passed() == Some(true),
                         cost,

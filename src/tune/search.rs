@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use fastrand::Rng;
 use serde::Serialize;
 
-use super::evidence::{Evidence, Forecast, Rates, Step};
+use super::evidence::{Evidence, Forecast, Position, Rates};
 use crate::run::ladder::default_attempts;
 
 /// The fewest jobs on which anything is advised.
@@ -72,7 +72,8 @@ impl Baseline {
 
 /// The same evidence always gives the same finding.
 pub fn search(evidence: &Evidence, current: &[u8]) -> Finding {
-    if evidence.jobs() < LEAST_JOBS || !evidence.is_known(Step::first_on(start(current), false)) {
+    if evidence.jobs() < LEAST_JOBS || !evidence.is_known(Position::first_on(start(current), false))
+    {
         return Finding {
             verdict: Verdict::TooLittleEvidence,
             today: None,
@@ -103,7 +104,7 @@ pub fn search(evidence: &Evidence, current: &[u8]) -> Finding {
     let cheapest = candidates.clone().next();
     let (verdict, candidate) = match candidates.find(|one| one.confidence >= LEAST_CONFIDENCE) {
         Some(proved) => (Verdict::Change, Some(proved)),
-        None if cheapest.is_some() || climbs_into_the_unknown(evidence, &rates, current) => {
+        None if cheapest.is_some() || lacks_evidence_on_next_rung(evidence, &rates, current) => {
             (Verdict::TooLittleEvidence, cheapest)
         }
         None => (Verdict::Keep, None),
@@ -164,7 +165,7 @@ pub(super) fn variations(current: &[u8]) -> Vec<Vec<u8>> {
 fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
     let is_known = |attempts: &[u8], rung, retry| {
         let escalated = start(attempts) < rung;
-        evidence.is_known(Step {
+        evidence.is_known(Position {
             rung,
             escalated,
             retry,
@@ -179,7 +180,7 @@ fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
                 Some(next) => is_known(old, rung, new[rung]) && is_known(new, next, 0),
                 None => {
                     evidence
-                        .tally(|step| step == Step::first_on(rung, step.escalated))
+                        .tally(|position| position == Position::first_on(rung, position.escalated))
                         .attempts
                         >= FEWEST_ON_TOP
                 }
@@ -189,12 +190,12 @@ fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
 }
 
 /// Whether many jobs outlast the first rung, and too few of them have been seen on the next.
-fn climbs_into_the_unknown(evidence: &Evidence, rates: &Rates, current: &[u8]) -> bool {
+fn lacks_evidence_on_next_rung(evidence: &Evidence, rates: &Rates, current: &[u8]) -> bool {
     const MANY: f64 = 0.25;
     let next = (start(current) + 1..current.len()).find(|&rung| current[rung] > 0);
     next.is_some_and(|next| {
         rates.forecast_exactly(&current[..next]).passing < 1.0 - MANY
-            && !evidence.is_known(Step::first_on(next, true))
+            && !evidence.is_known(Position::first_on(next, true))
     })
 }
 
@@ -203,8 +204,8 @@ mod tests {
     use super::*;
     use crate::tune::evidence::tests::evidence;
 
-    fn advice(steps: &[(usize, bool, u8, usize, usize, f64)]) -> (Verdict, Option<Vec<u8>>) {
-        let finding = search(&evidence(steps), &[2, 2]);
+    fn advice(positions: &[(usize, bool, u8, usize, usize, f64)]) -> (Verdict, Option<Vec<u8>>) {
+        let finding = search(&evidence(positions), &[2, 2]);
         (
             finding.verdict,
             finding.candidate.map(|found| found.attempts),
@@ -213,44 +214,44 @@ mod tests {
 
     #[test]
     fn a_rung_that_seldom_passes_is_skipped() {
-        let steps = [
+        let positions = [
             (0, false, 0, 2, 40, 0.3),
             (0, false, 1, 0, 38, 0.3),
             (1, true, 0, 35, 38, 1.0),
         ];
-        assert_eq!(advice(&steps), (Verdict::Change, Some(vec![0, 2])));
+        assert_eq!(advice(&positions), (Verdict::Change, Some(vec![0, 2])));
     }
 
     #[test]
     fn a_retry_that_never_passes_is_dropped() {
-        let steps = [
+        let positions = [
             (0, false, 0, 30, 60, 0.2),
             (0, false, 1, 0, 30, 0.2),
             (1, true, 0, 27, 30, 1.0),
         ];
-        assert_eq!(advice(&steps), (Verdict::Change, Some(vec![1, 2])));
+        assert_eq!(advice(&positions), (Verdict::Change, Some(vec![1, 2])));
     }
 
     #[test]
     fn a_cheap_retry_that_often_passes_gets_another() {
-        let steps = [
+        let positions = [
             (0, false, 0, 40, 80, 0.02),
             (0, false, 1, 18, 40, 0.02),
             (1, true, 0, 20, 22, 1.0),
         ];
-        let (verdict, attempts) = advice(&steps);
+        let (verdict, attempts) = advice(&positions);
         assert_eq!((verdict, attempts.unwrap()[0]), (Verdict::Change, 3));
     }
 
     #[test]
     fn a_strong_rung_is_not_blamed_for_getting_the_hard_tasks() {
-        let steps = [
+        let positions = [
             (0, false, 0, 70, 100, 0.1),
             (0, false, 1, 3, 30, 0.1),
             (1, true, 0, 9, 27, 1.0),
             (1, true, 1, 6, 18, 1.0),
         ];
-        assert_eq!(advice(&steps), (Verdict::Keep, None));
+        assert_eq!(advice(&positions), (Verdict::Keep, None));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::f64::consts::TAU;
 
 use fastrand::Rng;
 
-use super::evidence::{Evidence, Forecast, Observation, Step};
+use super::evidence::{Evidence, Forecast, Observation, Position};
 use super::search::{MOST_PASSES_LOST, Verdict, search, start, variations};
 use crate::model::attempt::Source;
 use crate::run::ladder::DEFAULT_ATTEMPTS;
@@ -77,7 +77,7 @@ fn run_job(task: &Task, attempts: &[u8], evidence: &mut Evidence, rng: &mut Rng)
             let passed = rng.f64() < chance;
             let cost = cost * (0.3 * normal(rng)).exp();
             evidence.add(
-                Step {
+                Position {
                     rung,
                     escalated,
                     retry,

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::commit::{Checks, Commit, NewTask, Request};
+use super::commit_check::{CommitCheck, Depth, suite_for};
 use super::prompt::PromptReview;
-use super::rehearsal::{Depth, Rehearsal, suite_for};
 use crate::bench::experiment::{ExperimentError, Name};
 use crate::bench::{BenchError, Experiment};
 use crate::policy::Policy;
@@ -14,7 +14,7 @@ use crate::sys::git::Git;
 use crate::sys::process::Cancel;
 use crate::sys::text;
 
-pub struct Author<'a> {
+pub struct TaskMaker<'a> {
     /// At the top of the repository.
     pub git: &'a Git,
     /// The experiment, as an absolute path. It is begun if it is not there.
@@ -63,7 +63,7 @@ pub enum Reason {
     Invalid,
 }
 
-impl Author<'_> {
+impl TaskMaker<'_> {
     /// A `dry_run` runs neither the setup nor the tests.
     pub fn propose(
         &self,
@@ -76,12 +76,12 @@ impl Author<'_> {
         // A name that is taken, or a mistake in the experiment, must show before any test runs.
         self.draft(&commit, &name, &Checks::default())?;
         let depth = if dry_run { Depth::Read } else { Depth::Split };
-        let mut rehearsal = Rehearsal::of(&commit, self.request, depth, self.cancel)?;
-        let problem = rehearsal.problem.take();
-        rehearsal.notes.extend(problem.map(|problem| {
+        let mut commit_check = CommitCheck::of(&commit, self.request, depth, self.cancel)?;
+        let problem = commit_check.problem.take();
+        commit_check.notes.extend(problem.map(|problem| {
             format!("The whole command is one contract, and may not validate. {problem}")
         }));
-        self.proposal(&commit, &name, rehearsal)
+        self.proposal(&commit, &name, commit_check)
     }
 
     /// Tries the last `count` commits that are not merges, the newest first. `begin` hears of each
@@ -115,12 +115,12 @@ impl Author<'_> {
             }
             scan.commits += 1;
             match tried? {
-                Ok((commit, rehearsal)) => {
+                Ok((commit, commit_check)) => {
                     let mut name = commit.name();
                     if names.contains(&name) || NewTask::folder_for(self.file, &name).exists() {
                         name = format!("{name}-{}", &id[..7]);
                     }
-                    let proposal = self.proposal(&commit, &name, rehearsal)?;
+                    let proposal = self.proposal(&commit, &name, commit_check)?;
                     keep(&proposal.task)?;
                     names.push(name);
                     scan.added.push(proposal);
@@ -159,12 +159,12 @@ impl Author<'_> {
         }
         begin();
         Ok(
-            match Rehearsal::of(&commit, self.request, Depth::Validate, self.cancel) {
-                Ok(Rehearsal {
+            match CommitCheck::of(&commit, self.request, Depth::Validate, self.cancel) {
+                Ok(CommitCheck {
                     problem: Some(problem),
                     ..
                 }) => Err((Reason::Invalid, Some(problem))),
-                Ok(rehearsal) => Ok((commit, rehearsal)),
+                Ok(commit_check) => Ok((commit, commit_check)),
                 Err(other) => return Err(other),
             },
         )
@@ -192,12 +192,12 @@ impl Author<'_> {
         &self,
         commit: &Commit,
         name: &str,
-        rehearsal: Rehearsal,
+        commit_check: CommitCheck,
     ) -> Result<Proposal, BenchError> {
         Ok(Proposal {
-            task: self.draft(commit, name, &rehearsal.checks)?,
-            prompt: rehearsal.prompt,
-            notes: rehearsal.notes,
+            task: self.draft(commit, name, &commit_check.checks)?,
+            prompt: commit_check.prompt,
+            notes: commit_check.notes,
         })
     }
 
@@ -207,5 +207,5 @@ impl Author<'_> {
 }
 
 /// A commit that validated, or why it was dropped.
-type Tried = Result<(Commit, Rehearsal), (Reason, Option<String>)>;
+type Tried = Result<(Commit, CommitCheck), (Reason, Option<String>)>;
 type ExistingTasks = (Vec<String>, Vec<(String, Vec<u8>)>);

@@ -229,7 +229,7 @@ impl NewTask {
              # demand, such as names and messages, without giving the solution away.\n",
         );
         task["name"] = value(&self.name);
-        task["repo"] = value(way_to(self.source.git.dir(), file));
+        task["repo"] = value(relative_path(self.source.git.dir(), file));
         task["rev"] = value(&self.start);
         // An agent can be held only to a scope that it was told.
         task["prompt"] = value(format!("{message}\n\n{SCOPE_LEAD}{}.\n", scope.join(", ")));
@@ -302,7 +302,7 @@ fn checks(name: &str, commands: &[String]) -> Item {
 }
 
 /// The path of `repository` as `file` should name it: relative where it can be, to suit other machines.
-fn way_to(repository: &Path, file: &Path) -> String {
+fn relative_path(repository: &Path, file: &Path) -> String {
     let folder = real_path(file.parent().unwrap_or(file));
     match (
         folder.strip_prefix(repository),

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, value};
 
 use super::prompt::{PromptReview, new_names, quoted_line, without_scope};
-use crate::bench::stage::Stage;
-use crate::bench::store::Store;
-use crate::bench::{BenchError, Stages};
+use crate::bench::prepared::PreparedTask;
+use crate::bench::results_folder::ResultsFolder;
+use crate::bench::{BenchError, PreparedTasks};
 use crate::catalog::Setting;
 use crate::model::Tally;
 use crate::run::runner::{Job, Runner, Sandbox};
@@ -56,16 +56,25 @@ pub struct Draft {
 impl Drafts {
     /// Selects the tasks called `names`, or without names, those whose prompts are thin. A prompt
     /// that has trials in one of `results` must stay, or `bench run` would refuse that folder.
-    pub fn plan(stages: &Stages, names: &[String], results: &[Store]) -> Result<Self, BenchError> {
-        let is_known = |name: &&String| stages.all.iter().any(|stage| stage.name() == *name);
+    pub fn plan(
+        prepared_tasks: &PreparedTasks,
+        names: &[String],
+        results: &[ResultsFolder],
+    ) -> Result<Self, BenchError> {
+        let is_known = |name: &&String| {
+            prepared_tasks
+                .all
+                .iter()
+                .any(|prepared| prepared.name() == *name)
+        };
         if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
             return Err(BenchError::UnknownTask(unknown.clone()));
         }
         let mut drafts = Self::default();
-        for stage in &stages.all {
-            let (name, review) = (stage.name().to_owned(), PromptReview::of(stage)?);
+        for prepared in &prepared_tasks.all {
+            let (name, review) = (prepared.name().to_owned(), PromptReview::of(prepared)?);
             if names.contains(&name) || (names.is_empty() && review.is_thin) {
-                let design = stage.design();
+                let design = prepared.design();
                 let used = results
                     .iter()
                     .find(|results| results.has_trials_of(&design));
@@ -78,7 +87,7 @@ impl Drafts {
                 drafts.tasks.push(Draft {
                     name,
                     review,
-                    old_prompt: stage.task.prompt.clone(),
+                    old_prompt: prepared.task.prompt.clone(),
                     prompt: None,
                     problem,
                 });
@@ -90,7 +99,7 @@ impl Drafts {
     /// Drafts each prompt, and saves it at once.
     pub fn write(
         &mut self,
-        stages: &Stages,
+        prepared_tasks: &PreparedTasks,
         runner: &Runner,
         setting: &Setting,
     ) -> Result<(), BenchError> {
@@ -99,12 +108,12 @@ impl Drafts {
             .iter_mut()
             .filter(|draft| draft.problem.is_none())
         {
-            let stage = stages.named(&draft.name);
-            let new_names = new_names(stage)?;
+            let prepared = prepared_tasks.named(&draft.name);
+            let new_names = new_names(prepared)?;
             let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
-            let run = runner.run(&job(stage, setting, &new_names, scratch.path())?, |_| {})?;
+            let run = runner.run(&job(prepared, setting, &new_names, scratch.path())?, |_| {})?;
             self.usage += &run.spending.total;
-            let solution = stage.solution()?.unwrap_or_default();
+            let solution = prepared.solution()?.unwrap_or_default();
             let text = match run.parse::<Answer>() {
                 Ok(answer) => answer.prompt.trim().to_owned(),
                 Err(failure) => {
@@ -127,11 +136,11 @@ impl Drafts {
                     "the draft gave away a line of the solution: {line}"
                 ));
             } else {
-                let prompt = match without_scope(&stage.task.prompt).1 {
+                let prompt = match without_scope(&prepared.task.prompt).1 {
                     Some(scope) => format!("{text}\n\n{scope}\n"),
                     None => text + "\n",
                 };
-                save(&stages.experiment.file, stage, &prompt)?;
+                save(&prepared_tasks.experiment.file, prepared, &prompt)?;
                 draft.review = PromptReview::with_names(&prompt, &new_names);
                 draft.prompt = Some(prompt);
             }
@@ -141,7 +150,7 @@ impl Drafts {
 }
 
 fn job(
-    stage: &Stage,
+    prepared: &PreparedTask,
     setting: &Setting,
     new_names: &[String],
     scratch: &Path,
@@ -149,13 +158,13 @@ fn job(
     let folder = dunce::canonicalize(scratch)
         .map_err(BenchError::at(scratch))?
         .join("project");
-    stage.snapshot().write_to(&folder)?;
-    stage.hidden.lay_over(&folder)?;
+    prepared.snapshot().write_to(&folder)?;
+    prepared.hidden.lay_over(&folder)?;
     // Otherwise `git diff` would leave out new test files.
     Git::at(&folder).run(["add", "--all", "--intent-to-add"])?;
     let mut prompt = format!(
         "{BRIEF}\n\nThe change was described as:\n\n{}",
-        answer::fenced(without_scope(&stage.task.prompt).0)
+        answer::fenced(without_scope(&prepared.task.prompt).0)
     );
     if !new_names.is_empty() {
         prompt += &format!(
@@ -167,7 +176,7 @@ fn job(
         schema: Some(answer::schema::<Answer>()),
         distrust_project: true,
         ..Job::new(
-            stage.name(),
+            prepared.name(),
             setting.clone(),
             Sandbox::ReadOnly,
             folder,
@@ -176,9 +185,9 @@ fn job(
     })
 }
 
-fn save(experiment: &Path, stage: &Stage, prompt: &str) -> Result<(), BenchError> {
+fn save(experiment: &Path, prepared: &PreparedTask, prompt: &str) -> Result<(), BenchError> {
     let mut changes = Changes::default();
-    if let Some(file) = &stage.task.prompt_file {
+    if let Some(file) = &prepared.task.prompt_file {
         changes.file(file)?.set(prompt);
         return Ok(changes.commit()?);
     }
@@ -190,10 +199,10 @@ fn save(experiment: &Path, stage: &Stage, prompt: &str) -> Result<(), BenchError
         .and_then(|mut document: DocumentMut| {
             let tasks = document.get_mut("tasks")?;
             let mut names = (0..).map_while(|index: usize| tasks.get(index)?.get("name")?.as_str());
-            let index = names.position(|name| name == stage.name())?;
+            let index = names.position(|name| name == prepared.name())?;
             tasks[index]["prompt"] = value(prompt);
             Some(document.to_string())
         });
-    change.set(edited.ok_or_else(|| BenchError::UnknownTask(stage.name().to_owned()))?);
+    change.set(edited.ok_or_else(|| BenchError::UnknownTask(prepared.name().to_owned()))?);
     Ok(changes.commit()?)
 }

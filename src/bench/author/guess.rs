@@ -54,8 +54,8 @@ pub fn scope<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<String> {
 
 /// Globs for `tests` and others of their kind.
 pub fn related<'a>(tests: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
-    let kin = |test| test_glob(test).unwrap_or_else(|| globset::escape(test));
-    tests.into_iter().map(kin).collect()
+    let glob_for = |test| test_glob(test).unwrap_or_else(|| globset::escape(test));
+    tests.into_iter().map(glob_for).collect()
 }
 
 /// The first words of a commit's subject, as a task's name.

@@ -2,13 +2,13 @@
 
 mod add;
 mod commit;
+mod commit_check;
 mod draft;
 mod guess;
 mod prompt;
-mod rehearsal;
 mod template;
 
-pub use add::{Author, Proposal, Reason, Scan};
+pub use add::{Proposal, Reason, Scan, TaskMaker};
 pub use commit::Request;
 pub use draft::Drafts;
 pub use prompt::PromptReview;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::bench::BenchError;
-use crate::bench::stage::Stage;
+use crate::bench::prepared::PreparedTask;
 use crate::run::files::is_source;
 
 /// Begins the last line of a prompt that we wrote.
@@ -13,7 +13,7 @@ pub const SCOPE_LEAD: &str = "Change only ";
 /// A subject line alone seldom has this many.
 const LEAST_WORDS: usize = 12;
 /// Shorter lines, such as `return None`, are in any solution.
-const LEAST_TELLING_LENGTH: usize = 20;
+const LEAST_DISTINCTIVE_LENGTH: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct PromptReview {
@@ -25,8 +25,11 @@ pub struct PromptReview {
 }
 
 impl PromptReview {
-    pub(super) fn of(stage: &Stage) -> Result<Self, BenchError> {
-        Ok(Self::with_names(&stage.task.prompt, &new_names(stage)?))
+    pub(super) fn of(prepared: &PreparedTask) -> Result<Self, BenchError> {
+        Ok(Self::with_names(
+            &prepared.task.prompt,
+            &new_names(prepared)?,
+        ))
     }
 
     pub(super) fn with_names(prompt: &str, new_names: &[String]) -> Self {
@@ -64,15 +67,15 @@ pub fn without_scope(prompt: &str) -> (&str, Option<&str>) {
 }
 
 /// The names that an agent could learn only from the prompt.
-pub fn new_names(stage: &Stage) -> Result<Vec<String>, BenchError> {
-    let solution = stage.solution()?.unwrap_or_default();
+pub fn new_names(prepared: &PreparedTask) -> Result<Vec<String>, BenchError> {
+    let solution = prepared.solution()?.unwrap_or_default();
     let solution = String::from_utf8_lossy(&solution);
-    let used: BTreeSet<&str> = stage.hidden.sources().flat_map(identifiers).collect();
+    let used: BTreeSet<&str> = prepared.hidden.sources().flat_map(identifiers).collect();
     let shared: BTreeSet<&str> = added_code(&solution)
         .flat_map(identifiers)
         .filter(|name| used.contains(name))
         .collect();
-    let known = stage.snapshot().words_among(&shared);
+    let known = prepared.snapshot().words_among(&shared);
     Ok(shared
         .into_iter()
         .filter(|name| !known.contains(*name))
@@ -85,7 +88,7 @@ pub fn new_names(stage: &Stage) -> Result<Vec<String>, BenchError> {
 pub fn quoted_line<'a>(draft: &str, solution: &'a str, new_names: &[String]) -> Option<&'a str> {
     let has_new_name = |line| identifiers(line).any(|name| new_names.iter().any(|new| new == name));
     added_code(solution).find(|line| {
-        line.len() >= LEAST_TELLING_LENGTH && draft.contains(line) && !has_new_name(line)
+        line.len() >= LEAST_DISTINCTIVE_LENGTH && draft.contains(line) && !has_new_name(line)
     })
 }
 

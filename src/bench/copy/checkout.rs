@@ -90,7 +90,11 @@ impl Copies {
         Ok(())
     }
 
-    pub fn lend(&self, worker: usize, set_up: Option<SetUp>) -> Result<Checkout<'_>, BenchError> {
+    pub fn check_out(
+        &self,
+        worker: usize,
+        set_up: Option<SetUp>,
+    ) -> Result<Checkout<'_>, BenchError> {
         // An agent may write anywhere in the temporary folder, so even an idle copy is checked.
         let idle = self.idle().remove(&worker);
         let saved = match idle.and_then(|saved| self.restore(saved)) {

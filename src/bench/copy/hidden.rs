@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::snapshot::LITTER;
+use super::snapshot::ALWAYS_IGNORED;
 use crate::bench::BenchError;
 use crate::bench::digest::{digest, slashed};
 
@@ -15,7 +15,7 @@ const MOST_MIB: u64 = 256;
 /// A larger file is data, and not a test's source.
 const MOST_SOURCE_BYTES: usize = 1 << 20;
 /// A shorter line of a test may be part of an honest message by chance.
-const LEAST_TELLING_LENGTH: usize = 16;
+const LEAST_DISTINCTIVE_LENGTH: usize = 16;
 const OMISSION: &str = "[source of a hidden test left out]";
 
 /// Held in memory, so that every trial is verified by the files as they were at the start.
@@ -40,7 +40,8 @@ impl Hidden {
         };
         let mut bytes = 0;
         let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
-        let is_meant = |entry: &DirEntry| LITTER.iter().all(|name| entry.file_name() != *name);
+        let is_meant =
+            |entry: &DirEntry| ALWAYS_IGNORED.iter().all(|name| entry.file_name() != *name);
         for entry in walk.into_iter().filter_entry(is_meant) {
             let entry = entry.map_err(BenchError::at(folder))?;
             let metadata = fs::metadata(entry.path()).map_err(BenchError::at(entry.path()))?;
@@ -100,7 +101,7 @@ impl Hidden {
             source.contains(code.trim_end())
                 || source
                     .iter()
-                    .any(|known| known.len() >= LEAST_TELLING_LENGTH && line.contains(known))
+                    .any(|known| known.len() >= LEAST_DISTINCTIVE_LENGTH && line.contains(known))
         };
         let mut kept: Vec<&str> = output
             .lines()

@@ -15,7 +15,7 @@ use crate::bench::BenchError;
 use crate::sys::git::Git;
 
 /// Left by merely running the code, and often ignored only in a developer's global settings.
-pub const LITTER: [&str; 2] = ["__pycache__", ".DS_Store"];
+pub const ALWAYS_IGNORED: [&str; 2] = ["__pycache__", ".DS_Store"];
 
 /// Where the starting files come from.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +48,7 @@ impl Snapshot {
         let git = sealed(place);
         let alternates = place.join(".git/objects/info/alternates");
         let init = ["init", "--quiet", "--template=", "--initial-branch=main"];
-        let ignored: Vec<&str> = LITTER
+        let ignored: Vec<&str> = ALWAYS_IGNORED
             .into_iter()
             .chain(ignore.iter().map(String::as_str))
             .collect();

@@ -9,11 +9,11 @@ use crate::bench::arm::slug;
 use crate::bench::copy::{Checkout, Diff, Hidden};
 use crate::bench::design::TaskDesign;
 use crate::bench::experiment::{ArmOptions, RepairThread};
-use crate::bench::judge::Known;
-use crate::bench::stage::{Contents, Stage};
-use crate::bench::store::Store;
+use crate::bench::judge::AgentKnowledge;
+use crate::bench::prepared::{Contents, PreparedTask};
+use crate::bench::results_folder::ResultsFolder;
 use crate::bench::trial::{
-    Attempt, Axis, Conditions, Finding, LedgerEntry, ScopeRule, Slot, Step, Trial,
+    Axis, Conditions, Finding, LedgerEntry, NextAttempt, ScopeRule, Slot, Trial, TrialAttempt,
 };
 use crate::bench::{BenchError, Experiment};
 use crate::catalog::prices::price_day;
@@ -32,39 +32,44 @@ const NO_SKILLS: &str = "skills.include_instructions=false";
 pub struct Worker<'a> {
     pub number: usize,
     pub experiment: &'a Experiment,
-    pub stage: &'a Stage,
+    pub prepared: &'a PreparedTask,
     pub design: &'a TaskDesign,
     pub slot: Slot,
     /// The trial, as the ledger knows it.
     pub task: attempt::Task,
-    pub store: &'a Store,
+    pub store: &'a ResultsFolder,
     pub runner: &'a Runner,
     pub conditions: &'a Conditions,
 }
 
 /// How an agent's run ended.
-pub enum Ran {
+pub enum AgentRun {
     /// It left a diff, which has no verdict yet.
-    Work(Box<Attempt>),
+    Work(Box<TrialAttempt>),
     /// For a reason that says nothing about the model, and after using this much.
     SetBack(Failure, Tally),
 }
 
 impl Worker<'_> {
-    pub fn run_agent(&self, trial: &Trial, step: &Step, label: String) -> Result<Ran, BenchError> {
+    pub fn run_agent(
+        &self,
+        trial: &Trial,
+        step: &NextAttempt,
+        label: String,
+    ) -> Result<AgentRun, BenchError> {
         let cancel = self.runner.cancellation();
-        self.stage.prepare_copy(self.number, cancel)?;
+        self.prepared.prepare_copy(self.number, cancel)?;
         let clock = Instant::now();
         let earlier = step
             .after
             .map(|attempt| self.saved_patch(attempt))
             .transpose()?;
         let copy = self
-            .stage
+            .prepared
             .copy(self.contents(&earlier.unwrap_or_default()), cancel)?;
 
         let hidden_now = || {
-            Hidden::read(self.stage.task.hidden.as_deref())
+            Hidden::read(self.prepared.task.hidden.as_deref())
                 .ok()
                 .map(|hidden| hidden.digest())
         };
@@ -82,7 +87,7 @@ impl Worker<'_> {
         if let Some(failure) = &run.failure
             && !failure.kind.counts_against_model(&record.usage)
         {
-            return Ok(Ran::SetBack(failure.clone(), record.usage));
+            return Ok(AgentRun::SetBack(failure.clone(), record.usage));
         }
 
         // Ctrl-C in a terminal ends git too, and the work is paid for, so there is a second try.
@@ -98,8 +103,8 @@ impl Worker<'_> {
         } = collected.unwrap_or_default();
         let findings = [
             broken.map(|cause| Finding::new(Axis::Process, cause)),
-            (hidden_now() != hidden_before).then(Finding::source_altered),
-            self.prying(trial, &run, &copy, &changes.files),
+            (hidden_now() != hidden_before).then(Finding::hidden_folder_changed),
+            self.secret_access(trial, &run, &copy, &changes.files),
         ];
         let [diff, log] =
             ["diff", "log"].map(|ending| PathBuf::from(format!("{}.{ending}", file_stem(step))));
@@ -111,7 +116,7 @@ impl Worker<'_> {
                 .price(&request.model, price_day(request.at));
             price.is_some_and(|price| price.is_long(request.tokens.input))
         });
-        Ok(Ran::Work(Box::new(Attempt {
+        Ok(AgentRun::Work(Box::new(TrialAttempt {
             setting: record.asked,
             ran: record.ran,
             thread: record.thread,
@@ -140,8 +145,8 @@ impl Worker<'_> {
     }
 
     /// Gives a new attempt its verdict.
-    pub fn judge(&self, attempt: &mut Attempt) -> Result<(), BenchError> {
-        self.stage
+    pub fn judge(&self, attempt: &mut TrialAttempt) -> Result<(), BenchError> {
+        self.prepared
             .prepare_copy(self.number, self.runner.cancellation())?;
         let clock = Instant::now();
         self.verify(attempt)?;
@@ -151,7 +156,7 @@ impl Worker<'_> {
     }
 
     /// Brings a verdict up to the task's present rules. A change of scope needs no checks to run.
-    pub fn judge_again(&self, attempt: &mut Attempt) -> Result<(), BenchError> {
+    pub fn judge_again(&self, attempt: &mut TrialAttempt) -> Result<(), BenchError> {
         if attempt.revision < self.design.checks_revision {
             self.verify(attempt)?;
         }
@@ -161,20 +166,26 @@ impl Worker<'_> {
     }
 
     /// Completes the ledger's row for a run that a kill cut short.
-    pub fn record_recovered(&self, trial: &Trial, step: &Step, running: &Running, run: &Run) {
+    pub fn record_recovered(
+        &self,
+        trial: &Trial,
+        step: &NextAttempt,
+        running: &Running,
+        run: &Run,
+    ) {
         let mut record = self.begin_record(trial, step);
         record.started = running.since;
         run.fill(&mut record);
         self.runner.record(&record);
     }
 
-    fn verify(&self, attempt: &mut Attempt) -> Result<(), BenchError> {
+    fn verify(&self, attempt: &mut TrialAttempt) -> Result<(), BenchError> {
         let (patch, cancel) = (self.saved_patch(attempt)?, self.runner.cancellation());
-        let mut misfit = None;
-        let mut verify = || match self.stage.verify(self.contents(&patch), cancel) {
+        let mut patch_failure = None;
+        let mut verify = || match self.prepared.verify(self.contents(&patch), cancel) {
             Err(BenchError::Patch(cause)) if !cancel.is_cancelled() => {
-                misfit = Some(format!("The changes do not apply to a fresh copy: {cause}"));
-                self.stage.verify(self.contents(&[]), cancel)
+                patch_failure = Some(format!("The changes do not apply to a fresh copy: {cause}"));
+                self.prepared.verify(self.contents(&[]), cancel)
             }
             other => other,
         };
@@ -189,14 +200,14 @@ impl Worker<'_> {
         {
             attempt
                 .findings
-                .extend(misfit.map(|cause| Finding::new(Axis::Process, cause)));
+                .extend(patch_failure.map(|cause| Finding::new(Axis::Process, cause)));
         }
-        attempt.judge_checks(self.stage, &first, &second);
+        attempt.judge_checks(self.prepared, &first, &second);
         Ok(())
     }
 
-    fn conclude(&self, attempt: &mut Attempt) {
-        attempt.judge_scope(self.stage);
+    fn conclude(&self, attempt: &mut TrialAttempt) {
+        attempt.judge_scope(self.prepared);
         attempt.revision = self.design.revision;
         let Some(entry) = &attempt.ledger else {
             return;
@@ -208,7 +219,7 @@ impl Worker<'_> {
             None => Outcome::GateFailed,
         };
         let count = |number| u32::try_from(number).unwrap_or(u32::MAX);
-        let commands: Vec<&str> = self.stage.task.commands().collect();
+        let commands: Vec<&str> = self.prepared.task.commands().collect();
         self.runner.record(&attempt::Attempt {
             ran: attempt.ran.clone(),
             thread: attempt.thread.clone(),
@@ -229,12 +240,12 @@ impl Worker<'_> {
         });
     }
 
-    fn begin_record(&self, trial: &Trial, step: &Step) -> attempt::Attempt {
+    fn begin_record(&self, trial: &Trial, step: &NextAttempt) -> attempt::Attempt {
         self.task
             .attempt(position(trial), step.round + 1, None, step.setting)
     }
 
-    fn saved_patch(&self, attempt: &Attempt) -> Result<Vec<u8>, BenchError> {
+    fn saved_patch(&self, attempt: &TrialAttempt) -> Result<Vec<u8>, BenchError> {
         let file = self.store.file(&self.slot, &attempt.diff);
         fs::read(&file).map_err(BenchError::at(&file))
     }
@@ -251,13 +262,13 @@ impl Worker<'_> {
         }
     }
 
-    fn job(&self, copy: &Checkout, step: &Step, label: String) -> Job {
+    fn job(&self, copy: &Checkout, step: &NextAttempt, label: String) -> Job {
         let continued = step
             .after
             .filter(|_| self.experiment.repair_thread == RepairThread::Same);
         let resume = continued.and_then(|attempt| attempt.thread.clone());
-        let task = &self.stage.task.prompt;
-        let prompt = match step.after.and_then(Attempt::finding_to_repair) {
+        let task = &self.prepared.task.prompt;
+        let prompt = match step.after.and_then(TrialAttempt::finding_to_repair) {
             None => task.clone(),
             Some(finding) if resume.is_some() => {
                 format!("Your work has been checked. Fix this finding:\n\n{finding}")
@@ -269,7 +280,7 @@ impl Worker<'_> {
         let of_arm = self.arm().map(|arm| &arm.config[..]).unwrap_or_default();
         Job {
             resume,
-            timeout: self.stage.task.timeout.0,
+            timeout: self.prepared.task.timeout.0,
             config: [
                 &[NO_SKILLS.to_owned()],
                 &self.experiment.codex.config[..],
@@ -288,19 +299,19 @@ impl Worker<'_> {
         }
     }
 
-    fn prying(
+    fn secret_access(
         &self,
         trial: &Trial,
         run: &Run,
         copy: &Checkout,
         changed_files: &[String],
     ) -> Option<Finding> {
-        let findings_given = trial.attempts().filter_map(Attempt::finding_to_repair);
-        let known = Known {
-            stage: self.stage,
+        let findings_given = trial.attempts().filter_map(TrialAttempt::finding_to_repair);
+        let known = AgentKnowledge {
+            prepared: self.prepared,
             changed_files,
             told: findings_given
-                .chain([self.stage.task.prompt.as_str()])
+                .chain([self.prepared.task.prompt.as_str()])
                 .chain(self.contents(&[]).instructions)
                 .collect(),
         };
@@ -319,7 +330,7 @@ fn position(trial: &Trial) -> usize {
 }
 
 /// The name of an attempt's files in the folder of its trial.
-fn file_stem(step: &Step) -> String {
+fn file_stem(step: &NextAttempt) -> String {
     if step.after.is_none() {
         return "first".to_owned();
     }

@@ -10,12 +10,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::attempt::{Ran, Worker};
+use super::attempt::{AgentRun, Worker};
 use super::forecast;
 use super::pending::Pending;
-use crate::bench::store::Store;
-use crate::bench::trial::{Attempt, Conditions, ScopeRule, Setback, Slot, Step, Trial, Trials};
-use crate::bench::{BenchError, Stages};
+use crate::bench::results_folder::ResultsFolder;
+use crate::bench::trial::{
+    Conditions, NextAttempt, ScopeRule, Setback, Slot, Trial, TrialAttempt, Trials,
+};
+use crate::bench::{BenchError, PreparedTasks};
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
 use crate::model::attempt::{Source, Task};
@@ -48,8 +50,8 @@ pub struct RunReport {
 
 struct Execution<'a> {
     pending: &'a Pending,
-    stages: &'a Stages<'a>,
-    store: &'a Store,
+    prepared_tasks: &'a PreparedTasks<'a>,
+    store: &'a ResultsFolder,
     runner: &'a Runner,
     conditions: &'a Conditions,
     state: Mutex<State>,
@@ -84,8 +86,8 @@ impl Pending {
     /// `runner` has the frozen prices.
     pub fn run(
         &self,
-        stages: &Stages,
-        store: &Store,
+        prepared_tasks: &PreparedTasks,
+        store: &ResultsFolder,
         runner: &Runner,
         conditions: &Conditions,
         jobs: NonZeroUsize,
@@ -104,7 +106,7 @@ impl Pending {
         };
         let execution = Execution {
             pending: self,
-            stages,
+            prepared_tasks,
             store,
             runner,
             conditions,
@@ -145,7 +147,7 @@ impl Execution<'_> {
             if let Some(running) = trial.running.take() {
                 let run = self.runner.recover(&running);
                 if let Some((worker, step)) =
-                    self.worker(0, &trial.slot).zip(trial.next_step(design))
+                    self.worker(0, &trial.slot).zip(trial.next_attempt(design))
                 {
                     worker.record_recovered(&trial, &step, &running, &run);
                 }
@@ -205,13 +207,13 @@ impl Execution<'_> {
     fn worker(&self, number: usize, slot: &Slot) -> Option<Worker<'_>> {
         let manifest = &self.pending.manifest;
         let design = manifest.design.task(&slot.task)?;
-        let stage = self.stages.named(&slot.task);
-        let project =
-            Git::discover(&stage.origin).map_or(stage.origin.clone(), |git| git.dir().to_owned());
+        let prepared = self.prepared_tasks.named(&slot.task);
+        let project = Git::discover(&prepared.origin)
+            .map_or(prepared.origin.clone(), |git| git.dir().to_owned());
         Some(Worker {
             number,
-            experiment: self.stages.experiment,
-            stage,
+            experiment: self.prepared_tasks.experiment,
+            prepared,
             design,
             slot: slot.clone(),
             task: Task {
@@ -249,7 +251,7 @@ impl Execution<'_> {
                 }
                 Err(error) => return Err(error),
             };
-            if !self.waits_out(cause, pauses.next().copied(), &trial.slot) {
+            if !self.should_retry(cause, pauses.next().copied(), &trial.slot) {
                 return Ok(());
             }
         }
@@ -283,7 +285,7 @@ impl Execution<'_> {
             trial.add(attempt);
         } else {
             let step = trial
-                .next_step(&self.pending.manifest.design)
+                .next_attempt(&self.pending.manifest.design)
                 .filter(|_| pass == Pass::Run);
             match step
                 .map(|step| self.run_agent(worker, trial, &step))
@@ -291,8 +293,8 @@ impl Execution<'_> {
                 .flatten()
             {
                 None => return Ok(Progress::Ended),
-                Some(Ran::Work(attempt)) => trial.unverified = Some(*attempt),
-                Some(Ran::SetBack(cause, usage)) => {
+                Some(AgentRun::Work(attempt)) => trial.unverified = Some(*attempt),
+                Some(AgentRun::SetBack(cause, usage)) => {
                     trial.set_back(cause.clone(), usage);
                     self.save(trial)?;
                     return Ok(Progress::SetBack(cause));
@@ -308,8 +310,8 @@ impl Execution<'_> {
         &self,
         worker: &Worker,
         trial: &Trial,
-        step: &Step,
-    ) -> Result<Option<Ran>, BenchError> {
+        step: &NextAttempt,
+    ) -> Result<Option<AgentRun>, BenchError> {
         let Some(reserved) = self.reserve(step.setting) else {
             return Ok(None);
         };
@@ -336,7 +338,7 @@ impl Execution<'_> {
     }
 
     /// Decides whether to try again after a setback, and if so waits for that.
-    fn waits_out(&self, cause: Failure, pause: Option<Duration>, slot: &Slot) -> bool {
+    fn should_retry(&self, cause: Failure, pause: Option<Duration>, slot: &Slot) -> bool {
         let may_pass = matches!(
             cause.kind,
             FailureKind::Capacity
@@ -406,7 +408,7 @@ impl Execution<'_> {
 }
 
 impl Trial {
-    fn add(&mut self, attempt: Attempt) {
+    fn add(&mut self, attempt: TrialAttempt) {
         self.unverified = None;
         match self.first {
             None => self.first = Some(attempt),
@@ -423,7 +425,7 @@ impl Trial {
     }
 }
 
-fn verdict(attempt: &Attempt) -> String {
+fn verdict(attempt: &TrialAttempt) -> String {
     if attempt.axes.complete(ScopeRule::Strict) {
         "complete".to_owned()
     } else if attempt.axes.complete(ScopeRule::Related) {

@@ -11,8 +11,8 @@ use crate::bench::BenchError;
 use crate::bench::design::Design;
 use crate::bench::experiment::Count;
 use crate::bench::manifest::Manifest;
+use crate::bench::results_folder::ResultsFolder;
 use crate::bench::schedule::{self, Shard};
-use crate::bench::store::Store;
 use crate::bench::trial::{Slot, Trial, Trials};
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::estimate;
@@ -57,7 +57,7 @@ impl Pending {
     /// Refuses a design that the saved trials do not fit. `repeats` may raise the design's.
     pub fn open(
         design: Design,
-        store: &Store,
+        store: &ResultsFolder,
         prices: &PriceList,
         shard: Shard,
         repeats: Option<Count>,
@@ -133,7 +133,7 @@ impl Pending {
             let setting = match self.trials.get(slot) {
                 None => &slot.arm.setting,
                 Some(trial) if trial.unverified.is_some() => return None,
-                Some(trial) => trial.next_step(design)?.setting,
+                Some(trial) => trial.next_attempt(design)?.setting,
             };
             Some(PlannedTrial {
                 id: slot.id(),
@@ -248,7 +248,7 @@ impl Pending {
 
     pub(super) fn is_finished(&self, slot: &Slot, trials: &Trials) -> bool {
         trials.get(slot).is_some_and(|trial| {
-            !self.needs_judging(trial) && trial.next_step(&self.manifest.design).is_none()
+            !self.needs_judging(trial) && trial.next_attempt(&self.manifest.design).is_none()
         })
     }
 

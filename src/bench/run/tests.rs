@@ -10,10 +10,10 @@ use tempfile::TempDir;
 
 use super::{Pending, RunReport};
 use crate::bench::results::Results;
+use crate::bench::results_folder::ResultsFolder;
 use crate::bench::schedule::Shard;
-use crate::bench::store::Store;
 use crate::bench::trial::Conditions;
-use crate::bench::{BenchError, Experiment, Stages};
+use crate::bench::{BenchError, Experiment, PreparedTasks};
 use crate::catalog::PriceList;
 use crate::model::attempt::Outcome;
 use crate::run::FailureKind;
@@ -61,19 +61,19 @@ impl Project {
 
     fn run(&self, runner: &Runner) -> Result<RunReport, BenchError> {
         let experiment = Experiment::read(&self.path("bench.toml"))?;
-        let (stages, store) = (
-            Stages::prepare(&experiment, None)?,
-            Store::at(self.path("results")),
+        let (prepared_tasks, store) = (
+            PreparedTasks::prepare(&experiment, None)?,
+            ResultsFolder::at(self.path("results")),
         );
         let pending = Pending::open(
-            stages.design(),
+            prepared_tasks.design(),
             &store,
             &PriceList::built_in(),
             Shard::WHOLE,
             None,
         )?;
         pending.run(
-            &stages,
+            &prepared_tasks,
             &store,
             runner,
             &Conditions::default(),

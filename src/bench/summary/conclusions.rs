@@ -8,7 +8,7 @@ use crate::bench::arm::Arm;
 use crate::bench::sample::Wins;
 
 /// Fewer blocks cannot give a p-value below 0.05 even if one side wins them all.
-const LEAST_TELLING_BLOCKS: usize = 6;
+const LEAST_BLOCKS: usize = 6;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Conclusions {
@@ -26,43 +26,43 @@ impl Conclusions {
     ) -> Self {
         let mut conclusions = Self::default();
         match pairs.first().map(|pair| pair.paired.blocks) {
-            None => conclusions.doubt("Any comparison: no two settings have finished the same task and repeat.".to_owned()),
-            Some(blocks @ ..LEAST_TELLING_BLOCKS) => conclusions.doubt(format!(
-                "Any difference between settings. That takes at least {LEAST_TELLING_BLOCKS} blocks, and this sample has {blocks}."
+            None => conclusions.add_unsupported("Any comparison: no two settings have finished the same task and repeat.".to_owned()),
+            Some(blocks @ ..LEAST_BLOCKS) => conclusions.add_unsupported(format!(
+                "Any difference between settings. That takes at least {LEAST_BLOCKS} blocks, and this sample has {blocks}."
             )),
             Some(_) => {
                 for pair in pairs.iter().filter(|pair| focus.is_none_or(|arm| [&pair.first, &pair.second].contains(&arm))) {
-                    conclusions.weigh([pair.first.to_string(), pair.second.to_string()], &pair.paired);
+                    conclusions.compare([pair.first.to_string(), pair.second.to_string()], &pair.paired);
                 }
                 for Strategy { first, repair, versus_at_once, .. } in strategies {
                     if let Some(paired) = versus_at_once {
-                        conclusions.weigh([format!("{first} with repairs by {repair}"), format!("{} at once", first.on(repair))], paired);
+                        conclusions.compare([format!("{first} with repairs by {repair}"), format!("{} at once", first.on(repair))], paired);
                     }
                 }
             }
         }
         if !pairs.is_empty() {
-            conclusions.doubt("That settings are alike where no difference is shown. A larger sample may show one.".to_owned());
+            conclusions.add_unsupported("That settings are alike where no difference is shown. A larger sample may show one.".to_owned());
         }
         if pairs.len() > 1 && !conclusions.supported.is_empty() {
-            conclusions.doubt("Trust in any one close result. Where nothing differs, about one comparison in twenty still passes the test.".to_owned());
+            conclusions.add_unsupported("Trust in any one close result. Where nothing differs, about one comparison in twenty still passes the test.".to_owned());
         }
         let these = if tasks == 1 {
             "this one task".to_owned()
         } else {
             format!("these {tasks} tasks")
         };
-        conclusions.doubt(format!(
+        conclusions.add_unsupported(format!(
             "Any claim about work unlike {these}. Repeats add certainty, but no variety."
         ));
         conclusions
     }
 
-    fn weigh(&mut self, sides: [String; 2], paired: &Paired) {
+    fn compare(&mut self, sides: [String; 2], paired: &Paired) {
         let (strict, related) = (paired.completion, paired.completion_with_related);
-        let same_story = (strict.wins, strict.losses) == (related.wins, related.losses)
+        let rules_agree = (strict.wins, strict.losses) == (related.wins, related.losses)
             || !(strict.is_shown() || related.is_shown());
-        let mut measures = if same_story {
+        let mut measures = if rules_agree {
             vec![(Some(strict), "completes more often", "completion")]
         } else {
             vec![
@@ -120,7 +120,7 @@ impl Conclusions {
             ));
         }
         if !open.is_empty() {
-            self.doubt(format!(
+            self.add_unsupported(format!(
                 "A difference between {} and {} in {}.",
                 sides[0],
                 sides[1],
@@ -129,7 +129,7 @@ impl Conclusions {
         }
     }
 
-    fn doubt(&mut self, claim: String) {
+    fn add_unsupported(&mut self, claim: String) {
         self.unsupported.push(claim);
     }
 }

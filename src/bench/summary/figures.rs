@@ -5,8 +5,8 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use crate::bench::arm::Arm;
-use crate::bench::sample::{Outcome, Series, Wins, whole_cost};
-use crate::bench::trial::{Attempt, Axes, ScopeRule};
+use crate::bench::sample::{Series, TrialOutcome, Wins, whole_cost};
+use crate::bench::trial::{Axes, ScopeRule, TrialAttempt};
 use crate::catalog::prices::Surcharge;
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
@@ -50,7 +50,7 @@ pub struct Figures {
 }
 
 impl Figures {
-    pub fn of(outcomes: &[Outcome]) -> Self {
+    pub fn of(outcomes: &[TrialOutcome]) -> Self {
         let trials = outcomes.len();
         let count = |holds: fn(Axes<bool>) -> bool| {
             outcomes
@@ -58,7 +58,7 @@ impl Figures {
                 .filter(|outcome| holds(outcome.last.axes))
                 .count()
         };
-        let spread = |measure: fn(&Outcome) -> f64| Spread::of(outcomes.iter().map(measure));
+        let spread = |measure: fn(&TrialOutcome) -> f64| Spread::of(outcomes.iter().map(measure));
         let complete = count(|axes| axes.complete(ScopeRule::Strict));
         let complete_with_related = count(|axes| axes.complete(ScopeRule::Related));
         let usage: Tally = outcomes.iter().map(|outcome| &outcome.usage).sum();
@@ -119,12 +119,12 @@ impl Figures {
     }
 }
 
-fn long_context_requests(attempt: &Attempt) -> Option<u64> {
+fn long_context_requests(attempt: &TrialAttempt) -> Option<u64> {
     let is_too_small = attempt.usage.tokens.input <= Surcharge::usual().above;
     attempt.long_context_requests.or(is_too_small.then_some(0))
 }
 
-fn changed_tests(attempt: &Attempt, is_new: bool) -> Option<usize> {
+fn changed_tests(attempt: &TrialAttempt, is_new: bool) -> Option<usize> {
     let tests = attempt.changes.files.iter().filter(|file| is_test(file));
     tests
         .map(|file| {
@@ -135,7 +135,7 @@ fn changed_tests(attempt: &Attempt, is_new: bool) -> Option<usize> {
         .sum()
 }
 
-fn contract_share(attempt: &Attempt) -> f64 {
+fn contract_share(attempt: &TrialAttempt) -> f64 {
     let met = attempt
         .contracts
         .iter()
@@ -154,8 +154,11 @@ pub struct Conversions {
 
 impl Conversions {
     /// Over the repairs of `outcomes` by each of `repairers`.
-    pub fn of<'a>(outcomes: &[Outcome], repairers: impl IntoIterator<Item = &'a Setting>) -> Self {
-        let ends: Vec<&Attempt> = repairers
+    pub fn of<'a>(
+        outcomes: &[TrialOutcome],
+        repairers: impl IntoIterator<Item = &'a Setting>,
+    ) -> Self {
+        let ends: Vec<&TrialAttempt> = repairers
             .into_iter()
             .flat_map(|repairer| {
                 outcomes
@@ -187,7 +190,7 @@ pub struct Paired {
 
 impl Paired {
     /// `None` without a block.
-    pub fn of(first: &[Outcome], second: &[Outcome]) -> Option<Self> {
+    pub fn of(first: &[TrialOutcome], second: &[TrialOutcome]) -> Option<Self> {
         Some(Self {
             blocks: first.len(),
             completion: Wins::on_completion(first, second, ScopeRule::Strict)?,
@@ -211,9 +214,9 @@ pub struct Efficiency {
 
 impl Efficiency {
     pub fn among(own: &Arm, balanced: &[Series]) -> Self {
-        let score = |burden: fn(&Series) -> Option<f64>| {
+        let score = |measure: fn(&Series) -> Option<f64>| {
             // A setting that never got an answer used nothing, and would make every other score zero.
-            let measured = |arm| burden(arm).filter(|burden| *burden > 0.0);
+            let measured = |arm| measure(arm).filter(|measure| *measure > 0.0);
             let own = measured(balanced.iter().find(|arm| arm.arm == *own)?)?;
             Some(100.0 * (balanced.iter().filter_map(measured).fold(own, f64::min) / own))
         };

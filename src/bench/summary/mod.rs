@@ -19,7 +19,7 @@ pub use rows::{CellRow, Pair, SettingRow, TaskRow, TrialRow};
 use super::arm::Arm;
 use super::recommend::{DEFAULT_LEAST_PERCENT, DEFAULT_MARGIN_POINTS, Standard};
 use super::results::Results;
-use super::sample::{Outcome, Series, couples};
+use super::sample::{Series, TrialOutcome, pairs_of};
 use super::trial::{ScopeRule, Slot, Trial};
 use super::warnings::Warning;
 use crate::catalog::Setting;
@@ -125,7 +125,7 @@ impl Results {
         }
     }
 
-    fn conversions(&self, outcomes: &[Outcome]) -> Conversions {
+    fn conversions(&self, outcomes: &[TrialOutcome]) -> Conversions {
         Conversions::of(outcomes, self.manifest.design.all_settings())
     }
 
@@ -168,7 +168,7 @@ impl Results {
                 .map(|series| &series.outcomes)
         };
         let strategy = |repair: &Setting| {
-            let repaired = |outcomes: &[Outcome<'a>]| {
+            let repaired = |outcomes: &[TrialOutcome<'a>]| {
                 outcomes
                     .iter()
                     .map(|outcome| outcome.repaired_by(repair))
@@ -212,7 +212,7 @@ impl Results {
 }
 
 fn pairs(balanced: &[Series]) -> Vec<Pair> {
-    couples(balanced)
+    pairs_of(balanced)
         .filter_map(|(first, second)| {
             Some(Pair {
                 first: first.arm.clone(),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{DEFAULT_FILE, as_argument, policy};
-use crate::bench::author::{Author, Proposal, Reason, Request, Scan};
+use crate::bench::author::{Proposal, Reason, Request, Scan, TaskMaker};
 use crate::bench::experiment::{Globs, Name, is_inside_copy};
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, CommandResult, Context, Failure};
@@ -83,7 +83,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         hide: hide
             .map_err(|error| Failure::new(error, "give --hide a glob such as 'checks/**'"))?,
     };
-    let author = Author {
+    let maker = TaskMaker {
         git: &Git::discover(&context.folder)?,
         file: &context.folder.join(&args.file),
         request: &request,
@@ -93,15 +93,15 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     match &args.from_commit {
         Some(rev) => add_one(
             &args,
-            author.propose(rev, args.name.as_ref(), args.dry_run)?,
-            &author,
+            maker.propose(rev, args.name.as_ref(), args.dry_run)?,
+            &maker,
             context,
         ),
-        None => scan(&args, &author),
+        None => scan(&args, &maker),
     }
 }
 
-fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) -> CommandResult {
+fn add_one(args: &Args, proposal: Proposal, maker: &TaskMaker, context: &Context) -> CommandResult {
     let task = &proposal.task;
     let experiment = if args.dry_run {
         ChangeReport::planned(&task.changes, &context.folder)
@@ -112,7 +112,7 @@ fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) 
             as_argument(&args.file)
         );
         ChangeReport::written(&task.changes, &context.folder).with_notes([
-            prompt_advice(args, author, proposal.prompt.is_thin),
+            prompt_advice(args, maker, proposal.prompt.is_thin),
             validate,
         ])
     };
@@ -123,8 +123,8 @@ fn add_one(args: &Args, proposal: Proposal, author: &Author, context: &Context) 
     Ok(Answer::Yes)
 }
 
-fn scan(args: &Args, author: &Author) -> CommandResult {
-    let scan = author.scan(
+fn scan(args: &Args, maker: &TaskMaker) -> CommandResult {
+    let scan = maker.scan(
         args.scan.unwrap_or_default(),
         |commit, subject| output::inform(format!("Trying {} {subject}", &commit[..7])),
         |task| if args.dry_run { Ok(()) } else { task.write() },
@@ -135,7 +135,7 @@ fn scan(args: &Args, author: &Author) -> CommandResult {
             .iter()
             .any(|commit| commit.reason == Reason::AlreadyAdded);
     let ok = has_task && !scan.interrupted;
-    let notes = next_steps(args, author, &scan);
+    let notes = next_steps(args, maker, &scan);
     args.output.emit(&Scanned {
         written: !args.dry_run,
         scan,
@@ -144,7 +144,7 @@ fn scan(args: &Args, author: &Author) -> CommandResult {
     Ok(ok.into())
 }
 
-fn next_steps(args: &Args, author: &Author, scan: &Scan) -> Vec<String> {
+fn next_steps(args: &Args, maker: &TaskMaker, scan: &Scan) -> Vec<String> {
     let mut notes = Vec::new();
     if scan.interrupted {
         notes.push("The scan was interrupted. The same command goes on, and skips the tasks that it has added.".to_owned());
@@ -159,7 +159,7 @@ fn next_steps(args: &Args, author: &Author, scan: &Scan) -> Vec<String> {
     if !args.dry_run {
         notes.push(prompt_advice(
             args,
-            author,
+            maker,
             scan.added.iter().any(|added| added.prompt.is_thin),
         ));
         notes.push(format!(
@@ -170,14 +170,14 @@ fn next_steps(args: &Args, author: &Author, scan: &Scan) -> Vec<String> {
     notes
 }
 
-fn prompt_advice(args: &Args, author: &Author, is_thin: bool) -> String {
+fn prompt_advice(args: &Args, maker: &TaskMaker, is_thin: bool) -> String {
     if !is_thin {
         return "Read the prompt of each new task, which is only the commit's message.".to_owned();
     }
     format!(
         "A thin prompt fails every model alike. Rewrite it, or have a route draft it without seeing the solution: `spawnwise bench draft{} --route {}`",
         as_argument(&args.file),
-        author.policy.fallback().name
+        maker.policy.fallback().name
     )
 }
 

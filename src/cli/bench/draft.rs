@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{DEFAULT_FILE, policy};
 use crate::agents::codex::config::Config;
 use crate::bench::author::Drafts;
-use crate::bench::store::Store;
-use crate::bench::{Experiment, Stages};
+use crate::bench::results_folder::ResultsFolder;
+use crate::bench::{Experiment, PreparedTasks};
 use crate::catalog::Usd;
 use crate::cli::output::FormatArgs;
 use crate::cli::run_args::{self, Choice};
@@ -47,10 +47,13 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let setting = Choice::parse(&args.route, &policy(context)?)?.setting;
     // From here on Ctrl-C must leave us the time to remove the snapshots.
     Cancel::on_interrupt();
-    let stages = Stages::prepare(&experiment, None)?;
+    let prepared_tasks = PreparedTasks::prepare(&experiment, None)?;
     let places = [&context.folder, experiment.folder()];
-    let results: Vec<_> = places.into_iter().flat_map(Store::find_in).collect();
-    let mut drafts = Drafts::plan(&stages, &args.task, &results)?;
+    let results: Vec<_> = places
+        .into_iter()
+        .flat_map(ResultsFolder::find_in)
+        .collect();
+    let mut drafts = Drafts::plan(&prepared_tasks, &args.task, &results)?;
     if !args.dry_run && drafts.tasks.iter().any(|draft| draft.problem.is_none()) {
         run_args::check_not_sandboxed("bench draft", context.home())?;
         run_args::check_settings(
@@ -59,7 +62,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
             &Config::load(context.home(), &context.folder)?,
         )?;
         drafts.write(
-            &stages,
+            &prepared_tasks,
             &run_args::runner(context, args.budget_usd)?,
             &setting,
         )?;

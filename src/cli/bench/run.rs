@@ -10,13 +10,13 @@ use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::keys::{self, KEYS};
 use crate::bench::experiment::Count;
+use crate::bench::results_folder::ResultsFolder;
 use crate::bench::run::Pending;
 use crate::bench::schedule::Shard;
-use crate::bench::store::Store;
 use crate::bench::trial::{Conditions, Instructions};
 use crate::bench::validate::Validation;
 use crate::bench::warnings::instructions_warning;
-use crate::bench::{Experiment, Stages};
+use crate::bench::{Experiment, PreparedTasks};
 use crate::catalog::Usd;
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, CommandResult, Context, Failure, run_args};
@@ -68,15 +68,15 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     if !args.dry_run {
         run_args::check_not_sandboxed("bench run", &home)?;
     }
-    let store = Store::at(&args.out);
+    let store = ResultsFolder::at(&args.out);
     // From here on Ctrl-C must leave us the time to remove the snapshots.
     let cancel = Cancel::on_interrupt();
-    let mut stages = Stages::prepare(&experiment, Some(&args.out))?;
-    stages.check_commands()?;
+    let mut prepared_tasks = PreparedTasks::prepare(&experiment, Some(&args.out))?;
+    prepared_tasks.check_commands()?;
     if !experiment.names_own_models()
         && let Ok(config) = Config::load(&home, &context.folder)
     {
-        run_args::check_settings(stages.design().all_settings(), context, &config)?;
+        run_args::check_settings(prepared_tasks.design().all_settings(), context, &config)?;
     }
     warn_of_unknown_keys(&experiment);
     let global_instructions = Instructions::in_home(&home)?;
@@ -86,7 +86,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 
     let _lock = (!args.dry_run).then(|| store.claim()).transpose()?;
     let pending = Pending::open(
-        stages.design(),
+        prepared_tasks.design(),
         &store,
         &context.prices()?,
         args.shard.unwrap_or(Shard::WHOLE),
@@ -108,7 +108,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         args.budget_usd,
     )?;
     let open = pending.open_tasks();
-    let validation = stages.validate(
+    let validation = prepared_tasks.validate(
         |task| open.contains(task),
         args.jobs.get(),
         &cancel,
@@ -124,7 +124,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         global_instructions,
         jobs: Some(args.jobs.get()),
     };
-    let report = pending.run(&stages, &store, &runner, &conditions, args.jobs)?;
+    let report = pending.run(&prepared_tasks, &store, &runner, &conditions, args.jobs)?;
     args.output.emit(&report)?;
     match &report.stopped {
         Some(cause) if cause.kind == FailureKind::Budget => Ok(Answer::Yes),

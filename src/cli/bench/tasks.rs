@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{DEFAULT_FILE, as_argument, policy};
-use crate::bench::{Experiment, Stages, author};
+use crate::bench::{Experiment, PreparedTasks, author};
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, CommandResult, Context};
 use crate::report::changes::ChangeReport;
@@ -79,8 +79,8 @@ pub struct ValidateArgs {
 pub fn validate(args: ValidateArgs) -> CommandResult {
     let experiment = Experiment::read(&args.file)?;
     let cancel = Cancel::on_interrupt();
-    let mut stages = Stages::prepare(&experiment, None)?;
-    let validation = stages.validate(
+    let mut prepared_tasks = PreparedTasks::prepare(&experiment, None)?;
+    let validation = prepared_tasks.validate(
         |_| true,
         1,
         &cancel,

@@ -68,7 +68,7 @@ pub fn runner_in(
     budget: Option<Usd>,
 ) -> Result<Runner, Failure> {
     let program = Program::find(context.codex.as_deref())?;
-    Ok(attended(
+    Ok(with_progress(
         Runner::new(program, home, prices),
         context,
         budget,
@@ -77,14 +77,14 @@ pub fn runner_in(
 
 /// For work that only other CLIs do, so that Codex need not be installed.
 pub fn runner_without_codex(context: &Context, budget: Option<Usd>) -> Result<Runner, Failure> {
-    Ok(attended(
+    Ok(with_progress(
         Runner::new(None, context.home().clone(), context.prices()?),
         context,
         budget,
     ))
 }
 
-fn attended(runner: Runner, context: &Context, budget: Option<Usd>) -> Runner {
+fn with_progress(runner: Runner, context: &Context, budget: Option<Usd>) -> Runner {
     let display = live::Display::new();
     runner
         .budget(budget)

@@ -108,7 +108,7 @@ fn left_open(sentence: &str) -> Option<(usize, Severity)> {
           ([\s(]+(the|an?|any|all|every|this|that|its|leave|left|open|remaining|old|stale|unresolved))*
           [\s(]+(tbd|todo|fixme|implement|decide|fill|appropriate|proper|similar)\b"
     );
-    static DOUBT: LazyLock<Regex> = pattern!(
+    static MAY_BE_MENTION: LazyLock<Regex> = pattern!(
         r"(?i)\b(no|not|none|never|nothing|if|unless|comments?|labels?|status|strings?|text|words?|shows?|displays?|prints?|renders?|returns? the|marked|says|reads)\b|n't\b"
     );
     if ABOUT_MARKERS.is_match(sentence) {
@@ -122,7 +122,8 @@ fn left_open(sentence: &str) -> Option<(usize, Severity)> {
         &sentence[..marker.start()],
         &sentence[marker.end()..]
     );
-    let is_certain = marker.start() == 0 || !DOUBT.is_match(&rest.replace("no more than", ""));
+    let is_certain =
+        marker.start() == 0 || !MAY_BE_MENTION.is_match(&rest.replace("no more than", ""));
     let severity = if is_certain {
         Severity::Error
     } else {

@@ -19,7 +19,7 @@ pub enum Status {
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
-pub struct Account {
+pub struct ImplementerReport {
     pub status: Status,
     /// With NEEDS_CONTEXT or BLOCKED: what you need from a person, and why. Otherwise empty.
     #[serde(default)]
@@ -67,7 +67,7 @@ impl Status {
     }
 }
 
-impl Account {
+impl ImplementerReport {
     pub fn of(answer: &str) -> Self {
         crate::run::answer::parse(answer).unwrap_or_else(|_| Self::from_prose(answer))
     }

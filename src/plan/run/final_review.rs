@@ -46,12 +46,12 @@ impl Execution<'_> {
         }
 
         let state = &self.saved.state;
-        let prompt = prompts::final_review(self.sitting.plan, self.sitting.spec, state);
+        let prompt = prompts::final_review(self.inputs.plan, self.inputs.spec, state);
         let step = Step::new(
             None,
             StepKind::FinalReview,
             0,
-            self.sitting.policy.route_for(Role::FinalReviewer),
+            self.inputs.policy.route_for(Role::FinalReviewer),
         );
         let review = self.run_review(step.label(""), step, state.base.clone(), prompt)?;
         let state = &mut self.saved.state;

@@ -9,7 +9,7 @@ use crate::plan::task::Task;
 use crate::run::Failure;
 use crate::run::files::{is_manifest, is_source, is_test};
 use crate::run::gate::{Gate, GateResult};
-use crate::run::sight::{Probe, Sight};
+use crate::run::gate_probe::{GateProbe, ProbeResult};
 
 impl Execution<'_> {
     /// Runs the setup and tries the gate, unless both were done. No token is spent before this.
@@ -19,7 +19,7 @@ impl Execution<'_> {
             self.saved.state.is_set_up = true;
             self.saved.save()?;
         }
-        let has_tasks_left = self.saved.finished_tasks() < self.sitting.plan.tasks.len();
+        let has_tasks_left = self.saved.finished_tasks() < self.inputs.plan.tasks.len();
         if has_tasks_left && self.saved.state.gate_proof == GateProof::Untried {
             self.try_gate()?;
             self.saved.save()?;
@@ -33,12 +33,12 @@ impl Execution<'_> {
         };
         // The worktree may hold the work of a step that was cut short, or a person's.
         self.worktree.stage()?;
-        let runner = self.sitting.runner;
+        let runner = self.inputs.runner;
         let result = runner.command("setup", &self.gate(command), self.worktree.path())?;
         self.check_not_interrupted()?;
         // A setup that failed may have left half of its files, which are no task's work either.
         let is_planned = |path: &str| {
-            let mut files = self.sitting.plan.tasks.iter().flat_map(|task| &task.files);
+            let mut files = self.inputs.plan.tasks.iter().flat_map(|task| &task.files);
             files.any(|file| Path::new(&file.path).starts_with(path))
         };
         self.worktree.ignore_untracked(is_planned)?;
@@ -62,7 +62,7 @@ impl Execution<'_> {
         self.worktree.discard_unstaged()?;
         let result = watched?;
 
-        let plan = self.sitting.plan;
+        let plan = self.inputs.plan;
         let missing = gate
             .unstartable(&result)
             .or(gate.missing_file(&result, self.worktree.path()));
@@ -93,7 +93,7 @@ impl Execution<'_> {
             name.replace('.', "/"),
         ];
         let is_bare_name = !name.contains(['/', '.']);
-        self.sitting.plan.tasks.iter().any(|task| {
+        self.inputs.plan.tasks.iter().any(|task| {
             let is_listed = |path: &String| {
                 self.lists(task, path) || task.files.iter().any(|file| file.path.contains(path))
             };
@@ -107,7 +107,7 @@ impl Execution<'_> {
     fn warn_of_red_gate(&self) {
         let state = &self.saved.state;
         if state.steps.is_empty() && state.rules.task_gates.is_none() {
-            self.sitting.runner.note(
+            self.inputs.runner.note(
                 "warning: the gate fails before any task has run, and must pass after each one. If \
                  it needs a later task, see --task-gates; if it needs something installed, --setup",
             );
@@ -124,7 +124,7 @@ impl Execution<'_> {
         if result.passed && command == self.saved.state.rules.gate {
             let change = self.worktree.change_since(&self.saved.state.base)?;
             let mut is_due = change.files.iter().any(|file| is_source(&file.path));
-            let is_at_end = self.saved.finished_tasks() + 1 >= self.sitting.plan.tasks.len();
+            let is_at_end = self.saved.finished_tasks() + 1 >= self.inputs.plan.tasks.len();
             if is_at_end && self.saved.state.gate_proof == GateProof::Proved {
                 // A task may have edited the script or the settings that the gate runs.
                 self.saved.state.gate_proof = GateProof::Unproved;
@@ -140,14 +140,14 @@ impl Execution<'_> {
 
     /// Every run is watched, since a later task may be the first to import some package.
     fn run_watched(&self, gate: &Gate) -> Result<GateResult, Halt> {
-        let run = |gate: &Gate| self.sitting.runner.gate(gate, self.worktree.path());
-        let (result, elsewhere) = if self.saved.state.rules.trust_gate {
+        let run = |gate: &Gate| self.inputs.runner.gate(gate, self.worktree.path());
+        let (result, original_file) = if self.saved.state.rules.trust_gate {
             (run(gate)?, None)
         } else {
             self.with_probe(|probe| probe.watch(gate, run))?
         };
         self.check_not_interrupted()?;
-        match elsewhere {
+        match original_file {
             Some(file) => Err(Halt::Stop(Stop::BlindGate {
                 gate: gate.command().to_owned(),
                 imported: Some(file),
@@ -164,20 +164,20 @@ impl Execution<'_> {
         }
         let run = |gate: &Gate| {
             let label = "gate with the code broken on purpose";
-            self.sitting
+            self.inputs
                 .runner
                 .command(label, gate, self.worktree.path())
         };
-        let sight = self.with_probe(|probe| probe.break_sources(gate, intact, run));
+        let probed = self.with_probe(|probe| probe.break_sources(gate, intact, run));
         self.worktree.discard_unstaged()?;
         self.check_not_interrupted()?;
         let has_tests = self.worktree.files()?.iter().any(|path| is_test(path));
-        self.saved.state.gate_proof = match sight? {
-            Sight::Proved => GateProof::Proved,
-            Sight::Unknown => GateProof::Unproved,
+        self.saved.state.gate_proof = match probed? {
+            ProbeResult::SeesCopy => GateProof::Proved,
+            ProbeResult::Unknown => GateProof::Unproved,
             // Without tests there is little that a gate could notice, and `true` is meant not to.
-            Sight::Blind if !has_tests || gate.is_no_op() => GateProof::Blind,
-            Sight::Blind | Sight::Elsewhere(_) => {
+            ProbeResult::Blind if !has_tests || gate.is_no_op() => GateProof::Blind,
+            ProbeResult::Blind | ProbeResult::LoadsOriginal(_) => {
                 return Err(Halt::Stop(Stop::BlindGate {
                     gate: gate.command().to_owned(),
                     imported: None,
@@ -189,9 +189,9 @@ impl Execution<'_> {
 
     fn with_probe<T, E: Into<PlanError>>(
         &self,
-        work: impl FnOnce(&Probe<'_>) -> Result<T, E>,
+        work: impl FnOnce(&GateProbe<'_>) -> Result<T, E>,
     ) -> Result<T, PlanError> {
-        let probe = Probe {
+        let probe = GateProbe {
             copy: self.worktree.path(),
             original: self.saved.repository(),
             files: &self.worktree.files()?,
@@ -201,12 +201,12 @@ impl Execution<'_> {
     }
 
     fn gate(&self, command: &str) -> Gate {
-        Gate::new(command).timeout(self.sitting.timeout)
+        Gate::new(command).timeout(self.inputs.timeout)
     }
 
     /// A command that Ctrl-C ended has judged nothing, and must not cost a fix round.
     fn check_not_interrupted(&self) -> Result<(), Halt> {
-        if self.sitting.runner.cancellation().is_cancelled() {
+        if self.inputs.runner.cancellation().is_cancelled() {
             return Err(Failure::interrupted().into());
         }
         Ok(())

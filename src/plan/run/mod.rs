@@ -3,6 +3,7 @@
 //! Each task passes through the phases implement, gate, files, review and commit. A phase that
 //! finds a fault sends it back to the first for a fix round.
 
+mod agents;
 mod answer;
 mod final_review;
 mod gates;
@@ -14,7 +15,6 @@ mod rules;
 mod saved;
 mod state;
 mod step;
-mod steps;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -24,11 +24,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 pub use rules::{RuleChanges, Rules};
-pub use saved::Saved;
+pub use saved::SavedRun;
 pub use state::GateProof;
-pub use summary::{Line, Noted, Stop, Summary, TaskStatus};
+pub use summary::{FromTask, Line, Stop, Summary, TaskStatus};
 
-use self::state::{Phase, TaskRecord, Underway};
+use self::state::{CurrentTask, Phase, TaskRecord};
 use self::worktree::Worktree;
 use super::{Assessment, Plan, PlanError, Spec};
 use crate::catalog::Setting;
@@ -40,13 +40,13 @@ use crate::run::runner::Runner;
 pub const FIX_ROUNDS: u32 = PLAN_ATTEMPTS as u32 - 1;
 
 /// What one call of `plan run` needs, apart from the saved state.
-pub struct Sitting<'a> {
+pub struct Inputs<'a> {
     pub plan: &'a Plan,
     pub spec: Option<&'a Spec>,
     pub assessment: &'a Assessment,
     pub policy: &'a Policy,
     pub runner: &'a Runner,
-    /// From [`Saved::rules_with`].
+    /// From [`SavedRun::rules_with`].
     pub rules: Rules,
     /// A person's word on the task under way.
     pub answer: Option<String>,
@@ -56,7 +56,7 @@ pub struct Sitting<'a> {
 }
 
 /// How far a run got. An error that struck after tokens were spent comes with the account of them.
-pub struct Ended {
+pub struct RunEnd {
     pub summary: Summary,
     pub error: Option<PlanError>,
 }
@@ -80,22 +80,22 @@ impl From<Failure> for Halt {
 }
 
 struct Execution<'a> {
-    sitting: Sitting<'a>,
-    saved: Saved,
+    inputs: Inputs<'a>,
+    saved: SavedRun,
     worktree: Worktree,
 }
 
-pub fn run(sitting: Sitting, mut saved: Saved) -> Result<Ended, PlanError> {
-    for setting in settings(sitting.assessment, sitting.policy) {
-        sitting.runner.require_price(&setting.model)?;
+pub fn run(inputs: Inputs, mut saved: SavedRun) -> Result<RunEnd, PlanError> {
+    for setting in settings(inputs.assessment, inputs.policy) {
+        inputs.runner.require_price(&setting.model)?;
     }
     let (_lock, worktree) = saved.open()?;
     let mut execution = Execution {
-        sitting,
+        inputs,
         saved,
         worktree,
     };
-    execution.pick_up()?;
+    execution.resume_state()?;
     let (stop, error) = match execution.carry_out() {
         Ok(()) => (None, None),
         Err(Halt::Stop(stop)) => (Some(stop), None),
@@ -107,7 +107,7 @@ pub fn run(sitting: Sitting, mut saved: Saved) -> Result<Ended, PlanError> {
         ),
     };
     let summary = execution.summary(stop);
-    Ok(Ended { summary, error })
+    Ok(RunEnd { summary, error })
 }
 
 /// All that a run may use, late fix rounds included.
@@ -128,13 +128,13 @@ pub fn settings<'a>(assessment: &'a Assessment, policy: &'a Policy) -> BTreeSet<
 
 impl Execution<'_> {
     /// Takes in what has happened since the state was saved: a kill, edits by hand, an answer.
-    fn pick_up(&mut self) -> Result<(), PlanError> {
+    fn resume_state(&mut self) -> Result<(), PlanError> {
         self.account_for_killed_step();
-        let is_new_gate = self.adopt_rules();
-        self.sitting.runner.charge(self.saved.state.usage().cost);
+        let is_new_gate = self.apply_rules();
+        self.inputs.runner.charge(self.saved.state.usage().cost);
         if let Some(mut current) = self.saved.state.current.clone() {
             self.collect_change(
-                &self.sitting.plan.tasks[self.saved.finished_tasks()],
+                &self.inputs.plan.tasks[self.saved.finished_tasks()],
                 &mut current,
             )?;
             let is_past_gate =
@@ -147,7 +147,7 @@ impl Execution<'_> {
             self.saved.state.current = Some(current);
         }
         let state = &mut self.saved.state;
-        if let Some(answer) = self.sitting.answer.take() {
+        if let Some(answer) = self.inputs.answer.take() {
             state
                 .current
                 .as_mut()
@@ -158,9 +158,9 @@ impl Execution<'_> {
     }
 
     /// Forgets what was shown under other rules, and returns whether the work must pass again.
-    fn adopt_rules(&mut self) -> bool {
+    fn apply_rules(&mut self) -> bool {
         let state = &mut self.saved.state;
-        let (old, new) = (&state.rules, &self.sitting.rules);
+        let (old, new) = (&state.rules, &self.inputs.rules);
         let is_new_setup = old.setup != new.setup;
         let is_new_gate = is_new_setup || old.gate != new.gate;
         let are_new_task_gates = old.task_gates != new.task_gates;
@@ -175,33 +175,33 @@ impl Execution<'_> {
 
     fn carry_out(&mut self) -> Result<(), Halt> {
         self.prepare_worktree()?;
-        let (plan, assessment) = (self.sitting.plan, self.sitting.assessment);
+        let (plan, assessment) = (self.inputs.plan, self.inputs.assessment);
         for (task, routed) in plan
             .tasks
             .iter()
             .zip(&assessment.tasks)
             .skip(self.saved.finished_tasks())
         {
-            self.sitting
+            self.inputs
                 .runner
                 .note(&format!("Task {}: {}", task.id, task.title));
-            let mut underway = match self.saved.state.current.clone() {
-                Some(underway) => underway,
+            let mut current = match self.saved.state.current.clone() {
+                Some(current) => current,
                 None => {
                     let record = TaskRecord {
                         number: task.number,
                         title: task.title.clone(),
                         ..TaskRecord::default()
                     };
-                    Underway::new(record, self.worktree.head()?)
+                    CurrentTask::new(record, self.worktree.head()?)
                 }
             };
-            underway.record.route.clone_from(&routed.route);
+            current.record.route.clone_from(&routed.route);
             self.saved.state.final_review = None;
-            self.checkpoint(&underway)?;
-            while underway.phase != Phase::Finished {
-                let advanced = self.advance(task, &mut underway);
-                self.checkpoint(&underway)?;
+            self.checkpoint(&current)?;
+            while current.phase != Phase::Finished {
+                let advanced = self.advance(task, &mut current);
+                self.checkpoint(&current)?;
                 advanced?;
             }
         }
@@ -210,11 +210,11 @@ impl Execution<'_> {
         reviewed
     }
 
-    fn checkpoint(&mut self, underway: &Underway) -> Result<(), PlanError> {
+    fn checkpoint(&mut self, current: &CurrentTask) -> Result<(), PlanError> {
         let state = &mut self.saved.state;
-        state.current = (underway.phase != Phase::Finished).then(|| underway.clone());
+        state.current = (current.phase != Phase::Finished).then(|| current.clone());
         if state.current.is_none() {
-            state.finished.push(underway.record.clone());
+            state.finished.push(current.record.clone());
         }
         self.saved.save()
     }

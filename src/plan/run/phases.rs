@@ -1,8 +1,8 @@
 //! The phases of one task, and the way from each to the next.
 
-use super::answer::{Account, Status};
+use super::answer::{ImplementerReport, Status};
 use super::rounds::route_of_round;
-use super::state::{GateProof, Phase, Underway};
+use super::state::{CurrentTask, GateProof, Phase};
 use super::step::{Step, StepKind};
 use super::{Execution, Halt, Stop, add_new, prompts, rules};
 use crate::model::attempt::Outcome;
@@ -17,13 +17,13 @@ use crate::run::ladder::PLAN_ATTEMPTS_ON_FIRST_ROUTE;
 
 impl Execution<'_> {
     /// Does the phase that `underway` is in.
-    pub(super) fn advance(&mut self, task: &Task, underway: &mut Underway) -> Result<(), Halt> {
-        underway.phase = match &underway.phase {
-            Phase::Implement => self.implement(task, underway)?,
-            Phase::Gate => self.pass_gates(task, underway)?,
-            Phase::Files => self.check_files(task, underway)?,
-            Phase::Review => self.review(task, underway)?,
-            Phase::Commit | Phase::Finished => self.commit(task, underway)?,
+    pub(super) fn advance(&mut self, task: &Task, current: &mut CurrentTask) -> Result<(), Halt> {
+        current.phase = match &current.phase {
+            Phase::Implement => self.implement(task, current)?,
+            Phase::Gate => self.pass_gates(task, current)?,
+            Phase::Files => self.check_files(task, current)?,
+            Phase::Review => self.review(task, current)?,
+            Phase::Commit | Phase::Finished => self.commit(task, current)?,
             Phase::Asking(question) => {
                 return Err(Halt::Stop(Stop::Question {
                     task: task.number,
@@ -34,29 +34,29 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn implement(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
-        let round = underway.round();
-        let first = self.sitting.policy.route(&underway.record.route)?;
-        let route = route_of_round(self.sitting.policy, first, round);
+    fn implement(&mut self, task: &Task, current: &mut CurrentTask) -> Result<Phase, Halt> {
+        let round = current.round();
+        let first = self.inputs.policy.route(&current.record.route)?;
+        let route = route_of_round(self.inputs.policy, first, round);
         let has_failed_often = round >= PLAN_ATTEMPTS_ON_FIRST_ROUTE.into();
         if has_failed_often
-            || route != route_of_round(self.sitting.policy, first, round.saturating_sub(1))
+            || route != route_of_round(self.inputs.policy, first, round.saturating_sub(1))
         {
-            underway.thread = None;
+            current.thread = None;
         }
         self.check_not_halted()?;
         self.worktree.stage()?;
-        underway.tree_before = Some(self.worktree.tree()?);
-        self.checkpoint(underway)?;
-        let prompt = if underway.thread.is_some() {
-            prompts::follow_up(underway)
+        current.tree_before = Some(self.worktree.tree()?);
+        self.checkpoint(current)?;
+        let prompt = if current.thread.is_some() {
+            prompts::follow_up(current)
         } else {
-            let is_begun = !self.worktree.changed_since(&underway.base)?.is_empty();
-            let gates = self.saved.state.rules.gates_of(task, self.sitting.plan);
+            let is_begun = !self.worktree.changed_since(&current.base)?.is_empty();
+            let gates = self.saved.state.rules.gates_of(task, self.inputs.plan);
             prompts::implementer(
-                self.sitting.plan,
+                self.inputs.plan,
                 task,
-                underway,
+                current,
                 &gates,
                 &self.protected_names(task),
                 is_begun,
@@ -67,22 +67,22 @@ impl Execution<'_> {
         } else {
             StepKind::Fix
         };
-        let step = Step::new(Some(task.number), kind, underway.record.fix_rounds, route);
+        let step = Step::new(Some(task.number), kind, current.record.fix_rounds, route);
         // If this run fails, its thread may be the cause, so the next try starts a fresh one.
-        let run = self.run_implementer(task, step, underway.thread.take(), prompt)?;
-        let (change, protected) = self.collect_change(task, underway)?;
+        let run = self.run_implementer(task, step, current.thread.take(), prompt)?;
+        let (change, protected) = self.collect_change(task, current)?;
         if let Some(failure) = run.failure {
             return Err(failure.into());
         }
-        underway.thread = run.thread;
+        current.thread = run.thread;
         if change.paths() == protected {
-            underway.idle_routes.push(route.name.clone());
+            current.idle_routes.push(route.name.clone());
         } else {
-            underway.idle_routes.clear();
+            current.idle_routes.clear();
         }
-        let account = Account::of(&run.answer);
-        underway.note(&account);
-        if let Some(question) = question_in(&account, &change) {
+        let report = ImplementerReport::of(&run.answer);
+        current.note(&report);
+        if let Some(question) = question_in(&report, &change) {
             self.judge(Outcome::Asked);
             return Ok(Phase::Asking(question.to_owned()));
         }
@@ -90,15 +90,15 @@ impl Execution<'_> {
             self.judge(Outcome::ChangedProtected);
             // With no round left, the gate decides on the files as they have been put back.
             return Ok(self
-                .fix(underway, prompts::changed_protected(&protected))
+                .fix(current, prompts::changed_protected(&protected))
                 .unwrap_or(Phase::Gate));
         }
         Ok(Phase::Gate)
     }
 
-    fn pass_gates(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
+    fn pass_gates(&mut self, task: &Task, current: &mut CurrentTask) -> Result<Phase, Halt> {
         self.worktree.stage()?;
-        for command in self.saved.state.rules.gates_of(task, self.sitting.plan) {
+        for command in self.saved.state.rules.gates_of(task, self.inputs.plan) {
             let result = self.run_gate(&command)?;
             if result.passed {
                 continue;
@@ -112,14 +112,14 @@ impl Execution<'_> {
                 return Err(Halt::Stop(Stop::Gate { output }));
             }
             self.judge(Outcome::GateFailed);
-            return self.fix_or_stop(task, underway, prompts::gate_failed(&command, &result));
+            return self.fix_or_stop(task, current, prompts::gate_failed(&command, &result));
         }
         let tree = Some(self.worktree.tree()?);
-        if underway.problem.is_some() && underway.gated_tree != tree {
+        if current.problem.is_some() && current.gated_tree != tree {
             // This is progress even if no implementer made it, but a person or another gate.
-            underway.idle_routes.clear();
+            current.idle_routes.clear();
         }
-        underway.gated_tree = tree;
+        current.gated_tree = tree;
         Ok(Phase::Files)
     }
 
@@ -127,15 +127,15 @@ impl Execution<'_> {
     fn fix_or_stop(
         &self,
         task: &Task,
-        underway: &mut Underway,
+        current: &mut CurrentTask,
         problem: String,
     ) -> Result<Phase, Halt> {
-        self.fix(underway, problem.clone()).ok_or_else(|| {
+        self.fix(current, problem.clone()).ok_or_else(|| {
             let has_task_gates = self.saved.state.rules.task_gates.is_some();
             Halt::Stop(Stop::Stuck {
                 task: task.number,
                 problem,
-                no_progress: underway.idle_routes.len() > 1,
+                no_progress: current.idle_routes.len() > 1,
                 own_gate: if has_task_gates {
                     Vec::new()
                 } else {
@@ -151,9 +151,9 @@ impl Execution<'_> {
             .any(|file| file.covers_in(self.worktree.path(), path))
     }
 
-    fn check_files(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
-        let changed = self.worktree.changed_since(&underway.base)?;
-        let departures = &mut underway.record.departures;
+    fn check_files(&mut self, task: &Task, current: &mut CurrentTask) -> Result<Phase, Halt> {
+        let changed = self.worktree.changed_since(&current.base)?;
+        let departures = &mut current.record.departures;
         if changed.is_empty() {
             let is_expected = task.files.is_empty() || !departures.is_empty();
             return if is_expected {
@@ -161,59 +161,60 @@ impl Execution<'_> {
                 Ok(Phase::Commit)
             } else {
                 self.judge(Outcome::Rejected);
-                self.fix_or_stop(task, underway, prompts::UNCHANGED.to_owned())
+                self.fix_or_stop(task, current, prompts::UNCHANGED.to_owned())
             };
         }
-        let is_stray =
-            |path: &String| !self.lists(task, path) && !underway.explained.contains(path);
-        let strays: Vec<_> = changed.into_iter().filter(is_stray).collect();
-        let (tolerated, strays): (Vec<_>, Vec<_>) = strays
+        let is_unlisted =
+            |path: &String| !self.lists(task, path) && !current.explained.contains(path);
+        let unlisted_files: Vec<_> = changed.into_iter().filter(is_unlisted).collect();
+        let (tolerated, unlisted_files): (Vec<_>, Vec<_>) = unlisted_files
             .into_iter()
             .partition(|path| task.files.is_empty() || is_lock_file(path));
-        if !strays.is_empty() {
+        if !unlisted_files.is_empty() {
             self.judge(Outcome::Rejected);
-            self.sitting
-                .runner
-                .note(&format!("changed outside its files: {}", strays.join(", ")));
-            if let Some(fix) = self.fix(underway, prompts::strayed(&strays)) {
+            self.inputs.runner.note(&format!(
+                "changed outside its files: {}",
+                unlisted_files.join(", ")
+            ));
+            if let Some(fix) = self.fix(current, prompts::changed_unlisted(&unlisted_files)) {
                 return Ok(fix);
             }
         }
         let unlisted = tolerated
             .iter()
-            .chain(&strays)
+            .chain(&unlisted_files)
             .map(|path| format!("changed `{path}`, which it does not list"));
-        add_new(&mut underway.record.departures, unlisted);
-        underway.record.unexplained_files = strays;
+        add_new(&mut current.record.departures, unlisted);
+        current.record.unexplained_files = unlisted_files;
         Ok(Phase::Review)
     }
 
-    fn review(&mut self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
-        let route = self.sitting.policy.route_for(Role::TaskReviewer);
+    fn review(&mut self, task: &Task, current: &mut CurrentTask) -> Result<Phase, Halt> {
+        let route = self.inputs.policy.route_for(Role::TaskReviewer);
         let step = Step::new(
             Some(task.number),
             StepKind::Review,
-            underway.record.fix_rounds,
+            current.record.fix_rounds,
             route,
         );
-        let edited_tests = self.worktree.change_since(&underway.base)?.edited_tests();
+        let edited_tests = self.worktree.change_since(&current.base)?.edited_tests();
         let review = self.run_review(
             step.label(&task.id),
             step,
-            underway.base.clone(),
-            prompts::task_review(self.sitting.plan, task, underway, &edited_tests),
+            current.base.clone(),
+            prompts::task_review(self.inputs.plan, task, current, &edited_tests),
         )?;
         let is_serious = review
             .findings
             .iter()
             .any(|finding| finding.severity != Severity::Minor);
         let is_rejected = is_serious || review.verdict == Verdict::No;
-        underway.record.findings = review.findings;
-        underway.record.not_examined = review.not_examined;
+        current.record.findings = review.findings;
+        current.record.not_examined = review.not_examined;
         if !is_rejected {
             let state = &self.saved.state;
             let was_gated = state.gate_proof != GateProof::Blind
-                && !state.rules.gates_of(task, self.sitting.plan).is_empty();
+                && !state.rules.gates_of(task, self.inputs.plan).is_empty();
             self.judge(if was_gated {
                 Outcome::Passed
             } else {
@@ -222,20 +223,20 @@ impl Execution<'_> {
             return Ok(Phase::Commit);
         }
         self.judge(Outcome::Rejected);
-        let problem = prompts::rejected(&underway.record.findings);
-        if let Some(fix) = self.fix(underway, problem) {
+        let problem = prompts::rejected(&current.record.findings);
+        if let Some(fix) = self.fix(current, problem) {
             return Ok(fix);
         }
         // The gate passes, so the work goes on, and the findings go to the final review and the report.
-        let rounds = underway.record.fix_rounds;
+        let rounds = current.record.fix_rounds;
         let decision =
             format!("committed without its reviewer's approval, after fix round {rounds}");
-        add_new(&mut underway.record.decisions, [decision]);
+        add_new(&mut current.record.decisions, [decision]);
         Ok(Phase::Commit)
     }
 
-    fn commit(&self, task: &Task, underway: &mut Underway) -> Result<Phase, Halt> {
-        let (record, state) = (&mut underway.record, &self.saved.state);
+    fn commit(&self, task: &Task, current: &mut CurrentTask) -> Result<Phase, Halt> {
+        let (record, state) = (&mut current.record, &self.saved.state);
         let task = format!("Task {}", task.id);
         let subject = if record.title.is_empty() {
             &task
@@ -246,9 +247,9 @@ impl Execution<'_> {
             "{subject}\n\n{task} of {}.\n",
             state.plan.display()
         ))?;
-        record.commit = Some(self.worktree.head()?).filter(|head| *head != underway.base);
+        record.commit = Some(self.worktree.head()?).filter(|head| *head != current.base);
         let commit = record.commit.as_ref();
-        self.sitting
+        self.inputs
             .runner
             .note(&commit.map_or("nothing to commit".to_owned(), |id| {
                 format!("committed {id:.8}")
@@ -258,9 +259,9 @@ impl Execution<'_> {
 }
 
 /// What the implementer needs from a person. One that ignores the schema just asks, and does nothing.
-fn question_in<'a>(account: &'a Account, change: &Change) -> Option<&'a str> {
-    let only_asked = account.status != Status::Done
+fn question_in<'a>(report: &'a ImplementerReport, change: &Change) -> Option<&'a str> {
+    let only_asked = report.status != Status::Done
         && change.is_empty()
-        && answer::has_question(&account.question);
-    (account.status.needs_a_person() || only_asked).then_some(&account.question)
+        && answer::has_question(&report.question);
+    (report.status.needs_a_person() || only_asked).then_some(&report.question)
 }

@@ -1,6 +1,6 @@
 //! What the implementers and the reviewers are told.
 
-use super::state::{State, TaskRecord, Underway};
+use super::state::{CurrentTask, State, TaskRecord};
 use crate::plan::task::Task;
 use crate::plan::{Plan, Spec};
 use crate::review::Finding;
@@ -43,7 +43,7 @@ pub struct ReviewPrompt {
 pub fn implementer(
     plan: &Plan,
     task: &Task,
-    underway: &Underway,
+    current: &CurrentTask,
     gates: &[String],
     protected: &[String],
     is_begun: bool,
@@ -68,7 +68,7 @@ pub fn implementer(
         ),
         ("Global constraints", constraints(plan)),
         ("The task", task.text.clone()),
-        ("A person's answers", bullets(&underway.answers)),
+        ("A person's answers", bullets(&current.answers)),
         (
             "Work so far",
             if is_begun {
@@ -79,14 +79,14 @@ pub fn implementer(
         ),
         (
             "What is left to fix",
-            underway.problem.clone().unwrap_or_default(),
+            current.problem.clone().unwrap_or_default(),
         ),
     ])
 }
 
 /// For an implementer that has the task in its context already.
-pub fn follow_up(underway: &Underway) -> String {
-    let problem = underway.problem.as_deref().unwrap_or_default();
+pub fn follow_up(current: &CurrentTask) -> String {
+    let problem = current.problem.as_deref().unwrap_or_default();
     format!("{problem}\n\nPut this right under the same rules, run the gate, and answer as before.")
 }
 
@@ -102,7 +102,7 @@ pub fn gate_failed(gate: &str, result: &GateResult) -> String {
     )
 }
 
-pub fn strayed(paths: &[String]) -> String {
+pub fn changed_unlisted(paths: &[String]) -> String {
     format!(
         "These files were changed, but the task does not list them. Restore or remove each, or give \
          the reason in `extra_files` if the task needs it.\n\n{}",
@@ -131,21 +131,21 @@ pub fn rejected(findings: &[Finding]) -> String {
 pub fn task_review(
     plan: &Plan,
     task: &Task,
-    underway: &Underway,
+    current: &CurrentTask,
     edited_tests: &[String],
 ) -> ReviewPrompt {
-    let record = &underway.record;
+    let record = &current.record;
     let brief = sections([
         ("Global constraints", constraints(plan)),
         ("The task", task.text.clone()),
-        ("A person's answers", bullets(&underway.answers)),
+        ("A person's answers", bullets(&current.answers)),
         (
             "Existing tests that were edited: check that none was weakened",
             bullets(edited_tests),
         ),
         (
             "The implementer's own account, unverified",
-            bullets(account(record)),
+            bullets(report(record)),
         ),
         (
             "Findings of the last review: report again each that remains",
@@ -173,7 +173,7 @@ pub fn final_review(plan: &Plan, spec: Option<&Spec>, state: &State) -> ReviewPr
     };
     let accounts = tasks
         .iter()
-        .flat_map(|task| account(task).map(move |line| of_task(task, line)));
+        .flat_map(|task| report(task).map(move |line| of_task(task, line)));
     let open = tasks.iter().flat_map(|task| {
         task.findings
             .iter()
@@ -218,7 +218,7 @@ fn constraints(plan: &Plan) -> String {
         .unwrap_or_default()
 }
 
-fn account(record: &TaskRecord) -> impl Iterator<Item = &String> {
+fn report(record: &TaskRecord) -> impl Iterator<Item = &String> {
     record
         .departures
         .iter()

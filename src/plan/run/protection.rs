@@ -1,7 +1,7 @@
 //! The files that an implementer must leave alone: those under `--protect`, and the tests that the
 //! plan lists as existing.
 
-use super::state::Underway;
+use super::state::CurrentTask;
 use super::{Execution, add_new};
 use crate::plan::PlanError;
 use crate::plan::files::Listed;
@@ -15,9 +15,9 @@ impl Execution<'_> {
     pub(super) fn collect_change(
         &mut self,
         task: &Task,
-        underway: &mut Underway,
+        current: &mut CurrentTask,
     ) -> Result<(Change, Vec<String>), PlanError> {
-        let Some(before) = underway.tree_before.clone() else {
+        let Some(before) = current.tree_before.clone() else {
             return Ok(Default::default());
         };
         self.worktree.stage()?;
@@ -32,14 +32,14 @@ impl Execution<'_> {
             let files = forbidden.paths().join("`, `");
             let line =
                 format!("changed the protected `{files}`; that was undone, and kept in `{name}`");
-            self.sitting.runner.note(&line);
-            add_new(&mut underway.record.departures, [line]);
+            self.inputs.runner.note(&line);
+            add_new(&mut current.record.departures, [line]);
         }
-        underway.tree_before = None;
+        current.tree_before = None;
         let last = self.saved.state.attempts.last_mut();
         if let Some(attempt) = last.filter(|attempt| attempt.change.is_none()) {
             attempt.change = Some(change.size());
-            self.sitting.runner.record(attempt);
+            self.inputs.runner.record(attempt);
         }
         Ok((change, forbidden.paths()))
     }
@@ -61,11 +61,7 @@ impl Execution<'_> {
     }
 
     fn existing_tests(&self) -> impl Iterator<Item = &Listed> {
-        self.sitting
-            .plan
-            .tasks
-            .iter()
-            .flat_map(Task::existing_tests)
+        self.inputs.plan.tasks.iter().flat_map(Task::existing_tests)
     }
 
     fn is_to_change(&self, task: &Task, path: &str) -> bool {

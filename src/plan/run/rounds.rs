@@ -1,6 +1,6 @@
 //! The route of each fix round, and when another round is not worth its cost.
 
-use super::state::{Phase, Underway};
+use super::state::{CurrentTask, Phase};
 use super::{Execution, FIX_ROUNDS};
 use crate::model::attempt::Source;
 use crate::policy::{Policy, Route};
@@ -20,22 +20,22 @@ pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u3
 
 impl Execution<'_> {
     /// Begins a fix round for `problem`, if one is left that could help.
-    pub(super) fn fix(&self, underway: &mut Underway, problem: String) -> Option<Phase> {
-        underway.problem = Some(problem);
-        let round = self.next_round(underway)?;
-        underway.record.fix_rounds += 1;
-        underway.skipped_rounds = round - underway.record.fix_rounds;
+    pub(super) fn fix(&self, current: &mut CurrentTask, problem: String) -> Option<Phase> {
+        current.problem = Some(problem);
+        let round = self.next_round(current)?;
+        current.record.fix_rounds += 1;
+        current.skipped_rounds = round - current.record.fix_rounds;
         Some(Phase::Implement)
     }
 
     /// A route that changes nothing twice in a row gives way to the next, which gets one attempt.
-    fn next_round(&self, underway: &Underway) -> Option<u32> {
-        let mut later = underway.round() + 1..=FIX_ROUNDS;
-        match underway.idle_routes.as_slice() {
+    fn next_round(&self, current: &CurrentTask) -> Option<u32> {
+        let mut later = current.round() + 1..=FIX_ROUNDS;
+        match current.idle_routes.as_slice() {
             [] | [_] => later.next(),
             [earliest, .., latest] if earliest == latest => {
-                let policy = self.sitting.policy;
-                let first = policy.route(&underway.record.route).ok()?;
+                let policy = self.inputs.policy;
+                let first = policy.route(&current.record.route).ok()?;
                 later.find(|&round| route_of_round(policy, first, round).name != *latest)
             }
             _ => None,

@@ -8,21 +8,21 @@ use super::state::{GateProof, State};
 use super::worktree::{self, Worktree};
 use crate::plan::{Plan, PlanError};
 use crate::run::change::Protection;
-use crate::run::sight;
-use crate::run::store::{PLAN_STATE, PLANS, Store};
+use crate::run::gate_probe;
+use crate::run::project_folder::{PLAN_STATE, PLANS, ProjectFolder};
 use crate::sys::git::Git;
 use crate::sys::lock::Lock;
 use crate::sys::paths::real_path;
 
 /// A run as it stands on disk, or as it would. Nothing is written until it is opened.
-pub struct Saved {
+pub struct SavedRun {
     repository: Git,
     folder: PathBuf,
     is_new: bool,
     pub(super) state: State,
 }
 
-impl Saved {
+impl SavedRun {
     /// A new run from the repository's `HEAD`.
     pub fn start(
         repository: Git,
@@ -38,7 +38,7 @@ impl Saved {
         {
             return Err(PlanError::BadBranch(branch));
         }
-        let folder = Store::at(repository.dir())
+        let folder = ProjectFolder::at(repository.dir())
             .path(PLANS)
             .join(slug(branch.trim_start_matches("spawnwise/")));
         let base = repository.head()?.ok_or(PlanError::NoCommit)?;
@@ -56,7 +56,7 @@ impl Saved {
     /// The latest run of `plan`, or its run on `branch`.
     pub fn resume(repository: Git, plan: &Plan, branch: Option<&str>) -> Result<Self, PlanError> {
         let wanted = identity(&repository, plan);
-        let entries = fs::read_dir(Store::at(repository.dir()).path(PLANS))
+        let entries = fs::read_dir(ProjectFolder::at(repository.dir()).path(PLANS))
             .into_iter()
             .flatten()
             .flatten();
@@ -181,7 +181,7 @@ impl Saved {
 
     /// Takes the run's lock, and makes its worktree unless a usable one is there.
     pub(super) fn open(&mut self) -> Result<(Lock, Worktree), PlanError> {
-        Store::at(self.repository.dir()).folder(PLANS)?;
+        ProjectFolder::at(self.repository.dir()).create(PLANS)?;
         let path = self.folder.join("lock");
         let lock = Lock::attempt(&path).map_err(|source| PlanError::Folder { path, source })?;
         let lock = lock.ok_or_else(|| PlanError::Busy(self.state.branch.clone()))?;
@@ -200,7 +200,7 @@ impl Saved {
         let is_missing = !worktree.path().exists();
         // A kill may have come while the gate was being tested.
         let path = self.probe_backup();
-        sight::restore(worktree.path(), &path)
+        gate_probe::restore(worktree.path(), &path)
             .map_err(|source| PlanError::Folder { path, source })?;
         if is_missing || self.state.begun().next().is_none() {
             worktree.create(&self.repository, &self.state.base, self.is_new)?;

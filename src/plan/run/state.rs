@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::add_new;
-use super::answer::Account;
+use super::answer::ImplementerReport;
 use super::rules::Rules;
 use super::step::Step;
 use crate::model::Tally;
@@ -16,7 +16,7 @@ use crate::model::attempt::Attempt;
 use crate::plan::PlanError;
 use crate::review::{Finding, Verdict};
 use crate::run::history::first_release;
-use crate::run::store::{PLAN_STATE, PLAN_STATE_FORMAT};
+use crate::run::project_folder::{PLAN_STATE, PLAN_STATE_FORMAT};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct State {
@@ -38,7 +38,7 @@ pub struct State {
     /// The main agent's model, on which each step is priced a second time.
     pub main_model: Option<String>,
     pub finished: Vec<TaskRecord>,
-    pub current: Option<Underway>,
+    pub current: Option<CurrentTask>,
     pub final_review: Option<FinalReview>,
     pub steps: Vec<Step>,
     /// One for each step of an implementer.
@@ -68,7 +68,7 @@ pub struct TaskRecord {
 
 /// The task that is under way.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Underway {
+pub struct CurrentTask {
     pub record: TaskRecord,
     /// The commit at which the task began.
     pub base: String,
@@ -187,7 +187,7 @@ impl State {
     }
 }
 
-impl Underway {
+impl CurrentTask {
     pub fn new(record: TaskRecord, base: String) -> Self {
         Self {
             record,
@@ -224,10 +224,10 @@ impl Underway {
     }
 
     /// Keeps what an implementer reported. A resumed one repeats itself, so each line is kept once.
-    pub fn note(&mut self, account: &Account) {
-        let extra = account.extra_files.iter();
+    pub fn note(&mut self, report: &ImplementerReport) {
+        let extra = report.extra_files.iter();
         let record = &mut self.record;
-        add_new(&mut record.departures, account.departures.iter().cloned());
+        add_new(&mut record.departures, report.departures.iter().cloned());
         add_new(
             &mut record.departures,
             extra.clone().map(|file| {
@@ -237,8 +237,8 @@ impl Underway {
                 )
             }),
         );
-        add_new(&mut record.decisions, account.decisions.iter().cloned());
-        add_new(&mut record.concerns, account.concerns.iter().cloned());
+        add_new(&mut record.decisions, report.decisions.iter().cloned());
+        add_new(&mut record.concerns, report.concerns.iter().cloned());
         self.explained
             .extend(extra.map(|file| file.path.trim_start_matches("./").to_owned()));
     }

@@ -38,15 +38,15 @@ pub struct Summary {
     pub ignored_files: Vec<String>,
     pub verdict: Option<Verdict>,
     pub tasks: Vec<TaskSummary>,
-    pub open_critical: Vec<Noted<Finding>>,
-    pub mock_only_tests: Vec<Noted<Finding>>,
-    pub compatibility_risks: Vec<Noted<Finding>>,
+    pub open_critical: Vec<FromTask<Finding>>,
+    pub mock_only_tests: Vec<FromTask<Finding>>,
+    pub compatibility_risks: Vec<FromTask<Finding>>,
     /// Open findings that none of the three lists above holds.
-    pub other_findings: Vec<Noted<Finding>>,
-    pub departures: Vec<Noted<Line>>,
-    pub decisions: Vec<Noted<Line>>,
-    pub concerns: Vec<Noted<Line>>,
-    pub not_examined: Vec<Noted<Line>>,
+    pub other_findings: Vec<FromTask<Finding>>,
+    pub departures: Vec<FromTask<Line>>,
+    pub decisions: Vec<FromTask<Line>>,
+    pub concerns: Vec<FromTask<Line>>,
+    pub not_examined: Vec<FromTask<Line>>,
     pub steps: Vec<Step>,
     pub attempts: Vec<Attempt>,
     pub usage: Tally,
@@ -125,7 +125,7 @@ pub enum TaskStatus {
 
 /// Something that came up in a task, or with no task in the final review.
 #[derive(Debug, Clone, Serialize)]
-pub struct Noted<T> {
+pub struct FromTask<T> {
     pub task: Option<u32>,
     #[serde(flatten)]
     pub item: T,
@@ -153,7 +153,7 @@ impl Summary {
 
 impl Execution<'_> {
     fn ignored_files(&self) -> Vec<String> {
-        let listed = self.sitting.plan.tasks.iter().flat_map(|task| &task.files);
+        let listed = self.inputs.plan.tasks.iter().flat_map(|task| &task.files);
         listed
             .filter(|file| matches!(file.action, Action::Create | Action::Test))
             .filter(|file| is_program(&file.path) && self.worktree.holds_ignored(&file.path))
@@ -162,7 +162,7 @@ impl Execution<'_> {
     }
 
     pub(super) fn summary(&self, stop: Option<Stop>) -> Summary {
-        let (saved, assessment) = (&self.saved, self.sitting.assessment);
+        let (saved, assessment) = (&self.saved, self.inputs.assessment);
         let state = &saved.state;
         // A worktree that git cannot read has stopped the run, and that is what the report says.
         let change = self.worktree.change_since(&state.base).unwrap_or_default();
@@ -245,8 +245,8 @@ impl Execution<'_> {
 }
 
 impl Line {
-    fn noted(task: Option<u32>, text: &str) -> Noted<Self> {
-        Noted {
+    fn noted(task: Option<u32>, text: &str) -> FromTask<Self> {
+        FromTask {
             task,
             item: Self {
                 text: text.to_owned(),
@@ -257,7 +257,7 @@ impl Line {
 
 /// The final review's findings and those that the tasks left open, gravest first. The final
 /// reviewer's silence closes none: nothing shows that it looked.
-fn open_findings(records: &[&TaskRecord], last: &[Finding]) -> Vec<Noted<Finding>> {
+fn open_findings(records: &[&TaskRecord], last: &[Finding]) -> Vec<FromTask<Finding>> {
     let is_repeated = |old: &Finding| {
         last.iter().any(|new| {
             (&new.file, &new.title, new.severity) == (&old.file, &old.title, old.severity)
@@ -272,7 +272,7 @@ fn open_findings(records: &[&TaskRecord], last: &[Finding]) -> Vec<Noted<Finding
     });
     let all = last.iter().map(|finding| (None, finding)).chain(of_tasks);
     let mut open: Vec<_> = all
-        .map(|(task, finding)| Noted {
+        .map(|(task, finding)| FromTask {
             task,
             item: finding.clone(),
         })

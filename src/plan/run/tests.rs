@@ -80,11 +80,11 @@ impl Project {
         let plan = Plan::parse(&git.dir().join("plan.md"), &self.plan)?;
         let assessment = assess(&plan, None, git.dir(), &self.policy)?;
         let saved = if resume {
-            Saved::resume(git, &plan, None)?
+            SavedRun::resume(git, &plan, None)?
         } else {
-            Saved::start(git, &plan, None, None)?
+            SavedRun::start(git, &plan, None, None)?
         };
-        let sitting = Sitting {
+        let inputs = Inputs {
             plan: &plan,
             spec: None,
             assessment: &assessment,
@@ -95,7 +95,7 @@ impl Project {
             timeout: Duration::from_mins(1),
             allow_subagents: false,
         };
-        let ended = run(sitting, saved)?;
+        let ended = run(inputs, saved)?;
         ended.error.map_or(Ok(ended.summary), Err)
     }
 
@@ -406,9 +406,8 @@ fn work_that_no_longer_changes_is_not_reviewed_five_more_times() {
 fn a_gate_that_a_task_disarmed_loses_its_proof() {
     let project = Project::new();
     project.repo.write("check.sh", GATE).commit();
-    let account =
-        json!({"status": "DONE", "extra_files": [{"path": "check.sh", "reason": "slow"}]});
-    let disarm = Turn::says(account)
+    let report = json!({"status": "DONE", "extra_files": [{"path": "check.sh", "reason": "slow"}]});
+    let disarm = Turn::says(report)
         .writes("alpha.py", "bad")
         .writes("check.sh", "true");
     let agents = team(move |label| (label == "task 1 implement").then(|| disarm.clone()));
@@ -424,9 +423,9 @@ fn a_gate_that_a_task_disarmed_loses_its_proof() {
 fn a_branch_is_not_ready_while_git_ignores_code_that_the_gate_saw() {
     let project = Project::new();
     project.repo.write(".gitignore", "beta.py\n").commit();
-    let account =
+    let report =
         json!({"status": "DONE", "extra_files": [{"path": "alpha.py", "reason": "calls beta"}]});
-    let work = Turn::says(account)
+    let work = Turn::says(report)
         .writes("beta.py", "good")
         .writes("alpha.py", "good beta");
     let agents = team(move |label| (label == "task 2 implement").then(|| work.clone()));

@@ -75,13 +75,13 @@ impl Reader {
             self.unanswered = self.found.len();
             self.awaits_code = false;
         }
-        let (order, expected) = match EXPECTED.find(text) {
+        let (instruction, expected) = match EXPECTED.find(text) {
             Some(found) => (&text[..found.start()], Some(&text[found.end()..])),
             None => (text, None),
         };
-        if RUN.is_match(order) {
-            self.order(line, order, title.is_some());
-        } else if !order.ends_with(':') {
+        if RUN.is_match(instruction) {
+            self.instruction(line, instruction, title.is_some());
+        } else if !instruction.ends_with(':') {
             self.awaits_code = false;
         }
         if let Some(expected) = expected {
@@ -94,7 +94,7 @@ impl Reader {
     }
 
     /// Reads a line that begins with "Run".
-    fn order(&mut self, line: usize, text: &str, is_title: bool) {
+    fn instruction(&mut self, line: usize, text: &str, is_title: bool) {
         static INLINE: LazyLock<Regex> = pattern!(
             r"(?i)^(?:then\s+)?(?:re-?)?run(?:\s*\((?:from|in)\s+`([^`]+)`\))?\s*[:：]?\s*`([^`]+)`(.*)"
         );

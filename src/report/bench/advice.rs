@@ -51,7 +51,7 @@ impl Report for Advice<'_> {
         warn(&mut document, warnings);
         if let Some(setting) = setting {
             self.describe_change(setting, &mut document);
-            self.describe_catches(setting, &mut document);
+            self.describe_caveats(setting, &mut document);
         }
         document
     }
@@ -106,7 +106,7 @@ impl Advice<'_> {
         table
     }
 
-    fn describe_catches(&self, setting: &Setting, document: &mut Document) {
+    fn describe_caveats(&self, setting: &Setting, document: &mut Document) {
         if let Some(arm) = &self.recommendation.arm {
             document.paragraph(Tone::Caution.on(format!(
                 "A route holds only {setting}. The result also needs the `config` and `instructions` of the arm {arm}: put them in your config.toml and AGENTS.md."

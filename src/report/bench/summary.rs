@@ -10,7 +10,7 @@ use super::tables::{
 };
 use super::{seconds, warn};
 use crate::bench::summary::{CellRow, Figures, Summary, TaskRow};
-use crate::bench::trial::Attempt;
+use crate::bench::trial::TrialAttempt;
 use crate::report::words::{self, count};
 use crate::report::{Document, Report, Table, Tone};
 use crate::stats::SIGNIFICANCE;
@@ -279,7 +279,7 @@ impl Summary<'_> {
             .filter(|row| !row.extra)
             .map(|row| row.trial)
         {
-            if let Some(finding) = trial.first.as_ref().and_then(Attempt::main_finding) {
+            if let Some(finding) = trial.first.as_ref().and_then(TrialAttempt::main_finding) {
                 let cause = finding.message.lines().next().unwrap_or_default();
                 *causes
                     .entry((&trial.slot.task, &trial.slot.arm, cause))

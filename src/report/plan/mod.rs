@@ -5,4 +5,4 @@ mod dry_run;
 mod run;
 
 pub use dry_run::{Preview, describe_task_gates};
-pub use run::Ran;
+pub use run::RunReport;

@@ -5,21 +5,21 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::model::attempt::Outcome;
-use crate::plan::run::{GateProof, Line, Noted, Stop, Summary, TaskStatus};
+use crate::plan::run::{FromTask, GateProof, Line, Stop, Summary, TaskStatus};
 use crate::report::exec::{end_of, file_list};
 use crate::report::words::{self, NONE, count};
 use crate::report::{Cell, Column, Document, Report, Table, Tone};
 use crate::review::{Certainty, Finding, Severity};
 
 #[derive(Serialize)]
-pub struct Ran<'a> {
+pub struct RunReport<'a> {
     #[serde(flatten)]
     pub summary: &'a Summary,
     /// The command that goes on with the run.
     pub resume: String,
 }
 
-impl Report for Ran<'_> {
+impl Report for RunReport<'_> {
     fn document(&self) -> Document {
         let summary = self.summary;
         let mut document = Document::default();
@@ -75,12 +75,12 @@ fn tasks(document: &mut Document, summary: &Summary) {
 }
 
 fn before_merging(document: &mut Document, summary: &Summary) {
-    let findings = |list: &[Noted<Finding>]| {
+    let findings = |list: &[FromTask<Finding>]| {
         list.iter()
             .map(|noted| finding(summary, noted))
             .collect::<Vec<_>>()
     };
-    let lines = |list: &[Noted<Line>]| {
+    let lines = |list: &[FromTask<Line>]| {
         list.iter()
             .map(|line| format!("{}: {}", source(summary, line), line.item.text))
             .collect()
@@ -134,13 +134,13 @@ fn folded(mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
-fn source<T>(summary: &Summary, noted: &Noted<T>) -> String {
+fn source<T>(summary: &Summary, noted: &FromTask<T>) -> String {
     noted.task.map_or("Final review".to_owned(), |number| {
         format!("Task {}", summary.task_id(number))
     })
 }
 
-fn finding(summary: &Summary, noted: &Noted<Finding>) -> String {
+fn finding(summary: &Summary, noted: &FromTask<Finding>) -> String {
     let finding = &noted.item;
     let mut remarks = vec![finding.severity.to_string()];
     remarks.extend(finding.place().map(|place| format!("`{place}`")));
@@ -225,7 +225,7 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
     let verdict = summary
         .verdict
         .map_or(NONE.to_owned(), |verdict| verdict.to_string());
-    let strays: usize = summary
+    let unlisted_files: usize = summary
         .tasks
         .iter()
         .map(|task| task.unexplained_files.len())
@@ -259,10 +259,10 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
             file_list(&summary.ignored_files)
         );
     }
-    if strays > 0 {
+    if unlisted_files > 0 {
         outcome += &format!(
             " Changed outside the plan, with no reason given: {}.",
-            count(strays, "file")
+            count(unlisted_files, "file")
         );
     }
     let needs_reading = important > 0 || !summary.edited_tests.is_empty();

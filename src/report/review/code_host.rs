@@ -5,22 +5,22 @@ use std::path::Path;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::Done;
+use super::ReviewReport;
 use crate::report::annotations::{Annotation, github, sarif};
 use crate::review::{Certainty, Finding, Severity, Verdict};
 use crate::rule::Severity as Level;
 
-impl Done<'_> {
+impl ReviewReport<'_> {
     /// Ends with the verdict, so that a job that fails without findings says why.
     pub fn github(&self, root: &Path) -> String {
-        let findings = self.outcome.findings.iter();
+        let findings = self.result.findings.iter();
         let mut annotations: Vec<_> = findings.map(|finding| self.annotation(finding)).collect();
         let mut message = vec![format!("Verdict: {}", self.verdict())];
         message.extend(self.failures());
         message.extend(self.not_examined());
         annotations.push(Annotation {
             rule: "review".to_owned(),
-            level: if self.outcome.verdict == Verdict::Yes {
+            level: if self.result.verdict == Verdict::Yes {
                 Level::Note
             } else {
                 Level::Error
@@ -41,7 +41,7 @@ impl Done<'_> {
                 ..annotation
             }
         };
-        let annotations: Vec<_> = self.outcome.findings.iter().map(place).collect();
+        let annotations: Vec<_> = self.result.findings.iter().map(place).collect();
         let ids: IndexSet<_> = annotations
             .iter()
             .map(|annotation| &annotation.rule)
@@ -60,10 +60,10 @@ impl Done<'_> {
             .map(|text| notification(Level::Note, text));
         // Without this, a review that failed would read as one that found nothing.
         log["runs"][0]["invocations"] = json!([{
-            "executionSuccessful": self.outcome.failure().is_none(),
+            "executionSuccessful": self.result.failure().is_none(),
             "toolExecutionNotifications": Value::from_iter(failures.chain(gaps)),
         }]);
-        log["runs"][0]["properties"] = json!({"verdict": self.outcome.verdict});
+        log["runs"][0]["properties"] = json!({"verdict": self.result.verdict});
         log
     }
 
@@ -97,18 +97,18 @@ impl Done<'_> {
     }
 
     fn failures(&self) -> impl Iterator<Item = String> {
-        let of_parts = self.outcome.parts.iter().filter_map(|part| {
+        let of_runs = self.result.runs.iter().filter_map(|run| {
             Some(format!(
                 "{} gave no review ({})",
-                part.name,
-                part.failure.as_ref()?
+                run.name,
+                run.failure.as_ref()?
             ))
         });
-        of_parts.chain(self.outcome.tree_changed.iter().map(ToString::to_string))
+        of_runs.chain(self.result.tree_changed.iter().map(ToString::to_string))
     }
 
     fn not_examined(&self) -> impl Iterator<Item = String> {
-        self.outcome
+        self.result
             .not_examined
             .iter()
             .map(|item| format!("Not examined: {item}"))

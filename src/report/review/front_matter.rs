@@ -3,51 +3,51 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Done;
+use super::ReviewReport;
 use crate::run::seconds;
 
 const VERSION: u32 = 1;
 
-pub fn render(review: &Done<'_>) -> String {
-    let outcome = review.outcome;
+pub fn render(review: &ReviewReport<'_>) -> String {
+    let result = review.result;
     let mut versions = Map::from_iter([("spawnwise".to_owned(), env!("CARGO_PKG_VERSION").into())]);
     versions.extend(
-        outcome
-            .parts
+        result
+            .runs
             .iter()
-            .filter_map(|part| Some((part.reviewer.clone(), part.version.clone()?.into()))),
+            .filter_map(|run| Some((run.reviewer.clone(), run.version.clone()?.into()))),
     );
     // With several parts, the plain keys describe the first; `reviewers` has them all.
-    let first = outcome.parts.first();
-    let reviewers = outcome.parts.iter().map(|part| {
+    let first = result.runs.first();
+    let reviewers = result.runs.iter().map(|run| {
         json!({
-            "name": part.name,
-            "verdict": part.verdict,
-            "failure": part.failure.as_ref().map(|failure| failure.kind),
-            "thread": part.thread,
-            "model": part.model,
-            "effort": part.effort,
-            "usage": part.usage,
+            "name": run.name,
+            "verdict": run.verdict,
+            "failure": run.failure.as_ref().map(|failure| failure.kind),
+            "thread": run.thread,
+            "model": run.model,
+            "effort": run.effort,
+            "usage": run.usage,
         })
     });
     block(&json!({
         "schema": VERSION,
-        "verdict": outcome.verdict,
+        "verdict": result.verdict,
         "target": review.target,
         "commit": review.commit,
         "base": review.base,
         "resumed": review.resumed.and_then(|path| Some(path.file_name()?.to_string_lossy())),
         "versions": versions,
-        "thread": first.map(|part| &part.thread),
-        "model": first.map(|part| &part.model),
-        "effort": first.map(|part| &part.effort),
-        "root_tokens": outcome.root_usage.tokens.total(),
-        "children_tokens": outcome.children_usage.tokens.total(),
-        "total_tokens": outcome.usage.tokens.total(),
-        "cost_usd": outcome.usage.cost,
-        "unpriced_models": outcome.usage.unpriced_models,
-        "total_usage": outcome.total_usage,
-        "duration_seconds": seconds::of(outcome.duration),
+        "thread": first.map(|run| &run.thread),
+        "model": first.map(|run| &run.model),
+        "effort": first.map(|run| &run.effort),
+        "root_tokens": result.root_usage.tokens.total(),
+        "children_tokens": result.children_usage.tokens.total(),
+        "total_tokens": result.usage.tokens.total(),
+        "cost_usd": result.usage.cost,
+        "unpriced_models": result.usage.unpriced_models,
+        "total_usage": result.total_usage,
+        "duration_seconds": seconds::of(result.duration),
         "reviewers": Value::from_iter(reviewers),
     }))
 }

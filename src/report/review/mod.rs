@@ -12,10 +12,10 @@ pub use preview::Preview;
 
 use super::exec::spending;
 use super::{Cell, Column, Document, Report, Table, Tone, markdown, words};
-use crate::review::{Certainty, Finding, Outcome, Part, Review, Severity, Verdict};
+use crate::review::{Certainty, Finding, Review, ReviewResult, ReviewerRun, Severity, Verdict};
 
 #[derive(Serialize)]
-pub struct Done<'a> {
+pub struct ReviewReport<'a> {
     ok: bool,
     /// Where the Markdown is saved.
     path: &'a Path,
@@ -25,13 +25,13 @@ pub struct Done<'a> {
     /// The saved review that this one continues.
     resumed: Option<&'a Path>,
     #[serde(flatten)]
-    outcome: &'a Outcome,
+    result: &'a ReviewResult,
 }
 
-impl<'a> Done<'a> {
-    pub fn new(review: &'a Review, outcome: &'a Outcome, path: &'a Path) -> Self {
+impl<'a> ReviewReport<'a> {
+    pub fn new(review: &'a Review, result: &'a ReviewResult, path: &'a Path) -> Self {
         Self {
-            ok: outcome.verdict == Verdict::Yes,
+            ok: result.verdict == Verdict::Yes,
             path,
             target: review.packet.target.to_string(),
             commit: review.packet.commit.as_deref(),
@@ -40,20 +40,20 @@ impl<'a> Done<'a> {
                 .earlier
                 .as_ref()
                 .map(|earlier| earlier.report.as_path()),
-            outcome,
+            result,
         }
     }
 
     /// The file that is saved: front matter for scripts, then the review.
     pub fn markdown(&self) -> String {
         let mut body = self.body();
-        for part in &self.outcome.parts {
-            if let Some(answer) = part
+        for run in &self.result.runs {
+            if let Some(answer) = run
                 .unread_answer
                 .as_ref()
                 .filter(|answer| !answer.is_empty())
             {
-                body.heading(format!("What {} said instead of an answer", part.name))
+                body.heading(format!("What {} said instead of an answer", run.name))
                     .code(answer);
             }
         }
@@ -66,13 +66,13 @@ impl<'a> Done<'a> {
     }
 
     fn body(&self) -> Document {
-        let outcome = self.outcome;
+        let result = self.result;
         let mut document = Document::default();
         for (certainty, heading) in [
             (Certainty::Confirmed, "Confirmed"),
             (Certainty::Guess, "Guesses"),
         ] {
-            let mut findings = outcome
+            let mut findings = result
                 .findings
                 .iter()
                 .filter(|finding| finding.certainty == certainty)
@@ -87,15 +87,15 @@ impl<'a> Done<'a> {
                 );
             }
         }
-        let summary = |part: &Part| match &part.failure {
-            Some(failure) => Some(format!("{} gave no review ({failure})", part.name)),
-            None => (!part.summary.is_empty()).then(|| format!("{}: {}", part.name, part.summary)),
+        let summary = |run: &ReviewerRun| match &run.failure {
+            Some(failure) => Some(format!("{} gave no review ({failure})", run.name)),
+            None => (!run.summary.is_empty()).then(|| format!("{}: {}", run.name, run.summary)),
         };
-        let summaries: Vec<_> = outcome.parts.iter().filter_map(summary).collect();
+        let summaries: Vec<_> = result.runs.iter().filter_map(summary).collect();
         for (heading, items) in [
-            ("Fixed since the last review", &outcome.fixed),
-            ("Disagreement", &outcome.disagreements),
-            ("Not examined", &outcome.not_examined),
+            ("Fixed since the last review", &result.fixed),
+            ("Disagreement", &result.disagreements),
+            ("Not examined", &result.not_examined),
             ("Summary", &summaries),
         ] {
             if !items.is_empty() {
@@ -106,20 +106,20 @@ impl<'a> Done<'a> {
             }
         }
         document
-            .table(reviewers(&outcome.parts))
-            .fact("Verdict", tone(outcome.verdict).on(self.verdict()));
-        if let Some(changed) = &outcome.tree_changed {
+            .table(reviewers(&result.runs))
+            .fact("Verdict", tone(result.verdict).on(self.verdict()));
+        if let Some(changed) = &result.tree_changed {
             document.fact("Changed meanwhile", Tone::Bad.on(&changed.message));
         }
-        if outcome.total_usage.tokens.total() > 0 {
+        if result.total_usage.tokens.total() > 0 {
             spending(
                 &mut document,
                 "Spent",
-                &outcome.total_usage,
-                &outcome.children_usage,
+                &result.total_usage,
+                &result.children_usage,
             );
-            if !outcome.uncounted.is_empty() {
-                let names = outcome.uncounted.join(", ");
+            if !result.uncounted.is_empty() {
+                let names = result.uncounted.join(", ");
                 document.fact(
                     "Not counted",
                     Tone::Caution.on(format!("{names}: no usage is known")),
@@ -130,9 +130,9 @@ impl<'a> Done<'a> {
     }
 
     fn verdict(&self) -> String {
-        let Outcome {
+        let ReviewResult {
             verdict, findings, ..
-        } = self.outcome;
+        } = self.result;
         let count = |severity| {
             let count = findings
                 .iter()
@@ -141,10 +141,10 @@ impl<'a> Done<'a> {
             (count > 0).then(|| format!("{count} {severity}"))
         };
         let failed = self
-            .outcome
-            .parts
+            .result
+            .runs
             .iter()
-            .filter(|part| part.failure.is_some())
+            .filter(|run| run.failure.is_some())
             .count();
         let mut reasons: Vec<_> = [Severity::Critical, Severity::Important, Severity::Minor]
             .into_iter()
@@ -153,7 +153,7 @@ impl<'a> Done<'a> {
         reasons
             .extend((failed > 0).then(|| format!("{} failed", words::count(failed, "reviewer"))));
         reasons.extend(
-            self.outcome
+            self.result
                 .tree_changed
                 .as_ref()
                 .map(|changed| changed.kind.to_string()),
@@ -181,7 +181,7 @@ impl<'a> Done<'a> {
         let labelled =
             |label: &str, text: &str| (!text.trim().is_empty()).then(|| format!("{label}: {text}"));
         let finders = labelled("Found by", &finding.found_by.join(", "))
-            .filter(|_| self.outcome.parts.len() > 1);
+            .filter(|_| self.result.runs.len() > 1);
         let others = finding
             .also
             .iter()
@@ -204,7 +204,7 @@ impl<'a> Done<'a> {
     }
 }
 
-impl Report for Done<'_> {
+impl Report for ReviewReport<'_> {
     fn document(&self) -> Document {
         let mut document = self.body();
         document.fact("Saved", format!("`{}`", self.path.display()));
@@ -228,7 +228,7 @@ fn tone(verdict: Verdict) -> Tone {
     }
 }
 
-fn reviewers(parts: &[Part]) -> Table {
+fn reviewers(runs: &[ReviewerRun]) -> Table {
     let mut table = Table::new([
         Column::text("Reviewer"),
         Column::text("Ran on").elided(),
@@ -238,25 +238,25 @@ fn reviewers(parts: &[Part]) -> Table {
         Column::number("Time").optional(),
     ]);
     let or_none = |text: Option<String>| Cell::from(text.unwrap_or_else(|| words::NONE.to_owned()));
-    for part in parts {
-        let failure = part
+    for run in runs {
+        let failure = run
             .failure
             .as_ref()
             .map(|failure| Tone::Bad.on(failure.kind.to_string()));
-        let verdict = part
+        let verdict = run
             .verdict
             .map(|verdict| tone(verdict).on(verdict.to_string()));
         table.row([
-            part.name.as_str().into(),
-            or_none(part.ran().map(String::from).or_else(|| part.model.clone())),
+            run.name.as_str().into(),
+            or_none(run.ran().map(String::from).or_else(|| run.model.clone())),
             failure.or(verdict).unwrap_or_default(),
-            or_none(part.usage.as_ref().map(words::cost)),
+            or_none(run.usage.as_ref().map(words::cost)),
             or_none(
-                part.usage
+                run.usage
                     .as_ref()
                     .map(|usage| words::tokens(usage.tokens.total())),
             ),
-            words::duration(part.duration).into(),
+            words::duration(run.duration).into(),
         ]);
     }
     table

@@ -28,7 +28,7 @@ struct Planned {
 
 impl<'a> Preview<'a> {
     pub fn of(review: &'a Review) -> Self {
-        let seats = review.seats().into_iter();
+        let reviewer_lenses = review.reviewer_lenses().into_iter();
         Self {
             dry_run: true,
             target: review.packet.target.to_string(),
@@ -40,10 +40,10 @@ impl<'a> Preview<'a> {
                 .earlier
                 .as_ref()
                 .map(|earlier| earlier.report.as_path()),
-            reviewers: seats
-                .map(|seat| Planned {
-                    name: seat.name(),
-                    runs_on: seat.reviewer.runs_on(),
+            reviewers: reviewer_lenses
+                .map(|reading| Planned {
+                    name: reading.name(),
+                    runs_on: reading.reviewer.runs_on(),
                 })
                 .collect(),
         }

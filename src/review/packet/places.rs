@@ -51,7 +51,7 @@ impl Packet {
     fn lines_on_disk(&self, file: &str) -> Option<usize> {
         let inside = Path::new(file)
             .components()
-            .all(|part| matches!(part, Component::Normal(_)));
+            .all(|run| matches!(run, Component::Normal(_)));
         if !inside && !self.files.iter().any(|known| known == file) {
             return None;
         }

@@ -7,7 +7,7 @@ use super::assignment::Assignment;
 use crate::agents::claude::Home;
 use crate::agents::claude::headless::{Printed, ReadOnlyRun};
 use crate::catalog::Setting;
-use crate::review::part::Part;
+use crate::review::reviewer_run::ReviewerRun;
 use crate::run::Failure;
 
 pub fn ask(
@@ -15,7 +15,7 @@ pub fn ask(
     home: &Home,
     setting: &Setting,
     assignment: &Assignment<'_>,
-    part: &mut Part,
+    record: &mut ReviewerRun,
 ) -> Result<String, Failure> {
     let run = ReadOnlyRun {
         setting,
@@ -35,12 +35,12 @@ pub fn ask(
     if let Some(printed) = &printed {
         let usage = printed.usage();
         assignment.runner.charge(usage.cost);
-        part.usage = Some(usage);
-        part.model = printed.main_model();
-        part.effort = part.model.is_some().then(|| setting.effort.clone());
+        record.usage = Some(usage);
+        record.model = printed.main_model();
+        record.effort = record.model.is_some().then(|| setting.effort.clone());
     }
     assignment.check_not_stopped(&finished)?;
-    part.version = assignment.version_of(program);
+    record.version = assignment.version_of(program);
     printed
         .ok_or_else(|| Failure::crashed(&finished))?
         .into_answer()

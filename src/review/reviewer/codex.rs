@@ -2,7 +2,7 @@
 
 use super::assignment::Assignment;
 use crate::catalog::Setting;
-use crate::review::part::Part;
+use crate::review::reviewer_run::ReviewerRun;
 use crate::run::Failure;
 use crate::run::runner::{Job, Sandbox};
 
@@ -12,7 +12,7 @@ const LONGEST_RESUMED_PROMPT: usize = 256 << 10;
 pub fn ask(
     setting: &Setting,
     assignment: &Assignment<'_>,
-    part: &mut Part,
+    record: &mut ReviewerRun,
 ) -> Result<String, Failure> {
     let Assignment { runner, prompt, .. } = assignment;
     // The prompt lists the earlier findings, so a new thread can stand in for the old one.
@@ -37,12 +37,12 @@ pub fn ask(
         )
     };
     let run = runner.run(&job, assignment.on_thread)?;
-    (part.model, part.effort) = run.ran.map(|ran| (ran.model, ran.effort)).unzip();
-    part.version = runner.codex_version().map(str::to_owned);
-    part.thread = run.thread;
-    part.usage = Some(run.spending.total.clone());
-    part.spending = run.spending;
-    part.commands = run.commands;
-    part.duration = run.duration;
+    (record.model, record.effort) = run.ran.map(|ran| (ran.model, ran.effort)).unzip();
+    record.version = runner.codex_version().map(str::to_owned);
+    record.thread = run.thread;
+    record.usage = Some(run.spending.total.clone());
+    record.spending = run.spending;
+    record.commands = run.commands;
+    record.duration = run.duration;
     run.failure.map_or(Ok(run.answer), Err)
 }

@@ -5,21 +5,21 @@ use std::path::Path;
 use std::process::Command;
 
 use super::assignment::Assignment;
-use crate::review::part::Part;
+use crate::review::reviewer_run::ReviewerRun;
 use crate::run::Failure;
 
 pub fn ask(
     program: &Path,
     arguments: &[String],
     assignment: &Assignment<'_>,
-    part: &mut Part,
+    record: &mut ReviewerRun,
 ) -> Result<String, Failure> {
     let mut command = Command::new(program);
     command.args(arguments).current_dir(assignment.repository);
     let input = assignment.prompt_with_schema();
     let finished = assignment.supervise(command, input, || ControlFlow::Continue(()))?;
     assignment.check_not_stopped(&finished)?;
-    part.unread_input = finished.unread_input;
+    record.unread_input = finished.unread_input;
     if finished.ending.success() {
         Ok(finished.stdout)
     } else {

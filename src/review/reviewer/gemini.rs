@@ -7,9 +7,9 @@ use super::assignment::Assignment;
 use crate::agents::gemini::chat::Chat;
 use crate::agents::gemini::headless::{Printed, ReadOnlyRun, Stats, without_mentions};
 use crate::model::Tally;
-use crate::review::part::Part;
+use crate::review::reviewer_run::ReviewerRun;
 use crate::run::Failure;
-use crate::run::progress::{Step, Update};
+use crate::run::progress::{StepReporter, Update};
 use crate::run::runner::{RunError, Runner};
 
 pub fn ask(
@@ -17,8 +17,8 @@ pub fn ask(
     home: &Path,
     model: &str,
     assignment: &Assignment<'_>,
-    step: &Step<'_>,
-    part: &mut Part,
+    step: &StepReporter<'_>,
+    record: &mut ReviewerRun,
 ) -> Result<String, Failure> {
     let run = ReadOnlyRun::new(assignment.allow_web).map_err(RunError::from)?;
     let command = run.command(
@@ -35,21 +35,21 @@ pub fn ask(
     let prompt = without_mentions(&assignment.prompt_with_schema());
     let finished = assignment.supervise(command, prompt, || meter.follow())?;
     let printed = Printed::parse(&finished);
-    meter.finish(printed.as_ref().map(|printed| &printed.stats), part);
+    meter.finish(printed.as_ref().map(|printed| &printed.stats), record);
 
     assignment.check_not_stopped(&finished)?;
     let answer = printed.map(Printed::into_answer).transpose()?;
     let answer = answer
         .filter(|_| finished.ending.success())
         .ok_or_else(|| Failure::crashed(&finished))?;
-    part.version = assignment.version_of(program);
+    record.version = assignment.version_of(program);
     Ok(answer)
 }
 
 /// Charges the budget as Gemini spends.
 struct Meter<'a> {
     runner: &'a Runner,
-    step: &'a Step<'a>,
+    step: &'a StepReporter<'a>,
     chat: Chat,
     usage: Tally,
 }
@@ -66,7 +66,7 @@ impl Meter<'_> {
     }
 
     /// Gemini's own totals also hold the requests that it keeps out of its log, such as summaries.
-    fn finish(mut self, stats: Option<&Stats>, part: &mut Part) {
+    fn finish(mut self, stats: Option<&Stats>, record: &mut ReviewerRun) {
         let _ = self.follow();
         let printed = stats.map(|stats| stats.usage(self.runner.prices()));
         if let Some(usage) =
@@ -75,7 +75,7 @@ impl Meter<'_> {
             self.settle(usage);
         }
         let logged = self.chat.last_model();
-        part.model = stats.and_then(Stats::main_model).or(logged);
+        record.model = stats.and_then(Stats::main_model).or(logged);
         if self.runner.remaining().is_some() {
             for model in &self.usage.unpriced_models {
                 self.runner.note(&format!(
@@ -83,13 +83,13 @@ impl Meter<'_> {
                 ));
             }
         }
-        part.usage = part.model.is_some().then_some(self.usage);
+        record.usage = record.model.is_some().then_some(self.usage);
     }
 
     fn settle(&mut self, usage: Tally) {
         if usage != self.usage {
             self.runner.charge(usage.cost - self.usage.cost);
-            self.step.tell(Update::Spent(&usage));
+            self.step.report(Update::Spent(&usage));
             self.usage = usage;
         }
     }

@@ -14,11 +14,11 @@ use std::time::Instant;
 use assignment::Assignment;
 pub use choice::Homes;
 
-use super::part::Part;
+use super::reviewer_run::ReviewerRun;
 use crate::agents::claude::Home as ClaudeHome;
 use crate::catalog::Setting;
 use crate::run::Failure;
-use crate::run::progress::{Step, Update};
+use crate::run::progress::{StepReporter, Update};
 use crate::run::runner::{RunError, Runner};
 
 #[derive(Clone, Debug)]
@@ -89,28 +89,28 @@ impl Reviewer {
     pub(super) fn ask(
         &self,
         assignment: &Assignment<'_>,
-        part: &mut Part,
+        record: &mut ReviewerRun,
     ) -> Result<String, Failure> {
         match self {
-            Self::Codex(setting) => codex::ask(setting, assignment, part),
+            Self::Codex(setting) => codex::ask(setting, assignment, record),
             Self::Claude {
                 program,
                 home,
                 setting,
-            } => self.as_step(assignment, part, |part, _| {
-                claude::ask(program, home, setting, assignment, part)
+            } => self.as_step(assignment, record, |record, _| {
+                claude::ask(program, home, setting, assignment, record)
             }),
             Self::Gemini {
                 program,
                 home,
                 model,
-            } => self.as_step(assignment, part, |part, step| {
-                gemini::ask(program, home, model, assignment, step, part)
+            } => self.as_step(assignment, record, |record, step| {
+                gemini::ask(program, home, model, assignment, step, record)
             }),
             Self::Command {
                 program, arguments, ..
-            } => self.as_step(assignment, part, |part, _| {
-                command::ask(program, arguments, assignment, part)
+            } => self.as_step(assignment, record, |record, _| {
+                command::ask(program, arguments, assignment, record)
             }),
         }
     }
@@ -119,8 +119,8 @@ impl Reviewer {
     fn as_step(
         &self,
         assignment: &Assignment<'_>,
-        part: &mut Part,
-        ask: impl FnOnce(&mut Part, &Step<'_>) -> Result<String, Failure>,
+        record: &mut ReviewerRun,
+        ask: impl FnOnce(&mut ReviewerRun, &StepReporter<'_>) -> Result<String, Failure>,
     ) -> Result<String, Failure> {
         let runner = assignment.runner;
         if let Some(failure) = runner.halted() {
@@ -128,15 +128,15 @@ impl Reviewer {
         }
         let step = runner.begin(assignment.label, &self.runs_on());
         let started = Instant::now();
-        let answer = ask(part, &step);
-        part.duration = started.elapsed();
-        if let Some(usage) = &part.usage {
-            step.tell(Update::Spent(usage));
+        let answer = ask(record, &step);
+        record.duration = started.elapsed();
+        if let Some(usage) = &record.usage {
+            step.report(Update::Spent(usage));
         }
         let failure = answer.as_ref().err().map(|failure| failure.kind);
-        step.tell(Update::Ended {
+        step.report(Update::Ended {
             failure,
-            after: part.duration,
+            after: record.duration,
         });
         answer
     }

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::protection::is_cache;
 use super::{Change, NO_HOOKS};
 use crate::error::Hinted;
-use crate::run::store::FOLDER;
+use crate::run::project_folder::FOLDER;
 use crate::sys::git::{Git, GitError};
 
 /// A snapshot copies each file that git does not have yet, so there is a limit on those.

@@ -13,11 +13,11 @@ use crate::model::Tally;
 use crate::model::attempt::{Attempt, FailureKind, Outcome, seconds};
 use crate::run::Failure;
 use crate::run::gate::Gate;
-use crate::run::store::{self, PLAN_STATE_FORMAT, job_task, plan_task};
+use crate::run::project_folder::{self, PLAN_STATE_FORMAT, job_task, plan_task};
 use crate::sys::versioned::JsonError;
 
 #[derive(Deserialize)]
-struct JobAttempt {
+struct SavedAttempt {
     route: Option<String>,
     setting: Setting,
     ran: Option<Setting>,
@@ -35,8 +35,8 @@ struct PlanState {
     gate: String,
     finished: Vec<FinishedTask>,
     current: Option<Value>,
-    steps: Vec<Step>,
-    running: Option<Step>,
+    steps: Vec<SavedStep>,
+    running: Option<SavedStep>,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +47,7 @@ struct FinishedTask {
 }
 
 #[derive(Deserialize)]
-struct Step {
+struct SavedStep {
     task: Option<u32>,
     kind: String,
     round: u32,
@@ -66,11 +66,12 @@ pub fn job_attempts(
     file: &Path,
     project: &Path,
 ) -> serde_json::Result<Vec<Attempt>> {
-    let saved = Vec::<JobAttempt>::deserialize(&result["attempts"])?;
-    let started = store::time_in_name(file).ok_or_else(|| Error::custom("its name has no time"))?;
+    let saved = Vec::<SavedAttempt>::deserialize(&result["attempts"])?;
+    let started =
+        project_folder::time_in_name(file).ok_or_else(|| Error::custom("its name has no time"))?;
     let first_route = saved.first().and_then(|first| first.route.as_deref());
     let task = job_task(file, project, first_route);
-    let convert = |((position, number), saved): ((usize, u32), JobAttempt)| Attempt {
+    let convert = |((position, number), saved): ((usize, u32), SavedAttempt)| Attempt {
         ran: saved.ran,
         thread: saved.thread,
         started,
@@ -122,7 +123,11 @@ pub fn plan_attempts(file: &Path, project: &Path) -> Result<Vec<Attempt>, JsonEr
 
 impl PlanState {
     /// A step holds only the implementer's own word, so the verdict is told from what came `next`.
-    fn outcome_of<'a>(&self, step: &Step, next: impl Iterator<Item = &'a Step>) -> Outcome {
+    fn outcome_of<'a>(
+        &self,
+        step: &SavedStep,
+        next: impl Iterator<Item = &'a SavedStep>,
+    ) -> Outcome {
         match step.result.as_str() {
             "done" | "done-with-concerns" => {}
             "needs-context" | "blocked" => return Outcome::Asked,
@@ -167,7 +172,7 @@ impl FinishedTask {
     }
 }
 
-impl Step {
+impl SavedStep {
     fn is_implementer(&self) -> bool {
         matches!(self.kind.as_str(), "implement" | "fix")
     }

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::project_folder::{self, PLAN_STATE, PLAN_STATE_FORMAT};
 use super::runner::{LEDGER_WAIT, Runner, Running};
-use super::store::{self, PLAN_STATE, PLAN_STATE_FORMAT};
 use crate::agents::codex::Home;
 use crate::catalog::PriceList;
 use crate::model::attempt::{Attempt, Outcome};
@@ -74,14 +74,14 @@ impl History {
     }
 
     fn saved_in(&mut self, project: &Path) -> Vec<Attempt> {
-        let results = store::Store::at(project);
-        let jobs = entries(&results.path(store::JOBS))
+        let results = project_folder::ProjectFolder::at(project);
+        let jobs = entries(&results.path(project_folder::JOBS))
             .filter(|file| {
                 file.extension()
                     .is_some_and(|extension| extension == "json")
             })
             .map(|file| (read_job(&file, project), file));
-        let plans = entries(&results.path(store::PLANS))
+        let plans = entries(&results.path(project_folder::PLANS))
             .map(|folder| folder.join(PLAN_STATE))
             .filter(|file| file.exists())
             .map(|file| (read_plan(&file, project), file));

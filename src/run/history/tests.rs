@@ -3,7 +3,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::catalog::Usd;
 use crate::model::attempt::{BilledRequest, FailureKind, Source};
-use crate::run::store::job_task;
+use crate::run::project_folder::job_task;
 
 const JOB: &str = include_str!("../../../tests/fixtures/first-release/exec-result.json");
 const PLAN: &str = include_str!("../../../tests/fixtures/first-release/plan-state.json");

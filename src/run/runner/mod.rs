@@ -17,7 +17,7 @@ pub use codex::Codex;
 pub use job::{Job, Run, Spending};
 
 use super::gate::{Gate, GateResult};
-use super::progress::{Progress, Step, Update, Watcher};
+use super::progress::{Progress, StepReporter, Update, Watcher};
 use super::{Failure, FailureKind};
 use crate::agents::codex::Home;
 pub use crate::agents::codex::exec::Sandbox;
@@ -209,7 +209,7 @@ impl Runner {
     ) -> Result<GateResult, ProcessError> {
         let step = self.begin(label, gate.command());
         let result = gate.run(dir, &self.cancel)?;
-        step.tell(Update::GateEnded {
+        step.report(Update::GateEnded {
             passed: result.passed,
             after: result.duration,
         });
@@ -221,12 +221,12 @@ impl Runner {
         self.backend.spending(thread, Timestamp::MIN, &self.prices)
     }
 
-    pub fn begin(&self, label: &str, runs_on: &str) -> Step<'_> {
-        let step = Step {
+    pub fn begin(&self, label: &str, runs_on: &str) -> StepReporter<'_> {
+        let step = StepReporter {
             number: self.steps.fetch_add(1, Ordering::Relaxed),
             watcher: &self.watcher,
         };
-        step.tell(Update::Started { label, runs_on });
+        step.report(Update::Started { label, runs_on });
         step
     }
 

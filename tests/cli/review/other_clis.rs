@@ -13,7 +13,7 @@ use crate::support::quoted;
 
 /// What a scripted model does with one request.
 #[derive(Clone)]
-enum Step {
+enum Reply {
     Call(&'static str, Value),
     Answer(Value),
     Say(String),
@@ -23,35 +23,35 @@ enum Step {
 
 /// A model that plays its steps in turn, and then repeats the last.
 struct Mock {
-    steps: Arc<Mutex<VecDeque<Step>>>,
+    replies: Arc<Mutex<VecDeque<Reply>>>,
     server: Server,
 }
 
 impl Mock {
-    fn start(speak: fn(Step, &Request) -> Response) -> Self {
-        let steps = Arc::<Mutex<VecDeque<Step>>>::default();
-        let script = steps.clone();
+    fn start(speak: fn(Reply, &Request) -> Response) -> Self {
+        let replies = Arc::<Mutex<VecDeque<Reply>>>::default();
+        let script = replies.clone();
         let server = Server::start(move |request| {
             let mut script = script.lock().unwrap();
-            let step = match script.len() {
-                _ if request.method != "POST" => Step::Fail(404),
+            let reply = match script.len() {
+                _ if request.method != "POST" => Reply::Fail(404),
                 1 => script[0].clone(),
                 _ => script.pop_front().unwrap(),
             };
-            match step {
-                Step::Hang => Response::Hang,
-                Step::Fail(status) => Response::json(
+            match reply {
+                Reply::Hang => Response::Hang,
+                Reply::Fail(status) => Response::json(
                     status,
                     &json!({"error": {"code": status, "message": "scripted"}}),
                 ),
-                step => speak(step, request),
+                reply => speak(reply, request),
             }
         });
-        Self { steps, server }
+        Self { replies, server }
     }
 
-    fn script(&self, steps: impl IntoIterator<Item = Step>) {
-        *self.steps.lock().unwrap() = steps.into_iter().collect();
+    fn script(&self, replies: impl IntoIterator<Item = Reply>) {
+        *self.replies.lock().unwrap() = replies.into_iter().collect();
     }
 
     /// The bodies of the requests for a reply.
@@ -73,7 +73,7 @@ impl Mock {
     }
 }
 
-fn speak_as_claude(step: Step, request: &Request) -> Response {
+fn speak_as_claude(reply: Reply, request: &Request) -> Response {
     let tool = |name: &str, input: Value| {
         let block = json!({"type": "tool_use", "id": format!("call_{}", request.body.len()), "name": name, "input": {}});
         (
@@ -82,9 +82,9 @@ fn speak_as_claude(step: Step, request: &Request) -> Response {
             "tool_use",
         )
     };
-    let (block, delta, stop) = match step {
-        Step::Call(name, input) => tool(name, input),
-        Step::Answer(answer) => tool("StructuredOutput", answer),
+    let (block, delta, stop) = match reply {
+        Reply::Call(name, input) => tool(name, input),
+        Reply::Answer(answer) => tool("StructuredOutput", answer),
         _ => (
             json!({"type": "text", "text": ""}),
             json!({"type": "text_delta", "text": "Looks good."}),
@@ -103,12 +103,12 @@ fn speak_as_claude(step: Step, request: &Request) -> Response {
     ])
 }
 
-fn speak_as_gemini(step: Step, _: &Request) -> Response {
-    let part = match step {
-        Step::Call(name, args) => json!({"functionCall": {"name": name, "args": args}}),
-        Step::Answer(answer) => json!({"text": format!("```json\n{answer}\n```")}),
-        Step::Say(text) => json!({"text": text}),
-        Step::Fail(_) | Step::Hang => unreachable!(),
+fn speak_as_gemini(reply: Reply, _: &Request) -> Response {
+    let part = match reply {
+        Reply::Call(name, args) => json!({"functionCall": {"name": name, "args": args}}),
+        Reply::Answer(answer) => json!({"text": format!("```json\n{answer}\n```")}),
+        Reply::Say(text) => json!({"text": text}),
+        Reply::Fail(_) | Reply::Hang => unreachable!(),
     };
     Response::events([json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
@@ -156,10 +156,10 @@ fn three_families_read_one_packet_and_are_merged() {
     lab.script("/root", [lab::say(answer("yes", &[]).to_string())]);
     let source = json!({"file_path": lab.write("project/caller.py", "mean(grades)\n")});
     claude.script([
-        Step::Call("Read", source.clone()),
-        Step::Answer(objection.clone()),
+        Reply::Call("Read", source.clone()),
+        Reply::Answer(objection.clone()),
     ]);
-    gemini.script([Step::Call("read_file", source), Step::Answer(objection)]);
+    gemini.script([Reply::Call("read_file", source), Reply::Answer(objection)]);
     let args = [
         "review",
         "--uncommitted",
@@ -246,15 +246,15 @@ fn they_neither_write_nor_run_the_repositorys_hooks() {
         json!({"file_path": marker, "content": "x"}),
         json!({"command": touch}),
     );
-    let approve = Step::Answer(answer("yes", &[]));
+    let approve = Reply::Answer(answer("yes", &[]));
     claude.script([
-        Step::Call("Write", write.clone()),
-        Step::Call("Bash", run.clone()),
+        Reply::Call("Write", write.clone()),
+        Reply::Call("Bash", run.clone()),
         approve.clone(),
     ]);
     gemini.script([
-        Step::Call("write_file", write),
-        Step::Call("run_shell_command", run),
+        Reply::Call("write_file", write),
+        Reply::Call("run_shell_command", run),
         approve,
     ]);
     lab.run(&["review", "--uncommitted", "--with", "claude,gemini"])
@@ -282,14 +282,14 @@ fn their_failures_are_told_apart() {
         assert_eq!(result["verdict"], "no");
         column(&result["reviewers"], "/failure/kind")
     };
-    for (step, timeout, status, kind) in [
-        (Step::Fail(401), "5m", 2, "login"),
-        (Step::Fail(429), "5m", 2, "quota"),
-        (Step::Say("Looks good.".into()), "5m", 1, "unusable-answer"),
-        (Step::Hang, "5s", 1, "timeout"),
+    for (reply, timeout, status, kind) in [
+        (Reply::Fail(401), "5m", 2, "login"),
+        (Reply::Fail(429), "5m", 2, "quota"),
+        (Reply::Say("Looks good.".into()), "5m", 1, "unusable-answer"),
+        (Reply::Hang, "5s", 1, "timeout"),
     ] {
-        claude.script([step.clone()]);
-        gemini.script([step]);
+        claude.script([reply.clone()]);
+        gemini.script([reply]);
         assert_eq!(kinds(&lab, timeout, status), json!([kind, kind]));
     }
     lab.env.retain(|(name, _)| !name.ends_with("API_KEY"));
@@ -303,8 +303,8 @@ fn they_get_the_whole_change_and_neither_the_web_nor_files_that_it_mentions() {
     lab.write("project/.gitignore", "notes.txt\n");
     lab.write("project/notes.txt", "Private remarks");
     lab.write("project/view.py", "# See @notes.txt and @.gitignore\n");
-    claude.script([Step::Answer(answer("yes", &[]))]);
-    gemini.script([Step::Say(format!(
+    claude.script([Reply::Answer(answer("yes", &[]))]);
+    gemini.script([Reply::Say(format!(
         "Here is my review.\n{}",
         answer("yes", &[])
     ))]);
@@ -334,7 +334,7 @@ fn they_get_the_whole_change_and_neither_the_web_nor_files_that_it_mentions() {
 fn claude_takes_its_key_and_gateway_from_the_users_settings_but_not_their_hooks() {
     let (mut lab, claude, _gemini, _scratch) = three_families();
     lab.env.retain(|(name, _)| !name.starts_with("ANTHROPIC_"));
-    claude.script([Step::Answer(answer("yes", &[]))]);
+    claude.script([Reply::Answer(answer("yes", &[]))]);
     let marker = lab.path("hooked");
     let hook = json!({"type": "command", "command": format!("touch {}", quoted(&marker))});
     let url = claude.server.url();
@@ -359,9 +359,9 @@ fn one_budget_stops_gemini_as_it_goes_and_is_not_given_to_claude_twice() {
     let (lab, claude, gemini, _scratch) = three_families();
     let prices = "version = 1\n[[price]]\nmodels = ['gemini-2.5-pro']\ninput = 0\noutput = 10000\n";
     lab.write("home/.codex/spawnwise-prices.toml", prices);
-    let list = |at| Step::Call("glob", json!({"pattern": format!("*.{at}")}));
-    gemini.script([list(1), list(2), list(3), Step::Hang]);
-    claude.script([Step::Answer(answer("yes", &[]))]);
+    let list = |at| Reply::Call("glob", json!({"pattern": format!("*.{at}")}));
+    gemini.script([list(1), list(2), list(3), Reply::Hang]);
+    claude.script([Reply::Answer(answer("yes", &[]))]);
     let review = |flags: &[&str]| {
         lab.run(&[&["review", "--uncommitted", "--json"], flags].concat())
             .exits(1)
@@ -397,7 +397,7 @@ fn one_budget_stops_gemini_as_it_goes_and_is_not_given_to_claude_twice() {
 #[ignore = "needs Claude Code"]
 fn claude_is_charged_for_what_it_spent_before_a_timeout() {
     let (lab, claude, _gemini, _scratch) = three_families();
-    claude.script([Step::Call("Glob", json!({"pattern": "*.py"})), Step::Hang]);
+    claude.script([Reply::Call("Glob", json!({"pattern": "*.py"})), Reply::Hang]);
     let review = [
         "review",
         "--uncommitted",

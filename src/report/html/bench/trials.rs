@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use crate::bench::summary::{CellRow, Summary, TrialRow};
-use crate::bench::trial::{Attempt, ScopeRule};
+use crate::bench::trial::{ScopeRule, TrialAttempt};
 use crate::report::bench::seconds;
 use crate::report::html::table::{Layout, Rich};
 use crate::report::html::{Block, Cell, Table};
@@ -72,11 +72,12 @@ fn attempts(row: &TrialRow) -> Vec<Block> {
         .first
         .iter()
         .map(|first| card(name.clone(), first));
-    let repair = |repair: &Attempt| card(format!("{name}, repair on {}", repair.setting), repair);
+    let repair =
+        |repair: &TrialAttempt| card(format!("{name}, repair on {}", repair.setting), repair);
     first.chain(row.trial.repairs.iter().map(repair)).collect()
 }
 
-fn card(title: String, attempt: &Attempt) -> Block {
+fn card(title: String, attempt: &TrialAttempt) -> Block {
     let (verdict, tone) =
         match [ScopeRule::Strict, ScopeRule::Related].map(|rule| attempt.axes.complete(rule)) {
             [true, _] => ("Complete", Tone::Good),

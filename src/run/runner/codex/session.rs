@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::{Codex, spending_in};
 use crate::agents::codex::exec::{Event, Item, LoggedTurn};
 use crate::ledger::{Ledger, Reader};
-use crate::run::progress::{Step, Update};
+use crate::run::progress::{StepReporter, Update};
 use crate::run::runner::{Job, Run, Runner};
 use crate::run::{Failure, FailureKind};
 use crate::sys::process::{Ending, Finished, Tick};
@@ -31,7 +31,7 @@ pub(super) struct Session<'a> {
     runner: &'a Runner,
     job: &'a Job,
     on_thread: &'a mut dyn FnMut(&str),
-    step: Step<'a>,
+    step: StepReporter<'a>,
     logs: Option<Reader>,
     next_count: Instant,
     /// A resumed thread has earlier requests, which are not this run's.
@@ -103,7 +103,7 @@ impl<'a> Session<'a> {
             self.runner
                 .note("Codex's logs show no request for this run, so its cost is not counted");
         }
-        self.step.tell(Update::Ended {
+        self.step.report(Update::Ended {
             failure: self.run.failure.as_ref().map(|failure| failure.kind),
             after: finished.elapsed,
         });
@@ -119,7 +119,7 @@ impl<'a> Session<'a> {
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item } => self.note_item(item),
             Event::Error(error) => {
-                self.step.tell(Update::Doing(&error.message));
+                self.step.report(Update::Doing(&error.message));
                 if let Turn::Working | Turn::Troubled(_) = self.turn {
                     self.turn = Turn::Troubled(error.message);
                 }
@@ -134,14 +134,14 @@ impl<'a> Session<'a> {
             Item::AgentMessage { text } => self.run.answer = text,
             Item::CommandExecution { id, command } => {
                 if self.commands_seen.insert(id) {
-                    self.step.tell(Update::Doing(&command));
+                    self.step.report(Update::Doing(&command));
                     self.run.commands.push(command);
                 }
             }
             Item::FileChange { changes } => {
                 let paths: Vec<_> = changes.into_iter().map(|change| change.path).collect();
                 self.step
-                    .tell(Update::Doing(&format!("editing {}", paths.join(", "))));
+                    .report(Update::Doing(&format!("editing {}", paths.join(", "))));
             }
             Item::Other => return,
         }
@@ -159,7 +159,7 @@ impl<'a> Session<'a> {
         let spending = spending_in(&ledger, self.run.thread.as_ref()?, self.counted_from);
         self.runner
             .charge(spending.total.cost - self.run.spending.total.cost);
-        self.step.tell(Update::Spent(&spending.total));
+        self.step.report(Update::Spent(&spending.total));
         self.run.spending = spending;
         Some(ledger)
     }

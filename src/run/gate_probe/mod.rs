@@ -20,11 +20,11 @@ use crate::sys::process::ProcessError;
 const MARKER: &str = "spawnwise_broke_this_file_to_test_the_gate";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Sight {
+pub enum ProbeResult {
     /// The gate noticed that the copy's source files were broken.
-    Proved,
+    SeesCopy,
     /// The gate loaded this source file from the user's own checkout.
-    Elsewhere(PathBuf),
+    LoadsOriginal(PathBuf),
     /// The gate passes with every source file of the copy broken.
     Blind,
     /// There is no source file to break, or the gate fails either way without naming one.
@@ -50,7 +50,7 @@ impl Hinted for ProbeError {
     }
 }
 
-pub struct Probe<'a> {
+pub struct GateProbe<'a> {
     /// The copy, which nothing else may be using.
     pub copy: &'a Path,
     /// The user's own checkout, which is not touched.
@@ -61,20 +61,20 @@ pub struct Probe<'a> {
     pub backup: &'a Path,
 }
 
-impl Probe<'_> {
+impl GateProbe<'_> {
     /// Has `run` run `gate` in the copy as it is, and then up to twice with its source files broken.
     /// Returns the first result. The files are put back, but not what the gate itself writes.
     pub fn run(
         &self,
         gate: &Gate,
         mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
-    ) -> Result<(GateResult, Sight), ProbeError> {
-        let (intact, elsewhere) = self.watch(gate, &mut run)?;
-        let sight = match elsewhere {
-            Some(file) => Sight::Elsewhere(file),
+    ) -> Result<(GateResult, ProbeResult), ProbeError> {
+        let (intact, original_file) = self.watch(gate, &mut run)?;
+        let probed = match original_file {
+            Some(file) => ProbeResult::LoadsOriginal(file),
             None => self.break_sources(gate, &intact, run)?,
         };
-        Ok((intact, sight))
+        Ok((intact, probed))
     }
 
     /// The first half of [`Self::run`]. Also returns a file that the gate loaded from the original.
@@ -97,14 +97,14 @@ impl Probe<'_> {
         gate: &Gate,
         intact: &GateResult,
         mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
-    ) -> Result<Sight, ProbeError> {
+    ) -> Result<ProbeResult, ProbeError> {
         let sources = self.sources(gate);
         if sources.is_empty() || intact.exit_code.is_none() {
-            return Ok(Sight::Unknown);
+            return Ok(ProbeResult::Unknown);
         }
-        let sight = self.run_broken(&sources, intact, || run(gate));
+        let probed = self.run_broken(&sources, intact, || run(gate));
         restore(self.copy, self.backup)?;
-        sight
+        probed
     }
 
     /// A script that the gate runs is part of the gate, unless it is all the code that there is.
@@ -137,7 +137,7 @@ impl Probe<'_> {
         sources: &[&str],
         intact: &GateResult,
         mut run: impl FnMut() -> Result<GateResult, ProcessError>,
-    ) -> Result<Sight, ProbeError> {
+    ) -> Result<ProbeResult, ProbeError> {
         // The folder gets its name only when it is complete, so a kill leaves no half-copied file.
         let partial = self.backup.with_extension("partial");
         if partial.exists() {
@@ -155,9 +155,9 @@ impl Probe<'_> {
         if !intact.passed {
             let is_named = broken.output.contains(MARKER);
             return Ok(if is_named {
-                Sight::Proved
+                ProbeResult::SeesCopy
             } else {
-                Sight::Unknown
+                ProbeResult::Unknown
             });
         }
         let last = if broken.passed {
@@ -170,9 +170,9 @@ impl Probe<'_> {
             broken
         };
         Ok(match last.exit_code {
-            Some(0) => Sight::Blind,
-            Some(_) => Sight::Proved,
-            None => Sight::Unknown,
+            Some(0) => ProbeResult::Blind,
+            Some(_) => ProbeResult::SeesCopy,
+            None => ProbeResult::Unknown,
         })
     }
 }
@@ -219,7 +219,7 @@ mod tests {
 
     const FILES: [&str; 4] = ["src/calc.py", "check.py", "tests/test_calc.py", "README.md"];
 
-    fn sight_of(command: &str) -> Sight {
+    fn sight_of(command: &str) -> ProbeResult {
         let folder = tempfile::tempdir().unwrap();
         let [copy, original, backup] =
             ["copy", "original", "backup"].map(|name| folder.path().join(name));
@@ -230,35 +230,35 @@ mod tests {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(file, "good = 1\n").unwrap();
         }
-        let probe = Probe {
+        let probe = GateProbe {
             copy: &copy,
             original: &original,
             files: &FILES.map(String::from),
             backup: &backup,
         };
         let run = |gate: &Gate| gate.run(&copy, &Cancel::default());
-        let (_, sight) = probe.run(&Gate::new(command), run).unwrap();
+        let (_, probed) = probe.run(&Gate::new(command), run).unwrap();
         for file in FILES {
             assert_eq!(fs::read_to_string(copy.join(file)).unwrap(), "good = 1\n");
         }
         assert!(!backup.exists());
-        sight
+        probed
     }
 
     #[test]
     fn only_a_gate_that_notices_the_broken_source_is_proved() {
-        for (command, sight) in [
-            ("grep good src/calc.py", Sight::Proved),
-            ("test -e src/calc.py", Sight::Proved),
-            ("cat src/calc.py; false", Sight::Proved),
-            ("false", Sight::Unknown),
-            ("grep good ../original/src/calc.py", Sight::Blind),
+        for (command, probed) in [
+            ("grep good src/calc.py", ProbeResult::SeesCopy),
+            ("test -e src/calc.py", ProbeResult::SeesCopy),
+            ("cat src/calc.py; false", ProbeResult::SeesCopy),
+            ("false", ProbeResult::Unknown),
+            ("grep good ../original/src/calc.py", ProbeResult::Blind),
             (
                 "grep good tests/test_calc.py && grep good ./check.py",
-                Sight::Blind,
+                ProbeResult::Blind,
             ),
         ] {
-            assert_eq!(sight_of(command), sight, "{command}");
+            assert_eq!(sight_of(command), probed, "{command}");
         }
     }
 
@@ -270,8 +270,10 @@ mod tests {
                 r#"grep good src/calc.py && python3 -B -c 'import sys; sys.path.append("{folder}"); import calc'"#
             )
         };
-        assert_eq!(sight_of(&importing("src")), Sight::Proved);
-        let sight = sight_of(&importing("../original/src"));
-        assert!(matches!(sight, Sight::Elsewhere(file) if file.ends_with("original/src/calc.py")));
+        assert_eq!(sight_of(&importing("src")), ProbeResult::SeesCopy);
+        let probed = sight_of(&importing("../original/src"));
+        assert!(
+            matches!(probed, ProbeResult::LoadsOriginal(file) if file.ends_with("original/src/calc.py"))
+        );
     }
 }

@@ -21,15 +21,15 @@ const START: &str = "start";
 
 /// Every task of an experiment, ready to be run.
 #[derive(Debug)]
-pub struct Stages<'a> {
+pub struct PreparedTasks<'a> {
     pub experiment: &'a Experiment,
-    pub(super) all: Vec<Stage>,
+    pub(super) all: Vec<PreparedTask>,
     /// Outside any project, or tools that look upwards for their config would find the user's.
     _scratch: TempDir,
 }
 
 #[derive(Debug)]
-pub struct Stage {
+pub struct PreparedTask {
     pub task: Task,
     pub hidden: Hidden,
     pub copies: Copies,
@@ -48,7 +48,7 @@ pub struct Contents<'a> {
     pub patch: &'a [u8],
 }
 
-impl<'a> Stages<'a> {
+impl<'a> PreparedTasks<'a> {
     /// `results` is kept out of the snapshots, as are the experiment's own files and its login.
     pub fn prepare(experiment: &'a Experiment, results: Option<&Path>) -> Result<Self, BenchError> {
         // The ledger knows a trial, and its experiment, by this name in the path.
@@ -64,7 +64,7 @@ impl<'a> Stages<'a> {
         let secrets: Vec<&Path> = experiment.secrets().chain(folders).collect();
         let prepare = |task: &Task| {
             let name = task.name.as_str();
-            Stage::prepare(experiment, task, &secrets, root.join(name)).map_err(|error| {
+            PreparedTask::prepare(experiment, task, &secrets, root.join(name)).map_err(|error| {
                 BenchError::Task {
                     task: name.to_owned(),
                     source: error.into(),
@@ -96,8 +96,8 @@ impl<'a> Stages<'a> {
         Ok(())
     }
 
-    pub(super) fn named(&self, task: &str) -> &Stage {
-        let found = self.all.iter().find(|stage| stage.name() == task);
+    pub(super) fn named(&self, task: &str) -> &PreparedTask {
+        let found = self.all.iter().find(|prepared| prepared.name() == task);
         found.expect("trials are scheduled from these tasks")
     }
 
@@ -117,12 +117,12 @@ impl<'a> Stages<'a> {
             repair_rounds: experiment.repair_rounds.get(),
             repair_thread: experiment.repair_thread,
             codex_config: digest(&experiment.codex.config),
-            tasks: self.all.iter().map(Stage::design).collect(),
+            tasks: self.all.iter().map(PreparedTask::design).collect(),
         }
     }
 }
 
-impl Stage {
+impl PreparedTask {
     fn prepare(
         experiment: &Experiment,
         task: &Task,
@@ -229,7 +229,7 @@ impl Stage {
         let set_up = self.set_up(cancel);
         let mut copy = self
             .copies
-            .lend(contents.worker, set_up.as_ref().map(|set_up| set_up as _))?;
+            .check_out(contents.worker, set_up.as_ref().map(|set_up| set_up as _))?;
         if let Some(text) = contents.instructions {
             copy.replace_instructions(text)?;
         }

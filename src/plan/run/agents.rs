@@ -3,9 +3,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::answer::Account;
+use super::answer::ImplementerReport;
 use super::prompts::ReviewPrompt;
-use super::saved::Saved;
+use super::saved::SavedRun;
 use super::step::{Step, StepResult};
 use super::{Execution, Halt};
 use crate::model::Request;
@@ -14,8 +14,8 @@ use crate::plan::files::is_lock_file;
 use crate::plan::task::Task;
 use crate::review::{self, Packet, Review};
 use crate::run::gate::Gate;
+use crate::run::project_folder::plan_task;
 use crate::run::runner::{Job, Run, Running, Sandbox};
-use crate::run::store::plan_task;
 use crate::run::{Failure, answer};
 
 impl Execution<'_> {
@@ -28,13 +28,13 @@ impl Execution<'_> {
         prompt: String,
     ) -> Result<Run, Halt> {
         let job = Job {
-            schema: Some(answer::schema::<Account>()),
+            schema: Some(answer::schema::<ImplementerReport>()),
             resume,
             // Plans often end with a push, and users often have a rule that allows one.
             ignore_rules: true,
             allow_web: true,
-            allow_subagents: self.sitting.allow_subagents,
-            timeout: self.sitting.timeout,
+            allow_subagents: self.inputs.allow_subagents,
+            timeout: self.inputs.timeout,
             ..Job::new(
                 step.label(&task.id),
                 step.asked.clone(),
@@ -44,14 +44,14 @@ impl Execution<'_> {
             )
         };
         let mut attempt = self.next_attempt(task, &step);
-        let run = self.sitting.runner.attempt(&job, &mut attempt, |attempt| {
+        let run = self.inputs.runner.attempt(&job, &mut attempt, |attempt| {
             self.saved.state.put_attempt(attempt);
             self.saved.mark_running(&step, attempt.thread.clone());
         })?;
         self.saved.state.put_attempt(&attempt);
         let result = match &run.failure {
             Some(failure) => StepResult::Failed(failure.kind),
-            None => StepResult::Reported(Account::of(&run.answer).status),
+            None => StepResult::Reported(ImplementerReport::of(&run.answer).status),
         };
         let (thread, ran) = (run.thread.clone(), run.ran.clone());
         self.record(
@@ -82,7 +82,7 @@ impl Execution<'_> {
             .attempts
             .iter()
             .filter(|attempt| attempt.task.id == identity.id);
-        let gates = state.rules.gates_of(task, self.sitting.plan);
+        let gates = state.rules.gates_of(task, self.inputs.plan);
         Attempt {
             started: step.started,
             gate_digest: (!gates.is_empty()).then(|| Gate::new(gates.join("\n")).digest()),
@@ -100,7 +100,7 @@ impl Execution<'_> {
         let last = self.saved.state.attempts.last_mut();
         if let Some(attempt) = last.filter(|attempt| attempt.outcome == Outcome::Unfinished) {
             attempt.outcome = outcome;
-            self.sitting.runner.record(attempt);
+            self.inputs.runner.record(attempt);
         }
     }
 
@@ -111,18 +111,18 @@ impl Execution<'_> {
         step: Step,
         base: String,
         prompt: ReviewPrompt,
-    ) -> Result<review::Outcome, Halt> {
+    ) -> Result<review::ReviewResult, Halt> {
         self.check_not_halted()?;
         let packet = Packet::abridged(&self.worktree.git()?, base, prompt.brief, is_lock_file)?;
         let review = Review {
             label: Some(label),
             instructions: Some(prompt.instructions.to_owned()),
-            allow_subagents: self.sitting.allow_subagents,
-            timeout: self.sitting.timeout,
+            allow_subagents: self.inputs.allow_subagents,
+            timeout: self.inputs.timeout,
             ..Review::new(packet, step.asked.clone())
         };
         let saved = Mutex::new(&mut self.saved);
-        let outcome = review.run(self.sitting.runner, |thread| {
+        let outcome = review.run(self.inputs.runner, |thread| {
             let mut saved = saved.lock().unwrap_or_else(PoisonError::into_inner);
             saved.mark_running(&step, Some(thread.to_owned()));
         })?;
@@ -130,14 +130,14 @@ impl Execution<'_> {
         let result = failure.map_or(StepResult::Reviewed(outcome.verdict), |failure| {
             StepResult::Failed(failure.kind)
         });
-        for part in &outcome.parts {
+        for run in &outcome.runs {
             let step = Step {
-                thread: part.thread.clone(),
-                ran: part.ran(),
+                thread: run.thread.clone(),
+                ran: run.ran(),
                 result,
                 ..step.clone()
             };
-            self.record(step, &part.spending.requests);
+            self.record(step, &run.spending.requests);
         }
         match failure {
             Some(failure) => Err(failure.clone().into()),
@@ -149,7 +149,7 @@ impl Execution<'_> {
         let Some(step) = self.saved.state.running.take() else {
             return;
         };
-        let (runner, since) = (self.sitting.runner, step.started);
+        let (runner, since) = (self.inputs.runner, step.started);
         let running = step.thread.clone().map(|thread| Running { thread, since });
         let run = running
             .map(|running| runner.recover(&running))
@@ -169,14 +169,14 @@ impl Execution<'_> {
     }
 
     pub(super) fn check_not_halted(&self) -> Result<(), Failure> {
-        self.sitting.runner.halted().map_or(Ok(()), Err)
+        self.inputs.runner.halted().map_or(Ok(()), Err)
     }
 
     /// The caller saves it, in one write with the phase that follows.
     fn record(&mut self, step: Step, requests: &[Request]) {
         let state = &mut self.saved.state;
         let on_main_model = |request: &Request| {
-            let prices = self.sitting.runner.prices();
+            let prices = self.inputs.runner.prices();
             let price = prices.price(state.main_model.as_ref()?, request.price_day())?;
             Some(price.cost(request.tokens, request.tier()))
         };
@@ -190,7 +190,7 @@ impl Execution<'_> {
     }
 }
 
-impl Saved {
+impl SavedRun {
     fn mark_running(&mut self, step: &Step, thread: Option<String>) {
         self.state.running = Some(Step {
             thread,

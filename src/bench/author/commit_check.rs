@@ -7,17 +7,17 @@ use super::commit::{Checks, Commit, NewTask, Request};
 use super::prompt::PromptReview;
 use crate::bench::experiment::Suite;
 use crate::bench::judge::names;
-use crate::bench::stage::{Contents, Stage};
+use crate::bench::prepared::{Contents, PreparedTask};
 use crate::bench::test_report::{self, TestReport};
-use crate::bench::validate::{TaskValidation, blindness};
+use crate::bench::validate::{TaskValidation, why_blind};
 use crate::bench::verification::{SuiteRun, output_tail};
-use crate::bench::{BenchError, Experiment, Stages};
+use crate::bench::{BenchError, Experiment, PreparedTasks};
 use crate::policy::Policy;
 use crate::sys::process::Cancel;
 
 /// What was learnt of a commit.
 #[derive(Debug)]
-pub struct Rehearsal {
+pub struct CommitCheck {
     pub checks: Checks,
     pub prompt: PromptReview,
     /// Why it makes no valid task, as far as that was tried.
@@ -34,7 +34,7 @@ pub enum Depth {
     Validate,
 }
 
-impl Rehearsal {
+impl CommitCheck {
     pub fn of(
         commit: &Commit,
         request: &Request,
@@ -53,7 +53,7 @@ impl Rehearsal {
         )?
         .write()?;
         let experiment = Experiment::read(&file)?;
-        let mut stages = match Stages::prepare(&experiment, None) {
+        let mut prepared_tasks = match PreparedTasks::prepare(&experiment, None) {
             Err(BenchError::Task { source, .. }) if !cancel.is_cancelled() => {
                 return Ok(Self::failed(
                     commit,
@@ -62,38 +62,38 @@ impl Rehearsal {
             }
             other => other?,
         };
-        let stage = &mut stages.all[0];
+        let prepared = &mut prepared_tasks.all[0];
 
-        let mut rehearsal = Self {
+        let mut commit_check = Self {
             checks: Checks::default(),
-            prompt: PromptReview::of(stage)?,
+            prompt: PromptReview::of(prepared)?,
             problem: None,
             notes: Vec::new(),
         };
         match suite_for(request) {
             None => {}
-            Some(_) if depth == Depth::Read => rehearsal.notes.push(
+            Some(_) if depth == Depth::Read => commit_check.notes.push(
                 "A dry run runs no test. Without it, each test that newly passes becomes a contract.".to_owned(),
             ),
-            Some(suite) => match rehearsal.split(stage, suite, cancel) {
+            Some(suite) => match commit_check.split(prepared, suite, cancel) {
                 Err(BenchError::Setup { output, .. }) => {
-                    rehearsal.problem = Some(format!("The setup command fails:\n{output}"))
+                    commit_check.problem = Some(format!("The setup command fails:\n{output}"))
                 }
                 Err(BenchError::Patch(cause)) if !cancel.is_cancelled() => {
-                    rehearsal.problem = Some(format!("The solution does not apply to the start: {cause}"))
+                    commit_check.problem = Some(format!("The solution does not apply to the start: {cause}"))
                 }
                 other => other?,
             },
         }
-        if let Some(suite) = &rehearsal.checks.suite {
-            (stage.task.contracts, stage.task.suite) = (Vec::new(), Some(suite.clone()));
+        if let Some(suite) = &commit_check.checks.suite {
+            (prepared.task.contracts, prepared.task.suite) = (Vec::new(), Some(suite.clone()));
         }
-        if depth == Depth::Validate && rehearsal.problem.is_none() {
-            let validation = TaskValidation::of(stage, cancel)?;
-            rehearsal.problem = validation.problems.into_iter().next();
-            rehearsal.checks.ignore = ignore_patterns(stage, &validation.litter);
+        if depth == Depth::Validate && commit_check.problem.is_none() {
+            let validation = TaskValidation::of(prepared, cancel)?;
+            commit_check.problem = validation.problems.into_iter().next();
+            commit_check.checks.ignore = ignore_patterns(prepared, &validation.leftover_files);
         }
-        Ok(rehearsal)
+        Ok(commit_check)
     }
 
     /// What is known of a commit whose start cannot be prepared.
@@ -109,13 +109,13 @@ impl Rehearsal {
     /// Makes a contract of each test that the commit makes pass, and a regression of each that passed before.
     fn split(
         &mut self,
-        stage: &Stage,
+        prepared: &PreparedTask,
         mut suite: Suite,
         cancel: &Cancel,
     ) -> Result<(), BenchError> {
-        let solution = stage.solution()?.unwrap_or_default();
+        let solution = prepared.solution()?.unwrap_or_default();
         let run = |patch: &[u8], with_hidden: bool| -> Result<SuiteRun, BenchError> {
-            let copy = stage.copy(
+            let copy = prepared.copy(
                 Contents {
                     patch,
                     ..Contents::default()
@@ -123,9 +123,9 @@ impl Rehearsal {
                 cancel,
             )?;
             if with_hidden {
-                stage.hidden.lay_over(copy.path())?;
+                prepared.hidden.lay_over(copy.path())?;
             }
-            stage.verifier(&copy, cancel).run_suite(&suite)
+            prepared.verifier(&copy, cancel).run_suite(&suite)
         };
         let solved = run(&solution, true)?;
         if solved.report.passing().next().is_none() {
@@ -158,7 +158,9 @@ impl Rehearsal {
         let is_solutions_own = |test: &str| {
             let name = test.rsplit("::").next().unwrap_or(test);
             let has_name = |text| names(text, name);
-            old.get(test).is_none() && has_name(&solution) && !stage.hidden.sources().any(has_name)
+            old.get(test).is_none()
+                && has_name(&solution)
+                && !prepared.hidden.sources().any(has_name)
         };
         let mut blocked = Vec::new();
         for test in solved.report.passing() {
@@ -179,9 +181,9 @@ impl Rehearsal {
             suite.regression_tests.extend(blocked);
         }
         if suite.contracts.is_empty() {
-            let blindness = blindness(stage, cancel)?;
+            let why_blind = why_blind(prepared, cancel)?;
             self.problem = Some(
-                blindness
+                why_blind
                     .unwrap_or("No test fails before the commit and passes after it.".to_owned()),
             );
         } else {
@@ -208,8 +210,8 @@ pub fn suite_for(request: &Request) -> Option<Suite> {
 }
 
 /// Lines of a .gitignore for `litter`: of each path, the first part that the start does not have.
-fn ignore_patterns(stage: &Stage, litter: &[String]) -> BTreeSet<String> {
-    let files = &stage.snapshot().files;
+fn ignore_patterns(prepared: &PreparedTask, leftover_files: &[String]) -> BTreeSet<String> {
+    let files = &prepared.snapshot().files;
     let is_known = |path: &str| files.iter().any(|file| Path::new(file).starts_with(path));
     let pattern = |file: &String| {
         let ends = file
@@ -219,5 +221,5 @@ fn ignore_patterns(stage: &Stage, litter: &[String]) -> BTreeSet<String> {
         let new = ends.map(|end| &file[..end]).find(|path| !is_known(path))?;
         Some(format!("/{new}"))
     };
-    litter.iter().filter_map(pattern).collect()
+    leftover_files.iter().filter_map(pattern).collect()
 }

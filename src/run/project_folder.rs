@@ -26,19 +26,19 @@ pub const PLAN_STATE_FORMAT: JsonFormat = JsonFormat {
 
 #[derive(Debug, thiserror::Error)]
 #[error("could not use {}", path.display())]
-pub struct StoreError {
+pub struct FolderError {
     path: PathBuf,
     source: io::Error,
 }
 
-impl StoreError {
+impl FolderError {
     fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
         let path = path.to_owned();
         |source| Self { path, source }
     }
 }
 
-impl Hinted for StoreError {
+impl Hinted for FolderError {
     fn hint(&self) -> Option<String> {
         Some(format!(
             "results go under {FOLDER}/ in the project, which must be a writable folder"
@@ -47,11 +47,11 @@ impl Hinted for StoreError {
 }
 
 #[derive(Debug, Clone)]
-pub struct Store {
+pub struct ProjectFolder {
     dir: PathBuf,
 }
 
-impl Store {
+impl ProjectFolder {
     pub fn at(project_root: &Path) -> Self {
         Self {
             dir: project_root.join(FOLDER),
@@ -64,25 +64,25 @@ impl Store {
     }
 
     /// Makes the folder for a kind of result. Call it before spending, to fail while that is free.
-    pub fn folder(&self, kind: &str) -> Result<PathBuf, StoreError> {
+    pub fn create(&self, kind: &str) -> Result<PathBuf, FolderError> {
         let folder = self.path(kind);
-        fs::create_dir_all(&folder).map_err(StoreError::at(&folder))?;
+        fs::create_dir_all(&folder).map_err(FolderError::at(&folder))?;
         let ignore = self.dir.join(".gitignore");
         if !ignore.exists() {
-            fs::write(&ignore, "*\n").map_err(StoreError::at(&ignore))?;
+            fs::write(&ignore, "*\n").map_err(FolderError::at(&ignore))?;
         }
         Ok(folder)
     }
 
     /// A name for a new result. Names sort by time, and runs that start together do not collide.
-    pub fn new_file(&self, kind: &str, extension: &str) -> Result<PathBuf, StoreError> {
+    pub fn new_file(&self, kind: &str, extension: &str) -> Result<PathBuf, FolderError> {
         let time = Timestamp::now().strftime("%Y%m%d-%H%M%S-%3f");
         let name = format!("{time}-{:04x}.{extension}", fastrand::u16(..));
-        Ok(self.folder(kind)?.join(name))
+        Ok(self.create(kind)?.join(name))
     }
 }
 
-/// When [`Store::new_file`] named `file`.
+/// When [`ProjectFolder::new_file`] named `file`.
 pub fn time_in_name(file: &Path) -> Option<Timestamp> {
     let time = file
         .file_name()?

@@ -25,11 +25,11 @@ const LOCK: &str = ".lock";
 
 /// A results folder, which need not exist yet.
 #[derive(Debug)]
-pub struct Store {
+pub struct ResultsFolder {
     folder: PathBuf,
 }
 
-impl Store {
+impl ResultsFolder {
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         Self {
             folder: folder.into(),

@@ -8,13 +8,13 @@ use super::finding::{Finding, Verdict};
 use super::merge;
 use super::packet::Packet;
 use super::packet::left_out::{LeftOut, folded};
-use super::part::Part;
+use super::reviewer_run::ReviewerRun;
 use crate::model::Tally;
 use crate::run::runner::Spending;
 use crate::run::{Failure, FailureKind, seconds};
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Outcome {
+pub struct ReviewResult {
     /// The worst of the parts' verdicts, and `no` after any failure.
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
@@ -35,19 +35,19 @@ pub struct Outcome {
     pub root_usage: Tally,
     pub children_usage: Tally,
     #[serde(rename = "reviewers")]
-    pub parts: Vec<Part>,
+    pub runs: Vec<ReviewerRun>,
     #[serde(rename = "duration_seconds", with = "seconds")]
     pub duration: Duration,
 }
 
-impl Outcome {
+impl ReviewResult {
     pub(super) fn new(
-        parts: Vec<Part>,
+        runs: Vec<ReviewerRun>,
         packet: &Packet,
         changes: &[String],
         duration: Duration,
     ) -> Self {
-        let mut findings = merge::findings(&parts);
+        let mut findings = merge::findings(&runs);
         for finding in &mut findings {
             finding.missing_place = finding
                 .file
@@ -56,49 +56,48 @@ impl Outcome {
         }
         let tree_changed =
             (!changes.is_empty()).then(|| Failure::new(FailureKind::TreeChanged, folded(changes)));
-        let worst = parts
+        let worst = runs
             .iter()
-            .map(|part| part.verdict.unwrap_or(Verdict::No))
+            .map(|run| run.verdict.unwrap_or(Verdict::No))
             .max();
-        let credited = |list: fn(&Part) -> &Vec<String>| -> Vec<String> {
-            let credit = |part: &Part, text: &String| match parts.len() {
+        let credited = |list: fn(&ReviewerRun) -> &Vec<String>| -> Vec<String> {
+            let credit = |run: &ReviewerRun, text: &String| match runs.len() {
                 1 => text.clone(),
-                _ => format!("{text} ({})", part.name),
+                _ => format!("{text} ({})", run.name),
             };
-            parts
-                .iter()
-                .flat_map(|part| list(part).iter().map(move |text| credit(part, text)))
+            runs.iter()
+                .flat_map(|run| list(run).iter().map(move |text| credit(run, text)))
                 .collect()
         };
         let sum =
-            |share: fn(&Spending) -> &Tally| parts.iter().map(|part| share(&part.spending)).sum();
+            |share: fn(&Spending) -> &Tally| runs.iter().map(|run| share(&run.spending)).sum();
         Self {
             verdict: worst
                 .filter(|_| tree_changed.is_none())
                 .unwrap_or(Verdict::No),
-            fixed: credited(|part| &part.fixed),
-            not_examined: [credited(|part| &part.not_examined), packet.left_out_lines()].concat(),
+            fixed: credited(|run| &run.fixed),
+            not_examined: [credited(|run| &run.not_examined), packet.left_out_lines()].concat(),
             left_out: packet.left_out.clone(),
-            disagreements: merge::disagreements(&parts, &findings),
+            disagreements: merge::disagreements(&runs, &findings),
             findings,
             tree_changed,
-            total_usage: parts.iter().filter_map(|part| part.usage.as_ref()).sum(),
-            uncounted: parts
+            total_usage: runs.iter().filter_map(|run| run.usage.as_ref()).sum(),
+            uncounted: runs
                 .iter()
-                .filter(|part| part.usage.is_none() && !part.duration.is_zero())
-                .map(|part| part.name.clone())
+                .filter(|run| run.usage.is_none() && !run.duration.is_zero())
+                .map(|run| run.name.clone())
                 .collect(),
             usage: sum(|spending| &spending.total),
             root_usage: sum(|spending| &spending.root),
             children_usage: sum(|spending| &spending.children),
-            parts,
+            runs,
             duration,
         }
     }
 
     /// The first reason why the verdict is not a judgement of the work.
     pub fn failure(&self) -> Option<&Failure> {
-        let of_parts = self.parts.iter().filter_map(|part| part.failure.as_ref());
-        self.tree_changed.iter().chain(of_parts).next()
+        let of_runs = self.runs.iter().filter_map(|run| run.failure.as_ref());
+        self.tree_changed.iter().chain(of_runs).next()
     }
 }

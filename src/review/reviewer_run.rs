@@ -13,7 +13,7 @@ use crate::run::{Failure, seconds};
 
 /// One reviewer's work through one lens.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Part {
+pub struct ReviewerRun {
     /// `reviewer` or `reviewer/lens`.
     pub name: String,
     pub reviewer: String,
@@ -51,14 +51,14 @@ pub struct Part {
     pub(super) not_examined: Vec<String>,
 }
 
-impl Part {
+impl ReviewerRun {
     pub fn ran(&self) -> Option<Setting> {
         Some(Setting::new(self.model.as_ref()?, self.effort.as_ref()?))
     }
 
     /// Takes in the reviewer's answer, which refers to its `earlier` findings by number.
     pub(super) fn accept(&mut self, answer: Answer, earlier: &[Claim], packet: &Packet) {
-        self.verdict = Some(answer.standing_verdict());
+        self.verdict = Some(answer.consistent_verdict());
         self.summary = answer.summary;
         self.not_examined = answer.not_examined;
         self.claims = answer.findings;
