@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::Hinted;
 use crate::sys::process::{self, Cancel, Ending, ProcessError, Supervised};
+use crate::sys::shell;
 
 /// About 4,000 tokens: the output goes into the next attempt's prompt.
 const OUTPUT_LIMIT: usize = 16 << 10;
@@ -52,7 +53,13 @@ pub struct GateResult {
 impl GateResult {
     /// Whether the shell could not find or start the command, which is seldom an agent's fault.
     pub fn could_not_start(&self) -> bool {
-        matches!(self.exit_code, Some(126 | 127 | 9009))
+        matches!(self.exit_code, Some(126 | 127 | 9009)) || self.unknown_to_cmd().is_some()
+    }
+
+    /// The program that Windows' shell could not find, if that two-line message ends the output.
+    fn unknown_to_cmd(&self) -> Option<&str> {
+        let message = self.output.lines().nth_back(1).filter(|_| !self.passed)?;
+        shell::windows::unrecognized_program(message)
     }
 }
 
@@ -100,14 +107,21 @@ impl Gate {
     /// No further attempt can cure a mistyped gate, unless it names a script that the job is to write.
     pub fn unstartable(&self, result: &GateResult) -> Option<&str> {
         let program = self.command.split_whitespace().next()?;
-        let is_sole_complaint =
-            result.output.lines().count() == 1 && result.output.contains(&format!("{program}:"));
+        let lines = result.output.lines().count();
+        let is_sole_complaint = match result.unknown_to_cmd() {
+            // cmd ends a program's name at a slash.
+            Some(unknown) => lines == 2 && program.split('/').next() == Some(unknown),
+            None => lines == 1 && result.output.contains(&format!("{program}:")),
+        };
         (result.could_not_start() && is_sole_complaint).then(|| program.trim_start_matches("./"))
     }
 
     /// The program that some shell under the gate could not find, such as a test runner that is
     /// not installed.
     pub fn unknown_program(result: &GateResult) -> Option<&str> {
+        if let Some(program) = result.unknown_to_cmd() {
+            return Some(program);
+        }
         let complaint = result.output.lines().rev().find_map(|line| {
             let ending = |words| line.strip_suffix(words);
             ending(": not found").or_else(|| ending(": command not found"))
@@ -189,17 +203,34 @@ impl Gate {
 mod tests {
     use super::*;
 
-    fn missing(command: &str, output: &str) -> Option<String> {
-        let result = GateResult {
+    fn failure(output: &str) -> GateResult {
+        GateResult {
             passed: false,
             exit_code: Some(1),
             timed_out: false,
             output: output.to_owned(),
             duration: Duration::ZERO,
-        };
+        }
+    }
+
+    fn missing(command: &str, output: &str) -> Option<String> {
         Gate::new(command)
-            .missing_file(&result, Path::new("nowhere"))
+            .missing_file(&failure(output), Path::new("nowhere"))
             .map(str::to_owned)
+    }
+
+    #[test]
+    fn a_gate_that_cmd_does_not_know_is_told_from_a_failing_test() {
+        let message = "'pytset' is not recognized as an internal or external command,\r\n\
+                       operable program or batch file.\r\n";
+        let mistyped = failure(message);
+        assert_eq!(
+            Gate::new("pytset -q").unstartable(&mistyped),
+            Some("pytset")
+        );
+        assert_eq!(Gate::new("npm test").unstartable(&mistyped), None);
+        assert_eq!(Gate::unknown_program(&mistyped), Some("pytset"));
+        assert!(!failure(&format!("{message}1 test failed\r\n")).could_not_start());
     }
 
     #[test]

@@ -4,9 +4,11 @@ pub mod detach;
 pub mod edit;
 pub mod git;
 pub mod json;
+pub mod install;
 pub mod lock;
 pub mod mirror;
 pub mod paths;
+mod platform;
 pub mod private;
 pub mod process;
 pub mod secrets;
@@ -14,3 +16,5 @@ pub mod shell;
 pub mod stdout;
 pub mod text;
 pub mod versioned;
+
+pub use platform::Platform;

@@ -1,5 +1,6 @@
 //! Paths and places that differ between platforms.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -11,15 +12,23 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// Where an administrator configures `program` for all users, on platforms that have such a place.
 pub fn system_config(program: &str) -> Option<PathBuf> {
     if cfg!(windows) {
-        let shared = PathBuf::from(std::env::var_os("ProgramData")?);
+        let shared = PathBuf::from(env::var_os("ProgramData")?);
         return Some(shared.join("OpenAI").join(program));
     }
     Some(PathBuf::from("/etc").join(program))
 }
 
-/// The `PATH` that a program started from here inherits.
+/// The `PATH` that the user's own programs have. `npx` and similar runners put temporary folders on
+/// the `PATH` of this process, and a hook will not have those.
 pub fn search_path() -> Option<OsString> {
-    std::env::var_os("PATH")
+    let path = env::var_os("PATH")?;
+    if env::var_os("npm_config_user_agent").is_none() {
+        return Some(path);
+    }
+    let yarns = env::var_os("BERRY_BIN_FOLDER").map(PathBuf::from);
+    let is_temporary =
+        |folder: &PathBuf| folder.ends_with("node_modules/.bin") || Some(folder) == yarns.as_ref();
+    env::join_paths(env::split_paths(&path).filter(|folder| !is_temporary(folder))).ok()
 }
 
 /// The `PATH` of another process whose command line holds `argument`. `None` if there is no such
@@ -41,7 +50,7 @@ pub fn search_path_of(process: u32, argument: &str) -> Option<OsString> {
 
 /// The Codex program inside the desktop app, which the app does not put on `PATH`.
 pub fn desktop_codex() -> Option<PathBuf> {
-    let home = std::env::home_dir();
+    let home = env::home_dir();
     let shared = cfg!(target_os = "macos").then(|| PathBuf::from("/"));
     let bundles = shared.iter().chain(&home).flat_map(|root| {
         ["ChatGPT.app", "Codex.app"].map(|app| {
@@ -51,7 +60,7 @@ pub fn desktop_codex() -> Option<PathBuf> {
         })
     });
     // Windows keeps each release in a folder of its own.
-    let local = std::env::var_os("LOCALAPPDATA").map(PathBuf::from);
+    let local = env::var_os("LOCALAPPDATA").map(PathBuf::from);
     let releases = local
         .and_then(|local| local.join("OpenAI/Codex/bin").read_dir().ok())
         .into_iter()

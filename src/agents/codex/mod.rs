@@ -9,6 +9,7 @@ pub mod hooks;
 pub mod instructions;
 pub mod keys;
 pub mod log;
+pub mod plugin;
 pub mod presets;
 pub mod program;
 pub mod scripted;

@@ -15,7 +15,7 @@ impl Cancel {
         let install = || {
             let cancel = Self::default();
             let flag = cancel.clone();
-            // Without a handler the signal ends us outright, and each group's lifeline cleans up.
+            // Without a handler the signal kills spawnwise, and its process groups are stopped with it.
             let _ = ctrlc::set_handler(move || flag.cancel());
             cancel
         };

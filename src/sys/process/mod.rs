@@ -3,7 +3,9 @@
 
 mod cancel;
 mod capture;
-mod group;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
 
 use std::env;
 use std::ffi::OsString;
@@ -17,8 +19,8 @@ use std::time::{Duration, Instant};
 
 pub use cancel::Cancel;
 use capture::Capture;
-use group::Group;
-pub use group::{shell, shell_knows};
+use platform::Group;
+pub use platform::{shell, shell_knows};
 
 use crate::error::Hinted;
 

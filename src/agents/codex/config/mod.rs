@@ -6,6 +6,7 @@ mod file;
 mod managed;
 mod overrides;
 mod project;
+mod trust;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ pub use managed::Managed;
 pub use overrides::Override;
 pub use project::Project;
 use serde::Serialize;
+pub use trust::{Trust, trust_override};
 
 use super::Home;
 use crate::sys::paths::{self, real_path};
@@ -28,17 +30,6 @@ pub enum Scope {
     System,
     User,
     Project,
-}
-
-/// What the user has told Codex about a folder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Trust {
-    Trusted,
-    /// Its `.codex/` and its instructions are ignored.
-    Untrusted,
-    /// Its `.codex/` is ignored.
-    Unknown,
 }
 
 /// A folder that may hold `config.toml`, `hooks.json` and `agents/`.
@@ -116,24 +107,6 @@ impl Config {
             }
         }
         Ok(config)
-    }
-
-    /// A folder's own entry under `[projects]` counts first, then the root's, then the main
-    /// checkout's. The folders above the root lend it nothing.
-    pub fn trust_of(&self, folder: &Path) -> Trust {
-        let level = |folder: &Path| {
-            let keys = ["projects", folder.to_str()?, "trust_level"];
-            self.own_files().find_map(|file| file.item(&keys)?.as_str())
-        };
-        let stated = [folder, &self.project.root]
-            .into_iter()
-            .chain(self.project.main_checkout.as_deref())
-            .find_map(|folder| level(&real_path(folder)).or_else(|| level(folder)));
-        match stated {
-            Some("trusted") => Trust::Trusted,
-            Some("untrusted") => Trust::Untrusted,
-            _ => Trust::Unknown,
-        }
     }
 
     /// The files that Codex loads, from the strongest to the weakest.

@@ -118,26 +118,21 @@ impl Invocation<'_> {
 /// login in the keyring, send the analytics that the user has declined, and on Windows have no
 /// sandbox to write in.
 pub fn account_overrides(config: &Config) -> Vec<String> {
-    const LOGIN: &str = "cli_auth_credentials_store";
-    let login = config.string(&[LOGIN]);
-    let login = login.map(|store| format!("{LOGIN}={}", quoted(&store.value)));
-    let analytics = config.boolean(&["analytics", "enabled"]);
-    let analytics = analytics.map(|enabled| format!("analytics.enabled={}", enabled.value));
-    let windows = config.string(&["windows", "sandbox"]);
-    let windows = windows.map(|sandbox| format!("windows.sandbox={}", quoted(&sandbox.value)));
-    login.into_iter().chain(analytics).chain(windows).collect()
-}
-
-/// An override that trusts or distrusts `folders` for one run.
-pub fn trust_override<'a>(folders: impl IntoIterator<Item = &'a Path>, trusted: bool) -> String {
-    let level = if trusted { "trusted" } else { "untrusted" };
-    let entry = toml_edit::InlineTable::from_iter([("trust_level", level)]);
-    // A dotted key cannot hold a path with dots in it, so the whole table is given. It is merged.
-    let projects: toml_edit::InlineTable = folders
-        .into_iter()
-        .map(|folder| (folder.display().to_string(), entry.clone()))
-        .collect();
-    format!("projects={projects}")
+    const KEPT: [&str; 5] = [
+        "cli_auth_credentials_store",
+        "analytics.enabled",
+        "windows.sandbox",
+        // Older releases chose the Windows sandbox with these.
+        "features.experimental_windows_sandbox",
+        "features.elevated_windows_sandbox",
+    ];
+    let setting = |name: &&str| {
+        let keys = Vec::from_iter(name.split('.'));
+        let text = config.string(&keys).map(|text| quoted(&text.value));
+        let value = text.or_else(|| Some(config.boolean(&keys)?.value.into()))?;
+        Some(format!("{name}={value}"))
+    };
+    KEPT.iter().filter_map(setting).collect()
 }
 
 /// Whether this release, given leave to write in a project that the user has not yet judged,
@@ -156,27 +151,18 @@ mod tests {
     use crate::agents::codex::config::fixture::Fixture;
 
     #[test]
-    fn a_path_stays_one_key() {
-        let path = r#"C:\it's a "dir".d"#;
-        let parsed: toml::Table = trust_override([Path::new(path)], false).parse().unwrap();
-        assert_eq!(
-            parsed["projects"][path]["trust_level"].as_str(),
-            Some("untrusted")
-        );
-    }
-
-    #[test]
-    fn only_the_login_and_the_choice_about_analytics_outlive_the_config() {
+    fn a_run_without_the_users_config_keeps_the_login_analytics_and_windows_sandbox() {
         let overrides =
             |own| account_overrides(&Fixture::new(&[("home/config.toml", own)]).config("project"));
         assert_eq!(overrides("model = 'a'"), [""; 0]);
         assert_eq!(
             overrides(
-                "model = 'a'\ncli_auth_credentials_store = 'keyring'\n[analytics]\nenabled = false"
+                "model = 'a'\ncli_auth_credentials_store = 'keyring'\n[analytics]\nenabled = false\n[windows]\nsandbox = 'elevated'"
             ),
             [
                 r#"cli_auth_credentials_store="keyring""#,
-                "analytics.enabled=false"
+                "analytics.enabled=false",
+                r#"windows.sandbox="elevated""#
             ]
         );
     }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::agents::codex::config::{self, TomlFile};
+use crate::sys::Platform;
 use crate::sys::text::{self, Place};
 
 /// The events that Codex has. It skips the hooks of any other, such as those of Claude Code.
@@ -54,6 +55,8 @@ pub(super) struct Handler {
     kind: String,
     #[serde(default)]
     pub command: String,
+    #[serde(alias = "command_windows")]
+    command_windows: Option<String>,
     timeout: Option<u64>,
     #[serde(default, rename = "async")]
     pub in_background: bool,
@@ -75,6 +78,16 @@ struct JsonFile<H> {
     _description: IgnoredAny,
     #[serde(default = "IndexMap::new")]
     hooks: IndexMap<String, Vec<Group<H>>>,
+}
+
+impl Handler {
+    /// On Windows, `commandWindows` replaces `command`, in the trusted hash too.
+    fn for_platform(mut self, platform: Platform) -> Self {
+        if let (Platform::Windows, Some(command)) = (platform, self.command_windows.take()) {
+            self.command = command;
+        }
+        self
+    }
 }
 
 impl Written {
@@ -206,7 +219,10 @@ fn flatten(
         .filter(|(event, _)| EVENTS.contains(&event.as_str()))
     {
         for (group, Group { matcher, hooks }) in groups.into_iter().enumerate() {
-            let commands = hooks.into_iter().enumerate().filter(|(_, handler)| {
+            let handlers = hooks
+                .into_iter()
+                .map(|handler| handler.for_platform(Platform::CURRENT));
+            let commands = handlers.enumerate().filter(|(_, handler)| {
                 handler.kind == "command" && !handler.command.trim().is_empty()
             });
             written.extend(commands.map(|(index, handler)| Written {
@@ -230,4 +246,22 @@ fn snake_case(event: &str) -> String {
         name.push(letter.to_ascii_lowercase());
     }
     name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_runs_its_own_command_if_there_is_one() {
+        let command = |key: &str, platform| {
+            let entry = json!({"type": "command", "command": "guard.sh", key: "guard.cmd"});
+            let handler = Handler::deserialize(entry).unwrap();
+            handler.for_platform(platform).command
+        };
+        assert_eq!(command("commandWindows", Platform::Windows), "guard.cmd");
+        assert_eq!(command("command_windows", Platform::Windows), "guard.cmd");
+        assert_eq!(command("statusMessage", Platform::Windows), "guard.sh");
+        assert_eq!(command("commandWindows", Platform::Unix), "guard.sh");
+    }
 }

@@ -6,8 +6,6 @@
 mod file;
 mod protocol;
 
-use std::path::Path;
-
 use file::Written;
 pub use protocol::*;
 use regex::Regex;
@@ -16,6 +14,7 @@ use serde::Serialize;
 use super::config::{self, Config, Layer, Scope, TomlFile};
 use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
+use crate::sys::{Platform, shell};
 
 pub const FILE_NAME: &str = "hooks.json";
 
@@ -176,17 +175,15 @@ impl Hook {
 
     /// Whether its command runs `spawnwise hook`, by whatever path.
     pub fn is_spawnwise(&self) -> bool {
-        let words = shlex::split(&self.command).unwrap_or_default();
-        let is_ours = |word: &&String| {
-            Path::new(word)
-                .file_stem()
-                .is_some_and(|name| name == "spawnwise")
-        };
-        words
-            .iter()
-            .skip_while(|word| !is_ours(word))
-            .any(|word| word == "hook")
+        runs_spawnwise_hook(&self.command, Platform::CURRENT)
     }
+}
+
+fn runs_spawnwise_hook(command: &str, platform: Platform) -> bool {
+    shell::words(command, platform)
+        .iter()
+        .skip_while(|word| shell::program_name(word) != "spawnwise")
+        .any(|word| word == "hook")
 }
 
 /// A matcher of plain words is a list of whole names. Only any other is a regular expression, which
@@ -223,6 +220,20 @@ mod tests {
             [[true; 2]; 4]
         );
         assert_eq!(["Bash", "("].map(fires), [[false; 2]; 2]);
+    }
+
+    #[test]
+    fn our_command_is_recognised_by_the_rules_of_its_platform() {
+        for command in [
+            r"C:\Users\o'neil\.cargo\bin\spawnwise.exe hook",
+            r#"& "C:\Program Files\Spawnwise.EXE" hook"#,
+            "spawnwise hook",
+        ] {
+            assert!(runs_spawnwise_hook(command, Platform::Windows), "{command}");
+        }
+        let on_unix = |command| runs_spawnwise_hook(command, Platform::Unix);
+        assert!(on_unix(r"/my\ bin/spawnwise hook"));
+        assert!(!on_unix("/opt/spawnwise/guard hook"));
     }
 
     #[test]

@@ -26,6 +26,7 @@ use super::hooks::Hook;
 use super::program::{Catalog, Program, complaint};
 use crate::error::Hinted;
 use crate::model::{History, SpawnRequest};
+use crate::sys::paths;
 use crate::sys::process::{Cancel, Ending, ProcessError, Supervised};
 use crate::sys::text::Place;
 
@@ -251,6 +252,8 @@ impl<'a> Rehearsal<'a> {
         for name in WITHHELD_VARIABLES {
             command.env_remove(name);
         }
+        // A hook that only `npx` puts on the path must fail here as it will later.
+        command.envs(paths::search_path().map(|path| ("PATH", path)));
         command.envs(["NO_PROXY", "no_proxy"].map(|name| (name, "127.0.0.1")));
         // Our hook would otherwise store the scripted sessions beside the real ones.
         let own_folder = self.scratch.home.state_folder();

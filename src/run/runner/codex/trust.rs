@@ -1,8 +1,8 @@
 //! How far a run trusts its project. No run may change what the user has decided about that.
 
 use super::Codex;
-use crate::agents::codex::config::{Config, Layer, Scope, Trust};
-use crate::agents::codex::exec::{trust_override, trusts_unasked};
+use crate::agents::codex::config::{Config, Layer, Scope, Trust, trust_override};
+use crate::agents::codex::exec::trusts_unasked;
 use crate::run::runner::{Backend, Job, Runner, Sandbox};
 
 impl Codex {

@@ -1,11 +1,15 @@
-//! What a `bash -c` command would start, as far as that is certain without running it.
+//! Finds out what a shell command would start, where that is certain without running it.
+
+pub mod windows;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use super::Platform;
+
 /// Builtins after which the next command is found as it would be without them.
 const NEUTRAL_BUILTINS: &str = ": echo export printf set shopt trap true ulimit umask unset";
-/// The rest of bash's builtins and keywords. What runs after one of these is the shell's to decide.
+/// The rest of bash's builtins and keywords. After one of these, only bash can tell what runs.
 const OTHER_BUILTINS: &str = "! . [ [[ { alias bg bind break builtin caller case cd command compgen \
     complete compopt continue coproc declare dirs disown enable eval exit false fc fg for function \
     getopts hash help history if jobs kill let local logout mapfile popd pushd pwd read readarray \
@@ -27,24 +31,31 @@ pub struct Shell<'a> {
 /// A file that a command needs, as the command spells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Missing {
-    /// It is not there, or not executable.
+    /// A program that does not exist or is not executable.
     Program(String),
     /// The file that an interpreter is given.
     Script(String),
 }
 
 impl Shell<'_> {
-    /// What keeps the first program of `command` from starting. `None` also where only running the
-    /// command could tell, as after `cd` or with a variable in the program's name.
+    /// The missing file that keeps the first program of `command` from starting. This is also
+    /// `None` if only running the command could tell, as after `cd` or with a variable in the name.
     pub fn missing(&self, command: &str) -> Option<Missing> {
-        let words = first_program(command)?;
+        self.missing_on(Platform::CURRENT, command)
+    }
+
+    fn missing_on(&self, platform: Platform, command: &str) -> Option<Missing> {
+        let words = match platform {
+            Platform::Unix => first_program(command),
+            Platform::Windows => windows::first_program(command),
+        }?;
         let (program, arguments) = words.split_first()?;
         let path = self.expand(program)?;
         if which::which_in(&path, self.search_path, self.cwd).is_err() {
             return Some(Missing::Program(program.clone()));
         }
         let script = arguments.first().filter(|word| !word.starts_with('-'))?;
-        let is_script = is_among(path.file_name()?.to_str()?, INTERPRETERS);
+        let is_script = is_among(&program_name(program), INTERPRETERS);
         let file = self.cwd.join(self.expand(script)?);
         // Node tries the name with this extension too.
         let exists = file.exists() || file.with_added_extension("js").exists();
@@ -67,7 +78,22 @@ impl Shell<'_> {
     }
 }
 
-/// The first program that `command` starts, with its arguments.
+/// Splits `command` into words by the quoting rules of the platform's shells.
+pub fn words(command: &str, platform: Platform) -> Vec<String> {
+    match platform {
+        Platform::Unix => shlex::split(command).unwrap_or_default(),
+        Platform::Windows => windows::words(command),
+    }
+}
+
+/// The name of the program that `word` runs, in lower case and without a folder or an extension.
+pub fn program_name(word: &str) -> String {
+    let file = word.rsplit(['/', '\\']).next().unwrap_or(word);
+    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
+    stem.to_lowercase()
+}
+
+/// The first program that bash would start for `command`, with its arguments.
 fn first_program(mut command: &str) -> Option<Vec<String>> {
     loop {
         let (simple, rest) = split_first(command);
@@ -144,6 +170,10 @@ mod tests {
     use super::*;
 
     fn missing(command: &str) -> Option<Missing> {
+        missing_on(Platform::Unix, command)
+    }
+
+    fn missing_on(platform: Platform, command: &str) -> Option<Missing> {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("here.sh"), "").unwrap();
         let shell = Shell {
@@ -151,7 +181,7 @@ mod tests {
             search_path: Some("/usr/bin:/bin".as_ref()),
             home: Some(folder.path()),
         };
-        shell.missing(command)
+        shell.missing_on(platform, command)
     }
 
     #[test]
@@ -197,6 +227,26 @@ mod tests {
             "# absent",
         ] {
             assert_eq!(missing(command), None, "{command}");
+        }
+    }
+
+    #[test]
+    fn a_missing_windows_program_is_named_with_its_backslashes() {
+        let program = |name: &str| Some(Missing::Program(name.into()));
+        for (command, expected) in [
+            (r"C:\bin\guard.exe -x", program(r"C:\bin\guard.exe")),
+            (r"& 'C:\my bin\a.cmd'", program(r"C:\my bin\a.cmd")),
+            ("spawnwise hook", program("spawnwise")),
+            ("sh gone.sh", Some(Missing::Script("gone.sh".into()))),
+            ("sh here.sh", None),
+            ("Write-Output hello", None),
+            ("gci", None),
+            (r"cd tools && .\guard.exe", None),
+            (r"%USERPROFILE%\guard.exe", None),
+            (r"& $env:TOOLS\guard.exe", None),
+        ] {
+            let found = missing_on(Platform::Windows, command);
+            assert_eq!(found, expected, "{command}");
         }
     }
 
