@@ -24,21 +24,25 @@ const MOST_INPUT_BYTES: u64 = 16 << 20;
 #[command(after_help = r#"Examples:
   echo '{"session_id": "s", "cwd": ".", "tool_name": "spawn_agent", "tool_input": {}}' |
     spawnwise hook"#)]
-pub struct Args {}
+pub struct Args {
+    /// Run as the Codex plugin's hook: do nothing if there is no policy, or an applied hook runs too
+    #[arg(long)]
+    plugin: bool,
+}
 
-pub fn run(_: Args, context: &Context) -> CommandResult {
+pub fn run(args: Args, context: &Context) -> CommandResult {
     if io::stdin().is_terminal() {
         output::inform(
             "Codex runs this command. To see what a spawn would get, use `spawnwise explain`.",
         );
         return Ok(Answer::Yes);
     }
-    panic::catch_unwind(|| serve(context))
+    panic::catch_unwind(|| serve(&args, context))
         .map(|()| Answer::Yes)
         .map_err(|_| Failure::new("it panicked", "report this as a bug"))
 }
 
-fn serve(context: &Context) {
+fn serve(args: &Args, context: &Context) {
     let input = read_input(context);
     let (cache_folder, data_folder) = (context.cache_folder(), context.data_folder());
     let surroundings = Surroundings {
@@ -50,6 +54,9 @@ fn serve(context: &Context) {
         now: Timestamp::now(),
     };
     let (answer, troubles) = match &input {
+        Some(input) if args.plugin && !hook::is_plugin_needed(input, context.home()) => {
+            (HookOutput::pass(), Vec::new())
+        }
         Some(input) => hook::answer(input, &surroundings),
         None => (HookOutput::pass(), vec![Trouble::UnknownInput]),
     };

@@ -13,6 +13,7 @@ use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
 use crate::sys::edit::Change;
+use crate::sys::install::PendingCopy;
 use crate::workspace::{self, Plan};
 
 const WILL_TRUST: &str = "Codex will be asked to trust this one hook, in your own config.toml.";
@@ -61,7 +62,9 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     }
     workspace::check_trust_fits(&config)?;
 
+    let copy = PendingCopy::find();
     let preview = ChangeReport::planned(&plan.changes, &context.folder)
+        .with_notes(&copy)
         .with_notes(&note)
         .with_notes(&plan.notices)
         .with_notes([WILL_TRUST]);
@@ -73,8 +76,9 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         output::inform("Nothing was changed.");
         return Ok(Answer::No);
     }
+    copy.iter().try_for_each(PendingCopy::make)?;
     let mut report = carry_out_and_probe(&plan, &program, context)?;
-    report.changes = report.changes.with_notes(note);
+    report.changes = report.changes.with_notes(copy).with_notes(note);
     args.output.emit(&report)?;
     Ok(report.ok.into())
 }

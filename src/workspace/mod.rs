@@ -24,6 +24,7 @@ pub use status::HookState;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::hooks::{Hook, Hooks};
+use crate::agents::codex::plugin;
 use crate::agents::codex::presets::Presets;
 use crate::agents::codex::program::{self, ProgramError};
 use crate::catalog::models::Models;
@@ -66,7 +67,9 @@ impl Hinted for WorkspaceError {
 /// project's policy any power over them.
 fn has_users_setup(config: &Config) -> bool {
     let is_users = |hook: &Hook| hook.is_spawnwise() && hook.scope != config::Scope::Project;
-    policy::Scope::User.has_policy(config) || Hooks::load(config).entries.iter().any(is_users)
+    policy::Scope::User.has_policy(config)
+        || plugin::enabled_at(config).is_some()
+        || Hooks::load(config).entries.iter().any(is_users)
 }
 
 impl Workspace {

@@ -23,6 +23,10 @@ pub enum Cause {
     ProjectUntrusted,
     #[error("The hook is not installed")]
     HookMissing,
+    #[error(
+        "Only the Codex plugin has the hook, and spawnwise cannot verify that Codex runs a plugin's hook"
+    )]
+    OnlyPlugin,
     #[error("The hook is not installed for `{0}`, which `at_limit = \"stop-session\"` needs")]
     EventMissing(&'static str),
     #[error("Codex drops every hook of a file with a mistake: {0}")]
@@ -83,6 +87,7 @@ impl Cause {
         match self {
             Self::ProjectUntrusted => "project-untrusted",
             Self::HookMissing | Self::EventMissing(_) => "hook-missing",
+            Self::OnlyPlugin => "only-plugin",
             Self::HooksUnreadable(_) => "hooks-unreadable",
             Self::HookUntrusted => "hook-untrusted",
             Self::HookModified => "hook-modified",

@@ -7,7 +7,7 @@ use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{
     Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
 };
-use crate::agents::codex::{app_server, program};
+use crate::agents::codex::{app_server, plugin, program};
 use crate::model::SpawnTool;
 use crate::policy::{Enforce, Mode, Route, Scope};
 use crate::sys::paths;
@@ -267,7 +267,10 @@ impl Workspace {
                 ),
                 _ => None,
             });
-        unreadable.unwrap_or_else(|| Cause::HookMissing.at(None, install))
+        unreadable.unwrap_or_else(|| match plugin::enabled_at(&self.config) {
+            Some(place) => Cause::OnlyPlugin.at(place, install),
+            None => Cause::HookMissing.at(None, install),
+        })
     }
 
     fn managed_ban(&self, is_administrators: bool) -> Option<Obstacle> {

@@ -6,6 +6,7 @@ mod catalog;
 mod ceiling;
 mod journal;
 mod notices;
+mod plugin;
 mod reservations;
 mod spawns;
 mod spending;
@@ -25,6 +26,7 @@ use crate::model::decision::{HookCall, Ruling};
 use crate::policy::{Mode, Policy};
 use crate::sys::text;
 pub(super) use journal::Journal;
+pub use plugin::is_plugin_needed;
 pub use spending::{Meter, Reading};
 use warnings::Trouble;
 

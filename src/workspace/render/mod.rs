@@ -32,6 +32,7 @@ pub use presets::is_rendered_preset;
 pub use trust::{check_trust_fits, trust_hook};
 
 use crate::agents::codex::config::Config;
+use crate::agents::codex::plugin;
 use crate::policy::{Policy, PolicyFile, Scope};
 use crate::sys::edit::{Action, Changes, EditError};
 
@@ -130,6 +131,9 @@ impl Plan {
         footer::take_out(&mut plan, config)?;
         settings::take_out(&mut plan, config)?;
         presets::take_out(&mut plan, config, &[])?;
+        if plugin::enabled_at(config).is_some() && scope.has_policy(config) {
+            plan.notices.push(Notice::PluginStillOn);
+        }
         let removes_any = !plan.changes.is_empty();
         plan.removal_mark = removal_mark(config, scope)
             .filter(|_| removes_any)

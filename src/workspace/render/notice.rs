@@ -36,6 +36,7 @@ pub enum Notice {
     },
     Placeholder(PathBuf),
     Footer,
+    PluginStillOn,
     HookTrusted,
     Restart,
 }
@@ -60,6 +61,10 @@ impl fmt::Display for Notice {
             Self::Invites => f.write_str(
                 "The block asks Codex to delegate, in unattended `codex exec` runs too. To route \
                  only what you ask for, set `invite = false` in the policy.",
+            ),
+            Self::PluginStillOn => f.write_str(
+                "The Codex plugin's hook may still enforce the policy. To stop that too, set \
+                 `mode = \"off\"` under `[enforce]`, or remove the plugin.",
             ),
             Self::OnlyRoutes => f.write_str(
                 "Codex takes a routing table as a request to delegate, unattended runs included. \
