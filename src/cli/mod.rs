@@ -11,6 +11,7 @@ mod estimate;
 mod exec;
 mod explain;
 mod failure;
+mod help;
 mod hook;
 mod init;
 mod ledger;
@@ -39,14 +40,14 @@ mod watch;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::{Context, SharedArgs};
 use failure::{Answer, CommandResult, Failure};
 
 /// See what Codex subagents cost, route them by policy, and find out which model is enough
 #[derive(Debug, Parser)]
-#[command(version, max_term_width = 100, after_help = AFTER_HELP)]
+#[command(version, max_term_width = help::MAX_WIDTH, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -59,8 +60,21 @@ Without a command, spawnwise runs `audit`.
 Exit status: 0 success; 1 the command ran and the answer is no; 2 it could not run.
 
 Examples:
-  spawnwise --since 7d    Where did this week's tokens go?
-  spawnwise setup         Route subagents by a policy, and prove that it holds";
+  spawnwise --since 7d       Where did this week's tokens go?
+  spawnwise setup --dry-run  What would setup change?";
+
+impl Cli {
+    /// The definition of the command line, with the commands grouped in its help.
+    fn grouped() -> clap::Command {
+        let cli = Self::command();
+        let template = help::template(&cli);
+        cli.help_template(template)
+    }
+
+    fn from_words(words: &[OsString]) -> Result<Self, clap::Error> {
+        Self::from_arg_matches_mut(&mut Self::grouped().try_get_matches_from(words)?)
+    }
+}
 
 #[derive(Debug, Subcommand)]
 enum Command {
@@ -78,6 +92,7 @@ enum Command {
     Remove(remove::Args),
     Routes(routes::Args),
     Explain(explain::Args),
+    #[command(hide = true)]
     Hook(hook::Args),
     Check(check::Args),
     Probe(probe::Args),
@@ -131,22 +146,7 @@ pub fn run() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     let cli = match parse(&words) {
         Ok(cli) => cli,
-        Err(error)
-            if error.use_stderr() && named_command(&words).is_some_and(|name| name == "hook") =>
-        {
-            return hook::excuse(&Failure::new(
-                error,
-                "run `spawnwise apply` to repair the hook's entry",
-            ));
-        }
-        Err(error) => {
-            let _ = error.print();
-            return ExitCode::from(if error.use_stderr() {
-                Failure::EXIT_STATUS
-            } else {
-                0
-            });
-        }
+        Err(error) => return report_parse_error(error, &words),
     };
     let is_hook = matches!(cli.command, Command::Hook(_));
     let is_for_a_prompt = matches!(&cli.command, Command::Status(args) if args.is_for_a_prompt());
@@ -161,12 +161,30 @@ pub fn run() -> ExitCode {
     }
 }
 
+/// Prints the help, the version or the mistake that ended the parsing.
+fn report_parse_error(error: clap::Error, words: &[OsString]) -> ExitCode {
+    if !error.use_stderr() {
+        let _ = error.print();
+        return ExitCode::SUCCESS;
+    }
+    let command = named_command(words);
+    if command.is_some_and(|name| name == "hook") {
+        let hint = "run `spawnwise apply` to repair the hook's entry";
+        return hook::excuse(&Failure::new(error, hint));
+    }
+    match help::renamed_command(&error).filter(|_| command.is_none()) {
+        Some(failure) => output::fail(&failure),
+        None => drop(error.print()),
+    }
+    ExitCode::from(Failure::EXIT_STATUS)
+}
+
 /// Parses the command line, in which `audit` may be left out.
 fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
     use clap::error::ErrorKind::{
         DisplayHelpOnMissingArgumentOrSubcommand, MissingSubcommand, UnknownArgument,
     };
-    Cli::try_parse_from(words).or_else(|error| {
+    Cli::from_words(words).or_else(|error| {
         if !matches!(
             error.kind(),
             DisplayHelpOnMissingArgumentOrSubcommand | MissingSubcommand | UnknownArgument
@@ -175,7 +193,7 @@ fn parse(words: &[OsString]) -> Result<Cli, clap::Error> {
         }
         let mut as_audit = words.to_vec();
         as_audit.insert(words.len().min(1), "audit".into());
-        Cli::try_parse_from(as_audit).map_err(|as_audit| {
+        Cli::from_words(&as_audit).map_err(|as_audit| {
             if named_command(words).is_some() {
                 error
             } else {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 
 use super::Cli;
 use crate::testing::assert_generated;
@@ -19,7 +19,7 @@ fn family(command: &Command) -> Vec<Command> {
 }
 
 fn commands() -> Vec<Command> {
-    let mut cli = Cli::command().term_width(100).bin_name("spawnwise");
+    let mut cli = Cli::grouped().term_width(100).bin_name("spawnwise");
     cli.build();
     family(&cli)
 }
