@@ -11,6 +11,9 @@ defaults:
   run:
     shell: bash
 
+env:
+  REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
+
 jobs:
   build:
     strategy:
@@ -24,10 +27,15 @@ jobs:
     runs-on: ${{ matrix.os }}
     env:
       TARGET: ${{ matrix.target }}
+      # Without this, the binary needs the Visual C++ runtime to be installed.
+      CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
       - name: Install a C compiler for musl
         if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y musl-tools
@@ -37,25 +45,12 @@ jobs:
           cargo +stable build --release --locked --target "$TARGET"
       - name: Try the binary, and pack it
         run: |
-          name="spawnwise-$GITHUB_REF_NAME-$TARGET"
           binary="target/$TARGET/release/spawnwise"
           if [[ $RUNNER_OS == Windows ]]; then binary+=.exe; fi
-          [[ $("$binary" --version) == "spawnwise ${GITHUB_REF_NAME#v}" ]]
+          test "$("$binary" --version)" = "spawnwise ${GITHUB_REF_NAME#v}"
           "$binary" audit --codex-home examples/sample-home
-
-          mkdir -p "$name/completions" dist
-          cp "$binary" README.md LICENSE "$name"
-          cp -R schemas "$name"
-          "$binary" man --out "$name/man"
-          for shell in bash zsh fish powershell; do
-            "$binary" completions "$shell" > "$name/completions/spawnwise.$shell"
-          done
-          if [[ $RUNNER_OS == Windows ]]; then
-            7z a "dist/$name.zip" "$name"
-          else
-            tar -czf "dist/$name.tar.gz" "$name"
-          fi
-      - uses: actions/upload-artifact@v4
+          python scripts/package.py archive "$TARGET" "$binary"
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: dist/
@@ -65,14 +60,41 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+    env:
+      # A registry is skipped until the repository has its secret.
+      TO_NPM: ${{ secrets.NPM_TOKEN != '' }}
+      TO_CRATES_IO: ${{ secrets.CARGO_REGISTRY_TOKEN != '' }}
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+          registry-url: https://registry.npmjs.org
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
-      - name: Publish the archives with their checksums
+          path: dist
+      - name: Make the npm packages, the shell installer and the Homebrew formula
+        run: scripts/package.py installers "$REPOSITORY"
+      - name: Publish the release
         env:
           GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
+        run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/spawnwise* dist/install.sh dist/SHA256SUMS
+      - name: Publish to npm, the binaries before the launcher that depends on them
+        if: env.TO_NPM == 'true'
+        env:
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}
         run: |
-          sha256sum spawnwise-* > SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes spawnwise-* SHA256SUMS
+          for package in ./dist/npm/spawnwise-[a-z]*.tgz ./dist/npm/spawnwise-[0-9]*.tgz; do
+            npm publish "$package"
+          done
+      - name: Publish to crates.io, with the address from which cargo binstall downloads
+        if: env.TO_CRATES_IO == 'true'
+        env:
+          CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
+        run: |
+          grep -q '^repository' Cargo.toml || sed -i "/^license/a repository = \"$REPOSITORY\"" Cargo.toml
+          rustup toolchain install stable --profile minimal
+          cargo +stable publish --locked --allow-dirty

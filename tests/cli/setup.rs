@@ -7,7 +7,7 @@ mod leaks;
 mod machines;
 mod record;
 mod reruns;
-mod terminal;
+pub mod terminal;
 
 use crate::lab::{Lab, NEW_CODEX};
 use crate::support::Sandbox;

@@ -30,6 +30,18 @@ pub fn quoted(path: &Path) -> String {
         .into_owned()
 }
 
+/// Where sandboxes are made. Codex distrusts a home in the system's temporary folder and lets any
+/// agent write there, so a clone in that folder cannot use its own `target/`.
+fn scratch_parent() -> PathBuf {
+    let target = dunce::canonicalize(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let is_temporary = dunce::canonicalize("/tmp").is_ok_and(|tmp| target.starts_with(tmp));
+    if cfg!(unix) && is_temporary {
+        "/var/tmp".into()
+    } else {
+        target
+    }
+}
+
 /// A scratch folder with `home/.codex` and a git repository, `project`, in it.
 pub struct Sandbox {
     root: PathBuf,
@@ -40,8 +52,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
-        // Codex distrusts a home in the system's temporary folder, so this is under `target/`.
-        let scratch = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let scratch = TempDir::new_in(scratch_parent()).unwrap();
         let root = dunce::canonicalize(scratch.path()).unwrap();
         let mut sandbox = Self {
             root,
@@ -63,6 +74,9 @@ impl Sandbox {
                 sandbox.root.clone().into(),
             ),
         ];
+        if cfg!(windows) {
+            sandbox.add_windows_variables();
+        }
         sandbox.write(
             "home/.gitconfig",
             "[user]\nname = Test\nemail = test@example.com\n",
@@ -73,7 +87,30 @@ impl Sandbox {
 
     /// `bin/`, then the system's own folders: an agent that the developer has installed stays out of reach.
     fn search_path(&self) -> OsString {
-        env::join_paths([self.path("bin"), "/usr/bin".into(), "/bin".into()]).unwrap()
+        let mut folders = vec![self.path("bin")];
+        if cfg!(windows) {
+            // Git for Windows brings sh and the other Unix tools that the tests use.
+            let programs = ["git", "sh", "cmd"].map(|name| which::which(name).unwrap());
+            folders.extend(programs.map(|program| program.with_file_name("")));
+        } else {
+            folders.extend(["/usr/bin".into(), "/bin".into()]);
+        }
+        env::join_paths(folders).unwrap()
+    }
+
+    /// Windows programs find the user's folders through these, and fail without the system's.
+    fn add_windows_variables(&mut self) {
+        for (name, folder) in [
+            ("USERPROFILE", "home"),
+            ("APPDATA", "home/.local/share"),
+            ("LOCALAPPDATA", "home/.cache"),
+        ] {
+            self.env.push((name.into(), self.path(folder).into()));
+        }
+        for name in ["SystemRoot", "ComSpec", "PATHEXT", "TEMP"] {
+            self.env
+                .extend(env::var_os(name).map(|value| (name.into(), value)));
+        }
     }
 
     /// Chooses the time zone in which it is about noon, so that no day ends during a test.

@@ -232,10 +232,11 @@ stream_max_retries = 0
         let listed = call("hooks/list", json!({"cwds": [self.project()]}));
         server.wait().unwrap();
         for hook in listed["result"]["data"][0]["hooks"].as_array().unwrap() {
-            self.configure(&format!(
-                "hooks.state.{}.trusted_hash = {}",
-                hook["key"], hook["currentHash"]
-            ));
+            // A plugin's hook has a second hash, of the plugin's files.
+            let hashes = hook["currentHash"].as_str().unwrap().split('/');
+            for (field, hash) in ["trusted_hash", "trusted_content_hash"].iter().zip(hashes) {
+                self.configure(&format!("hooks.state.{}.{field} = '{hash}'", hook["key"]));
+            }
         }
     }
 

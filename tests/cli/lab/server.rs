@@ -1,8 +1,9 @@
 //! An HTTP server on loopback whose answers come from a closure: the base of every mock model.
 
 use std::io::Write as _;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::thread;
+use std::{fs, thread};
 
 use serde_json::Value;
 
@@ -34,7 +35,7 @@ pub enum Response {
     Http {
         status: u16,
         headers: Vec<(String, String)>,
-        body: String,
+        body: Vec<u8>,
     },
     /// Keeps the connection open, and silent, until the server is dropped.
     Hang,
@@ -45,7 +46,16 @@ impl Response {
         Self::Http {
             status,
             headers: vec![("content-type".into(), "application/json".into())],
-            body: body.to_string(),
+            body: body.to_string().into(),
+        }
+    }
+
+    pub fn file(path: &Path) -> Self {
+        let content = fs::read(path);
+        Self::Http {
+            status: if content.is_ok() { 200 } else { 404 },
+            headers: Vec::new(),
+            body: content.unwrap_or_default(),
         }
     }
 
@@ -62,7 +72,7 @@ impl Response {
             Some(name) => format!("event: {name}\ndata: {event}\n\n"),
             None => format!("data: {event}\n\n"),
         };
-        let body = events.into_iter().map(frame).collect();
+        let body = String::from_iter(events.into_iter().map(frame)).into();
         Self::Http {
             status: 200,
             headers: vec![("content-type".into(), "text/event-stream".into())],
@@ -141,7 +151,7 @@ fn read(incoming: &mut tiny_http::Request) -> Option<Request> {
 
 /// Asks the client to close the connection. `tiny_http` gives each open connection a pooled thread,
 /// and in a burst can queue a new connection behind an idle one for as long as that stays open.
-fn send(incoming: tiny_http::Request, status: u16, headers: &[(String, String)], body: &str) {
+fn send(incoming: tiny_http::Request, status: u16, headers: &[(String, String)], body: &[u8]) {
     let headers: String = headers
         .iter()
         .map(|(name, value)| format!("{name}: {value}\r\n"))
@@ -149,12 +159,12 @@ fn send(incoming: tiny_http::Request, status: u16, headers: &[(String, String)],
     let mut socket = incoming.into_writer();
     let response = format!(
         "HTTP/1.1 {status} {}\r\n{headers}content-length: {}\r\n\
-         connection: close\r\n\r\n{body}",
+         connection: close\r\n\r\n",
         tiny_http::StatusCode(status).default_reason_phrase(),
         body.len(),
     );
     // A client that has been killed is no fault of the server's.
     let _ = socket
-        .write_all(response.as_bytes())
+        .write_all(&[response.as_bytes(), body].concat())
         .and_then(|()| socket.flush());
 }

@@ -10,9 +10,15 @@ use crate::lab::{Lab, isolated, say, shell, spawn};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
-struct Terminal<'a>(&'a Lab);
+pub struct Terminal<'a>(&'a Lab);
 
-impl Terminal<'_> {
+impl<'a> Terminal<'a> {
+    pub fn start(lab: &'a Lab) -> Self {
+        let terminal = Self(lab);
+        terminal.tmux(&["new-session", "-d", "-x", "120", "-y", "80", "codex"]);
+        terminal
+    }
+
     fn tmux(&self, args: &[&str]) -> String {
         let mut command = self.0.command("tmux");
         // A relative path keeps the socket's name short enough.
@@ -24,7 +30,7 @@ impl Terminal<'_> {
     }
 
     #[track_caller]
-    fn shows(&self, words: &str) {
+    pub fn shows(&self, words: &str) {
         let started = Instant::now();
         loop {
             let screen = self.tmux(&["capture-pane", "-p", "-S", "-"]);
@@ -75,8 +81,7 @@ fn a_session_is_told_its_cost_and_stops_at_the_ceiling() {
                 shell("true")
             }
         });
-        let terminal = Terminal(&lab);
-        terminal.tmux(&["new-session", "-d", "-x", "120", "-y", "80", "codex"]);
+        let terminal = Terminal::start(&lab);
         terminal.shows("today $");
 
         terminal.send("find the parser");
