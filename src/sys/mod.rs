@@ -3,8 +3,8 @@
 pub mod detach;
 pub mod edit;
 pub mod git;
-pub mod json;
 pub mod install;
+pub mod json;
 pub mod lock;
 pub mod mirror;
 pub mod paths;
@@ -15,6 +15,7 @@ pub mod secrets;
 pub mod shell;
 pub mod stdout;
 pub mod text;
+pub mod tls;
 pub mod versioned;
 
 pub use platform::Platform;

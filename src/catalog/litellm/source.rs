@@ -9,9 +9,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use super::Error;
+use crate::sys::tls;
 
 pub const PUBLIC_ADDRESS: &str =
     "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json";
@@ -69,7 +69,7 @@ impl Source {
                 let request = ureq::get(uri)
                     .config()
                     .timeout_global(Some(TIME_LIMIT))
-                    .tls_config(system_tls())
+                    .tls_config(tls::with_system_certificates())
                     .build();
                 let response = request.call().map_err(|error| Error::Download {
                     from: self.to_string(),
@@ -89,18 +89,4 @@ impl Source {
         }
         Ok(text)
     }
-}
-
-/// Trusts the system's certificates, so that a company's proxy works as it does for other programs.
-/// `Cargo.toml` builds in the provider that is chosen here.
-fn system_tls() -> TlsConfig {
-    let provider = if cfg!(any(target_os = "macos", windows)) {
-        TlsProvider::NativeTls
-    } else {
-        TlsProvider::Rustls
-    };
-    TlsConfig::builder()
-        .provider(provider)
-        .root_certs(RootCerts::PlatformVerifier)
-        .build()
 }
