@@ -22,22 +22,37 @@ impl<'a> Json<'a> {
 
     /// The value of `key`, if this is an object.
     pub fn get(self, key: &str) -> Option<Self> {
-        let mut member = Self::new(self.0.strip_prefix(b"{")?);
-        loop {
+        let (_, value) = self.members().find(|(name, _)| *name == key.as_bytes())?;
+        Some(value)
+    }
+
+    pub fn is_true(self, key: &str) -> bool {
+        self.get(key)
+            .is_some_and(|value| value.0.starts_with(b"true"))
+    }
+
+    /// The keys and values, if this is an object. A value is passed over only to reach the next one.
+    pub fn members(self) -> impl Iterator<Item = (&'a [u8], Self)> {
+        let (mut first, mut last) = (self.0.strip_prefix(b"{").map(Self::new), None::<Self>);
+        std::iter::from_fn(move || {
+            let member = first.take().or_else(|| last.take()?.next())?;
             let name = member.raw()?;
-            let value = member.after(name.len() + 2, b":")?;
-            if name == key.as_bytes() {
-                return Some(value);
-            }
-            member = value.next()?;
-        }
+            last = member.after(name.len() + 2, b":");
+            Some((name, last?))
+        })
     }
 
     /// The elements, if this is an array.
     pub fn elements(self) -> impl Iterator<Item = Self> {
         let first = self.0.strip_prefix(b"[").map(Self::new);
-        let first = first.filter(|first| !first.0.starts_with(b"]"));
-        std::iter::successors(first, |element| element.next())
+        let (mut first, mut last) = (
+            first.filter(|first| !first.0.starts_with(b"]")),
+            None::<Self>,
+        );
+        std::iter::from_fn(move || {
+            last = first.take().or_else(|| last?.next());
+            last
+        })
     }
 
     /// What is between the quotes of a string, with its escapes.
@@ -96,6 +111,11 @@ impl<'a> Json<'a> {
                 return Some(position);
             }
         }
+    }
+
+    /// The value without what follows it.
+    pub fn whole(self) -> Option<&'a [u8]> {
+        Some(&self.0[..self.size()?])
     }
 
     /// What follows this value and its comma.

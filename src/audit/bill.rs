@@ -5,7 +5,7 @@
 //! overlap, and never add up to more than was spent.
 
 use crate::catalog::prices::{Price, TokenRates};
-use crate::catalog::{PriceList, Tier, Tokens, Usd};
+use crate::catalog::{Extras, PriceList, Tier, Tokens, Usd};
 use crate::model::Thread;
 use crate::profile::prices_of;
 
@@ -61,9 +61,17 @@ pub(super) struct Bill<'a> {
 
 #[derive(Clone, Copy)]
 struct Line<'a> {
-    price: &'a Price,
+    tariff: Tariff<'a>,
     whole: Charge,
     left: Charge,
+}
+
+/// What gives a request its rates on another tier, or without the surcharge.
+#[derive(Clone, Copy)]
+struct Tariff<'a> {
+    price: &'a Price,
+    logged: Tokens,
+    extras: Extras,
 }
 
 #[derive(Clone, Copy)]
@@ -88,10 +96,14 @@ impl<'a> Bill<'a> {
                 tier: request.tier(),
                 is_long: price.is_long(tokens.input),
                 rates,
-                cost: request.cost?,
+                cost: request.cost? - price.fees(request.extras),
             };
             Some(Line {
-                price,
+                tariff: Tariff {
+                    price,
+                    logged: tokens,
+                    extras: request.extras,
+                },
                 whole,
                 left: whole,
             })
@@ -111,9 +123,9 @@ impl<'a> Bill<'a> {
     pub fn saving(&self, alternative: &Alternative) -> Usd {
         let saving = |&(position, change): &(usize, Change)| {
             let Line {
-                price, mut whole, ..
+                tariff, mut whole, ..
             } = self.lines[position]?;
-            Some(whole.apply(change, price))
+            Some(whole.apply(change, tariff))
         };
         (alternative.changes.iter().filter_map(saving).sum::<Usd>() - alternative.overhead)
             .max(Usd::ZERO)
@@ -122,7 +134,7 @@ impl<'a> Bill<'a> {
     pub fn claim(&mut self, alternative: &Alternative) -> Claim {
         let saving = |&(position, change): &(usize, Change)| {
             let line = self.lines[position].as_mut()?;
-            Some(line.left.apply(change, line.price))
+            Some(line.left.apply(change, line.tariff))
         };
         let net = alternative.changes.iter().filter_map(saving).sum::<Usd>() - alternative.overhead;
         let gross = self.saving(alternative);
@@ -135,7 +147,7 @@ impl<'a> Bill<'a> {
 
 impl Charge {
     /// Makes the change, unless it would cost more, and says what it saves.
-    fn apply(&mut self, change: Change, price: &Price) -> Usd {
+    fn apply(&mut self, change: Change, tariff: Tariff<'_>) -> Usd {
         let mut after = *self;
         let tokens = &mut after.tokens;
         match change {
@@ -177,7 +189,8 @@ impl Charge {
             Change::NotMade => *tokens = Tokens::default(),
         }
         if (after.tier, after.is_long) != (self.tier, self.is_long) {
-            after.rates = price.token_rates(after.tier, after.is_long);
+            after.rates =
+                (tariff.price).rates_with(after.tier, after.is_long, tariff.logged, tariff.extras);
         }
         after.cost = after.rates.cost(after.tokens);
         let saved = (self.cost - after.cost).max(Usd::ZERO);
@@ -265,7 +278,7 @@ mod tests {
             let (tier, is_long) = (Tier::Fast, price.is_long(input));
             let cost = price.cost(tokens, tier);
             let mut charge = Charge { tokens, tier, is_long, rates: price.token_rates(tier, is_long), cost };
-            let claims = changes.into_iter().chain([Change::NotMade]).map(|change| charge.apply(change, price));
+            let claims = changes.into_iter().chain([Change::NotMade]).map(|change| charge.apply(change, Tariff { price, logged: tokens, extras: Extras::default() }));
             prop_assert_eq!(claims.sum::<Usd>(), cost);
         }
     }

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::bill::{Alternative, Bill, Change};
+use super::configuration::Configuration;
 use super::rules::Session;
-use super::setup::Setup;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
 use crate::model::{Conditions, Request, Spawn, Thread};
@@ -18,7 +18,7 @@ pub(super) struct Case<'a> {
     pub trace: &'a Trace<'a>,
     pub session: &'a Session<'a>,
     pub bill: &'a Bill<'a>,
-    pub setup: &'a Setup,
+    pub configuration: &'a Configuration,
     pub prices: &'a PriceList,
     /// The first input of a typical thread without history: instructions, tools and one message.
     pub typical_opening: u64,

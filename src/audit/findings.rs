@@ -1,8 +1,8 @@
 //! Runs every rule on every thread, and ranks what they find.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::Rule;
 use super::bill::{Bill, Claim};
 use super::case::{About, Case, Observation, Topic};
+use super::configuration::Configurations;
 use super::rules::{self, Session};
-use super::setup::Setups;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
 use crate::model::{Agent, Thread};
@@ -47,6 +47,7 @@ pub struct Finding {
     /// fields above name the one in which it cost most.
     pub topic: Option<String>,
     pub cause_unknown: bool,
+    pub agent: Agent,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,6 +59,9 @@ pub struct RuleTotal {
     /// The part of `cost_usd` that the remedy may not reach.
     pub cause_unknown_usd: Usd,
     pub method: &'static str,
+    /// Those that its findings are about.
+    pub agents: BTreeSet<Agent>,
+    /// For the agent of its most expensive finding.
     #[serde(flatten)]
     pub remedy: &'static Remedy,
 }
@@ -67,7 +71,7 @@ pub struct RuleTotal {
 pub(super) struct Findings {
     pub sources: Sources,
     of_threads: Vec<Finding>,
-    of_topics: BTreeMap<(Rule, String), TopicTotal>,
+    of_topics: BTreeMap<(Rule, Agent, String), TopicTotal>,
 }
 
 #[derive(Debug)]
@@ -88,9 +92,10 @@ impl Finding {
     }
 
     fn new(rule: Rule, selection: Selection<'_>, thread: &Thread, claim: Claim) -> Self {
-        let remedy = rule.definition().remedy(Agent::Codex);
+        let remedy = rule.definition().remedy(thread.agent);
         Self {
             rule,
+            agent: thread.agent,
             topic: None,
             thread: thread.id.clone(),
             session: selection.ledger.root(thread).id.clone(),
@@ -113,7 +118,7 @@ impl Findings {
     /// With `only`, the other rules still claim their share, so a finding costs the same either way.
     pub fn of(
         selection: Selection<'_>,
-        setups: &Setups<'_>,
+        configurations: &Configurations<'_>,
         prices: &PriceList,
         typical_opening: u64,
         only: Option<Rule>,
@@ -123,13 +128,16 @@ impl Findings {
             if !selection.is_in_project(root) {
                 continue;
             }
-            let (session, setup) = (Session::new(selection, root), setups.of(root));
+            let (session, configuration) = (Session::new(selection, root), configurations.of(root));
             let family = selection.ledger.family(root);
             for thread in family.filter(|thread| !selection.positions(thread).is_empty()) {
                 let trace = Trace::new(selection, thread, prices);
                 findings.sources.add(&trace);
                 let mut bill = Bill::new(thread, prices);
-                for rule in Rule::all().filter(|rule| only == Some(*rule) || !setup.silences(*rule))
+                let applying =
+                    Rule::all().filter(|rule| rule.definition().applies_to(thread.agent));
+                for rule in
+                    applying.filter(|rule| only == Some(*rule) || !configuration.silences(*rule))
                 {
                     let case = Case {
                         selection,
@@ -137,7 +145,7 @@ impl Findings {
                         trace: &trace,
                         session: &session,
                         bill: &bill,
-                        setup: &setup,
+                        configuration: &configuration,
                         prices,
                         typical_opening,
                     };
@@ -148,7 +156,8 @@ impl Findings {
                         }
                         let mut finding = Finding::new(rule, selection, thread, claim);
                         if matches!(rule, Rule::SpawnInExec | Rule::InheritedSettings) {
-                            finding.delegation_triggers = setup.delegation_triggers().to_vec();
+                            finding.delegation_triggers =
+                                configuration.delegation_triggers().to_vec();
                         }
                         findings.add(finding, observation, thread, claim);
                     }
@@ -199,7 +208,8 @@ impl Findings {
                     .map(|finding| finding.cost_usd)
                     .sum(),
                 method: &rule.definition().details,
-                remedy: rule.definition().remedy(Agent::Codex),
+                agents: findings.iter().map(|finding| finding.agent).collect(),
+                remedy: rule.definition().remedy(findings[0].agent),
             };
             (total, findings)
         };
@@ -232,10 +242,11 @@ impl Findings {
     }
 
     fn add_topic(&mut self, new: TopicTotal) {
-        match self
-            .of_topics
-            .entry((new.costliest.rule, new.topic.name.clone()))
-        {
+        match self.of_topics.entry((
+            new.costliest.rule,
+            new.costliest.agent,
+            new.topic.name.clone(),
+        )) {
             Entry::Vacant(entry) => drop(entry.insert(new)),
             Entry::Occupied(mut entry) => entry.get_mut().absorb(new),
         }

@@ -5,18 +5,20 @@
 
 mod bill;
 mod case;
+mod configuration;
 mod findings;
 mod overview;
 mod policy_record;
 mod routed;
 mod rule;
 mod rules;
-mod setup;
 
 use std::path::Path;
 
 use serde::Serialize;
 
+pub use configuration::Configuration;
+use configuration::Configurations;
 use findings::Findings;
 pub use findings::{Finding, RuleTotal};
 use overview::Totals;
@@ -24,8 +26,6 @@ pub use overview::{Overview, QuotaReading, QuotaWindow, SessionTotal};
 pub use policy_record::PolicyRecord;
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
 pub use rule::Rule;
-pub use setup::Setup;
-use setup::Setups;
 
 use crate::agents::codex::Home;
 use crate::catalog::{PriceList, Usd};
@@ -95,14 +95,14 @@ impl Audit {
         surroundings: Surroundings<'_>,
         only: Option<Rule>,
     ) -> Result<Self, StoreError> {
-        let (setups, prices) = (Setups::new(surroundings), surroundings.prices);
+        let (configurations, prices) = (Configurations::new(surroundings), surroundings.prices);
         let rulings = workspace::rulings(surroundings.homes, surroundings.data_folder);
         let typical_opening = view.typical_opening()?;
         let analyse = |selection: Selection<'_>| Part {
             totals: Totals::of(selection),
             policy: PolicyRecord::of(selection, &rulings, prices),
-            routed: Routed::new(selection, &setups, prices),
-            findings: Findings::of(selection, &setups, prices, typical_opening, only),
+            routed: Routed::new(selection, &configurations, prices),
+            findings: Findings::of(selection, &configurations, prices, typical_opening, only),
         };
         let (all, mut coverage) = view.fold(filter, analyse, Part::merge)?;
         let overview = all.totals.overview(filter.zone.clone());
@@ -110,7 +110,7 @@ impl Audit {
         let (rules, findings) = all.findings.rank(overview.totals.cost, only.is_some());
         coverage
             .warnings
-            .extend(setups.warnings(|at| filter.period().contains(at)));
+            .extend(configurations.warnings(|at| filter.period().contains(at)));
         Ok(Self {
             overview,
             sources,

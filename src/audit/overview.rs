@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::ledger::usage::{Dimension, Groups, Order, Row};
 use crate::ledger::{QuotaPoints, QuotaReadings, Selection};
-use crate::model::{Kind, Tally, Thread};
+use crate::model::{Agent, Kind, Tally, Thread};
 
 #[derive(Debug, Serialize)]
 pub struct Overview {
@@ -51,6 +51,7 @@ pub struct QuotaWindow {
 #[derive(Debug, Serialize)]
 pub struct SessionTotal {
     pub session: String,
+    pub agent: Agent,
     /// Only where the format may show words of the conversation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
@@ -169,6 +170,7 @@ impl SessionTotal {
                 .map(|request| request.at)
                 .max()?,
             session: root.id.clone(),
+            agent: root.agent,
             title: None,
             project: Arc::clone(&root.project.name),
             repo: Arc::clone(&root.project.repo),

@@ -44,7 +44,7 @@ impl PolicyRecord {
             };
             let saving = |request: &Request| {
                 let price = prices.price(unaided, request.price_day())?;
-                Some(price.cost(request.tokens, request.tier()) - request.cost?)
+                Some(request.cost_at(price, request.tier(), request.tokens) - request.cost?)
             };
             // Approval reviews run on a model of their own, whatever the child's.
             for request in selection

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Serialize;
 
-use super::setup::Setups;
+use super::configuration::Configurations;
 use crate::catalog::{PriceList, Tier, Usd};
 use crate::ledger::Selection;
 use crate::model::SpawnRequest;
@@ -42,12 +42,12 @@ impl Routed {
 
     pub(super) fn new(
         selection: Selection<'_>,
-        setups: &Setups<'_>,
+        configurations: &Configurations<'_>,
         prices: &PriceList,
     ) -> Option<Self> {
         let mut children = selection
             .threads()
-            .filter(|thread| thread.is_spawned)
+            .filter(|thread| thread.is_spawned && thread.agent == crate::model::Agent::Codex)
             .peekable();
         children.peek()?;
         let (defaults, bare_spawn) = (&*DEFAULT_POLICY, SpawnRequest::default());
@@ -56,23 +56,23 @@ impl Routed {
             ..Self::default()
         };
         for child in children {
-            let setup = setups.of(selection.ledger.root(child));
-            let policy = setup.policy.as_ref().or(setups.here.policy.as_ref());
+            let configuration = configurations.of(selection.ledger.root(child));
+            let policy = configuration
+                .policy
+                .as_ref()
+                .or(configurations.here.policy.as_ref());
             routed.default_routes &= policy.is_none();
             let asked = child
                 .spawn
                 .as_ref()
                 .map_or(&bare_spawn, |spawn| &spawn.request);
-            let model = setup
+            let model = configuration
                 .decide(policy.unwrap_or(defaults), asked, Standing::default())
                 .model;
             for request in selection.requests_of(child) {
                 let standard = |model| {
-                    Some(
-                        prices
-                            .price(model, request.price_day())?
-                            .cost(request.tokens, Tier::Standard),
-                    )
+                    let price = prices.price(model, request.price_day())?;
+                    Some(request.cost_at(price, Tier::Standard, request.tokens))
                 };
                 let (Some(actual), Some(own), Some(on_route)) =
                     (request.cost, standard(request.model()), standard(&model))

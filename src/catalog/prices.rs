@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 pub use super::spelling::undated;
 use super::spelling::{is_same_name, without_providers, without_variant};
-use super::{Factor, Tier, Tokens, Usd};
+use super::{Extras, Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 use crate::sys::versioned;
 
@@ -62,7 +62,16 @@ pub struct Price {
     /// Defaults to `input`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<Usd>,
+    /// For a write that is kept for an hour. Defaults to `cache_write`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h: Option<Usd>,
     pub output: Usd,
+    /// The multiplier for a request that must be served within the United States.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub us_only: Option<Factor>,
+    /// The fee for one search by the provider's server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub web_search: Option<Usd>,
     #[serde(default)]
     pub long_context: bool,
     /// For a model whose long-context surcharge is not the usual one.
@@ -146,6 +155,33 @@ impl Price {
             cache_write: rate(self.cache_write.unwrap_or(self.input), input),
             output: rate(self.output, output),
         }
+    }
+
+    /// The rates of one request that used `tokens`. Its cache writes may be of two prices, and get the average.
+    pub fn rates_with(&self, tier: Tier, long: bool, tokens: Tokens, extras: Extras) -> TokenRates {
+        let mut rates = self.token_rates(tier, long);
+        let hourly = u64::from(extras.cache_write_1h).min(tokens.cache_write);
+        if let Some(price) = self.cache_write_1h.filter(|_| hourly > 0) {
+            let surcharge = self.surcharge().filter(|_| long);
+            let price = price * surcharge.map_or(Factor::ONE, |surcharge| surcharge.input);
+            let rate = (price * self.factor(tier).unwrap_or(Factor::ONE)).per_million(1);
+            let all = rate * hourly + rates.cache_write * (tokens.cache_write - hourly);
+            rates.cache_write = (all / tokens.cache_write).unwrap_or_default();
+        }
+        match self.us_only.filter(|_| extras.is_us_only) {
+            Some(factor) => TokenRates {
+                input: rates.input * factor,
+                cached: rates.cached * factor,
+                cache_write: rates.cache_write * factor,
+                output: rates.output * factor,
+            },
+            None => rates,
+        }
+    }
+
+    /// What a request pays apart from its tokens.
+    pub fn fees(&self, extras: Extras) -> Usd {
+        self.web_search.unwrap_or_default() * u64::from(extras.web_searches)
     }
 
     /// The multiplier of `tier`, if one is listed.
@@ -451,6 +487,31 @@ mod tests {
         assert_eq!(at(272_000, Tier::Standard), "$0.199");
         assert_eq!(at(272_001, Tier::Standard), "$0.393004");
         assert_eq!(at(272_001, Tier::Fast), "$0.786008");
+    }
+
+    #[test]
+    fn hourly_writes_fast_mode_the_region_and_searches_are_all_charged() {
+        let list = PriceList::built_in();
+        let price = list.price("claude-opus-5-6", jiff::civil::date(2026, 12, 25));
+        let (price, million) = (price.unwrap(), 1_000_000);
+        let tokens = Tokens {
+            input: 4 * million,
+            cached: million,
+            cache_write: 2 * million,
+            output: million,
+            reasoning: 0,
+        };
+        let extras = Extras {
+            cache_write_1h: million as u32,
+            web_searches: 3,
+            is_us_only: true,
+        };
+        let rates = price.rates_with(Tier::Fast, false, tokens, extras);
+        // (4 + 0.20 + 5 + 8 + 20) x 2 x 1.1, and three cents.
+        assert_eq!(
+            format!("{:#}", rates.cost(tokens) + price.fees(extras)),
+            "$81.87"
+        );
     }
 
     #[test]

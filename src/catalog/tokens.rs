@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-/// Token counts. As in Codex, input includes cache reads and writes, and output includes reasoning.
+/// Token counts. For every agent, input includes cache reads and writes, and output includes reasoning.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -56,6 +56,16 @@ impl AddAssign for Tokens {
     fn add_assign(&mut self, other: Self) {
         *self = self.zip(other, u64::saturating_add);
     }
+}
+
+/// What changes the price of a request, besides its tokens and its tier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extras {
+    /// How many of its cache writes are kept for an hour. These cost more than the others.
+    pub cache_write_1h: u32,
+    pub web_searches: u16,
+    /// It had to be served within the United States.
+    pub is_us_only: bool,
 }
 
 /// A service tier, which multiplies a model's price.

@@ -1,5 +1,7 @@
 //! `spawnwise audit`
 
+use foldhash::HashSet;
+
 use super::destination::DestinationArgs;
 use super::logs::{self, LogArgs};
 use super::output::Format;
@@ -7,6 +9,7 @@ use super::{Answer, CommandResult, Context, output};
 use crate::audit::{Audit, Rule, Surroundings};
 use crate::catalog::Usd;
 use crate::ledger::{Detail, Selection};
+use crate::report::audit::SESSIONS_SHOWN;
 use crate::report::html;
 
 /// Show where the tokens went, subagents included, and what to change
@@ -55,7 +58,15 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
                 })?)
             })?;
     logs::warn(&audit.coverage.warnings);
-    if let Some(mut titles) = args.logs.titles(context, format, |_| true) {
+    // Each title of Claude Code takes a read of its log, so only those that show are fetched.
+    let sessions = audit.overview.sessions.iter();
+    let shown = sessions.take(if format == Format::Table {
+        SESSIONS_SHOWN
+    } else {
+        usize::MAX
+    });
+    let shown: HashSet<String> = shown.map(|session| session.session.clone()).collect();
+    if let Some(mut titles) = args.logs.titles(context, format, |id| shown.contains(id)) {
         for session in &mut audit.overview.sessions {
             session.title = titles.remove(&session.session);
         }

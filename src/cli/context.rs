@@ -100,6 +100,10 @@ impl Context {
         })
     }
 
+    pub fn has_named_claude_home(&self) -> bool {
+        self.named_claude_home.is_some()
+    }
+
     /// The root of the project that the user is in.
     pub fn project(&self) -> PathBuf {
         Config::load(self.home(), &self.folder)

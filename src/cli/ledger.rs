@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use tempfile::NamedTempFile;
 
+use super::agent::LogHomes;
 use super::failure::OutputError;
 use super::logs::{self, FilterArgs};
 use super::output::{self, FormatArgs};
 use super::{Answer, CommandResult, Context, Failure};
 use crate::error::Hinted;
 use crate::ledger::{self, Bound, Detail, ExchangeError, Forgetting, LedgerStore};
-use crate::model::{Notice, OWN_PERSON};
+use crate::model::{AgentChoice, Notice, OWN_PERSON};
 use crate::report::ledger::{Contents, Exported};
 use crate::store::Store;
 
@@ -30,6 +31,9 @@ Examples:
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
+    /// Whose logs to take in, forget or export [default: all, or the agent of a named home]
+    #[arg(long, global = true, value_name = "AGENT")]
+    agent: Option<AgentChoice>,
     #[command(flatten)]
     output: FormatArgs,
 }
@@ -135,8 +139,16 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
             args.output.clone()
         }
     };
+    let agent = args.agent.unwrap_or(
+        match (context.is_own_home, context.has_named_claude_home()) {
+            (false, false) => AgentChoice::Codex,
+            (true, true) => AgentChoice::Claude,
+            _ => AgentChoice::All,
+        },
+    );
     logs::with_ledger(
         context,
+        &LogHomes::of(agent, context),
         &context.prices()?,
         Detail::Context,
         true,

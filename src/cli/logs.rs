@@ -7,15 +7,15 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
+use super::agent::{AgentArg, LogHomes};
 use super::output::Format;
 use super::{Context, Failure, output};
-use crate::agents::codex::log;
 use crate::catalog::PriceList;
 use crate::ledger::{
     Bound, Coverage, Detail, Filter, Ledger, LedgerStore, Progress, ProjectFilter, Selection,
     Sources, Urgency,
 };
-use crate::model::Notice;
+use crate::model::{AgentChoice, Notice};
 
 /// A scan that ends sooner than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
@@ -25,6 +25,8 @@ const WARNINGS_SHOWN: usize = 5;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Which logs")]
 pub struct LogArgs {
+    #[command(flatten)]
+    agent: AgentArg,
     #[command(flatten)]
     filter: FilterArgs,
     /// Count the logs as they are on disk: read each in full, and neither use nor change the ledger
@@ -106,7 +108,18 @@ impl LogArgs {
         detail: Detail,
         work: impl FnOnce(&mut LedgerStore<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        with_ledger(context, prices, detail, !self.no_cache, work)
+        with_ledger(
+            context,
+            &self.homes(context),
+            prices,
+            detail,
+            !self.no_cache,
+            work,
+        )
+    }
+
+    pub fn homes(&self, context: &Context) -> LogHomes {
+        self.agent.homes(context)
     }
 
     /// Whether a report in `format` may show words from the conversation.
@@ -119,10 +132,12 @@ impl LogArgs {
         &self,
         context: &Context,
         format: Format,
-        wanted: impl Fn(&str) -> bool,
+        wanted: impl Fn(&str) -> bool + Sync,
     ) -> Option<HashMap<String, String>> {
-        self.shows_titles(format)
-            .then(|| log::titles(context.homes(), wanted))
+        self.shows_titles(format).then(|| {
+            let homes = self.homes(context).homes;
+            homes.iter().flat_map(|home| home.titles(&wanted)).collect()
+        })
     }
 
     /// The session in which some thread's id contains `id`, or else the latest one here.
@@ -194,10 +209,11 @@ fn no_session() -> Failure {
     )
 }
 
-/// Every session, all in memory.
+/// Every session of Codex, all in memory.
 pub fn load_all(context: &Context) -> Result<Ledger, Failure> {
     with_ledger(
         context,
+        &LogHomes::of(AgentChoice::Codex, context),
         &context.prices()?,
         Detail::Requests,
         true,
@@ -207,6 +223,7 @@ pub fn load_all(context: &Context) -> Result<Ledger, Failure> {
 
 pub fn with_ledger<T>(
     context: &Context,
+    homes: &LogHomes,
     prices: &PriceList,
     detail: Detail,
     uses_database: bool,
@@ -228,9 +245,10 @@ pub fn with_ledger<T>(
     };
     let data_folder = context.data_folder().filter(|_| uses_database);
     work(&mut LedgerStore::new(Sources {
-        homes: context.homes(),
+        homes: &homes.homes,
+        left_out_agent: homes.left_out,
         data_folder: data_folder.as_deref(),
-        with_history: context.is_own_home,
+        with_history: homes.with_history,
         prices,
         detail,
         urgency: Urgency::Patient,

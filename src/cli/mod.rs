@@ -1,5 +1,6 @@
 //! The command line: one file for each command. Only this layer prints or exits.
 
+mod agent;
 mod apply;
 mod audit;
 mod bench;

@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use super::logs::{self, LogArgs};
 use super::output::{self, Format, FormatArgs};
 use super::{Answer, CommandResult, Context, Failure};
-use crate::agents::codex::log::LogFile;
 use crate::catalog::PriceList;
 use crate::catalog::prices::price_day;
 use crate::ledger::{Detail, Selection};
@@ -94,6 +93,6 @@ fn scenario(changes: &[Change], prices: &PriceList) -> Result<Option<Scenario>, 
 
 /// Whole commands are never stored, so they come from the logs that are still there.
 fn read_command(output: &mut CostlyOutput) {
-    let (path, offset) = output.call.clone();
-    output.command = LogFile { path }.command_at(offset, &output.label);
+    let (log, offset) = &output.call;
+    output.command = log.command_at(*offset, &output.label);
 }

@@ -34,6 +34,10 @@ pub struct Rate {
     pub from: Option<Date>,
     pub source: String,
     pub as_of: Option<Date>,
+    pub cache_write_1h_usd: Option<Usd>,
+    pub us_only: Option<Factor>,
+    /// For one search.
+    pub web_search_usd: Option<Usd>,
     #[serde(skip)]
     pub price: Price,
 }
@@ -60,6 +64,9 @@ impl Rate {
                 .unwrap_or("your own price file")
                 .to_owned(),
             as_of: quote.file.as_of,
+            cache_write_1h_usd: price.cache_write_1h,
+            us_only: price.us_only,
+            web_search_usd: price.web_search,
             price: price.clone(),
         })
     }

@@ -10,8 +10,9 @@ use super::projects::Projects;
 use super::{Ledger, flaws, lineage, pricing};
 use crate::catalog::PriceList;
 use crate::model::{
-    Compaction, Digest, Evidence, Header, History, Kind, LogPlace, LoggedContext, LoggedRequest,
-    LoggedSpawn, OWN_PERSON, Provenance, Request, Span, Spawn, Thread, Warning,
+    Agent, Compaction, Digest, Evidence, Header, History, Kind, LogPlace, LoggedContext,
+    LoggedRequest, LoggedSpawn, OWN_PERSON, Provenance, Quota, Request, SideRequest, Span, Spawn,
+    StartedBy, Thread, Warning,
 };
 
 /// What was read from one log, and where that log is.
@@ -22,17 +23,44 @@ pub(super) struct Log<'a> {
     pub person: Option<&'a Arc<str>>,
     pub digest: &'a Digest,
     pub context: &'a LoggedContext,
+    /// Readings that the agent gave to its status line instead of its log.
+    pub reported_quotas: &'a [Quota],
+}
+
+/// How much of what belongs together is at hand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    /// All logs that share a request. A copy whose original is not among them counts.
+    Families,
+    /// Only the logs of some sessions. What they copied from other sessions does not count.
+    Sessions,
 }
 
 /// The logs of one thread: copies in several places, or the further files of a reverted thread.
 struct ThreadLogs<'a> {
     header: &'a Header,
     logs: Vec<Log<'a>>,
+    /// Those that were made for this thread, in whichever log they are.
+    side_requests: Vec<(Log<'a>, &'a SideRequest)>,
 }
 
 type AllLogs<'a> = BTreeMap<&'a str, ThreadLogs<'a>>;
 
-pub(super) fn ledger(mut logs: Vec<Log<'_>>, projects: &Projects, prices: &PriceList) -> Ledger {
+/// A response that may be recorded in several logs.
+struct Response<'a> {
+    /// The thread that made it, and its record there.
+    owner: &'a ThreadLogs<'a>,
+    record: &'a LoggedRequest,
+    /// The record with the final counts.
+    fullest: &'a LoggedRequest,
+}
+
+pub(super) fn ledger(
+    mut logs: Vec<Log<'_>>,
+    extent: Extent,
+    projects: &Projects,
+    prices: &PriceList,
+) -> Ledger {
     logs.sort_by_key(|log| (log.provenance, log.path.as_os_str()));
     let on_disk = logs
         .iter()
@@ -53,6 +81,7 @@ pub(super) fn ledger(mut logs: Vec<Log<'_>>, projects: &Projects, prices: &Price
         let own = all.entry(&header.id).or_insert(ThreadLogs {
             header,
             logs: Vec::new(),
+            side_requests: Vec::new(),
         });
         // A copy whose first line is broken knows only its id.
         if own.header.folder.path.is_empty() {
@@ -61,12 +90,19 @@ pub(super) fn ledger(mut logs: Vec<Log<'_>>, projects: &Projects, prices: &Price
         own.logs.push(log);
     }
 
-    let owners = response_owners(&all);
+    assign_side_requests(&mut all);
+
+    let responses = responses(&all, extent);
     let mut threads: Vec<Thread> = all
         .values()
-        .map(|logs| logs.thread(&all, &owners))
+        .map(|logs| logs.thread(&all, &responses))
         .collect();
-    warnings.extend(all.values().filter_map(|logs| logs.doubt(&all)));
+    for (thread, logs) in threads.iter_mut().zip(all.values()) {
+        warnings.extend(logs.doubt(&all, extent));
+        if extent == Extent::Families {
+            thread.missing_children = logs.missing_children(&all);
+        }
+    }
     let headers: Vec<&Header> = all.values().map(|logs| logs.header).collect();
     lineage::link(&mut threads, &headers, &mut warnings);
     lineage::name_sessions(&mut threads, &headers, projects);
@@ -74,22 +110,59 @@ pub(super) fn ledger(mut logs: Vec<Log<'_>>, projects: &Projects, prices: &Price
     Ledger { threads, warnings }
 }
 
-/// The thread to which each recorded response is charged. A guardian's own log beats its parent's.
-fn response_owners<'a>(all: &AllLogs<'a>) -> HashMap<u64, &'a str> {
-    let mut owners = HashMap::default();
-    let lists: [fn(&Digest) -> &[LoggedRequest]; 2] = [
-        |digest| &digest.requests,
-        |digest| &digest.guardian_requests,
-    ];
-    for list in lists {
-        for (id, logs) in all {
-            let requests = logs.digests().flat_map(list);
-            for request in requests.filter(|request| request.evidence == Evidence::Record) {
-                owners.entry(request.key).or_insert(*id);
-            }
+/// A request for a thread whose log is missing stays with the thread that logged it.
+fn assign_side_requests(all: &mut AllLogs<'_>) {
+    let mut assigned = Vec::new();
+    for (&id, own) in all.iter() {
+        for log in &own.logs {
+            assigned.extend(log.digest.side_requests.iter().map(|side| {
+                let named = side.thread.as_deref();
+                let thread = named.filter(|named| all.contains_key(named));
+                (thread.unwrap_or(id), (*log, side))
+            }));
         }
     }
-    owners
+    for (thread, request) in assigned {
+        (all.entry(thread)).and_modify(|own| own.side_requests.push(request));
+    }
+}
+
+/// Each recorded response, by its key. An ordinary request beats a side request with the same key.
+fn responses<'a>(all: &'a AllLogs<'a>, extent: Extent) -> HashMap<u64, Response<'a>> {
+    let ordinary = all.values().flat_map(|own| {
+        let requests = own.digests().flat_map(|digest| &digest.requests);
+        requests.map(move |request| (own, request, true))
+    });
+    let side = all.values().flat_map(|own| {
+        (own.side_requests.iter()).map(move |(_, side)| (own, &side.request, false))
+    });
+    let mut responses: HashMap<u64, Response<'a>> = HashMap::default();
+    for (owner, record, is_ordinary) in ordinary.chain(side) {
+        if record.evidence != Evidence::Record
+            || (record.may_be_copied && extent == Extent::Sessions)
+        {
+            continue;
+        }
+        let known = responses.entry(record.key).or_insert(Response {
+            owner,
+            record,
+            fullest: record,
+        });
+        if std::ptr::eq(known.record, record) {
+            continue;
+        }
+        if record.completeness() > known.fullest.completeness() {
+            known.fullest = record;
+        }
+        let is_first_maker = match is_ordinary {
+            true => owner.claim_to(record) < known.owner.claim_to(known.record),
+            false => known.record.may_be_copied && !record.may_be_copied,
+        };
+        if is_first_maker {
+            (known.owner, known.record) = (owner, record);
+        }
+    }
+    responses
 }
 
 impl<'a> ThreadLogs<'a> {
@@ -97,34 +170,51 @@ impl<'a> ThreadLogs<'a> {
         self.logs.iter().map(|log| log.digest)
     }
 
-    fn thread(&self, all: &AllLogs<'a>, owners: &HashMap<u64, &str>) -> Thread {
+    fn life(&self) -> Option<Span> {
+        let lives = self.digests().filter_map(|digest| digest.life);
+        lives.reduce(Span::union)
+    }
+
+    /// The thread with the lowest claim made the response. Where a copy is not marked and keeps its
+    /// time, the original is taken to be in the parent, or else in the thread that ended first.
+    fn claim_to(&self, record: &LoggedRequest) -> impl PartialOrd + use<'a> {
+        let end = self.life().map(|life| life.end);
+        (record.may_be_copied, record.at, self.header.depth, end)
+    }
+
+    fn thread(&self, all: &AllLogs<'a>, responses: &HashMap<u64, Response<'_>>) -> Thread {
         let header = self.header;
         let latest = self.logs.iter().max_by_key(|log| {
             (
                 log.provenance == Provenance::LogOnDisk,
+                log.digest.side_requests.is_empty() || !log.digest.requests.is_empty(),
                 log.digest.life.map(|life| life.end),
             )
         });
-        let life = self
-            .digests()
-            .filter_map(|digest| digest.life)
-            .reduce(Span::union);
+        let life = self.life();
         let spawn = header
             .parent
             .as_deref()
             .and_then(|parent| all.get(parent)?.spawn_of(header));
-        let requests = self.distinct_requests(all, owners);
+        let requests = self.distinct_requests(all, responses);
         let first_request = requests.iter().find(|request| request.kind == header.kind);
         let first_set = || self.digests().find_map(|digest| digest.conditions.first());
         let person = self.logs[0].person;
         // Another person's quota is not the user's.
-        let with_quota = self
-            .digests()
-            .filter(|_| person.is_none_or(|person| **person == *OWN_PERSON));
+        let with_quota =
+            (self.logs.iter()).filter(|_| person.is_none_or(|person| **person == *OWN_PERSON));
+        let reported = with_quota.clone().take(1).map(|log| log.reported_quotas);
+        let logged = with_quota.map(|log| log.digest.timeline.quotas.as_slice());
+        let asked_role = || spawn.as_ref()?.request.agent_type.clone();
         Thread {
             id: header.id.clone(),
+            agent: header.agent,
             kind: header.kind,
-            role: header.role.clone(),
+            role: match header.agent {
+                Agent::Codex => header.role.clone(),
+                // Older releases name the role only in the parent's call.
+                Agent::Claude => header.role.clone().or_else(asked_role),
+            },
             folder: header.folder.path.clone(),
             provider: header.provider.clone(),
             person: person.cloned(),
@@ -137,91 +227,96 @@ impl<'a> ThreadLogs<'a> {
                 .map(|request| &request.conditions)
                 .or_else(first_set)
                 .cloned(),
+            unlogged_compactions: self.unlogged_compactions(&requests),
             requests,
             life,
             turns: self.turns(life),
             in_turn: latest.is_some_and(|log| log.digest.in_turn),
             edits: self.merged(|digest| &digest.timeline.edits),
-            quotas: with_quota
-                .flat_map(|digest| digest.timeline.quotas.iter().copied())
-                .collect(),
+            quotas: logged.chain(reported).flatten().copied().collect(),
             contexts: self.logs.iter().map(|log| log.context.clone()).collect(),
-            unlogged_compactions: self
-                .digests()
-                .map(|digest| digest.unlogged_compactions)
-                .max()
-                .unwrap_or(0),
             ..Thread::default()
         }
     }
 
     /// In order of time, and not yet priced.
-    fn distinct_requests(&self, all: &AllLogs<'a>, owners: &HashMap<u64, &str>) -> Vec<Request> {
+    fn distinct_requests(
+        &self,
+        all: &AllLogs<'a>,
+        responses: &HashMap<u64, Response<'_>>,
+    ) -> Vec<Request> {
+        // The record with the final counts, if `record` is the one that stands for its response.
+        let counted = |record: &LoggedRequest| {
+            let response = responses.get(&record.key)?;
+            std::ptr::eq(response.record, record).then_some(response.fullest)
+        };
         let mut distinct = Vec::with_capacity(self.logs[0].digest.requests.len());
         let mut seen = HashSet::default();
         for (number, log) in (0..).zip(&self.logs) {
             let copied = self.keys_before(log.digest, all);
             // Totals that restart can truly repeat within a file, so the n-th matches only the n-th.
             let mut repeats: HashMap<u64, u32> = HashMap::default();
-            let own = (0..)
-                .map(|position| {
-                    Some(LogPlace {
-                        log: number,
-                        position,
-                    })
-                })
-                .zip(&log.digest.requests);
-            let guardians = log
-                .digest
-                .guardian_requests
-                .iter()
-                .map(|request| (None, request));
-            for (place, request) in own.chain(guardians) {
-                let counts = match request.evidence {
-                    Evidence::Retracted => false,
-                    Evidence::Record => {
-                        owners[&request.key] == self.header.id && seen.insert((request.key, 0))
-                    }
-                    _ if request.may_be_copied && copied.contains(&request.key) => false,
-                    _ if self.logs.len() == 1 => true,
+            for (position, logged) in (0..).zip(&log.digest.requests) {
+                let counts = match logged.evidence {
+                    Evidence::Retracted => None,
+                    Evidence::Record => counted(logged),
+                    _ if logged.may_be_copied && copied.contains(&logged.key) => None,
+                    _ if self.logs.len() == 1 => Some(logged),
                     _ => {
-                        let nth = repeats.entry(request.key).and_modify(|nth| *nth += 1);
-                        seen.insert((request.key, *nth.or_default()))
+                        let nth = repeats.entry(logged.key).and_modify(|nth| *nth += 1);
+                        seen.insert((logged.key, *nth.or_default()))
+                            .then_some(logged)
                     }
                 };
-                if counts {
-                    distinct.push(self.request(log, place, request));
-                }
+                let polls = &log.digest.idle_polls;
+                distinct.extend(counts.map(|counts| Request {
+                    is_idle_poll: polls.binary_search(&(position as usize)).is_ok(),
+                    is_outside_total: logged.compaction == Some(Compaction::Server),
+                    place: Some(LogPlace {
+                        log: number,
+                        position,
+                    }),
+                    ..request(log, logged, counts, self.header.kind)
+                }));
             }
+        }
+        for (log, side) in &self.side_requests {
+            let counts = counted(&side.request);
+            distinct.extend(counts.map(|counts| request(log, &side.request, counts, side.kind)));
         }
         distinct.sort_by_key(|request| request.at);
         distinct
     }
 
-    fn request(&self, log: &Log<'_>, place: Option<LogPlace>, logged: &LoggedRequest) -> Request {
-        let is_poll = |place: LogPlace| {
-            log.digest
-                .idle_polls
-                .binary_search(&(place.position as usize))
-                .is_ok()
+    fn unlogged_compactions(&self, requests: &[Request]) -> u32 {
+        let most = |count: fn(&Digest) -> u32| self.digests().map(count).max().unwrap_or(0);
+        // One compaction may take several requests.
+        let runs = requests.chunk_by(|left, right| left.kind == right.kind);
+        let found = || runs.filter(|run| run[0].kind == Kind::Compaction).count() as u32;
+        let unfound = match most(|digest| digest.compactions_logged_elsewhere) {
+            0 => 0,
+            expected => expected.saturating_sub(found()),
         };
-        Request {
-            at: logged.at,
-            tokens: logged.tokens,
-            cost: None,
-            conditions: Arc::clone(&log.digest.conditions[logged.conditions as usize]),
-            kind: match place {
-                None => Kind::Guardian,
-                Some(_) if logged.compaction.is_some() => Kind::Compaction,
-                Some(_) => self.header.kind,
-            },
-            is_idle_poll: place.is_some_and(is_poll),
-            follows_compaction: logged.follows_compaction,
-            is_outside_total: place.is_none() || logged.compaction == Some(Compaction::Server),
-            is_inferred: logged.evidence == Evidence::Growth,
-            provenance: log.provenance,
-            place,
+        most(|digest| digest.unlogged_compactions).saturating_add(unfound)
+    }
+
+    /// Codex never deletes a child's log by itself, so only Claude Code's are counted.
+    fn missing_children(&self, all: &AllLogs<'a>) -> u32 {
+        if self.header.agent != Agent::Claude {
+            return 0;
         }
+        let has_run = |run: &String| {
+            let mut starts = all
+                .values()
+                .filter_map(|logs| logs.header.started_by.as_ref());
+            starts.any(|start| matches!(start, StartedBy::Workflow { run: own, .. } if own == run))
+        };
+        let is_missing = |call: &&LoggedSpawn| match (&call.child, &call.child_path) {
+            (Some(child), _) => !all.contains_key(child.as_str()),
+            (None, run) => run.as_ref().is_some_and(|run| !has_run(run)),
+        };
+        let calls = self.digests().flat_map(|digest| &digest.spawns);
+        HashSet::from_iter(calls.filter(is_missing).map(|call| &call.call)).len() as u32
     }
 
     /// Where a log cannot tell its copies itself, they are compared with the history that it
@@ -245,10 +340,14 @@ impl<'a> ThreadLogs<'a> {
             .collect()
     }
 
-    fn doubt(&self, all: &AllLogs<'a>) -> Option<Warning> {
+    fn doubt(&self, all: &AllLogs<'a>, extent: Extent) -> Option<Warning> {
         let source = self.header.forked_from.as_ref()?;
-        let is_in_doubt =
-            !all.contains_key(source.as_str()) && self.digests().any(Digest::may_hold_copies);
+        let is_counted_copy = |request: &LoggedRequest| {
+            request.may_be_copied
+                && (extent == Extent::Families || request.evidence != Evidence::Record)
+        };
+        let mut requests = self.digests().flat_map(|digest| &digest.requests);
+        let is_in_doubt = !all.contains_key(source.as_str()) && requests.any(is_counted_copy);
         is_in_doubt.then(|| Warning::UncertainFork {
             thread: self.header.id.clone(),
             source_thread: source.clone(),
@@ -260,7 +359,11 @@ impl<'a> ThreadLogs<'a> {
         let calls = self
             .digests()
             .flat_map(|digest| digest.spawns.iter().map(move |call| (digest, call)));
-        let by_id = |call: &LoggedSpawn| call.child.as_ref() == Some(&child.id);
+        let by_id = |call: &LoggedSpawn| match &child.started_by {
+            Some(StartedBy::Call(id)) => call.call == *id,
+            Some(StartedBy::Workflow { run, .. }) => call.child_path.as_ref() == Some(run),
+            None => call.child.as_ref() == Some(&child.id),
+        };
         let by_path = |call: &LoggedSpawn| {
             call.child.is_none() && child.path.is_some() && call.child_path == child.path
         };
@@ -269,7 +372,11 @@ impl<'a> ThreadLogs<'a> {
             .find(|(_, call)| by_id(call))
             .or_else(|| calls.clone().find(|(_, call)| by_path(call)))?;
         Some(Spawn {
-            request: call.request.clone(),
+            call: call.call.clone(),
+            request: match &child.started_by {
+                Some(StartedBy::Workflow { request, .. }) => request.clone(),
+                _ => call.request.clone(),
+            },
             tier: call.tier,
             parent: Arc::clone(&digest.conditions[call.conditions as usize]),
         })
@@ -307,5 +414,24 @@ impl<'a> ThreadLogs<'a> {
         merged.sort_unstable();
         merged.dedup();
         merged
+    }
+}
+
+/// A request that has no place in a conversation yet. Its usage is that of `counts`.
+fn request(log: &Log<'_>, logged: &LoggedRequest, counts: &LoggedRequest, kind: Kind) -> Request {
+    Request {
+        at: logged.at,
+        tokens: counts.tokens,
+        extras: counts.extras,
+        cost: None,
+        conditions: Arc::clone(&log.digest.conditions[logged.conditions as usize]),
+        kind: logged.compaction.map_or(kind, |_| Kind::Compaction),
+        is_idle_poll: false,
+        follows_compaction: logged.follows_compaction,
+        is_outside_total: true,
+        is_inferred: logged.evidence == Evidence::Growth,
+        is_undercounted: counts.is_undercounted,
+        provenance: log.provenance,
+        place: None,
     }
 }

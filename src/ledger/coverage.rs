@@ -1,16 +1,20 @@
 //! What a report's total rests on: what it leaves out, what it assumes, and what is not on disk.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::Selection;
 use crate::catalog::{PriceList, Tier};
-use crate::model::{Notice, Provenance, Request, Tally, Thread, Warning};
+use crate::model::{Agent, Notice, Omission, Provenance, Request, Tally, Thread, Warning};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Coverage {
+    /// Those whose requests are in the total. If there is no request, those that were asked for.
+    pub agents: BTreeSet<Agent>,
+    /// An agent that has logs here too, and that the user may not know to be left out.
+    pub left_out_agent: Option<Agent>,
     /// The part of the total whose logs have been deleted, and which only the ledger still has.
     pub from_deleted_logs: Tally,
     pub from_imports: Tally,
@@ -21,12 +25,21 @@ pub struct Coverage {
 /// A [`Coverage`] that is still being added up.
 #[derive(Debug, Default)]
 pub(super) struct Gaps {
-    has_requests: bool,
+    agents: BTreeSet<Agent>,
     from_deleted_logs: Tally,
     from_imports: Tally,
-    unlogged_compactions: u64,
+    omissions: BTreeMap<Omission, u64>,
     sessions_with_doubtful_tier: u64,
     warnings: BTreeSet<Warning>,
+}
+
+impl Coverage {
+    /// Whether the logs show that more was spent than they count.
+    pub fn is_lower_bound(&self) -> bool {
+        self.warnings
+            .iter()
+            .any(|notice| notice.code == Warning::LOWER_BOUND)
+    }
 }
 
 impl Gaps {
@@ -43,8 +56,16 @@ impl Gaps {
         let mut doubtful = BTreeSet::new();
         for thread in threads {
             let requests = selection.requests_of(thread);
-            gaps.has_requests |= !requests.is_empty();
-            gaps.unlogged_compactions += u64::from(thread.unlogged_compactions);
+            gaps.agents.extend(requests.first().map(|_| thread.agent));
+            let undercounted = requests.iter().filter(|request| request.is_undercounted);
+            gaps.note_omissions([
+                (
+                    Omission::Compaction(thread.agent),
+                    thread.unlogged_compactions.into(),
+                ),
+                (Omission::ChildLog, thread.missing_children.into()),
+                (Omission::FinalOutputCount, undercounted.count() as u64),
+            ]);
             doubtful.extend(thread.has_doubtful_tier.then_some(thread.links.root));
             for request in requests {
                 match request.provenance {
@@ -61,6 +82,12 @@ impl Gaps {
         }
         gaps.sessions_with_doubtful_tier = doubtful.len() as u64;
         gaps
+    }
+
+    fn note_omissions(&mut self, omissions: impl IntoIterator<Item = (Omission, u64)>) {
+        for (omission, count) in omissions.into_iter().filter(|(_, count)| *count > 0) {
+            *self.omissions.entry(omission).or_default() += count;
+        }
     }
 
     fn note_price(&mut self, request: &Request, prices: &PriceList) {
@@ -84,23 +111,23 @@ impl Gaps {
     }
 
     pub fn is_without_requests(&self) -> bool {
-        !self.has_requests
+        self.agents.is_empty()
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.has_requests |= other.has_requests;
+        self.agents.extend(other.agents);
         self.from_deleted_logs += other.from_deleted_logs;
         self.from_imports += other.from_imports;
-        self.unlogged_compactions += other.unlogged_compactions;
+        self.note_omissions(other.omissions);
         self.sessions_with_doubtful_tier += other.sessions_with_doubtful_tier;
         self.warnings.extend(other.warnings);
     }
 
     pub fn finish(mut self, more: Vec<Warning>) -> Coverage {
         self.warnings.extend(more);
-        if let count @ 1.. = self.unlogged_compactions {
-            self.warnings.insert(Warning::UnloggedCompactions { count });
-        }
+        let omissions = self.omissions.into_iter();
+        (self.warnings)
+            .extend(omissions.map(|(omission, count)| Warning::LowerBound { omission, count }));
         if let count @ 1.. = self.sessions_with_doubtful_tier {
             self.warnings.insert(Warning::UnknownTier { count });
         }
@@ -109,6 +136,8 @@ impl Gaps {
             matches!((later, first), (Warning::UnknownRecord { name, .. }, Warning::UnknownRecord { name: known, .. }) if name == known)
         });
         Coverage {
+            agents: self.agents,
+            left_out_agent: None,
             from_deleted_logs: self.from_deleted_logs,
             from_imports: self.from_imports,
             warnings: warnings.iter().map(Notice::from).collect(),

@@ -73,6 +73,7 @@ fn link_parents(threads: &mut Vec<Thread>, headers: &[&Header], warnings: &mut V
                 let folder = threads[position].folder.clone();
                 threads.push(Thread {
                     id: owner.to_owned(),
+                    agent: header.agent,
                     kind,
                     folder,
                     ..Thread::default()
@@ -126,7 +127,12 @@ fn place_tree(threads: &mut [Thread], headers: &[&Header], root: usize, placed: 
 
 /// Spawned siblings may share a role, so the end of the id tells them apart.
 fn made_up_name(thread: &Thread) -> String {
-    let name = thread.role.as_deref().unwrap_or(thread.kind.name());
+    let name = match thread.role.as_deref() {
+        // Claude Code's two commonest roles are too long for a table.
+        Some("general-purpose") => "general",
+        Some("workflow-subagent") => "workflow",
+        role => role.unwrap_or(thread.kind.name()),
+    };
     match thread.id.get(thread.id.len().saturating_sub(4)..) {
         Some(end) if thread.is_spawned => format!("{name}-{end}"),
         _ => name.to_owned(),

@@ -31,7 +31,7 @@ pub use stored::{
     Urgency, View, import, may_be_replaced_by_export, recent_total,
 };
 
-use crate::model::{Quota, Tally, Thread, Warning};
+use crate::model::{Agent, Quota, Tally, Thread, Warning};
 
 /// Some whole sessions in memory, with each of their requests counted once.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +52,15 @@ impl Ledger {
             self.threads.push(thread);
         }
         self.warnings.extend(other.warnings);
+    }
+
+    /// Each agent has an account of its own, so the readings of several cannot be put in one series.
+    fn keep_quota_of(&mut self, agent: Option<Agent>) {
+        let others = self
+            .threads
+            .iter_mut()
+            .filter(|thread| Some(thread.agent) != agent);
+        others.for_each(|thread| thread.quotas.clear());
     }
 
     pub fn threads(&self) -> std::slice::Iter<'_, Thread> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{PriceList, Tier};
+use crate::catalog::{Extras, PriceList, Tier};
 use crate::model::{Conditions, Request, Thread};
 
 /// `threads` must be linked, since a child whose log names no tier ran on its parent's.
@@ -127,9 +127,11 @@ fn price_requests(requests: &mut [Request], prices: &PriceList) {
         };
         let ordinary = price.token_rates(run[0].tier(), false);
         for request in run {
-            request.cost = Some(match price.is_long(request.tokens.input) {
-                true => price.cost(request.tokens, request.tier()),
-                false => ordinary.cost(request.tokens),
+            let is_ordinary =
+                request.extras == Extras::default() && !price.is_long(request.tokens.input);
+            request.cost = Some(match is_ordinary {
+                true => ordinary.cost(request.tokens),
+                false => request.cost_at(price, request.tier(), request.tokens),
             });
         }
     }

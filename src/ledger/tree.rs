@@ -8,17 +8,18 @@ use serde::Serialize;
 use super::{Coverage, Ledger, Selection};
 use crate::catalog::Tier;
 use crate::model::decision::{Ruling, Rulings, StoppedCall};
-use crate::model::{Conditions, History, Kind, SpawnRequest, Tally, Thread};
+use crate::model::{Agent, Conditions, History, Kind, SpawnRequest, Tally, Thread};
 
 #[derive(Debug, Serialize)]
 pub struct Tree {
+    pub agent: Agent,
     pub project: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub repo: String,
     pub branch: Option<String>,
     pub root: Node,
-    /// What the total that Codex prints for the root leaves out.
+    /// What the root's own count leaves out, which is the total that Codex prints.
     pub hidden: Tally,
     /// `hidden` as a share of the session's tokens.
     pub hidden_share: Option<f64>,
@@ -40,7 +41,7 @@ pub struct Node {
     pub tier: Tier,
     /// What else its requests ran on: settings, each with its tier where that differs.
     pub other_settings: BTreeSet<String>,
-    /// `None` for a thread that no `spawn_agent` call made.
+    /// `None` for a thread that no model asked for.
     pub model_source: Option<Source>,
     pub effort_source: Option<Source>,
     /// The arguments of that call, before any hook.
@@ -71,11 +72,11 @@ pub enum Source {
 }
 
 impl Source {
-    fn of(asked: Option<&str>, got: &str, parents: Option<&str>) -> Self {
+    fn of(asked: Option<&str>, got_it: impl Fn(&str) -> bool, parents: Option<&str>) -> Self {
         match asked {
-            Some(asked) if asked == got => Self::Asked,
+            Some(asked) if got_it(asked) => Self::Asked,
             Some(_) => Self::Overridden,
-            None if parents == Some(got) => Self::Inherited,
+            None if parents.is_some_and(got_it) => Self::Inherited,
             None => Self::Default,
         }
     }
@@ -91,14 +92,23 @@ impl Thread {
         };
         let asked = &spawn.request;
         // Choosing a model resets the effort, even to one that happens to be the parent's.
-        let inheritable_effort = asked.model.is_none().then(|| spawn.parent.effort());
+        // Claude Code keeps the effort whenever the child runs on the parent's model.
+        let can_inherit = match self.agent {
+            Agent::Codex => asked.model.is_none(),
+            Agent::Claude => got.model() == spawn.parent.model(),
+        };
+        let inheritable_effort = can_inherit.then(|| spawn.parent.effort());
         Some((
             Source::of(
                 asked.model.as_deref(),
-                got.model(),
+                |model| got.has_model(model),
                 Some(spawn.parent.model()),
             ),
-            Source::of(asked.effort.as_deref(), got.effort(), inheritable_effort),
+            Source::of(
+                asked.effort.as_deref(),
+                |effort| effort == got.effort(),
+                inheritable_effort,
+            ),
         ))
     }
 }
@@ -129,6 +139,7 @@ impl Tree {
         let node = Node::new(selection, root);
         let all_tokens = node.total.tokens.total();
         Self {
+            agent: root.agent,
             project: selection.project(root).to_owned(),
             hidden_share: (all_tokens > 0)
                 .then(|| hidden.tokens.total() as f64 / all_tokens as f64),

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Coverage, Selection};
 use crate::catalog::{Tier, Tokens, Usd};
 use crate::model::decision::Rulings;
-use crate::model::{Kind, OWN_PERSON, Request, Tally, Thread};
+use crate::model::{Agent, Kind, OWN_PERSON, Request, Tally, Thread};
 
 /// What stands for the role of a thread that ran under no preset, and for a branch outside git.
 const NONE: &str = "none";
@@ -36,18 +36,20 @@ pub enum Dimension {
     Tier,
     /// The preset that a child ran under
     Role,
-    /// main, subagent, review, guardian or compaction
+    /// main, subagent, review, guardian, compaction or advisor
     Kind,
     /// The repository, with all its clones, worktrees and subfolders
     Repo,
     /// The branch on which the session was started
     Branch,
-    /// Who served the requests, by the name in Codex's config
+    /// Who served the requests, such as openai or anthropic
     Provider,
     /// Whose ledger it was imported from, or `me`
     Person,
     /// The route that the hook gave a child
     Route,
+    /// codex or claude
+    Agent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -121,6 +123,7 @@ impl Dimension {
             Self::Branch => branch(thread),
             Self::Provider => provider(thread),
             Self::Person => person(thread),
+            Self::Agent => thread.agent.id(),
             Self::Route => {
                 let ruling = selection.ledger.ruling_on(thread, rulings);
                 ruling
@@ -301,6 +304,7 @@ pub struct RequestRow<'a> {
     branch: &'a str,
     provider: &'a str,
     person: &'a str,
+    agent: Agent,
     #[serde(skip_serializing_if = "Option::is_none")]
     title: Option<&'a str>,
 }
@@ -345,6 +349,7 @@ pub fn request_rows<'a>(
                 branch: branch(thread),
                 provider: provider(thread),
                 person: person(thread),
+                agent: thread.agent,
                 title: titles.map(|titles| {
                     titles
                         .get(&ledger.root(thread).id)

@@ -26,6 +26,8 @@ pub enum Agent {
 }
 
 impl Agent {
+    pub const ALL: [Self; 2] = [Self::Codex, Self::Claude];
+
     /// The name in flags, files and JSON.
     pub fn id(self) -> &'static str {
         match self {
@@ -46,7 +48,9 @@ impl fmt::Display for Agent {
 }
 
 /// Which agents a report covers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum AgentChoice {
     Codex,

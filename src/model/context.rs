@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// The label of what subagents send to their parent. It counts as output, though no tool gave it.
 pub const SUBAGENT_REPORTS: &str = "subagent reports";
 
+/// What an image is taken to weigh against text: about 1,500 tokens.
+pub const IMAGE_BYTES: usize = 6000;
+
 /// What one log put into the context.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LoggedContext {
@@ -15,6 +18,28 @@ pub struct LoggedContext {
     pub inherits: bool,
     /// The size of the messages in that conversation, as far as the log has a copy of them.
     pub inherited_bytes: u64,
+}
+
+/// Adds items to a context, as new in one request.
+pub struct Sink<'a> {
+    pub context: &'a mut LoggedContext,
+    pub request: u32,
+}
+
+impl Sink<'_> {
+    pub fn add(&mut self, content: Content, bytes: usize) {
+        let earliest = self.context.items.last().map_or(0, |item| item.request);
+        self.context.items.push(Item {
+            request: self.request.max(earliest),
+            bytes: u32::try_from(bytes).unwrap_or(u32::MAX),
+            content,
+        });
+    }
+
+    pub fn add_instructions(&mut self, part: Part, name: &str, bytes: usize) {
+        let name = self.context.names.intern(name);
+        self.add(Content::Instructions { part, name }, bytes);
+    }
 }
 
 /// Something that entered the context, or that happened to it. The model's own output is not

@@ -10,8 +10,8 @@ use jiff::fmt::serde::timestamp::millisecond;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Conditions, Edit, Kind, Quota, Span, SpawnRequest, WorkFolder};
-use crate::catalog::{Tier, Tokens};
+use super::{Agent, Conditions, Edit, Kind, Quota, Span, SpawnRequest, WorkFolder};
+use crate::catalog::{Extras, Tier, Tokens};
 
 /// A key that is the same in every release and on every machine: XXH3-64 of `text`, followed by
 /// each of `numbers` as eight little-endian bytes.
@@ -35,8 +35,7 @@ pub struct Digest {
     /// Requests and spawns refer to these by position.
     pub conditions: Vec<Arc<Conditions>>,
     pub requests: Vec<LoggedRequest>,
-    /// They count only where the guardian's own log is gone.
-    pub guardian_requests: Vec<LoggedRequest>,
+    pub side_requests: Vec<SideRequest>,
     /// Keys of requests that an unrelated thread's log may hold too. Logs that share one are
     /// counted together.
     pub shared_keys: Vec<u64>,
@@ -53,6 +52,8 @@ pub struct Digest {
     pub timeline: Timeline,
     /// Compactions whose usage the agent did not log.
     pub unlogged_compactions: u32,
+    /// Compactions whose usage is among the side requests of another log, if anywhere.
+    pub compactions_logged_elsewhere: u32,
     pub flaws: Flaws,
 }
 
@@ -68,6 +69,7 @@ pub struct Timeline {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub id: String,
+    pub agent: Agent,
     pub kind: Kind,
     /// The root thread, if the log names it.
     pub session: Option<String>,
@@ -88,6 +90,16 @@ pub struct Header {
     pub role: Option<String>,
     /// A script started it, and nobody watched.
     pub unattended: bool,
+    /// Where the child's own files say what started it.
+    pub started_by: Option<StartedBy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StartedBy {
+    /// The parent's call with this id.
+    Call(String),
+    /// A script that starts many children. `run` is the `child_path` of the call that ran it.
+    Workflow { run: String, request: SpawnRequest },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -95,6 +107,7 @@ pub struct LoggedRequest {
     #[serde(with = "millisecond::required")]
     pub at: Timestamp,
     pub tokens: Tokens,
+    pub extras: Extras,
     /// The same wherever this request is logged.
     pub key: u64,
     pub conditions: u32,
@@ -102,8 +115,20 @@ pub struct LoggedRequest {
     pub compaction: Option<Compaction>,
     /// The context was replaced between the previous request and this one.
     pub follows_compaction: bool,
-    /// The log alone cannot tell it from a copy of a request in the history that it continues.
+    /// It counts only if the history that this log continues does not have it.
     pub may_be_copied: bool,
+    /// The log has only the output count from the start of the response.
+    pub is_undercounted: bool,
+}
+
+/// A request that is not a step of the logged conversation: a consultation, or a compaction that
+/// is logged in a file of its own. It counts only if no thread has it as an ordinary request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SideRequest {
+    pub request: LoggedRequest,
+    pub kind: Kind,
+    /// The thread that it was made for, if that is not the log's own.
+    pub thread: Option<String>,
 }
 
 /// Where a summary of the context was made.
@@ -176,16 +201,42 @@ impl SkippedLines {
     }
 }
 
+impl LoggedRequest {
+    /// Takes the counts of `other`, another record of the same request, if it is more complete.
+    pub fn complete_with(&mut self, other: &Self) {
+        if other.completeness() >= self.completeness() {
+            (self.tokens, self.extras) = (other.tokens, other.extras);
+            (self.conditions, self.is_undercounted) = (other.conditions, other.is_undercounted);
+        }
+    }
+
+    /// Output is counted as it streams, so the record with the most is the latest.
+    pub fn completeness(&self) -> (u64, bool) {
+        (self.tokens.output, !self.is_undercounted)
+    }
+}
+
 impl Digest {
+    /// Notes that the log has a record of this time.
+    pub fn lived_at(&mut self, at: Timestamp) {
+        let now = Span::instant(at);
+        self.life = Some(self.life.map_or(now, |life| life.union(now)));
+    }
+
     /// The id of its thread.
     pub fn thread(&self) -> Option<&str> {
         Some(&self.header.as_ref()?.id)
     }
 
+    fn all_requests(&self) -> impl Iterator<Item = &LoggedRequest> {
+        let side = self.side_requests.iter().map(|side| &side.request);
+        self.requests.iter().chain(side)
+    }
+
     /// From the first request that counts to the last.
     pub fn request_span(&self) -> Option<Span> {
-        let all = self.requests.iter().chain(&self.guardian_requests);
-        all.filter(|request| request.evidence != Evidence::Retracted)
+        self.all_requests()
+            .filter(|request| request.evidence != Evidence::Retracted)
             .map(|request| Span::instant(request.at))
             .reduce(Span::union)
     }
@@ -210,7 +261,7 @@ impl Digest {
         let owners = header.parent.iter().chain(&header.session);
         let mut keys: Vec<u64> = (owners.chain(source).chain([&header.id]))
             .map(|id| stable_key(id.as_bytes(), &[]))
-            .chain(self.guardian_requests.iter().map(|request| request.key))
+            .chain(self.side_requests.iter().map(|side| side.request.key))
             .chain(self.shared_keys.iter().copied())
             .collect();
         keys.sort_unstable();
@@ -220,8 +271,7 @@ impl Digest {
 
     /// Whether every position in it points at something. One from another machine may not.
     pub fn is_consistent(&self) -> bool {
-        let requests = self.requests.iter().chain(&self.guardian_requests);
-        requests
+        self.all_requests()
             .map(|request| request.conditions)
             .chain(self.spawns.iter().map(|spawn| spawn.conditions))
             .all(|position| (position as usize) < self.conditions.len())

@@ -17,12 +17,12 @@ pub use agent::{Agent, AgentChoice};
 pub use context::LoggedContext;
 pub use folder::{Checkout, Project, WorkFolder, names, repository_name};
 pub use log::{
-    Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn, SkippedLines, Timeline,
-    UnfinishedLine, stable_key,
+    Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn, SideRequest, SkippedLines,
+    StartedBy, Timeline, UnfinishedLine, stable_key,
 };
 pub use quota::{Plan, Quota, Window};
 pub use request::{Conditions, LogPlace, Provenance, Request};
 pub use spawn::{History, SpawnRequest, SpawnTool};
 pub use tally::Tally;
 pub use thread::{Edit, Kind, OWN_PERSON, Span, Spawn, Thread};
-pub use warning::{Notice, Warning};
+pub use warning::{Notice, Omission, Warning};

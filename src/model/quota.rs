@@ -3,6 +3,9 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+/// A reading that has not changed is kept again after this long, to show that work went on.
+const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
+
 /// One reading of the quota.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Quota {
@@ -42,6 +45,12 @@ impl Window {
 impl Quota {
     pub fn windows(&self) -> impl Iterator<Item = &Window> {
         self.windows.iter().flatten()
+    }
+
+    /// Whether it says nothing that the `earlier` reading did not.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        (earlier.windows, earlier.plan) == (self.windows, self.plan)
+            && self.at.duration_since(earlier.at) < HEARTBEAT
     }
 
     /// The fullest window that has not been reset by `now`.

@@ -7,7 +7,8 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
-use crate::catalog::{Setting, Tier, Tokens, Usd, prices};
+use crate::catalog::prices::{self, Price, TokenRates};
+use crate::catalog::{Extras, Setting, Tier, Tokens, Usd};
 
 /// One response of a model.
 #[derive(Clone, Debug)]
@@ -15,10 +16,11 @@ pub struct Request {
     /// When it ended.
     pub at: Timestamp,
     pub tokens: Tokens,
+    pub extras: Extras,
     /// `None` if its model has no price.
     pub cost: Option<Usd>,
     pub conditions: Arc<Conditions>,
-    /// Its thread's kind, unless it was a compaction or a guardian's.
+    /// Its thread's kind, unless it was a compaction or a consultation.
     pub kind: Kind,
     /// It only waited for a child, and the wait timed out.
     pub is_idle_poll: bool,
@@ -28,8 +30,10 @@ pub struct Request {
     pub is_outside_total: bool,
     /// It is known only from the growth of a total.
     pub is_inferred: bool,
+    /// The log has only the output count from the start of the response.
+    pub is_undercounted: bool,
     pub provenance: Provenance,
-    /// `None` for a request that another agent made, such as a guardian's in its parent's log.
+    /// `None` for a [`SideRequest`](super::SideRequest).
     pub place: Option<LogPlace>,
 }
 
@@ -64,6 +68,16 @@ impl Request {
         self.conditions.tier()
     }
 
+    /// What `tokens` cost at `price` and `tier`, if they are otherwise charged as this request is.
+    pub fn cost_at(&self, price: &Price, tier: Tier, tokens: Tokens) -> Usd {
+        let rates = self.rates_at(price, tier, price.is_long(tokens.input));
+        rates.cost(tokens) + price.fees(self.extras)
+    }
+
+    pub fn rates_at(&self, price: &Price, tier: Tier, is_long: bool) -> TokenRates {
+        price.rates_with(tier, is_long, self.tokens, self.extras)
+    }
+
     /// The day whose prices apply.
     pub fn price_day(&self) -> Date {
         prices::price_day(self.at)
@@ -90,6 +104,12 @@ impl Conditions {
 
     pub fn tier(&self) -> Tier {
         self.tier.unwrap_or_default()
+    }
+
+    /// Whether `name` is its model, or a one-word alias of it such as `haiku`.
+    pub fn has_model(&self, name: &str) -> bool {
+        let is_alias = name.bytes().all(|byte| byte.is_ascii_alphabetic());
+        self.model() == name || (is_alias && self.model().split('-').any(|word| word == name))
     }
 
     pub fn setting(&self) -> Setting {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, History, LoggedContext, Project, Quota, Request, SpawnRequest};
+use super::{Agent, Conditions, History, LoggedContext, Project, Quota, Request, SpawnRequest};
 use crate::catalog::{Setting, Tier};
 
 /// The person whose logs are on this machine. An import under this name joins them.
@@ -17,6 +17,7 @@ pub const OWN_PERSON: &str = "me";
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
     pub id: String,
+    pub agent: Agent,
     pub kind: Kind,
     /// Steps from the root of its session.
     pub depth: u32,
@@ -56,6 +57,8 @@ pub struct Thread {
     /// What each of its logs put into the context.
     pub contexts: Vec<LoggedContext>,
     pub unlogged_compactions: u32,
+    /// Children that it started and whose logs are missing.
+    pub missing_children: u32,
     /// Its logs leave the tier of some requests open, and give reason to think that it was not standard.
     pub has_doubtful_tier: bool,
     pub links: Links,
@@ -72,6 +75,8 @@ pub struct Links {
 /// A call that started a child.
 #[derive(Clone, Debug)]
 pub struct Spawn {
+    /// The agent's id for the call.
+    pub call: String,
     /// The arguments as the model wrote them, before any hook.
     pub request: SpawnRequest,
     /// The service tier that it asked for.
@@ -122,10 +127,9 @@ impl Thread {
 
     /// What its next request will read at least. Unknown just after a compaction.
     pub fn context_tokens(&self) -> Option<u64> {
-        let mut own = self
-            .requests
-            .iter()
-            .filter(|request| request.place.is_some() && !request.is_inferred);
+        let mut own = self.requests.iter().filter(|request| {
+            (request.place.is_some() || request.kind == Kind::Compaction) && !request.is_inferred
+        });
         own.next_back()
             .filter(|last| last.kind == self.kind)
             .map(|last| last.tokens.total())
@@ -149,6 +153,8 @@ pub enum Kind {
     /// An automatic review of a request for approval.
     Guardian,
     Compaction,
+    /// A stronger model that the provider's server consulted during a request.
+    Advisor,
 }
 
 impl Kind {
@@ -159,7 +165,13 @@ impl Kind {
             Self::Review => "review",
             Self::Guardian => "guardian",
             Self::Compaction => "compaction",
+            Self::Advisor => "advisor",
         }
+    }
+
+    /// Whether a request of this kind went to a model of its own, with a context of its own.
+    pub fn is_consultation(self) -> bool {
+        matches!(self, Self::Guardian | Self::Advisor)
     }
 }
 
@@ -193,7 +205,7 @@ impl Span {
     }
 }
 
-/// A change that an agent made to a file with its patch tool.
+/// A change that an agent made to a file with one of its editing tools.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Edit {
     #[serde(with = "milliseconds")]

@@ -5,12 +5,16 @@ use std::path::PathBuf;
 use jiff::civil::Date;
 use serde::Serialize;
 
+use super::Agent;
 use crate::catalog::Tier;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Warning {
-    #[error("found no Codex logs in {}. Name Codex's home with --codex-home", folders(.searched))]
-    NoLogs { searched: Vec<PathBuf> },
+    #[error("found no {agent} logs in {}. Name {agent}'s home with --{}-home", folders(.searched), .agent.id())]
+    NoLogs {
+        agent: Agent,
+        searched: Vec<PathBuf>,
+    },
     #[error(
         "the logs run from {first} to {last}, and --since, --until or --project leaves out all of them"
     )]
@@ -44,18 +48,15 @@ pub enum Warning {
     )]
     ParentCycle { thread: String },
     #[error(
-        "thread {thread} is a fork of {source_thread}, whose log is missing, and its own log does not show where the copy ends: \
-         requests that it copied may be counted as its own"
+        "thread {thread} is a fork of {source_thread}, whose log is missing, \
+         so requests that it copied may be counted as its own"
     )]
     UncertainFork {
         thread: String,
         source_thread: String,
     },
-    #[error(
-        "the total is a lower bound: Codex before 0.153 did not log what a compaction on the server used \
-         ({count} here)"
-    )]
-    UnloggedCompactions { count: u64 },
+    #[error("the total is a lower bound: {}", .omission.describe(*.count))]
+    LowerBound { omission: Omission, count: u64 },
     #[error(
         "`{model}` has no price, so its tokens are counted and its cost is not. Give it a price or an \
          alias in spawnwise-prices.toml in Codex's home"
@@ -83,7 +84,35 @@ pub enum Warning {
     NoNotifications { cause: String },
 }
 
+/// Usage that the logs show to have happened, and do not count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Omission {
+    Compaction(Agent),
+    ChildLog,
+    FinalOutputCount,
+}
+
+impl Omission {
+    fn describe(self, count: u64) -> String {
+        let cause = match self {
+            Self::Compaction(Agent::Codex) => {
+                "Codex before 0.153 did not log what a compaction on the server used"
+            }
+            Self::Compaction(Agent::Claude) => {
+                "older releases of Claude Code did not log what a compaction used"
+            }
+            Self::ChildLog => "subagents were started whose logs are missing",
+            Self::FinalOutputCount => {
+                "Claude Code did not log the final output count of some requests, as happens in older releases and after an interruption"
+            }
+        };
+        format!("{cause} ({count} here)")
+    }
+}
+
 impl Warning {
+    pub const LOWER_BOUND: &str = "lower-bound";
+
     /// The name by which a script can tell this warning.
     pub fn code(&self) -> &'static str {
         match self {
@@ -99,7 +128,7 @@ impl Warning {
             Self::MissingParent { .. } => "missing-parent",
             Self::ParentCycle { .. } => "parent-cycle",
             Self::UncertainFork { .. } => "uncertain-fork",
-            Self::UnloggedCompactions { .. } => "lower-bound",
+            Self::LowerBound { .. } => Self::LOWER_BOUND,
             Self::UnpricedModel { .. } => "unpriced-model",
             Self::UnpricedTier { .. } => "unpriced-tier",
             Self::AssumedPrice { .. } => "assumed-price",

@@ -89,13 +89,11 @@ impl Spending {
 
 /// The session of the most recently written log whose header is `wanted`.
 fn latest_session(home: &Home, wanted: &dyn Fn(&Header) -> bool) -> Option<String> {
-    let (mut logs, _) = log::list(home);
-    logs.sort_by_cached_key(|file| {
-        Reverse(file.path.metadata().and_then(|file| file.modified()).ok())
-    });
+    let mut logs = log::list(home, None).logs;
+    logs.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|file| file.modified()).ok()));
     let header = logs
         .iter()
-        .filter_map(|file| log::header(&file.path))
+        .filter_map(|file| log::header(file))
         .find(wanted)?;
     Some(header.session.unwrap_or(header.id))
 }

@@ -30,7 +30,7 @@ pub use what_if::{Change, Scenario, WhatIf};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Selection};
 use crate::model::{Span, Tally, Thread};
-use what_if::Outcome;
+use what_if::ReplayTotals;
 
 #[derive(Debug, Serialize)]
 pub struct Profile {
@@ -61,7 +61,7 @@ pub struct Profile {
 #[derive(Debug, Default)]
 pub struct Profiler {
     breakdown: Breakdown,
-    replay: Outcome,
+    replay: ReplayTotals,
     period: Option<Span>,
     sessions: usize,
     costliest_session: Option<(Usd, String)>,

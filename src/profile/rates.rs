@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use crate::catalog::prices::{Price, TokenRates, price_day};
-use crate::catalog::{PriceList, Tokens, Usd};
+use crate::catalog::{Extras, PriceList, Usd};
 use crate::model::Request;
 
 /// The rates of a model without a price.
@@ -31,29 +31,13 @@ pub fn prices_of<'a>(
         let rates = price
             .map(|price| [false, true].map(|is_long| price.token_rates(run[0].tier(), is_long)));
         run.iter().map(move |request| {
-            let rates = rates?[usize::from(price?.is_long(request.tokens.input))];
-            Some((
-                price?,
-                with_logged_writes(rates, request.tokens, request.cost?),
-            ))
+            let (price, is_long) = (price?, price?.is_long(request.tokens.input));
+            Some(match request.extras == Extras::default() {
+                true => (price, rates?[usize::from(is_long)]),
+                false => (price, request.rates_at(price, request.tier(), is_long)),
+            })
         })
     })
-}
-
-/// A request may mix cache writes of several prices. Their average is what its cost leaves.
-fn with_logged_writes(rates: TokenRates, tokens: Tokens, cost: Usd) -> TokenRates {
-    if tokens.cache_write == 0 {
-        return rates;
-    }
-    let others = TokenRates {
-        cache_write: Usd::ZERO,
-        ..rates
-    }
-    .cost(tokens);
-    TokenRates {
-        cache_write: ((cost - others) / tokens.cache_write).unwrap_or_default(),
-        ..rates
-    }
 }
 
 /// For work that `model` did not really do. If it had no price yet on that day, today's stands in.

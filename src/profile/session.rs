@@ -1,13 +1,13 @@
 //! What the profile of one session adds: its turns, its context over time and its largest outputs.
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::breakdown::in_project;
 use super::{BySource, FreshStart, Origin, Segment, Trace};
+use crate::agents::LogFile;
 use crate::catalog::Usd;
 use crate::model::{Tally, Thread};
 
@@ -73,7 +73,7 @@ pub struct CostlyOutput {
     pub cost_usd: Usd,
     /// The log with its call, and the offset there.
     #[serde(skip)]
-    pub call: (PathBuf, u64),
+    pub call: (LogFile, u64),
 }
 
 #[derive(Debug, Serialize)]
@@ -219,7 +219,13 @@ fn costliest_outputs(
                 .min(trace.selected.end)
                 .saturating_sub(largest.first.max(trace.selected.start)),
             cost_usd: cost(shares),
-            call: (thread.log.clone(), logged.call_offset),
+            call: (
+                LogFile {
+                    agent: thread.agent,
+                    path: thread.log.clone(),
+                },
+                logged.call_offset,
+            ),
         })
     };
     outputs

@@ -13,7 +13,7 @@ use crate::catalog::prices::TokenRates;
 use crate::catalog::{PriceList, Tokens, Usd};
 use crate::ledger::Selection;
 use crate::model::context::{Activity, Content, Item, Part};
-use crate::model::{History, LogPlace, LoggedContext, Request, Thread};
+use crate::model::{History, Kind, LogPlace, LoggedContext, Request, Thread};
 
 /// The median over real logs. It is used only where no count settles a size.
 pub(super) const BYTES_PER_TOKEN: u64 = 4;
@@ -128,6 +128,12 @@ impl<'a> Trace<'a> {
                     is_goal: interval.is_goal,
                     follows_compaction: interval.has_compaction && !trace.steps.is_empty(),
                 });
+            } else if is_selected
+                && request.kind == Kind::Compaction
+                && request.tokens.input >= stack.tokens()
+            {
+                // A compaction that is logged apart still reads this context.
+                explained += stack.charge(request.tokens, rates);
             }
             if is_selected {
                 trace.unexplained += request.cost.unwrap_or_default() - explained;
@@ -213,7 +219,7 @@ impl<'a> Trace<'a> {
                     begin(stack, arrivals, input, if_listed(not_logged));
                 }
             }
-            // Codex sends its instructions again, whether or not it logs them again.
+            // The agent sends its instructions again, whether or not it logs them again.
             Some((first, _)) if interval.has_compaction => {
                 let is_standing = |segment: &&Segment<'_>| match segment.origin {
                     Origin::Instructions {

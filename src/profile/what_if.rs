@@ -82,14 +82,14 @@ impl FromIterator<Change> for Scenario {
 
 /// The sums of a replay. Requests without a price are left out, as they are from the actual cost.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Outcome {
+pub struct ReplayTotals {
     pub cost_usd: Usd,
     /// Compactions that the replay adds, and logged ones that it no longer needs.
     pub added_compactions: u64,
     pub avoided_compactions: u64,
 }
 
-impl std::ops::AddAssign for Outcome {
+impl std::ops::AddAssign for ReplayTotals {
     fn add_assign(&mut self, other: Self) {
         self.cost_usd += other.cost_usd;
         self.added_compactions += other.added_compactions;
@@ -102,7 +102,7 @@ pub struct WhatIf {
     /// Each as `KEY=VALUE`.
     pub settings: Vec<String>,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: ReplayTotals,
     /// Negative if the replay costs more.
     pub saving_usd: Usd,
     pub assumptions: Vec<String>,
@@ -110,8 +110,13 @@ pub struct WhatIf {
 
 impl Scenario {
     /// Replays the threads of one session. A parent comes before its children in `traces`.
-    pub(super) fn run(&self, traces: &[Trace<'_>], ledger: &Ledger, prices: &PriceList) -> Outcome {
-        let mut outcome = Outcome::default();
+    pub(super) fn run(
+        &self,
+        traces: &[Trace<'_>],
+        ledger: &Ledger,
+        prices: &PriceList,
+    ) -> ReplayTotals {
+        let mut outcome = ReplayTotals::default();
         let mut done: HashMap<&str, (&Trace<'_>, Vec<Replayed>)> = HashMap::default();
         for trace in traces {
             let thread = trace.thread;
@@ -135,7 +140,7 @@ impl Scenario {
         outcome
     }
 
-    pub(super) fn report(&self, outcome: Outcome, actual: Usd) -> WhatIf {
+    pub(super) fn report(&self, outcome: ReplayTotals, actual: Usd) -> WhatIf {
         let Limits {
             tool_output,
             compact_at,
@@ -146,7 +151,7 @@ impl Scenario {
             vec!["The model makes the same calls and writes the same output.".to_owned()];
         if let Some(limit) = tool_output {
             settings.push(format!("{TOOL_OUTPUT}={limit}"));
-            assumptions.push("The model does not read a cut output again in pieces, so the saving is an upper bound. What Codex had already cut stays cut.".to_owned());
+            assumptions.push("The model does not read a cut output again in pieces, so the saving is an upper bound. What the agent had already cut stays cut.".to_owned());
         }
         if let Some(limit) = compact_at {
             settings.push(format!("{COMPACT_AT}={limit}"));
@@ -168,7 +173,7 @@ impl Scenario {
     }
 }
 
-/// Whether the `model` of config.toml decides this thread's.
+/// Whether the main agent's model decides this thread's.
 fn follows_main_model(thread: &Thread, ledger: &Ledger) -> bool {
     let mut lineage = std::iter::successors(Some(thread), |&child| ledger.parent(child));
     lineage.all(|thread| {
@@ -184,8 +189,8 @@ fn priced(
     replayed: &[Replayed],
     model: Option<&str>,
     prices: &PriceList,
-) -> Outcome {
-    let mut outcome = Outcome::default();
+) -> ReplayTotals {
+    let mut outcome = ReplayTotals::default();
     let mut steps = trace
         .steps
         .iter()
@@ -210,7 +215,7 @@ fn priced(
         last = Some((request, price));
         let tokens = step.map_or(request.tokens, |step| step.tokens);
         let compaction = step.and_then(|step| step.compaction);
-        let cost = |tokens| Some(price?.cost(tokens, request.tier()));
+        let cost = |tokens| Some(request.cost_at(price?, request.tier(), tokens));
         outcome.cost_usd += compaction
             .into_iter()
             .chain([tokens])
@@ -229,7 +234,7 @@ fn price_of<'a>(
     prices: &'a PriceList,
 ) -> Option<&'a Price> {
     let model = model
-        .filter(|_| request.kind != Kind::Guardian)
+        .filter(|_| !request.kind.is_consultation())
         .unwrap_or(request.model());
     hypothetical_price(prices, model, request.price_day())
 }

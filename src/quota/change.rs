@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::worth::{Estimate, Step, Worth, quantile};
+use super::worth::{Estimate, Rise, Worth, quantile};
 use crate::ledger::QuotaPeriod;
 
 /// A period is compared with so many before it, back to the last change.
@@ -45,7 +45,7 @@ pub(super) fn changes(periods: &[QuotaPeriod<'_>], worths: &[Worth]) -> Vec<Opti
 }
 
 fn compare(before: &Worth, after: &Worth) -> Option<Change> {
-    let (old, new) = (Step::joined(&before.steps), Step::joined(&after.steps));
+    let (old, new) = (Rise::joined(&before.steps), Rise::joined(&after.steps));
     let shift = |model: &u16| (new.share_of(*model) - old.share_of(*model)).max(0.0);
     if new.usd.keys().map(shift).sum::<f64>() <= MOST_MOVED_SHARE {
         return Some(judge(
@@ -75,7 +75,7 @@ fn judge(
     then: Estimate,
     now: Estimate,
     worths: [&Worth; 2],
-    is_comparable: impl Fn(&Step) -> bool,
+    is_comparable: impl Fn(&Rise) -> bool,
 ) -> Change {
     let change = now.value / then.value - 1.0;
     // Use elsewhere spares some steps, so the best of them move only if the worth itself has.
@@ -85,7 +85,7 @@ fn judge(
                 .steps
                 .iter()
                 .filter(|step| is_comparable(step))
-                .map(Step::worth)
+                .map(Rise::worth)
                 .collect(),
             0.8,
         )

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::forecast::{Forecast, RECENT, forecasts};
 use crate::ledger::{Bound, Filter, Ledger, QuotaReadings, Selection, View};
-use crate::model::{Tally, Thread};
+use crate::model::{Quota, Tally, Thread};
 use crate::store::StoreError;
 
 /// Where there is no recent reading, one of this age may still hold.
@@ -28,9 +28,11 @@ pub struct Status {
 }
 
 impl Status {
+    /// `new_reading` is one that the ledger does not have yet, with the id of its session.
     pub fn new(
         view: &View<'_>,
         session: Option<(&Ledger, &Thread)>,
+        new_reading: Option<(&str, Quota)>,
         zone: &TimeZone,
         now: Timestamp,
     ) -> Result<Self, StoreError> {
@@ -55,6 +57,9 @@ impl Status {
                 all.1.merge(readings);
             };
             let ((spent, mut readings), _) = view.fold(&filter, gather, merge)?;
+            if let Some((session, reading)) = new_reading {
+                readings.merge(QuotaReadings::of_session(session, [reading].into_iter()));
+            }
             (today, quota) = (spent, forecasts(&readings.periods(), now));
             if !quota.is_empty() {
                 break;

@@ -45,11 +45,11 @@ pub(super) struct Worth {
     pub overall: Option<Estimate>,
     pub by_model: BTreeMap<u16, Estimate>,
     /// The steps that the estimates rest on.
-    pub steps: Vec<Step>,
+    pub steps: Vec<Rise>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Step {
+pub(super) struct Rise {
     pub points: f64,
     /// By model.
     pub usd: BTreeMap<u16, f64>,
@@ -59,7 +59,7 @@ pub(super) struct Step {
     follows_silence: bool,
 }
 
-impl Step {
+impl Rise {
     pub fn total_usd(&self) -> f64 {
         self.usd.values().sum()
     }
@@ -120,7 +120,7 @@ impl Worth {
         Self::from_steps(steps)
     }
 
-    pub fn from_steps(steps: Vec<Step>) -> Self {
+    pub fn from_steps(steps: Vec<Rise>) -> Self {
         let overall = ratio(&steps);
         let by_model = overall
             .map(|overall| by_model(&steps, overall))
@@ -147,7 +147,7 @@ impl Worth {
 }
 
 /// The steps in which priced requests were made.
-fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<Step> {
+fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<Rise> {
     let (mut steps, mut start) = (Vec::new(), None);
     let mut highest = period.readings[0].used_percent;
     for pair in period.readings.windows(2) {
@@ -165,7 +165,7 @@ fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<Step> {
             continue;
         };
         let spends = spending.between(start, reading.millisecond);
-        let mut step = Step {
+        let mut step = Rise {
             points,
             usd: BTreeMap::new(),
             last_usd: spends.last().map_or(0.0, |spend| spend.usd),
@@ -188,8 +188,8 @@ pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 /// The ratio estimator (Cochran, *Sampling Techniques*, chapter 6), with the rounding of the two ends added.
-fn ratio(steps: &[Step]) -> Option<Estimate> {
-    let (whole, count) = (Step::joined(steps), steps.len() as f64);
+fn ratio(steps: &[Rise]) -> Option<Estimate> {
+    let (whole, count) = (Rise::joined(steps), steps.len() as f64);
     if steps.len() < LEAST_STEPS || whole.points < LEAST_POINTS {
         return None;
     }
@@ -215,8 +215,8 @@ fn t_value(degrees_of_freedom: f64) -> Option<f64> {
 }
 
 /// Least squares of the points on each model's dollars.
-fn by_model(steps: &[Step], overall: Estimate) -> BTreeMap<u16, Estimate> {
-    let whole = Step::joined(steps);
+fn by_model(steps: &[Rise], overall: Estimate) -> BTreeMap<u16, Estimate> {
+    let whole = Rise::joined(steps);
     let models: Vec<u16> = whole
         .usd
         .keys()
@@ -226,18 +226,18 @@ fn by_model(steps: &[Step], overall: Estimate) -> BTreeMap<u16, Estimate> {
     if let [only] = models[..] {
         return [(only, overall)].into();
     }
-    let mut blocks: Vec<Step> = Vec::new();
+    let mut blocks: Vec<Rise> = Vec::new();
     for step in steps {
         match blocks
             .last_mut()
             .filter(|block| block.points < BLOCK_POINTS)
         {
-            Some(block) => *block = Step::joined([&*block, step]),
+            Some(block) => *block = Rise::joined([&*block, step]),
             None => blocks.push(step.clone()),
         }
     }
     // The rare models are taken to be worth the overall figure.
-    let row = |block: &Step| {
+    let row = |block: &Rise| {
         let usd: Vec<f64> = models
             .iter()
             .map(|model| block.usd.get(model).copied().unwrap_or(0.0))

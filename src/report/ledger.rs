@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::words::{self, count, shell_word, thousands};
 use super::{Column, Document, Report, Table, Tone};
 use crate::ledger::{Forgotten, Imported};
-use crate::model::Notice;
+use crate::model::{Agent, Notice};
 use crate::store::Store;
 use crate::store::logs::OriginSummary;
 
@@ -28,6 +28,7 @@ pub struct Contents {
 /// A home or a person.
 #[derive(Debug, Serialize)]
 struct Origin {
+    agent: Agent,
     home: Option<String>,
     person: Option<String>,
     keeps_history: bool,
@@ -50,6 +51,7 @@ impl Contents {
             } else {
                 0
             },
+            agent: summary.origin.agent,
             home: summary.origin.home,
             person: summary.origin.person,
             keeps_history: summary.origin.keeps_history,
@@ -93,6 +95,7 @@ impl Report for Contents {
         }
         let mut table = Table::new([
             Column::text("From").elided(),
+            Column::text("Agent"),
             Column::text("Kept as"),
             Column::number("Logs"),
             Column::number("Deleted"),
@@ -110,6 +113,7 @@ impl Report for Contents {
                     .clone()
                     .or(origin.person.clone())
                     .unwrap_or_default(),
+                origin.agent.id().to_owned(),
                 kind.to_owned(),
                 thousands(origin.logs),
                 thousands(origin.deleted_logs),

@@ -22,6 +22,7 @@ impl Report for Rates {
             Column::text("Long"),
             Column::number("Fast").optional(),
             Column::number("Flex").optional(),
+            Column::number("1h write").optional(),
             Column::number("Ultrafast").optional(),
             Column::text("Since").optional(),
         ]);
@@ -38,7 +39,11 @@ impl Report for Rates {
                     .into_iter()
                     .chain(prices.map(exact))
                     .chain([if rate.long_context { "yes" } else { NONE }.to_owned()])
-                    .chain([rate.fast, rate.flex, rate.ultrafast].map(multiple))
+                    .chain([rate.fast, rate.flex].map(multiple))
+                    .chain([
+                        exact_if_listed(rate.cache_write_1h_usd),
+                        multiple(rate.ultrafast),
+                    ])
                     .chain([rate.from.map_or(NONE.to_owned(), |day| day.to_string())]),
             );
         }
@@ -50,7 +55,7 @@ impl Report for Rates {
             ))
             .table(table);
         document.note(format!(
-            "Write: input written to the cache. Long: a very long request costs more, usually from {} input tokens on.",
+            "Write: input written to the cache. 1h write: the same, kept for an hour. Long: a very long request costs more, usually from {} input tokens on.",
             thousands(Surcharge::usual().above)
         ));
         cite(&mut document, &sources);
@@ -78,6 +83,10 @@ pub(super) fn cite(document: &mut Document, sources: &IndexSet<String>) {
 
 pub(super) fn exact(price: Usd) -> String {
     format!("{price:#}")
+}
+
+fn exact_if_listed(price: Option<Usd>) -> String {
+    price.map_or(NONE.to_owned(), exact)
 }
 
 fn multiple(factor: Option<Factor>) -> String {
@@ -147,7 +156,13 @@ fn differences(change: &PriceChange) -> Vec<String> {
                 "cache write",
                 exact(price.cache_write.unwrap_or(price.input)),
             ),
+            (
+                "one-hour cache write",
+                exact_if_listed(price.cache_write_1h),
+            ),
             ("output", exact(price.output)),
+            ("US only", multiple(price.us_only)),
+            ("web search", exact_if_listed(price.web_search)),
             (
                 "long-context rates",
                 price.surcharge().map_or(

@@ -19,7 +19,7 @@ impl Report for QuotaReport {
     fn document(&self) -> Document {
         let mut document = Document::default();
         let Some(longest) = self.windows.last() else {
-            document.paragraph("The logs hold no quota readings. Codex logs them under a ChatGPT login, and not for an API key.");
+            document.paragraph(words::no_quota_readings(&self.coverage));
             return document;
         };
         for window in self.windows.iter().rev() {

@@ -8,7 +8,7 @@ use super::{Cell, Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
 use crate::ledger::tree::{Node, Source, Tree};
 use crate::model::decision::{Outcome, StoppedCall};
-use crate::model::{History, Kind, names};
+use crate::model::{Agent, History, Kind, names};
 
 impl Report for Tree {
     fn document(&self) -> Document {
@@ -115,11 +115,15 @@ const LEGEND: [(Source, &str); 3] = [
 
 impl Tree {
     fn verdict(&self) -> String {
-        if self.hidden.requests == 0 {
-            return "No subagents: Codex's own total is complete.".to_owned();
-        }
+        // Claude Code's total has the children in it, and does not say how much they took.
+        let subject = match (self.agent, self.hidden.requests) {
+            (Agent::Codex, 0) => return "No subagents: Codex's own total is complete.".to_owned(),
+            (Agent::Claude, 0) => return "No subagent's requests are in the logs.".to_owned(),
+            (Agent::Codex, _) => "Codex's own total leaves out",
+            (Agent::Claude, _) => "Work outside the main agent's conversation took",
+        };
         let tokens = format!(
-            "Codex's own total leaves out {} of this session's tokens",
+            "{subject} {} of this session's tokens",
             words::percent(self.hidden_share)
         );
         if self.hidden.cost == Usd::ZERO {
@@ -230,6 +234,14 @@ impl Node {
     pub(super) fn purpose(&self, name: &str) -> &str {
         match self.kind {
             _ if self.started.is_none() => "log missing",
+            // A name that we made up is the role, followed by the end of the id.
+            Kind::Subagent
+                if name
+                    .rsplit_once('-')
+                    .is_some_and(|(_, end)| end.len() == 4 && self.thread.ends_with(end)) =>
+            {
+                ""
+            }
             Kind::Main | Kind::Subagent => self.role.as_deref().unwrap_or_default(),
             other if other.name() == name => "",
             other => other.name(),

@@ -10,7 +10,7 @@ impl Report for Usage {
     fn document(&self) -> Document {
         let mut document = Document::default();
         if self.totals.requests == 0 {
-            document.paragraph("No requests found.");
+            document.paragraph(words::nothing_found(&self.coverage));
             return document;
         }
         // A row that names a session needs the room for that.
@@ -68,7 +68,14 @@ enum Field {
 impl Usage {
     fn fields(&self) -> Vec<Field> {
         let labels = [
-            ("path", "Agent"),
+            (
+                "path",
+                if self.by.contains(&Dimension::Agent) {
+                    "Name"
+                } else {
+                    "Agent"
+                },
+            ),
             ("title", "Title"),
             ("repo", "Repo"),
             ("branch", "Branch"),

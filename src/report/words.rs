@@ -6,7 +6,7 @@ use std::time::Duration;
 pub use crate::catalog::thousands;
 use crate::catalog::{Tier, Usd};
 use crate::ledger::Coverage;
-use crate::model::{Tally, names};
+use crate::model::{Agent, Tally, names};
 
 /// What stands in for a figure that does not exist.
 pub const NONE: &str = "-";
@@ -110,7 +110,7 @@ pub fn price_basis(total: &Tally) -> String {
     )
 }
 
-/// A sentence for each part of a total that is not from the logs on disk.
+/// A sentence for each part of a total that is not from the logs on disk, and for logs that it leaves out.
 pub fn coverage(coverage: &Coverage) -> impl Iterator<Item = String> {
     let parts = [
         (
@@ -130,6 +130,34 @@ pub fn coverage(coverage: &Coverage) -> impl Iterator<Item = String> {
         .into_iter()
         .filter(|(tally, _)| tally.requests > 0)
         .map(sentence)
+        .chain(coverage.left_out_agent.map(|agent| {
+            format!(
+                "{agent} has logs here too: add `--agent {}` or `--agent all`.",
+                agent.id()
+            )
+        }))
+}
+
+pub fn nothing_found(coverage: &Coverage) -> String {
+    let sentences = ["No requests found.".to_owned()].into_iter();
+    Vec::from_iter(sentences.chain(self::coverage(coverage))).join(" ")
+}
+
+/// `Codex`, or `Codex and Claude Code`.
+pub fn agents(coverage: &Coverage) -> String {
+    Vec::from_iter(coverage.agents.iter().map(Agent::to_string)).join(" and ")
+}
+
+pub fn no_quota_readings(coverage: &Coverage) -> &'static str {
+    match coverage.agents.first() {
+        Some(Agent::Claude) => {
+            "There are no quota readings. Claude Code gives them only to its status line, and only on a \
+             subscription. Set its `statusLine` command to `spawnwise status --agent claude`."
+        }
+        _ => {
+            "The logs hold no quota readings. Codex logs them under a ChatGPT login, and not for an API key."
+        }
+    }
 }
 
 /// The last name in a path or in a repository's address.

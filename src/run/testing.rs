@@ -158,6 +158,7 @@ fn request_on(job: &Job) -> Request {
             output: 100,
             ..Tokens::default()
         },
+        extras: Default::default(),
         cost: Some(Turn::cost()),
         conditions: Arc::new(Conditions {
             model: Some(job.setting.model.clone()),
@@ -169,6 +170,7 @@ fn request_on(job: &Job) -> Request {
         follows_compaction: false,
         is_outside_total: false,
         is_inferred: false,
+        is_undercounted: false,
         provenance: Default::default(),
         place: None,
     }

@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001_logs.sql"),
     include_str!("migrations/002_attempts.sql"),
     include_str!("migrations/003_decisions.sql"),
+    include_str!("migrations/004_quota.sql"),
 ];
 
 /// SQLite's files, by what follows the database's name.

@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::Alert;
 use crate::agents::codex::Home;
-use crate::audit::{QuotaReading, Setup};
+use crate::audit::{Configuration, QuotaReading};
 use crate::catalog::{PriceList, Tier, Usd};
 use crate::ledger::tree::{Node, Source};
 use crate::ledger::{Filter, Ledger, Selection};
 use crate::model::decision::{Rulings, StoppedCall};
-use crate::model::{History, Kind, Notice, Tally, Thread};
+use crate::model::{self, History, Kind, Notice, Tally, Thread};
 use crate::policy::Mode;
 use crate::quota::Forecast;
 use crate::workspace;
@@ -50,6 +50,7 @@ pub struct Session {
     #[serde(rename = "session")]
     pub id: String,
     pub project: String,
+    pub agent: model::Agent,
     pub total: Tally,
     pub subagents: Tally,
     pub budget_usd: Option<Usd>,
@@ -174,16 +175,16 @@ impl Survey<'_> {
         let mut warnings = selection.warnings(threads(), self.prices);
         // The journal alone has all that is recent.
         let rulings = workspace::rulings(self.homes, None);
-        let mut setups = HashMap::default();
+        let mut configurations = HashMap::default();
         let mut sessions = Vec::new();
         for root in roots.iter().filter(|root| !self.is_settling(root)) {
             let Some(home) = Home::of_log(&root.log, self.homes) else {
                 continue;
             };
-            let setup = setups
+            let configuration = configurations
                 .entry((home.path(), &root.folder))
-                .or_insert_with(|| Setup::load(home, root.folder.as_ref(), &mut warnings));
-            sessions.push(self.session(selection, root, setup, &rulings));
+                .or_insert_with(|| Configuration::load(home, root.folder.as_ref(), &mut warnings));
+            sessions.push(self.session(selection, root, configuration, &rulings));
         }
         Board {
             sessions,
@@ -208,11 +209,11 @@ impl Survey<'_> {
         &self,
         selection: Selection<'_>,
         root: &Thread,
-        setup: &Setup,
+        configuration: &Configuration,
         rulings: &Rulings,
     ) -> Session {
         let tree = Node::new(selection, root);
-        let enforce = setup.policy.as_ref().map(|policy| policy.enforce);
+        let enforce = configuration.policy.as_ref().map(|policy| policy.enforce);
         let enforce = enforce.filter(|enforce| enforce.mode != Mode::Off);
         let subagents = self
             .ledger
@@ -221,6 +222,7 @@ impl Survey<'_> {
         let mut session = Session {
             id: root.id.clone(),
             project: root.project.name.to_string(),
+            agent: root.agent,
             total: tree.total.clone(),
             subagents: subagents.flat_map(|thread| &thread.requests).sum(),
             budget_usd: enforce.and_then(|enforce| enforce.budget_usd),
@@ -234,13 +236,13 @@ impl Survey<'_> {
             let children = self.ledger.children(thread).rev();
             waiting.extend(children.zip(node.children.drain(..).rev()));
             if !self.is_settling(thread) {
-                session.agents.push(self.agent(thread, node, setup));
+                session.agents.push(self.agent(thread, node, configuration));
             }
         }
         session
     }
 
-    fn agent(&self, thread: &Thread, node: Node, setup: &Setup) -> Agent {
+    fn agent(&self, thread: &Thread, node: Node, configuration: &Configuration) -> Agent {
         let state = State::of(self.ledger, thread, self.now);
         // The hook reads the policy at each spawn, so a child answers to one that is older than
         // itself, whatever the age of its session. A later edit does not clear it.
@@ -248,7 +250,9 @@ impl Survey<'_> {
             .previous
             .agents()
             .find(|agent| agent.thread == thread.id);
-        let off_policy = setup.departure_from_policy(self.ledger, thread, thread);
+        let off_policy = configuration
+            .departure_from_policy(self.ledger, thread, thread)
+            .filter(|_| thread.agent == model::Agent::Codex);
         let running_turn = thread.turns.last().filter(|_| state == State::Working);
         Agent {
             thread: node.thread,

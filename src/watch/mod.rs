@@ -19,7 +19,7 @@ pub use board::{Account, Agent, Board, Session, State};
 pub use event::events;
 pub use focus::Scope;
 
-use crate::agents::codex::Home;
+use crate::agents::{Home, codex};
 use crate::catalog::PriceList;
 use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Notice;
@@ -37,6 +37,8 @@ const ACCOUNT_EVERY: Duration = Duration::from_secs(60);
 pub struct Extras<'a> {
     /// It is given the logs that are followed.
     pub account: &'a dyn Fn(&[PathBuf]) -> Account,
+    /// They hold the policy and the hook's journal, for either agent.
+    pub codex_homes: &'a [codex::Home],
     /// A limit is near from this percentage on. Without it there are no alerts.
     pub near_percent: Option<f64>,
     pub on_alert: &'a dyn Fn(&Alert),
@@ -46,7 +48,6 @@ pub struct Watch<'a> {
     extras: Extras<'a>,
     alerts: Option<Alerts>,
     next_account: Instant,
-    homes: &'a [Home],
     prices: &'a PriceList,
     follower: Follower,
     focus: Focus,
@@ -67,7 +68,6 @@ impl<'a> Watch<'a> {
             alerts: extras.near_percent.map(Alerts::new),
             extras,
             next_account: Instant::now(),
-            homes,
             prices,
             focus: Focus::new(scope, &mut follower)?,
             follower,
@@ -104,7 +104,7 @@ impl<'a> Watch<'a> {
         let (shown, passed_over) = self.focus.choose(&self.ledger, now);
         let survey = board::Survey {
             ledger: &self.ledger,
-            homes: self.homes,
+            homes: self.extras.codex_homes,
             prices: self.prices,
             previous: &self.board,
             now,

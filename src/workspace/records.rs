@@ -180,17 +180,17 @@ impl Records {
             .iter()
             .map(|call| call.session.as_str())
             .collect();
-        let child = |file: log::LogFile| {
-            let born = i64::try_from(log::birth(file.named_thread()?)?).ok()?;
+        let child = |file: PathBuf| {
+            let born = i64::try_from(log::birth(log::named_thread(&file)?)?).ok()?;
             let born = Timestamp::from_millisecond(born)
                 .ok()
                 .filter(|born| Some(*born) > since)?;
-            let header = log::header(&file.path).filter(|header| header.depth > 0)?;
+            let header = log::header(&file).filter(|header| header.depth > 0)?;
             let is_hooked = hooked.contains(header.session.as_deref()?);
             (!is_hooked).then_some((born, header.folder.path.into()))
         };
-        log::list(&self.home)
-            .0
+        log::list(&self.home, None)
+            .logs
             .into_iter()
             .filter_map(child)
             .collect()

@@ -76,7 +76,6 @@ fn no_sibling_modules_import_each_other() {
 
 /// The folders whose modules still import each other.
 const UNTANGLED_LATER: &[&str] = &[
-    "agents/codex/log",
     "audit",
     "check",
     "ledger",

@@ -326,7 +326,7 @@ fn the_first_version_of_the_database_and_of_the_export_opens_whole() {
     let expected: Value =
         serde_json::from_slice(&fs::read(stored("profile.json")).unwrap()).unwrap();
     for sandbox in [opened, imported] {
-        let profile = sandbox.json(&["profile"]);
+        let profile = sandbox.json(&["profile", "--agent", "all"]);
         assert_eq!(profile["totals"]["total_tokens"], expected["total_tokens"]);
         assert_eq!(profile["totals"]["requests"], expected["requests"]);
         assert!(

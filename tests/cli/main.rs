@@ -8,6 +8,7 @@
 mod audit;
 mod bench;
 mod check;
+mod claude_logs;
 mod estimate;
 mod exec;
 mod explain;

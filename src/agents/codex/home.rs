@@ -21,6 +21,20 @@ impl Home {
         own.or(homes.first())
     }
 
+    /// Whether Codex has made this folder. We make it too, for our own files.
+    pub fn is_in_use(&self) -> bool {
+        let is_ours = |entry: std::fs::DirEntry| {
+            entry
+                .file_name()
+                .as_encoded_bytes()
+                .starts_with(b"spawnwise")
+        };
+        self.0.read_dir().is_ok_and(|entries| {
+            let mut entries = entries.flatten().peekable();
+            entries.peek().is_none() || !entries.all(is_ours)
+        })
+    }
+
     pub fn log_folders(&self) -> [PathBuf; 2] {
         ["sessions", "archived_sessions"].map(|name| self.0.join(name))
     }

@@ -14,19 +14,19 @@ const UNKNOWN: &str = "shell";
 const LONGEST_NAME: usize = 40;
 const LONGEST_PATH: usize = 512;
 /// More commands than this in one line are a script, which its first ones stand for.
-const MOST_STEPS: usize = 8;
+const MOST_COMMANDS: usize = 8;
 
 /// One command of a line, or one file of a command that prints several.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct Command {
     pub label: String,
     pub file: Option<String>,
     pub activity: Activity,
 }
 
 /// The commands whose output `line` prints: at least one. `folder` is where it ran, if known.
-pub fn steps(line: &str, folder: &str) -> Vec<Step> {
-    let mut steps: Vec<Step> = Vec::new();
+pub fn commands(line: &str, folder: &str) -> Vec<Command> {
+    let mut commands: Vec<Command> = Vec::new();
     let mut folder = folder.to_owned();
     let mut first_minor = None;
     for command in words::split(line) {
@@ -47,8 +47,8 @@ pub fn steps(line: &str, folder: &str) -> Vec<Step> {
                 first_minor.get_or_insert(program);
             }
             // A filter's output is still that of the command that feeds it.
-            _ if command.is_piped && !steps.is_empty() => {
-                if let Some(fed) = steps
+            _ if command.is_piped && !commands.is_empty() => {
+                if let Some(fed) = commands
                     .last_mut()
                     .filter(|_| !only_reads(program, arguments, &command))
                 {
@@ -58,23 +58,23 @@ pub fn steps(line: &str, folder: &str) -> Vec<Step> {
             ("bash" | "sh" | "zsh", ["-c" | "-lc", script, ..])
                 if !script.contains(" -c ") && !script.contains(" -lc ") =>
             {
-                steps.extend(self::steps(script, &folder));
+                commands.extend(self::commands(script, &folder));
             }
-            _ => add_steps(&mut steps, program, arguments, &command, &folder),
+            _ => add_commands(&mut commands, program, arguments, &command, &folder),
         }
-        if steps.len() >= MOST_STEPS {
+        if commands.len() >= MOST_COMMANDS {
             break;
         }
     }
-    steps.truncate(MOST_STEPS);
-    if steps.is_empty() {
-        steps.push(Step {
+    commands.truncate(MOST_COMMANDS);
+    if commands.is_empty() {
+        commands.push(Command {
             label: first_minor.unwrap_or(UNKNOWN).to_owned(),
             file: None,
             activity: Activity::Other,
         });
     }
-    steps
+    commands
 }
 
 /// Whether the word after `flag` is a command line. To other programs, `-c` brings code or a pattern.
@@ -91,15 +91,15 @@ fn name_of(path: &str) -> &str {
     name.strip_suffix(".exe").unwrap_or(name)
 }
 
-fn add_steps(
-    steps: &mut Vec<Step>,
+fn add_commands(
+    commands: &mut Vec<Command>,
     program: &str,
     arguments: &[&str],
     command: &SimpleCommand<'_>,
     folder: &str,
 ) {
     let reads = only_reads(program, arguments, command);
-    let step = |file| Step {
+    let labelled = |file| Command {
         label: label(program, arguments),
         file,
         activity: match reads {
@@ -108,13 +108,14 @@ fn add_steps(
             false => Activity::Other,
         },
     };
-    let before = steps.len();
+    let before = commands.len();
     if reads {
-        steps
-            .extend(printed_files(program, arguments).map(|file| step(Some(joined(folder, file)))));
+        commands.extend(
+            printed_files(program, arguments).map(|file| labelled(Some(joined(folder, file)))),
+        );
     }
-    if steps.len() == before {
-        steps.push(step(None));
+    if commands.len() == before {
+        commands.push(labelled(None));
     }
 }
 
@@ -318,19 +319,19 @@ mod tests {
     use super::*;
 
     fn summary(line: &str) -> String {
-        let describe = |step: Step| {
-            let file = step
+        let describe = |command: Command| {
+            let file = command
                 .file
                 .map(|file| format!(" <{file}>"))
                 .unwrap_or_default();
-            let mark = if step.activity == Activity::Read {
+            let mark = if command.activity == Activity::Read {
                 ""
             } else {
                 "!"
             };
-            format!("{}{file}{mark}", step.label)
+            format!("{}{file}{mark}", command.label)
         };
-        Vec::from_iter(steps(line, "/p").into_iter().map(describe)).join(", ")
+        Vec::from_iter(commands(line, "/p").into_iter().map(describe)).join(", ")
     }
 
     #[test]
@@ -380,7 +381,7 @@ mod tests {
             ("cargo test | tee out", false),
         ] {
             assert_eq!(
-                steps(line, "")[0].activity == Activity::Edit,
+                commands(line, "")[0].activity == Activity::Edit,
                 is_edit,
                 "{line}"
             );
@@ -418,9 +419,9 @@ mod tests {
 
         #[test]
         fn any_line_gets_a_short_label(line in r#"(cat|sh -c|git|[ a2é'"`\\\n;&|()<>#$=-]){0,24}"#) {
-            let steps = steps(&line, "");
-            prop_assert!((1..=MOST_STEPS).contains(&steps.len()));
-            prop_assert!(steps.iter().all(|step| step.label.split(' ').all(is_name)));
+            let commands = commands(&line, "");
+            prop_assert!((1..=MOST_COMMANDS).contains(&commands.len()));
+            prop_assert!(commands.iter().all(|command| command.label.split(' ').all(is_name)));
         }
     }
 }

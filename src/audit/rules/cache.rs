@@ -5,10 +5,8 @@ use jiff::SignedDuration;
 use crate::audit::bill::Change;
 use crate::audit::case::{Case, Observation};
 use crate::catalog::thousands;
-use crate::model::{Kind, Request};
+use crate::model::{Agent, Kind, Request, Thread};
 
-/// A cached prefix lasts at least this long.
-const CACHE_LIFE: SignedDuration = SignedDuration::from_mins(30);
 /// A shorter prefix is never cached.
 const LEAST_CACHED_TOKENS: u64 = 1024;
 /// Instructions that other sessions share stay cached, so even a lost prefix has some hits.
@@ -20,7 +18,11 @@ pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
     let all = &case.thread.requests;
     let has_cache =
         all.len() < REQUESTS_WITHOUT_CACHE || all.iter().any(|request| request.tokens.cached > 0);
-    let is_comparable = |request: &&Request| request.kind != Kind::Guardian && !request.is_inferred;
+    let is_comparable = |request: &&Request| {
+        let reads_conversation = request.place.is_some() || request.kind == Kind::Compaction;
+        reads_conversation && !request.kind.is_consultation() && !request.is_inferred
+    };
+    let cache_life = cache_life(case.thread);
     let loss = |position: usize| {
         let request = Some(&all[position])
             .filter(is_comparable)
@@ -32,7 +34,11 @@ pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
             return None;
         }
         let pause = request.at.duration_since(previous.at);
-        let cause = cause(previous, request, pause);
+        let cause = cause(
+            previous,
+            request,
+            Some(pause).filter(|pause| *pause > cache_life),
+        );
         let circumstances = match &cause {
             Some(cause) => format!(" after {cause}"),
             None if has_cache => format!(
@@ -51,7 +57,21 @@ pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
     case.trace.selected.clone().filter_map(loss).collect()
 }
 
-fn cause(previous: &Request, request: &Request, pause: SignedDuration) -> Option<String> {
+/// A cached prefix lasts at least this long.
+fn cache_life(thread: &Thread) -> SignedDuration {
+    let pays_for_an_hour = |request: &Request| request.extras.cache_write_1h > 0;
+    SignedDuration::from_mins(match thread.agent {
+        Agent::Codex => 30,
+        Agent::Claude if thread.requests.iter().any(pays_for_an_hour) => 60,
+        Agent::Claude => 5,
+    })
+}
+
+fn cause(
+    previous: &Request,
+    request: &Request,
+    long_pause: Option<SignedDuration>,
+) -> Option<String> {
     if previous.model() != request.model() {
         Some(format!(
             "a change from {} to {}",
@@ -65,7 +85,7 @@ fn cause(previous: &Request, request: &Request, pause: SignedDuration) -> Option
             request.effort()
         ))
     } else {
-        (pause > CACHE_LIFE).then(|| format!("a pause of {:#}", rounded(pause)))
+        long_pause.map(|pause| format!("a pause of {:#}", rounded(pause)))
     }
 }
 

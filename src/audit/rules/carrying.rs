@@ -6,8 +6,8 @@ use super::requests;
 use crate::audit::bill::{Alternative, Change};
 use crate::audit::case::{About, Case, Observation, Topic};
 use crate::catalog::thousands;
+use crate::model::History;
 use crate::model::context::Part;
-use crate::model::{History, Kind};
 use crate::profile::{Origin, Segment};
 
 /// The `tool_output_tokens` that the remedy gives.
@@ -163,7 +163,7 @@ pub(super) fn full_history_fork(case: &Case<'_>) -> Option<Observation> {
     let first = thread
         .requests
         .iter()
-        .find(|request| request.kind != Kind::Guardian)?;
+        .find(|request| !request.kind.is_consultation())?;
     let length = first.tokens.input.saturating_sub(start);
     let compacted = thread
         .requests
@@ -171,7 +171,7 @@ pub(super) fn full_history_fork(case: &Case<'_>) -> Option<Observation> {
         .find(|request| request.follows_compaction)
         .map(|request| request.at);
     let rereads = case.requests_where(|request| {
-        request.kind != Kind::Guardian && compacted.is_none_or(|at| request.at < at)
+        !request.kind.is_consultation() && compacted.is_none_or(|at| request.at < at)
     });
     let message = match length {
         0 => "began with a history too short to measure".to_owned(),

@@ -23,16 +23,18 @@ pub(super) fn ultra_fanout(case: &Case<'_>) -> Option<Observation> {
 }
 
 pub(super) fn spawn_in_exec(case: &Case<'_>) -> Option<Observation> {
-    let (setup, root) = (case.setup, case.root());
+    let (configuration, root) = (case.configuration, case.root());
     let setting = case
         .thread
         .setting()
         .filter(|_| case.thread.is_spawned && root.unattended)?;
-    let is_invited = setup.policy_over(root).is_some_and(|policy| policy.invite);
+    let is_invited = configuration
+        .policy_over(root)
+        .is_some_and(|policy| policy.invite);
     if is_invited
         && case
             .spawn()
-            .is_some_and(|(spawn, got)| setup.is_routed(root, &spawn.request, got))
+            .is_some_and(|(spawn, got)| configuration.is_routed(root, &spawn.request, got))
     {
         return None;
     }

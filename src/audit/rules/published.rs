@@ -8,7 +8,7 @@ use crate::audit::case::{About, Case, Observation, Topic};
 use crate::catalog::Setting;
 use crate::catalog::benchmarks::Benchmarks;
 use crate::catalog::models::Models;
-use crate::model::Kind;
+use crate::model::{Agent, Kind};
 
 /// Published costs are too rough to advise a change for less than a fifth.
 const MOST_COST_SHARE: f64 = 0.8;
@@ -28,7 +28,7 @@ pub(super) fn outclassed_setting(case: &Case<'_>) -> Vec<Observation> {
     }
     let observe = |((model, effort), positions): ((&str, &str), Vec<usize>)| {
         let setting = Setting::new(model, effort);
-        let (cost_share, detail) = better_than(&setting)?;
+        let (cost_share, detail) = better_than(&setting, case.thread.agent)?;
         let topic = Topic {
             name: setting.to_string(),
             count: positions.len() as u64,
@@ -45,16 +45,19 @@ pub(super) fn outclassed_setting(case: &Case<'_>) -> Vec<Observation> {
 
 /// The part of the cost at which another setting scores as well, and the evidence. Only the most
 /// recent benchmark that measured `setting` counts.
-fn better_than(setting: &Setting) -> Option<(f64, String)> {
+fn better_than(setting: &Setting, agent: Agent) -> Option<(f64, String)> {
     static MODELS: LazyLock<Models> = LazyLock::new(Models::built_in);
     let mut benchmarks = Benchmarks::built_in().all().into_iter();
     let (benchmark, own) =
         benchmarks.find_map(|benchmark| Some((benchmark, benchmark.get(setting)?)))?;
-    let better = benchmark.outclassing(setting, |other| {
-        MODELS
-            .get(&other.model)
-            .is_some_and(|model| model.supports(&other.effort))
-    })?;
+    let can_run = |other: &Setting| match agent {
+        Agent::Codex => {
+            (MODELS.get(&other.model)).is_some_and(|model| model.supports(&other.effort))
+        }
+        // Claude Code runs one maker's models, whose names all begin with the same word.
+        Agent::Claude => other.model.split('-').next() == setting.model.split('-').next(),
+    };
+    let better = benchmark.outclassing(setting, can_run)?;
     let cost_share = better
         .cost
         .ratio(own.cost)

@@ -41,7 +41,7 @@ pub(super) fn delegable_reading(case: &Case<'_>) -> Option<Observation> {
     });
     let first = &steps[stretches.first()?.start];
     let explorer = &case
-        .setup
+        .configuration
         .policy
         .as_ref()
         .unwrap_or(&DEFAULTS)

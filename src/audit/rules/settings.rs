@@ -3,7 +3,7 @@
 use super::requests;
 use crate::audit::bill::Change;
 use crate::audit::case::{Case, Observation};
-use crate::audit::setup::agrees;
+use crate::audit::configuration::agrees;
 use crate::catalog::Tier;
 use crate::ledger::tree::Source;
 use crate::policy::Standing;
@@ -13,13 +13,13 @@ pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
     if case.thread.sources()? != (Source::Inherited, Source::Inherited) {
         return None;
     }
-    let (setup, root) = (case.setup, case.root());
+    let (configuration, root) = (case.configuration, case.root());
     let choices = [
-        setup.pinned(&spawn.request, got),
-        setup.defaulted(root, got),
+        configuration.pinned(&spawn.request, got),
+        configuration.defaulted(root, got),
     ];
     let is_chosen = choices.iter().any(|chosen| chosen.model || chosen.effort)
-        || setup.is_routed(root, &spawn.request, got);
+        || configuration.is_routed(root, &spawn.request, got);
     if is_chosen {
         None
     } else {
@@ -32,10 +32,10 @@ pub(super) fn model_without_effort(case: &Case<'_>) -> Option<Observation> {
     if case.thread.sources()? != (Source::Asked, Source::Default) {
         return None;
     }
-    let (setup, root) = (case.setup, case.root());
-    let is_chosen = setup.pinned(&spawn.request, got).effort
-        || setup.defaulted(root, got).effort
-        || setup.is_routed(root, &spawn.request, got);
+    let (configuration, root) = (case.configuration, case.root());
+    let is_chosen = configuration.pinned(&spawn.request, got).effort
+        || configuration.defaulted(root, got).effort
+        || configuration.is_routed(root, &spawn.request, got);
     if is_chosen {
         None
     } else {
@@ -49,18 +49,18 @@ pub(super) fn model_without_effort(case: &Case<'_>) -> Option<Observation> {
 
 pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
-    let (setup, asked) = (case.setup, &spawn.request);
+    let (configuration, asked) = (case.configuration, &spawn.request);
     // Any age of policy will do: an earlier version of it may have been in force.
-    let decision = setup
+    let decision = configuration
         .policy
         .as_ref()
-        .map(|policy| setup.decide(policy, asked, Standing::default()));
-    let route_may_have_changed = setup.policy_over(case.root()).is_none();
+        .map(|policy| configuration.decide(policy, asked, Standing::default()));
+    let route_may_have_changed = configuration.policy_over(case.root()).is_none();
     let is_routed = decision.as_ref().is_some_and(|decision| {
         agrees(decision, got) || (decision.route.is_some() && route_may_have_changed)
     });
 
-    let ((model, effort), pinned) = (case.thread.sources()?, setup.pinned(asked, got));
+    let ((model, effort), pinned) = (case.thread.sources()?, configuration.pinned(asked, got));
     let is_overridden = (model == Source::Overridden && !pinned.model)
         || (effort == Source::Overridden && !pinned.effort);
     if is_overridden && !is_routed {
@@ -87,7 +87,7 @@ pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
 pub(super) fn off_policy(case: &Case<'_>) -> Option<Observation> {
     let ledger = case.selection.ledger;
     case.whole(
-        case.setup
+        case.configuration
             .departure_from_policy(ledger, case.thread, case.root())?,
     )
 }

@@ -30,7 +30,7 @@ pub enum Error {
     TooLarge(String),
     #[error("this is not LiteLLM's price file")]
     Malformed(#[from] serde_json::Error),
-    #[error("the file has no prices for OpenAI's text models")]
+    #[error("the file has no prices for OpenAI's or Anthropic's text models")]
     Empty,
     #[error("the file's prices for {0} are missing, zero or out of all proportion")]
     Absurd(String),
@@ -64,19 +64,38 @@ struct Kind {
 /// One model's prices, in dollars for one token.
 #[derive(Deserialize)]
 struct Entry {
+    litellm_provider: String,
     input_cost_per_token: Usd,
     cache_read_input_token_cost: Option<Usd>,
     cache_creation_input_token_cost: Option<Usd>,
+    cache_creation_input_token_cost_above_1hr: Option<Usd>,
     output_cost_per_token: Usd,
     input_cost_per_token_priority: Option<Usd>,
     input_cost_per_token_flex: Option<Usd>,
     input_cost_per_token_ultrafast: Option<Usd>,
+    #[serde(default)]
+    provider_specific_entry: Multipliers,
+    search_context_cost_per_query: Option<SearchFees>,
     /// The long-context rates are among these, with their threshold in their names.
     #[serde(flatten)]
     rest: serde_json::Map<String, serde_json::Value>,
 }
 
-/// Well above the most expensive model that OpenAI has ever listed.
+#[derive(Default, Deserialize)]
+struct Multipliers {
+    fast: Option<Factor>,
+    us: Option<Factor>,
+}
+
+#[derive(Deserialize)]
+struct SearchFees {
+    search_context_size_medium: Option<Usd>,
+}
+
+/// The makers of the models that the agents run.
+const PROVIDERS: [&str; 2] = ["openai", ANTHROPIC];
+const ANTHROPIC: &str = "anthropic";
+/// Well above the most expensive model that either has ever listed.
 const MOST_DOLLARS_A_MILLION: f64 = 5000.0;
 
 impl Entry {
@@ -114,28 +133,36 @@ impl Entry {
             let ratio = price?.ratio(input).filter(|ratio| *ratio > 0.0)?;
             Some((tier, Factor::try_from(ratio).ok()?))
         };
-        let surcharge = self.surcharge();
+        let (surcharge, multipliers) = (self.surcharge(), &self.provider_specific_entry);
+        let fast = multipliers.fast.map(|factor| (Tier::Fast, factor));
+        // Codex does not log searches, so a fee for OpenAI's models could never be charged.
+        let search_fees = (self.search_context_cost_per_query.as_ref())
+            .filter(|_| self.litellm_provider == ANTHROPIC);
         let price = Price {
             models: vec![model.to_owned()],
             from: None,
             input: per_million(input),
             cached: self.cache_read_input_token_cost.map(per_million),
             cache_write: self.cache_creation_input_token_cost.map(per_million),
+            cache_write_1h: (self.cache_creation_input_token_cost_above_1hr).map(per_million),
             output: per_million(self.output_cost_per_token),
+            us_only: multipliers.us,
+            web_search: search_fees.and_then(|fees| fees.search_context_size_medium),
             long_context: surcharge.is_some(),
             long_context_rates: surcharge.filter(|own| *own != Surcharge::usual()),
-            tiers: tiers.into_iter().filter_map(factor).collect(),
+            tiers: tiers.into_iter().filter_map(factor).chain(fast).collect(),
         };
         let sane = |rate: Usd| rate > Usd::ZERO && f64::from(rate) <= MOST_DOLLARS_A_MILLION;
         let believable = sane(price.input)
             && sane(price.output)
             && price.cached <= Some(price.input)
-            && price.cache_write <= Some(price.input * 10);
+            && price.cache_write.max(price.cache_write_1h) <= Some(price.input * 10)
+            && price.web_search <= Some(Usd::DOLLAR);
         believable.then_some(price)
     }
 }
 
-/// OpenAI's text models, each with its price, or `None` if its entry cannot be believed.
+/// The text models of our providers, each with its price, or `None` if its entry cannot be believed.
 fn parse(json: &str) -> Result<BTreeMap<String, Option<Price>>, Error> {
     let entries: BTreeMap<String, &RawValue> =
         serde_json::from_str(json.trim_start_matches('\u{feff}'))?;
@@ -143,7 +170,7 @@ fn parse(json: &str) -> Result<BTreeMap<String, Option<Price>>, Error> {
         // Names with a slash or a colon are LiteLLM's own routes and fine-tuning templates.
         !name.contains(['/', ':'])
             && serde_json::from_str::<Kind>(entry.get()).is_ok_and(|kind| {
-                kind.litellm_provider == "openai"
+                PROVIDERS.contains(&kind.litellm_provider.as_str())
                     && matches!(kind.mode.as_deref(), None | Some("chat" | "responses"))
             })
     };
@@ -163,7 +190,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_every_rate_and_only_openais_text_models() {
+    fn reads_every_rate_and_only_the_makers_text_models() {
         let file = json!({
             "sample_spec": {"litellm_provider": ["one of"]},
             "other": {"litellm_provider": "azure", "input_cost_per_token": 1e-6, "output_cost_per_token": 1e-6},
@@ -185,6 +212,23 @@ mod tests {
             parse(&file.to_string()).unwrap(),
             [("m".into(), Some(expected))].into()
         );
+    }
+
+    #[test]
+    fn reads_anthropics_hourly_writes_multipliers_and_search_fee() {
+        let file = json!({"c": {
+            "litellm_provider": "anthropic", "mode": "chat",
+            "input_cost_per_token": 4e-6, "output_cost_per_token": 2e-5,
+            "cache_creation_input_token_cost": 5e-6, "cache_creation_input_token_cost_above_1hr": 8e-6,
+            "provider_specific_entry": {"us": 1.1, "fast": 2},
+            "search_context_cost_per_query": {"search_context_size_medium": 0.01},
+        }});
+        let expected: Price = toml::from_str(
+            "models = ['c']\ninput = 4\ncache_write = 5\ncache_write_1h = 8\noutput = 20\n\
+             us_only = 1.1\nweb_search = 0.01\ntiers = { fast = 2 }",
+        )
+        .unwrap();
+        assert_eq!(parse(&file.to_string()).unwrap()["c"], Some(expected));
     }
 
     proptest! {

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{Args, read};
+use super::{Args, Subject, read};
 use crate::agents::codex::footer::{self, Request};
+use crate::cli::agent::LogHomes;
 use crate::cli::{Context, Failure, output};
 use crate::ledger::Urgency;
+use crate::model::AgentChoice;
 use crate::report::status::line;
 
 /// The line is worked out again after this many times as long as that took, or after ten seconds.
@@ -33,7 +35,15 @@ pub(super) fn serve(args: &Args, context: &Context) -> Result<(), Failure> {
         let work_out = || {
             let began = Instant::now();
             // After an error Codex never asks again, so a failure is an empty footer.
-            let status = read(args, context, thread.as_deref(), Urgency::Hurried);
+            let subject = Subject {
+                id: thread.clone(),
+                is_from_agent: true,
+                ..Subject::latest(LogHomes::of(
+                    args.agent.agent.unwrap_or(AgentChoice::Codex),
+                    context,
+                ))
+            };
+            let status = read(args, context, &subject, Urgency::Hurried);
             Shown {
                 line: status
                     .map(|status| line(&status, args.template.as_ref()))

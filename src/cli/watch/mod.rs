@@ -8,6 +8,7 @@ use std::{env, thread};
 
 use jiff::Timestamp;
 
+use super::agent::AgentArg;
 use super::{Answer, CommandResult, Context, Failure, logs, output, status};
 use crate::report::{json, words};
 use crate::sys::{process, stdout};
@@ -31,6 +32,8 @@ pub struct Args {
     /// Follow every active session, in any project
     #[arg(long, conflicts_with = "id")]
     all: bool,
+    #[command(flatten)]
+    agent: AgentArg,
     /// Print JSON Lines, one event for each change [default: unless the output is a terminal]
     #[arg(long)]
     json: bool,
@@ -50,9 +53,10 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         None if args.all => Scope::All,
         None => Scope::Project(context.project()),
     };
-    let prices = context.prices()?;
+    let (prices, homes) = (context.prices()?, args.agent.homes(context));
     let extras = Extras {
-        account: &|logs| status::account(context, logs),
+        account: &|logs| status::account(context, &homes, logs),
+        codex_homes: context.homes(),
         near_percent: args
             .near
             .or(args.on_limit.as_ref().map(|_| USUAL_NEAR_PERCENT))
@@ -63,7 +67,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
                 .for_each(|command| notify(command, alert))
         },
     };
-    let mut watch = Watch::new(context.homes(), &prices, scope, extras)?;
+    let mut watch = Watch::new(&homes.homes, &prices, scope, extras)?;
     let can_draw =
         io::stdout().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb");
     if args.json || !can_draw {
@@ -107,7 +111,7 @@ fn notify(command: &str, alert: &Alert) {
     command
         .env(
             "SPAWNWISE_MESSAGE",
-            format!("Codex has used {:.0}% of the {limit} limit", alert.percent),
+            format!("{:.0}% of the {limit} limit is used", alert.percent),
         )
         .env("SPAWNWISE_PERCENT", format!("{:.0}", alert.percent))
         .env("SPAWNWISE_LIMIT", limit);

@@ -1,7 +1,6 @@
 //! Keeps the ledger of a few sessions up to date, and leaves every other log unread.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
@@ -10,8 +9,7 @@ use rayon::prelude::*;
 
 use super::headers::Headers;
 use super::listing::Listing;
-use crate::agents::codex::Home;
-use crate::agents::codex::log::{LogFile, Scan};
+use crate::agents::{Home, LogFile, Scan};
 use crate::catalog::PriceList;
 use crate::ledger::Ledger;
 use crate::ledger::lookup::{LookupError, part_of_id};
@@ -24,7 +22,7 @@ const SEARCH_SLICE: Duration = Duration::from_millis(100);
 pub struct Follower {
     headers: Headers,
     /// The logs that were read last.
-    scans: BTreeMap<PathBuf, Scan>,
+    scans: BTreeMap<LogFile, Scan>,
     listing: Listing,
     /// The sessions that were read last.
     roots: BTreeSet<String>,
@@ -95,15 +93,19 @@ impl Follower {
         }
         let logs = self.members.clone().unwrap_or_else(|| self.find_members());
         let mut known = std::mem::take(&mut self.scans);
-        self.scans = logs
-            .into_iter()
-            .map(|LogFile { path }| (path.clone(), known.remove(&path).unwrap_or_default()))
-            .collect();
-        self.scans.par_iter_mut().for_each(|(path, scan)| {
-            scan.refresh(&LogFile { path: path.clone() });
+        let with_scan = |log: LogFile| {
+            let scan = known.remove(&log);
+            let scan = scan.unwrap_or_else(|| Scan::new(log.agent, false));
+            (log, scan)
+        };
+        self.scans = logs.into_iter().map(with_scan).collect();
+        self.scans.par_iter_mut().for_each(|(log, scan)| {
+            scan.refresh(log);
         });
         Some(super::assemble(
-            self.scans.iter().map(|(path, scan)| (path.as_path(), scan)),
+            self.scans
+                .iter()
+                .map(|(log, scan)| (log.path.as_path(), scan)),
             prices,
         ))
     }

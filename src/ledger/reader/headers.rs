@@ -6,7 +6,8 @@ use std::time::Instant;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::agents::codex::log::{self, LogFile, birth};
+use crate::agents::LogFile;
+use crate::agents::codex::log::birth;
 use crate::model::Header;
 
 /// So many first lines are read between two looks at the clock.
@@ -28,7 +29,7 @@ impl Headers {
 
     pub fn load<'a>(&mut self, logs: impl IntoIterator<Item = &'a LogFile>) {
         let unseen = self.unseen(logs);
-        let read = |log: &&LogFile| (log.path.clone(), log::header(&log.path));
+        let read = |log: &&LogFile| (log.path.clone(), log.header());
         self.0
             .extend(unseen.par_iter().map(read).collect::<Vec<_>>());
     }
@@ -64,10 +65,10 @@ impl Headers {
             logs.clear();
             return true;
         };
-        logs.retain(|log| {
-            log.named_thread()
-                .and_then(birth)
-                .is_none_or(|born| Some(born + DAY_IN_MILLISECONDS) >= earliest)
+        logs.retain(|log| match log.named_session() {
+            Some(session) => roots.contains(&session),
+            None => (log.named_thread().and_then(birth))
+                .is_none_or(|born| Some(born + DAY_IN_MILLISECONDS) >= earliest),
         });
         let unseen = self.unseen(&*logs);
         let mut batches = unseen.chunks(BATCH);
@@ -129,7 +130,7 @@ mod tests {
                 let line = json!({ "timestamp": "2026-10-02T09:30:00Z", "type": "session_meta", "payload": meta });
                 let path = folder.path().join(id.to_string());
                 std::fs::write(&path, line.to_string()).unwrap();
-                all.push(LogFile { path });
+                all.push(LogFile { agent: crate::model::Agent::Codex, path });
             }
             let (mut headers, mut rounds) = (Headers::default(), 0);
             let found = loop {

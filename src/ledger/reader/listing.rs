@@ -5,16 +5,14 @@
 //! latest logs are also looked at each time, and all of them as often as is nearly free.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::agents::codex::Home;
-use crate::agents::codex::log::Stamp;
-use crate::agents::codex::log::{self, LogFile};
-use crate::model::Warning;
+use crate::agents::{Home, LogFile, Stamp};
+use crate::model::{Agent, Warning};
 
 /// So many of the logs that were written last are looked at in every poll.
 const LATEST_LOGS: usize = 48;
@@ -28,7 +26,7 @@ const LONGEST_REST_UNAIDED: Duration = Duration::from_millis(500);
 pub(super) struct Listing {
     homes: Vec<Home>,
     /// `None` for a log that cannot be looked at.
-    stamps: BTreeMap<PathBuf, Option<Stamp>>,
+    stamps: BTreeMap<PathBuf, (Agent, Option<Stamp>)>,
     latest: Vec<PathBuf>,
     next_sweep: Instant,
     notifier: Notifier,
@@ -48,7 +46,9 @@ impl Listing {
     }
 
     pub fn logs(&self) -> impl Iterator<Item = LogFile> {
-        self.stamps.keys().cloned().map(|path| LogFile { path })
+        self.stamps
+            .iter()
+            .map(|(path, (agent, _))| log_at(*agent, path))
     }
 
     pub fn has(&self, log: &LogFile) -> bool {
@@ -58,14 +58,14 @@ impl Listing {
     pub fn written_within(&self, period: Duration) -> Vec<LogFile> {
         self.ages()
             .filter(|(age, _)| *age <= period)
-            .map(|(_, path)| LogFile { path: path.clone() })
+            .map(|(_, path)| log_at(self.stamps[path].0, path))
             .collect()
     }
 
     fn ages(&self) -> impl Iterator<Item = (Duration, &PathBuf)> {
         self.stamps
             .iter()
-            .filter_map(|(path, stamp)| Some(((*stamp)?.age(), path)))
+            .filter_map(|(path, (_, stamp))| Some(((*stamp)?.age(), path)))
     }
 
     /// The logs that have appeared, changed or gone since the last poll.
@@ -93,14 +93,17 @@ impl Listing {
         likely.sort_unstable_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
         likely.dedup();
         let mut changed = Vec::new();
-        for log in likely.into_iter().map(|path| LogFile { path }) {
-            let (known, stamp) = (*self.stamps.get(&log.path)?, Stamp::of(&log).ok()?);
+        for path in likely {
+            let (agent, known) = *self.stamps.get(&path)?;
+            let log = LogFile { agent, path };
+            let stamp = Stamp::of(&log).ok()?;
             if known != Some(stamp) {
                 changed.push((log, stamp));
             }
         }
         let note = |(log, stamp): (LogFile, Stamp)| {
-            self.stamps.insert(log.path.clone(), Some(stamp));
+            self.stamps
+                .insert(log.path.clone(), (log.agent, Some(stamp)));
             log
         };
         Some(changed.into_iter().map(note).collect())
@@ -110,17 +113,21 @@ impl Listing {
         // Listening comes first, so that nothing falls between the two.
         self.notifier.listen();
         let began = Instant::now();
-        let (logs, warnings): (Vec<_>, Vec<_>) = self.homes.iter().map(log::list).unzip();
+        let (logs, warnings): (Vec<_>, Vec<_>) =
+            self.homes.iter().map(|home| home.logs(None)).unzip();
         let mut gone = std::mem::take(&mut self.stamps);
         let mut changed = Vec::new();
         for log in logs.into_iter().flatten() {
-            let stamp = Stamp::of(&log).ok();
+            let stamp = (log.agent, Stamp::of(&log).ok());
             if gone.remove(&log.path) != Some(stamp) {
                 changed.push(log.clone());
             }
             self.stamps.insert(log.path, stamp);
         }
-        changed.extend(gone.into_keys().map(|path| LogFile { path }));
+        changed.extend(
+            gone.into_iter()
+                .map(|(path, (agent, _))| LogFile { agent, path }),
+        );
         self.warnings = warnings.concat();
         let longest = match &self.notifier.watcher {
             Ok(_) => LONGEST_REST,
@@ -135,11 +142,16 @@ impl Listing {
     }
 }
 
+fn log_at(agent: Agent, path: &Path) -> LogFile {
+    let path = path.to_owned();
+    LogFile { agent, path }
+}
+
 /// The system's notifications about the folders that hold logs.
 struct Notifier {
     watcher: notify::Result<RecommendedWatcher>,
     events: Receiver<notify::Result<Event>>,
-    /// Each folder, and whether it is listened to. Codex makes one when it first needs it.
+    /// Each folder, and whether it is listened to. An agent makes one when it first needs it.
     folders: Vec<(PathBuf, bool)>,
 }
 
@@ -196,11 +208,9 @@ mod tests {
     #[test]
     fn without_notifications_the_latest_logs_are_seen_at_once_and_the_rest_by_a_sweep() {
         let scratch = tempfile::tempdir().unwrap();
-        let home = Home::new(scratch.path());
-        let [folder, _] = home.log_folders();
-        let [first, second] = ["a.jsonl", "b.jsonl"].map(|name| LogFile {
-            path: folder.join(name),
-        });
+        let home = Home::from(crate::agents::codex::Home::new(scratch.path()));
+        let folder = home.log_folders().remove(0);
+        let [first, second] = ["a.jsonl", "b.jsonl"].map(|name| home.log(folder.join(name)));
         fs::create_dir(&folder).unwrap();
         fs::write(&first.path, "1").unwrap();
         let mut listing = Listing::new(&[home]);

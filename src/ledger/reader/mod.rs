@@ -11,9 +11,9 @@ pub use follower::Follower;
 pub use session::Reader;
 
 use super::Ledger;
-use super::assemble::{self, Log};
+use super::assemble::{self, Extent, Log};
 use super::projects::Projects;
-use crate::agents::codex::log::Scan;
+use crate::agents::Scan;
 use crate::catalog::PriceList;
 use crate::model::Provenance;
 
@@ -28,9 +28,10 @@ fn assemble<'a>(scans: impl Iterator<Item = (&'a Path, &'a Scan)>, prices: &Pric
         person: None,
         digest: scan.digest(),
         context: scan.context(),
+        reported_quotas: &[],
     };
     let logs: Vec<Log<'_>> = scans.map(log).collect();
     let headers = logs.iter().filter_map(|log| log.digest.header.as_ref());
     let projects = Projects::new(headers.map(|header| (&header.folder, false)));
-    assemble::ledger(logs, &projects, prices)
+    assemble::ledger(logs, Extent::Sessions, &projects, prices)
 }

@@ -1,6 +1,6 @@
 //! Reads one session, at a cost that does not grow with the size of the home.
 //!
-//! A child's log does not show in its name whose it is, and reading every first line is slow. But a
+//! The log of a Codex child does not show in its name whose it is, and reading every first line is slow. But a
 //! child is born while its parent is at work, and a folder that has not changed has no new log.
 
 use std::collections::BTreeMap;
@@ -12,8 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
 use super::headers::Headers;
-use crate::agents::codex::Home;
-use crate::agents::codex::log::{self, LogFile, RULES_VERSION, Scan, birth};
+use crate::agents::codex::log::birth;
+use crate::agents::{Home, LogFile, RULES_VERSION, Scan};
 use crate::catalog::PriceList;
 use crate::ledger::Ledger;
 use crate::ledger::stored::intake;
@@ -116,7 +116,7 @@ impl Reader {
             .concat()
         {
             let stored = snapshot.resumable_log(id)?;
-            family.push((intake::resume(&stored)?, stored));
+            family.push((intake::resume(self.home.agent(), &stored)?, stored));
         }
         self.searched_at = snapshot.searched_at(origin.id, &self.root)?;
         drop(snapshot);
@@ -162,7 +162,7 @@ impl Reader {
         {
             if scan.stamp().is_some() && stored_length.replace(scan.length()) != Some(scan.length())
             {
-                let log = intake::encode(&self.home, &LogFile { path: path.clone() }, scan);
+                let log = intake::encode(&self.home, &self.home.log(path), scan);
                 changes.put(origin, &log.with_reader(RULES_VERSION, scan))?;
             }
         }
@@ -172,7 +172,7 @@ impl Reader {
 
     fn refresh(&mut self) {
         self.members.par_iter_mut().for_each(|(path, member)| {
-            member.scan.refresh(&LogFile { path: path.clone() });
+            member.scan.refresh(&self.home.log(path));
         });
     }
 
@@ -181,7 +181,7 @@ impl Reader {
         let since = self
             .searched_at
             .and_then(|at| at.checked_sub(intake::FOLDER_SLACK).ok());
-        let (mut others, _) = log::list_since(&self.home, since);
+        let mut others = self.home.logs_near(&self.root, since);
         others.retain(|log| !self.members.contains_key(&log.path));
         others.iter().for_each(|log| self.headers.retry(log));
         let are_few = others.len() <= FEW_LOGS;
@@ -223,7 +223,7 @@ impl Reader {
                 return;
             }
             let member = || Member {
-                scan: Scan::new(self.data_folder.is_some()),
+                scan: Scan::new(self.home.agent(), self.data_folder.is_some()),
                 stored_length: None,
             };
             let found: Vec<_> = found.into_iter().map(|log| (log.path, member())).collect();

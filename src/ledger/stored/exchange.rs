@@ -13,7 +13,7 @@ use super::LedgerStore;
 use super::view::{DecodedLog, View, query_of, settle_copies};
 use crate::error::Hinted;
 use crate::ledger::{Filter, Ledger, Selection};
-use crate::model::{Digest, LoggedContext, Timeline};
+use crate::model::{Agent, Digest, LoggedContext, Timeline};
 use crate::store::StoreError;
 use crate::store::logs::{Arrival, NewLog};
 
@@ -180,7 +180,10 @@ pub fn import(
 
     ledger.ask(|_| Ok(()))?;
     let store = ledger.on_disk()?;
-    let origin = store.person_origin(person)?;
+    let mut origins = Vec::new();
+    for agent in Agent::ALL {
+        origins.push(store.person_origin(agent, person)?);
+    }
     let changes = store.change_logs()?;
     let mut imported = Imported {
         person: person.to_owned(),
@@ -209,8 +212,9 @@ pub fn import(
             Err(error) => return Err(lines.damaged(error)),
         };
         log.digest.timeline = log.timeline;
+        let agent = log.digest.header.as_ref().map(|header| header.agent);
         match changes.import(
-            origin,
+            origins[agent.unwrap_or_default() as usize],
             &NewLog::new(log.path, None, log.length, &log.digest, &log.context),
         )? {
             Arrival::New => imported.new_logs += 1,

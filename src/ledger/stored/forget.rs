@@ -176,7 +176,7 @@ fn cut_out(digest: &mut Digest, period: Span) {
         .filter(|(_, (old, _))| digest.idle_polls.contains(old));
     digest.idle_polls = polls.map(|(new, _)| new).collect();
     digest.requests.retain(|request| stays(request.at));
-    digest.guardian_requests.retain(|request| stays(request.at));
+    digest.side_requests.retain(|side| stays(side.request.at));
     digest
         .timeline
         .turns

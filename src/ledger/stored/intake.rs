@@ -8,9 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
 use super::{Detail, Sources, Urgency};
-use crate::agents::codex::Home;
-use crate::agents::codex::log::{self, LogFile, RULES_VERSION, Scan, Stamp};
-use crate::model::Warning;
+use crate::agents::{Home, LogFile, RULES_VERSION, Scan, Stamp};
+use crate::model::{Agent, Warning};
 use crate::store::logs::{LogId, NewLog, Origin, STALE_STAMP, Scope, StoredLog};
 use crate::store::{Store, StoreError};
 use crate::sys::paths::real_path;
@@ -58,9 +57,10 @@ pub(super) fn update(
         }
     }
     let known = store.snapshot()?.origins()?;
+    let is_asked_for = |agent| sources.homes.iter().any(|home| home.agent() == agent);
     for origin in known {
         match &origin.home {
-            None if sources.with_history => origins.push(origin.id),
+            None if sources.with_history && is_asked_for(origin.agent) => origins.push(origin.id),
             // A folder that was only visited is stored for speed alone.
             Some(home)
                 if !origin.keeps_history
@@ -85,29 +85,25 @@ pub(super) fn update(
 pub fn origin_of(store: &mut Store, home: &Home, is_own: bool) -> Result<Origin, StoreError> {
     let place = real_path(home.path());
     let (known, name) = (store.snapshot()?.origins()?, place.to_string_lossy());
-    if !known
-        .iter()
-        .any(|origin| origin.home.as_deref() == Some(&name))
-    {
+    let agent = home.agent();
+    if !known.iter().any(|origin| origin.is_home(agent, &name)) {
         // The home may have been moved, and a link left in its place.
         let leads_here = |origin: &&Origin| {
-            origin
-                .home
-                .as_ref()
-                .is_some_and(|old| real_path(old.as_ref()) == place)
+            let old = origin.home.as_ref().filter(|_| origin.agent == agent);
+            old.is_some_and(|old| real_path(old.as_ref()) == place)
         };
         if let Some(moved) = known.iter().find(leads_here) {
             store.move_home(moved.id, &name)?;
         }
     }
-    store.home_origin(&name, is_own)
+    store.home_origin(agent, &name, is_own)
 }
 
 /// A scan that goes on from what was stored. Under other rules it starts again.
-pub fn resume(stored: &StoredLog) -> Result<Scan, StoreError> {
+pub fn resume(agent: Agent, stored: &StoredLog) -> Result<Scan, StoreError> {
     let scan = stored
         .reader(RULES_VERSION)
-        .unwrap_or_else(|| Scan::new(true));
+        .unwrap_or_else(|| Scan::new(agent, true));
     Ok(scan.resumed(stored.digest()?, stored.context()?))
 }
 
@@ -144,7 +140,7 @@ impl Intake<'_> {
         // This comes before the listing, so a log that another process adds meanwhile is not taken for gone.
         let stored = self.store.snapshot()?.stamps(self.origin.id)?;
         let listed_at = Timestamp::now();
-        let (mut logs, warnings) = log::list(self.home);
+        let (mut logs, warnings) = self.home.logs(None);
 
         let known: HashSet<u64> = stored.iter().map(|(stamp, _)| *stamp).collect();
         let (home, needs_context) = (self.home, self.sources.detail == Detail::Context);
@@ -188,7 +184,7 @@ impl Intake<'_> {
         let listed_at = snapshot
             .listed_at(origin)?
             .and_then(|at| at.checked_sub(FOLDER_SLACK).ok());
-        let (mut logs, _) = log::list_since(home, listed_at.max(Some(earlier)));
+        let (mut logs, _) = home.logs(listed_at.max(Some(earlier)));
         let known = snapshot
             .paths_written_since(origin, earlier)?
             .into_iter()
@@ -197,7 +193,7 @@ impl Intake<'_> {
             .iter()
             .filter(|path| path.starts_with(home.path()))
             .cloned();
-        logs.extend(known.chain(named).map(|path| LogFile { path }));
+        logs.extend(known.chain(named).map(|path| home.log(path)));
         logs.sort_unstable_by(|left, right| left.path.as_os_str().cmp(right.path.as_os_str()));
         logs.dedup();
 
@@ -227,9 +223,10 @@ impl Intake<'_> {
         let (home, is_kept, sources) = (self.home, self.is_kept, self.sources);
         let done = AtomicUsize::new(0);
         let read = |(log, stored): (&LogFile, Option<StoredLog>)| {
-            let mut scan = stored
-                .as_ref()
-                .map_or_else(|| Ok(Scan::new(with_context)), resume)?;
+            let mut scan = match &stored {
+                Some(stored) => resume(log.agent, stored)?,
+                None => Scan::new(log.agent, with_context),
+            };
             if sources.detail == Detail::Context {
                 scan = scan.with_context();
             }

@@ -20,9 +20,9 @@ pub use intake::Progress;
 pub use view::View;
 
 use super::{Coverage, Filter, Selection};
-use crate::agents::codex::Home;
+use crate::agents::Home;
 use crate::catalog::PriceList;
-use crate::model::{Tally, Warning};
+use crate::model::{Agent, Quota, Tally, Warning};
 pub use crate::store::logs::Detail;
 use crate::store::logs::Scope;
 use crate::store::{Store, StoreError};
@@ -30,7 +30,10 @@ use crate::store::{Store, StoreError};
 /// Where a ledger comes from.
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
+    /// Quotas cannot be added up, so only those of the first one's agent are read.
     pub homes: &'a [Home],
+    /// See [`Coverage::left_out_agent`].
+    pub left_out_agent: Option<Agent>,
     /// Without one, nothing is stored.
     pub data_folder: Option<&'a Path>,
     /// The home is the user's own, so its deleted logs and the user's imports count too.
@@ -76,6 +79,7 @@ pub fn recent_total(
 ) -> Result<Tally, StoreError> {
     let mut ledger = LedgerStore::new(Sources {
         homes: std::slice::from_ref(home),
+        left_out_agent: None,
         data_folder,
         with_history: true,
         prices,
@@ -156,6 +160,11 @@ impl<'a> LedgerStore<'a> {
         mut merge: impl FnMut(&mut Sum, Part),
     ) -> Result<(Sum, Coverage), StoreError> {
         self.ask(|view| view.fold(filter, &analyse, &mut merge))
+    }
+
+    /// Keeps a reading of the quota that the agent of `session` does not log.
+    pub fn add_reported_quota(&mut self, session: &str, reading: &Quota) -> Result<(), StoreError> {
+        self.on_disk()?.add_reported_quota(session, reading)
     }
 
     /// Closes the database, which folds its write-ahead log into it. The next question opens it again.

@@ -12,8 +12,10 @@ pub(super) fn salvage(damaged: &Path, store: &mut Store) -> Result<(), StoreErro
     let old = damaged.snapshot()?;
     for origin in old.origins()?.iter().filter(|origin| origin.keeps_history) {
         let id = match (&origin.home, &origin.person) {
-            (Some(home), _) => store.home_origin(home, true)?.id,
-            (None, person) => store.person_origin(person.as_deref().unwrap_or_default())?,
+            (Some(home), _) => store.home_origin(origin.agent, home, true)?.id,
+            (None, person) => {
+                store.person_origin(origin.agent, person.as_deref().unwrap_or_default())?
+            }
         };
         let changes = store.change_logs()?;
         for log in readable_logs(&old, origin)? {

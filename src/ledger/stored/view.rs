@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::{Detail, Sources};
-use crate::agents::codex::Home;
+use crate::agents::Home;
 use crate::catalog::PriceList;
-use crate::ledger::assemble::{self, Log};
+use crate::ledger::assemble::{self, Extent, Log};
 use crate::ledger::coverage::Gaps;
 use crate::ledger::lookup::{LookupError, part_of_id};
 use crate::ledger::projects::Projects;
 use crate::ledger::{Coverage, Filter, Ledger, ProjectFilter, Selection};
-use crate::model::{Digest, Evidence, LoggedContext, Provenance, Warning};
+use crate::model::{Agent, Digest, Evidence, LoggedContext, Provenance, Warning};
 use crate::store::StoreError;
 use crate::store::logs::{
     LogId, LogQuery, OriginId, OriginSummary, Scope, Snapshot, StoredFolder, StoredLog,
@@ -32,7 +32,7 @@ const MOST_MATCHES: usize = 100;
 pub struct View<'a> {
     snapshot: Snapshot<'a>,
     scope: &'a Scope,
-    detail: Detail,
+    sources: Sources<'a>,
     work_folders: Vec<StoredFolder>,
     decoder: Decoder<'a>,
     warnings: Vec<Warning>,
@@ -43,6 +43,8 @@ struct Decoder<'a> {
     homes: HashMap<OriginId, PathBuf>,
     people: HashMap<OriginId, Arc<str>>,
     projects: Projects,
+    /// The agent whose quota is reported.
+    quota_agent: Option<Agent>,
     prices: &'a PriceList,
 }
 
@@ -71,7 +73,7 @@ impl<'a> View<'a> {
         let (mut homes, mut people) = (HashMap::default(), HashMap::default());
         for origin in snapshot.origins()? {
             let is_its = |home: &&Home| {
-                origin.home.as_deref() == Some(&*real_path(home.path()).to_string_lossy())
+                origin.is_home(home.agent(), &real_path(home.path()).to_string_lossy())
             };
             homes.extend(
                 sources
@@ -86,6 +88,11 @@ impl<'a> View<'a> {
         if !work_folders.is_empty() && scope.with_history {
             warnings.retain(|warning| !matches!(warning, Warning::NoLogs { .. }));
         }
+        // Nor is it one that the user has only ever run one of the agents.
+        let is_unused = |warning: &Warning| matches!(warning, Warning::NoLogs { agent: Agent::Claude, searched } if !searched.iter().any(|folder| folder.exists()));
+        if scope.with_history && sources.homes.len() > 1 {
+            warnings.retain(|warning| !is_unused(warning));
+        }
         let decoder = Decoder {
             homes,
             people,
@@ -94,12 +101,13 @@ impl<'a> View<'a> {
                     .iter()
                     .map(|stored| (&stored.folder, stored.is_imported)),
             ),
+            quota_agent: sources.homes.first().map(Home::agent),
             prices: sources.prices,
         };
         Ok(Self {
             snapshot,
             scope,
-            detail: sources.detail,
+            sources,
             work_folders,
             decoder,
             warnings,
@@ -242,7 +250,12 @@ impl<'a> View<'a> {
             }));
             warnings.extend(filter.since_minutes.clone().map(Warning::MinutesNotMonths));
         }
-        Ok(gaps.finish(warnings))
+        let mut coverage = gaps.finish(warnings);
+        coverage.left_out_agent = self.sources.left_out_agent;
+        if coverage.agents.is_empty() {
+            coverage.agents = self.sources.homes.iter().map(Home::agent).collect();
+        }
+        Ok(coverage)
     }
 
     fn load_families(&self, families: &[Vec<LogId>]) -> Result<Ledger, StoreError> {
@@ -315,10 +328,18 @@ impl<'a> View<'a> {
     }
 
     fn fetch(&self, family: &[LogId]) -> Result<Vec<StoredLog>, StoreError> {
-        family
-            .iter()
-            .map(|&id| self.snapshot.log(id, self.detail))
-            .collect()
+        let detail = self.sources.detail;
+        // Codex logs its quota, and Claude Code gives it only to the status line.
+        let needs_reported =
+            detail != Detail::Totals && self.decoder.quota_agent == Some(Agent::Claude);
+        let fetch = |&id: &LogId| {
+            let mut log = self.snapshot.log(id, detail)?;
+            if needs_reported {
+                log.reported_quotas = self.snapshot.reported_quotas(id)?;
+            }
+            Ok(log)
+        };
+        family.iter().map(fetch).collect()
     }
 }
 
@@ -386,9 +407,16 @@ impl Decoder<'_> {
                 person,
                 digest: &log.digest,
                 context: &log.context,
+                reported_quotas: &log.row.reported_quotas,
             }
         });
-        let ledger = assemble::ledger(logs.collect(), &self.projects, self.prices);
+        let mut ledger = assemble::ledger(
+            logs.collect(),
+            Extent::Families,
+            &self.projects,
+            self.prices,
+        );
+        ledger.keep_quota_of(self.quota_agent);
         Ok((decoded, ledger))
     }
 }

@@ -6,7 +6,6 @@ use indexmap::IndexSet;
 
 use crate::audit::{Audit, Finding, Rule, RuleTotal};
 use crate::catalog::Usd;
-use crate::model::Agent;
 use crate::report::words::{self, last_name};
 use crate::report::{Column, Document, Table, Tone};
 
@@ -79,11 +78,19 @@ impl Audit {
 
     /// What to do about a rule's findings, and what that risks.
     pub(in crate::report) fn remedy(&self, rule: Rule) -> Vec<String> {
-        let remedy = rule.definition().remedy(Agent::Codex);
-        let lines = [
-            format!("Fix: {}", remedy.advice),
-            format!("Catch: {}", remedy.catch),
-        ];
+        let total = self.rules.iter().find(|total| total.rule == rule);
+        let mut agents = Vec::from_iter(total.into_iter().flat_map(|total| &total.agents));
+        let definition = rule.definition();
+        agents.dedup_by_key(|agent| &definition.remedy(**agent).advice);
+        let names_agent = self.coverage.agents.len() > 1 && definition.claude_remedy.is_some();
+        let lines = agents.into_iter().flat_map(|agent| {
+            let (remedy, of_agent) = (definition.remedy(*agent), format!(" in {agent}"));
+            let of_agent = if names_agent { &of_agent } else { "" };
+            [
+                format!("Fix{of_agent}: {}", remedy.advice),
+                format!("Catch: {}", remedy.catch),
+            ]
+        });
         self.triggers(rule).into_iter().chain(lines).collect()
     }
 

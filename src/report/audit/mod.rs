@@ -14,11 +14,11 @@ use crate::audit::{
     SessionTotal,
 };
 use crate::catalog::Usd;
-use crate::ledger::Limit;
 use crate::ledger::usage::Row;
+use crate::ledger::{Coverage, Limit};
 use crate::model::{Kind, Tally};
 
-const SESSIONS_SHOWN: usize = 3;
+pub const SESSIONS_SHOWN: usize = 3;
 const SETTINGS_SHOWN: usize = 3;
 const SOURCES_SHOWN: usize = 4;
 
@@ -30,11 +30,13 @@ impl Report for Audit {
         match self.rule {
             Some(rule) => self.list(rule, &mut document),
             None if self.overview.totals.requests == 0 => {
-                document.paragraph("No requests found.");
+                document.paragraph(words::nothing_found(&self.coverage));
             }
             None => {
+                let (agents, period) = (words::agents(&self.coverage), self.overview.period());
+                document.heading(format!("{agents} usage, {period}"));
                 self.overview
-                    .describe(&mut document, self.on_routes.as_ref());
+                    .describe(&mut document, self.on_routes.as_ref(), &self.coverage);
                 self.policy.describe(&mut document);
                 document.table(self.where_it_went());
                 self.summarise_findings(&mut document);
@@ -181,10 +183,14 @@ impl Overview {
         days.join(" to ")
     }
 
-    fn describe(&self, document: &mut Document, routed: Option<&Routed>) {
-        document.heading(format!("Codex usage, {}", self.period()));
+    fn describe(&self, document: &mut Document, routed: Option<&Routed>, coverage: &Coverage) {
         let total = format!(
-            "{} for {} tokens, {} in {}",
+            "{}{} for {} tokens, {} in {}",
+            if coverage.is_lower_bound() {
+                "At least "
+            } else {
+                ""
+            },
             words::cost(&self.totals),
             words::tokens(self.totals.tokens.total()),
             words::count(self.totals.requests as usize, "request"),
@@ -209,6 +215,7 @@ impl Overview {
             (Kind::Review, "reviews"),
             (Kind::Guardian, "approval reviews"),
             (Kind::Compaction, "compactions"),
+            (Kind::Advisor, "advisor"),
         ];
         let other = |(kind, name)| Some(format!("{name} {}", words::cost(self.kinds.get(&kind)?)));
         let others: Vec<String> = others.into_iter().filter_map(other).collect();

@@ -343,6 +343,6 @@ pub fn part_name(part: Part, name: &str) -> String {
         Part::Plugins => "Plugins and apps".to_owned(),
         Part::McpServer => format!("Tools of MCP server {name}"),
         Part::Developer => "Developer instructions and hooks".to_owned(),
-        Part::NotLogged => "Not in the log: mostly tool definitions".to_owned(),
+        Part::NotLogged => "Not in the log, such as tool definitions".to_owned(),
     }
 }

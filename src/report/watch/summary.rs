@@ -76,8 +76,8 @@ pub(super) fn rows(board: &Board, scope: &Scope, width: usize, now: Timestamp) -
 
 fn waiting(scope: &Scope, width: usize) -> Vec<Row> {
     let (wanted, place) = match scope {
-        Scope::Project(root) => ("Waiting for a Codex session in", root.display().to_string()),
-        Scope::All => ("Waiting for a Codex session", String::new()),
+        Scope::Project(root) => ("Waiting for a session in", root.display().to_string()),
+        Scope::All => ("Waiting for a session", String::new()),
         Scope::Session(part) => ("Waiting for the logs of session", part.clone()),
     };
     vec![

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, params, params_from_iter};
 
-use super::{Detail, LogId, Origin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
-use crate::model::{Span, WorkFolder};
+use super::rows::{Detail, LogId, Origin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
+use crate::model::{Agent, Quota, Span, WorkFolder};
 use crate::store::{Store, StoreError};
 
 macro_rules! select_log {
@@ -81,7 +81,7 @@ impl Snapshot<'_> {
     pub fn origins(&self) -> Result<Vec<Origin>, StoreError> {
         rows(
             &self.0,
-            "SELECT id, home, person, keeps_history FROM origins ORDER BY id",
+            "SELECT id, home, person, keeps_history, agent FROM origins ORDER BY id",
             [],
             origin,
         )
@@ -190,6 +190,7 @@ impl Snapshot<'_> {
                 path: row.get(1)?,
                 has_file: row.get(2)?,
                 length: row.get::<_, i64>(3)?.cast_unsigned(),
+                reported_quotas: Vec::new(),
                 digest: row.get(4)?,
                 timeline: row.get(5)?,
                 context: row.get(6)?,
@@ -200,6 +201,13 @@ impl Snapshot<'_> {
             .query_row([id], log)
             .optional()?
             .ok_or(StoreError::BadRecord)
+    }
+
+    /// The readings that were reported for the thread of `log`, in order of time.
+    pub fn reported_quotas(&self, log: LogId) -> Result<Vec<Quota>, StoreError> {
+        let sql = "SELECT reading FROM logs JOIN reported_quotas ON session = thread WHERE id = ? ORDER BY at";
+        let readings: Vec<Vec<u8>> = rows(&self.0, sql, [log], |row| row.get(0))?;
+        readings.iter().map(|reading| decode(reading)).collect()
     }
 
     /// The row of the file at `path`.
@@ -298,15 +306,15 @@ impl Snapshot<'_> {
 
     pub fn summaries(&self) -> Result<Vec<OriginSummary>, StoreError> {
         let sql =
-            "SELECT origins.id, home, person, keeps_history, count(*), count(*) - count(stamp),
+            "SELECT origins.id, home, person, keeps_history, agent, count(*), count(*) - count(stamp),
                           min(first_request), max(last_request)
                    FROM origins JOIN logs ON origin = origins.id GROUP BY origins.id";
         rows(&self.0, sql, [], |row| {
             Ok(OriginSummary {
                 origin: origin(row)?,
-                logs: row.get::<_, u32>(4)?.into(),
-                logs_without_file: row.get::<_, u32>(5)?.into(),
-                requests: span(row, 6)?,
+                logs: row.get::<_, u32>(5)?.into(),
+                logs_without_file: row.get::<_, u32>(6)?.into(),
+                requests: span(row, 7)?,
             })
         })
     }
@@ -329,8 +337,11 @@ fn pair<T: rusqlite::types::FromSql>(row: &Row<'_>) -> rusqlite::Result<(i64, T)
 }
 
 fn origin(row: &Row<'_>) -> rusqlite::Result<Origin> {
+    let name = row.get_ref(4)?.as_str()?;
+    let agent = Agent::ALL.into_iter().find(|agent| agent.id() == name);
     Ok(Origin {
         id: row.get(0)?,
+        agent: agent.ok_or(rusqlite::types::FromSqlError::InvalidType)?,
         home: row.get(1)?,
         person: row.get(2)?,
         keeps_history: row.get(3)?,

@@ -3,12 +3,9 @@
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, named_params, params};
 
-use super::{LogId, NewLog, Origin, OriginId};
-use crate::model::{Span, stable_key};
+use super::rows::{LogId, NewLog, Origin, OriginId, decode, encode};
+use crate::model::{Agent, Quota, Span, stable_key};
 use crate::store::{Store, StoreError};
-
-/// The agent whose logs these are. The column is there for a second one.
-const AGENT: &str = "codex";
 
 /// A row that says nothing more than a later one of the same log: it covers no more time, or it is
 /// an earlier reading of the same file, perhaps by other rules.
@@ -35,29 +32,50 @@ impl Store {
     }
 
     /// The origin of the logs in `home`. Once it has been the user's own, it keeps history for good.
-    pub fn home_origin(&mut self, home: &str, is_own: bool) -> Result<Origin, StoreError> {
+    pub fn home_origin(
+        &mut self,
+        agent: Agent,
+        home: &str,
+        is_own: bool,
+    ) -> Result<Origin, StoreError> {
         let mut origins = self.snapshot()?.origins()?.into_iter();
-        let known = origins.find(|origin| origin.home.as_deref() == Some(home));
+        let known = origins.find(|origin| origin.is_home(agent, home));
         if let Some(known) = known.filter(|known| known.keeps_history || !is_own) {
             return Ok(known);
         }
         let (id, keeps_history) = self.write(|transaction| {
             let sql = "INSERT INTO origins (agent, home, keeps_history) VALUES (?1, ?2, ?3)
                        ON CONFLICT DO UPDATE SET keeps_history = keeps_history OR ?3 RETURNING id, keeps_history";
-            Ok(transaction.query_row(sql, params![AGENT, home, is_own], |row| row.try_into())?)
+            Ok(transaction.query_row(sql, params![agent.id(), home, is_own], |row| row.try_into())?)
         })?;
         Ok(Origin {
             id,
+            agent,
             home: Some(home.to_owned()),
             person: None,
             keeps_history,
         })
     }
 
-    pub fn person_origin(&mut self, person: &str) -> Result<OriginId, StoreError> {
+    pub fn person_origin(&mut self, agent: Agent, person: &str) -> Result<OriginId, StoreError> {
         let sql = "INSERT INTO origins (agent, person, keeps_history) VALUES (?, ?, TRUE)
                    ON CONFLICT DO UPDATE SET keeps_history = TRUE RETURNING id";
-        self.write(|transaction| Ok(transaction.query_row(sql, [AGENT, person], |row| row.get(0))?))
+        self.write(|transaction| {
+            Ok(transaction.query_row(sql, [agent.id(), person], |row| row.get(0))?)
+        })
+    }
+
+    /// Keeps a reading that the agent of `session` has reported, unless it adds nothing to the last one.
+    pub fn add_reported_quota(&mut self, session: &str, reading: &Quota) -> Result<(), StoreError> {
+        let sql = "SELECT reading FROM reported_quotas WHERE session = ? ORDER BY at DESC";
+        let last: Option<Vec<u8>> =
+            (self.connection.query_row(sql, [session], |row| row.get(0))).optional()?;
+        if last.is_some_and(|last| decode(&last).is_ok_and(|last| reading.repeats(&last))) {
+            return Ok(());
+        }
+        let values = params![session, reading.at.as_millisecond(), encode(reading)];
+        let sql = "REPLACE INTO reported_quotas VALUES (?, ?, ?)";
+        self.write(|transaction| Ok(transaction.execute(sql, values).map(drop)?))
     }
 
     /// Notes that a home has moved. Does nothing if the new place is known already.
@@ -161,9 +179,10 @@ impl LogChanges<'_> {
         kept.map_or(Ok(()), |kept| self.insert(origin, kept))
     }
 
-    /// Removes the hook's calls and the attempts of a thread whose logs are forgotten whole.
+    /// Removes the hook's calls, the quota readings and the attempts of a thread whose logs are forgotten whole.
     pub fn forget_records(&self, thread: &str) -> Result<(), StoreError> {
         self.run("DELETE FROM hook_calls WHERE session = ?", [thread])?;
+        self.run("DELETE FROM reported_quotas WHERE session = ?", [thread])?;
         self.run("DELETE FROM attempts WHERE thread = ?", [thread])
             .map(drop)
     }

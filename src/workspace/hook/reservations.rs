@@ -219,8 +219,12 @@ fn append(file: &mut File, entry: &Entry) -> io::Result<()> {
 }
 
 fn logged_children(surroundings: &Surroundings, session: &str) -> u32 {
-    let ledger = Reader::session(surroundings.home, session, surroundings.data_folder)
-        .read(&PriceList::new(None, None));
+    let ledger = Reader::session(
+        &surroundings.home.clone().into(),
+        session,
+        surroundings.data_folder,
+    )
+    .read(&PriceList::new(None, None));
     ledger.threads().filter(|thread| thread.is_spawned).count() as u32
 }
 

@@ -35,7 +35,8 @@ pub struct Reading {
 
 impl Meter<'_> {
     pub fn read(self, session: &str, enforce: &Enforce) -> Reading {
-        let ledger = Reader::session(self.home, session, self.folder).read(self.prices);
+        let ledger =
+            Reader::session(&self.home.clone().into(), session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
         let logs = || Vec::from_iter(ledger.threads().map(|thread| thread.log.clone()));
         let standing = Standing {
@@ -83,7 +84,13 @@ impl Meter<'_> {
     /// so that a fault of ours stops nothing.
     pub fn today(self, logs: &[PathBuf]) -> Usd {
         let midnight = Bound::DaysBack(0).first_instant(self.now, &TimeZone::system());
-        let total = ledger::recent_total(self.home, self.folder, self.prices, midnight, logs);
+        let total = ledger::recent_total(
+            &self.home.clone().into(),
+            self.folder,
+            self.prices,
+            midnight,
+            logs,
+        );
         total.map(|total| total.cost).unwrap_or_default()
     }
 }

@@ -160,7 +160,9 @@ fn equal_requests_of_two_writers_count_once_it_is_known_that_there_are_two() {
 fn a_child_runs_on_the_tier_that_it_is_given_or_inherits() {
     let tiers = |root: &mut Log, arguments: Value, logged: Option<&str>| {
         let mut child = root.request(1, 0, 0).spawn(arguments);
-        logged.into_iter().for_each(|tier| drop(child.tier(tier)));
+        if let Some(tier) = logged {
+            child.tier(tier);
+        }
         let mut grandchild = child
             .turn(SOL, "low")
             .request(1, 0, 0)

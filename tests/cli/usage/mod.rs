@@ -69,7 +69,7 @@ fn requests_stream_as_csv_and_as_json_lines() {
     let csv = sandbox.run(&["usage", "--requests"]).success().stdout;
     assert_eq!(csv.lines().count(), 4);
     assert!(csv.starts_with("timestamp,day,session,thread,"), "{csv}");
-    assert!(csv.ends_with(",/root/a,/code/shop,subagent,finder,gpt-6-luna,low,standard,50000,0,0,2000,1000,52000,0.006,/code/shop,none,unknown,me\n"), "{csv}");
+    assert!(csv.ends_with(",/root/a,/code/shop,subagent,finder,gpt-6-luna,low,standard,50000,0,0,2000,1000,52000,0.006,/code/shop,none,unknown,me,codex\n"), "{csv}");
     let lines = sandbox
         .run(&["usage", "--requests", "--format", "jsonl"])
         .success()

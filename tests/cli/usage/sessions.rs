@@ -47,11 +47,11 @@ fn a_title_shows_in_tables_and_elsewhere_only_on_request() {
         .says("/root/parser");
     sandbox
         .run(&["usage", "--requests"])
-        .says("cost_usd,repo,branch,provider,person 2026")
+        .says("cost_usd,repo,branch,provider,person,agent 2026")
         .says(",example.com/acme/shop,fix-cart,azure,me");
     sandbox
         .run(&["usage", "--requests", "--titles"])
-        .says("person,title 2026")
+        .says("agent,title 2026")
         .says(",me,Fix the cart");
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::*;
+use crate::claude_logs::Transcript;
 use crate::logs::LUNA;
 use crate::support::repository;
 
@@ -301,4 +302,24 @@ fn the_daily_budget_is_near_by_what_all_sessions_have_spent() {
     let event = Stream::start(&sandbox, &["--near", "80"])
         .next(json!({ "event": "near_limit", "limit": "daily_budget" }));
     assert_eq!(event["percent"].as_f64().unwrap().round(), 90.0);
+}
+
+#[test]
+fn a_session_of_claude_code_is_followed_too() {
+    let sandbox = Sandbox::new();
+    let mut stream = Stream::start(&sandbox, &["--agent", "claude", "--all"]);
+    stream.next(json!({ "event": "waiting" }));
+    let mut main = Transcript::new(1, Timestamp::now() - SignedDuration::from_mins(1));
+    let mut child = main.spawn(json!({ "subagent_type": "Explore", "model": "haiku" }));
+    main.save(&sandbox);
+    stream.next(json!({ "event": "session", "session": main.session, "agent": "claude" }));
+    stream.next(json!({ "event": "agent", "path": "/root", "state": "working" }));
+
+    child.request(0, 997, 10).save(&sandbox);
+    stream.next(json!({
+        "event": "agent", "parent": main.session, "role": "Explore", "model_source": "asked",
+        "state": "idle", "own": { "input_tokens": 1000 },
+    }));
+    main.request(1100, 10, 10).save(&sandbox);
+    stream.next(json!({ "event": "state", "thread": main.session, "state": "idle" }));
 }

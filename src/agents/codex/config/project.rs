@@ -14,7 +14,7 @@ pub struct Project {
 }
 
 impl Project {
-    pub(in crate::agents::codex) fn find(cwd: &Path, markers: &[String]) -> Self {
+    pub(in crate::agents) fn find(cwd: &Path, markers: &[String]) -> Self {
         let is_root = |folder: &&Path| {
             markers
                 .iter()

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::birth;
+use super::files::birth;
 
 /// Whose history the log is telling.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -43,7 +43,7 @@ pub(super) struct Count {
 
 /// What one event adds.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Step {
+pub(super) struct Movement {
     pub request: Option<Tokens>,
     /// Growth beyond `request`: a request that was interrupted before it had an event.
     pub unlogged: Option<Tokens>,
@@ -76,27 +76,27 @@ impl Counter {
         self.has_several_writers
     }
 
-    pub fn step(&mut self, count: Count) -> Step {
+    pub fn step(&mut self, count: Count) -> Movement {
         let total = count.total;
         let was_own = std::mem::replace(&mut self.current_is_own, true);
         let Some(current) = self.current else {
             self.current = Some(total);
-            return Step::spending(count.last.unwrap_or(total));
+            return Movement::spending(count.last.unwrap_or(total));
         };
         let dropped = total.input < current.input || total.output < current.output;
         let growth = total.zip(current, u64::saturating_sub);
         let last = count.last.unwrap_or(if dropped { total } else { growth });
         if total == current || (last.total() == 0 && !dropped && was_own) {
-            return Step {
+            return Movement {
                 is_repeat: total == current && was_own,
-                ..Step::default()
+                ..Movement::default()
             };
         }
         self.current = Some(total);
         let follows =
             |earlier: Tokens| earlier.total().saturating_add(last.total()) == total.total();
         if follows(current) || !was_own {
-            return Step::spending(last);
+            return Movement::spending(last);
         }
 
         let repeated = self.paused.iter().rposition(|series| series.total == total);
@@ -108,7 +108,7 @@ impl Counter {
                 let series = self.paused.iter_mut().enumerate();
                 let switched =
                     series.filter(|(at, series)| *at == position || !series.is_jump_small);
-                Step {
+                Movement {
                     request: spent(last).filter(|_| repeated.is_none()),
                     unlogged: None,
                     retracted_jumps: switched
@@ -117,13 +117,13 @@ impl Counter {
                     is_repeat: repeated.is_some(),
                 }
             }
-            None if dropped || self.has_several_writers => Step::spending(last),
+            None if dropped || self.has_several_writers => Movement::spending(last),
             None => {
                 let fits =
                     |rest: &Tokens| count.context_window.is_none_or(|most| rest.input <= most);
-                Step {
+                Movement {
                     unlogged: spent(growth.zip(last, u64::saturating_sub)).filter(fits),
-                    ..Step::spending(last)
+                    ..Movement::spending(last)
                 }
             }
         };
@@ -151,7 +151,7 @@ impl Counter {
     }
 }
 
-impl Step {
+impl Movement {
     fn spending(tokens: Tokens) -> Self {
         Self {
             request: spent(tokens),

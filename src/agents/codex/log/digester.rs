@@ -1,17 +1,15 @@
 //! Folds the records of one log into its digest. The state is stored, to go on when the log grows.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::boundary::{Boundary, Stretch};
+use super::files::birth;
 use super::header::Beginning;
+use super::record::{Entry, Record};
 use super::requests::RequestLog;
 use super::speaker::Speaker;
-use super::{Entry, Record, birth};
 use crate::model::{Digest, Edit, Header, LoggedSpawn, Quota, Span, stable_key};
-
-/// A reading that has not changed is kept again after this long, to show that work went on.
-const QUOTA_HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Digester {
@@ -112,8 +110,7 @@ impl Digester {
             _ if self.is_in_copy() => {}
             own => self.take_own(at, own),
         }
-        let now = Span::instant(at);
-        self.digest.life = Some(self.digest.life.map_or(now, |life| life.union(now)));
+        self.digest.lived_at(at);
     }
 
     fn take_own(&mut self, at: Timestamp, record: Record<'_>) {
@@ -267,13 +264,9 @@ impl Digester {
             return;
         };
         reading.at = at;
-        let adds_nothing = |kept: &Quota| {
-            (kept.windows, kept.plan) == (reading.windows, reading.plan)
-                && at.duration_since(kept.at) < QUOTA_HEARTBEAT
-        };
         match self.digest.timeline.quotas.as_mut_slice() {
             // The first and the last of a run of like readings are enough.
-            [.., first, last] if adds_nothing(first) && adds_nothing(last) => *last = reading,
+            [.., first, last] if reading.repeats(first) && reading.repeats(last) => *last = reading,
             _ => self.digest.timeline.quotas.push(reading),
         }
     }

@@ -1,15 +1,11 @@
 //! The `session_meta` record, which says whose log this is.
 
-use std::ops::ControlFlow;
-use std::path::Path;
-
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Entry, Lines, LogFile, Record, parse};
 use crate::agents::codex::release::is_since;
-use crate::model::{Header, Kind, WorkFolder, repository_name};
+use crate::model::{Agent, Header, Kind, WorkFolder, repository_name};
 
 /// The release from which every response has a usage record.
 const FIRST_WITH_RECORDS: [u64; 2] = [0, 153];
@@ -21,33 +17,6 @@ pub(super) struct Beginning {
     pub continues_history: bool,
     /// The release that began the log writes usage records.
     pub has_records: bool,
-}
-
-/// Reads only the first line of the log at `path`.
-pub fn header(path: &Path) -> Option<Header> {
-    let mut found = None;
-    let lines = Lines::new(
-        LogFile {
-            path: path.to_owned(),
-        }
-        .open(0)
-        .ok()?,
-    );
-    let visited = lines.visit(|line| {
-        if let Ok(Some(Entry {
-            record: Record::Header(header, _),
-            ..
-        })) = parse(line, false)
-        {
-            found = Some(*header);
-        }
-        if line.text.is_empty() {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    });
-    visited.ok().and(found)
 }
 
 #[derive(Deserialize)]
@@ -112,6 +81,7 @@ impl From<SessionMeta> for Header {
             .map(str::to_owned);
         Self {
             id: meta.id,
+            agent: Agent::Codex,
             kind,
             session: meta.session_id,
             parent,
@@ -133,6 +103,7 @@ impl From<SessionMeta> for Header {
                 .or_else(|| from_spawn("agent_role"))
                 .or(housekeeping),
             unattended: meta.source == "exec",
+            started_by: None,
         }
     }
 }

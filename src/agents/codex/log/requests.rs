@@ -7,12 +7,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Response;
 use super::counter::{Count, Counter};
 use super::header::Beginning;
+use super::record::Response;
 use super::speaker::Speaker;
 use crate::catalog::Tokens;
-use crate::model::{Compaction, Conditions, Digest, Evidence, LoggedRequest, stable_key};
+use crate::model::{
+    Compaction, Conditions, Digest, Evidence, Kind, LoggedRequest, SideRequest, stable_key,
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct RequestLog {
@@ -107,7 +109,11 @@ impl RequestLog {
         let mut guardian = Self::default();
         guardian.conditions.model = response.model;
         let request = guardian.request(digest, at, tokens, key, Evidence::Record);
-        digest.guardian_requests.push(request);
+        digest.side_requests.push(SideRequest {
+            request,
+            kind: Kind::Guardian,
+            thread: None,
+        });
     }
 
     pub fn count(&mut self, digest: &mut Digest, at: Timestamp, count: Count, may_be_copied: bool) {
@@ -212,12 +218,14 @@ impl RequestLog {
         LoggedRequest {
             at,
             tokens,
+            extras: Default::default(),
             key,
             conditions: self.current_conditions(digest),
             evidence,
             compaction: None,
             follows_compaction: self.just_compacted,
             may_be_copied: false,
+            is_undercounted: false,
         }
     }
 

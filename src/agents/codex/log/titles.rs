@@ -1,4 +1,4 @@
-//! The titles that Codex gives sessions. They are words of the conversation, so we never store them.
+//! The titles that Codex gives sessions.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -7,11 +7,10 @@ use std::ops::ControlFlow;
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::Lines;
 use crate::agents::codex::Home;
+use crate::agents::lines::Lines;
 
-/// The title of each thread that is `wanted`, by its id. A report does without those that it cannot read.
-pub fn titles(homes: &[Home], wanted: impl Fn(&str) -> bool) -> HashMap<String, String> {
+pub fn titles(home: &Home, wanted: impl Fn(&str) -> bool) -> HashMap<String, String> {
     #[derive(Deserialize)]
     struct Naming<'a> {
         id: &'a str,
@@ -19,17 +18,13 @@ pub fn titles(homes: &[Home], wanted: impl Fn(&str) -> bool) -> HashMap<String, 
         thread_name: Cow<'a, str>,
     }
     let mut titles = HashMap::default();
-    for index in homes
-        .iter()
-        .flat_map(|home| File::open(home.path().join("session_index.jsonl")))
-    {
+    if let Ok(index) = File::open(home.path().join("session_index.jsonl")) {
         // Renaming a session appends a line, so the last one holds.
         let _ = Lines::new(index).visit(|line| {
             if let Ok(Naming { id, thread_name }) = serde_json::from_slice(line.text)
                 && wanted(id)
             {
-                let words: Vec<&str> = thread_name.split_whitespace().collect();
-                titles.insert(id.to_owned(), words.join(" "));
+                titles.insert(id.to_owned(), thread_name.into_owned());
             }
             ControlFlow::Continue(())
         });

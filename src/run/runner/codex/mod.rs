@@ -105,7 +105,7 @@ impl Codex {
     }
 
     fn logs(&self, thread: &str) -> Reader {
-        Reader::session(&self.home, thread, None)
+        Reader::session(&self.home.clone().into(), thread, None)
     }
 }
 

@@ -4,12 +4,13 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::Sink;
-use super::size::{IMAGE_BYTES, Size};
+use super::size::Size;
 use super::tools::{self, Invocation, SCRIPT_TOOL};
 use crate::agents::shell;
 use crate::agents::skim::Json;
-use crate::model::context::{Activity, Content, Name, Names, Output, SUBAGENT_REPORTS};
+use crate::model::context::{
+    Activity, Content, IMAGE_BYTES, Name, Names, Output, SUBAGENT_REPORTS, Sink,
+};
 
 /// What the results of one web search are taken to weigh against text.
 const SEARCH_BYTES: usize = 8000;
@@ -167,12 +168,10 @@ impl Calls {
         };
         match invocation {
             Invocation::Command { line, folder } => {
-                let steps = shell::steps(&line, &folder).into_iter();
-                shares.extend(
-                    steps.map(|step| {
-                        share(&step.label, &step.file.unwrap_or_default(), step.activity)
-                    }),
-                );
+                for run in shell::commands(&line, &folder) {
+                    let file = run.file.unwrap_or_default();
+                    shares.push(share(&run.label, &file, run.activity));
+                }
             }
             // More output of a command belongs to that command.
             Invocation::Resume {

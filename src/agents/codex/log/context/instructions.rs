@@ -2,11 +2,10 @@
 
 use bstr::ByteSlice;
 
-use super::size::IMAGE_BYTES;
-use super::{Sink, calls};
+use super::calls;
 use crate::agents::shell;
 use crate::agents::skim::Json;
-use crate::model::context::{Content, Part};
+use crate::model::context::{Content, IMAGE_BYTES, Part, Sink};
 
 /// Codex joins the user's own AGENTS.md and the project's with this line.
 const PROJECT_SEPARATOR: &str = "--- project-doc ---";

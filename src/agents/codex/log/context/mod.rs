@@ -11,11 +11,12 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
-use super::Line;
+use crate::agents::lines::Line;
 use crate::agents::skim::Json;
-use crate::model::context::{Content, Item, Part};
+use crate::model::context::{Content, Item, Sink};
 use crate::model::{Digest, LoggedContext};
 use calls::Calls;
+pub use tools::commands_in;
 
 /// Its state is stored, to go on when the log grows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,28 +40,6 @@ enum Response {
     Nothing,
     ItemsOnly,
     UsageOnly,
-}
-
-/// Adds items to a context, as new in one request.
-struct Sink<'a> {
-    context: &'a mut LoggedContext,
-    request: u32,
-}
-
-impl Sink<'_> {
-    fn add(&mut self, content: Content, bytes: usize) {
-        let earliest = self.context.items.last().map_or(0, |item| item.request);
-        self.context.items.push(Item {
-            request: self.request.max(earliest),
-            bytes: u32::try_from(bytes).unwrap_or(u32::MAX),
-            content,
-        });
-    }
-
-    fn add_instructions(&mut self, part: Part, name: &str, bytes: usize) {
-        let name = self.context.names.intern(name);
-        self.add(Content::Instructions { part, name }, bytes);
-    }
 }
 
 impl ContextReader {

@@ -6,8 +6,6 @@ use memchr::memmem::Finder;
 
 use crate::agents::skim::Json;
 
-/// What an image is taken to weigh against text: about 1,500 tokens.
-pub(super) const IMAGE_BYTES: usize = 6000;
 /// Codex's own fields after an output take less than this.
 const TRAILER_BYTES: usize = 384;
 

@@ -1,16 +1,12 @@
 //! What Codex's tools do, as far as their arguments say.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read};
 
-use crate::agents::codex::log::LogFile;
 use crate::agents::shell;
 use crate::agents::skim::Json;
 
 /// Code mode's tool, whose input is a script that calls the others.
 pub(super) const SCRIPT_TOOL: &str = "exec";
-/// A command is looked for in so much of its line.
-const LONGEST_CALL: u64 = 1 << 20;
 
 /// One use of a tool, by the model or by its script.
 #[derive(Debug, PartialEq, Eq)]
@@ -230,36 +226,20 @@ pub(super) fn leading_number(text: &[u8]) -> Option<u64> {
     std::str::from_utf8(&text[..digits]).ok()?.parse().ok()
 }
 
-impl LogFile {
-    /// The whole command that is logged at `offset`. `None` unless it runs `label`, since the file
-    /// may have been rewritten or removed since the offset was stored.
-    pub fn command_at(&self, offset: u64, label: &str) -> Option<String> {
-        let mut source = self.open(offset).ok()?;
-        if self.is_compressed() {
-            io::copy(&mut source.by_ref().take(offset), &mut io::sink()).ok()?;
-        }
-        let mut line = Vec::new();
-        BufReader::new(source.take(LONGEST_CALL))
-            .read_until(b'\n', &mut line)
-            .ok()?;
-        let payload = Json::new(&line).get("payload")?;
-        let invocations = match payload.get("item") {
-            Some(item) => Vec::from_iter(of_completed(item)),
-            None => of_call(&payload.text_at("name").unwrap_or_default(), payload),
-        };
-        invocations
-            .into_iter()
-            .find_map(|invocation| match invocation {
-                Invocation::Command { line, .. }
-                    if shell::steps(&line, "")
-                        .iter()
-                        .any(|step| step.label == label) =>
-                {
-                    Some(line)
-                }
-                _ => None,
-            })
-    }
+/// The command lines that a line of the log runs.
+pub fn commands_in(line: &[u8]) -> Vec<String> {
+    let Some(payload) = Json::new(line).get("payload") else {
+        return Vec::new();
+    };
+    let invocations = match payload.get("item") {
+        Some(item) => Vec::from_iter(of_completed(item)),
+        None => of_call(&payload.text_at("name").unwrap_or_default(), payload),
+    };
+    let command = |invocation| match invocation {
+        Invocation::Command { line, .. } => Some(line),
+        _ => None,
+    };
+    invocations.into_iter().filter_map(command).collect()
 }
 
 #[cfg(test)]

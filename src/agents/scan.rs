@@ -8,11 +8,12 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::context::ContextReader;
-use super::digester::Digester;
-use super::{Broken, Entry, Line, Lines, LogFile, Record, parse, speaker};
-use crate::agents::codex::config::Project;
-use crate::model::{Checkout, Digest, LoggedContext, UnfinishedLine, stable_key};
+use super::codex::config::Project;
+use super::files::{is_compressed, open};
+use super::lines::{Line, Lines, Unfinished};
+use super::log_file::LogFile;
+use super::{claude, codex};
+use crate::model::{Agent, Checkout, Digest, LoggedContext, UnfinishedLine, stable_key};
 
 /// Raise this with any change to how a log is counted or to what a [`Scan`] holds. The ledger then
 /// reads every log that still exists again.
@@ -21,7 +22,7 @@ pub const RULES_VERSION: u64 = 1;
 const SEAM_BYTES: u64 = 512;
 
 /// One log, as far as it has been read. Its serialised form leaves out the digest and the context.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scan {
     /// `None` if the log must be read from its start.
     stamp: Option<Stamp>,
@@ -29,11 +30,16 @@ pub struct Scan {
     /// A hash of the bytes just before `offset`.
     seam: u64,
     lines: u64,
-    digester: Digester,
-    /// `None` where nobody will ask what filled the context.
-    context_reader: Option<ContextReader>,
+    reader: Reader,
+    reads_context: bool,
     #[serde(skip)]
     context: LoggedContext,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Reader {
+    Codex(Box<codex::log::Reader>),
+    Claude(Box<claude::log::Reader>),
 }
 
 /// What tells that a file has changed.
@@ -80,33 +86,51 @@ impl Stamp {
 
 impl Scan {
     /// Reading what filled the context takes time, and only a profile needs it.
-    pub fn new(reads_context: bool) -> Self {
+    pub fn new(agent: Agent, reads_context: bool) -> Self {
         Self {
-            context_reader: reads_context.then(ContextReader::default),
-            ..Self::default()
+            stamp: None,
+            offset: 0,
+            seam: 0,
+            lines: 0,
+            reader: match agent {
+                Agent::Codex => Reader::Codex(Box::default()),
+                Agent::Claude => Reader::Claude(Box::default()),
+            },
+            reads_context,
+            context: LoggedContext::default(),
         }
     }
 
     /// Joins a deserialised scan with what it had read.
     pub fn resumed(mut self, digest: Digest, context: LoggedContext) -> Self {
-        (self.digester.digest, self.context) = (digest, context);
-        self
+        *self.digest_mut() = digest;
+        Self { context, ..self }
     }
 
     pub fn reads_context(&self) -> bool {
-        self.context_reader.is_some()
+        self.reads_context
     }
 
-    /// Has it read the context too. If it has not so far, it starts again.
+    /// Makes it read the context too. If it has not done that so far, it starts again.
     pub fn with_context(mut self) -> Self {
-        if !self.reads_context() {
-            (self.stamp, self.context_reader) = (None, Some(ContextReader::default()));
+        if !self.reads_context {
+            (self.stamp, self.reads_context) = (None, true);
         }
         self
     }
 
     pub fn digest(&self) -> &Digest {
-        &self.digester.digest
+        match &self.reader {
+            Reader::Codex(reader) => reader.digest(),
+            Reader::Claude(reader) => reader.digest(),
+        }
+    }
+
+    fn digest_mut(&mut self) -> &mut Digest {
+        match &mut self.reader {
+            Reader::Codex(reader) => reader.digest_mut(),
+            Reader::Claude(reader) => reader.digest_mut(),
+        }
     }
 
     pub fn context(&self) -> &LoggedContext {
@@ -129,104 +153,69 @@ impl Scan {
         if stamp.as_ref().is_ok_and(|stamp| self.stamp == Some(*stamp)) {
             return false;
         }
-        let earlier = self.digester.digest.header.as_ref();
+        let earlier = self.digest().header.as_ref();
         let earlier = earlier.map(|header| header.folder.clone());
         if let Err(error) = stamp.and_then(|stamp| self.read(log, stamp)) {
             // What came before the damage still counts, and the next run tries again.
             self.stamp = None;
-            self.digester.digest.flaws.failure = Some(error.to_string());
+            self.digest_mut().flaws.failure = Some(error.to_string());
         }
-        if let Some(header) = &mut self.digester.digest.header {
+        if let Some(header) = &mut self.digest_mut().header {
             // A worktree is often deleted long before its log.
             let known = earlier.filter(|earlier| earlier.path == header.folder.path);
             header.folder.checkout = known
                 .and_then(|known| known.checkout)
-                .or_else(|| checkout_of(Path::new(&header.folder.path)));
+                .or_else(|| checkout_of(Path::new(&header.folder.path)))
+                .or(header.folder.checkout.take());
         }
         true
     }
 
     fn read(&mut self, log: &LogFile, stamp: Stamp) -> io::Result<()> {
-        let has_only_grown = !log.is_compressed()
+        let (path, is_plain) = (&log.path, !is_compressed(&log.path));
+        let has_only_grown = is_plain
             && self.stamp.is_some_and(|known| known.length < stamp.length)
-            && self.seam == seam(log, self.offset)?;
+            && self.seam == seam(path, self.offset)?;
         if !has_only_grown {
-            *self = Self::new(self.reads_context());
+            *self = Self::new(log.agent, self.reads_context);
         }
-        self.digester.digest.flaws.unfinished = None;
-        Lines::new(log.open(self.offset)?).visit(|line| {
-            self.take(line, log, stamp);
+        self.digest_mut().flaws.unfinished = None;
+        Lines::new(open(path, self.offset)?).visit(|line| {
+            self.take(line, path, stamp);
             ControlFlow::Continue(())
         })?;
-        if !log.is_compressed() {
-            self.seam = seam(log, self.offset)?;
+        if is_plain {
+            self.seam = seam(path, self.offset)?;
         }
         self.stamp = Some(stamp);
         Ok(())
     }
 
-    fn take(&mut self, line: Line<'_>, log: &LogFile, stamp: Stamp) {
-        let parsed = parse(line, self.digester.awaits_output());
+    fn take(&mut self, line: Line<'_>, log: &Path, stamp: Stamp) {
         let number = self.lines + 1;
-        // No beginning of a JSON object is valid JSON, so a last line that parses is whole.
-        if line.is_last && (line.is_cut || matches!(parsed, Err(Broken::Malformed))) {
-            let written = Timestamp::UNIX_EPOCH
-                .checked_add(stamp.modified)
-                .unwrap_or_default();
-            self.digester.digest.flaws.unfinished = Some(UnfinishedLine { number, written });
-            return;
-        }
-        self.lines += u64::from(!line.is_last);
-        self.offset += line.length;
-        let names_thread = matches!(
-            parsed,
-            Ok(Some(Entry {
-                record: Record::Header(..),
-                ..
-            }))
-        );
-        if self.digest().header.is_none() && !names_thread && !line.text.is_empty() {
-            self.digester
-                .assume_thread(log.named_thread().unwrap_or(&log.path.to_string_lossy()));
-        }
-        let flaws = &mut self.digester.digest.flaws;
-        match parsed {
-            Ok(Some(entry)) => self.digester.take(entry),
-            Ok(None) => {}
-            Err(Broken::TooLong) => flaws.too_long.note(number),
-            Err(Broken::NoEnvelope) => flaws.other_format.note(number),
-            Err(Broken::Malformed) => {
-                flaws.broken.note(number);
-                self.salvage(line);
+        let context = self.reads_context.then_some(&mut self.context);
+        let taken = match &mut self.reader {
+            Reader::Codex(reader) => reader.take(line, number, log, context),
+            Reader::Claude(reader) => reader.take(line, number, log, context),
+        };
+        match taken {
+            Ok(()) => {
+                self.lines += u64::from(!line.is_last);
+                self.offset += line.length;
             }
-        }
-        if self.digester.awaits_answer()
-            && let Some(speaker) = speaker::of(line.text)
-        {
-            self.digester.note_speaker(speaker);
-        }
-        if let Some(reader) = &mut self.context_reader {
-            let (digest, is_copied) = (&self.digester.digest, self.digester.is_in_copy());
-            reader.take(line, digest, is_copied, &mut self.context);
-        }
-    }
-
-    /// After a crash, the next record is appended to the torn line.
-    fn salvage(&mut self, line: Line<'_>) {
-        if let Some(start) =
-            memchr::memmem::rfind(line.text, br#"{"timestamp":"#).filter(|start| *start > 0)
-            && let text = &line.text[start..]
-            && let Ok(Some(entry)) = parse(Line { text, ..line }, true)
-        {
-            self.digester.take(entry);
+            Err(Unfinished) => {
+                let written = Timestamp::UNIX_EPOCH
+                    .checked_add(stamp.modified)
+                    .unwrap_or_default();
+                self.digest_mut().flaws.unfinished = Some(UnfinishedLine { number, written });
+            }
         }
     }
 }
 
-fn seam(log: &LogFile, offset: u64) -> io::Result<u64> {
+fn seam(log: &Path, offset: u64) -> io::Result<u64> {
     let mut bytes = vec![0; offset.min(SEAM_BYTES) as usize];
-    log.open(offset - bytes.len() as u64)?
-        .read_exact(&mut bytes)?;
+    open(log, offset - bytes.len() as u64)?.read_exact(&mut bytes)?;
     Ok(stable_key(&bytes, &[]))
 }
 
@@ -251,13 +240,16 @@ mod tests {
     fn a_scan_that_only_counted_reads_the_same_context_later() {
         let recorded =
             Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/recorded/0.177.3-fork");
-        let (logs, _) = super::super::list(&crate::agents::codex::Home::new(recorded));
+        let log = LogFile {
+            agent: Agent::Codex,
+            path: (codex::log::list(&codex::Home::new(recorded), None).logs).remove(0),
+        };
         let read = |mut scan: Scan| {
-            scan.refresh(&logs[0]);
+            scan.refresh(&log);
             scan
         };
         let contents = |scan: &Scan| serde_json::to_value((scan.digest(), scan.context())).unwrap();
-        let (counted, whole) = (read(Scan::new(false)), read(Scan::new(true)));
+        let [counted, whole] = [false, true].map(|context| read(Scan::new(log.agent, context)));
         assert_ne!(contents(&counted), contents(&whole));
         assert_eq!(contents(&read(counted.with_context())), contents(&whole));
     }

@@ -34,6 +34,10 @@ impl<'a> Line<'a> {
     }
 }
 
+/// A last line that is not whole yet. It is read again when the log has grown.
+#[derive(Debug)]
+pub struct Unfinished;
+
 pub struct Lines<R>(BufReader<R>);
 
 impl<R: Read> Lines<R> {

@@ -22,25 +22,25 @@ use crate::sys::text::Place;
 use crate::workspace::warnings::{self, HookWarning};
 use crate::workspace::{MissedSpawns, Records, Workspace};
 
-/// Loads each project's setup when a session first needs it.
-pub(super) struct Setups<'a> {
+/// Loads each project's configuration when a session first needs it.
+pub(super) struct Configurations<'a> {
     homes: &'a [Home],
     data_folder: Option<&'a Path>,
     loaded: Mutex<Loaded<'a>>,
     /// That of the folder in which the user is.
-    pub here: Arc<Setup>,
+    pub here: Arc<Configuration>,
 }
 
 /// Both are keyed by the path of the home.
 #[derive(Default)]
 struct Loaded<'a> {
     records: BTreeMap<&'a Path, Records>,
-    setups: BTreeMap<(&'a Path, PathBuf), Arc<Setup>>,
+    configurations: BTreeMap<(&'a Path, PathBuf), Arc<Configuration>>,
 }
 
 /// What Codex loads in one folder.
 #[derive(Default)]
-pub struct Setup {
+pub struct Configuration {
     /// `None` if the config cannot be read.
     workspace: Option<Workspace>,
     /// As the hook enforces it.
@@ -59,52 +59,59 @@ pub(super) struct Chosen {
     pub effort: bool,
 }
 
-impl<'a> Setups<'a> {
+impl<'a> Configurations<'a> {
     pub fn new(surroundings: Surroundings<'a>) -> Self {
-        let mut setups = Self {
+        let mut configurations = Self {
             homes: surroundings.homes,
             data_folder: surroundings.data_folder,
             loaded: Mutex::default(),
             here: Arc::default(),
         };
         if let Some(home) = surroundings.homes.first() {
-            setups.here = setups.get(home, surroundings.folder);
+            configurations.here = configurations.get(home, surroundings.folder);
         }
-        setups
+        configurations
     }
 
     /// An imported session ran under another machine's files, of which we know nothing.
-    pub fn of(&self, root: &Thread) -> Arc<Setup> {
-        let home = Home::of_log(&root.log, self.homes).filter(|_| !root.is_imported());
+    pub fn of(&self, root: &Thread) -> Arc<Configuration> {
+        let home = Home::of_log(&root.log, self.homes)
+            .filter(|_| !root.is_imported() && root.agent == crate::model::Agent::Codex);
         home.map(|home| self.get(home, Path::new(&root.folder)))
             .unwrap_or_default()
     }
 
-    fn get(&self, home: &'a Home, folder: &Path) -> Arc<Setup> {
-        let Loaded { records, setups } = &mut *self.loaded();
+    fn get(&self, home: &'a Home, folder: &Path) -> Arc<Configuration> {
+        let Loaded {
+            records,
+            configurations,
+        } = &mut *self.loaded();
         let load = || {
-            let mut setup = Setup::read(home, folder);
-            if let Some(policy) = &setup.policy {
+            let mut configuration = Configuration::read(home, folder);
+            if let Some(policy) = &configuration.policy {
                 let load = || Records::load(home, self.data_folder);
-                setup.policy_since = records
+                configuration.policy_since = records
                     .entry(home.path())
                     .or_insert_with(load)
                     .policy_since(policy);
             }
-            Arc::new(setup)
+            Arc::new(configuration)
         };
         let key = (home.path(), folder.to_owned());
-        setups.entry(key).or_insert_with(load).clone()
+        configurations.entry(key).or_insert_with(load).clone()
     }
 
-    /// What went wrong in the setups that were asked for, and what the hook reported at a time that
+    /// What went wrong in the configurations that were asked for, and what the hook reported at a time that
     /// the audit `covers`. Call this last.
     pub fn warnings(&self, covers: impl Fn(Timestamp) -> bool) -> Vec<Notice> {
         let mut notices = Vec::new();
         let loaded = self.loaded();
-        for ((home, _), setup) in &loaded.setups {
-            notices.extend(setup.faults.iter().cloned());
-            let Some((workspace, records)) = setup.workspace.as_ref().zip(loaded.records.get(home))
+        for ((home, _), configuration) in &loaded.configurations {
+            notices.extend(configuration.faults.iter().cloned());
+            let Some((workspace, records)) = configuration
+                .workspace
+                .as_ref()
+                .zip(loaded.records.get(home))
             else {
                 continue;
             };
@@ -154,15 +161,15 @@ impl<'a> Setups<'a> {
     }
 }
 
-impl Setup {
+impl Configuration {
     /// A file that cannot be read is reported, and the caller goes on without it.
     pub fn load(home: &Home, folder: &Path, warnings: &mut Vec<Notice>) -> Self {
-        let mut setup = Self::read(home, folder);
-        let policy = setup.policy.as_ref();
-        setup.policy_since =
+        let mut configuration = Self::read(home, folder);
+        let policy = configuration.policy.as_ref();
+        configuration.policy_since =
             policy.and_then(|policy| Records::load(home, None).policy_since(policy));
-        warnings.append(&mut setup.faults);
-        setup
+        warnings.append(&mut configuration.faults);
+        configuration
     }
 
     fn read(home: &Home, folder: &Path) -> Self {
@@ -299,7 +306,7 @@ impl Setup {
     }
 }
 
-impl Setup {
+impl Configuration {
     /// How `child` ran against the policy's decision, if the policy is older than `since`.
     ///
     /// The budget and the quota are not judged, since logs cannot show what the hook had read.

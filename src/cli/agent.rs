@@ -1,0 +1,71 @@
+//! Which agents' logs a report reads.
+
+use super::Context;
+use crate::agents::codex::config::Config;
+use crate::agents::{Home, claude};
+use crate::model::{Agent, AgentChoice};
+use crate::policy::Policy;
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct AgentArg {
+    /// Whose logs to read [default: the policy's `agent`; else codex, or claude if there is no Codex home]
+    #[arg(long, value_name = "AGENT")]
+    pub agent: Option<AgentChoice>,
+}
+
+/// The homes whose logs a command reads.
+#[derive(Clone, Debug)]
+pub struct LogHomes {
+    pub homes: Vec<Home>,
+    /// All are the user's own, so the history of their deleted logs and the user's imports count too.
+    pub with_history: bool,
+    /// An agent that has logs too, and that the user did not choose to leave out.
+    pub left_out: Option<Agent>,
+}
+
+impl AgentArg {
+    pub fn homes(self, context: &Context) -> LogHomes {
+        if let Some(choice) = self.agent.or_else(|| implied_choice(context)) {
+            return LogHomes::of(choice, context);
+        }
+        let is_in_view = context.is_own_home || context.has_named_claude_home();
+        let has_claude = is_in_view && claude::log::folder(&context.claude_home()).is_dir();
+        match has_claude && context.is_own_home && !context.home().is_in_use() {
+            true => LogHomes::of(AgentChoice::Claude, context),
+            false => LogHomes {
+                left_out: has_claude.then_some(Agent::Claude),
+                ..LogHomes::of(AgentChoice::Codex, context)
+            },
+        }
+    }
+}
+
+impl LogHomes {
+    pub fn of(choice: AgentChoice, context: &Context) -> Self {
+        let codex = context.homes().iter().cloned().map(Home::from);
+        let mut homes = Vec::from_iter(codex.chain([context.claude_home().into()]));
+        homes.retain(|home| choice.includes(home.agent()));
+        let is_own = |home: &Home| match home.agent() {
+            Agent::Codex => context.is_own_home,
+            Agent::Claude => !context.has_named_claude_home(),
+        };
+        Self {
+            with_history: homes.iter().all(is_own),
+            homes,
+            left_out: None,
+        }
+    }
+}
+
+/// What the named homes or the policy say. A named folder is often somebody else's, so it is not
+/// mixed with the user's own logs unasked.
+fn implied_choice(context: &Context) -> Option<AgentChoice> {
+    match (!context.is_own_home, context.has_named_claude_home()) {
+        (true, false) => Some(AgentChoice::Codex),
+        (false, true) => Some(AgentChoice::Claude),
+        _ => {
+            let config = Config::load(context.home(), &context.folder).ok()?;
+            Policy::load_sound_parts(&config).0?.agent
+        }
+    }
+}
