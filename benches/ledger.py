@@ -103,6 +103,18 @@ def hook_on_oldest_session(
     )
 
 
+def print_times(contenders: list[Contender]) -> None:
+    print(f"\n{'':28}{'median':>9}{'fastest':>9}{'slowest':>9}{'CPU':>9}{'memory':>9}")
+    for contender in contenders:
+        times = [
+            summary(contender.seconds) for summary in (statistics.median, min, max)
+        ]
+        times.append(statistics.median(contender.cpu_seconds))
+        print(
+            f"{contender.name:28}{''.join(f'{time:8.3f}s' for time in times)}{contender.megabytes:6.0f} MB"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -172,15 +184,7 @@ def main() -> None:
         ledger = Path(scratch, ".local/share/spawnwise/ledger.db")
         print(f"The ledger takes {ledger.stat().st_size / 1e6:.0f} MB.")
 
-    print(f"\n{'':28}{'median':>9}{'fastest':>9}{'slowest':>9}{'CPU':>9}{'memory':>9}")
-    for contender in contenders:
-        times = [
-            summary(contender.seconds) for summary in (statistics.median, min, max)
-        ]
-        times.append(statistics.median(contender.cpu_seconds))
-        print(
-            f"{contender.name:28}{''.join(f'{time:8.3f}s' for time in times)}{contender.megabytes:6.0f} MB"
-        )
+    print_times(contenders)
 
 
 if __name__ == "__main__":

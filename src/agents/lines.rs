@@ -47,7 +47,7 @@ impl<R: Read> Lines<R> {
 
     /// Shows each line to `visit`, until the end or until it breaks.
     pub fn visit(mut self, mut visit: impl FnMut(Line<'_>) -> ControlFlow<()>) -> io::Result<()> {
-        // Lines are used where they lie. Only one that spans two buffers is copied.
+        // Lines are read in place. Only one that spans two buffers is copied.
         let mut spanning = Spanning::default();
         loop {
             let buffer = self.0.fill_buf()?;

@@ -42,7 +42,7 @@ enum Reader {
     Claude(Box<claude::log::Reader>),
 }
 
-/// What tells that a file has changed.
+/// A file's size and modification time, which show whether it has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     length: u64,

@@ -1,8 +1,8 @@
-//! Shares a thread's cost out between rules.
+//! Divides a thread's cost between the rules.
 //!
-//! A rule does not name a sum. It names the changes that would have avoided what it found, and its
-//! claim is what they take off the bill as the earlier rules have left it. Claims therefore never
-//! overlap, and never add up to more than was spent.
+//! A rule does not return an amount. It returns the changes to requests that would have avoided
+//! what it found. Its *claim* is what those changes save, after the changes of the earlier rules.
+//! Claims therefore never overlap, and never add up to more than was spent.
 
 use crate::catalog::prices::{Price, TokenRates};
 use crate::catalog::{Extras, PriceList, Tier, Tokens, Usd};

@@ -321,13 +321,18 @@ impl Configuration {
             .spawn
             .as_ref()
             .zip(child.first_conditions.as_deref())?;
-        let is_elder = |other: &&Thread| {
+        let started_earlier = |other: &&Thread| {
             other.is_spawned && (other.started(), &other.id) < (child.started(), &child.id)
         };
-        let elders = || ledger.family(ledger.root(child)).filter(is_elder).count() as u32;
+        let earlier_children = || {
+            ledger
+                .family(ledger.root(child))
+                .filter(started_earlier)
+                .count() as u32
+        };
         let standing = Standing {
             depth: child.depth.checked_sub(1),
-            children: policy.enforce.max_children.map(|_| elders()),
+            children: policy.enforce.max_children.map(|_| earlier_children()),
             ..Standing::default()
         };
         let decision = self.decide(policy, &spawn.request, standing);
@@ -356,9 +361,10 @@ impl Configuration {
             Some(Reason::Depth { .. }) => {
                 Some(format!("ran at depth {}, beyond max_depth", child.depth))
             }
-            Some(Reason::Children { .. }) => {
-                Some(format!("was child {}, beyond max_children", elders() + 1))
-            }
+            Some(Reason::Children { .. }) => Some(format!(
+                "was child {}, beyond max_children",
+                earlier_children() + 1
+            )),
             _ => None,
         });
         (!departures.is_empty()).then(|| departures.join("; "))

@@ -9,9 +9,11 @@ use serde::Serialize;
 
 use super::Rule;
 use super::bill::{Bill, Claim};
-use super::case::{About, Case, Observation, Topic};
+use super::case::Case;
 use super::configuration::Configurations;
-use super::rules::{self, Session};
+use super::observation::{About, Observation, Topic};
+use super::rules;
+use super::session::Session;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
 use crate::model::{Agent, Thread};

@@ -7,11 +7,14 @@ mod bill;
 mod case;
 mod configuration;
 mod findings;
+mod observation;
 mod overview;
 mod policy_record;
 mod routed;
 mod rule;
 mod rules;
+mod session;
+mod writers;
 
 use std::path::Path;
 
@@ -64,7 +67,7 @@ pub struct Surroundings<'a> {
     pub folder: &'a Path,
 }
 
-/// What has been made of some sessions.
+/// The audit of some of the sessions.
 #[derive(Default)]
 struct Part {
     totals: Totals,

@@ -75,8 +75,8 @@ mod tests {
 
     #[test]
     fn the_manual_is_current() {
-        let introduction = "# Audit rules\n\nGenerated from the rules, in the order in which they claim money. \
-                            [audit.md](audit.md) says how they share it.\n";
+        let introduction = "# Audit rules\n\nGenerated from the rules, in the order in which their savings are counted. \
+                            [audit.md](audit.md) explains why no dollar counts twice.\n";
         let sections = String::from_iter(Rule::all().map(section));
         crate::testing::assert_generated(
             "docs/audit-rules.md",

@@ -33,7 +33,7 @@ pub struct Benchmark {
     pub score_is: String,
     /// What a cost covers, as a noun phrase.
     pub cost_is: String,
-    /// Each model's, from its lowest effort to its highest.
+    /// The results of each model, from its lowest effort to its highest.
     #[serde(skip_serializing)]
     pub results: Vec<Measurement>,
 }
@@ -45,7 +45,7 @@ pub struct Measurement {
     pub score: f64,
     #[serde(rename = "cost_usd")]
     pub cost: Usd,
-    /// Where it is not the benchmark's own.
+    /// The result's date, if it differs from the benchmark's.
     date: Option<Date>,
 }
 
@@ -99,7 +99,8 @@ impl Benchmark {
             .last()
     }
 
-    /// What each point gained over the next lower effort costs, if any was gained.
+    /// The extra cost of each extra point, compared with the next lower effort. `None` without a
+    /// gain.
     pub fn cost_of_one_more_point(&self, result: &Measurement) -> Option<Usd> {
         let below = self.step_below(result)?;
         // Scores have one decimal, so in tenths the division stays exact.

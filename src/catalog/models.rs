@@ -59,7 +59,7 @@ pub struct Model {
     priority: i64,
 }
 
-/// A model as Codex writes it, of which we keep the facts.
+/// A model in Codex's own format, with only the fields that we use.
 #[derive(Deserialize)]
 struct Entry {
     slug: String,
@@ -120,7 +120,7 @@ impl Models {
         }
     }
 
-    /// The catalog of the latest Codex that we have tested, for where none is installed.
+    /// The catalog of the latest Codex that we have tested. It is used when no Codex is installed.
     pub fn built_in() -> Self {
         #[derive(Deserialize)]
         struct Snapshot {
@@ -177,7 +177,7 @@ impl Models {
             .or(self.models.first())
     }
 
-    /// The model that `typed` is most likely a slip or a short name for.
+    /// The model that the user most likely meant by `typed`, which may be misspelt or shortened.
     pub fn nearest(&self, typed: &str) -> Option<&str> {
         let typed = typed.to_lowercase();
         let names = || self.iter().map(|model| model.name.as_str());

@@ -10,7 +10,10 @@ use super::{Failure, output};
 pub const MAX_WIDTH: usize = 100;
 
 const FIRST_STEPS: [(&str, &str); 3] = [
-    ("spawnwise audit", "See what your agents cost, and what to change"),
+    (
+        "spawnwise audit",
+        "See what your agents cost, and what to change",
+    ),
     (
         "spawnwise setup",
         "Route subagents to the models that you choose",

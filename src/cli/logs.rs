@@ -19,7 +19,7 @@ use crate::model::{AgentChoice, Notice};
 
 /// A scan that ends sooner than this shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(400);
-/// Of each sort of warning, so many are printed. JSON has them all.
+/// At most this many warnings of each kind are printed. JSON has them all.
 const WARNINGS_SHOWN: usize = 5;
 
 #[derive(Debug, clap::Args)]

@@ -16,7 +16,7 @@ use crate::quota::QuotaReport;
     after_help = "\
 Examples:
   spawnwise quota
-  spawnwise quota --until 2026-10-02    As it stood at the end of that day"
+  spawnwise quota --until 2026-10-02    The quota at the end of that day"
 )]
 pub struct Args {
     #[command(flatten)]

@@ -319,7 +319,7 @@ impl<'a> ThreadLogs<'a> {
         HashSet::from_iter(calls.filter(is_missing).map(|call| &call.call)).len() as u32
     }
 
-    /// Where a log cannot tell its copies itself, they are compared with the history that it
+    /// If a log does not mark its copied requests, they are compared with the history that it
     /// continues: the thread that it was forked from, and this thread's earlier files.
     fn keys_before(&self, digest: &Digest, all: &AllLogs<'a>) -> HashSet<u64> {
         if !digest.may_hold_copies() {

@@ -42,6 +42,17 @@ impl Coverage {
     }
 }
 
+impl<'a> Selection<'a> {
+    /// What was skipped in reading, and what the cost of `threads` leaves out. Sorted.
+    pub fn warnings(
+        self,
+        threads: impl Iterator<Item = &'a Thread>,
+        prices: &PriceList,
+    ) -> Vec<Notice> {
+        Gaps::of(self, threads, prices).finish(Vec::new()).warnings
+    }
+}
+
 impl Gaps {
     /// What was skipped in reading, and what the cost of `threads` leaves out.
     pub fn of<'a>(

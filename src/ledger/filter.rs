@@ -7,8 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, SpanRelativeTo, Timestamp, ToSpan};
 
 use super::ProjectFilter;
-use super::quota::LONGEST_SILENCE;
-use crate::model::Span;
+use crate::model::{LONGEST_SILENCE, Span};
 
 #[derive(Clone, Debug)]
 pub struct Filter {

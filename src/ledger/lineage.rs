@@ -19,7 +19,7 @@ pub(super) fn link(threads: &mut Vec<Thread>, headers: &[&Header], warnings: &mu
         for root in roots.drain(..) {
             place_tree(threads, headers, root, &mut placed);
         }
-        // What no root leads to hangs from a cycle, or lies too deep.
+        // A thread that no root leads to is below a cycle, or is nested too deeply.
         let Some(lost) = placed.iter().position(|is_placed| !is_placed) else {
             return;
         };
@@ -92,11 +92,11 @@ fn link_parents(threads: &mut Vec<Thread>, headers: &[&Header], warnings: &mut V
 /// Gives each thread the project and the branch of its session.
 pub(super) fn name_sessions(threads: &mut [Thread], headers: &[&Header], projects: &Projects) {
     for position in 0..threads.len() {
-        // The stand-in for a missing parent has no header, and its first child speaks for it.
+        // The stand-in for a missing parent has no header, so its first child's header is used.
         let root = Some(threads[position].links.root);
-        let mut first_born =
+        let mut first_children =
             std::iter::successors(root, |&at| threads[at].links.children.first().copied());
-        if let Some(known) = first_born.find(|&at| at < headers.len()) {
+        if let Some(known) = first_children.find(|&at| at < headers.len()) {
             if position >= headers.len() {
                 threads[position].person = threads[known].person.clone();
             }

@@ -26,7 +26,7 @@ impl Hinted for LookupError {
     }
 }
 
-/// What to search ids for. One that was copied from a narrow table has lost its middle.
+/// What to search ids for. An id that was copied from a narrow table has `…` in its middle.
 pub(super) fn part_of_id(typed: &str) -> String {
     let end = typed.rsplit_once('…').map_or(typed, |(_, end)| end);
     end.trim().to_lowercase()

@@ -92,7 +92,8 @@ fn tier_at_spawn(parent: &Thread, child: &Thread) -> Option<Tier> {
     })
 }
 
-/// Gives `tier` to those of `conditions` that have none. Neighbours that were one stay one.
+/// Gives `tier` to those of `conditions` that have none. Neighbours that shared an `Arc` still
+/// share one.
 fn fill_tier<'a>(
     conditions: impl IntoIterator<Item = &'a mut Arc<Conditions>>,
     tier: Option<Tier>,

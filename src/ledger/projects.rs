@@ -15,7 +15,7 @@ const TRIAL_PREFIX: &str = "spawnwise-bench-";
 pub(super) struct Projects(HashMap<WorkFolder, Project>);
 
 impl Projects {
-    /// Each folder comes with whether only imported logs name it.
+    /// Each folder comes with a flag that is true if only imported logs name it.
     pub fn new<'a>(folders: impl Iterator<Item = (&'a WorkFolder, bool)>) -> Self {
         let mut folders = Vec::from_iter(folders);
         // The shortest spelling of a folder names it, and the shortest folder of a repository is its
@@ -197,7 +197,7 @@ fn has_drive(path: &str) -> bool {
     matches!(path.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic())
 }
 
-/// Both are comparable.
+/// Both paths must come from [`comparable`].
 fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder.trim_end_matches('/'))
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -2,8 +2,8 @@
 //!
 //! A reading is the whole account's. Each rise above the highest reading so far in the same period
 //! goes to the session that first logged it, so sessions that run side by side share a rise and do
-//! not each get all of it. A rise after a silence may have been spent elsewhere, and goes to nobody.
-//! Each plan has periods of its own, so the jump at a change of plan is no rise.
+//! not each get all of it. A rise after a long gap may have been spent elsewhere, and is credited
+//! to no session. Each plan has periods of its own, so the jump at a change of plan is no rise.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,13 +12,12 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use crate::ledger::Selection;
-use crate::model::{Plan, Quota};
+use crate::model::{LONGEST_SILENCE, Plan, Quota};
 
-pub(super) const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(30);
-/// The logged end of one period wanders by this many seconds at most.
+/// The logged end of one period varies by at most this many seconds.
 const RESET_JITTER: u32 = 300;
-/// A session that was idle may log a stale reading. A drop of so many points in so many readings
-/// running is a reset, even where the logged end of the period stays.
+/// A session that was idle may log a stale reading. A drop of this many points in this many
+/// consecutive readings is a reset, even where the logged end of the period stays.
 const RESET_DROP: (f32, usize) = (20.0, 3);
 const DAY_IN_MINUTES: u32 = 24 * 60;
 

@@ -5,12 +5,10 @@ use std::ops::Range;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::coverage::Gaps;
 use super::{Filter, Ledger};
-use crate::catalog::PriceList;
-use crate::model::{Notice, Request, Thread};
+use crate::model::{Request, Thread};
 
-/// The rest of the ledger stays within reach, since a request is judged by what came before it.
+/// The whole ledger stays accessible, because a request is judged by what came before it.
 #[derive(Clone, Copy, Debug)]
 pub struct Selection<'a> {
     pub ledger: &'a Ledger,
@@ -75,14 +73,5 @@ impl<'a> Selection<'a> {
                 .iter()
                 .map(move |request| (thread, request))
         })
-    }
-
-    /// What was skipped in reading, and what the cost of `threads` leaves out. Sorted.
-    pub fn warnings(
-        self,
-        threads: impl Iterator<Item = &'a Thread>,
-        prices: &PriceList,
-    ) -> Vec<Notice> {
-        Gaps::of(self, threads, prices).finish(Vec::new()).warnings
     }
 }

@@ -91,7 +91,7 @@ pub enum Part {
     McpServer,
     /// Text from the user's configuration or hooks.
     Developer,
-    /// What the first request held beyond all that the log shows: mostly tool definitions.
+    /// The part of the first request that the log does not show, such as tool definitions.
     NotLogged,
 }
 

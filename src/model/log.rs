@@ -8,31 +8,16 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Agent, Conditions, Edit, Kind, Quota, Span, SpawnRequest, WorkFolder};
+use super::{Agent, Conditions, Edit, Kind, Quota, Span, SpawnRequest, WorkFolder, stable_key};
 use crate::catalog::{Extras, Tier, Tokens};
-
-/// A key that is the same in every release and on every machine: XXH3-64 of `text`, followed by
-/// each of `numbers` as eight little-endian bytes.
-pub fn stable_key(text: &[u8], numbers: &[u64]) -> u64 {
-    if numbers.is_empty() {
-        return xxh3_64(text);
-    }
-    let mut bytes = Vec::with_capacity(text.len() + size_of_val(numbers));
-    bytes.extend_from_slice(text);
-    for number in numbers {
-        bytes.extend_from_slice(&number.to_le_bytes());
-    }
-    xxh3_64(&bytes)
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Digest {
     pub header: Option<Header>,
     /// The log begins with a copy of all of an ancestor's history.
     pub has_whole_copy: bool,
-    /// Requests and spawns refer to these by position.
+    /// The settings that were used. Requests and spawns refer to one by its position here.
     pub conditions: Vec<Arc<Conditions>>,
     pub requests: Vec<LoggedRequest>,
     pub side_requests: Vec<SideRequest>,
@@ -41,13 +26,13 @@ pub struct Digest {
     pub shared_keys: Vec<u64>,
     /// Further keys by which a log that continues this one may repeat a request of this one.
     pub repeat_keys: Vec<u64>,
-    /// Positions in `requests` of those that only waited for a child, in vain.
+    /// Positions in `requests` of the requests that only waited for a child and timed out.
     pub idle_polls: Vec<usize>,
     pub spawns: Vec<LoggedSpawn>,
     /// From the first record to the last.
     pub life: Option<Span>,
     pub in_turn: bool,
-    /// Stored apart, since the commonest report does without it.
+    /// Stored in its own column, because `usage` does not need it.
     #[serde(skip)]
     pub timeline: Timeline,
     /// Compactions whose usage the agent did not log.
@@ -88,7 +73,7 @@ pub struct Header {
     pub nickname: Option<String>,
     /// The preset that it runs under.
     pub role: Option<String>,
-    /// A script started it, and nobody watched.
+    /// A script started the thread, as with `codex exec`.
     pub unattended: bool,
     /// Where the child's own files say what started it.
     pub started_by: Option<StartedBy>,
@@ -108,7 +93,7 @@ pub struct LoggedRequest {
     pub at: Timestamp,
     pub tokens: Tokens,
     pub extras: Extras,
-    /// The same wherever this request is logged.
+    /// Identifies the request in every log that has a copy of it.
     pub key: u64,
     pub conditions: u32,
     pub evidence: Evidence,
@@ -139,7 +124,7 @@ pub enum Compaction {
     Server,
 }
 
-/// How we know of a request.
+/// What in the log shows that a request was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Evidence {
@@ -149,7 +134,7 @@ pub enum Evidence {
     Count,
     /// Growth of the total that had no event of its own. It may stand for several requests.
     Growth,
-    /// It looked like a request and is none. It stays, so that later positions do not move.
+    /// The entry turned out not to be a request. It is kept so that later positions do not move.
     Retracted,
 }
 
@@ -269,23 +254,11 @@ impl Digest {
         keys
     }
 
-    /// Whether every position in it points at something. One from another machine may not.
+    /// Whether every position in the digest is in range. An imported digest may be damaged.
     pub fn is_consistent(&self) -> bool {
         self.all_requests()
             .map(|request| request.conditions)
             .chain(self.spawns.iter().map(|spawn| spawn.conditions))
             .all(|position| (position as usize) < self.conditions.len())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Stored keys are compared with those of later releases and of other machines.
-    #[test]
-    fn a_key_is_xxh3_of_the_text_and_the_little_endian_numbers() {
-        assert_eq!(stable_key(b"", &[]), 0x2d06_8005_38d3_94c2);
-        assert_eq!(stable_key(b"a", &[258]), xxh3_64(b"a\x02\x01\0\0\0\0\0\0"));
     }
 }

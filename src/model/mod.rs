@@ -5,6 +5,8 @@ pub mod attempt;
 pub mod context;
 pub mod decision;
 mod folder;
+mod key;
+mod kind;
 mod log;
 mod quota;
 mod request;
@@ -16,13 +18,15 @@ mod warning;
 pub use agent::{Agent, AgentChoice};
 pub use context::LoggedContext;
 pub use folder::{Checkout, Project, WorkFolder, names, repository_name};
+pub use key::stable_key;
+pub use kind::Kind;
 pub use log::{
     Compaction, Digest, Evidence, Header, LoggedRequest, LoggedSpawn, SideRequest, SkippedLines,
-    StartedBy, Timeline, UnfinishedLine, stable_key,
+    StartedBy, Timeline, UnfinishedLine,
 };
-pub use quota::{Plan, Quota, Window};
+pub use quota::{LONGEST_SILENCE, Plan, Quota, Window};
 pub use request::{Conditions, LogPlace, Provenance, Request};
 pub use spawn::{History, SpawnRequest, SpawnTool};
 pub use tally::Tally;
-pub use thread::{Edit, Kind, OWN_PERSON, Span, Spawn, Thread};
+pub use thread::{Edit, OWN_PERSON, Span, Spawn, Thread};
 pub use warning::{Notice, Omission, Warning};

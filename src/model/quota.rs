@@ -3,6 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+/// After this long without a reading, a rise of the quota may come from another machine.
+pub const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(30);
 /// A reading that has not changed is kept again after this long, to show that work went on.
 const HEARTBEAT: SignedDuration = SignedDuration::from_mins(10);
 
@@ -21,7 +23,8 @@ pub struct Quota {
 pub struct Plan(u16);
 
 impl Plan {
-    /// There are a handful of plans, and a reading at every request, so a short hash stands for one.
+    /// There are a handful of plans, and a reading at every request, so a plan is stored as a short
+    /// hash of its name.
     pub fn named(name: &str) -> Self {
         Self(super::stable_key(name.as_bytes(), &[]) as u16)
     }
@@ -53,7 +56,7 @@ impl Quota {
             && self.at.duration_since(earlier.at) < HEARTBEAT
     }
 
-    /// The fullest window that has not been reset by `now`.
+    /// The highest use among the windows that have not been reset by `now`.
     pub fn used_percent_at(&self, now: Timestamp) -> Option<f64> {
         let holds = |window: &&Window| match (window.resets_at(), window.minutes) {
             (Some(reset), _) => now < reset,

@@ -26,9 +26,9 @@ pub struct Request {
     pub is_idle_poll: bool,
     /// The context was replaced between the previous request and this one.
     pub follows_compaction: bool,
-    /// The running total of its thread, which is what the agent prints, leaves it out.
+    /// The total that the agent prints for the thread does not include this request.
     pub is_outside_total: bool,
-    /// It is known only from the growth of a total.
+    /// The request is not logged, and is inferred from the growth of a running total.
     pub is_inferred: bool,
     /// The log has only the output count from the start of the response.
     pub is_undercounted: bool,
@@ -37,7 +37,7 @@ pub struct Request {
     pub place: Option<LogPlace>,
 }
 
-/// Where the ledger has a request from. Of several copies, the first in this order counts.
+/// The source of a request. If it has several, the first in this order counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provenance {
     #[default]

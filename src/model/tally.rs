@@ -14,7 +14,7 @@ use crate::catalog::{Tokens, Usd};
 pub struct Tally {
     pub requests: u64,
     pub tokens: Tokens,
-    /// Of the requests that have a price.
+    /// The cost of the requests that have a price.
     pub cost: Usd,
     /// The models that `cost` leaves out.
     pub unpriced_models: BTreeSet<String>,

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use jiff::fmt::serde::timestamp::millisecond::required as milliseconds;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Conditions, History, LoggedContext, Project, Quota, Request, SpawnRequest};
+use super::{
+    Agent, Conditions, History, Kind, LoggedContext, Project, Quota, Request, SpawnRequest,
+};
 use crate::catalog::{Setting, Tier};
 
 /// The person whose logs are on this machine. An import under this name joins them.
@@ -21,13 +23,13 @@ pub struct Thread {
     pub kind: Kind,
     /// Steps from the root of its session.
     pub depth: u32,
-    /// Its place in the session, such as `/root/parser`. Made up where the release logs none.
+    /// Its place in the session, such as `/root/parser`. We generate one if the log has none.
     pub path: String,
     /// The preset that it ran under.
     pub role: Option<String>,
     /// Where it worked, as its log spells it.
     pub folder: String,
-    /// Those of its session, wherever the thread itself worked.
+    /// The project of the thread's session, even if the thread worked in another folder.
     pub project: Project,
     pub branch: Option<String>,
     pub provider: Option<String>,
@@ -35,22 +37,22 @@ pub struct Thread {
     pub person: Option<Arc<str>>,
     /// Its latest log. Empty for a thread that we know only as the parent of others.
     pub log: PathBuf,
-    /// A script started it, and nobody watched.
+    /// A script started the thread, as with `codex exec`.
     pub unattended: bool,
     /// Its parent's model asked for it. Reviews and guardians are started by the agent itself.
     pub is_spawned: bool,
     /// The call that made it, if the parent's log has it.
     pub spawn: Option<Spawn>,
-    /// What it really began with, which a hook may have changed from what was asked.
+    /// The history that the thread really began with. A hook may have changed what was asked for.
     pub history: History,
-    /// What it was first set to run on, which is known before any request has ended.
+    /// The thread's first setting, which is known before any request has ended.
     pub first_conditions: Option<Arc<Conditions>>,
     /// In order of time.
     pub requests: Vec<Request>,
     pub life: Option<Span>,
-    /// The stretches in which it was at work.
+    /// The periods in which the thread was working.
     pub turns: Vec<Span>,
-    /// Its last turn has not ended: it is at work, or it was killed.
+    /// The last turn has not ended, so the thread is still working or was killed.
     pub in_turn: bool,
     pub edits: Vec<Edit>,
     pub quotas: Vec<Quota>,
@@ -59,7 +61,8 @@ pub struct Thread {
     pub unlogged_compactions: u32,
     /// Children that it started and whose logs are missing.
     pub missing_children: u32,
-    /// Its logs leave the tier of some requests open, and give reason to think that it was not standard.
+    /// Some requests have no logged tier, and other records suggest that it was not the standard
+    /// one.
     pub has_doubtful_tier: bool,
     pub links: Links,
 }
@@ -86,7 +89,7 @@ pub struct Spawn {
 }
 
 impl Thread {
-    /// What it last ran on, leaving aside compactions and approval reviews.
+    /// The setting of the thread's last request, not counting compactions and approval reviews.
     pub fn last_conditions(&self) -> Option<&Conditions> {
         let own = self
             .requests
@@ -100,7 +103,7 @@ impl Thread {
         self.last_conditions().map(Conditions::setting)
     }
 
-    /// The time that it was at work, without the pauses between its turns.
+    /// The thread's working time, without the pauses between its turns.
     pub fn duration(&self) -> Duration {
         self.turns.iter().map(Span::duration).sum()
     }
@@ -125,7 +128,8 @@ impl Thread {
             .is_none_or(|person| person == OWN_PERSON)
     }
 
-    /// What its next request will read at least. Unknown just after a compaction.
+    /// The size of the context, which the next request reads again. Unknown just after a
+    /// compaction.
     pub fn context_tokens(&self) -> Option<u64> {
         let mut own = self.requests.iter().filter(|request| {
             (request.place.is_some() || request.kind == Kind::Compaction) && !request.is_inferred
@@ -137,41 +141,6 @@ impl Thread {
 
     pub fn is_root(&self) -> bool {
         self.links.parent.is_none()
-    }
-}
-
-/// What a thread, or a single request, is for.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    #[default]
-    Main,
-    Subagent,
-    Review,
-    /// An automatic review of a request for approval.
-    Guardian,
-    Compaction,
-    /// A stronger model that the provider's server consulted during a request.
-    Advisor,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Main => "main",
-            Self::Subagent => "subagent",
-            Self::Review => "review",
-            Self::Guardian => "guardian",
-            Self::Compaction => "compaction",
-            Self::Advisor => "advisor",
-        }
-    }
-
-    /// Whether a request of this kind went to a model of its own, with a context of its own.
-    pub fn is_consultation(self) -> bool {
-        matches!(self, Self::Guardian | Self::Advisor)
     }
 }
 

@@ -10,7 +10,7 @@ use crate::catalog::Tier;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Warning {
-    #[error("found no {agent} logs in {}. Name {agent}'s home with --{}-home", folders(.searched), .agent.id())]
+    #[error("found no {agent} logs in {}. If they are elsewhere, use --{}-home DIR", folders(.searched), .agent.id())]
     NoLogs {
         agent: Agent,
         searched: Vec<PathBuf>,

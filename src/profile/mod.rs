@@ -24,7 +24,7 @@ pub use replay::{Limits, replay};
 pub use session::{ContextPoint, CostlyOutput, SessionProfile, Turn};
 pub use source::{BySource, Source};
 pub use stack::{Origin, Segment};
-pub use trace::{Step, Trace};
+pub use trace::{Trace, TraceStep};
 pub use what_if::{Change, Scenario, WhatIf};
 
 use crate::catalog::{PriceList, Usd};
@@ -57,7 +57,7 @@ pub struct Profile {
     pub zone: TimeZone,
 }
 
-/// A profile in the making.
+/// A profile that is still being added up.
 #[derive(Debug, Default)]
 pub struct Profiler {
     breakdown: Breakdown,

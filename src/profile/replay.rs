@@ -1,7 +1,7 @@
 //! The requests that the same work would have made under other limits on the context.
 
 use super::trace::{BYTES_PER_TOKEN, portion};
-use super::{Origin, Segment, Source, Step, Trace};
+use super::{Origin, Segment, Source, Trace, TraceStep};
 use crate::catalog::Tokens;
 use crate::model::Kind;
 
@@ -92,8 +92,8 @@ struct State<'t, 'a> {
 impl State<'_, '_> {
     fn advance(
         &mut self,
-        step: &Step<'_>,
-        previous: Option<&Step<'_>>,
+        step: &TraceStep<'_>,
+        previous: Option<&TraceStep<'_>>,
         inherited_cut: u64,
     ) -> Replayed {
         let logged = step.request.tokens;

@@ -90,7 +90,7 @@ impl SessionProfile {
         let main = traces.iter().find(|trace| trace.thread.id == root.id);
         let starts = main.map(turn_starts).unwrap_or_default();
         let turn_at = |at: Timestamp| starts.partition_point(|start| *start <= at).max(1);
-        let point = |step: &super::Step<'_>| ContextPoint {
+        let point = |step: &super::TraceStep<'_>| ContextPoint {
             at: step.request.at,
             turn: turn_at(step.request.at),
             starts_turn: step.starts_turn,

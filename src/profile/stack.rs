@@ -1,8 +1,8 @@
 //! A context as a stack of segments, which charges each segment its part of every request.
 //!
-//! A request does not visit the segments. It notes a rate on one layer, which stands for that layer
-//! and all below it, and a layer is settled when it is popped. So a thread takes time in proportion
-//! to its requests plus its segments, and not to their product.
+//! Charging a request does not loop over the segments. It adds a rate to one layer, which applies
+//! to that layer and all below it. A layer's cost is worked out when it is popped. So a thread
+//! takes time in proportion to its requests plus its segments, and not to their product.
 
 use super::{BySource, Source};
 use crate::catalog::prices::TokenRates;
@@ -47,8 +47,8 @@ pub enum Origin<'a> {
 }
 
 impl Origin<'_> {
-    /// Whether a limit on tool output applies to it. None cuts an image, the server's own searches
-    /// or a subagent's report.
+    /// Whether a limit on tool output applies to it. No limit cuts an image, the server's own
+    /// searches or a subagent's report.
     pub fn can_be_cut(&self) -> bool {
         matches!(self, Self::Output { tool, logged, .. } if !logged.is_opaque && *tool != SUBAGENT_REPORTS)
     }
@@ -214,7 +214,8 @@ mod tests {
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
 
-        /// The plain way keeps the segment of every token, and visits them all on each request.
+        /// The reference implementation keeps the segment of every token, and loops over all of
+        /// them for each request.
         #[test]
         fn charges_match_a_count_token_by_token(
             steps in prop::collection::vec((1..30u64, 0..20u64, 0..200u64, 0..20u64, 1..5u64), 1..25),

@@ -30,7 +30,7 @@ pub struct Trace<'a> {
     /// Which of the thread's requests are selected. Only those are charged.
     pub selected: Range<usize>,
     /// In order. Requests that did not read this context in a known state have none.
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<TraceStep<'a>>,
     /// In the order in which they entered.
     pub segments: Vec<Segment<'a>>,
     /// The cost of the output tokens.
@@ -41,7 +41,7 @@ pub struct Trace<'a> {
 
 /// The context as one request read it.
 #[derive(Clone, Debug)]
-pub struct Step<'a> {
+pub struct TraceStep<'a> {
     pub request: &'a Request,
     /// Its position in the thread.
     pub position: usize,
@@ -57,7 +57,7 @@ pub struct Step<'a> {
     pub follows_compaction: bool,
 }
 
-/// A new item before its size is settled.
+/// A new item whose size in tokens is not yet known.
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
     origin: Origin<'a>,
@@ -114,7 +114,7 @@ impl<'a> Trace<'a> {
                 if is_selected {
                     explained += stack.charge(request.tokens, rates);
                 }
-                trace.steps.push(Step {
+                trace.steps.push(TraceStep {
                     request,
                     position,
                     rates,
@@ -145,19 +145,19 @@ impl<'a> Trace<'a> {
         trace
     }
 
-    pub fn selected_steps(&self) -> &[Step<'a>] {
+    pub fn selected_steps(&self) -> &[TraceStep<'a>] {
         let index = |position| self.steps.partition_point(|step| step.position < position);
         &self.steps[index(self.selected.start)..index(self.selected.end)]
     }
 
-    pub fn added_in(&self, step: &Step<'_>) -> &[Segment<'a>] {
+    pub fn added_in(&self, step: &TraceStep<'_>) -> &[Segment<'a>] {
         &self.segments[step.added.clone()]
     }
 
     /// Each tool output that is new in `step`, as the shares of the commands that produced it.
     pub fn outputs_in(
         &self,
-        step: &Step<'_>,
+        step: &TraceStep<'_>,
     ) -> impl Iterator<Item = &[Segment<'a>]> + use<'_, 'a> {
         let continues = |segment: &Segment<'_>| matches!(segment.origin, Origin::Output { logged, .. } if logged.continues);
         let groups = self.added_in(step).chunk_by(move |_, next| continues(next));
@@ -165,7 +165,10 @@ impl<'a> Trace<'a> {
     }
 
     /// What the calls were for whose outputs are new in `step`.
-    pub fn activities_in(&self, step: &Step<'_>) -> impl Iterator<Item = Activity> + use<'_, 'a> {
+    pub fn activities_in(
+        &self,
+        step: &TraceStep<'_>,
+    ) -> impl Iterator<Item = Activity> + use<'_, 'a> {
         self.added_in(step)
             .iter()
             .filter_map(|segment| match segment.origin {

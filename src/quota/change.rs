@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::worth::{Estimate, Rise, Worth, quantile};
+use super::worth::{Estimate, QuotaStep, Worth, quantile};
 use crate::ledger::QuotaPeriod;
 
 /// A period is compared with so many before it, back to the last change.
@@ -45,7 +45,10 @@ pub(super) fn changes(periods: &[QuotaPeriod<'_>], worths: &[Worth]) -> Vec<Opti
 }
 
 fn compare(before: &Worth, after: &Worth) -> Option<Change> {
-    let (old, new) = (Rise::joined(&before.steps), Rise::joined(&after.steps));
+    let (old, new) = (
+        QuotaStep::joined(&before.steps),
+        QuotaStep::joined(&after.steps),
+    );
     let shift = |model: &u16| (new.share_of(*model) - old.share_of(*model)).max(0.0);
     if new.usd.keys().map(shift).sum::<f64>() <= MOST_MOVED_SHARE {
         return Some(judge(
@@ -55,7 +58,7 @@ fn compare(before: &Worth, after: &Worth) -> Option<Change> {
             |_| true,
         ));
     }
-    // The model that both periods measure best stands for all.
+    // The periods are compared on the model that both measure most precisely.
     let shared = after
         .by_model
         .iter()
@@ -75,17 +78,18 @@ fn judge(
     then: Estimate,
     now: Estimate,
     worths: [&Worth; 2],
-    is_comparable: impl Fn(&Rise) -> bool,
+    is_comparable: impl Fn(&QuotaStep) -> bool,
 ) -> Change {
     let change = now.value / then.value - 1.0;
-    // Use elsewhere spares some steps, so the best of them move only if the worth itself has.
+    // Use elsewhere lowers only some steps, so the highest steps move only if the worth itself has
+    // changed.
     let [best_then, best_now] = worths.map(|worth| {
         quantile(
             worth
                 .steps
                 .iter()
                 .filter(|step| is_comparable(step))
-                .map(Rise::worth)
+                .map(QuotaStep::worth)
                 .collect(),
             0.8,
         )

@@ -14,7 +14,7 @@ const PACE_MINUTES: [u32; 2] = [30, 24 * 60];
 const LEAST_READINGS: usize = 3;
 /// A single point may be all rounding.
 const LEAST_RISE: f64 = 2.0;
-/// So many points make a verdict, however young the period is.
+/// This many points are enough for a forecast, even early in a period.
 const BURST: f64 = 10.0;
 const HOUR: f64 = 3_600_000.0;
 
@@ -67,7 +67,8 @@ pub fn forecasts(history: &[QuotaPeriod<'_>], now: Timestamp) -> Vec<Forecast> {
 
 fn forecast(period: &QuotaPeriod<'_>, now: Timestamp) -> Forecast {
     let hours_from_now = |at: Timestamp| (at.as_millisecond() - now.as_millisecond()) as f64 / HOUR;
-    // Hours from now, and the highest reading by then. Sessions side by side log stale ones.
+    // Hours from now, and the highest reading by then. Sessions that run at the same time log
+    // outdated readings.
     let mut curve: Vec<(f64, f64)> = Vec::new();
     let oldest = period
         .last_read()

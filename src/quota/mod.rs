@@ -101,7 +101,7 @@ pub struct ModelWorth {
 impl QuotaReport {
     /// The quota is the account's, so `filter` should name no project.
     pub fn new(view: &View<'_>, filter: &Filter, now: Timestamp) -> Result<Self, StoreError> {
-        // A forecast rests on the same readings, whatever period is asked for.
+        // A forecast uses the same readings, whatever period is asked for.
         let wider = Filter {
             since: filter.since.min(now.checked_sub(RECENT).ok()),
             ..filter.clone()

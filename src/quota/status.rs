@@ -9,7 +9,7 @@ use crate::ledger::{Bound, Filter, Ledger, QuotaReadings, Selection, View};
 use crate::model::{Quota, Tally, Thread};
 use crate::store::StoreError;
 
-/// Where there is no recent reading, one of this age may still hold.
+/// If there is no recent reading, one up to this old may still be valid.
 const WEEK: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Debug, Default, Serialize)]

@@ -12,7 +12,8 @@ use crate::ledger::QuotaPeriod;
 
 const LEAST_STEPS: usize = 4;
 const LEAST_POINTS: f64 = 5.0;
-/// A step that bought less than this share of what its like usually buy was partly used elsewhere.
+/// If a step is worth less than this share of similar steps, we assume that part of it was used
+/// elsewhere.
 const LEAST_USUAL_SHARE: f64 = 0.6;
 /// Steps are joined up to this size for telling models apart, so that rounding counts for little.
 const BLOCK_POINTS: f64 = 3.0;
@@ -45,11 +46,11 @@ pub(super) struct Worth {
     pub overall: Option<Estimate>,
     pub by_model: BTreeMap<u16, Estimate>,
     /// The steps that the estimates rest on.
-    pub steps: Vec<Rise>,
+    pub steps: Vec<QuotaStep>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Rise {
+pub(super) struct QuotaStep {
     pub points: f64,
     /// By model.
     pub usd: BTreeMap<u16, f64>,
@@ -59,7 +60,7 @@ pub(super) struct Rise {
     follows_silence: bool,
 }
 
-impl Rise {
+impl QuotaStep {
     pub fn total_usd(&self) -> f64 {
         self.usd.values().sum()
     }
@@ -120,7 +121,7 @@ impl Worth {
         Self::from_steps(steps)
     }
 
-    pub fn from_steps(steps: Vec<Rise>) -> Self {
+    pub fn from_steps(steps: Vec<QuotaStep>) -> Self {
         let overall = ratio(&steps);
         let by_model = overall
             .map(|overall| by_model(&steps, overall))
@@ -147,7 +148,7 @@ impl Worth {
 }
 
 /// The steps in which priced requests were made.
-fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<Rise> {
+fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<QuotaStep> {
     let (mut steps, mut start) = (Vec::new(), None);
     let mut highest = period.readings[0].used_percent;
     for pair in period.readings.windows(2) {
@@ -165,7 +166,7 @@ fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<Rise> {
             continue;
         };
         let spends = spending.between(start, reading.millisecond);
-        let mut step = Rise {
+        let mut step = QuotaStep {
             points,
             usd: BTreeMap::new(),
             last_usd: spends.last().map_or(0.0, |spend| spend.usd),
@@ -188,8 +189,8 @@ pub(super) fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
 }
 
 /// The ratio estimator (Cochran, *Sampling Techniques*, chapter 6), with the rounding of the two ends added.
-fn ratio(steps: &[Rise]) -> Option<Estimate> {
-    let (whole, count) = (Rise::joined(steps), steps.len() as f64);
+fn ratio(steps: &[QuotaStep]) -> Option<Estimate> {
+    let (whole, count) = (QuotaStep::joined(steps), steps.len() as f64);
     if steps.len() < LEAST_STEPS || whole.points < LEAST_POINTS {
         return None;
     }
@@ -215,8 +216,8 @@ fn t_value(degrees_of_freedom: f64) -> Option<f64> {
 }
 
 /// Least squares of the points on each model's dollars.
-fn by_model(steps: &[Rise], overall: Estimate) -> BTreeMap<u16, Estimate> {
-    let whole = Rise::joined(steps);
+fn by_model(steps: &[QuotaStep], overall: Estimate) -> BTreeMap<u16, Estimate> {
+    let whole = QuotaStep::joined(steps);
     let models: Vec<u16> = whole
         .usd
         .keys()
@@ -226,18 +227,18 @@ fn by_model(steps: &[Rise], overall: Estimate) -> BTreeMap<u16, Estimate> {
     if let [only] = models[..] {
         return [(only, overall)].into();
     }
-    let mut blocks: Vec<Rise> = Vec::new();
+    let mut blocks: Vec<QuotaStep> = Vec::new();
     for step in steps {
         match blocks
             .last_mut()
             .filter(|block| block.points < BLOCK_POINTS)
         {
-            Some(block) => *block = Rise::joined([&*block, step]),
+            Some(block) => *block = QuotaStep::joined([&*block, step]),
             None => blocks.push(step.clone()),
         }
     }
     // The rare models are taken to be worth the overall figure.
-    let row = |block: &Rise| {
+    let row = |block: &QuotaStep| {
         let usd: Vec<f64> = models
             .iter()
             .map(|model| block.usd.get(model).copied().unwrap_or(0.0))

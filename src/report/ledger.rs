@@ -99,7 +99,7 @@ impl Report for Contents {
             Column::text("Kept as"),
             Column::number("Logs"),
             Column::number("Deleted"),
-            Column::text("Requests"),
+            Column::text("Dates"),
         ]);
         for origin in &self.origins {
             let kind = match (&origin.person, origin.keeps_history) {
@@ -121,8 +121,8 @@ impl Report for Contents {
             ]);
         }
         document.table(table).note(
-            "History still counts after its logs are deleted, for the home that CODEX_HOME names. A folder that you name with --codex-home \
-             is only cached, and counts as it is on disk.",
+            "Sessions from your own homes stay in reports after their logs are deleted. A folder that you name with \
+             --codex-home or --claude-home is only cached.",
         );
         document
     }

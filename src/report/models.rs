@@ -150,7 +150,7 @@ fn results(
         return;
     }
     document.heading(&benchmark.title).table(table).paragraph(Tone::Quiet.on(format!(
-        "Source: {}, {}. Score: {}. Cost: {}. +1 point: what each point gained over the next lower effort costs.{}",
+        "Source: {}, {}. Score: {}. Cost: {}. +1 point: the extra cost of each extra point, compared with the next lower effort.{}",
         benchmark.source,
         Vec::from_iter(dates).join("; "),
         benchmark.score_is,

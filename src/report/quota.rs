@@ -55,7 +55,7 @@ impl QuotaReport {
         if forecast.outlook == Outlook::Reset {
             document.fact(
                 "Used",
-                format!("Unknown. It stood at {used:.0}%, and was reset {reset}."),
+                format!("No reading since the reset on {reset}. The last one was {used:.0}%."),
             );
             return;
         }
@@ -123,7 +123,7 @@ impl QuotaReport {
         let mut table = Table::new([
             Column::text("Session"),
             Column::text("Repo and title").cut_short(),
-            Column::number("Points"),
+            Column::number("% of limit"),
             Column::number("Cost"),
         ]);
         for share in window.sessions.iter().take(SESSIONS_SHOWN) {
@@ -140,12 +140,12 @@ impl QuotaReport {
             all => format!(" ({SESSIONS_SHOWN} of {})", words::thousands(all)),
         };
         document
-            .heading(format!("Sessions that took the {name} limit{shown}"))
+            .heading(format!("Sessions that used the {name} limit{shown}"))
             .table(table);
     }
 
     fn list_periods(&self, document: &mut Document) {
-        document.heading("What a point was worth");
+        document.heading("What a point (1% of a limit) was worth");
         let mut shown: Vec<&Period> = Vec::new();
         for window in self.windows.iter().rev() {
             let own = self
@@ -248,7 +248,7 @@ impl QuotaReport {
             .and_then(|period| period.change_percent);
         match changed.and_then(|period| Some((period, period.change_percent?, period.resets_at?))) {
             Some((period, percent, reset)) => Tone::Caution.on(format!(
-                "The worth has changed: a {} point bought {:.0}% {} in the period to {} than before. \
+                "The quota has changed: a {} point bought {:.0}% {} in the period to {} than before. \
                  A change in list prices, or steady use elsewhere at the same time, would look the same.",
                 words::window(period.minutes),
                 percent.abs(),
@@ -256,7 +256,7 @@ impl QuotaReport {
                 self.zone.to_datetime(reset).date(),
             )),
             None if latest_change.is_some_and(|percent| percent.abs() < LEAST_CHANGE_PERCENT) => {
-                Tone::Good.on(format!("The worth has not changed by {LEAST_CHANGE_PERCENT}% or more, as far as the readings show."))
+                Tone::Good.on(format!("The quota has not changed by {LEAST_CHANGE_PERCENT}% or more, as far as the readings show."))
             }
             None if latest_change.is_some() => {
                 Tone::Quiet.on("The latest period differs from those before it, but the readings are too uneven to call that a change.")

@@ -77,7 +77,8 @@ impl Hinted for StoreError {
 #[derive(Debug)]
 pub struct Store {
     pub(super) connection: Connection,
-    /// Shared by all who have the database open, so that nobody renames it under them.
+    /// Every process that has the database open holds this lock, so that no other process renames
+    /// the file.
     _in_use: Option<File>,
 }
 
@@ -197,8 +198,8 @@ impl Store {
         Ok(result)
     }
 
-    /// Lets a hurried process close without waiting for the disk. A later one moves its changes
-    /// from the write-ahead log into the database.
+    /// Lets a process close without waiting for the disk. A later process moves its changes from
+    /// the write-ahead log into the database.
     pub fn skip_checkpoint(&self) {
         let log = self
             .connection
@@ -220,7 +221,8 @@ impl Store {
     }
 
     /// The name that the database in `folder` gets if it turns out to be damaged. Ask before
-    /// opening it: all who then find the same damage have the same name, and only one renames.
+    /// opening it: then all processes that find the same damage choose the same name, and only one
+    /// renames the file.
     pub fn name_if_damaged(folder: &Path) -> PathBuf {
         let mut names = (1..).map(|number| folder.join(format!("ledger.damaged-{number}.db")));
         names.find(|name| !name.exists()).unwrap_or_default()

@@ -2,29 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use super::board::{Alert, Board, NearLimit};
 
-use super::Board;
-
-/// The logged end of a period wanders. Two ends within a fifth of the window are one.
+/// The logged end of a period varies. Two ends within a fifth of the window are the same period.
 const PERIODS_APART: i64 = 5;
-
-/// A limit that is near or reached.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Alert {
-    #[serde(flatten)]
-    pub limit: NearLimit,
-    /// How much of the limit is used.
-    pub percent: f64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(tag = "limit", rename_all = "snake_case")]
-pub enum NearLimit {
-    Budget { session: String },
-    DailyBudget,
-    Quota { minutes: Option<u32> },
-}
 
 #[derive(Debug)]
 pub(super) struct Alerts {

@@ -6,7 +6,6 @@ use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::Alert;
 use crate::agents::codex::Home;
 use crate::audit::{Configuration, QuotaReading};
 use crate::catalog::{PriceList, Tier, Usd};
@@ -18,9 +17,9 @@ use crate::policy::Mode;
 use crate::quota::Forecast;
 use crate::workspace;
 
-/// A log says nothing of being killed, so a turn that is quiet for this long is in doubt.
+/// A log does not record a kill, so a turn without records for this long is shown as silent.
 const SILENT_AFTER: SignedDuration = SignedDuration::from_mins(10);
-/// An agent's setting and spawn are logged just after its start, and are awaited this long.
+/// An agent's setting and spawn are logged just after its start, so we wait this long for them.
 const SETTLING_TIME: SignedDuration = SignedDuration::from_millis(500);
 
 #[derive(Debug, Default)]
@@ -38,7 +37,24 @@ pub struct Board {
     pub(super) awaits_agent: bool,
 }
 
-/// What takes every session into account, and not only those that are followed.
+/// A limit that is near or reached.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Alert {
+    #[serde(flatten)]
+    pub limit: NearLimit,
+    /// How much of the limit is used.
+    pub percent: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(tag = "limit", rename_all = "snake_case")]
+pub enum NearLimit {
+    Budget { session: String },
+    DailyBudget,
+    Quota { minutes: Option<u32> },
+}
+
+/// Figures that cover every session, and not only those that are followed.
 #[derive(Clone, Debug, Default)]
 pub struct Account {
     pub forecasts: Vec<Forecast>,
@@ -61,12 +77,12 @@ pub struct Session {
     pub stopped: Vec<StoppedCall>,
     /// Each before its children.
     #[serde(skip)]
-    pub agents: Vec<Agent>,
+    pub agents: Vec<AgentRow>,
 }
 
 /// A thread. The fields that [`Node`] also has mean the same here.
 #[derive(Debug, Serialize)]
-pub struct Agent {
+pub struct AgentRow {
     pub thread: String,
     pub parent: Option<String>,
     pub path: String,
@@ -107,14 +123,14 @@ impl State {
         let is_recent = |at| now.duration_since(at) < SILENT_AFTER;
         match thread.in_turn {
             false => Self::Idle,
-            true if last_heard(ledger, thread).is_some_and(is_recent) => Self::Working,
+            true if last_record(ledger, thread).is_some_and(is_recent) => Self::Working,
             true => Self::Silent,
         }
     }
 }
 
 /// The time of the last record of `thread` or of a descendant, for which it may be waiting.
-pub(super) fn last_heard(ledger: &Ledger, thread: &Thread) -> Option<Timestamp> {
+pub(super) fn last_record(ledger: &Ledger, thread: &Thread) -> Option<Timestamp> {
     let lives = ledger.family(thread).filter_map(|thread| thread.life);
     lives.map(|life| life.end).max()
 }
@@ -136,7 +152,7 @@ impl Board {
             .reduce(f64::min)
     }
 
-    pub fn agents(&self) -> impl Iterator<Item = &Agent> {
+    pub fn agents(&self) -> impl Iterator<Item = &AgentRow> {
         self.sessions.iter().flat_map(|session| &session.agents)
     }
 }
@@ -149,7 +165,7 @@ impl Session {
     }
 }
 
-impl Agent {
+impl AgentRow {
     /// The time at work up to `now`.
     pub fn duration(&self, now: Timestamp) -> Duration {
         let since = |until| Duration::try_from(now.duration_since(until)).ok();
@@ -159,7 +175,7 @@ impl Agent {
 }
 
 /// All that a board is made from.
-pub(super) struct Survey<'a> {
+pub(super) struct BoardInputs<'a> {
     pub ledger: &'a Ledger,
     pub homes: &'a [Home],
     pub prices: &'a PriceList,
@@ -167,7 +183,7 @@ pub(super) struct Survey<'a> {
     pub now: Timestamp,
 }
 
-impl Survey<'_> {
+impl BoardInputs<'_> {
     pub fn board(&self, roots: &[&Thread]) -> Board {
         let everything = Filter::everything();
         let selection = Selection::new(self.ledger, &everything);
@@ -242,10 +258,11 @@ impl Survey<'_> {
         session
     }
 
-    fn agent(&self, thread: &Thread, node: Node, configuration: &Configuration) -> Agent {
+    fn agent(&self, thread: &Thread, node: Node, configuration: &Configuration) -> AgentRow {
         let state = State::of(self.ledger, thread, self.now);
-        // The hook reads the policy at each spawn, so a child answers to one that is older than
-        // itself, whatever the age of its session. A later edit does not clear it.
+        // The hook reads the policy at each spawn, so a child is judged by any policy that is older
+        // than the child, even if its session is older still. A later edit of the policy does not
+        // clear the finding.
         let known = self
             .previous
             .agents()
@@ -254,7 +271,7 @@ impl Survey<'_> {
             .departure_from_policy(self.ledger, thread, thread)
             .filter(|_| thread.agent == model::Agent::Codex);
         let running_turn = thread.turns.last().filter(|_| state == State::Working);
-        Agent {
+        AgentRow {
             thread: node.thread,
             parent: self.ledger.parent(thread).map(|parent| parent.id.clone()),
             path: node.path,

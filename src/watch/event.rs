@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Agent, Alert, Board, Session};
+use super::{AgentRow, Alert, Board, Session};
 use crate::audit::{QuotaReading, QuotaWindow};
 use crate::model::Notice;
 use crate::model::decision::{Ruling, StoppedCall};
@@ -61,10 +61,10 @@ enum Change<'a> {
 struct Member<'a> {
     session: &'a str,
     #[serde(flatten)]
-    agent: &'a Agent,
+    agent: &'a AgentRow,
 }
 
-/// What leads from `old` to `new`. Without an old board, all is new.
+/// The events that turn `old` into `new`. Without an old board, everything is new.
 pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<Event<'a>> {
     let find = |sessions: &'a [Session], id: &str| sessions.iter().find(|other| other.id == id);
     let before = old.map_or(&[][..], |old| &old.sessions);
@@ -126,7 +126,7 @@ fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Ve
                 ruling: &stopped.ruling,
             }),
     );
-    let known: HashMap<&str, &Agent> = old
+    let known: HashMap<&str, &AgentRow> = old
         .iter()
         .flat_map(|old| &old.agents)
         .map(|agent| (agent.thread.as_str(), agent))
@@ -160,10 +160,10 @@ fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Ve
 }
 
 fn agent_changes<'a>(
-    old: Option<&Agent>,
+    old: Option<&AgentRow>,
     member: Member<'a>,
 ) -> impl Iterator<Item = Change<'a>> + use<'a> {
-    fn setting(agent: &Agent) -> impl PartialEq {
+    fn setting(agent: &AgentRow) -> impl PartialEq {
         let sources = (agent.model_source, agent.effort_source);
         (
             &agent.model,
@@ -197,7 +197,7 @@ fn agent_changes<'a>(
     .filter_map(|(has_happened, change)| has_happened.then_some(change))
 }
 
-/// The time of a reset wanders from one reading to the next, and is no news.
+/// The time of a reset varies from one reading to the next, so a change in it is not an event.
 fn agree(old: &QuotaReading, new: &QuotaReading) -> bool {
     let figures = |window: &QuotaWindow| (window.minutes, window.used_percent, window.has_reset);
     old.windows

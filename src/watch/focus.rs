@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::State;
-use super::board::last_heard;
+use super::board::last_record;
 use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Thread;
 
@@ -65,9 +65,9 @@ impl Focus {
     /// The roots to show, oldest first, and the number of others that are at work.
     pub fn choose<'a>(&mut self, ledger: &'a Ledger, now: Timestamp) -> (Vec<&'a Thread>, usize) {
         let is_current = |root: &Thread| self.current.as_ref() == Some(&root.id);
-        // Copying or archiving a log renews the file, but not the records in it.
+        // Copying or archiving a log changes the file's time, but not the times of its records.
         let is_active =
-            |root: &Thread| last_heard(ledger, root) >= now.checked_sub(ACTIVE_FOR).ok();
+            |root: &Thread| last_record(ledger, root) >= now.checked_sub(ACTIVE_FOR).ok();
         let mut roots: Vec<&Thread> = ledger
             .threads()
             .filter(|thread| thread.is_root() && (is_current(thread) || is_active(thread)))
@@ -84,7 +84,7 @@ impl Focus {
         };
         let prompted = |root: &&Thread| root.turns.last().map(|turn| turn.start);
         let last_prompted = roots.iter().copied().max_by_key(prompted);
-        let last_written = roots.iter().max_by_key(|root| last_heard(ledger, root));
+        let last_written = roots.iter().max_by_key(|root| last_record(ledger, root));
         let current = roots.iter().copied().find(|root| is_current(root));
         let chosen = last_prompted
             .filter(|root| current.is_some() && prompted(root) > self.last_prompt)

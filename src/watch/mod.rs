@@ -14,8 +14,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use alert::Alerts;
-pub use alert::{Alert, NearLimit};
-pub use board::{Account, Agent, Board, Session, State};
+pub use board::{Account, AgentRow, Alert, Board, NearLimit, Session, State};
 pub use event::events;
 pub use focus::Scope;
 
@@ -27,10 +26,12 @@ use focus::Focus;
 
 /// How often to poll, for a change to show well within a second.
 pub const TICK: Duration = Duration::from_millis(200);
-/// Sessions fall silent, quotas reset and policies are edited without a word in any log.
+/// The board is also rebuilt on a timer, because no log records that a session has gone quiet, a
+/// quota has reset or a policy has changed.
 const REVIEW_EVERY: Duration = Duration::from_secs(5);
 
-/// The account's figures take the recent logs of every session, so without news they are renewed only this often.
+/// The account's figures need the recent logs of every session, so unless something changes they
+/// are updated only this often.
 const ACCOUNT_EVERY: Duration = Duration::from_secs(60);
 
 /// What a watch needs besides the logs.
@@ -102,14 +103,14 @@ impl<'a> Watch<'a> {
         self.next_review = Instant::now() + REVIEW_EVERY;
         let now = Timestamp::now();
         let (shown, passed_over) = self.focus.choose(&self.ledger, now);
-        let survey = board::Survey {
+        let inputs = board::BoardInputs {
             ledger: &self.ledger,
             homes: self.extras.codex_homes,
             prices: self.prices,
             previous: &self.board,
             now,
         };
-        let mut board = survey.board(&shown);
+        let mut board = inputs.board(&shown);
         board.others_at_work = passed_over;
         let troubles = self.follower.warnings().iter();
         board.warnings.extend(troubles.map(Notice::from));

@@ -13,7 +13,7 @@ use crate::model::context::Activity;
 const UNKNOWN: &str = "shell";
 const LONGEST_NAME: usize = 40;
 const LONGEST_PATH: usize = 512;
-/// More commands than this in one line are a script, which its first ones stand for.
+/// Only the first commands of a long script are labelled.
 const MOST_COMMANDS: usize = 8;
 
 /// One command of a line, or one file of a command that prints several.
@@ -34,7 +34,7 @@ pub fn commands(line: &str, folder: &str) -> Vec<Command> {
             continue;
         };
         match (program, arguments) {
-            // Its patterns would pass for programs.
+            // The patterns of a `case` would be mistaken for programs.
             ("case", _) => break,
             ("cd", [target]) => folder = joined(&folder, target),
             (
@@ -77,7 +77,8 @@ pub fn commands(line: &str, folder: &str) -> Vec<Command> {
     commands
 }
 
-/// Whether the word after `flag` is a command line. To other programs, `-c` brings code or a pattern.
+/// Whether the word after `flag` is a command line. For other programs, `-c` is followed by code or
+/// a pattern.
 pub fn runs_line(program: &str, flag: &str) -> bool {
     let is_shell = matches!(
         name_of(program),
@@ -279,12 +280,12 @@ fn printed_files<'a>(program: &str, arguments: &[&'a str]) -> impl Iterator<Item
             && !word.contains(['$', '*', '`', '\n', '{', '"', '\''])
             && word.parse::<i64>().is_err()
     };
-    // Unless an option brought sed its script, the first operand is one.
+    // The first operand of sed is its script, unless an option gave the script.
     let scripts = usize::from(program == "sed" && !has_script);
     operands.into_iter().skip(scripts).filter(is_path)
 }
 
-/// Whether the word after `option` is its value, which must not pass for a file.
+/// Whether the word after `option` is its value, which must not be mistaken for a file.
 fn takes_value(program: &str, option: &str) -> bool {
     match program {
         "sed" if option.starts_with("--") => matches!(option, "--expression" | "--file"),

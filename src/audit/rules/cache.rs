@@ -3,7 +3,8 @@
 use jiff::SignedDuration;
 
 use crate::audit::bill::Change;
-use crate::audit::case::{Case, Observation};
+use crate::audit::case::Case;
+use crate::audit::observation::Observation;
 use crate::catalog::thousands;
 use crate::model::{Agent, Kind, Request, Thread};
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::requests;
 use crate::audit::bill::{Alternative, Change};
-use crate::audit::case::{About, Case, Observation, Topic};
+use crate::audit::case::Case;
+use crate::audit::observation::{About, Observation, Topic};
 use crate::catalog::thousands;
 use crate::model::History;
 use crate::model::context::Part;

@@ -2,7 +2,8 @@
 
 use super::{counted, requests};
 use crate::audit::bill::{Alternative, Change, at_most};
-use crate::audit::case::{About, Case, Observation};
+use crate::audit::case::Case;
+use crate::audit::observation::{About, Observation};
 use crate::catalog::{Tokens, Usd, thousands};
 use crate::model::Kind;
 use crate::profile::{BRIEFING_TOKENS, FreshStart, Limits, replay};

@@ -2,11 +2,12 @@
 
 use super::{counted, requests};
 use crate::audit::bill::{Alternative, Change};
-use crate::audit::case::{About, Case, Observation};
+use crate::audit::case::Case;
+use crate::audit::observation::{About, Observation};
 use crate::catalog::thousands;
 use crate::model::Kind;
 use crate::model::context::Activity;
-use crate::profile::{Origin, Step};
+use crate::profile::{Origin, TraceStep};
 
 /// One or two polls are how a slow command is normally awaited.
 const LEAST_POLLS: usize = 3;
@@ -29,7 +30,7 @@ pub(super) fn wait_polling(case: &Case<'_>) -> Option<Observation> {
 /// What a request called for shows in the outputs that are new in the next.
 pub(super) fn command_polling(case: &Case<'_>) -> Option<Observation> {
     let trace = case.trace;
-    let only_polled = |next: &Step<'_>| {
+    let only_polled = |next: &TraceStep<'_>| {
         let mut activities = trace.activities_in(next).peekable();
         activities.peek().is_some() && activities.all(|activity| activity == Activity::Poll)
     };
@@ -60,7 +61,7 @@ pub(super) fn command_polling(case: &Case<'_>) -> Option<Observation> {
 pub(super) fn goal_loop(case: &Case<'_>) -> Option<Observation> {
     let steps = case.trace.selected_steps();
     let mut last_end = steps.first()?.request.at;
-    let mut is_idle = |turn: &[Step<'_>]| {
+    let mut is_idle = |turn: &[TraceStep<'_>]| {
         let (start, end) = (last_end, turn[turn.len() - 1].request.at);
         last_end = end;
         let edits = |step| {

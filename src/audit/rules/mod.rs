@@ -7,14 +7,11 @@ mod loops;
 mod origin;
 mod published;
 mod reading;
-mod session;
 mod settings;
-mod writers;
-
-pub(super) use session::Session;
 
 use super::Rule;
-use super::case::{Case, Observation, Topic};
+use super::case::Case;
+use super::observation::{Observation, Topic};
 use crate::catalog::thousands;
 
 pub(super) fn observe(rule: Rule, case: &Case<'_>) -> Vec<Observation> {

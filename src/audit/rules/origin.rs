@@ -2,7 +2,8 @@
 
 use super::counted;
 use crate::audit::bill::{Alternative, Change};
-use crate::audit::case::{About, Case, Observation, Topic};
+use crate::audit::case::Case;
+use crate::audit::observation::{About, Observation, Topic};
 use crate::model::Kind;
 
 /// The effort under which Codex delegates without being asked.

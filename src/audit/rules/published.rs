@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use crate::audit::bill::{Alternative, Change};
-use crate::audit::case::{About, Case, Observation, Topic};
+use crate::audit::case::Case;
+use crate::audit::observation::{About, Observation, Topic};
 use crate::catalog::Setting;
 use crate::catalog::benchmarks::Benchmarks;
 use crate::catalog::models::Models;

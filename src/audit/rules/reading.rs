@@ -6,13 +6,14 @@ use std::sync::LazyLock;
 use super::counted;
 use crate::audit::CHEAP_MODEL_TURNS;
 use crate::audit::bill::{Alternative, Change};
-use crate::audit::case::{About, Case, Observation};
+use crate::audit::case::Case;
+use crate::audit::observation::{About, Observation};
 use crate::catalog::prices::TokenRates;
 use crate::catalog::{Tier, Tokens, Usd, thousands};
 use crate::model::Kind;
 use crate::model::context::Activity;
 use crate::policy::{Policy, Role};
-use crate::profile::{Source, Step, Trace, hypothetical_price};
+use crate::profile::{Source, Trace, TraceStep, hypothetical_price};
 
 /// A shorter stretch is not worth a child's start and the wait for it.
 const LEAST_REQUESTS: usize = 6;
@@ -105,7 +106,7 @@ pub(super) fn delegable_reading(case: &Case<'_>) -> Option<Observation> {
 /// The long runs of steps, within a turn, that called for nothing but reading. The step at a run's
 /// end is the first to have all that was read.
 fn stretches(trace: &Trace<'_>) -> Vec<Range<usize>> {
-    let follows_reading = |step: &Step<'_>| {
+    let follows_reading = |step: &TraceStep<'_>| {
         let mut activities = trace.activities_in(step).peekable();
         !step.starts_turn
             && !step.follows_compaction
@@ -124,13 +125,13 @@ fn stretches(trace: &Trace<'_>) -> Vec<Range<usize>> {
         .collect()
 }
 
-fn tokens_read(steps: &[Step<'_>], stretch: &Range<usize>) -> u64 {
+fn tokens_read(steps: &[TraceStep<'_>], stretch: &Range<usize>) -> u64 {
     (stretch.start + 1..=stretch.end)
         .map(|index| added_output(steps, index))
         .sum()
 }
 
-fn added_output(steps: &[Step<'_>], index: usize) -> u64 {
+fn added_output(steps: &[TraceStep<'_>], index: usize) -> u64 {
     steps[index].sizes[Source::ToolOutput]
         .saturating_sub(steps[index - 1].sizes[Source::ToolOutput])
 }

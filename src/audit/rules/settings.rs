@@ -2,8 +2,9 @@
 
 use super::requests;
 use crate::audit::bill::Change;
-use crate::audit::case::{Case, Observation};
+use crate::audit::case::Case;
 use crate::audit::configuration::agrees;
+use crate::audit::observation::Observation;
 use crate::catalog::Tier;
 use crate::ledger::tree::Source;
 use crate::policy::Standing;

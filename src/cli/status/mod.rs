@@ -30,7 +30,7 @@ const USUAL_TIMEOUT_MS: u64 = 400;
 /// Claude Code writes its input as it starts us. Another caller may leave a pipe open and write nothing.
 const INPUT_WAIT: Duration = Duration::from_millis(5);
 const INPUT_WAIT_UNDER_CLAUDE: Duration = Duration::from_millis(200);
-/// What stands in for the line while the ledger is being filled.
+/// What is printed while the ledger is being filled.
 const NOT_READY: &str = "…";
 
 /// Print one short line for a prompt, tmux or a menu bar: this session, today and the quota

@@ -100,7 +100,7 @@ fn print_events(watch: &mut Watch<'_>, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-/// The screen is ours, so the command gets none, and a slow one holds nothing up.
+/// `watch` is using the terminal, so the command's output is discarded. It runs on its own thread.
 fn notify(command: &str, alert: &Alert) {
     let limit = match &alert.limit {
         NearLimit::Budget { .. } => "budget".to_owned(),

@@ -18,14 +18,14 @@ use crate::sys::process::Cancel;
 use crate::sys::stdout;
 use crate::watch::{State, TICK, Watch};
 
-/// The clocks of agents at work move on this often.
+/// How often the clocks of working agents are redrawn.
 const CLOCK_STEP: Duration = Duration::from_secs(1);
 
 /// Shows `watch` until the user quits, a signal comes or the terminal closes.
 pub fn show(watch: &mut Watch<'_>) -> io::Result<()> {
     let interrupt = Cancel::on_interrupt();
     let _restorer = Restorer;
-    // Its own way of restoring the cursor panics if the terminal has closed.
+    // Ratatui's own way of restoring the cursor panics if the terminal has closed.
     let mut terminal = ManuallyDrop::new(ratatui::try_init()?);
     match follow(watch, &mut terminal, &interrupt) {
         Err(_) if stdout::is_closed() => Ok(()),

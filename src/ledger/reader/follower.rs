@@ -111,7 +111,7 @@ impl Follower {
     }
 
     fn find_members(&mut self) -> Vec<LogFile> {
-        // The first ledger is whole, for those who take only that.
+        // The first ledger is always complete, because some callers read only once.
         let is_first = !std::mem::replace(&mut self.has_read, true);
         let deadline = (!is_first).then(|| Instant::now() + SEARCH_SLICE);
         let roots: Vec<&str> = self.roots.iter().map(String::as_str).collect();
@@ -121,7 +121,7 @@ impl Follower {
         logs
     }
 
-    /// What stands in the way of finding logs.
+    /// Any errors in finding logs.
     pub fn warnings(&self) -> &[Warning] {
         &self.listing.warnings
     }

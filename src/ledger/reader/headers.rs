@@ -39,7 +39,7 @@ impl Headers {
         logs.into_iter().filter(is_unseen).collect()
     }
 
-    /// Has `log` read again, since its first line may have been unfinished.
+    /// Makes the next `load` read `log` again, since its first line may have been unfinished.
     pub fn retry(&mut self, log: &LogFile) {
         if self.get(log).is_none() {
             self.0.remove(&log.path);

@@ -1,8 +1,8 @@
 //! Notices which logs have changed, at a cost that does not grow with the size of the home.
 //!
-//! The system's notifications name any log at once. They cannot be the only source: network
-//! folders send none, and macOS and Windows may keep quiet about a file until it is closed. So the
-//! latest logs are also looked at each time, and all of them as often as is nearly free.
+//! The system's notifications name any log at once. They cannot be the only source: network folders
+//! send none, and macOS and Windows may not report a file until it is closed. So each poll also
+//! checks the latest logs, and all logs are checked as often as costs almost nothing.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,8 +19,8 @@ const LATEST_LOGS: usize = 48;
 /// A sweep of all logs is followed by a rest this many times as long.
 const REST_FACTOR: u32 = 400;
 const LONGEST_REST: Duration = Duration::from_secs(60);
-/// Where the system refuses to notify, being prompt matters more than being idle.
-const LONGEST_REST_UNAIDED: Duration = Duration::from_millis(500);
+/// Without notifications, seeing changes quickly matters more than saving CPU.
+const LONGEST_REST_WITHOUT_EVENTS: Duration = Duration::from_millis(500);
 
 /// Every log of some homes.
 pub(super) struct Listing {
@@ -110,7 +110,7 @@ impl Listing {
     }
 
     fn sweep(&mut self) -> Vec<LogFile> {
-        // Listening comes first, so that nothing falls between the two.
+        // Watching starts before the listing, so that no change between the two is missed.
         self.notifier.listen();
         let began = Instant::now();
         let (logs, warnings): (Vec<_>, Vec<_>) =
@@ -134,7 +134,7 @@ impl Listing {
             Err(error) => {
                 let cause = error.to_string();
                 self.warnings.push(Warning::NoNotifications { cause });
-                LONGEST_REST_UNAIDED
+                LONGEST_REST_WITHOUT_EVENTS
             }
         };
         self.next_sweep = Instant::now() + (began.elapsed() * REST_FACTOR).min(longest);
@@ -169,10 +169,10 @@ impl Notifier {
     }
 
     fn listen(&mut self) {
-        for (folder, is_heard) in &mut self.folders {
-            let was_heard = std::mem::replace(is_heard, folder.is_dir());
-            if *is_heard
-                && !was_heard
+        for (folder, is_watched) in &mut self.folders {
+            let was_watched = std::mem::replace(is_watched, folder.is_dir());
+            if *is_watched
+                && !was_watched
                 && let Ok(watcher) = &mut self.watcher
                 && let Err(error) = watcher.watch(folder, RecursiveMode::Recursive)
             {
@@ -183,7 +183,7 @@ impl Notifier {
 
     /// The paths in the events since the last call. `None` if events may have been missed.
     fn named(&mut self) -> Option<Vec<PathBuf>> {
-        let is_new = |(folder, is_heard): &(PathBuf, bool)| !is_heard && folder.is_dir();
+        let is_new = |(folder, is_watched): &(PathBuf, bool)| !is_watched && folder.is_dir();
         let (mut paths, mut is_whole) = (Vec::new(), !self.folders.iter().any(is_new));
         for event in self.events.try_iter() {
             match event {

@@ -1,7 +1,8 @@
 //! Reads one session, at a cost that does not grow with the size of the home.
 //!
-//! The log of a Codex child does not show in its name whose it is, and reading every first line is slow. But a
-//! child is born while its parent is at work, and a folder that has not changed has no new log.
+//! The log of a Codex child does not show in its name whose it is, and reading every first line is
+//! slow. But a child is created while its parent is working, and a folder that has not changed has
+//! no new log.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,7 @@ use crate::model::{Digest, Span};
 use crate::store::logs::{LogQuery, Origin, Scope};
 use crate::store::{Store, StoreError};
 
-/// A spawn is waiting, so a busy database is done without.
+/// A spawn is waiting for the hook, so we do not wait long for a busy database.
 const PATIENCE: Duration = Duration::from_millis(20);
 /// Clocks get set, and a log may appear some time after its first line was made.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_hours(1);
@@ -65,7 +66,7 @@ impl Reader {
         }
     }
 
-    /// The answer is right without the database, so a failure of that only makes it slower.
+    /// The answer is right without the database, so a database error only makes this slower.
     pub fn read(&mut self, prices: &PriceList) -> Ledger {
         let stored = self
             .data_folder
@@ -233,7 +234,8 @@ impl Reader {
     }
 }
 
-/// When any of the threads was at work, in milliseconds: sorted, apart, and widened by the slack.
+/// The periods in which any of the threads was working, in milliseconds. They are widened by the
+/// slack, sorted and merged.
 fn working_times<'a>(digests: impl Iterator<Item = &'a Digest>) -> Vec<(i64, i64)> {
     let slack = CLOCK_SLACK.as_millis() as i64;
     let spans = digests.flat_map(|digest| match digest.timeline.turns.as_slice() {

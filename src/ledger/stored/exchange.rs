@@ -143,7 +143,8 @@ fn write_line(out: &mut dyn Write, line: &impl Serialize) -> io::Result<()> {
     writeln!(out)
 }
 
-/// Whether `file` is empty or an earlier export. A slip must not cost the user a log or the ledger.
+/// Whether `file` is empty or an earlier export. A typing mistake must not overwrite a log or the
+/// ledger.
 pub fn may_be_replaced_by_export(file: &std::path::Path) -> bool {
     let mut start = Vec::new();
     let read = std::fs::File::open(file)

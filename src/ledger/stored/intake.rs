@@ -14,7 +14,8 @@ use crate::store::logs::{LogId, NewLog, Origin, STALE_STAMP, Scope, StoredLog};
 use crate::store::{Store, StoreError};
 use crate::sys::paths::real_path;
 
-/// So many logs are stored at a time. A kill loses no more work than this, and others wait no longer.
+/// So many logs are stored at a time. This limits both the work that a kill loses and the time that
+/// other writers wait.
 const BATCH: usize = 256;
 
 /// A session that has been quiet for longer is looked at only by a full listing.
@@ -33,8 +34,8 @@ pub struct Progress {
     pub total: usize,
 }
 
-/// Returns the logs that count for `sources`, and what stood in the way of finding them.
-/// A database that `is_kept` gets all that a later run may need.
+/// Returns the logs that count for `sources`, and any errors in finding them. A database that
+/// `is_kept` gets all that a later run may need.
 pub(super) fn update(
     store: &mut Store,
     sources: Sources<'_>,
@@ -61,7 +62,7 @@ pub(super) fn update(
     for origin in known {
         match &origin.home {
             None if sources.with_history && is_asked_for(origin.agent) => origins.push(origin.id),
-            // A folder that was only visited is stored for speed alone.
+            // A folder that is not the user's own home is stored only as a cache.
             Some(home)
                 if !origin.keeps_history
                     && !origins.contains(&origin.id)
@@ -249,7 +250,7 @@ impl Intake<'_> {
                 outdated.remove(&stored.id);
             }
             let (store, origin) = (&mut *self.store, &self.origin);
-            // Logs differ a thousandfold in size, so they are dealt out one by one.
+            // Logs differ a thousandfold in size, so the threads take them one at a time.
             let (stored, next) = rayon::join(
                 || put(store, origin, &unstored),
                 || {

@@ -48,10 +48,11 @@ pub struct Sources<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Urgency<'a> {
     Patient,
-    /// It does without the database rather than wait for another process.
+    /// The caller would rather go without the database than wait for another process.
     Hurried,
-    /// As hurried, and it asks only about the time `since`. So it looks at new logs, at those that
-    /// were at work in the days before, and at `logs`. It misses any other old session that was resumed.
+    /// Like `Hurried`, for a caller that asks only about the time `since`. Only new logs, logs
+    /// written in the days before, and `logs` are checked. Any other old session that was resumed
+    /// is missed.
     OnlyRecent {
         since: Timestamp,
         logs: &'a [PathBuf],
@@ -107,13 +108,13 @@ pub struct LedgerStore<'a> {
     location: Location<'a>,
     /// Once the database is open and up to date.
     ready: Option<(Store, Scope)>,
-    /// About the database.
+    /// Warnings about the database.
     warnings: Vec<Warning>,
-    /// About finding the logs.
+    /// Warnings from the search for logs.
     listing_warnings: Vec<Warning>,
 }
 
-/// Each is what is left when the one before it fails.
+/// Where the database is. If one location fails, the next one is used.
 enum Location<'a> {
     Disk {
         folder: &'a Path,
@@ -211,7 +212,7 @@ impl<'a> LedgerStore<'a> {
         self.ready = None;
         let cause = error.to_string();
         // Only a report can tell the user that the database was set aside.
-        let is_heard = matches!(self.sources.urgency, Urgency::Patient);
+        let can_warn = matches!(self.sources.urgency, Urgency::Patient);
         let unwritable = |folder, has_history| Warning::LedgerUnwritable {
             file: Store::file(folder),
             cause: cause.clone(),
@@ -224,7 +225,7 @@ impl<'a> LedgerStore<'a> {
             } => match name_if_damaged {
                 Some(file)
                     if error.is_damage()
-                        && is_heard
+                        && can_warn
                         && Store::set_aside(folder, &file, self.sources.urgency.patience())
                             .is_ok() =>
                 {

@@ -84,11 +84,11 @@ impl<'a> View<'a> {
             );
             people.extend(origin.person.map(|person| (origin.id, person.into())));
         }
-        // A home without logs is no mistake where the ledger has its history or imports.
+        // A home without logs needs no warning if the ledger has its history or imports.
         if !work_folders.is_empty() && scope.with_history {
             warnings.retain(|warning| !matches!(warning, Warning::NoLogs { .. }));
         }
-        // Nor is it one that the user has only ever run one of the agents.
+        // Neither does a Claude Code home that does not exist, when all agents are asked for.
         let is_unused = |warning: &Warning| matches!(warning, Warning::NoLogs { agent: Agent::Claude, searched } if !searched.iter().any(|folder| folder.exists()));
         if scope.with_history && sources.homes.len() > 1 {
             warnings.retain(|warning| !is_unused(warning));

@@ -33,7 +33,7 @@ impl Audit {
             return;
         }
         document.heading(format!(
-            "What to change: {} at stake, each dollar counted once",
+            "What to change (these findings cover {} of the total)",
             self.at_stake()
         ));
         let ranked = self.rules_by_saving();
@@ -123,7 +123,11 @@ impl Audit {
         let mut table = Table::new([
             Column::number("Cost"),
             Column::text("When").optional(),
-            Column::text(if spans_sessions { "Most in" } else { "Session" }),
+            Column::text(if spans_sessions {
+                "Top session"
+            } else {
+                "Session"
+            }),
             Column::text("Project").optional(),
             Column::text("What happened").wrapped(),
         ]);
@@ -187,6 +191,10 @@ impl RuleTotal {
         if self.gross_cost_usd.to_string() == self.cost_usd.to_string() {
             return format!("{}{}.", self.clause(), self.unknown_part());
         }
-        format!("{} ({} on its own).", self.clause(), self.gross_cost_usd)
+        format!(
+            "{} ({} if it is your only change).",
+            self.clause(),
+            self.gross_cost_usd
+        )
     }
 }

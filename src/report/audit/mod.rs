@@ -116,7 +116,7 @@ impl Audit {
             .is_some_and(|routed| routed.high_usd > routed.low_usd)
         {
             sentences.push(format!(
-                "The upper figure on routes assumes that a cheaper model needs {CHEAP_MODEL_TURNS} times as many turns."
+                "The upper \"If routed\" figure assumes that a cheaper model needs {CHEAP_MODEL_TURNS} times as many turns."
             ));
         }
         sentences
@@ -127,7 +127,14 @@ impl Audit {
         document.note(self.caveats().join(" "));
         if let Some(total) = self.rules_by_saving().first() {
             let command = format!("`spawnwise audit --rule {}`", total.rule.name());
-            document.fact("Every case of a rule", command);
+            document.fact("All findings of a rule", command);
+        }
+        if self
+            .on_routes
+            .as_ref()
+            .is_some_and(|routed| routed.default_routes)
+        {
+            document.fact("Create a policy", "`spawnwise setup`");
         }
         document.fact("By command and file", "`spawnwise profile`");
         if let Some(costliest) = self.overview.sessions.first() {
@@ -208,7 +215,7 @@ impl Overview {
         };
         document.fact("Subagents", subagents);
         if let Some(routed) = routed.filter(|routed| routed.actual_usd > Usd::ZERO) {
-            document.fact("Routed", on_routes(routed));
+            document.fact("If routed", on_routes(routed));
         }
         document.fact("Models", self.main_settings());
         let others = [
@@ -276,7 +283,7 @@ impl Overview {
         };
         let windows = Vec::from_iter(quota.windows.iter().map(used));
         format!(
-            "{} limit on {}; reset since",
+            "{} limit on {} (reset since then)",
             windows.join(", "),
             self.day(quota.at)
         )
@@ -392,10 +399,10 @@ pub(super) fn on_routes(routed: &Routed) -> String {
     let (low, high) = (routed.low_usd, routed.high_usd);
     let mut text = if low == high {
         format!(
-            "{low} for the same subagent tokens on {routes}, which give no child a cheaper model"
+            "the subagents would have cost {low} on {routes}, which give none of them a cheaper model"
         )
     } else {
-        format!("{low} to {high} for the same subagent tokens on {routes}")
+        format!("the subagents would have cost {low} to {high} on {routes}")
     };
     if routed.unpriced_requests > 0 {
         let requests = words::count(routed.unpriced_requests as usize, "request");

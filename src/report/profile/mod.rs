@@ -30,11 +30,11 @@ impl Report for ProfileReport {
         let profile = &self.profile;
         let mut document = Document::default();
         if profile.totals.requests == 0 {
-            document.paragraph("No requests found.");
+            document.paragraph(words::nothing_found(&self.profile.coverage));
             return document;
         }
         self.describe(&mut document);
-        // Whoever asks what a setting would change has seen the tables, and wants the answer.
+        // With --what-if, the tables are left out so that the answer is easy to find.
         if let Some(what_if) = &profile.what_if {
             describe_what_if(what_if, &profile.totals, &mut document);
             document.note(self.basis());
@@ -73,7 +73,7 @@ impl ProfileReport {
                 let branch = session
                     .branch
                     .as_ref()
-                    .map(|branch| format!(", on {branch}"));
+                    .map(|branch| format!(", branch {branch}"));
                 let repo =
                     (session.repo != session.project).then(|| format!(" ({})", session.repo));
                 document.fact(
@@ -256,7 +256,7 @@ impl ProfileReport {
         document.heading("Next").code(match profile.session {
             Some(_) => format!("spawnwise profile {id} {replay}"),
             None => format!(
-                "spawnwise profile {id}    # the costliest session\nspawnwise profile {replay}"
+                "spawnwise profile {id}    # the most expensive session\nspawnwise profile {replay}"
             ),
         });
     }
@@ -326,7 +326,7 @@ pub fn source_name(source: Source) -> &'static str {
         Source::ToolOutput => "Tool output, carried through later requests",
         Source::ModelHistory => "The model's earlier output, read again",
         Source::Inherited => "History copied into forks",
-        Source::Summary => "What compactions left",
+        Source::Summary => "Summaries from compactions",
         Source::Generation => "Generating output",
         Source::Unattributed => "Unattributed",
     }

@@ -7,7 +7,7 @@ use crate::catalog::Usd;
 use crate::profile::{BRIEFING_TOKENS, CostlyOutput, SessionProfile, Turn};
 use crate::report::{Column, Document, Table, words};
 
-/// A script can be pages long, and its start is enough to know it by.
+/// A script can be pages long, and its start is enough to recognise it.
 const LONGEST_COMMAND: usize = 160;
 
 impl ProfileReport {
@@ -83,7 +83,7 @@ impl ProfileReport {
             return;
         }
         let has_subagents = outputs.iter().any(|output| output.path != outputs[0].path);
-        let mut columns = vec![Column::text("Costliest single outputs").elided()];
+        let mut columns = vec![Column::text("Most expensive outputs").elided()];
         columns.extend(has_subagents.then(|| Column::text("Agent").optional()));
         columns.extend([
             Column::number("Turn"),

@@ -12,7 +12,7 @@ use crate::ledger::tree::Source;
 use crate::model::names;
 use crate::report::terminal::{GAP, elide, fit, safe};
 use crate::report::{Cell, Column, Table, Tone, tree, words};
-use crate::watch::{Agent, Board, Scope, Session, State};
+use crate::watch::{AgentRow, Board, Scope, Session, State};
 
 /// What stands before a child that is off policy, and before every other line.
 const MARKS: [&str; 2] = ["! ", "  "];
@@ -106,7 +106,7 @@ fn columns(width: usize) -> [Column; 9] {
     ]
 }
 
-fn cells(agent: &Agent, branch: &str, now: Timestamp) -> [Cell; 9] {
+fn cells(agent: &AgentRow, branch: &str, now: Timestamp) -> [Cell; 9] {
     let tone = if agent.off_policy.is_some() {
         Tone::Bad
     } else {
@@ -147,7 +147,7 @@ fn clock(duration: Duration) -> String {
     }
 }
 
-fn source(agent: &Agent) -> Cell {
+fn source(agent: &AgentRow) -> Cell {
     let word = |source| match source {
         Source::Asked => "asked",
         Source::Inherited => "inherited",
@@ -164,10 +164,10 @@ fn source(agent: &Agent) -> Cell {
 }
 
 /// The lines that join each of `agents` to its parent.
-fn branches(agents: &[Agent]) -> Vec<String> {
+fn branches(agents: &[AgentRow]) -> Vec<String> {
     // From the bottom up, it is known at which depths another agent follows.
     let mut goes_on: Vec<bool> = Vec::new();
-    let branch = |agent: &Agent| {
+    let branch = |agent: &AgentRow| {
         goes_on.resize(agent.depth as usize, false);
         let Some((has_sibling, ancestors)) = goes_on.split_last_mut() else {
             return String::new();
@@ -187,7 +187,7 @@ fn branches(agents: &[Agent]) -> Vec<String> {
     branches
 }
 
-fn objection(agent: &Agent, width: usize) -> Vec<Row> {
+fn objection(agent: &AgentRow, width: usize) -> Vec<Row> {
     let Some(departure) = &agent.off_policy else {
         return Vec::new();
     };

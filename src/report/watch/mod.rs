@@ -18,7 +18,7 @@ use crate::watch::{Board, Scope};
 /// In a low window, the summary gives way to leave this many lines for the agents.
 const LEAST_LIST_LINES: u16 = 3;
 
-/// One line of the screen. Its text is not yet safe.
+/// One line of the screen. Control characters have not been removed from it yet.
 type Row = Vec<Cell>;
 
 #[derive(Clone, Copy, Debug)]

@@ -23,11 +23,11 @@ macro_rules! select_log {
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub origins: Vec<OriginId>,
-    /// Those without a file count too.
+    /// Logs whose files are gone count too.
     pub with_history: bool,
 }
 
-/// Picks out logs. The rest of their families comes with them.
+/// Selects logs. Every other log of their families is selected too.
 #[derive(Clone, Copy, Debug)]
 pub enum LogQuery<'a> {
     All,

@@ -7,12 +7,12 @@ use super::rows::{LogId, NewLog, Origin, OriginId, decode, encode};
 use crate::model::{Agent, Quota, Span, stable_key};
 use crate::store::{Store, StoreError};
 
-/// A row that says nothing more than a later one of the same log: it covers no more time, or it is
-/// an earlier reading of the same file, perhaps by other rules.
+/// Matches a row that a later row of the same log replaces: it covers no more time, or it is an
+/// earlier reading of the same file, perhaps by other rules.
 const IS_SUPERSEDED: &str = "thread IS :thread AND name = :name AND (ended IS NULL
     OR began >= :began AND ended <= :ended OR :ended NOT NULL AND path = :path AND length <= :length)";
 
-/// What an imported log was to the ledger.
+/// Whether an imported log was new to the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
     New,
@@ -90,8 +90,8 @@ impl LogChanges<'_> {
         Ok(self.0.commit()?)
     }
 
-    /// Stores a file that was just read. An earlier row of it stays as history only if it knows
-    /// more, as when the file was cut short.
+    /// Stores a file that was just read. An earlier row of the same file is kept as history only if
+    /// it has more in it, as when the file was cut short.
     pub fn put(&self, origin: &Origin, log: &NewLog) -> Result<(), StoreError> {
         self.run(
             "UPDATE logs INDEXED BY logs_by_path SET stamp = NULL WHERE origin = ? AND path = ?",

@@ -11,7 +11,9 @@ use crate::support::{Sandbox, assert_generated};
 #[test]
 fn the_help_leads_with_three_commands_and_groups_the_rest() {
     let help = Sandbox::new().run(&["--help"]).success().stdout;
-    let headings = help.lines().filter(|line| line.ends_with(':') && !line.starts_with(' '));
+    let headings = help
+        .lines()
+        .filter(|line| line.ends_with(':') && !line.starts_with(' '));
     let first_words = Vec::from_iter(headings.filter_map(|line| line.split([' ', ':']).next()));
     let expected = "Start See Route Prove Decide Dispatch Other Options Examples";
     assert_eq!(first_words.join(" "), expected);

@@ -14,7 +14,7 @@ const DIMENSIONS: [&str; 11] = [
 ];
 
 #[derive(Clone, Debug)]
-enum Step {
+enum Action {
     /// Sizes come from a small set, so that threads often spend equal amounts.
     Request(u64),
     Turn {
@@ -31,18 +31,18 @@ enum Step {
 /// A session in which each step is taken by some thread that exists by then.
 fn sessions() -> impl Strategy<Value = Vec<Log>> {
     let step = prop_oneof![
-        6 => (1..4u64).prop_map(|size| Step::Request(size * 100_000)),
-        2 => (any::<bool>(), 0..200i64).prop_map(|(is_cheap, after_hours)| Step::Turn { is_cheap, after_hours }),
-        2 => any::<bool>().prop_map(|forks| Step::Spawn { forks }),
-        1 => Just(Step::Upgrade),
+        6 => (1..4u64).prop_map(|size| Action::Request(size * 100_000)),
+        2 => (any::<bool>(), 0..200i64).prop_map(|(is_cheap, after_hours)| Action::Turn { is_cheap, after_hours }),
+        2 => any::<bool>().prop_map(|forks| Action::Spawn { forks }),
+        1 => Just(Action::Upgrade),
     ];
     prop::collection::vec((any::<Index>(), step), 1..40).prop_map(|steps| {
         let mut logs = vec![Log::started(SOL, "high").without_records()];
         for (number, (thread, step)) in steps.into_iter().enumerate() {
             let log = thread.get_mut(&mut logs);
             match step {
-                Step::Request(input) => drop(log.request(input, input / 4, 77)),
-                Step::Turn {
+                Action::Request(input) => drop(log.request(input, input / 4, 77)),
+                Action::Turn {
                     is_cheap,
                     after_hours,
                 } => {
@@ -50,8 +50,8 @@ fn sessions() -> impl Strategy<Value = Vec<Log>> {
                         .pause(after_hours * 3600)
                         .turn(if is_cheap { LUNA } else { SOL }, "low");
                 }
-                Step::Upgrade => log.has_records = true,
-                Step::Spawn { forks } => {
+                Action::Upgrade => log.has_records = true,
+                Action::Spawn { forks } => {
                     let history = if forks { "all" } else { "none" };
                     let mut child = log
                         .spawn(json!({ "task_name": format!("t{number}"), "fork_turns": history }));

@@ -7,14 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::files::birth;
 
-/// Whose history the log is telling.
+/// Whose history the current part of the log is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Stretch {
     #[default]
     Own,
-    /// The start of a child that claims to be no fork. It is its own until a record says otherwise.
+    /// The start of a child that claims to be no fork. We take the records to be the child's own
+    /// until one says otherwise.
     Presumed,
-    /// A part of a fork in which no record has said either way.
+    /// A part of a fork's log where no record has shown yet whether it is a copy.
     Undecided,
     Copied,
 }
@@ -35,7 +36,7 @@ impl Boundary {
             return false;
         }
         let by_id = || Some(birth(id?)? < self.born?);
-        // Within the second of the thread's birth, a turn may be on either side.
+        // A turn from the second in which the thread was created may be copied or the thread's own.
         let by_start = || {
             let (started, born) = (started_second?, self.born? / 1000);
             (started != born).then_some(started < born)
@@ -44,7 +45,8 @@ impl Boundary {
             Some(true) => self.copied(),
             Some(false) => {
                 // Releases that can fork a child give every turn an id. A user's own fork may be
-                // older than that and have been resumed since, so its early requests stay in doubt.
+                // older than that and have been resumed since, so its early requests may or may not
+                // be copies.
                 let was_presumed = self.stretch == Stretch::Presumed;
                 self.stretch = Stretch::Own;
                 is_child && !was_presumed && !self.has_undated_turn

@@ -19,7 +19,8 @@ pub(super) struct Counter {
     current_is_own: bool,
     /// Where the totals stood before each jump or drop, in case that series goes on.
     paused: Vec<PausedSeries>,
-    /// Series have been seen to take turns, so a jump says nothing of what was spent.
+    /// The log has been seen to alternate between series, so a jump in the total does not mean
+    /// spending.
     has_several_writers: bool,
 }
 
@@ -104,7 +105,8 @@ impl Counter {
         let step = match repeated.or_else(continued) {
             Some(position) => {
                 self.has_several_writers = true;
-                // A writer need not come back, so a large jump from any series was a switch too.
+                // A writer may never log again, so a large jump from any series also counts as a
+                // switch of series.
                 let series = self.paused.iter_mut().enumerate();
                 let switched =
                     series.filter(|(at, series)| *at == position || !series.is_jump_small);

@@ -48,7 +48,7 @@ impl Digester {
         self.boundary.stretch == Stretch::Copied
     }
 
-    /// Names the thread of a log whose first line does not. For all we know, it is a fork.
+    /// Gives an id to a log whose first line has none. Such a log may be a fork's.
     pub fn assume_thread(&mut self, id: &str) {
         (self.boundary.stretch, self.boundary.born) = (Stretch::Undecided, birth(id));
         self.digest.header.get_or_insert_with(|| Header {

@@ -20,7 +20,7 @@ pub fn named_thread(log: &Path) -> Option<&str> {
 
 /// Every log in `home`, but for the folders that have had no new log `since` that time.
 pub fn list(home: &Home, since: Option<Timestamp>) -> Found {
-    // Logs lie in `sessions/YEAR/MONTH/DAY`, and directly in `archived_sessions`.
+    // Logs are in `sessions/YEAR/MONTH/DAY`, and directly in `archived_sessions`.
     let [sessions, archive] = home.log_folders();
     let mut top = Found::default();
     let mut folders = top.walk(&sessions, 3, is_log);

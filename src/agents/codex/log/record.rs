@@ -82,7 +82,7 @@ pub struct Response {
     pub tokens: Tokens,
 }
 
-/// Why a line says nothing.
+/// Why a line could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Broken {
     Malformed,

@@ -1,6 +1,6 @@
 //! Lists the requests of one log, from its usage records and its running totals.
 //!
-//! Where a request has a record, the `token_count` beside it is only an echo.
+//! Where a request has a record, the `token_count` beside it only repeats it. We call that an echo.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ pub(super) struct RequestLog {
     pub conditions: Conditions,
     pub counter: Counter,
     pub turn: Turn,
-    /// The usage of the last record, until the `token_count` that says it again has come.
+    /// The usage of the last record, until its echo has come.
     unechoed: Option<Tokens>,
     /// That record belongs to the current turn.
     echo_is_due: bool,
@@ -43,7 +43,7 @@ pub(super) struct Turn {
     is_imported: bool,
     /// The digest's last repeat key is this turn's.
     has_repeat_key: bool,
-    /// Followed only until the model first speaks.
+    /// Tracked only until the model's first output in the turn.
     pub last_speaker: Option<Speaker>,
 }
 

@@ -1,7 +1,7 @@
 //! The fast path: recognises a line by the exact layout in which Codex writes it.
 //!
-//! Every step matches from the start of the line, so text inside a value can never pass for a key.
-//! The first byte that is not as expected hands the line to the real parser.
+//! Every step matches from the start of the line, so text inside a value is never mistaken for a
+//! key. The first byte that is not as expected hands the line to the real parser.
 
 use super::counter::Count;
 use super::record::{Entry, Record, Sort};

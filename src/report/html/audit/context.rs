@@ -8,7 +8,7 @@ use crate::audit::Overview;
 use crate::catalog::PriceList;
 use crate::ledger::Selection;
 use crate::model::Thread;
-use crate::profile::{Step, Trace};
+use crate::profile::{Trace, TraceStep};
 use crate::report::html::chart::Chart;
 use crate::report::html::{Block, Page};
 use crate::report::profile::source_name;
@@ -67,7 +67,7 @@ pub(super) fn chart(
         COARSE_SLICES
     };
     let width = steps.len().div_ceil(slices);
-    let marked = |has_mark: fn(&Step<'_>) -> bool| {
+    let marked = |has_mark: fn(&TraceStep<'_>) -> bool| {
         let mut marked = Vec::from_iter((0..steps.len()).filter(|&index| has_mark(&steps[index])));
         marked.dedup_by_key(|index| *index / width);
         marked

@@ -45,7 +45,7 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
             .as_ref()
             .filter(|routed| routed.actual_usd > Usd::ZERO)
         {
-            page.push(Block::facts([("Routed", on_routes(routed))]));
+            page.push(Block::facts([("If routed", on_routes(routed))]));
         }
         quota::over_time(&mut page, selection, overview, &ids);
         spending::by_setting(&mut page, &overview.settings);

@@ -22,7 +22,7 @@ pub(super) fn header(meta: Json<'_>, sink: &mut Sink<'_>) {
     sink.context.inherits |= base.is_some_and(|base| base.rest().starts_with(b"{"));
 }
 
-/// A message from the user or from Codex. Each element of its content stands for itself.
+/// A message from the user or from Codex. Each element of its content is classified separately.
 pub(super) fn message(message: Json<'_>, sink: &mut Sink<'_>) {
     let is_from_user = message.raw_at("role") == b"user";
     let metadata = message.get("internal_chat_message_metadata_passthrough");
@@ -140,7 +140,7 @@ fn between(text: &[u8], opening: &str, closing: &str) -> String {
     })
 }
 
-/// A message from another agent is a task if it comes from above, and a report otherwise.
+/// A message from another agent is a task if it comes from an ancestor, and otherwise a report.
 pub(super) fn agent_message(message: Json<'_>, sink: &mut Sink<'_>) {
     let bytes = message.get("content").and_then(Json::size).unwrap_or(0);
     if message

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
-use crate::audit::case::Observation;
+use crate::audit::observation::Observation;
 use crate::catalog::thousands;
 use crate::ledger::Selection;
 use crate::model::{Span, Thread};

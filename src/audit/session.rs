@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 
 use super::writers;
-use crate::audit::case::Observation;
+use crate::audit::observation::Observation;
 use crate::ledger::Selection;
 use crate::model::{Kind, Tally, Thread};
 use jiff::Timestamp;
 
-pub(in crate::audit) struct Session<'a> {
+pub(super) struct Session<'a> {
     /// Of the selected requests.
     pub(super) total: Tally,
     pub(super) approval_reviews: Tally,
