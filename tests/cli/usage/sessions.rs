@@ -52,7 +52,7 @@ fn a_title_shows_in_tables_and_elsewhere_only_on_request() {
     sandbox
         .run(&["usage", "--requests", "--titles"])
         .says("agent,title 2026")
-        .says(",me,Fix the cart");
+        .says(",me,codex,Fix the cart");
 }
 
 #[test]
