@@ -40,7 +40,7 @@ pub struct Context {
     pub folder: PathBuf,
     /// Never empty.
     homes: Vec<Home>,
-    /// No `--codex-home` was given, so the home is the user's own.
+    /// Whether the home is the user's default one, because no `--codex-home` was given.
     pub is_own_home: bool,
     /// `--codex`, as it was typed.
     pub codex: Option<PathBuf>,
@@ -133,8 +133,8 @@ impl Context {
         path_variable("SPAWNWISE_DATA_DIR").or_else(standard)
     }
 
-    /// The folder for what can be worked out again. It is kept out of Codex's home, which may be
-    /// read-only or somebody else's.
+    /// The folder for data that can be recomputed. It is outside Codex's home, which may be
+    /// read-only or belong to another user.
     pub fn cache_folder(&self) -> Option<PathBuf> {
         let standard = || {
             Some(

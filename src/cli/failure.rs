@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use crate::error::Hinted;
 
-/// What a command that ran has to say to a script.
+/// The result of a command that ran: exit status 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
     Yes,
@@ -40,7 +40,7 @@ pub struct Failure {
 impl Failure {
     pub const EXIT_STATUS: u8 = 2;
 
-    /// A mistake that only the command line can see, such as flags that contradict each other.
+    /// For an error of the command line itself, such as flags that contradict each other.
     pub fn new(cause: impl Into<Box<dyn Error + Send + Sync>>, hint: impl Into<String>) -> Self {
         Self {
             cause: cause.into(),

@@ -30,7 +30,7 @@ pub enum Format {
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct FormatArgs {
-    /// The form of the output [default: table]
+    /// The output format [default: table]
     #[arg(long, value_parser = one_of(&[Format::Table, Format::Json, Format::Markdown]))]
     format: Option<Format>,
     /// The same as `--format json`
@@ -69,7 +69,7 @@ impl FormatArgs {
     }
 }
 
-/// Writes `report` for a reader other than a terminal.
+/// Writes `report` without colours, for a file or another program.
 pub fn write<R: Report>(out: &mut dyn Write, format: Format, report: &R) -> io::Result<()> {
     match format {
         Format::Json => report::json::write(out, report),
@@ -102,7 +102,8 @@ pub fn show(document: &Document) -> Result<(), Failure> {
     print(&report::terminal::render(document, width()))
 }
 
-/// Prints text that is already safe. Its colours are dropped where they are unwanted.
+/// Prints text that has already been sanitised. Colours are stripped if stdout does not support
+/// them.
 pub fn print(text: &str) -> Result<(), Failure> {
     forgive_closed_pipe(anstream::stdout().write_all(text.as_bytes()))
 }
@@ -121,7 +122,7 @@ fn forgive_closed_pipe(result: io::Result<()>) -> Result<(), Failure> {
     }
 }
 
-/// Tells the user what is going on.
+/// Prints a progress message to stderr.
 pub fn inform(message: impl Display) {
     to_stderr(&safe_lines(&message.to_string()));
 }
@@ -146,6 +147,6 @@ fn labelled(label: &str, tone: Tone, message: impl Display) {
 }
 
 fn to_stderr(line: &str) {
-    // If stderr is gone there is nowhere left to say so.
+    // If stderr is closed, the failure cannot be reported anywhere.
     let _ = writeln!(anstream::stderr(), "{line}");
 }

@@ -7,7 +7,7 @@ use clap::Command;
 use super::Cli;
 use crate::testing::assert_generated;
 
-/// `command` and all the commands under it, each before its own.
+/// `command` and all its subcommands, parents first.
 fn family(command: &Command) -> Vec<Command> {
     let children = command
         .get_subcommands()
@@ -62,7 +62,7 @@ fn every_help_has_examples_and_each_of_them_parses() {
             command.get_name()
         );
         for example in examples {
-            // What follows is a comment or the shell's business.
+            // The rest of the line is a comment, a pipe or a redirection.
             let line = ["  ", " | ", " > ", " < ", " >> "]
                 .iter()
                 .fold(example, |line, end| line.split(end).next().unwrap());

@@ -3,7 +3,7 @@
 use super::{Answer, CommandResult, Context, output};
 use crate::{bench, policy};
 
-/// Print the JSON Schema of a file that you write, for your editor
+/// Print the JSON Schema of a policy or an experiment, for your editor
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

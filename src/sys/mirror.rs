@@ -1,4 +1,4 @@
-//! A saved copy of a folder, which puts the folder back as it was by rewriting only what changed.
+//! Saves a folder, and later restores it by rewriting only the files that changed.
 
 use std::ffi::OsString;
 use std::fs::{self, File, FileType, Metadata, Permissions};
@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 pub struct Mirror {
     folder: PathBuf,
     storage: PathBuf,
-    /// By path. A folder comes before its contents.
+    /// Sorted by path, so a folder comes before its contents.
     entries: IndexMap<OsString, Entry>,
 }
 
@@ -23,14 +23,15 @@ enum Entry {
     Folder(Permissions),
     Link(PathBuf),
     File {
-        /// Of the file in the folder, when it was last known to be as saved.
+        /// The file's stamp when it last matched the saved copy.
         stamp: Stamp,
         copy: PathBuf,
         copy_stamp: Stamp,
     },
 }
 
-/// Differs after any write to a file. On Unix it does so even if the writer resets the file's time.
+/// Metadata that changes with every write to a file. On Unix it changes even if the writer resets
+/// the file's time.
 #[derive(Debug, PartialEq, Eq)]
 struct Stamp {
     kind: FileType,
@@ -77,8 +78,8 @@ impl Mirror {
     /// Deletes what is new, and writes again what is missing or changed. Fails if a saved copy that
     /// it needs was changed.
     ///
-    /// A rewritten file gets its old time, unless `is_source` picks it. A build cache outside the
-    /// folder would take a source file with an old time for the one that it compiled last.
+    /// A restored file gets its old modification time, unless `is_source` is true for it. With an
+    /// old time, a build cache outside the folder would think that the source file has not changed.
     pub fn restore(&mut self, is_source: impl Fn(&Path) -> bool) -> io::Result<()> {
         let intact = self.delete_changes()?;
         if !intact.contains(&false) {
@@ -163,7 +164,7 @@ impl Stamp {
     }
 }
 
-/// Follows no symlink, not even one that has taken the place of the whole folder.
+/// Does not follow symlinks, even if the folder itself was replaced by one.
 fn walk(folder: &Path) -> walkdir::IntoIter {
     WalkDir::new(folder).follow_root_links(false).into_iter()
 }
@@ -186,7 +187,7 @@ fn link(target: &Path, path: &Path) -> io::Result<()> {
     }
 }
 
-/// A file system's clock moves in steps, and a write within the same step would leave a stamp as it is.
+/// File times advance in ticks, and a write within the same tick would not change a stamp.
 fn wait_for_clock_tick(storage: &Path) -> io::Result<()> {
     let now = || tempfile::tempfile_in(storage)?.metadata()?.modified();
     let start = now()?;

@@ -31,8 +31,8 @@ pub fn search_path() -> Option<OsString> {
     env::join_paths(env::split_paths(&path).filter(|folder| !is_temporary(folder))).ok()
 }
 
-/// The `PATH` of another process whose command line holds `argument`. `None` if there is no such
-/// process, or on a platform that does not show it. Nothing else of its environment is kept.
+/// The `PATH` of a process whose command line holds `argument`. This is `None` if there is no such
+/// process or the platform has no `/proc`. The rest of the environment is discarded.
 pub fn search_path_of(process: u32, argument: &str) -> Option<OsString> {
     let fields = |name| {
         let bytes = std::fs::read(format!("/proc/{process}/{name}")).ok()?;

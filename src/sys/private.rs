@@ -1,4 +1,5 @@
-//! Files and folders that only their owner can read. On Windows, the user's profile folder sees to that.
+//! Files and folders that only their owner can read. On Windows they inherit that from the user's
+//! profile folder.
 
 use std::fs::{DirBuilder, File};
 use std::io;

@@ -1,8 +1,8 @@
 //! Hides credentials in the lines that we quote from users' files, since our output ends up in CI logs.
 //!
 //! A secret can look like anything, so in TOML and JSON a value is hidden unless its key is known
-//! to be harmless. Lines are scanned, not parsed: the line to show is often the broken one. Prose
-//! has no keys, so there only the usual shapes of a credential can be found.
+//! to be harmless. Lines are scanned and not parsed, because the quoted line is often invalid.
+//! Prose has no keys, so only common credential patterns are hidden there.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -157,7 +157,7 @@ fn redact_config(line: &str) -> String {
 /// A comment is often a setting that was switched off, with its value.
 fn redact_comment(text: &str) -> String {
     if text.contains('=') || text.contains("\":") {
-        // Nested comments end here, so that a line of `#` signs cannot exhaust the stack.
+        // The recursion stops here, so that a line of `#` signs cannot overflow the stack.
         let (setting, remark) = text.split_at(text.find(" #").unwrap_or(text.len()));
         let setting = redact_config(&setting.replace('#', "").replace("//", "/"));
         let has_setting = remark.contains('=');

@@ -1,4 +1,4 @@
-//! Reading the files that users type, and naming places in them.
+//! Reads the text files that users edit, and names lines in them.
 
 use std::fmt;
 use std::fs::File;
@@ -13,7 +13,7 @@ use crate::error::Hinted;
 /// Far above any policy, plan or instruction file that a person writes.
 const MOST_MIB: u64 = 8;
 
-/// Why a typed file could not be used.
+/// Why a text file could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {}", .path.display())]

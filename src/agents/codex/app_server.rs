@@ -1,4 +1,4 @@
-//! A short conversation with `codex app-server`, Codex's own interface to its settings.
+//! A client for `codex app-server`, Codex's own interface to its settings.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
@@ -19,10 +19,10 @@ use crate::sys::paths::{self, real_path};
 use crate::sys::text;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// How long it may take to close its databases once its input has ended.
+/// How long the server may take to close its databases after its input ends.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Settings under which it needs no login and has no reason to use the network.
+/// With these settings the server needs no login and does not use the network.
 const OFFLINE: [&str; 2] = [
     "features.plugins=false",
     "cli_auth_credentials_store=\"ephemeral\"",
@@ -150,7 +150,8 @@ impl AppServer {
         self.last_id += 1;
         let request = json!({"id": self.last_id, "method": method, "params": params});
         if let Some(stdin) = &mut self.child.stdin {
-            // If it has stopped, its own words below say more than a broken pipe.
+            // If the server has stopped, its stderr explains more than a broken pipe, and is
+            // reported below.
             let _ = stdin.write_all(format!("{request}\n").as_bytes());
         }
         let deadline = Instant::now() + PATIENCE;
@@ -190,7 +191,7 @@ impl Drop for AppServer {
     fn drop(&mut self) {
         drop(self.child.stdin.take());
         while self.lines.recv_timeout(GRACE).is_ok() {}
-        // By now it has ended, or will not. Neither failure leaves anything to do.
+        // The server has exited or is stuck. If these calls fail, nothing more can be done.
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
@@ -209,12 +210,13 @@ pub fn trust_hooks(
     let listed = server.hooks()?;
     for hook in hooks {
         let key = hook.key.as_str();
-        // Codex lists no hook of a project that it does not trust yet, so the digest is our own.
+        // Codex does not list the hooks of an untrusted project, so we store the hash that we
+        // computed.
         if hook.status == HookStatus::NotLoaded {
             server.store_trust(&[key], &hook.hash)?;
             continue;
         }
-        // Told its home, Codex resolves the links in it. Left to find `~/.codex`, it does not.
+        // Codex resolves symlinks in `$CODEX_HOME`, but not in the default `~/.codex`.
         let resolved = moved_key(key, home.path(), &real_path(home.path()));
         let own = listed
             .iter()
@@ -241,7 +243,7 @@ pub fn daemon_search_path(home: &Home) -> Option<OsString> {
     })
 }
 
-/// The key that a hook would have if the folder `from`, which may hold it, were `to`.
+/// The hook's key after moving its file from the folder `from` to `to`. Other keys are unchanged.
 pub fn moved_key(key: &str, from: &Path, to: &Path) -> String {
     match Path::new(key).strip_prefix(from) {
         Ok(rest) if rest.components().count() == 1 => to.join(rest).display().to_string(),

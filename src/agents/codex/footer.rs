@@ -13,7 +13,7 @@ const PROTOCOL: &str = "2025-06-18";
 pub enum Request {
     /// The footer of the thread on screen.
     Line { thread: Option<String> },
-    /// Something whose result never changes.
+    /// A request with a constant result.
     Fixed(Value),
 }
 

@@ -19,14 +19,14 @@ pub struct InstructionFile {
     pub path: PathBuf,
     /// The user's or the project's.
     pub scope: Scope,
-    /// All of it, with its byte-order mark if it has one: Codex counts that too.
+    /// The whole text, including any byte-order mark, which Codex counts too.
     pub text: String,
     pub bytes: usize,
-    /// How many of them reach the model. The cut may fall inside a character.
+    /// How many bytes reach the model. The cut may fall inside a character.
     pub bytes_read: usize,
 }
 
-/// A file that Codex skips because a folder has only one.
+/// A file that Codex skips because it reads only one file in each folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shadowed {
     pub path: PathBuf,
@@ -35,8 +35,8 @@ pub struct Shadowed {
 
 #[derive(Clone, Debug)]
 pub struct Chain {
-    /// In the order in which the model reads them, with those that the budget cuts to nothing.
-    /// Blank files are left out, as are all of a project that is marked untrusted.
+    /// The files in the order in which the model reads them, including those that the budget cuts
+    /// off entirely. Blank files are left out, and so are the files of an untrusted project.
     pub files: Vec<InstructionFile>,
     pub shadowed: Vec<Shadowed>,
     /// The bytes that the project's files share. The user's file is outside it.
@@ -96,7 +96,8 @@ impl Chain {
     }
 }
 
-/// Codex reads past bytes that are not UTF-8. Each becomes a `?`, so that offsets stay the file's.
+/// Codex tolerates bytes that are not UTF-8. Each becomes a `?` here, so that offsets still match
+/// the file.
 fn read_lossy(path: &Path) -> Result<String, text::Error> {
     match text::read_verbatim(path) {
         Err(text::Error::NotUtf8(path)) => {
@@ -127,7 +128,8 @@ pub fn global_file(home: &Home) -> Option<PathBuf> {
     global_candidates(home).next()
 }
 
-/// In the home a blank file gives way to the next. In a project it hides the next all the same.
+/// In the Codex home, a blank file is skipped. In a project, a blank file still hides the next
+/// candidate.
 fn global_candidates(home: &Home) -> impl Iterator<Item = PathBuf> + use<> {
     let is_blank = |path: &Path| text::read_verbatim(path).is_ok_and(|text| text.trim().is_empty());
     let paths = [OVERRIDE_NAME, FILE_NAME].map(|name| home.path().join(name));

@@ -17,7 +17,7 @@ pub static KEYS: LazyLock<Keys> = LazyLock::new(|| {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keys {
-    /// The release of Codex on which these were tried.
+    /// The Codex release against which these keys were tested.
     pub release: String,
     pub only_in_presets: Vec<String>,
     pub used_in_presets: Vec<String>,
@@ -68,7 +68,7 @@ impl Keys {
         rests.filter(|key| !key.contains(['.', '*']))
     }
 
-    /// Every value in `file` whose shape is wrong. Unknown keys have no wrong shape.
+    /// Every value in `file` that has the wrong type. Unknown keys are not checked.
     pub fn misfits<'a>(&'static self, file: &'a TomlFile) -> Vec<Misfit<'a>> {
         let mut found = Vec::new();
         self.visit(file, &[], "", &mut found);

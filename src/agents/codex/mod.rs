@@ -1,4 +1,4 @@
-//! All that we know of Codex: its files, its rules, its logs and how to run it.
+//! Everything specific to Codex: its files, its rules, its logs and how to run it.
 
 pub mod app_server;
 pub mod config;

@@ -67,8 +67,8 @@ impl Staged {
     }
 }
 
-/// Deletes the temporary files that a killed process left beside `path`. A live one holds a lock
-/// on its own.
+/// Deletes the temporary files that a killed process left beside `path`. A running process holds a
+/// lock on its file, so that file is kept.
 pub(super) fn sweep_beside(path: &Path) {
     let Ok(target) = follow_links(path) else {
         return;
@@ -83,7 +83,7 @@ pub(super) fn sweep_beside(path: &Path) {
             .to_str()
             .is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX));
         if is_ours && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok()) {
-            // One that stays does no harm, and the next run tries again.
+            // A leftover file does no harm, and the next run tries again.
             let _ = fs::remove_file(entry.path());
         }
     }
@@ -118,7 +118,7 @@ fn stage(target: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(PREFIX).suffix(SUFFIX);
     let mut staged = match fs::metadata(target) {
-        // Private from its first moment, because the old file may be private too.
+        // The file starts private, because the file that it replaces may be private.
         Ok(old) => {
             let staged = builder.tempfile_in(folder)?;
             staged.as_file().set_permissions(old.permissions())?;
@@ -157,7 +157,7 @@ fn give_owner_of(model: &Path, path: &Path) {
 #[cfg(unix)]
 pub(super) fn give_owner(model: &fs::Metadata, path: &Path) {
     use std::os::unix::fs::{MetadataExt, lchown};
-    // Only root may give a file away, and what anyone else writes is their own already.
+    // Only root can change the owner. For other users the owner is already right.
     let _ = lchown(path, Some(model.uid()), Some(model.gid()));
 }
 

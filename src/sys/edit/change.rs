@@ -19,7 +19,7 @@ pub enum Action {
     Delete,
 }
 
-/// One text file, as it is on disk and as it is to become. `None` is a file that does not exist.
+/// One text file before and after the edit. `None` means that the file does not exist.
 #[derive(Clone, Debug)]
 pub struct Change {
     path: PathBuf,
@@ -95,7 +95,7 @@ impl Change {
             .context_radius(0)
             .header(name(&self.before), name(&self.after))
             .to_string();
-        // A new file holds only what we wrote.
+        // A new file holds only our own text, so it needs no redaction.
         match self.before {
             Some(_) => secrets::redact_diff(&self.path, &diff),
             None => diff,
@@ -115,7 +115,7 @@ impl Change {
 
     /// `None` for a file that is to be deleted.
     fn stage(&self) -> Result<Option<Staged>, EditError> {
-        // Whoever made a link still wants it, so its file is emptied.
+        // Deleting would break the user's symlink, so its target is emptied instead.
         let text = self
             .after
             .as_deref()
@@ -124,7 +124,7 @@ impl Change {
             .transpose()
     }
 
-    /// Looks at the file once more at the last moment, since staging waits for the disk.
+    /// Checks again that the file is unchanged, because staging may have waited for the disk.
     fn finish(&self, staged: Option<Staged>) -> Result<(), EditError> {
         self.check_writable()?;
         match staged {

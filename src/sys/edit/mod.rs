@@ -1,5 +1,4 @@
-//! Edits to files that belong to the user: atomic, faithful to how the file was saved, and open to
-//! a preview.
+//! Edits the user's files atomically, with a preview, and keeps their encoding and line ends.
 
 mod atomic;
 mod change;

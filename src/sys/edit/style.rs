@@ -10,8 +10,8 @@ pub fn plain(saved: &str) -> String {
     lines(saved).flat_map(|(line, _)| [line, "\n"]).collect()
 }
 
-/// Saves `edited` as `saved` was saved. A line that is in both keeps its own ending, even in a file
-/// of mixed endings; a new line gets the ending of the file's first line.
+/// Gives `edited` the byte-order mark and line ends of `saved`. An unchanged line keeps its own
+/// ending, even in a file of mixed endings. A new line gets the ending of the first line.
 pub fn restore(saved: &str, edited: &str) -> String {
     let (old, mut endings): (Vec<_>, Vec<_>) = lines(saved).unzip();
     let new: Vec<_> = lines(edited).map(|(line, _)| line).collect();

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::work_tree::is_own_output;
 use super::{Git, GitError};
 
-/// A larger file is known by its size and time, so that a stray data set costs nothing.
+/// A larger file is identified by its size and time, so that a big data set is not read.
 const MOST_BYTES_READ: u64 = 1 << 20;
 const SUBMODULE_MODE: &str = "160000 ";
 
@@ -16,13 +16,13 @@ const SUBMODULE_MODE: &str = "160000 ";
 pub enum Reach {
     /// `HEAD`, the index and the files that git does not ignore, in nested repositories too.
     Work,
-    /// Also ignored files, and git's config, hooks, branches, tags and stash, which editors, builds
-    /// and other worktrees may change at any time. Of an ignored folder, it covers only which
-    /// entries it has.
+    /// Also ignored files, and git's config, hooks, branches, tags and stash. Editors, builds and
+    /// other worktrees may change these at any time. For an ignored folder, only the list of
+    /// entries is covered.
     Surroundings,
 }
 
-/// A digest for each thing that the index does not vouch for, by the name that a person knows it by.
+/// Maps a readable name to a digest, for each item that the index does not already cover.
 #[derive(Debug, Default)]
 pub struct Fingerprint(BTreeMap<String, u64>);
 
@@ -44,8 +44,8 @@ impl Git {
         (place.is_empty() && !nested.dir.is_symlink()).then_some(nested)
     }
 
-    /// An id and a name on each line. Editors fetch in the background and other worktrees have
-    /// their own work, so remote refs and branches that are checked out are passed over.
+    /// Lists an id and a name on each line. Remote refs and checked-out branches are skipped,
+    /// because editors fetch in the background and other worktrees make their own commits.
     fn local_refs(&self) -> Result<String, GitError> {
         self.run([
             "for-each-ref",
@@ -116,7 +116,7 @@ impl Fingerprint {
     }
 }
 
-/// A file that is missing or unreadable has a digest too, as that is a state like any other.
+/// A missing or unreadable file also gets a digest, so that a change to or from that state shows.
 fn digest_of(path: &Path) -> u64 {
     let Ok(metadata) = path.symlink_metadata() else {
         return digest(());

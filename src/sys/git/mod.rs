@@ -13,7 +13,8 @@ pub use fingerprint::Reach;
 
 use crate::error::Hinted;
 
-/// Set when we run inside a git hook. They would redirect every command to that hook's repository.
+/// Git sets these for its hooks. If inherited, they would redirect every command to the hook's
+/// repository.
 const REDIRECTING_VARIABLES: [&str; 4] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -86,7 +87,7 @@ impl Git {
         &self.dir
     }
 
-    /// The same, with one more environment variable for every command.
+    /// Adds an environment variable for every command.
     pub fn env(&self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         let mut git = self.clone();
         git.env.push((name.into(), value.into()));
@@ -201,7 +202,7 @@ impl Git {
             "--end-of-options",
             &commit,
         ]) {
-            // `^main` verifies too, and comes back with its caret.
+            // `rev-parse --verify` also accepts `^main`, and prints the id with the caret.
             Ok(id) => Ok(Some(id).filter(|id| !id.starts_with('^'))),
             Err(GitError::Failed { .. }) => Ok(None),
             Err(error) => Err(error),
@@ -227,7 +228,7 @@ impl Git {
     }
 }
 
-/// A pipe that breaks gives what it had, and the exit status then says why.
+/// A read error is ignored, because git's exit status gives the cause.
 fn read_up_to(pipe: Option<impl Read>, limit: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
     let _ = pipe.map(|pipe| pipe.take(limit).read_to_end(&mut bytes));

@@ -28,8 +28,9 @@ impl Git {
         })
     }
 
-    /// Gives `work` a git that compares untracked files too, and the untracked repositories, which it
-    /// cannot. Unlike a snapshot, this writes nothing to the repository, which a sandbox may forbid.
+    /// Calls `work` with a git whose diffs include untracked files, and with the untracked
+    /// repositories, which a diff cannot include. Unlike a snapshot, this writes nothing to the
+    /// repository, so it works in a read-only sandbox.
     pub fn with_untracked<T, E: From<GitError>>(
         &self,
         work: impl FnOnce(&Self, &[String]) -> Result<T, E>,
@@ -101,7 +102,7 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     File::options().write(true).open(to)?.set_modified(written)
 }
 
-/// Whether our own output is redirected to this file, which makes it no part of anybody's work.
+/// Whether spawnwise's output is redirected to this file. Such a file does not count as a change.
 #[cfg(unix)]
 pub(super) fn is_own_output(path: &Path) -> bool {
     use std::os::fd::{AsFd, BorrowedFd};

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
-    /// The flag that Ctrl-C, SIGTERM and SIGHUP set. From the first call on they no longer end
-    /// this process, so the caller must look at the flag and wind down by itself.
+    /// The flag that Ctrl-C, SIGTERM and SIGHUP set. After the first call these signals no longer
+    /// end this process, so the caller must check the flag and stop by itself.
     pub fn on_interrupt() -> Self {
         static INTERRUPT: OnceLock<Cancel> = OnceLock::new();
         let install = || {

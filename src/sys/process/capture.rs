@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-/// A compiler's first error is at the start and a test runner's summary at the end. The middle is
-/// what a reader misses least.
+/// Drops the middle of a long stream, because a compiler's first error is at the start and a test
+/// runner's summary is at the end.
 pub(super) struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,

@@ -24,7 +24,7 @@ pub use platform::{shell, shell_knows};
 
 use crate::error::Hinted;
 
-/// How long a silent process runs between two looks at the deadline and the cancel flag.
+/// How often the deadline and the cancel flag are checked while a process prints nothing.
 const POLL: Duration = Duration::from_millis(50);
 /// How long an interrupted process may take to save its state before it is killed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -51,7 +51,7 @@ impl Hinted for ProcessError {
     }
 }
 
-/// What a child would find in `variable`, so that we can add to that rather than replace it.
+/// The value of `variable` that a child would inherit, so that a caller can extend it.
 pub fn inherited(variable: &str) -> Option<OsString> {
     env::var_os(variable).filter(|value| !value.is_empty())
 }
@@ -62,7 +62,7 @@ pub enum Ending {
     Exited(ExitStatus),
     TimedOut,
     Cancelled,
-    /// The watcher asked for it.
+    /// The watcher returned `Break`.
     Stopped,
 }
 
@@ -71,7 +71,7 @@ impl Ending {
         matches!(self, Self::Exited(status) if status.success())
     }
 
-    /// The exit code, if the process chose one.
+    /// The exit code, unless the process was stopped or killed by a signal.
     pub fn code(self) -> Option<i32> {
         match self {
             Self::Exited(status) => status.code(),
@@ -227,9 +227,9 @@ enum Line {
     Stderr(Vec<u8>),
 }
 
-/// Gives the command its three pipes, with a thread on our end of each so that none can block
-/// the others. The threads are never joined: they end when their pipe does. The reader
-/// is a second one of the standard input, in which we find what the process left unread.
+/// Connects the command's three pipes. Each gets a thread, so that a full pipe cannot block the
+/// others, and each thread ends when its pipe closes. Also returns a second reader of standard
+/// input, which is used to count the bytes that the process did not read.
 fn connect(
     command: &mut Command,
     input: Vec<u8>,

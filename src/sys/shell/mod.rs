@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Platform;
 
-/// Builtins after which the next command is found as it would be without them.
+/// Builtins that do not change how the next command is looked up.
 const NEUTRAL_BUILTINS: &str = ": echo export printf set shopt trap true ulimit umask unset";
 /// The rest of bash's builtins and keywords. After one of these, only bash can tell what runs.
 const OTHER_BUILTINS: &str = "! . [ [[ { alias bg bind break builtin caller case cd command compgen \

@@ -1,4 +1,4 @@
-//! A TOML file whose values know their lines.
+//! A TOML file that can give the line of each value.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use toml_edit::{Document, Item, Key};
 use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
-/// No credential is this short.
+/// A value up to this length is too short to be a credential.
 const LONGEST_SHOWN: usize = 8;
 
 /// A value, and the line that sets it.
@@ -105,8 +105,9 @@ impl TomlFile {
     }
 }
 
-/// A parser's message without the string that it quotes. serde gives a string of the wrong type in
-/// full, and a command may hold a token. A word or a number is kept, since it shows the mistake.
+/// Removes the quoted string from a parser's message. serde quotes a string of the wrong type in
+/// full, and that may be a command with a token in it. A short value is kept, because it shows the
+/// mistake.
 pub fn without_values(message: &str) -> String {
     let quoted = message
         .split_once("string \"")

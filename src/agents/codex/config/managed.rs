@@ -1,4 +1,4 @@
-//! What an administrator has decided, which no user or project can override.
+//! The administrator's settings, which no user or project can override.
 
 use std::path::Path;
 
@@ -22,7 +22,8 @@ impl Managed {
         })
     }
 
-    /// The setting that switches off a hook, which may be one of the administrator's own.
+    /// The managed setting that disables a hook, if any. `is_administrators` says whether the hook
+    /// is itself a managed one.
     pub fn hook_ban(&self, is_administrators: bool) -> Option<Located<&'static str>> {
         let located = |value, setting: Located<bool>| Located {
             value,

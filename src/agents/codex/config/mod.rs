@@ -1,6 +1,6 @@
 //! Codex's configuration: the layers of `config.toml`, and which of them it trusts.
 //!
-//! It is read from the files alone, since the hook cannot afford to ask Codex.
+//! The configuration is read from the files, because asking Codex would be too slow for the hook.
 
 mod file;
 mod managed;
@@ -72,7 +72,7 @@ impl Layer {
 }
 
 impl Config {
-    /// Fails where Codex would not start either: on a file that it loads and cannot parse.
+    /// Fails if a file that Codex loads does not parse. Codex would not start either.
     pub fn load(home: &Home, cwd: &Path) -> Result<Self, text::Error> {
         let (mut layers, mut managed) = (Vec::new(), Managed::default());
         if let Some(folder) = paths::system_config("codex") {
@@ -98,7 +98,7 @@ impl Config {
 
         for folder in project.folders() {
             let own = folder.join(".codex");
-            // In the user's home folder, `.codex/` is the Codex home and no project's.
+            // In the user's home folder, `.codex/` is the Codex home and not a project layer.
             if own.is_dir() && real_path(&own) != real_path(home.path()) {
                 let loaded = config.trust_of(folder) == Trust::Trusted;
                 config
@@ -123,7 +123,7 @@ impl Config {
         user?.file.as_ref()
     }
 
-    /// The user's and the system's files, for what a project may not decide.
+    /// The user's and the system's files, for settings that a project cannot change.
     pub fn own_files(&self) -> impl Iterator<Item = &TomlFile> {
         let own = self
             .layers

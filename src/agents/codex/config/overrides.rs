@@ -11,7 +11,7 @@ use super::TomlFile;
 #[derive(Clone, Debug)]
 pub struct Override {
     typed: String,
-    /// A file that would say the same.
+    /// The same setting as a TOML file.
     file: TomlFile,
 }
 
@@ -28,7 +28,8 @@ impl Override {
 impl FromStr for Override {
     type Err = NotAnOverride;
 
-    /// As in Codex, every dot in the key nests, and a value that is not TOML is a string.
+    /// As in Codex, each dot in the key starts a nested table, and a value that is not TOML is a
+    /// string.
     fn from_str(typed: &str) -> Result<Self, NotAnOverride> {
         let malformed = || NotAnOverride(typed.to_owned());
         let (key, value) = typed.split_once('=').ok_or_else(malformed)?;

@@ -39,7 +39,7 @@ impl Project {
         folders
     }
 
-    /// Git's folder for this checkout alone.
+    /// This checkout's own git folder, which other worktrees do not share.
     pub fn git_folder(&self) -> Option<PathBuf> {
         let own = self.root.join(".git");
         if own.is_dir() {
@@ -58,7 +58,7 @@ impl Project {
     }
 }
 
-/// A `.git` folder that is no repository marks nothing.
+/// A `.git` folder counts only if it is a real repository.
 fn marks_a_root(marker: &Path) -> bool {
     if marker.ends_with(".git") && marker.is_dir() {
         marker.join("HEAD").exists()

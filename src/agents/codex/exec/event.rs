@@ -16,7 +16,7 @@ pub enum Event {
     TurnCompleted {},
     #[serde(rename = "turn.failed")]
     TurnFailed { error: Message },
-    /// Not an ending: Codex also reports each retry this way.
+    /// An error does not always end the turn: Codex reports each retry this way too.
     #[serde(rename = "error")]
     Error(Message),
 }

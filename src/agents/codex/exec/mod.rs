@@ -1,4 +1,4 @@
-//! `codex exec`: the arguments that pin a run down, and what the run says as it goes.
+//! `codex exec`: the arguments that fix a run's settings, and the events that the run prints.
 
 mod event;
 mod turn_log;
@@ -16,7 +16,7 @@ use super::config::Config;
 use super::release;
 use crate::catalog::Setting;
 
-/// The first release that we know not to trust a project merely because a run may write to it.
+/// The first release known not to mark a project as trusted when a run may write to it.
 const FIRST_TO_ASK_FOR_TRUST: [u64; 3] = [0, 177, 3];
 
 /// Turns off the tools that the built-in provider adds, which no sandbox limits.
@@ -47,7 +47,7 @@ impl fmt::Display for Sandbox {
 pub struct Invocation<'a> {
     pub setting: &'a Setting,
     pub sandbox: Sandbox,
-    /// Absolute. Unless it is named, some releases resume a thread in its first folder.
+    /// An absolute path. Without `--cd`, some releases resume a thread in its original folder.
     pub dir: &'a Path,
     pub resume: Option<&'a str>,
     pub schema: Option<&'a Path>,
@@ -55,7 +55,7 @@ pub struct Invocation<'a> {
     /// Leaves web search and the connectors as the user has them. `config` can turn each on too.
     pub allow_web: bool,
     pub ignore_user_config: bool,
-    /// A command that one of the user's `.rules` allows runs outside the sandbox.
+    /// Ignores the user's `.rules`, which can let a command run outside the sandbox.
     pub ignore_rules: bool,
     pub standard_tier: bool,
     /// Further `KEY=VALUE` overrides. They cannot undo the other fields.
@@ -71,7 +71,8 @@ impl Invocation<'_> {
             "--cd".into(),
             self.dir.into(),
         ];
-        // `resume` takes neither of those, and some releases drop each `-c` that comes before it.
+        // `resume` accepts neither `--sandbox` nor `--cd`, and some releases drop every `-c` before
+        // it.
         if let Some(thread) = self.resume {
             arguments.extend(["resume".into(), thread.into()]);
         }
@@ -102,7 +103,7 @@ impl Invocation<'_> {
             r#"approval_policy="never""#.to_owned(),
         ];
         if !self.allow_subagents {
-            // Where the feature is switched on, it beats `agents.enabled`.
+            // If `multi_agent_v2` is on, it overrides `agents.enabled`.
             pinned.extend(
                 ["agents.enabled=false", "features.multi_agent_v2=false"].map(String::from),
             );
@@ -135,8 +136,8 @@ pub fn account_overrides(config: &Config) -> Vec<String> {
     KEPT.iter().filter_map(setting).collect()
 }
 
-/// Whether this release, given leave to write in a project that the user has not yet judged,
-/// marks it as trusted in their `config.toml` for good.
+/// Whether this release permanently marks a new project as trusted in the user's `config.toml` when
+/// a run may write to it.
 pub fn trusts_unasked(version: &str) -> bool {
     !release::is_since(version, &FIRST_TO_ASK_FOR_TRUST)
 }

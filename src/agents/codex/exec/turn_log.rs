@@ -1,5 +1,5 @@
-//! What a thread's log says of its last turn and `codex exec` does not print: the sandbox that it
-//! really had, and the kind of error that ended it.
+//! Reads two facts about a thread's last turn that `codex exec` does not print: its actual sandbox,
+//! and the kind of error that ended it.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -12,7 +12,7 @@ use crate::model::attempt::FailureKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LoggedTurn {
-    /// By the name that `--sandbox` has for it.
+    /// The sandbox, named as `--sandbox` names it.
     pub sandbox: Option<String>,
     pub failure: Option<FailureKind>,
 }
@@ -56,7 +56,7 @@ fn kind_of(info: &Value) -> FailureKind {
     }
 }
 
-/// `None` for a name that we do not know. A test holds this list to Codex's own schema.
+/// Returns `None` for an unknown name. A test compares this list with Codex's own schema.
 fn kind_named(name: &str) -> Option<FailureKind> {
     Some(match name {
         "unauthorized" => FailureKind::Login,

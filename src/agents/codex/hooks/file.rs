@@ -91,7 +91,7 @@ impl Handler {
 }
 
 impl Written {
-    /// The name under which Codex stores its trust, were its file at `path`.
+    /// The key under which Codex stores trust in this hook, if the hook's file is at `path`.
     pub fn key(&self, path: &Path) -> String {
         let (group, index) = self.position;
         format!(

@@ -1,7 +1,7 @@
 //! The hooks that Codex finds, and whether it would run them.
 //!
-//! Codex says nothing about a hook that is untrusted, never matches or cannot start, so each of
-//! those has to be worked out here.
+//! Codex gives no warning for a hook that is untrusted, never matches or cannot start, so this
+//! module detects those cases.
 
 mod file;
 mod protocol;
@@ -25,7 +25,7 @@ pub enum HookStatus {
     Untrusted,
     /// It was trusted, but its entry has changed since.
     Modified,
-    /// Switched off on its own, by `features.hooks = false`, or by an administrator.
+    /// Disabled individually, by `features.hooks = false`, or by an administrator.
     Disabled,
     /// It is in a project that Codex does not trust.
     NotLoaded,
@@ -49,7 +49,7 @@ pub struct Hook {
     pub key: String,
     /// The digest of its entry, which Codex stores when the user trusts it.
     pub hash: String,
-    /// That digest is stored, whether or not anything else keeps the hook from running.
+    /// Whether `hash` is stored as trusted. Something else may still keep the hook from running.
     pub is_approved: bool,
     pub status: HookStatus,
 }
@@ -57,7 +57,7 @@ pub struct Hook {
 #[derive(Debug, Default)]
 pub struct Hooks {
     pub entries: Vec<Hook>,
-    /// Files whose hooks are all lost.
+    /// Files that do not parse. Codex loads none of their hooks.
     pub unreadable: Vec<text::Error>,
 }
 
@@ -186,8 +186,8 @@ fn runs_spawnwise_hook(command: &str, platform: Platform) -> bool {
         .any(|word| word == "hook")
 }
 
-/// A matcher of plain words is a list of whole names. Only any other is a regular expression, which
-/// is why `spawn_agent|Agent` misses the V2 tool.
+/// A matcher of plain words is a list of exact names, and any other matcher is a regular
+/// expression. That is why `spawn_agent|Agent` misses the V2 tool.
 fn matches(matcher: &str, tool_name: &str) -> bool {
     let names: &[&str] = if tool_name == SPAWN_V1 {
         &[SPAWN_V1, "Agent"]

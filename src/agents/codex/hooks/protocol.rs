@@ -20,7 +20,7 @@ pub const WAIT_ENDING: &str = "wait_agent";
 const DEFAULT_WAIT_MS: u64 = 30_000;
 
 impl SpawnTool {
-    /// The `tool_name` by which a hook knows it.
+    /// The `tool_name` that a hook receives for a spawn.
     pub fn hook_name(self) -> &'static str {
         match self {
             Self::V1 => SPAWN_V1,
@@ -66,7 +66,7 @@ impl HookInput {
         Call::Spawn(SpawnRequest::from_arguments(tool, &self.tool_input))
     }
 
-    /// The release that began the calling thread, which only its log tells.
+    /// The Codex version that started the calling thread. Only the thread's log has it.
     pub fn codex_version(&self) -> Option<String> {
         let mut log = BufReader::new(File::open(self.transcript_path.as_ref()?).ok()?);
         let header =

@@ -13,7 +13,7 @@ const NICKNAMES: &str = "nickname_candidates";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DropReason {
-    /// With the parser's own words.
+    /// Holds the parser's message.
     #[error("it is not valid TOML: {0}")]
     BadToml(String),
     #[error("it cannot be read as UTF-8 text")]
@@ -57,7 +57,7 @@ impl Hinted for DropReason {
     }
 }
 
-/// Reads a preset file and checks what holds for every one, however Codex came upon it.
+/// Reads a preset file, and makes the checks that apply to both declared and discovered presets.
 pub(super) fn read(path: &Path) -> Result<TomlFile, Dropped> {
     let file = TomlFile::read(path).map_err(|error| {
         let (place, reason) = match error {

@@ -23,7 +23,7 @@ pub const BUILT_IN: [&str; 3] = [DEFAULT, "explorer", "worker"];
 #[derive(Clone, Debug)]
 pub struct Preset {
     pub name: String,
-    /// Where it gets its name: in its file, or as `[agents.NAME]` in a `config.toml`.
+    /// The line that names the preset: in its own file, or `[agents.NAME]` in a `config.toml`.
     pub place: Place,
     /// `None` for an `[agents.NAME]` without a `config_file`.
     pub file: Option<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Preset {
     described: bool,
 }
 
-/// A preset that Codex leaves out, with a warning that `codex exec` buries.
+/// A preset that Codex ignores. Its warning is easy to miss in `codex exec`.
 #[derive(Clone, Debug)]
 pub struct Dropped {
     pub name: Option<String>,
@@ -43,7 +43,7 @@ pub struct Dropped {
 #[derive(Clone, Debug, Default)]
 pub struct Presets {
     pub active: Vec<Preset>,
-    /// Valid, but one of the same name is active.
+    /// Valid presets that are hidden by another of the same name.
     pub shadowed: Vec<Preset>,
     pub dropped: Vec<Dropped>,
 }
@@ -68,7 +68,7 @@ impl Presets {
         presets
     }
 
-    /// A linked preset still replaces a weaker one of its name, and only then fails.
+    /// A symlinked preset replaces a weaker preset of the same name, even though spawning it fails.
     fn leave_out(&mut self, dropped: Dropped) {
         if dropped.reason == DropReason::Link {
             self.active
@@ -77,7 +77,7 @@ impl Presets {
         self.dropped.push(dropped);
     }
 
-    /// A preset takes its description, and its whole file if it has none, from the one it replaces.
+    /// A preset without a description or a file inherits it from the preset that it replaces.
     fn add(&mut self, mut preset: Preset) {
         match self
             .active
@@ -115,7 +115,7 @@ impl Presets {
         self.names().any(|known| known == name)
     }
 
-    /// The preset whose pins hold for `request`.
+    /// The preset that applies to `request`.
     pub fn applying_to(&self, request: &SpawnRequest) -> Option<&Preset> {
         match &request.agent_type {
             Some(name) => self.get(name),

@@ -10,7 +10,7 @@ use crate::agents::codex::config::Config;
 use crate::catalog::models::{Models, Provider, Source};
 use crate::sys::text;
 
-/// Entries are kept whole, prompts and all, so that another Codex can run on them.
+/// Entries keep all their fields, so that the catalog can be given to another Codex process.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct Catalog {
     #[serde(default, skip_serializing)]
@@ -52,7 +52,7 @@ impl Catalog {
         })
     }
 
-    /// The cache names an alpha build as its release.
+    /// The cache records an alpha build under its release's version.
     pub fn is_of(&self, version: &str) -> bool {
         self.client_version.split('-').next() == version.split('-').next()
     }
@@ -93,7 +93,7 @@ impl Catalog {
     }
 }
 
-/// Our own copy of the catalog, for where Codex cannot be asked.
+/// The catalog that is built into spawnwise, for machines without Codex.
 pub fn built_in_models(config: &Config) -> Models {
     with_provider(Models::built_in(), config)
 }
@@ -106,7 +106,8 @@ fn with_provider(mut models: Models, config: &Config) -> Models {
         .model()
         .is_none_or(|model| models.get(&model.value).is_some());
     models.main_model = config.model().map(|model| model.value);
-    // One deployment may have a model's name, which says nothing of the others.
+    // One Azure deployment may be named after a model, but that does not mean that other models
+    // exist.
     models.provider = if is_known && !config.is_on_azure() {
         Provider::Compatible
     } else {
@@ -115,7 +116,7 @@ fn with_provider(mut models: Models, config: &Config) -> Models {
     models
 }
 
-/// Judged by where a login would be stored. The login itself is never read.
+/// Checks only whether a login could be stored. The login itself is never read.
 pub(super) fn may_be_signed_in(config: &Config) -> bool {
     let store = config.string(&["cli_auth_credentials_store"]);
     config.home.path().join("auth.json").exists()

@@ -17,7 +17,7 @@ use crate::error::Hinted;
 use crate::sys::process::{ProcessError, Supervised};
 use crate::sys::{paths, secrets, text};
 
-/// Codex answers within a second, even on a busy machine.
+/// Codex normally answers within a second. This limit only prevents a hang.
 const PATIENCE: Duration = Duration::from_secs(60);
 const REFRESH_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -161,7 +161,7 @@ pub fn has_custom_footer(version: &str) -> bool {
     super::release::is_since(version, &[0, 171])
 }
 
-/// What a failed Codex wrote to stderr, from its error on, as one line.
+/// The last error that Codex wrote to stderr, as one line without credentials.
 pub(super) fn complaint(stderr: &str) -> String {
     const MOST_LINES: usize = 4;
     let lines: Vec<&str> = stderr

@@ -9,7 +9,7 @@ use super::{Rehearsal, ScriptedError, spawns};
 use crate::model::{SpawnRequest, SpawnTool};
 use crate::sys::process::Cancel;
 
-/// More than Codex adds to the reported size for the call and its answer.
+/// An upper bound on the tokens that Codex adds to the reported size for one call and its output.
 const MARGIN_TOKENS: u64 = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub enum Compaction {
 /// The main agent gives these replies in turn, and then ends.
 struct Steps {
     replies: Mutex<Vec<Reply>>,
-    /// The main agent's, compactions included.
+    /// The main agent's requests, including compactions.
     requests: Mutex<Vec<Request>>,
 }
 
@@ -97,8 +97,9 @@ impl Rehearsal<'_> {
         })
     }
 
-    /// Whether a hook replaces a short timeout. The one asked for is a fraction, which Codex cannot
-    /// parse, so the wait works only if it was replaced. The child of `spawn` ends it at once.
+    /// Whether a hook replaces a short timeout. The script asks for a fractional timeout, which
+    /// Codex cannot parse, so the wait succeeds only if it was replaced. The subagent from `spawn`
+    /// then ends the wait at once.
     pub fn wait_is_rewritten(
         &self,
         spawn: &SpawnRequest,

@@ -1,4 +1,4 @@
-//! A scratch Codex home with the part of the user's setup that bears on spawning.
+//! A scratch Codex home with the part of the user's setup that affects spawning.
 //!
 //! The real home holds a login, and its `config.toml` can hold secrets, so only what is listed
 //! here is copied.
@@ -30,7 +30,7 @@ const COPIED_KEYS: [&str; 11] = [
     "projects",
     "project_root_markers",
 ];
-/// Features that would use the network or the user's shell, and have no bearing on a spawn.
+/// Features that would use the network or the user's shell, and do not affect a spawn.
 const IDLE_FEATURES: [&str; 4] = ["apps", "memories", "plugins", "shell_snapshot"];
 
 pub(super) struct ScratchHome {
@@ -64,7 +64,8 @@ impl ScratchHome {
             .chain([real.join(hooks::FILE_NAME)])
             .chain(files.iter().cloned())
         {
-            // What Codex could not read in the real home, it will not find in this one.
+            // An unreadable file is skipped, because Codex could not read it in the real home
+            // either.
             if let (Ok(name), Ok(bytes)) = (file.strip_prefix(real), fs::read(&file)) {
                 scratch.write(name, &bytes)?;
             }
@@ -118,7 +119,7 @@ impl ScratchHome {
                 preset.insert("config_file".into(), path_value(&path.path()));
             }
         }
-        // Trust goes by the path of a hook's file, and the hash by its entry alone.
+        // A trust key holds the path of the hook's file, so it must move. The hash stays valid.
         let state = settings
             .get_mut("hooks")
             .and_then(|hooks| hooks.get_mut("state")?.as_table_mut());

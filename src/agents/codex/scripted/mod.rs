@@ -32,7 +32,7 @@ use crate::sys::text::Place;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 const PROVIDER: &str = "spawnwise-probe";
-/// Variables through which Codex would find a login, or a way back into the real home.
+/// Variables through which Codex would find a login, or write to the real home.
 const WITHHELD_VARIABLES: [&str; 4] = [
     "OPENAI_API_KEY",
     "CODEX_API_KEY",
@@ -89,7 +89,7 @@ pub enum Attempt {
         effort: Option<String>,
         history: History,
     },
-    /// With the words that the parent was given.
+    /// Holds the message that the parent received.
     Refused(String),
     /// Codex accepted it, but the child made no request.
     Silent,
@@ -105,8 +105,8 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    /// Of the user's hooks only `kept` can run, and only if they would in earnest. `files` are
-    /// those of the real home that they need.
+    /// Only the hooks in `kept` can run, and only if they would run in a real session. `files`
+    /// lists the files of the real home that those hooks need.
     pub fn prepare(
         program: &'a Program,
         config: &'a Config,
@@ -114,7 +114,7 @@ impl<'a> Rehearsal<'a> {
         kept: &[&Hook],
         files: &[PathBuf],
     ) -> Result<Self, ScriptedError> {
-        // It outranks our flags, and the scripted prompt would go to a real model.
+        // A managed provider overrides our flags, so the scripted prompt would go to a real model.
         if let Some(provider) = config
             .managed
             .config
@@ -179,7 +179,8 @@ impl<'a> Rehearsal<'a> {
         spawns: &[SpawnRequest],
         cancel: &Cancel,
     ) -> Result<Vec<Attempt>, ScriptedError> {
-        // Codex's limit on agents at a time is raised only where it would be our doing to reach it.
+        // Codex's limit on concurrent agents is raised only if this script's own spawns could reach
+        // it.
         let are_many = spawns.windows(2).any(|pair| pair[0].tool == pair[1].tool);
         let at_once = if are_many { spawns.len() } else { 0 };
         self.session(
@@ -252,7 +253,8 @@ impl<'a> Rehearsal<'a> {
         for name in WITHHELD_VARIABLES {
             command.env_remove(name);
         }
-        // A hook that only `npx` puts on the path must fail here as it will later.
+        // A program that only `npx` put on `PATH` must be missing here, as it will be in a real
+        // session.
         command.envs(paths::search_path().map(|path| ("PATH", path)));
         command.envs(["NO_PROXY", "no_proxy"].map(|name| (name, "127.0.0.1")));
         // Our hook would otherwise store the scripted sessions beside the real ones.

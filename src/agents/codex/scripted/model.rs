@@ -43,7 +43,7 @@ pub(super) struct Request {
     /// Such as `/root/scout`, for a child of the V2 tool.
     pub path: String,
     pub is_child: bool,
-    /// A fork onto some models begins by summarising its history on the parent's.
+    /// A fork onto some models first summarises its history, using the parent's model.
     pub is_compaction: bool,
     pub model: String,
     pub effort: Option<String>,
@@ -76,7 +76,8 @@ impl Request {
             is_child: header("x-codex-parent-thread-id").is_some(),
             is_compaction: metadata["request_kind"] == "compaction",
             model: text(&body["model"])?,
-            // The body has another word for `ultra`, so only the header can be compared with a policy.
+            // The body reports `ultra` as another effort, so only the header can be compared with a
+            // policy.
             effort: text(&metadata["reasoning_effort"])
                 .or_else(|| text(&body["reasoning"]["effort"])),
             input: std::mem::take(body["input"].as_array_mut()?),

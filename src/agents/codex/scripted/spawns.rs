@@ -1,5 +1,5 @@
-//! The script of a session that spawns. As the main agent it makes a list of spawns, waits for the
-//! children to call, and ends. As a child it ends at once.
+//! The script of a session that spawns. The main agent makes a list of spawns, waits for each
+//! subagent's first request, and ends. Each subagent ends at once.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::model::{self, PROMPT, Reply, Request, Script};
 use crate::agents::codex::hooks::write_arguments;
 use crate::model::{History, SpawnRequest, SpawnTool};
 
-/// A child that Codex has accepted calls within a moment. This only keeps a fault from hanging us.
+/// An accepted subagent makes its request within moments. This limit only prevents a hang.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct Spawns {
@@ -21,7 +21,7 @@ pub(super) struct Spawns {
 }
 
 impl Spawns {
-    /// `namespace` is that of the V2 tools.
+    /// `namespace` is the namespace of the V2 tools.
     pub fn new(spawns: &[SpawnRequest], namespace: &str) -> Self {
         let calls = spawns
             .iter()
@@ -62,7 +62,8 @@ impl Script for Spawns {
             return Reply::calls(self.calls.clone());
         }
         if is_main {
-            // Codex would abort the children that are still on their way.
+            // If the main agent ended now, Codex would abort the subagents that have not started
+            // yet.
             let awaited = |requests: &mut Vec<Request>| {
                 self.attempts_in(requests)
                     .is_some_and(|attempts| attempts.contains(&Attempt::Silent))

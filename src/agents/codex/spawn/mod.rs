@@ -17,7 +17,7 @@ pub use crate::agents::spawn::{Child, Parent, Source, Sourced};
 use crate::catalog::models::Models;
 use crate::model::{History, SpawnRequest, SpawnTool};
 
-/// From this release on, a number of turns is accepted and forks everything.
+/// From this release on, Codex treats `fork_turns = N` as `all`.
 const COUNTS_IGNORED_SINCE: [u64; 2] = [0, 162];
 
 impl Parent {
@@ -104,7 +104,7 @@ fn forces_v2(config: &Config) -> bool {
         .is_some_and(|feature| feature.value)
 }
 
-/// What Codex makes of `request`, once any hooks have had their say.
+/// The subagent that Codex starts for `request`, after any hooks have rewritten it.
 pub fn resolve(
     request: &SpawnRequest,
     parent: &Parent,
@@ -167,7 +167,8 @@ pub fn resolve(
         };
         child.model = pinned(&preset.model).unwrap_or(child.model);
         child.effort = pinned(&preset.effort).or(child.effort);
-        // A model that the catalog lacks goes on the wire unchecked, if a preset names it.
+        // If a preset names a model that the catalog lacks, Codex sends it to the provider
+        // unchecked.
         if (preset.model.is_some() || preset.effort.is_some())
             && models.describing(&child.model.value).is_some()
         {

@@ -1,4 +1,4 @@
-//! The reasons for which Codex itself turns a spawn down.
+//! The reasons for which Codex itself refuses a spawn.
 
 use super::Sourced;
 use crate::agents::codex::presets::{Dropped, Presets};
@@ -56,7 +56,7 @@ impl Refusal {
     }
 
     pub(super) fn missing_preset(name: &str, presets: &Presets) -> Self {
-        // A file that does not parse has no name but its own.
+        // A file that does not parse is identified by its file name.
         let is_meant = |dropped: &&Dropped| match &dropped.name {
             Some(own) => own == name,
             None => dropped
@@ -77,7 +77,7 @@ impl Refusal {
         }
     }
 
-    /// The line that is to blame, if one is.
+    /// The line that causes the refusal, if there is one.
     pub fn place(&self) -> Option<&Place> {
         match self {
             Self::SwitchedOff { place, .. } => Some(place),
