@@ -84,7 +84,8 @@ impl ResultsFolder {
     /// Makes the folder and keeps other runs out of it.
     pub fn claim(&self) -> Result<Lock, BenchError> {
         let is_begun = self.is_begun()?;
-        let lock = Lock::attempt(&self.folder.join(LOCK)).map_err(BenchError::at(&self.folder))?;
+        let lock =
+            Lock::try_acquire(&self.folder.join(LOCK)).map_err(BenchError::at(&self.folder))?;
         let lock = lock.ok_or_else(|| BenchError::Busy(self.folder.clone()))?;
         let ignore = self.folder.join(".gitignore");
         if !is_begun && !ignore.exists() {

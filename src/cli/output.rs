@@ -105,17 +105,17 @@ pub fn show(document: &Document) -> Result<(), Failure> {
 /// Prints text that has already been sanitised. Colours are stripped if stdout does not support
 /// them.
 pub fn print(text: &str) -> Result<(), Failure> {
-    forgive_closed_pipe(anstream::stdout().write_all(text.as_bytes()))
+    ignore_closed_pipe(anstream::stdout().write_all(text.as_bytes()))
 }
 
 /// Lets `write` print any amount of data, byte for byte.
 pub fn stream(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
-    forgive_closed_pipe(write(&mut out).and_then(|()| out.flush()))
+    ignore_closed_pipe(write(&mut out).and_then(|()| out.flush()))
 }
 
 /// A reader such as `head` closes the pipe once it has all that it wants.
-fn forgive_closed_pipe(result: io::Result<()>) -> Result<(), Failure> {
+fn ignore_closed_pipe(result: io::Result<()>) -> Result<(), Failure> {
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(OutputError(error).into()),
         _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use super::wire::{Case, Outcome};
 use super::{Prober, cases};
-use crate::agents::codex::scripted::{Compaction, Rehearsal, ScriptedError};
+use crate::agents::codex::scripted::{Compaction, ScriptedCodex, ScriptedError};
 use crate::model::SpawnTool;
 use crate::policy::{Mode, Policy};
 
@@ -17,7 +17,7 @@ impl Prober<'_> {
     /// tried only if `children_run`, since nothing else would end it.
     pub(super) fn try_context(
         &self,
-        rehearsal: &Rehearsal,
+        codex: &ScriptedCodex,
         policy: &Policy,
         tool: SpawnTool,
         children_run: bool,
@@ -25,7 +25,7 @@ impl Prober<'_> {
         let (limits, mut cases, mut note) = (policy.context, Vec::new(), None);
         if let Some(limit) = limits.tool_output_tokens {
             let limit = limit as usize;
-            let sent = rehearsal
+            let sent = codex
                 .output_bytes_sent(2 * (limit + NOTICE_TOKENS) * BYTES_PER_TOKEN, self.cancel)?
                 / BYTES_PER_TOKEN;
             let ok = sent.abs_diff(limit) <= limit * SLACK_PERCENT / 100 + NOTICE_TOKENS;
@@ -37,7 +37,7 @@ impl Prober<'_> {
             ));
         }
         if let Some(limit) = limits.compact_at_tokens {
-            let compaction = rehearsal.compaction_near(limit.into(), self.cancel)?;
+            let compaction = codex.compaction_near(limit.into(), self.cancel)?;
             let expected = format!("compacted at {limit} tokens");
             let observed = match compaction {
                 Compaction::Earlier => "compacted earlier".to_owned(),
@@ -55,7 +55,7 @@ impl Prober<'_> {
         if limits.min_wait_seconds.is_some() && is_enforced {
             if children_run {
                 let spawn = cases::by_the_book(self.scene, policy, policy.fallback(), tool);
-                let ok = rehearsal.wait_is_rewritten(&spawn, self.cancel)?;
+                let ok = codex.wait_is_rewritten(&spawn, self.cancel)?;
                 let observed = if ok { "lengthened" } else { "left as it was" };
                 cases.push(case(
                     "short wait",

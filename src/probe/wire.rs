@@ -11,7 +11,7 @@ use super::Scene;
 use super::cases::{self, Trial};
 use crate::agents::codex::hooks::PRE_TOOL_USE;
 use crate::agents::codex::program::{Catalog, Program};
-use crate::agents::codex::scripted::{Attempt, Rehearsal, ScriptedError};
+use crate::agents::codex::scripted::{ScriptedCodex, ScriptedError, SpawnOutcome};
 use crate::agents::codex::spawn::Parent;
 use crate::model::{History, SpawnRequest, SpawnTool};
 use crate::policy::{Policy, Standing, Verdict};
@@ -97,7 +97,7 @@ impl Prober<'_> {
             .filter(|hook| hook.event == PRE_TOOL_USE)
             .collect();
         let files = scene.policy().map(Policy::files).unwrap_or_default();
-        let rehearsal = Rehearsal::prepare(
+        let codex = ScriptedCodex::prepare(
             self.program,
             &workspace.config,
             self.catalog,
@@ -105,7 +105,7 @@ impl Prober<'_> {
             &files,
         )?;
         let trials = cases::routing(scene, &parent);
-        let cases = self.try_all(&rehearsal, &trials, &parent)?;
+        let cases = self.try_all(&codex, &trials, &parent)?;
 
         let mut probe = self.report(Question::Unaided, &parent, cases);
         probe.notes.extend(workspace.other_hooks(tool).map(|hook| {
@@ -128,7 +128,7 @@ impl Prober<'_> {
                 .cases
                 .iter()
                 .any(|case| case.observed != Outcome::Refused);
-        let (limits, notes) = self.try_context(&rehearsal, policy, tool, children_run)?;
+        let (limits, notes) = self.try_context(&codex, policy, tool, children_run)?;
         probe.cases.extend(limits);
         probe.notes.extend(notes);
         let all_ok = probe.cases.iter().all(|case| case.ok);
@@ -199,17 +199,17 @@ impl Prober<'_> {
     /// Tries to get any child at all, with every hook off so that a refusal is Codex's own.
     pub fn switch(&self, should_spawn: bool) -> Result<Probe, ScriptedError> {
         let config = &self.scene.workspace.config;
-        let rehearsal = Rehearsal::prepare(self.program, config, self.catalog, &[], &[])?;
+        let codex = ScriptedCodex::prepare(self.program, config, self.catalog, &[], &[])?;
         let (question, expected) = if should_spawn {
             (Question::Spawn, Outcome::AnyChild)
         } else {
             (Question::NoSpawn, Outcome::NoChild)
         };
         let case = |(name, through_each_tool): (&str, [SpawnRequest; 2])| {
-            let attempts = rehearsal.run(&through_each_tool, self.cancel)?;
+            let attempts = codex.run(&through_each_tool, self.cancel)?;
             let child = attempts
                 .iter()
-                .find(|attempt| !matches!(attempt, Attempt::Refused(_)));
+                .find(|attempt| !matches!(attempt, SpawnOutcome::Refused(_)));
             Ok(Case {
                 name: name.to_owned(),
                 expected: expected.clone(),
@@ -231,7 +231,7 @@ impl Prober<'_> {
 
     fn try_all(
         &self,
-        rehearsal: &Rehearsal,
+        codex: &ScriptedCodex,
         trials: &[Trial],
         parent: &Parent,
     ) -> Result<Vec<Case>, ScriptedError> {
@@ -244,10 +244,10 @@ impl Prober<'_> {
         let requests: Vec<_> = trials.iter().map(|trial| trial.request.clone()).collect();
         let sessions = requests.par_chunks(limit.map_or(requests.len(), |limit| limit as usize));
         let attempts: Vec<_> = sessions
-            .map(|spawns| rehearsal.run(spawns, self.cancel))
+            .map(|spawns| codex.run(spawns, self.cancel))
             .collect::<Result<_, _>>()?;
 
-        let case = |(trial, attempt): (&Trial, Attempt)| {
+        let case = |(trial, attempt): (&Trial, SpawnOutcome)| {
             let (expected, observed) = (self.expected(trial, parent), Outcome::of(&attempt));
             Case {
                 name: trial.name.clone(),
@@ -312,11 +312,13 @@ impl Prober<'_> {
     }
 }
 
-fn said(attempt: &Attempt) -> Option<String> {
+fn said(attempt: &SpawnOutcome) -> Option<String> {
     match attempt {
-        Attempt::Refused(words) => Some(words.clone()),
-        Attempt::Silent => Some("the spawn was accepted, but the child made no request".to_owned()),
-        Attempt::Ran { .. } => None,
+        SpawnOutcome::Refused(words) => Some(words.clone()),
+        SpawnOutcome::Silent => {
+            Some("the spawn was accepted, but the child made no request".to_owned())
+        }
+        SpawnOutcome::Ran { .. } => None,
     }
 }
 
@@ -333,15 +335,15 @@ impl Outcome {
         }
     }
 
-    fn of(attempt: &Attempt) -> Self {
+    fn of(attempt: &SpawnOutcome) -> Self {
         match attempt.clone() {
-            Attempt::Ran {
+            SpawnOutcome::Ran {
                 model,
                 effort,
                 history,
             } => Self::runs(model, effort, history),
-            Attempt::Refused(_) => Self::Refused,
-            Attempt::Silent => Self::AnyChild,
+            SpawnOutcome::Refused(_) => Self::Refused,
+            SpawnOutcome::Silent => Self::AnyChild,
         }
     }
 }

@@ -88,6 +88,15 @@ impl fmt::Display for PendingCopy {
     }
 }
 
+/// What to do if the hook's command is not on `PATH`. Adding npm's cache to `PATH` would be wrong.
+pub fn advice_for_missing_command() -> String {
+    match PendingCopy::find() {
+        Some(copy) if copy.to.exists() => format!("add {} to your PATH", copy.folder().display()),
+        Some(_) => "run `npx spawnwise setup`, which installs the program too".to_owned(),
+        None => "add its folder to the PATH that Codex starts with".to_owned(),
+    }
+}
+
 fn is_same(one: &Path, other: &Path) -> bool {
     matches!((fs::read(one), fs::read(other)), (Ok(one), Ok(other)) if one == other)
 }

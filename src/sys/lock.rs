@@ -12,7 +12,7 @@ pub struct Lock {
 
 impl Lock {
     /// Takes the lock, or returns `None` if somebody else has it.
-    pub fn attempt(path: &Path) -> io::Result<Option<Self>> {
+    pub fn try_acquire(path: &Path) -> io::Result<Option<Self>> {
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder)?;
         }

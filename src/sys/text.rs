@@ -11,14 +11,14 @@ use serde::de::DeserializeOwned;
 use crate::error::Hinted;
 
 /// Far above any policy, plan or instruction file that a person writes.
-const MOST_MIB: u64 = 8;
+const MAX_MIB: u64 = 8;
 
 /// Why a text file could not be used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {}", .path.display())]
     Unreadable { path: PathBuf, source: io::Error },
-    #[error("{} is larger than {MOST_MIB} MiB", .0.display())]
+    #[error("{} is larger than {MAX_MIB} MiB", .0.display())]
     TooLarge(PathBuf),
     #[error("{} is not UTF-8 text", .0.display())]
     NotUtf8(PathBuf),
@@ -73,12 +73,12 @@ impl fmt::Display for Place {
 pub fn read_verbatim(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take((MOST_MIB << 20) + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes))
         .map_err(|source| Error::Unreadable {
             path: path.to_owned(),
             source,
         })?;
-    if bytes.len() as u64 > MOST_MIB << 20 {
+    if bytes.len() as u64 > MAX_MIB << 20 {
         return Err(Error::TooLarge(path.to_owned()));
     }
     String::from_utf8(bytes).map_err(|_| Error::NotUtf8(path.to_owned()))

@@ -10,9 +10,9 @@ use crate::agents::codex::hooks::{
 use crate::agents::codex::{app_server, plugin, program};
 use crate::model::SpawnTool;
 use crate::policy::{Enforce, Mode, Route, Scope};
-use crate::sys::paths;
 use crate::sys::shell::{Missing, Shell};
 use crate::sys::text;
+use crate::sys::{install, paths};
 
 #[derive(Debug)]
 pub enum HookState<'a> {
@@ -245,8 +245,8 @@ impl Workspace {
             self.missing_under(hook, Some(&path))
         };
         if let Some(Missing::Program(name) | Missing::Script(name)) = self.missing_for(hook) {
-            let advice = "add its folder to the PATH that Codex starts with";
-            obstacles.push(at(Cause::CommandMissing(name), advice));
+            let advice = install::advice_for_missing_command();
+            obstacles.push(at(Cause::CommandMissing(name), &advice));
         } else if let Some(Missing::Program(name)) = for_daemon() {
             let advice = "close Codex and run `codex app-server daemon stop`; the next start takes this terminal's PATH";
             obstacles.push(at(Cause::DaemonLacksCommand(name), advice));

@@ -13,12 +13,12 @@ use serde_json::{Value, json};
 
 use super::Home;
 use super::hooks::{Hook, HookStatus};
-use super::program::{Program, complaint};
+use super::program::{Program, last_error};
 use crate::error::Hinted;
 use crate::sys::paths::{self, real_path};
 use crate::sys::text;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the server may take to close its databases after its input ends.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -35,10 +35,13 @@ pub enum AppServerError {
     #[error("`codex app-server` stopped: {0}")]
     Stopped(String),
     #[error("`codex app-server` did not answer `{0}` in time")]
-    Silent(&'static str),
-    #[error("Codex refused `{method}`: {said}")]
-    Refused { method: &'static str, said: String },
-    #[error("Codex's answer has a form that we do not know")]
+    TimedOut(&'static str),
+    #[error("Codex refused `{method}`: {message}")]
+    Refused {
+        method: &'static str,
+        message: String,
+    },
+    #[error("cannot parse the answer of `codex app-server`")]
     Unexpected(#[from] serde_json::Error),
     #[error("Codex does not list the hook {0}")]
     NoSuchHook(String),
@@ -154,20 +157,20 @@ impl AppServer {
             // reported below.
             let _ = stdin.write_all(format!("{request}\n").as_bytes());
         }
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             let line = match self
                 .lines
                 .recv_timeout(deadline.saturating_duration_since(Instant::now()))
             {
                 Ok(line) => line,
-                Err(RecvTimeoutError::Timeout) => return Err(AppServerError::Silent(method)),
+                Err(RecvTimeoutError::Timeout) => return Err(AppServerError::TimedOut(method)),
                 Err(RecvTimeoutError::Disconnected) => {
                     let stderr = self
                         .stderr
                         .take()
                         .and_then(|reader| reader.join().ok()?.ok());
-                    return Err(AppServerError::Stopped(complaint(
+                    return Err(AppServerError::Stopped(last_error(
                         &stderr.unwrap_or_default(),
                     )));
                 }
@@ -177,9 +180,9 @@ impl AppServer {
                 continue;
             }
             return match message["error"]["message"].as_str() {
-                Some(said) => Err(AppServerError::Refused {
+                Some(message) => Err(AppServerError::Refused {
                     method,
-                    said: complaint(said),
+                    message: last_error(message),
                 }),
                 None => Ok(message["result"].clone()),
             };

@@ -49,7 +49,7 @@ pub enum Shape {
 
 /// A value that Codex refuses.
 #[derive(Debug)]
-pub struct Misfit<'a> {
+pub struct InvalidValue<'a> {
     pub path: Vec<&'a str>,
     pub expected: &'static Shape,
 }
@@ -69,7 +69,7 @@ impl Keys {
     }
 
     /// Every value in `file` that has the wrong type. Unknown keys are not checked.
-    pub fn misfits<'a>(&'static self, file: &'a TomlFile) -> Vec<Misfit<'a>> {
+    pub fn invalid_values<'a>(&'static self, file: &'a TomlFile) -> Vec<InvalidValue<'a>> {
         let mut found = Vec::new();
         self.visit(file, &[], "", &mut found);
         found
@@ -80,7 +80,7 @@ impl Keys {
         file: &'a TomlFile,
         table: &[&'a str],
         prefix: &str,
-        found: &mut Vec<Misfit<'a>>,
+        found: &mut Vec<InvalidValue<'a>>,
     ) {
         for key in file.keys(table) {
             // A quoted key with a dot in it is one name, not a path.
@@ -92,7 +92,7 @@ impl Keys {
                 Some(((pattern, shape), item)) if shape.fits(item) => {
                     self.visit(file, &path, &format!("{pattern}."), found);
                 }
-                Some(((_, expected), _)) => found.push(Misfit { path, expected }),
+                Some(((_, expected), _)) => found.push(InvalidValue { path, expected }),
                 None => {}
             }
         }
@@ -101,15 +101,15 @@ impl Keys {
 
 /// The key among `known` that `typed` was meant to be. People leave off the start of a key, as in
 /// `reasoning_effort`, more often than they mistype it.
-pub fn meant<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    const MOST_SLIPS: usize = 2;
+pub fn closest_key<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    const MAX_TYPOS: usize = 2;
     let known: Vec<_> = known.collect();
     let longer = known
         .iter()
         .filter(|key| key.ends_with(&format!("_{typed}")));
     let near = || error::nearest(typed, known.iter().copied());
     let longer = longer.min_by_key(|key| key.len()).copied();
-    longer.or_else(|| near().filter(|key| strsim::osa_distance(key, typed) <= MOST_SLIPS))
+    longer.or_else(|| near().filter(|key| strsim::osa_distance(key, typed) <= MAX_TYPOS))
 }
 
 /// The servers under `mcp_servers` for which none of `files` says how to reach them.
@@ -175,12 +175,12 @@ mod tests {
     use super::*;
     use crate::agents::codex::config::fixture::Fixture;
 
-    fn misfits(text: &str) -> Vec<String> {
+    fn invalid_values(text: &str) -> Vec<String> {
         let fixture = Fixture::new(&[("file.toml", text)]);
         let file = TomlFile::read(&fixture.path("file.toml")).unwrap();
-        KEYS.misfits(&file)
+        KEYS.invalid_values(&file)
             .iter()
-            .map(|misfit| misfit.path.join("/"))
+            .map(|invalid| invalid.path.join("/"))
             .collect()
     }
 
@@ -189,7 +189,7 @@ mod tests {
         let text = "agents = { enabled = true, scout = { description = 5 }, stray = 1 }\n\
                     features = { multi_agent_v2 = {}, hooks = {} }\nunknown.model = 5";
         assert_eq!(
-            misfits(text),
+            invalid_values(text),
             ["agents/scout/description", "agents/stray", "features/hooks"]
         );
     }
@@ -197,7 +197,7 @@ mod tests {
     #[test]
     fn a_choice_may_be_a_table_and_a_name_may_have_dots() {
         let text = "approval_policy.granular.rules = true\nprojects.'/a.b'.trust_level = 'yes'";
-        assert_eq!(misfits(text), ["projects//a.b/trust_level"]);
+        assert_eq!(invalid_values(text), ["projects//a.b/trust_level"]);
     }
 
     #[test]

@@ -109,7 +109,7 @@ fn unknown(file: &TomlFile, key: &str) -> Option<Diagnostic> {
     let help = if KEYS.under("agents.").any(|known| known == key) {
         Some("move it under `[agents]`".to_owned())
     } else {
-        keys::meant(key, known()).map(|near| format!("did you mean `{near}`?"))
+        keys::closest_key(key, known()).map(|near| format!("did you mean `{near}`?"))
     };
     let is_typo = help.is_some();
     let message = format!(

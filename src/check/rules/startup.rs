@@ -3,7 +3,7 @@
 use toml_edit::Item;
 
 use crate::agents::codex::config::{Config, TomlFile};
-use crate::agents::codex::keys::{self, KEYS, Misfit, Shape};
+use crate::agents::codex::keys::{self, InvalidValue, KEYS, Shape};
 use crate::check::{Diagnostic, Inputs, Rule};
 
 /// Codex reads the files that these name as it starts.
@@ -21,10 +21,10 @@ pub fn refused_values(inputs: &Inputs) -> Vec<Diagnostic> {
         // Codex merges the layers first, so a wrong value that a later layer replaces does no harm.
         let decides =
             |path: &[&str]| deciding_file(config, path).is_some_and(|it| it.path == file.path);
-        let misfits = KEYS.misfits(file).into_iter();
-        let misfits =
-            misfits.filter(|misfit| decides(&misfit.path) && !is_for_presets(misfit.path[0]));
-        found.extend(misfits.map(|misfit| wrong_shape(file, &misfit)));
+        let invalid_values = KEYS.invalid_values(file).into_iter();
+        let invalid_values = invalid_values
+            .filter(|invalid| decides(&invalid.path) && !is_for_presets(invalid.path[0]));
+        found.extend(invalid_values.map(|invalid| wrong_shape(file, &invalid)));
         found.extend(
             keys::servers_without_transport(file, &files)
                 .into_iter()
@@ -105,14 +105,14 @@ fn withdrawn_settings(config: &Config) -> Vec<Diagnostic> {
     found.into_iter().flatten().collect()
 }
 
-fn wrong_shape(file: &TomlFile, Misfit { path, expected }: &Misfit) -> Diagnostic {
+fn wrong_shape(file: &TomlFile, InvalidValue { path, expected }: &InvalidValue) -> Diagnostic {
     let item = file.item(path);
     let place = file.place(path);
     // Codex takes any key of `[agents]` that it does not know for a preset's table.
     if let (&["agents", key], Shape::Table) = (&path[..], expected)
         && !item.is_some_and(Item::is_array_of_tables)
     {
-        let help = match keys::meant(key, KEYS.under("agents.")) {
+        let help = match keys::closest_key(key, KEYS.under("agents.")) {
             Some(near) => format!("did you mean `{near}`?"),
             None => "remove it, or move it above `[agents]`".to_owned(),
         };

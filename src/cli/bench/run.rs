@@ -137,7 +137,7 @@ fn warn_of_unknown_keys(experiment: &Experiment) {
     for arm in &experiment.arms {
         for key in arm.keys().filter_map(|key| key.split('.').next()) {
             if KEYS.top_level().all(|known| known != key) {
-                let guess = keys::meant(key, KEYS.top_level());
+                let guess = keys::closest_key(key, KEYS.top_level());
                 output::warn(format_args!(
                     "the arm `{}` sets `{key}`, which Codex {} ignores{}",
                     arm.name.as_str(),

@@ -152,7 +152,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     } else if args.catch_up {
         let lock = context
             .data_folder()
-            .map(|folder| Lock::attempt(&folder.join("catch-up.lock")));
+            .map(|folder| Lock::try_acquire(&folder.join("catch-up.lock")));
         if let Some(Ok(Some(_held))) = lock {
             read(
                 &args,

@@ -183,7 +183,7 @@ impl SavedRun {
     pub(super) fn open(&mut self) -> Result<(Lock, Worktree), PlanError> {
         ProjectFolder::at(self.repository.dir()).create(PLANS)?;
         let path = self.folder.join("lock");
-        let lock = Lock::attempt(&path).map_err(|source| PlanError::Folder { path, source })?;
+        let lock = Lock::try_acquire(&path).map_err(|source| PlanError::Folder { path, source })?;
         let lock = lock.ok_or_else(|| PlanError::Busy(self.state.branch.clone()))?;
         // Another process may have got further between our look and our lock.
         if self.is_new {

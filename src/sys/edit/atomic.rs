@@ -174,10 +174,10 @@ fn folder_of(path: &Path) -> &Path {
 mod tests {
     use super::*;
 
-    type Outcome = Result<(), Box<dyn std::error::Error>>;
+    type TestResult = Result<(), Box<dyn std::error::Error>>;
 
     #[test]
-    fn makes_folders_and_leaves_no_temporary_file() -> Outcome {
+    fn makes_folders_and_leaves_no_temporary_file() -> TestResult {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("a/b/file");
         write(&path, "one")?;
@@ -188,7 +188,7 @@ mod tests {
     }
 
     #[test]
-    fn create_new_never_overwrites() -> Outcome {
+    fn create_new_never_overwrites() -> TestResult {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("file");
         create_new(&path, "one")?;
@@ -202,7 +202,7 @@ mod tests {
 
     #[cfg(unix)]
     #[test]
-    fn keeps_the_mode_and_the_symlink() -> Outcome {
+    fn keeps_the_mode_and_the_symlink() -> TestResult {
         use std::os::unix::fs::{PermissionsExt, symlink};
 
         let folder = tempfile::tempdir()?;
@@ -219,7 +219,7 @@ mod tests {
 
     #[cfg(unix)]
     #[test]
-    fn a_loop_of_links_is_an_error() -> Outcome {
+    fn a_loop_of_links_is_an_error() -> TestResult {
         let folder = tempfile::tempdir()?;
         let link = folder.path().join("link");
         std::os::unix::fs::symlink("link", &link)?;

@@ -221,10 +221,10 @@ fn read(path: &Path) -> Result<Option<String>, EditError> {
 mod tests {
     use super::*;
 
-    type Outcome = Result<(), Box<dyn std::error::Error>>;
+    type TestResult = Result<(), Box<dyn std::error::Error>>;
 
     #[test]
-    fn edits_of_one_file_add_up_and_wait_for_the_commit() -> Outcome {
+    fn edits_of_one_file_add_up_and_wait_for_the_commit() -> TestResult {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("file");
         fs::write(&path, "a\r\n")?;
@@ -244,7 +244,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_edited_while_ours_was_staged_is_not_replaced() -> Outcome {
+    fn a_file_edited_while_ours_was_staged_is_not_replaced() -> TestResult {
         let folder = tempfile::tempdir()?;
         let path = folder.path().join("file");
         fs::write(&path, "old")?;
@@ -262,7 +262,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_edited_meanwhile_stops_the_whole_commit() -> Outcome {
+    fn a_file_edited_meanwhile_stops_the_whole_commit() -> TestResult {
         let folder = tempfile::tempdir()?;
         let (first, second) = (folder.path().join("first"), folder.path().join("second"));
         let mut changes = Changes::default();

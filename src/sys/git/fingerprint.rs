@@ -9,7 +9,7 @@ use super::work_tree::is_own_output;
 use super::{Git, GitError};
 
 /// A larger file is identified by its size and time, so that a big data set is not read.
-const MOST_BYTES_READ: u64 = 1 << 20;
+const MAX_BYTES_READ: u64 = 1 << 20;
 const SUBMODULE_MODE: &str = "160000 ";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -128,7 +128,7 @@ fn digest_of(path: &Path) -> u64 {
                 .map(|entry| entry.file_name())
                 .collect::<BTreeSet<_>>(),
         )
-    } else if metadata.is_file() && metadata.len() <= MOST_BYTES_READ {
+    } else if metadata.is_file() && metadata.len() <= MAX_BYTES_READ {
         digest(fs::read(path).ok())
     } else {
         digest((metadata.len(), metadata.modified().ok()))

@@ -31,7 +31,7 @@ const GRACE: Duration = Duration::from_secs(5);
 /// How long to wait for a pipe that a daemon outside the group still holds open.
 const DRAIN: Duration = Duration::from_secs(2);
 /// A longer line arrives in pieces, so that output without newlines cannot fill the memory.
-const LONGEST_LINE: u64 = 16 << 20;
+const MAX_LINE_BYTES: u64 = 16 << 20;
 const DEFAULT_OUTPUT_LIMIT: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -262,7 +262,9 @@ fn forward(pipe: io::PipeReader, tag: fn(Vec<u8>) -> Line, sender: SyncSender<Li
         let mut pipe = BufReader::new(pipe);
         loop {
             let mut line = Vec::new();
-            let read = (&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut line);
+            let read = (&mut pipe)
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line);
             if !matches!(read, Ok(1..)) || sender.send(tag(line)).is_err() {
                 break;
             }

@@ -171,6 +171,12 @@ fn npx_leaves_a_hook_that_outlives_its_cache(release: &Release) {
         .success()
         .says("copies spawnwise to [SANDBOX]/home/.local/bin/spawnwise");
     assert!(!lab.path("home/.local/bin").exists());
+    run(
+        &lab,
+        "npx --yes spawnwise init && npx --yes spawnwise apply --trust-hook",
+    )
+    .success()
+    .says("run `npx spawnwise setup`");
     run(&lab, "npx --yes spawnwise setup --yes").success();
     fs::remove_dir_all(lab.path("home/.npm")).unwrap();
     break_node(&lab);

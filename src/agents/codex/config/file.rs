@@ -9,7 +9,7 @@ use crate::sys::secrets;
 use crate::sys::text::{self, Place};
 
 /// A value up to this length is too short to be a credential.
-const LONGEST_SHOWN: usize = 8;
+const MAX_SHOWN_BYTES: usize = 8;
 
 /// A value, and the line that sets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,7 +113,7 @@ pub fn without_values(message: &str) -> String {
         .split_once("string \"")
         .and_then(|(before, rest)| Some((before, rest.rsplit_once("\", expected ")?)));
     match quoted {
-        Some((before, (value, expected))) if value.len() > LONGEST_SHOWN => {
+        Some((before, (value, expected))) if value.len() > MAX_SHOWN_BYTES => {
             format!("{before}a string, expected {expected}")
         }
         _ => secrets::redact_prose(message),

@@ -138,7 +138,7 @@ pub fn account_overrides(config: &Config) -> Vec<String> {
 
 /// Whether this release permanently marks a new project as trusted in the user's `config.toml` when
 /// a run may write to it.
-pub fn trusts_unasked(version: &str) -> bool {
+pub fn trusts_without_asking(version: &str) -> bool {
     !release::is_since(version, &FIRST_TO_ASK_FOR_TRUST)
 }
 
@@ -172,7 +172,7 @@ mod tests {
     fn releases_are_compared_by_number() {
         let versions = ["0.98.0", "0.159.2", "0.177.3", "0.200.0-alpha.1", "1.0.0"];
         assert_eq!(
-            versions.map(trusts_unasked),
+            versions.map(trusts_without_asking),
             [true, true, false, false, false]
         );
     }

@@ -39,7 +39,7 @@ const EVENTS_WITH_CONTEXT: [&str; 5] = [
 const DEFAULT_CONTEXT_LIMIT: u64 = 2500;
 
 /// A command, with its position in its file.
-pub(super) struct Written {
+pub(super) struct Definition {
     pub event: String,
     pub matcher: Option<String>,
     pub place: Place,
@@ -90,7 +90,7 @@ impl Handler {
     }
 }
 
-impl Written {
+impl Definition {
     /// The key under which Codex stores trust in this hook, if the hook's file is at `path`.
     pub fn key(&self, path: &Path) -> String {
         let (group, index) = self.position;
@@ -139,7 +139,7 @@ impl Written {
 }
 
 /// Codex drops the whole file for any mistake, a byte-order mark included.
-pub(super) fn from_json(path: &Path) -> Result<Vec<Written>, text::Error> {
+pub(super) fn from_json(path: &Path) -> Result<Vec<Definition>, text::Error> {
     let Some(text) = text::optional(text::read_verbatim(path))? else {
         return Ok(Vec::new());
     };
@@ -170,7 +170,7 @@ pub(super) fn from_json(path: &Path) -> Result<Vec<Written>, text::Error> {
     Ok(flatten(typed.hooks, place))
 }
 
-pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Written>, text::Error> {
+pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Definition>, text::Error> {
     #[derive(Deserialize)]
     struct Config {
         hooks: Events,
@@ -212,7 +212,7 @@ pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Written>, text::Error> {
 fn flatten(
     events: IndexMap<String, Vec<Group<Handler>>>,
     place: impl Fn(&str, (usize, usize)) -> Place,
-) -> Vec<Written> {
+) -> Vec<Definition> {
     let mut written = Vec::new();
     for (event, groups) in events
         .into_iter()
@@ -225,7 +225,7 @@ fn flatten(
             let commands = handlers.enumerate().filter(|(_, handler)| {
                 handler.kind == "command" && !handler.command.trim().is_empty()
             });
-            written.extend(commands.map(|(index, handler)| Written {
+            written.extend(commands.map(|(index, handler)| Definition {
                 event: event.clone(),
                 matcher: matcher.clone(),
                 place: place(&event, (group, index)),

@@ -6,7 +6,7 @@
 mod file;
 mod protocol;
 
-use file::Written;
+use file::Definition;
 pub use protocol::*;
 use regex::Regex;
 use serde::Serialize;
@@ -92,7 +92,7 @@ impl Hooks {
     }
 }
 
-fn written_in(layer: &Layer, config: &Config) -> [Result<Vec<Written>, text::Error>; 2] {
+fn written_in(layer: &Layer, config: &Config) -> [Result<Vec<Definition>, text::Error>; 2] {
     let folder = match layer.scope {
         Scope::Project => config.project.in_main_checkout(&layer.folder),
         _ => layer.folder.clone(),
@@ -108,7 +108,7 @@ fn written_in(layer: &Layer, config: &Config) -> [Result<Vec<Written>, text::Err
 }
 
 impl Hook {
-    fn new(written: Written, layer: &Layer, config: &Config) -> Self {
+    fn new(written: Definition, layer: &Layer, config: &Config) -> Self {
         // Codex resolves the links in `$CODEX_HOME`, but not those in `~/.codex`.
         let file = &written.place.file;
         let resolved = file
@@ -145,7 +145,7 @@ impl Hook {
             Some(_) => HookStatus::Modified,
         };
         let [key, _] = keys;
-        let Written {
+        let Definition {
             event,
             matcher,
             place,

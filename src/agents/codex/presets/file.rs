@@ -100,16 +100,17 @@ fn fault(file: &TomlFile) -> Option<(Place, DropReason)> {
         let used = KEYS.used_in_presets.iter().map(String::as_str);
         let reason = DropReason::UnknownKey {
             key: key.to_owned(),
-            nearest: keys::meant(key, used).or_else(|| keys::meant(key, KEYS.top_level())),
+            nearest: keys::closest_key(key, used)
+                .or_else(|| keys::closest_key(key, KEYS.top_level())),
         };
         return Some((file.place(&[key]), reason));
     }
-    if let Some(misfit) = KEYS.misfits(file).first() {
-        let expected = misfit
+    if let Some(invalid) = KEYS.invalid_values(file).first() {
+        let expected = invalid
             .expected
             .to_string()
-            .replace("NAME", &misfit.path.join("."));
-        return Some(bad_value(file, &misfit.path, &expected));
+            .replace("NAME", &invalid.path.join("."));
+        return Some(bad_value(file, &invalid.path, &expected));
     }
     if let Some(name) = keys::servers_without_transport(file, &[file]).first() {
         return Some(bad_value(

@@ -18,8 +18,8 @@ use crate::sys::process::{ProcessError, Supervised};
 use crate::sys::{paths, secrets, text};
 
 /// Codex normally answers within a second. This limit only prevents a hang.
-const PATIENCE: Duration = Duration::from_secs(60);
-const REFRESH_PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(60);
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
@@ -31,8 +31,8 @@ pub enum ProgramError {
     Process(#[from] ProcessError),
     #[error("cannot make a scratch home for Codex")]
     Scratch(#[source] io::Error),
-    #[error("`{command}` failed: {said}")]
-    Failed { command: String, said: String },
+    #[error("`{command}` failed: {message}")]
+    Failed { command: String, message: String },
     #[error("{origin} is not a catalog of models")]
     Catalog {
         origin: String,
@@ -128,7 +128,7 @@ impl Program {
         let mut command = self.command(home);
         command.args(["debug", "models"]).current_dir(home.path());
         // If this fails there is no cache, and Codex too falls back on the bundled catalog.
-        let _ = Supervised::new(command).timeout(REFRESH_PATIENCE).run();
+        let _ = Supervised::new(command).timeout(REFRESH_TIMEOUT).run();
     }
 
     /// Even `--version` writes into the home, so Codex gets an empty one.
@@ -136,12 +136,12 @@ impl Program {
         let scratch = tempfile::tempdir().map_err(ProgramError::Scratch)?;
         let mut command = self.command(&Home::new(scratch.path()));
         command.args(args).current_dir(&scratch);
-        let finished = Supervised::new(command).timeout(PATIENCE).run()?;
+        let finished = Supervised::new(command).timeout(TIMEOUT).run()?;
         if !finished.ending.success() {
             let command = format!("{} {}", self.0.display(), args.join(" "));
             return Err(ProgramError::Failed {
                 command,
-                said: complaint(&finished.stderr),
+                message: last_error(&finished.stderr),
             });
         }
         Ok(finished.stdout)
@@ -162,8 +162,8 @@ pub fn has_custom_footer(version: &str) -> bool {
 }
 
 /// The last error that Codex wrote to stderr, as one line without credentials.
-pub(super) fn complaint(stderr: &str) -> String {
-    const MOST_LINES: usize = 4;
+pub(super) fn last_error(stderr: &str) -> String {
+    const MAX_LINES: usize = 4;
     let lines: Vec<&str> = stderr
         .lines()
         .map(str::trim)
@@ -181,12 +181,12 @@ pub(super) fn complaint(stderr: &str) -> String {
     let start = error.unwrap_or(lines.len().saturating_sub(1));
     match lines[start..]
         .iter()
-        .take(MOST_LINES)
+        .take(MAX_LINES)
         .copied()
         .collect::<Vec<_>>()
         .join(" ")
     {
-        said if said.is_empty() => "it gave no reason".to_owned(),
-        said => secrets::redact_prose(&said),
+        message if message.is_empty() => "it gave no reason".to_owned(),
+        message => secrets::redact_prose(&message),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde_json::{Value, json};
 
 use super::model::{Reply, Request, Script, call};
-use super::{Rehearsal, ScriptedError, spawns};
+use super::{ScriptedCodex, ScriptedError, spawns};
 use crate::model::{SpawnRequest, SpawnTool};
 use crate::sys::process::Cancel;
 
@@ -66,7 +66,7 @@ fn call_answered_with(index: usize, bytes: usize) -> Reply {
     Reply::calls(vec![call(index, None, &"x".repeat(bytes), &json!({}))])
 }
 
-impl Rehearsal<'_> {
+impl ScriptedCodex<'_> {
     /// How much of a tool's output of this size reaches the model.
     pub fn output_bytes_sent(&self, bytes: usize, cancel: &Cancel) -> Result<usize, ScriptedError> {
         let steps = Steps::new([call_answered_with(0, bytes)].into_iter());

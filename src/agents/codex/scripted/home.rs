@@ -31,7 +31,7 @@ const COPIED_KEYS: [&str; 11] = [
     "project_root_markers",
 ];
 /// Features that would use the network or the user's shell, and do not affect a spawn.
-const IDLE_FEATURES: [&str; 4] = ["apps", "memories", "plugins", "shell_snapshot"];
+const DISABLED_FEATURES: [&str; 4] = ["apps", "memories", "plugins", "shell_snapshot"];
 
 pub(super) struct ScratchHome {
     pub home: Home,
@@ -85,7 +85,7 @@ impl ScratchHome {
             .or_insert(Table::new().into())
             .as_table_mut()
         {
-            features.extend(IDLE_FEATURES.map(|name| (name.to_owned(), false.into())));
+            features.extend(DISABLED_FEATURES.map(|name| (name.to_owned(), false.into())));
         }
         scratch.write(
             Path::new(config::FILE_NAME),

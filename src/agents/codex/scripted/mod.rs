@@ -23,14 +23,14 @@ use toml::{Table, Value, toml};
 use super::app_server::{AppServer, AppServerError};
 use super::config::Config;
 use super::hooks::Hook;
-use super::program::{Catalog, Program, complaint};
+use super::program::{Catalog, Program, last_error};
 use crate::error::Hinted;
 use crate::model::{History, SpawnRequest};
 use crate::sys::paths;
 use crate::sys::process::{Cancel, Ending, ProcessError, Supervised};
 use crate::sys::text::Place;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
 const PROVIDER: &str = "spawnwise-probe";
 /// Variables through which Codex would find a login, or write to the real home.
 const WITHHELD_VARIABLES: [&str; 4] = [
@@ -44,7 +44,7 @@ const WITHHELD_VARIABLES: [&str; 4] = [
 pub enum ScriptedError {
     #[error("cannot make a scratch home for Codex")]
     Scratch(#[source] io::Error),
-    #[error("cannot listen on loopback")]
+    #[error("cannot start the scripted model on 127.0.0.1")]
     Listen(#[source] io::Error),
     #[error(transparent)]
     AppServer(#[from] AppServerError),
@@ -52,7 +52,7 @@ pub enum ScriptedError {
     Process(#[from] ProcessError),
     #[error("Codex stopped before it had tried a spawn: {0}")]
     Stopped(String),
-    #[error("Codex had not finished after {} seconds", PATIENCE.as_secs())]
+    #[error("Codex had not finished after {} seconds", TIMEOUT.as_secs())]
     TimedOut,
     #[error(
         "the managed configuration at {0} chooses the provider, so Codex would not use the scripted model"
@@ -82,7 +82,7 @@ impl Hinted for ScriptedError {
 
 /// What became of one spawn.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Attempt {
+pub enum SpawnOutcome {
     /// The conversation is one turn long, so the history is all of it or none.
     Ran {
         model: String,
@@ -96,7 +96,7 @@ pub enum Attempt {
 }
 
 /// A copy of the user's setup, ready for any number of scripted sessions.
-pub struct Rehearsal<'a> {
+pub struct ScriptedCodex<'a> {
     program: &'a Program,
     config: &'a Config,
     scratch: ScratchHome,
@@ -104,7 +104,7 @@ pub struct Rehearsal<'a> {
     settings: Table,
 }
 
-impl<'a> Rehearsal<'a> {
+impl<'a> ScriptedCodex<'a> {
     /// Only the hooks in `kept` can run, and only if they would run in a real session. `files`
     /// lists the files of the real home that those hooks need.
     pub fn prepare(
@@ -136,7 +136,7 @@ impl<'a> Rehearsal<'a> {
             ("sqlite_home".to_owned(), state.clone()),
             ("log_dir".to_owned(), state),
         ]);
-        let mut rehearsal = Self {
+        let mut codex = Self {
             program,
             config,
             scratch,
@@ -145,8 +145,8 @@ impl<'a> Rehearsal<'a> {
 
         // Only Codex knows every server and hook that it would start, so it is asked.
         let mut server = AppServer::start(
-            rehearsal.command(),
-            &rehearsal.flags(&Table::new()),
+            codex.command(),
+            &codex.flags(&Table::new()),
             &config.project.cwd,
         )?;
         let effective = server.config()?;
@@ -157,20 +157,20 @@ impl<'a> Rehearsal<'a> {
             .map(|(name, _)| name.clone());
         let kept: Vec<String> = kept
             .iter()
-            .map(|hook| rehearsal.scratch.hook_key(&hook.key))
+            .map(|hook| codex.scratch.hook_key(&hook.key))
             .collect();
         let others = server
             .hooks()?
             .into_iter()
             .map(|hook| hook.key)
             .filter(|key| !kept.contains(key));
-        rehearsal
+        codex
             .settings
             .insert("mcp_servers".into(), switched_off(servers));
-        rehearsal
+        codex
             .settings
             .insert("hooks.state".into(), switched_off(others));
-        Ok(rehearsal)
+        Ok(codex)
     }
 
     /// Runs one session whose main agent makes `spawns`, all in one response.
@@ -178,7 +178,7 @@ impl<'a> Rehearsal<'a> {
         &self,
         spawns: &[SpawnRequest],
         cancel: &Cancel,
-    ) -> Result<Vec<Attempt>, ScriptedError> {
+    ) -> Result<Vec<SpawnOutcome>, ScriptedError> {
         // Codex's limit on concurrent agents is raised only if this script's own spawns could reach
         // it.
         let are_many = spawns.windows(2).any(|pair| pair[0].tool == pair[1].tool);
@@ -187,7 +187,7 @@ impl<'a> Rehearsal<'a> {
             Spawns::new(spawns, &self.v2_namespace()),
             at_once,
             cancel,
-            Spawns::attempts,
+            Spawns::outcomes,
         )
     }
 
@@ -236,14 +236,14 @@ impl<'a> Rehearsal<'a> {
             .arg(PROMPT)
             .current_dir(&self.config.project.cwd);
         let finished = Supervised::new(command)
-            .timeout(PATIENCE)
+            .timeout(TIMEOUT)
             .cancel(cancel)
             .run()?;
         match finished.ending {
             Ending::Cancelled => Err(ScriptedError::Cancelled),
             Ending::TimedOut => Err(ScriptedError::TimedOut),
             _ => {
-                outcome(&script).ok_or_else(|| ScriptedError::Stopped(complaint(&finished.stderr)))
+                outcome(&script).ok_or_else(|| ScriptedError::Stopped(last_error(&finished.stderr)))
             }
         }
     }

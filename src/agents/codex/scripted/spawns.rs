@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::Attempt;
+use super::SpawnOutcome;
 use super::model::{self, PROMPT, Reply, Request, Script};
 use crate::agents::codex::hooks::write_arguments;
 use crate::model::{History, SpawnRequest, SpawnTool};
 
 /// An accepted subagent makes its request within moments. This limit only prevents a hang.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Spawns {
     calls: Vec<Value>,
@@ -35,18 +35,18 @@ impl Spawns {
     }
 
     /// What became of each spawn, or `None` if Codex never got as far as answering them.
-    pub fn attempts(&self) -> Option<Vec<Attempt>> {
-        self.attempts_in(&self.requests())
+    pub fn outcomes(&self) -> Option<Vec<SpawnOutcome>> {
+        self.outcomes_in(&self.requests())
     }
 
     fn requests(&self) -> MutexGuard<'_, Vec<Request>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn attempts_in(&self, requests: &[Request]) -> Option<Vec<Attempt>> {
+    fn outcomes_in(&self, requests: &[Request]) -> Option<Vec<SpawnOutcome>> {
         let main = requests.iter().rfind(|request| !request.is_child)?;
         (0..self.calls.len())
-            .map(|index| Some(attempt(main.output_of(index)?, requests)))
+            .map(|index| Some(outcome(main.output_of(index)?, requests)))
             .collect()
     }
 }
@@ -65,23 +65,23 @@ impl Script for Spawns {
             // If the main agent ended now, Codex would abort the subagents that have not started
             // yet.
             let awaited = |requests: &mut Vec<Request>| {
-                self.attempts_in(requests)
-                    .is_some_and(|attempts| attempts.contains(&Attempt::Silent))
+                self.outcomes_in(requests)
+                    .is_some_and(|outcomes| outcomes.contains(&SpawnOutcome::Silent))
             };
-            drop(self.arrived.wait_timeout_while(requests, PATIENCE, awaited));
+            drop(self.arrived.wait_timeout_while(requests, TIMEOUT, awaited));
         }
         Reply::done()
     }
 }
 
 /// `output` is what the spawn tool told the parent: JSON that names the child, or else a refusal.
-fn attempt(output: &str, requests: &[Request]) -> Attempt {
+fn outcome(output: &str, requests: &[Request]) -> SpawnOutcome {
     let accepted: Value = serde_json::from_str(output).unwrap_or_default();
     let Some(name) = accepted["agent_id"]
         .as_str()
         .or(accepted["task_name"].as_str())
     else {
-        return Attempt::Refused(output.to_owned());
+        return SpawnOutcome::Refused(output.to_owned());
     };
     let own = || {
         requests
@@ -93,7 +93,7 @@ fn attempt(output: &str, requests: &[Request]) -> Attempt {
         .any(|item| item.to_string().contains(PROMPT));
     own()
         .find(|request| !request.is_compaction)
-        .map_or(Attempt::Silent, |first| Attempt::Ran {
+        .map_or(SpawnOutcome::Silent, |first| SpawnOutcome::Ran {
             model: first.model.clone(),
             effort: first.effort.clone(),
             history: if inherited {

@@ -112,7 +112,7 @@ impl Hinted for Refusal {
             }
             Self::UnknownModel { .. } => "`spawnwise models` lists them".to_owned(),
             Self::UnknownPreset { .. } => {
-                "a preset goes by the `name` in its file, not by the file's".to_owned()
+                "use the `name` inside the preset's file, not the file's name".to_owned()
             }
             Self::UnsupportedEffort { supported, .. } if supported.is_empty() => {
                 "Codex lists no efforts for that model, so leave the effort out".to_owned()

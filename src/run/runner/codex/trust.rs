@@ -2,7 +2,7 @@
 
 use super::Codex;
 use crate::agents::codex::config::{Config, Layer, Scope, Trust, trust_override};
-use crate::agents::codex::exec::trusts_unasked;
+use crate::agents::codex::exec::trusts_without_asking;
 use crate::run::runner::{Backend, Job, Runner, Sandbox};
 
 impl Codex {
@@ -11,7 +11,7 @@ impl Codex {
         if job.distrust_project {
             return Some(trust_override(job.dir.ancestors(), false));
         }
-        if job.sandbox == Sandbox::ReadOnly || !trusts_unasked(self.version()?) {
+        if job.sandbox == Sandbox::ReadOnly || !trusts_without_asking(self.version()?) {
             return None;
         }
         // Codex reports a config that cannot be read better than we could.
