@@ -115,13 +115,16 @@ impl<T: Into<String>> From<T> for Cell {
 }
 
 /// Rows under titled columns.
+pub type Table = TableOf<Cell>;
+
+/// A table with any type of cell. A page's cells add links and pictures to a [`Cell`].
 #[derive(Debug)]
-pub struct Table {
+pub struct TableOf<C> {
     pub(super) columns: Vec<Column>,
-    pub(super) rows: Vec<Vec<Cell>>,
+    pub(super) rows: Vec<Vec<C>>,
 }
 
-impl Table {
+impl<C: Default + From<Cell>> TableOf<C> {
     pub fn new(columns: impl IntoIterator<Item = Column>) -> Self {
         Self {
             columns: columns.into_iter().collect(),
@@ -129,9 +132,10 @@ impl Table {
         }
     }
 
-    pub fn row<C: Into<Cell>>(&mut self, cells: impl IntoIterator<Item = C>) -> &mut Self {
-        let mut row: Vec<Cell> = cells.into_iter().map(Into::into).collect();
-        row.resize_with(self.columns.len(), Cell::default);
+    /// Missing cells are empty, and cells beyond the last column are dropped.
+    pub fn row<T: Into<C>>(&mut self, cells: impl IntoIterator<Item = T>) -> &mut Self {
+        let mut row: Vec<C> = cells.into_iter().map(Into::into).collect();
+        row.resize_with(self.columns.len(), C::default);
         self.rows.push(row);
         self
     }

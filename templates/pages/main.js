@@ -1,9 +1,9 @@
 // Draws the page from its data.
 
-/** @import { Block, Chart, Page } from "./page.js" */
+/** @import { Block, Cell, Chart, Page, Tile } from "./page.js" */
 import { frontierChart, rangesChart, sharesChart } from "./comparison-charts.js";
 import { contextChart } from "./context-chart.js";
-import { html, prose } from "./dom.js";
+import { html, linked, prose } from "./dom.js";
 import { icicleChart } from "./icicle.js";
 import { patterns } from "./marks.js";
 import { TableView } from "./table.js";
@@ -87,21 +87,22 @@ function renderChart(chart) {
   }
 }
 
-/** @param {{label: string, figure: string, note: string}} tile */
-function renderTile({ label, figure, note }) {
+/** @param {Tile} tile */
+function renderTile({ label, figure, is_lower_bound, note }) {
+  const bound = is_lower_bound ? [" ", html("span", { class: "caution" }, ["or more"])] : [];
   return html("div", {}, [
     html("dt", {}, [label]),
-    html("dd", {}, [html("b", {}, [figure]), html("small", {}, [note])]),
+    html("dd", {}, [html("b", {}, [figure]), ...bound, html("small", {}, [note])]),
   ]);
 }
 
-/** @param {[string, string]} fact */
-function renderFact([label, text]) {
-  return [html("dt", {}, [label]), html("dd", {}, [text])];
+/** @param {[string, Cell]} fact */
+function renderFact([label, value]) {
+  return [html("dt", {}, [label]), html("dd", {}, [typeof value === "string" ? value : linked(value)])];
 }
 
 /**
- * Lines keep their signs, so the tints only help.
+ * Lines keep their + and - signs, so the diff is readable without colour.
  * @param {string} text
  */
 function renderDiff(text) {
@@ -173,7 +174,7 @@ document.querySelector("main")?.replaceChildren(patterns(), lead, ...page.sectio
 
 follow(location.hash);
 addEventListener("hashchange", () => follow(location.hash));
-// A link to the fragment that the address already has changes nothing, and must still lead there.
+// A click on a link to the current fragment fires no `hashchange`, and must still open its row.
 addEventListener("click", ({ target }) => {
   if (target instanceof HTMLAnchorElement && target.hash === location.hash) follow(target.hash);
 });

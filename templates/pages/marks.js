@@ -1,4 +1,4 @@
-// What tells series apart. Each has a pattern or a shape of its own, so colour is never needed.
+// The marks that tell series apart. Each has a pattern or a shape of its own, so colour is never needed.
 
 import { html, svg } from "./dom.js";
 

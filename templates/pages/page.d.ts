@@ -9,15 +9,22 @@ export interface Page {
 export type Tone = "plain" | "strong" | "quiet" | "good" | "caution" | "bad";
 
 export type Block =
-  | { type: "tiles"; tiles: { label: string; figure: string; note: string }[] }
+  | { type: "tiles"; tiles: Tile[] }
   | { type: "heading" | "code" | "diff"; text: string }
   | { type: "paragraph"; text: string; tone: Tone }
-  | { type: "facts"; facts: [label: string, text: string][] }
+  | { type: "facts"; facts: [label: string, value: Cell][] }
   | { type: "bullets"; items: string[] }
   | { type: "card"; figure: string; tone: Tone; title: string; blocks: Block[] }
   | { type: "fold"; summary: string; blocks: Block[] }
   | ({ type: "table" } & Table)
   | ({ type: "chart" } & Chart);
+
+export interface Tile {
+  label: string;
+  figure: string;
+  is_lower_bound: boolean;
+  note: string;
+}
 
 export interface Table {
   name: string;

@@ -50,7 +50,7 @@ export function readable(title, captions, points, draw) {
   holder.addEventListener("focus", () => show(current));
   holder.addEventListener("blur", hide);
   holder.addEventListener("pointermove", showAtPointer);
-  // A tap moves no pointer, and leaves at once. With the focus, its readout stays until the next tap.
+  // A tap fires no `pointermove`, and `pointerleave` follows at once. The focus keeps its readout on screen.
   holder.addEventListener("pointerdown", showAtPointer);
   holder.addEventListener("pointerup", () => holder.focus({ preventScroll: true }));
   holder.addEventListener("pointerleave", () => holder === document.activeElement || hide());

@@ -1,11 +1,11 @@
-// Tables that sort, filter and open. Only the rows on show are ever built.
+// Tables that sort, filter and open. A row is built only when it is shown.
 
 /** @import { Block, Cell, Rich, Table } from "./page.js" */
 import { html, linked, svg } from "./dom.js";
 
 const ROWS_AT_FIRST = 25;
 const ROWS_ON_REQUEST = 200;
-/** A table with fewer rows is taken in at a glance, and has no filter unless its rows open. */
+/** A table with fewer rows has no filter unless its rows open. */
 const ROWS_WORTH_FILTERING = 7;
 /** @type {Record<string, number>} */
 const UNITS = { k: 1e3, M: 1e6, B: 1e9, s: 1, m: 60, h: 3600, d: 86400 };
@@ -20,7 +20,7 @@ function rich(cell) {
 }
 
 /**
- * The size of a figure as reports write it: `$1,200.50`, `12.3k`, `3m 05s`, `4/5`. A dash is least.
+ * The size of a figure as reports write it: `$1,200.50`, `12.3k`, `3m 05s`, `4/5`. A dash sorts lowest.
  * @param {string} text
  */
 function magnitude(text) {
@@ -76,7 +76,8 @@ function contents(cell) {
 }
 
 /**
- * Lets `table` scroll sideways, and says so while part of it is out of view.
+ * Lets `table` scroll sideways, and says so while part of it is out of view. Where a narrow screen hides the optional
+ * columns, a button brings them back.
  * @param {HTMLTableElement} table
  */
 function scrolling(table) {
@@ -90,7 +91,13 @@ function scrolling(table) {
   const observer = new ResizeObserver(() => requestAnimationFrame(update));
   for (const element of [view, table]) observer.observe(element);
   view.addEventListener("scroll", update);
-  return [cue, view];
+  if (!table.matches(".list:has(> thead .optional)")) return [cue, view];
+
+  const toggle = html("button", { type: "button", class: "columns" }, ["Show all columns"]);
+  toggle.addEventListener("click", () => {
+    toggle.textContent = table.classList.toggle("all-columns") ? "Show fewer columns" : "Show all columns";
+  });
+  return [toggle, cue, view];
 }
 
 export class TableView {
@@ -236,6 +243,8 @@ export class TableView {
       const parts = cell.opens ? [this.#opener(cell, cell.opens, body)] : contents(cell);
       const attributes = { class: `${this.#classes(column)} ${cell.tone ?? ""}` };
       const element = column ? html("td", attributes, parts) : html("th", { ...attributes, scope: "row" }, parts);
+      // On a phone and on paper, a grid's cells wrap onto several lines, so each needs its column's title.
+      if (column && this.#table.layout === "grid") element.dataset.title = this.#table.columns[column]?.[0];
       if (cell.depth) {
         element.classList.add("child");
         element.style.setProperty("--depth", `${cell.depth}`);

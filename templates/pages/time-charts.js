@@ -54,7 +54,8 @@ export function daysChart({ title, series, days }) {
 
 /** @param {Steps} chart */
 export function stepsChart({ title, steps, peak }) {
-  const first = (steps.at(0)?.[0] ?? 0) - 60;
+  // Nothing is known before the first reading, so the chart starts there.
+  const [first = 0, firstPercent = 0] = steps[0] ?? [];
   const latest = steps.at(-1)?.[0] ?? 0;
   // The last reading needs some width to be seen.
   const last = latest + Math.max(60, (latest - first) / 50);
@@ -63,18 +64,18 @@ export function stepsChart({ title, steps, peak }) {
     from: at,
     text: `${percent.toFixed(0)}% used, from ${minute(at)}`,
   }));
-  const session = peak.session ? [" ", linked(peak.session), "."] : [];
+  const session = peak.session ? [" ", linked(peak.session)] : [];
   const captions = [html("figcaption", {}, [title]), html("small", {}, [peak.text, ...session])];
   return readable(title, captions, points, (width) => {
     const box = { left: 44, right: width - 18, top: 12, bottom: 72 };
     const x = linear(first, last, box.left, box.right);
     const y = linear(0, 1, box.bottom, box.top);
     const path = steps.map(([at, percent]) => `H${x(at)}V${y(Math.min(percent / 100, 1))}`).join("");
-    const line = `M${box.left} ${box.bottom}${path}H${box.right}`;
+    const line = `M${box.left} ${y(Math.min(firstPercent / 100, 1))}${path}H${box.right}`;
     const picture = svg("svg", { width, height: box.bottom + 24 }, [
       leftAxis(box, shareTicks(2), y),
       bottomAxis({ ...box, top: box.bottom }, timeTicks(first, last, (box.right - box.left) / LABEL_ROOM, 0), x),
-      svg("path", { d: `${line}V${box.bottom}z`, class: "series-0 area" }),
+      svg("path", { d: `${line}V${box.bottom}H${box.left}z`, class: "series-0 area" }),
       svg("path", { d: line, class: "series-0 line" }),
       marker(1, x(peak.step[0]), y(Math.min(peak.step[1] / 100, 1))),
     ]);

@@ -43,7 +43,7 @@ fn missing_effort(
     };
     let (subject, key) = match preset {
         Some(name) => (
-            format!("the preset `{name}` pins"),
+            format!("the preset `{name}` sets"),
             "model_reasoning_effort",
         ),
         None => (
@@ -65,7 +65,7 @@ fn missing_effort(
         &inputs.presets,
         inputs.surroundings.models,
     ) {
-        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help).with_group_message("these presets pin a model and no effort, so they get an effort that you did not choose")),
+        Ok(child) => Some(Rule::HalfPinned.at(&model.place, gets(&child.effort?), help).with_group_message("these presets set a model and no effort, so they get an effort that you did not choose")),
         Err(Refusal::UnsupportedEffort {
             model: lacking,
             effort,

@@ -52,6 +52,9 @@ fn group(
         .id(diagnostic.rule.to_string());
     let path = safe(&shown(&diagnostic.place.file, report.folder)).into_owned();
     let mut group = match &diagnostic.source {
+        None if !diagnostic.place.file.exists() => {
+            title.element(Origin::path(format!("{path} (does not exist)")))
+        }
         None => title.element(Origin::path(path)),
         Some(line) => {
             let line = safe(line).into_owned();

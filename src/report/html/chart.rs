@@ -1,9 +1,9 @@
-//! The charts of a page. Their numbers only place marks; what is read comes as text.
+//! The charts of a page. Their numbers only place marks. The figures that people read come as text.
 
 use jiff::civil::DateTime;
 use serde::Serialize;
 
-use super::table::Rich;
+use super::PageCell;
 use crate::catalog::Usd;
 
 #[derive(Debug, Serialize)]
@@ -64,9 +64,9 @@ pub(super) struct Series {
 pub(super) struct Peak {
     pub step: (Clock, f64),
     pub text: String,
-    /// The session that `text` ends by introducing.
+    /// A link that follows `text`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub session: Option<Rich>,
+    pub session: Option<PageCell>,
 }
 
 #[derive(Debug, Serialize)]

@@ -44,7 +44,7 @@ struct File<'a> {
 impl Page {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut data = Vec::new();
-        self.serialize(&mut Serializer::with_formatter(&mut data, Inert))?;
+        self.serialize(&mut Serializer::with_formatter(&mut data, ScriptSafe))?;
         let file = File {
             page: self,
             data: &String::from_utf8_lossy(&data),
@@ -79,9 +79,9 @@ fn script() -> String {
 }
 
 /// Writes JSON in which no text can end its `<script>` element or reorder its neighbours.
-struct Inert;
+struct ScriptSafe;
 
-impl Formatter for Inert {
+impl Formatter for ScriptSafe {
     fn write_string_fragment<W: Write + ?Sized>(
         &mut self,
         out: &mut W,

@@ -1,4 +1,4 @@
-//! Reports as pages that stand alone: one file, which asks nothing of the network.
+//! Reports as HTML pages: one file each, which makes no network requests.
 //!
 //! A [`Page`] is a list of sections whose words and figures are already written. It travels as
 //! JSON, and the script in `templates/pages/` draws it, building a row only when it is shown.
@@ -12,14 +12,14 @@ mod table;
 
 use serde::Serialize;
 
-use super::document::{self, Document, Tone};
+use super::document::{self, Column, Document, Tone};
 use chart::Chart;
-use table::{Cell, Table};
+use table::{Extras, Layout, PageCell, PageTable};
 
 #[derive(Debug, Serialize)]
 pub struct Page {
     #[serde(skip)]
-    title: &'static str,
+    title: String,
     #[serde(skip)]
     subtitle: String,
     /// The same report as text, for a viewer that runs no scripts.
@@ -55,7 +55,7 @@ enum Block {
         tone: Tone,
     },
     Facts {
-        facts: Vec<[String; 2]>,
+        facts: Vec<(String, PageCell)>,
     },
     Bullets {
         items: Vec<String>,
@@ -66,7 +66,7 @@ enum Block {
     Diff {
         text: String,
     },
-    /// A figure beside what there is to say about it.
+    /// A figure, with a title and details beside it.
     Card {
         figure: String,
         tone: Tone,
@@ -78,7 +78,14 @@ enum Block {
         summary: String,
         blocks: Vec<Block>,
     },
-    Table(Table),
+    Table {
+        name: &'static str,
+        #[serde(flatten)]
+        layout: Layout,
+        #[serde(serialize_with = "table::titles")]
+        columns: Vec<Column>,
+        rows: Vec<Vec<PageCell>>,
+    },
     Chart(Chart),
 }
 
@@ -87,15 +94,28 @@ enum Block {
 struct Tile {
     label: &'static str,
     figure: String,
+    /// The true figure may be higher.
+    is_lower_bound: bool,
     note: String,
 }
 
+impl Tile {
+    fn new(label: &'static str, figure: String, note: String) -> Self {
+        Self {
+            label,
+            figure,
+            is_lower_bound: false,
+            note,
+        }
+    }
+}
+
 impl Page {
-    fn new(title: &'static str, subtitle: String, plain: &Document) -> Self {
+    fn new(title: impl Into<String>, subtitle: String, plain: &Document) -> Self {
         const PLAIN_WIDTH: usize = 80;
         let plain = super::terminal::render(plain, PLAIN_WIDTH);
         Self {
-            title,
+            title: title.into(),
             subtitle,
             plain: anstream::adapter::strip_str(&plain).to_string(),
             lead: Vec::new(),
@@ -131,15 +151,14 @@ impl Page {
         self
     }
 
-    /// Puts `chart` in the last section, and folds away the tables that it stands for.
-    fn illustrate(&mut self, chart: Block) -> &mut Self {
+    /// Puts `chart` in the last section, and moves the tables there into a fold below it.
+    fn replace_with_chart(&mut self, chart: Block) -> &mut Self {
         let tables = std::mem::take(self.blocks());
-        self.push(chart)
-            .push(Block::fold("All the figures", tables))
+        self.push(chart).push(Block::fold("As a table", tables))
     }
 
-    /// Adds what `write` says in a report of any other format. Its headings begin sections.
-    fn quote(&mut self, write: impl FnOnce(&mut Document)) -> &mut Self {
+    /// Adds the blocks that `write` gives to a plain document. Each heading begins a section.
+    fn include(&mut self, write: impl FnOnce(&mut Document)) -> &mut Self {
         let mut document = Document::default();
         write(&mut document);
         for block in document.blocks {
@@ -167,10 +186,12 @@ impl Block {
         Self::Fold { summary, blocks }
     }
 
-    fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> Self {
+    fn facts(facts: impl IntoIterator<Item = (impl Into<String>, impl Into<PageCell>)>) -> Self {
         let facts = facts.into_iter();
         Self::Facts {
-            facts: facts.map(|(label, text)| [label.into(), text]).collect(),
+            facts: facts
+                .map(|(label, value)| (label.into(), value.into()))
+                .collect(),
         }
     }
 }
@@ -181,11 +202,9 @@ impl From<document::Block> for Block {
         match block {
             Plain::Heading(text) => Self::Heading { text },
             Plain::Paragraph(cell) => Self::paragraph(cell.tone, cell.text),
-            Plain::Facts(facts) => Self::facts(
-                facts
-                    .iter()
-                    .map(|(label, value)| (label.text.as_str(), value.text.clone())),
-            ),
+            Plain::Facts(facts) => {
+                Self::facts(facts.into_iter().map(|(label, value)| (label.text, value)))
+            }
             Plain::Bullets(items) => Self::Bullets { items },
             Plain::Entry { title, details } => Self::Card {
                 figure: String::new(),
@@ -194,7 +213,7 @@ impl From<document::Block> for Block {
                 blocks: vec![Self::Bullets { items: details }],
             },
             Plain::Code(text) => Self::Code { text },
-            Plain::Table(table) => Self::Table(table.into()),
+            Plain::Table(table) => PageTable::from(table).into_block("rows", Layout::List),
         }
     }
 }

@@ -1,63 +1,45 @@
-//! The tables of a page, whose cells can open, link and hold small pictures.
+//! What a page adds to a report's table: a layout, and cells that open, link and hold small pictures.
 
 use serde::{Serialize, Serializer};
 
 use super::Block;
-use crate::report::document::{self, Squeeze};
-use crate::report::{Column, Tone};
+use crate::report::document::{Squeeze, TableOf};
+use crate::report::{Cell, Column, Table, Tone};
+
+pub(super) type PageTable = TableOf<PageCell>;
 
 #[derive(Debug, Serialize)]
-pub(super) struct Table {
-    /// Its name for a screen reader, and what its rows are called.
-    name: &'static str,
-    #[serde(serialize_with = "titles")]
-    columns: Vec<Column>,
-    layout: Layout,
-    rows: Vec<Vec<Cell>>,
-    /// The times at the start, the middle and the end of its timelines.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub clock: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(tag = "layout", rename_all = "lowercase")]
 pub(super) enum Layout {
     List,
     /// Its cells are boxes of one size.
     Grid,
-    /// The order of its rows has a meaning, so they neither sort nor filter.
-    Tree,
+    /// The order of its rows has a meaning, so they cannot be sorted or filtered.
+    Tree {
+        /// The times at the start, the middle and the end of its timelines.
+        clock: Vec<String>,
+    },
 }
 
-impl Table {
-    pub fn new(
-        name: &'static str,
-        layout: Layout,
-        columns: impl IntoIterator<Item = Column>,
-    ) -> Self {
-        Self {
+impl PageTable {
+    /// `name` says what the rows are, for the filter's label and for a screen reader.
+    pub(super) fn into_block(self, name: &'static str, layout: Layout) -> Block {
+        Block::Table {
             name,
-            columns: columns.into_iter().collect(),
             layout,
-            rows: Vec::new(),
-            clock: Vec::new(),
+            columns: self.columns,
+            rows: self.rows,
         }
     }
-
-    /// Cells beyond the last column are dropped.
-    pub fn row<C: Into<Cell>>(&mut self, cells: impl IntoIterator<Item = C>) {
-        let cells = cells.into_iter().take(self.columns.len());
-        self.rows.push(cells.map(Into::into).collect());
-    }
 }
 
-impl From<document::Table> for Table {
-    fn from(plain: document::Table) -> Self {
-        let mut table = Self::new("rows", Layout::List, plain.columns);
+impl From<Table> for PageTable {
+    fn from(plain: Table) -> Self {
+        let mut table = Self::new(plain.columns);
         let mut outline = Vec::new();
         for mut row in plain.rows {
             if let Some(first) = row.first_mut() {
-                first.text = spelled_out(&first.text, &mut outline);
+                first.text = full_name(&first.text, &mut outline);
             }
             table.row(row);
         }
@@ -65,8 +47,8 @@ impl From<document::Table> for Table {
     }
 }
 
-/// A row that is indented with dashes takes the names of those above it, so that it can be sorted.
-fn spelled_out(name: &str, outline: &mut Vec<String>) -> String {
+/// A row that is indented with dashes gets the names of its parent rows, so that it can be sorted.
+fn full_name(name: &str, outline: &mut Vec<String>) -> String {
     const INDENT: &str = "- ";
     let own = name.trim_start_matches(INDENT);
     outline.truncate((name.len() - own.len()) / INDENT.len());
@@ -74,8 +56,8 @@ fn spelled_out(name: &str, outline: &mut Vec<String>) -> String {
     outline.join(", ")
 }
 
-/// Each column is its title, then the classes of its cells.
-fn titles<S: Serializer>(columns: &[Column], serializer: S) -> Result<S::Ok, S::Error> {
+/// Each column is its title, then the CSS classes of its cells.
+pub(super) fn titles<S: Serializer>(columns: &[Column], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(columns.iter().map(|column| {
         let kind = if column.right_aligned {
             "number"
@@ -92,19 +74,15 @@ fn titles<S: Serializer>(columns: &[Column], serializer: S) -> Result<S::Ok, S::
     }))
 }
 
-/// Most cells are bare text, which keeps a page of many sessions small.
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-pub(super) enum Cell {
-    Text(String),
-    Rich(Box<Rich>),
+#[derive(Debug, Default)]
+pub(super) struct PageCell {
+    cell: Cell,
+    extras: Option<Box<Extras>>,
 }
 
+/// What a cell can show on a page besides its text.
 #[derive(Debug, Default, Serialize)]
-pub(super) struct Rich {
-    pub text: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub tone: Tone,
+pub(super) struct Extras {
     /// A second, smaller line.
     #[serde(skip_serializing_if = "is_default")]
     pub note: String,
@@ -112,24 +90,24 @@ pub(super) struct Rich {
     #[serde(skip_serializing_if = "is_default")]
     pub depth: u32,
     /// From 0 to 1: how much of a bar under the text is filled.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "is_default")]
     pub share: Option<f64>,
-    /// Stretches of a timeline, in thousandths of its width.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The bars of a timeline, in thousandths of its width.
+    #[serde(skip_serializing_if = "is_default")]
     pub spans: Vec<[u16; 2]>,
     /// Where that timeline leaves out a pause.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(skip_serializing_if = "is_default")]
     pub cuts: Vec<u16>,
-    /// What it shows below its row when opened.
+    /// What the cell shows below its row when it is opened.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub opens: Vec<Block>,
-    /// The fragment of the page's address that opens it.
+    /// The fragment of the page's address that opens the cell.
     #[serde(skip_serializing_if = "is_default")]
     pub anchor: String,
-    /// The anchor of the cell that it leads to.
+    /// The anchor of the cell that this one links to.
     #[serde(skip_serializing_if = "is_default")]
     pub link: String,
-    /// More words by which a filter finds its row.
+    /// More words by which a filter finds the row.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: String,
 }
@@ -138,36 +116,53 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-impl Rich {
-    pub fn new(text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            ..Self::default()
+impl Extras {
+    pub fn on(self, cell: impl Into<Cell>) -> PageCell {
+        PageCell {
+            cell: cell.into(),
+            extras: Some(Box::new(self)),
         }
     }
 }
 
-impl From<String> for Cell {
-    fn from(text: String) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl From<Rich> for Cell {
-    fn from(rich: Rich) -> Self {
-        Self::Rich(Box::new(rich))
-    }
-}
-
-impl From<document::Cell> for Cell {
-    fn from(document::Cell { text, tone }: document::Cell) -> Self {
-        match tone {
-            Tone::Plain => text.into(),
-            _ => Rich {
-                tone,
-                ..Rich::new(text)
+impl PageCell {
+    /// `cell`, with a second line if there is a `note`.
+    pub fn noted(cell: impl Into<Cell>, note: Option<impl Into<String>>) -> Self {
+        match note.map(Into::into) {
+            Some(note) => Extras {
+                note,
+                ..Extras::default()
             }
-            .into(),
+            .on(cell),
+            None => Self::from(cell.into()),
+        }
+    }
+}
+
+impl<T: Into<Cell>> From<T> for PageCell {
+    fn from(cell: T) -> Self {
+        Self {
+            cell: cell.into(),
+            extras: None,
+        }
+    }
+}
+
+/// Most cells are written as a bare string, which keeps a page of many sessions small.
+impl Serialize for PageCell {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Rich<'a> {
+            text: &'a str,
+            #[serde(skip_serializing_if = "is_default")]
+            tone: Tone,
+            #[serde(flatten)]
+            extras: Option<&'a Extras>,
+        }
+        let (text, tone, extras) = (&self.cell.text, self.cell.tone, self.extras.as_deref());
+        match (tone, extras) {
+            (Tone::Plain, None) => text.serialize(serializer),
+            _ => Rich { text, tone, extras }.serialize(serializer),
         }
     }
 }

@@ -7,8 +7,9 @@ use crate::logs::{Log, SOL};
 
 const SESSION_ROWS: &str = "#sessions .list > tbody > tr:first-child";
 
-fn open_sample(sandbox: &Sandbox, width: u32) -> Browser {
+fn open_sample(engine: Engine, sandbox: &Sandbox, width: u32) -> Browser {
     open(
+        engine,
         sandbox,
         &[
             "audit",
@@ -24,19 +25,28 @@ fn shown(browser: &mut Browser, column: usize) -> Vec<String> {
     browser.texts(&format!("{SESSION_ROWS} > :nth-child({column})"))
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn the_sample_is_drawn_and_works_by_keyboard() {
+in_each_browser! {
+    the_sample_is_drawn_and_works_by_keyboard,
+    sessions_sort_and_filter_beyond_the_rows_on_show,
+    names_stay_text,
+    it_follows_the_theme_fits_a_phone_and_forbids_requests,
+    the_icicle_zooms_in_and_out_and_draws_shares_as_heights,
+    on_a_phone_a_tap_reads_its_own_point_and_no_cost_is_cut_off,
+    a_printed_page_is_light_and_its_charts_are_whole,
+    a_session_is_found_by_any_setting_or_agent_and_by_its_short_id,
+}
+
+fn the_sample_is_drawn_and_works_by_keyboard(engine: Engine) {
     let sandbox = Sandbox::new();
-    let mut browser = open_sample(&sandbox, WIDE);
+    let mut browser = open_sample(engine, &sandbox, WIDE);
     assert_eq!(browser.texts(".tiles b")[..2], ["$43.31", "$8.35"]);
     assert_eq!(
-        browser.texts("#main-against-subagents .legend li"),
+        browser.texts("#main-agent-and-subagents .legend li"),
         ["main$34.96", "subagent$8.35"]
     );
     assert_eq!(browser.texts("#quota .picture .line").len(), 2);
     assert_eq!(
-        browser.texts("#model-by-effort thead th"),
+        browser.texts("#cost-by-model-and-effort thead th"),
         ["Model", "low", "medium", "high", "xhigh"]
     );
     assert!(browser.texts("#findings article")[0].contains("Fix: "));
@@ -78,9 +88,7 @@ fn the_sample_is_drawn_and_works_by_keyboard() {
     browser.assert_quiet();
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn sessions_sort_and_filter_beyond_the_rows_on_show() {
+fn sessions_sort_and_filter_beyond_the_rows_on_show(engine: Engine) {
     let sandbox = Sandbox::new();
     let mut ids = Vec::new();
     for number in 1..=40 {
@@ -93,7 +101,7 @@ fn sessions_sort_and_filter_beyond_the_rows_on_show() {
         sandbox.save(&[&log]);
         ids.push(log.id);
     }
-    let mut browser = open(&sandbox, &["audit"], WIDE);
+    let mut browser = open(engine, &sandbox, &["audit"], WIDE);
     assert_eq!(shown(&mut browser, 3).len(), 25);
 
     browser
@@ -124,9 +132,7 @@ fn sessions_sort_and_filter_beyond_the_rows_on_show() {
     browser.assert_quiet();
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn names_stay_text() {
+fn names_stay_text(engine: Engine) {
     let sandbox = Sandbox::new();
     let mut root = Log::root(
         "2026-12-10T09:00:00Z",
@@ -138,11 +144,11 @@ fn names_stay_text() {
     child.turn(HOSTILE, HOSTILE).request(1000, 0, 10);
     sandbox.save(&[&root, &child]);
 
-    let mut browser = open(&sandbox, &["audit"], NARROW);
+    let mut browser = open(engine, &sandbox, &["audit"], PHONE);
     browser.open_everything();
     assert_eq!(browser.texts("#cost-by-day .legend span"), [HOSTILE]);
     assert_eq!(
-        browser.texts("#model-by-effort thead th"),
+        browser.texts("#cost-by-model-and-effort thead th"),
         ["Model", HOSTILE]
     );
     assert_eq!(browser.texts(".panel dd")[1], format!("{HOSTILE}\u{fffd}"));
@@ -151,34 +157,28 @@ fn names_stay_text() {
     assert_inert(&mut browser);
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn it_follows_the_theme_fits_a_phone_and_forbids_requests() {
+fn it_follows_the_theme_fits_a_phone_and_forbids_requests(engine: Engine) {
     let sandbox = Sandbox::new();
-    let mut browser = open_sample(&sandbox, WIDE);
+    let mut browser = open_sample(engine, &sandbox, WIDE);
     let is_dark = "return parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128";
-    for (scheme, expected) in [("light", false), ("dark", true)] {
-        let features = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
-        browser.call("Emulation.setEmulatedMedia", features);
-        assert_eq!(browser.run(is_dark), expected);
-    }
+    assert_eq!(browser.emulate(Media::Light).run(is_dark), false);
+    assert_eq!(browser.emulate(Media::Dark).run(is_dark), true);
     assert_eq!(browser.press("Tab").press("Enter").run(is_dark), false);
 
     browser.open_everything();
-    browser.resize(NARROW);
+    browser.resize(PHONE);
     assert_fits(&mut browser);
     browser.assert_quiet();
 
     // Without the policy this address, which is its own content, would be fetched.
     let fetched = "return fetch('data:,x').then(() => 'fetched', () => 'refused')";
     assert_eq!(browser.run(fetched), "refused");
+    assert!(!browser.complaints().is_empty(), "the refusal is reported");
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn the_icicle_zooms_in_and_out_and_draws_shares_as_heights() {
+fn the_icicle_zooms_in_and_out_and_draws_shares_as_heights(engine: Engine) {
     let sandbox = Sandbox::new();
-    let mut browser = open_sample(&sandbox, WIDE);
+    let mut browser = open_sample(engine, &sandbox, WIDE);
     let height_of_first_source =
         "return all('.icicle .source')[0].offsetHeight / all('.icicle')[0].offsetHeight";
     let profile = sandbox
@@ -208,11 +208,9 @@ fn the_icicle_zooms_in_and_out_and_draws_shares_as_heights() {
     browser.assert_quiet();
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn on_a_phone_a_tap_reads_its_own_point_and_no_cost_is_cut_off() {
+fn on_a_phone_a_tap_reads_its_own_point_and_no_cost_is_cut_off(engine: Engine) {
     let sandbox = Sandbox::new();
-    let mut browser = open_sample(&sandbox, NARROW);
+    let mut browser = open_sample(engine, &sandbox, PHONE);
     browser.tap("#cost-by-day .part", 0.5);
     assert!(browser.texts("#cost-by-day output")[0].starts_with("2026-12-14: "));
 
@@ -222,26 +220,34 @@ fn on_a_phone_a_tap_reads_its_own_point_and_no_cost_is_cut_off() {
     assert!(reading.contains("used, from 2026-12-14"), "{reading}");
 
     browser.open_everything();
-    let cut_off = "return all('#sessions .scroll, #findings .scroll')
-                       .filter((view) => view.scrollWidth > view.clientWidth + 1).length";
-    assert_eq!(browser.run(cut_off), 0);
-    browser.run("");
+    let with_costs = "#sessions .scroll, #findings .scroll, #cost-by-model-and-effort .scroll";
+    assert_eq!(cut_off(&mut browser, with_costs), [""; 0]);
+    let total = "const total = all('#cost-by-day tbody td')[0];
+                 return [total.textContent, total.getBoundingClientRect().right < innerWidth - 70]";
+    assert_eq!(browser.run(total), json!(["$11.26", true]));
+
+    // The columns that were left out come back, with a cue that the table now scrolls.
+    browser.tap("#sessions .columns", 0.5);
+    browser.wait_for("all('#sessions .continues').length > 0");
     let uncued = "return all('.scroll').filter((view) => view.scrollWidth > view.clientWidth + 1)
                       .map((view) => view.previousSibling.hidden)";
     let uncued: Vec<bool> = serde_json::from_value(browser.run(uncued)).unwrap();
     assert!(!uncued.is_empty() && !uncued.contains(&true), "{uncued:?}");
+
+    browser.run("all('.opener').forEach((button) => button.click())");
+    browser.tap("#the-most-expensive-session a", 0.5);
+    browser.wait_for("all('.opener[aria-expanded=true]')[0]?.textContent === '435def0a'");
+    assert_fits(&mut browser);
     browser.assert_quiet();
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn a_printed_page_is_light_and_its_charts_are_whole() {
+fn a_printed_page_is_light_and_its_charts_are_whole(engine: Engine) {
     let sandbox = Sandbox::new();
-    let mut browser = open_sample(&sandbox, WIDE);
+    let mut browser = open_sample(engine, &sandbox, WIDE);
     browser.press("Tab").press("Enter");
     let has_dark_text = "return parseInt(getComputedStyle(document.body).color.slice(4)) < 128";
     assert_eq!(browser.run(has_dark_text), false);
-    browser.call("Emulation.setEmulatedMedia", json!({ "media": "print" }));
+    browser.emulate(Media::Print);
     assert_eq!(browser.run(has_dark_text), true);
 
     // Paper is narrower, and no script runs before it is printed.
@@ -249,13 +255,15 @@ fn a_printed_page_is_light_and_its_charts_are_whole() {
                       return all('#cost-by-day .part').at(-1).getBoundingClientRect().right
                           - document.body.getBoundingClientRect().left";
     assert!(browser.run(right_edge).as_f64().unwrap() < 700.0);
+
+    browser.resize(PAPER);
+    browser.open_everything();
+    assert_eq!(cut_off(&mut browser, ".scroll, pre"), [""; 0]);
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn a_session_is_found_by_any_setting_or_agent_and_by_its_short_id() {
+fn a_session_is_found_by_any_setting_or_agent_and_by_its_short_id(engine: Engine) {
     let sandbox = Sandbox::new();
-    let mut browser = open_sample(&sandbox, WIDE);
+    let mut browser = open_sample(engine, &sandbox, WIDE);
     for (words, expected) in [
         ("gpt-6.1-sol medium", &["docs-site@main"][..]),
         ("gpt-6-astra:low", &["docs-site@main"]),

@@ -76,7 +76,7 @@ fn dollars(text: &Value) -> f64 {
 #[test]
 fn every_frame_of_the_icicle_is_the_sum_of_its_parts() {
     let page = data(&sample_page(&[]));
-    let mut frames = column(&section(&page, "Where it went")[0]["views"], "root");
+    let mut frames = column(&section(&page, "Where the cost went")[0]["views"], "root");
     assert_eq!(column(&json!(frames), "figure"), ["$43.31", "$43.31"]);
     let mut divided = 0;
     while let Some(frame) = frames.pop() {
@@ -100,7 +100,7 @@ fn every_frame_of_the_icicle_is_the_sum_of_its_parts() {
 #[test]
 fn a_context_chart_has_the_requests_prompts_and_compactions_of_the_profile() {
     let page = data(&sample_page(&[]));
-    let chart = &section(&page, "The costliest session")[0];
+    let chart = &section(&page, "The most expensive session")[1];
     let profile = Sandbox::new()
         .run_on(
             &repository(sample::HOME),

@@ -129,11 +129,14 @@ fn a_diff_that_is_huge_missing_or_a_link_is_said_to_be() {
     }
 }
 
-#[test]
-#[ignore = "needs Chromium"]
-fn a_cell_opens_by_keyboard_to_findings_and_diffs_that_stay_text() {
+in_each_browser! {
+    a_cell_opens_by_keyboard_to_findings_and_diffs_that_stay_text,
+    on_a_phone_and_on_paper_every_setting_and_a_whole_diff_can_be_read,
+}
+
+fn a_cell_opens_by_keyboard_to_findings_and_diffs_that_stay_text(engine: Engine) {
     let sandbox = results();
-    let mut browser = open(&sandbox, &["bench", "report", "results"], WIDE);
+    let mut browser = open(engine, &sandbox, &["bench", "report", "results"], WIDE);
     assert_eq!(
         browser
             .texts("#completion-at-the-first-attempt .picture .hollow")
@@ -173,7 +176,39 @@ fn a_cell_opens_by_keyboard_to_findings_and_diffs_that_stay_text() {
         browser.texts("#time-and-cost tbody th")[..3],
         ["costly:high", "middle:high", "cheap:high"]
     );
-    browser.resize(NARROW);
+    browser.resize(PHONE);
     assert_fits(&mut browser);
     assert_inert(&mut browser);
+}
+
+fn on_a_phone_and_on_paper_every_setting_and_a_whole_diff_can_be_read(engine: Engine) {
+    let sandbox = results();
+    let line = format!("+{}\n", "long_name ".repeat(20));
+    sandbox.write(FIRST_DIFF, format!("@@ -0,0 +1,40 @@\n{}", line.repeat(40)));
+    let mut browser = open(engine, &sandbox, &["bench", "report", "results"], PHONE);
+    browser.tap("#task-by-setting .opener", 0.5);
+    browser.wait_for("all('.panel summary').length > 0");
+    browser
+        .tap(".panel summary", 0.5)
+        .wait_for("all('.diff').length > 0");
+    assert_eq!(
+        cut_off(&mut browser, "#task-by-setting .scroll, .diff"),
+        [""; 0]
+    );
+    let titles =
+        "return all('.grid tbody:first-of-type [data-title]').map((cell) => cell.dataset.title)";
+    assert_eq!(
+        browser.run(titles),
+        json!(SETTINGS.map(|setting| setting.0))
+    );
+
+    let is_whole = "all('.diff')[0].scrollHeight <= all('.diff')[0].clientHeight";
+    assert_eq!(browser.run(&format!("return {is_whole}")), false);
+    assert_eq!(browser.texts(".diff + button"), ["Show all 41 lines"]);
+    browser.tap(".diff + button", 0.5).wait_for(is_whole);
+
+    browser.resize(PAPER);
+    browser.emulate(Media::Print).open_everything();
+    assert_eq!(cut_off(&mut browser, ".scroll, pre"), [""; 0]);
+    browser.assert_quiet();
 }

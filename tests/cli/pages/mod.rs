@@ -9,19 +9,21 @@ use serde_json::Value;
 
 use crate::sample;
 use crate::support::{Sandbox, repository};
-use browser::Browser;
+use browser::{Browser, Engine, Media, in_each_browser};
 
 /// Markup that would run, fetch or end the page's data, if any of it were not kept as text.
 const HOSTILE: &str = r#"<!--<script></script><img src=x onerror="document.title='run'">&amp;'"#;
 const WIDE: u32 = 1200;
-const NARROW: u32 = 360;
+const PHONE: u32 = 390;
+/// The width of A4 paper inside its margins, in CSS pixels.
+const PAPER: u32 = 700;
 
 /// Runs a command that writes a page, and opens the page.
-fn open(sandbox: &Sandbox, args: &[&str], width: u32) -> Browser {
+fn open(engine: Engine, sandbox: &Sandbox, args: &[&str], width: u32) -> Browser {
     sandbox
         .run(&[args, &["--format", "html", "--output", "page.html"]].concat())
         .success();
-    Browser::open(sandbox, &sandbox.path("project/page.html"), width)
+    Browser::open(engine, sandbox, &sandbox.path("project/page.html"), width)
 }
 
 /// The JSON from which a page is drawn.
@@ -51,6 +53,16 @@ fn assert_fits(browser: &mut Browser) {
     let overflow =
         "const page = document.documentElement; return page.scrollWidth - page.clientWidth";
     assert_eq!(browser.run(overflow), 0);
+}
+
+/// The elements that match and have content out of view to the right.
+fn cut_off(browser: &mut Browser, selector: &str) -> Vec<String> {
+    let texts = browser.run(&format!(
+        "return all({selector:?}).filter((view) => view.scrollWidth > view.clientWidth + 1)
+             .map((view) => view.textContent.slice(0, 60))"
+    ));
+    assert!(!browser.texts(selector).is_empty(), "{selector}");
+    serde_json::from_value(texts).unwrap()
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The agents of one session, as a tree with a timeline.
+//! The threads of one session, as a tree with a timeline.
 
 use std::time::Duration;
 
@@ -9,14 +9,13 @@ use super::timeline::Timeline;
 use crate::ledger::Selection;
 use crate::ledger::tree::Node;
 use crate::model::{Span, Thread};
-use crate::report::html::table::{Layout, Rich};
-use crate::report::html::{Block, Cell, Table};
+use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
 use crate::report::words::last_name;
-use crate::report::{Column, Tone, document, words};
+use crate::report::{Cell, Column, Tone, words};
 
 pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline) -> Block {
     let columns = [
-        Column::text("Agent").elided(),
+        Column::text("Thread").elided(),
         Column::text("Timeline"),
         Column::number("Time").optional(),
         Column::number("Tokens").optional(),
@@ -25,7 +24,7 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
         Column::text("Effort"),
         Column::text("History"),
     ];
-    let mut table = Table::new("agents", Layout::Tree, columns);
+    let mut table = PageTable::new(columns);
     let local = |at: Timestamp| selection.zone().to_datetime(at);
     let is_one_day = timeline
         .extent()
@@ -38,7 +37,9 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
     let times = [0.0, 0.5, 1.0]
         .into_iter()
         .filter_map(|fraction| timeline.time_at(fraction));
-    table.clock = times.map(clock).collect();
+    let layout = Layout::Tree {
+        clock: times.map(clock).collect(),
+    };
 
     let top = Node::new(selection, root);
     let mut waiting = vec![(&top, root, 0)];
@@ -59,19 +60,21 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
         let at_work = thread.turns.iter().copied().reduce(Span::union);
         let [model, effort] = setting_cells(selection, node, thread);
         table.row([
-            Cell::from(Rich {
+            Extras {
                 depth,
                 note: node.purpose(name).to_owned(),
-                ..Rich::new(name)
-            }),
-            Cell::from(Rich {
+                ..Extras::default()
+            }
+            .on(name),
+            Extras {
                 spans: timeline.spans(&thread.turns),
                 cuts: timeline.cuts(),
                 note: at_work
                     .map(|span| format!("{} to {}", clock(span.start), clock(span.end)))
                     .unwrap_or_default(),
-                ..Rich::default()
-            }),
+                ..Extras::default()
+            }
+            .on(""),
             words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),
             words::tokens(node.own.tokens.total()).into(),
             words::cost(&node.own).into(),
@@ -80,7 +83,7 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
             node.history_cell().into(),
         ]);
     }
-    Block::Table(table)
+    table.into_block("threads", layout)
 }
 
 /// Each model and effort that a thread's selected requests ran on, in the order of first use.
@@ -98,7 +101,7 @@ pub(super) fn settings(selection: Selection<'_>, thread: &Thread) -> IndexSet<[S
 }
 
 /// The model and the effort, with a line for each setting of an agent that switched.
-fn setting_cells(selection: Selection<'_>, node: &Node, thread: &Thread) -> [Cell; 2] {
+fn setting_cells(selection: Selection<'_>, node: &Node, thread: &Thread) -> [PageCell; 2] {
     let settings = settings(selection, thread);
     let lines = |column: usize| {
         Vec::from_iter(settings.iter().map(|setting| setting[column].as_str())).join("\n")
@@ -114,13 +117,8 @@ fn setting_cells(selection: Selection<'_>, node: &Node, thread: &Thread) -> [Cel
     ]
 }
 
-fn noted(value: String, note: document::Cell) -> Cell {
-    if note.text.is_empty() {
-        return value.into();
-    }
-    Cell::from(Rich {
-        tone: note.tone,
-        note: note.text,
-        ..Rich::new(value)
-    })
+/// A value, with a word under it in that word's tone.
+fn noted(value: String, note: Cell) -> PageCell {
+    let text = Some(note.text).filter(|text| !text.is_empty());
+    PageCell::noted(note.tone.on(value), text)
 }

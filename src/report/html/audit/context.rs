@@ -25,7 +25,7 @@ pub(super) fn layers() -> Vec<(&'static str, usize)> {
     Vec::from(SERIES.map(|(source, series)| (source_name(source), series)))
 }
 
-pub(super) fn of_costliest(
+pub(super) fn of_most_expensive(
     page: &mut Page,
     selection: Selection<'_>,
     overview: &Overview,
@@ -37,14 +37,17 @@ pub(super) fn of_costliest(
     };
     let root = selection.ledger.thread(&session.session);
     if let Some(chart) = root.and_then(|root| chart(selection, root, prices, 0)) {
-        page.section("The costliest session")
+        let facts = [
+            ("Session", ids.link(&session.session)),
+            ("Repo", words::last_name(&session.repo).into()),
+            ("Cost", words::cost(&session.total).into()),
+        ];
+        page.section("The most expensive session")
+            .push(Block::facts(facts))
             .push(chart)
-            .push(Block::note(format!(
-                "Session {} in {} cost {}. Every row under Sessions opens to a chart like this.",
-                ids.of(&session.session),
-                words::last_name(&session.repo),
-                words::cost(&session.total)
-            )));
+            .push(Block::note(
+                "Open any row under Sessions to see the same chart for that session.",
+            ));
     }
 }
 

@@ -9,8 +9,7 @@ mod short_ids;
 mod spending;
 mod timeline;
 
-use super::table::Layout;
-use super::{Block, Cell, Page, Table, Tile};
+use super::{Block, Layout, Page, PageCell, PageTable, Tile};
 use crate::audit::{Audit, RuleTotal};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
@@ -37,7 +36,7 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
             page.push(Block::note(sentence));
         }
         profile::icicle(&mut page, selection, prices);
-        context::of_costliest(&mut page, selection, overview, prices, &ids);
+        context::of_most_expensive(&mut page, selection, overview, prices, &ids);
         spending::by_day(&mut page, selection);
         spending::by_kind(&mut page, selection, &overview.totals);
         if let Some(routed) = audit
@@ -56,15 +55,12 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
             .push(Block::note(audit.caveats().join(" ")));
     }
     if !audit.coverage.warnings.is_empty() {
-        let mut table = Table::new(
-            "warnings",
-            Layout::List,
-            [Column::text("Code"), Column::text("Warning").wrapped()],
-        );
+        let mut table = PageTable::new([Column::text("Code"), Column::text("Warning").wrapped()]);
         for notice in &audit.coverage.warnings {
             table.row([notice.code.to_owned(), notice.message.clone()]);
         }
-        page.section("Warnings").push(Block::Table(table));
+        page.section("Warnings")
+            .push(table.into_block("warnings", Layout::List));
     }
     page
 }
@@ -107,45 +103,45 @@ fn tiles(audit: &Audit) -> Block {
     let threads = words::count(overview.subagent_threads, "thread");
     let tiles = vec![
         Tile {
-            label: match omissions(audit).is_empty() {
-                true => "Cost at list prices",
-                false => "Cost at list prices, at least",
-            },
-            figure: words::cost(totals),
-            note: format!(
-                "{} in {}",
-                words::count(totals.requests as usize, "request"),
-                words::count(overview.sessions.len(), "session")
-            ),
+            is_lower_bound: !omissions(audit).is_empty(),
+            ..Tile::new(
+                "Cost at list prices",
+                words::cost(totals),
+                format!(
+                    "{} in {}",
+                    words::count(totals.requests as usize, "request"),
+                    words::count(overview.sessions.len(), "session")
+                ),
+            )
         },
-        Tile {
-            label: "Subagents",
-            figure: words::cost(&overview.subagents),
-            note: match overview.subagent_threads {
+        Tile::new(
+            "Subagents",
+            words::cost(&overview.subagents),
+            match overview.subagent_threads {
                 0 => "No session used subagents".to_owned(),
                 _ => format!(
                     "{}, in {threads}",
                     share_of_total(&overview.subagents, totals)
                 ),
             },
-        },
-        Tile {
-            label: "At stake",
-            figure: audit.at_stake().to_string(),
-            note: format!(
-                "{} under {}",
+        ),
+        Tile::new(
+            "At stake",
+            audit.at_stake().to_string(),
+            format!(
+                "the cost in {} from {}",
                 words::count(audit.findings.len(), "finding"),
                 words::count(audit.rules.len(), "rule")
             ),
-        },
-        Tile {
-            label: "Tokens",
-            figure: words::tokens(totals.tokens.total()),
-            note: format!(
+        ),
+        Tile::new(
+            "Tokens",
+            words::tokens(totals.tokens.total()),
+            format!(
                 "{} of input from the cache",
                 words::percent(overview.cache_hit_rate)
             ),
-        },
+        ),
     ];
     Block::Tiles { tiles }
 }
@@ -153,7 +149,9 @@ fn tiles(audit: &Audit) -> Block {
 fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
     page.section("Findings")
         .push(match (audit.rule, audit.rules.is_empty()) {
-            (Some(rule), _) => Block::note(format!("Only those of {} are shown.", rule.name())),
+            (Some(rule), _) => {
+                Block::note(format!("Only the findings of {} are shown.", rule.name()))
+            }
             (None, true) => Block::paragraph(Tone::Good, "No rule found anything to change."),
             (None, false) => Block::note(
                 "Most expensive first. Each dollar is counted once, so the amounts add up.",
@@ -165,7 +163,10 @@ fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
             text: lines.to_owned(),
         });
         let cases = Block::fold(
-            format!("{} and the method", words::count(total.count, "case")),
+            format!(
+                "{}, and how the cost is calculated",
+                words::count(total.count, "case")
+            ),
             cases(audit, total, ids),
         );
 
@@ -197,7 +198,7 @@ fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
     if total.gross_cost_usd != total.cost_usd {
         columns.push(Column::number("In other findings").optional());
         blocks.push(Block::note(format!(
-            "The costs below add up to {}, apart from rounding. These cases also concern {} that is counted in other findings.",
+            "The costs below add up to {}, apart from rounding. Another {} of these cases is already counted in other findings.",
             total.cost_usd,
             total.gross_cost_usd - total.cost_usd
         )));
@@ -207,10 +208,10 @@ fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
         .any(|finding| finding.topic.is_some())
     {
         blocks.push(Block::note(
-            "Each case covers all sessions, and names the one in which it cost most.",
+            "Each case is a total over all sessions. The link leads to the session where it cost most.",
         ));
     }
-    let mut table = Table::new("cases", Layout::List, columns);
+    let mut table = PageTable::new(columns);
     for finding in audit.findings_of(total.rule) {
         let rest = [
             finding
@@ -222,9 +223,9 @@ fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
             finding.cost_usd.to_string(),
             (finding.gross_cost_usd - finding.cost_usd).to_string(),
         ];
-        let session = Cell::from(ids.link(&finding.session));
-        table.row([session].into_iter().chain(rest.map(Cell::from)));
+        let session = ids.link(&finding.session);
+        table.row([session].into_iter().chain(rest.map(PageCell::from)));
     }
-    blocks.push(Block::Table(table));
+    blocks.push(table.into_block("cases", Layout::List));
     blocks
 }

@@ -4,8 +4,7 @@ use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Selection};
 use crate::profile::{Profile, Profiler, Source, SourceRow};
 use crate::report::html::chart::{Chart, Frame, IcicleView};
-use crate::report::html::table::Layout;
-use crate::report::html::{Block, Page, Table};
+use crate::report::html::{Block, Layout, Page, PageTable};
 use crate::report::profile::{part_name, source_name};
 use crate::report::{Column, words};
 
@@ -20,7 +19,7 @@ pub(super) const SERIES: [(Source, usize); 8] = [
     (Source::Unattributed, 5),
     (Source::Generation, 3),
 ];
-/// A frame shows this many parts. One more frame holds the rest, and opens in the same way.
+/// A frame shows this many parts. One more frame holds the rest, and can be zoomed into.
 const PARTS_SHOWN: usize = 8;
 const MOST_PARTS: usize = 12 * PARTS_SHOWN;
 
@@ -69,13 +68,15 @@ pub(super) fn icicle(page: &mut Page, selection: Selection<'_>, prices: &PriceLi
     };
     let tables = views.iter().flat_map(titled).collect();
     let method = match (measure.is_cost, profile.totals.unpriced_models.is_empty()) {
-        (true, true) => "a box's size is the cost of all the requests that read it",
-        (true, false) => "a box's size is the cost of all the priced requests that read it",
+        (true, true) => "a box shows what that text cost over all the requests that read it",
+        (true, false) => {
+            "a box shows what that text cost over all the priced requests that read it"
+        }
         (false, _) => {
-            "a box's size is its tokens in all the requests that read it (no model here has a price)"
+            "a box shows the tokens of that text over all the requests that read it (no model here has a price)"
         }
     };
-    page.section("Where it went")
+    page.section("Where the cost went")
         .push(Block::Chart(Chart::Icicle { views }))
         .push(Block::note(format!(
             "Every request reads the whole context again, so {method}. The split is an estimate from \
@@ -254,7 +255,7 @@ fn as_table(view: &IcicleView) -> Block {
         Column::number("Amount"),
         Column::number("Share"),
     ];
-    let mut table = Table::new("parts", Layout::List, columns);
+    let mut table = PageTable::new(columns);
     for source in &view.root.parts {
         let mut waiting = vec![source];
         while let Some(frame) = waiting.pop() {
@@ -271,5 +272,5 @@ fn as_table(view: &IcicleView) -> Block {
             }
         }
     }
-    Block::Table(table)
+    table.into_block("parts", Layout::List)
 }

@@ -12,7 +12,7 @@ use crate::report::html::chart::{Chart, Peak};
 use crate::report::html::{Block, Page};
 use crate::report::words;
 
-/// A chart is cut into so many slices of time, about one for each pixel.
+/// A chart is cut into this many slices of time, about one for each pixel.
 const SLICES: i64 = 500;
 
 /// A time, and the percentage that was used then.
@@ -59,8 +59,7 @@ pub(super) fn over_time(
         };
         if let Some((session, points)) = largest_contributor(selection, at, window) {
             peak.text += &format!(
-                " The logged session that added most (about {}) is",
-                words::count(points.round() as usize, "point")
+                " Of the logged sessions, this one used most of it (about {points:.0}% of the limit):"
             );
             peak.session = Some(ids.link(&session));
         }

@@ -1,4 +1,4 @@
-//! Every session as a row that opens into its context, its agents and its findings.
+//! Every session as a row that opens into its context, its threads and its findings.
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
@@ -10,13 +10,13 @@ use crate::catalog::PriceList;
 use crate::ledger::{Coverage, Selection};
 use crate::model::{Provenance, Tally, Thread};
 use crate::report::audit::{limits_of, points_column};
-use crate::report::html::table::{Layout, Rich};
-use crate::report::html::{Block, Cell, Table};
+use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
 use crate::report::words::last_name;
 use crate::report::{Column, words};
 
-pub(super) const LEGEND: &str = "Open a session to see its context and its agents. The word under a subagent's model \
-    and effort says where each came from. A timeline's bars are turns, and a dashed line is a long pause that was left out.";
+pub(super) const LEGEND: &str = "Open a session to see its context and its threads. The word under a subagent's model \
+    or effort says where that value came from. In a timeline, each bar is a turn, and a dashed line marks a long \
+    pause that was left out.";
 
 /// All that one row is made from.
 struct Session<'a> {
@@ -39,7 +39,7 @@ pub(super) fn table(
         .map(|thread| (thread.id.as_str(), thread))
         .collect();
     let mut findings: HashMap<&str, Vec<&Finding>> = HashMap::default();
-    // A finding with a topic covers all sessions, and is no one session's own.
+    // A finding with a topic covers all sessions, so it is not listed under one.
     for finding in audit
         .findings
         .iter()
@@ -52,7 +52,7 @@ pub(super) fn table(
         Column::text("Session"),
         Column::text("Last used").optional(),
         Column::text("Repo and branch").elided(),
-        Column::number("Agents").optional(),
+        Column::number("Threads").optional(),
         Column::number("Findings").optional(),
         Column::number("Tokens").optional(),
         Column::number("Subagents").optional(),
@@ -60,7 +60,7 @@ pub(super) fn table(
     ];
     let limits = limits_of(&overview.sessions);
     columns.extend(limits.iter().map(|limit| points_column(*limit).optional()));
-    let mut table = Table::new("sessions", Layout::List, columns);
+    let mut table = PageTable::new(columns);
     for (rank, total) in overview.sessions.iter().enumerate() {
         let id = total.session.as_str();
         let Some(root) = threads.get(id) else {
@@ -76,7 +76,7 @@ pub(super) fn table(
 
         let origins = session.origins();
         let chart = context::chart(selection, root, prices, rank);
-        let opener = Rich {
+        let opener = Extras {
             opens: session.panel(overview, &origins, chart),
             anchor: id.to_owned(),
             keywords: session.keywords(),
@@ -88,10 +88,11 @@ pub(super) fn table(
                 (0, _) => "imported".to_owned(),
                 _ => "log deleted".to_owned(),
             },
-            ..Rich::new(ids.of(id))
-        };
+            ..Extras::default()
+        }
+        .on(ids.of(id));
         let cells = [
-            opener.into(),
+            opener,
             overview.minute(total.last_request).into(),
             session.place(),
             words::thousands(total.threads).into(),
@@ -103,10 +104,10 @@ pub(super) fn table(
         table.row(
             cells
                 .into_iter()
-                .chain(total.points(&limits).map(Cell::from)),
+                .chain(total.points(&limits).map(PageCell::from)),
         );
     }
-    Block::Table(table)
+    table.into_block("sessions", Layout::List)
 }
 
 impl Session<'_> {
@@ -115,15 +116,9 @@ impl Session<'_> {
     }
 
     /// `shop@fix-cart`, with the title under it.
-    fn place(&self) -> Cell {
+    fn place(&self) -> PageCell {
         let text = words::session_name(&self.total.repo, self.total.branch.as_deref(), None);
-        match &self.total.title {
-            Some(title) => Cell::from(Rich {
-                note: words::title(title),
-                ..Rich::new(text)
-            }),
-            None => text.into(),
-        }
+        PageCell::noted(text, self.total.title.as_deref().map(words::title))
     }
 
     fn unlogged_compactions(&self) -> u32 {
@@ -132,15 +127,9 @@ impl Session<'_> {
             .sum()
     }
 
-    fn cost(&self) -> Cell {
-        let text = words::cost(&self.total.total);
-        match self.unlogged_compactions() {
-            0 => text.into(),
-            _ => Cell::from(Rich {
-                note: "or more".to_owned(),
-                ..Rich::new(text)
-            }),
-        }
+    fn cost(&self) -> PageCell {
+        let mark = (self.unlogged_compactions() > 0).then_some("or more");
+        PageCell::noted(words::cost(&self.total.total), mark)
     }
 
     /// The parts of its total that are not from the logs on disk.

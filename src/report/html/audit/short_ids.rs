@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::report::html::table::Rich;
+use crate::report::html::{Extras, PageCell};
 use crate::report::words;
 
 pub(super) struct ShortIds<'a>(HashMap<&'a str, &'a str>);
@@ -34,15 +34,15 @@ impl<'a> ShortIds<'a> {
     }
 
     /// The short id, as a link to its session if the page has that session.
-    pub fn link(&self, id: &str) -> Rich {
-        Rich {
-            link: if self.0.contains_key(id) {
-                id.to_owned()
-            } else {
-                String::new()
-            },
-            ..Rich::new(self.of(id))
+    pub fn link(&self, id: &str) -> PageCell {
+        let Some(short) = self.0.get(id) else {
+            return id.into();
+        };
+        Extras {
+            link: id.to_owned(),
+            ..Extras::default()
         }
+        .on(*short)
     }
 }
 

@@ -11,11 +11,10 @@ use crate::ledger::Selection;
 use crate::ledger::usage::{Dimension, Order, Row, group};
 use crate::model::{Kind, Tally};
 use crate::report::html::chart::{Chart, Day, Series, Shares};
-use crate::report::html::table::{Layout, Rich};
-use crate::report::html::{Block, Cell, Page, Table};
+use crate::report::html::{Block, Extras, Layout, Page, PageCell, PageTable};
 use crate::report::{Column, words};
 
-/// The script has so many patterns. Any further models share the last.
+/// The number of patterns for models. Any further models share the last pattern.
 const MOST_SERIES: usize = 6;
 
 pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
@@ -36,12 +35,9 @@ pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
         .collect();
 
     let titles = series.iter().map(|series| series.name.as_str());
-    let figures = titles.chain(["Total"]).map(Column::number);
-    let mut table = Table::new(
-        "days",
-        Layout::List,
-        [Column::text("Day")].into_iter().chain(figures),
-    );
+    // The total comes first, so that a narrow screen shows it without scrolling.
+    let figures = ["Total"].into_iter().chain(titles).map(Column::number);
+    let mut table = PageTable::new([Column::text("Day")].into_iter().chain(figures));
     let mut days = Vec::new();
     let rows = group(selection, &[Dimension::Day, Dimension::Model], Order::Key);
     for rows in rows.chunk_by(|left, right| left.keys[0] == right.keys[0]) {
@@ -64,7 +60,7 @@ pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
             text: format!("{day}: {total} ({})", used.join(", ")),
         }));
         let costs = parts.iter().map(cost_if_any);
-        table.row([day.clone()].into_iter().chain(costs).chain([total]));
+        table.row([day.clone(), total].into_iter().chain(costs));
     }
     let title = "Cost by day";
     page.section(title)
@@ -73,7 +69,10 @@ pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
             series,
             days,
         }))
-        .push(Block::fold("As a table", vec![Block::Table(table)]));
+        .push(Block::fold(
+            "As a table",
+            vec![table.into_block("days", Layout::List)],
+        ));
 }
 
 /// By the kind of each thread, so that a subagent's compactions are its own, as in the totals.
@@ -102,7 +101,7 @@ pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally)
         bar("Tokens", |tally| tally.tokens.total() as f64),
         bar("Requests", |tally| tally.requests as f64),
     ];
-    page.section("Main against subagents")
+    page.section("Main agent and subagents")
         .half()
         .push(Block::Chart(Chart::Shares {
             series: series.collect(),
@@ -114,24 +113,25 @@ pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally)
 pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
     let highest = rows.first().map_or(Usd::ZERO, |row| row.tally.cost);
     let models: IndexSet<&String> = rows.iter().map(|row| &row.keys[0]).collect();
-    let efforts = rising(rows.iter().map(|row| row.keys[1].as_str()).collect());
+    let efforts = in_rising_order(rows.iter().map(|row| row.keys[1].as_str()).collect());
 
     let titles = efforts.iter().copied().map(Column::number);
     let columns = [Column::text("Model").elided()].into_iter().chain(titles);
-    let mut table = Table::new("models", Layout::Grid, columns);
+    let mut table = PageTable::new(columns);
     for model in models {
         let cell = |effort: &&str| {
             let Some(Row { tally, .. }) = rows
                 .iter()
                 .find(|row| row.keys[0] == *model && row.keys[1] == *effort)
             else {
-                return Cell::from(words::NONE.to_owned());
+                return PageCell::from(words::NONE.to_owned());
             };
-            Cell::from(Rich {
+            Extras {
                 note: format!("{} tokens", words::tokens(tally.tokens.total())),
                 share: Some(tally.cost.ratio(highest).unwrap_or_default()),
-                ..Rich::new(words::cost(tally))
-            })
+                ..Extras::default()
+            }
+            .on(words::cost(tally))
         };
         table.row(
             [model.clone().into()]
@@ -139,11 +139,12 @@ pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
                 .chain(efforts.iter().map(cell)),
         );
     }
-    page.section("Model by effort").push(Block::Table(table));
+    page.section("Cost by model and effort")
+        .push(table.into_block("models", Layout::Grid));
 }
 
 /// From the lowest effort to the highest, as the catalog lists them. Unknown ones come last.
-fn rising(mut efforts: IndexSet<&str>) -> IndexSet<&str> {
+fn in_rising_order(mut efforts: IndexSet<&str>) -> IndexSet<&str> {
     let catalog = Models::built_in();
     let known: IndexSet<&str> = catalog
         .iter()

@@ -63,7 +63,7 @@ pub(super) fn frontier(summary: &Summary, rule: ScopeRule) -> Block {
         },
     });
     Block::Chart(Chart::Frontier {
-        title: "The share of trials that were complete, by the cost of one",
+        title: "The share of trials that were complete, against the cost of one trial",
         points: points.collect(),
     })
 }

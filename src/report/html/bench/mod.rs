@@ -18,23 +18,23 @@ pub fn page(findings: &Findings) -> Page {
         count(summary.tasks.len(), "task")
     );
     let mut page = Page::new("Bench results", design, &findings.document());
-    page.quote(|document| summary.headline(document))
+    page.include(|document| summary.headline(document))
         .push(tiles(summary))
-        .quote(|document| warn(document, &summary.warnings));
+        .include(|document| warn(document, &summary.warnings));
     if !summary.trials.is_empty() {
-        page.quote(|document| summary.completion(document))
-            .illustrate(charts::completion(summary))
+        page.include(|document| summary.completion(document))
+            .replace_with_chart(charts::completion(summary))
             .half()
-            .quote(|document| summary.time_and_cost(document))
-            .illustrate(charts::time(summary))
+            .include(|document| summary.time_and_cost(document))
+            .replace_with_chart(charts::time(summary))
             .half();
         cost_against_completion(&mut page, summary);
         page.section("Task by setting")
-            .push(Block::note("Trials complete at the first attempt. Open a cell for each trial's findings and diff."))
+            .push(Block::note("Each cell shows how many trials were complete at the first attempt. Open a cell for each trial's findings and diff."))
             .push(trials::grid(summary));
     }
-    page.quote(|document| summary.conclusions(findings.full, document));
-    page.quote(|document| summary.details(findings.full, document));
+    page.include(|document| summary.conclusions(findings.full, document));
+    page.include(|document| summary.details(findings.full, document));
     page
 }
 
@@ -47,38 +47,38 @@ fn tiles(summary: &Summary) -> Block {
         format!(", and {extra} extra")
     };
     let tiles = vec![
-        Tile {
-            label: "Trials",
-            figure: words::thousands(planned().count()),
-            note: format!(
+        Tile::new(
+            "Trials",
+            words::thousands(planned().count()),
+            format!(
                 "of {} planned{further}; {} compared",
                 summary.planned_trials,
                 count(summary.blocks, "whole block")
             ),
-        },
-        Tile {
-            label: "Complete",
-            figure: words::thousands(planned().filter(|trial| trial.complete).count()),
-            note: format!(
+        ),
+        Tile::new(
+            "Complete",
+            words::thousands(planned().filter(|trial| trial.complete).count()),
+            format!(
                 "at the first attempt; {} with related files",
                 planned()
                     .filter(|trial| trial.complete_with_related)
                     .count()
             ),
-        },
-        Tile {
-            label: "Spent at list prices",
-            figure: words::cost(&summary.usage),
-            note: format!(
+        ),
+        Tile::new(
+            "Spent at list prices",
+            words::cost(&summary.usage),
+            format!(
                 "in {}, repairs and setbacks included",
                 count(summary.agent_calls, "agent call")
             ),
-        },
-        Tile {
-            label: "Time",
-            figure: seconds(summary.whole_seconds),
-            note: format!("of which {} is model time", seconds(summary.model_seconds)),
-        },
+        ),
+        Tile::new(
+            "Time",
+            seconds(summary.whole_seconds),
+            format!("of which {} is model time", seconds(summary.model_seconds)),
+        ),
     ];
     Block::Tiles { tiles }
 }
@@ -93,7 +93,7 @@ fn cost_against_completion(page: &mut Page, summary: &Summary) {
     if !placed.is_empty() {
         page.push(charts::frontier(summary, ScopeRule::Strict)).push(Block::note(
             "Filled points are the frontier: in this sample, no other setting completed more for the same cost \
-             or as much for less. The upright lines are 95% intervals.",
+             or as much for less. The vertical lines are 95% intervals.",
         ));
     }
     if !unplaced.is_empty() {

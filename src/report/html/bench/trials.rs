@@ -7,8 +7,7 @@ use std::path::Path;
 use crate::bench::summary::{CellRow, Summary, TrialRow};
 use crate::bench::trial::{ScopeRule, TrialAttempt};
 use crate::report::bench::seconds;
-use crate::report::html::table::{Layout, Rich};
-use crate::report::html::{Block, Cell, Table};
+use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
 use crate::report::{Column, Tone, words};
 
 /// An agent that commits a build folder should not make the page too large to open.
@@ -20,22 +19,22 @@ pub(super) fn grid(summary: &Summary) -> Block {
         .iter()
         .map(|row| Column::number(row.arm.to_string()));
     let columns = [Column::text("Task").elided()].into_iter().chain(settings);
-    let mut table = Table::new("tasks", Layout::Grid, columns);
+    let mut table = PageTable::new(columns);
     for cells in summary
         .cells
         .chunk_by(|left, right| left.task == right.task)
     {
-        let task = Cell::from(cells[0].task.to_owned());
+        let task = PageCell::from(cells[0].task.to_owned());
         table.row(
             [task]
                 .into_iter()
                 .chain(cells.iter().map(|row| cell(summary, row))),
         );
     }
-    Block::Table(table)
+    table.into_block("tasks", Layout::Grid)
 }
 
-fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> Cell {
+fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> PageCell {
     let is_here =
         |trial: &&TrialRow| trial.trial.slot.task == *task && trial.trial.slot.arm == row.arm;
     let attempts: Vec<Block> = summary
@@ -50,18 +49,19 @@ fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> Cell {
     let figures = &row.figures;
     let mut note = words::cost(&figures.usage);
     if figures.complete_with_related != figures.complete {
-        note += &format!(", {} with related", figures.complete_with_related);
+        note += &format!(", {} with related files", figures.complete_with_related);
     }
     let text = format!("{task} on {}", row.arm);
-    Cell::from(Rich {
+    Extras {
         note,
         share: Some(figures.complete as f64 / figures.trials.max(1) as f64),
         opens: [Block::Heading { text }]
             .into_iter()
             .chain(attempts)
             .collect(),
-        ..Rich::new(format!("{}/{}", figures.complete, figures.trials))
-    })
+        ..Extras::default()
+    }
+    .on(format!("{}/{}", figures.complete, figures.trials))
 }
 
 fn attempts(row: &TrialRow) -> Vec<Block> {
@@ -97,13 +97,10 @@ fn card(title: String, attempt: &TrialAttempt) -> Block {
         words::cost(&attempt.usage),
     ))];
     if !attempt.findings.is_empty() {
-        let facts = attempt
-            .findings
-            .iter()
-            .map(|finding| [finding.axis.to_string(), finding.message.clone()]);
-        blocks.push(Block::Facts {
-            facts: facts.collect(),
-        });
+        let facts = attempt.findings.iter();
+        blocks.push(Block::facts(
+            facts.map(|finding| (finding.axis.to_string(), &finding.message)),
+        ));
     }
     let changes = &attempt.changes;
     blocks.push(match changes.files.len() {
