@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Repair, Rule, Severity};
 use crate::error::Hinted;
+use crate::sys::edit::{Changes, EditError};
 use crate::sys::text::{self, Place};
 
 #[derive(Clone, Debug, Serialize)]
@@ -125,6 +126,24 @@ impl Diagnostic {
             ..self
         }
     }
+}
+
+/// The edits that repair `diagnostics`. No line moves, so one repair cannot misplace the next.
+pub fn repairs(diagnostics: &[Diagnostic]) -> Result<Changes, EditError> {
+    let mut changes = Changes::default();
+    for diagnostic in diagnostics.iter().flat_map(Diagnostic::occurrences) {
+        let Some(repair) = &diagnostic.repair else {
+            continue;
+        };
+        let file = changes.file(&diagnostic.place.file)?;
+        let text = file.text();
+        let lines = text.lines().zip(1..).map(|(line, number)| {
+            let repaired = (number == diagnostic.place.line).then(|| repair.applied_to(line));
+            repaired.flatten().unwrap_or_else(|| line.to_owned()) + "\n"
+        });
+        file.set(String::from_iter(lines));
+    }
+    Ok(changes)
 }
 
 /// Merges a fault that occurs in many places into its first diagnostic.

@@ -17,9 +17,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-pub use diagnostic::Diagnostic;
+pub use diagnostic::{Diagnostic, repairs};
 use inputs::{Inputs, Instructions};
-pub use repair::{Repair, repairs};
+pub use repair::Repair;
 pub use rule::Rule;
 use text::delegation::Mention;
 

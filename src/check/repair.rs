@@ -1,8 +1,5 @@
 //! The repairs of `--fix`. Each changes one line, and only where the user's meaning is beyond doubt.
 
-use super::Diagnostic;
-use crate::sys::edit::{Changes, EditError};
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Repair {
     /// Replaces a word that stands once on the line.
@@ -43,24 +40,6 @@ impl Repair {
                 .map(|_| format!("# {line}  # {reason}")),
         }
     }
-}
-
-/// The edits that repair `diagnostics`. No line moves, so one repair cannot misplace the next.
-pub fn repairs(diagnostics: &[Diagnostic]) -> Result<Changes, EditError> {
-    let mut changes = Changes::default();
-    for diagnostic in diagnostics.iter().flat_map(Diagnostic::occurrences) {
-        let Some(repair) = &diagnostic.repair else {
-            continue;
-        };
-        let file = changes.file(&diagnostic.place.file)?;
-        let text = file.text();
-        let lines = text.lines().zip(1..).map(|(line, number)| {
-            let repaired = (number == diagnostic.place.line).then(|| repair.applied_to(line));
-            repaired.flatten().unwrap_or_else(|| line.to_owned()) + "\n"
-        });
-        file.set(String::from_iter(lines));
-    }
-    Ok(changes)
 }
 
 #[cfg(test)]

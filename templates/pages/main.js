@@ -98,7 +98,8 @@ function renderTile({ label, figure, is_lower_bound, note }) {
 
 /** @param {[string, Cell]} fact */
 function renderFact([label, value]) {
-  return [html("dt", {}, [label]), html("dd", {}, [typeof value === "string" ? value : linked(value)])];
+  const parts = typeof value === "string" ? [value] : [linked(value), value.note ? ` (${value.note})` : ""];
+  return [html("dt", {}, [label]), html("dd", {}, parts)];
 }
 
 /**

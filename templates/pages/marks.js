@@ -27,7 +27,8 @@ export function patterns() {
 
 /** @param {number} series */
 export function fill(series) {
-  return `url(#hatch-${series})`;
+  // The first series has no strokes, and some PDF viewers draw seams between the tiles of a pattern.
+  return series === 0 ? "var(--first-series)" : `url(#hatch-${series})`;
 }
 
 /** @param {number} series */

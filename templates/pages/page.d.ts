@@ -47,6 +47,7 @@ export interface Rich {
   opens?: Block[];
   anchor?: string;
   link?: string;
+  agent?: string;
   keywords?: string;
 }
 

@@ -115,6 +115,7 @@ export class TableView {
   #element;
   #head;
   #filter;
+  #agent = html("select", { "aria-label": "Agent" });
   #count = html("output", { class: "quiet" });
   #more = html("button", { type: "button", class: "more" }, ["Show more"]);
 
@@ -137,14 +138,18 @@ export class TableView {
     const label = `Filter ${table.name}`;
     this.#filter = html("input", { type: "search", placeholder: label, "aria-label": label });
     this.#filter.addEventListener("input", () => this.#select());
+    this.#agent.addEventListener("change", () => this.#select());
     this.#more.addEventListener("click", () => this.#showMore());
   }
 
   render() {
     const { layout, rows } = this.#table;
     const opens = rows.some((row) => row.some((cell) => rich(cell).opens));
-    const hasFilter = layout !== "tree" && (opens || rows.length >= ROWS_WORTH_FILTERING);
-    const tools = hasFilter ? [html("div", { class: "tools" }, [this.#filter, this.#count])] : [];
+    const agents = [...new Set(rows.flatMap((row) => rich(row[0]).agent ?? []))].sort();
+    this.#agent.append(new Option("All agents", ""), ...agents.map((agent) => new Option(agent)));
+    const menu = agents.length > 1 ? [this.#agent] : [];
+    const hasFilter = layout !== "tree" && (opens || rows.length >= ROWS_WORTH_FILTERING || menu.length > 0);
+    const tools = hasFilter ? [html("div", { class: "tools filters" }, [this.#filter, ...menu, this.#count])] : [];
     this.#draw();
     return html("div", { class: "table" }, [...tools, ...scrolling(this.#element), this.#more]);
   }
@@ -158,6 +163,7 @@ export class TableView {
     if (!row) return;
     if (other || !this.#built.get(row)?.isConnected) {
       this.#filter.value = anchor;
+      this.#agent.value = "";
       this.#select();
     }
     if (other) return this.#filter.focus();
@@ -198,7 +204,8 @@ export class TableView {
     const finders = this.#filter.value.toLowerCase().split(/\s+/).map(finder);
     this.#searchTexts ??= new Map(this.#table.rows.map((row) => [row, searchText(row)]));
     const passing = [...this.#searchTexts].filter(([, text]) => finders.every((finds) => finds(text)));
-    this.#rows = this.#sorted(passing.map(([row]) => row));
+    const agent = this.#agent.value;
+    this.#rows = this.#sorted(passing.map(([row]) => row).filter((row) => !agent || rich(row[0]).agent === agent));
     this.#limit = ROWS_AT_FIRST;
     this.#draw();
   }
@@ -232,7 +239,8 @@ export class TableView {
     for (const body of [...this.#element.tBodies]) body.remove();
     for (const row of shown) this.#element.append(this.#built.get(row) ?? this.#build(row));
     const [all, passing, visible] = [rows, this.#rows, shown].map(({ length }) => length.toLocaleString("en"));
-    this.#count.value = this.#filter.value ? `${passing} of ${all} ${name} match` : `${visible} of ${all} ${name}`;
+    const isFiltered = this.#filter.value || this.#agent.value;
+    this.#count.value = isFiltered ? `${passing} of ${all} ${name} match` : `${visible} of ${all} ${name}`;
     this.#more.hidden = shown.length === this.#rows.length;
   }
 
@@ -245,6 +253,7 @@ export class TableView {
       const element = column ? html("td", attributes, parts) : html("th", { ...attributes, scope: "row" }, parts);
       // On a phone and on paper, a grid's cells wrap onto several lines, so each needs its column's title.
       if (column && this.#table.layout === "grid") element.dataset.title = this.#table.columns[column]?.[0];
+      element.classList.toggle("none", cell.text === "-");
       if (cell.depth) {
         element.classList.add("child");
         element.style.setProperty("--depth", `${cell.depth}`);

@@ -75,7 +75,7 @@ fn no_sibling_modules_import_each_other() {
 }
 
 /// The folders whose modules still import each other.
-const UNTANGLED_LATER: &[&str] = &["check", "policy", "workspace", "workspace/render"];
+const UNTANGLED_LATER: &[&str] = &["policy", "workspace", "workspace/render"];
 
 #[test]
 fn a_cycle_is_found_through_groups_and_re_exports() {

@@ -107,6 +107,9 @@ pub(super) struct Extras {
     /// The anchor of the cell that this one links to.
     #[serde(skip_serializing_if = "is_default")]
     pub link: String,
+    /// The agent that the row belongs to. A table with several gets a menu to choose one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: String,
     /// More words by which a filter finds the row.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: String,

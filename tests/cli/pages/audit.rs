@@ -26,6 +26,7 @@ fn shown(browser: &mut Browser, column: usize) -> Vec<String> {
 }
 
 in_each_browser! {
+    sessions_of_two_agents_are_labelled_and_filter_by_agent,
     the_sample_is_drawn_and_works_by_keyboard,
     sessions_sort_and_filter_beyond_the_rows_on_show,
     names_stay_text,
@@ -280,5 +281,31 @@ fn a_session_is_found_by_any_setting_or_agent_and_by_its_short_id(engine: Engine
     );
     assert_eq!(browser.texts(".clock span"), ["09:45", "09:48", "09:51"]);
     assert_eq!(browser.texts(".panel .picture .prompt").len(), 2);
+    browser.assert_quiet();
+}
+
+fn sessions_of_two_agents_are_labelled_and_filter_by_agent(engine: Engine) {
+    let sandbox = Sandbox::new();
+    let homes = both_homes("2.1.290-children");
+    let args = ["audit", "--agent", "all"]
+        .into_iter()
+        .chain(homes.iter().map(String::as_str));
+    let mut browser = open(engine, &sandbox, &Vec::from_iter(args), PHONE);
+    assert_eq!(browser.texts("h1"), ["Codex and Claude Code usage"]);
+    assert_eq!(browser.texts(".tiles .caution")[0], "or more");
+    let by_agent = browser.texts("#cost-by-agent .legend li");
+    assert_eq!(by_agent[0], "Codex$43.31");
+    assert!(by_agent[1].ends_with(" or more"), "{by_agent:?}");
+    let labels = |browser: &mut Browser| browser.texts("#sessions .opener small");
+    let claude_sessions = labels(&mut browser).len() - 6;
+
+    browser.focus("#sessions select", "").type_text("Cl");
+    assert!(claude_sessions > 0);
+    assert_eq!(labels(&mut browser), vec!["Claude Code"; claude_sessions]);
+    // A link leads to its session even if the menu hides that agent.
+    browser.tap("#the-most-expensive-session a", 0.5);
+    browser.wait_for("all('.opener[aria-expanded=true]')[0]?.textContent === '435def0aCodex'");
+    assert_eq!(cut_off(&mut browser, "#sessions .scroll"), [""; 0]);
+    assert_fits(&mut browser);
     browser.assert_quiet();
 }

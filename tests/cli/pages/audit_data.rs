@@ -188,3 +188,33 @@ fn the_top_of_the_page_says_what_is_missing_and_what_is_from_deleted_logs() {
         "log deleted"
     );
 }
+
+#[test]
+fn a_page_of_claude_code_does_not_speak_of_codex_and_marks_each_lower_bound() {
+    let homes = both_homes("2.1.290-children");
+    let args = ["audit", "--format", "html", "--agent", "claude"].into_iter();
+    let args = Vec::from_iter(args.chain(homes.iter().map(String::as_str)));
+    let html = Sandbox::new().run(&args).success().stdout;
+    assert!(html.contains("<h1>Claude Code usage</h1>"));
+    let page = data(&html);
+    // The method of a rule may describe both agents.
+    for text in page.to_string().split('"') {
+        assert!(
+            !text.contains("Codex") || text.contains("Claude Code"),
+            "{text}"
+        );
+    }
+
+    assert_eq!(page["lead"][0]["tiles"][0]["is_lower_bound"], true);
+    let reason = page["lead"][1]["text"].as_str().unwrap();
+    assert!(
+        reason.contains("Claude Code") && reason.matches("lower bound").count() == 1,
+        "{reason}"
+    );
+    let rows = items(&section(&page, "Sessions")[0]["rows"]);
+    let is_explained = |row: &Value| row[0]["opens"][0].to_string().contains("The logs lack");
+    assert!(rows.iter().any(is_explained));
+    for row in rows {
+        assert_eq!(row[7]["note"] == "or more", is_explained(row), "{row}");
+    }
+}

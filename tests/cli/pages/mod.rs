@@ -26,6 +26,17 @@ fn open(engine: Engine, sandbox: &Sandbox, args: &[&str], width: u32) -> Browser
     Browser::open(engine, sandbox, &sandbox.path("project/page.html"), width)
 }
 
+/// The flags for the sample's Codex sessions, and recorded sessions of Claude Code.
+fn both_homes(recording: &str) -> [String; 4] {
+    let home = |path: &str| repository(path).to_str().unwrap().to_owned();
+    [
+        "--codex-home".to_owned(),
+        home(sample::HOME),
+        "--claude-home".to_owned(),
+        home(&format!("tests/fixtures/recorded-claude/{recording}")),
+    ]
+}
+
 /// The JSON from which a page is drawn.
 fn data(page: &str) -> Value {
     let (_, rest) = page.split_once(r#"id="data">"#).unwrap();

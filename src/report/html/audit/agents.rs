@@ -5,6 +5,7 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use jiff::Timestamp;
 
+use super::lower_bounds;
 use super::timeline::Timeline;
 use crate::ledger::Selection;
 use crate::ledger::tree::Node;
@@ -77,7 +78,10 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
             .on(""),
             words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),
             words::tokens(node.own.tokens.total()).into(),
-            words::cost(&node.own).into(),
+            PageCell::noted(
+                words::cost(&node.own),
+                lower_bounds::applies_to_thread(selection, thread).then_some(lower_bounds::MARK),
+            ),
             model,
             effort,
             node.history_cell().into(),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::ShortIds;
 use super::profile::SERIES;
-use crate::audit::Overview;
+use super::{ShortIds, agent_label, lower_bounds};
+use crate::audit::Audit;
 use crate::catalog::PriceList;
 use crate::ledger::Selection;
 use crate::model::Thread;
@@ -28,19 +28,27 @@ pub(super) fn layers() -> Vec<(&'static str, usize)> {
 pub(super) fn of_most_expensive(
     page: &mut Page,
     selection: Selection<'_>,
-    overview: &Overview,
+    audit: &Audit,
     prices: &PriceList,
     ids: &ShortIds<'_>,
 ) {
-    let Some(session) = overview.sessions.first() else {
+    let Some(session) = audit.overview.sessions.first() else {
         return;
     };
-    let root = selection.ledger.thread(&session.session);
-    if let Some(chart) = root.and_then(|root| chart(selection, root, prices, 0)) {
+    if let Some(root) = selection.ledger.thread(&session.session)
+        && let Some(chart) = chart(selection, root, prices, 0)
+    {
+        let is_lower_bound = !lower_bounds::of_session(selection, root).is_empty();
         let facts = [
-            ("Session", ids.link(&session.session)),
+            (
+                "Session",
+                ids.link(&session.session, agent_label(audit, session.agent)),
+            ),
             ("Repo", words::last_name(&session.repo).into()),
-            ("Cost", words::cost(&session.total).into()),
+            (
+                "Cost",
+                lower_bounds::cost(&session.total, is_lower_bound).into(),
+            ),
         ];
         page.section("The most expensive session")
             .push(Block::facts(facts))

@@ -2,6 +2,7 @@
 
 mod agents;
 mod context;
+mod lower_bounds;
 mod profile;
 mod quota;
 mod sessions;
@@ -9,10 +10,11 @@ mod short_ids;
 mod spending;
 mod timeline;
 
-use super::{Block, Layout, Page, PageCell, PageTable, Tile};
+use super::{Block, Extras, Layout, Page, PageCell, PageTable, Tile};
 use crate::audit::{Audit, RuleTotal};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
+use crate::model::Agent;
 use crate::report::audit::{on_routes, share_of_total};
 use crate::report::words::last_name;
 use crate::report::{Column, Report, Tone, words};
@@ -21,22 +23,32 @@ use short_ids::ShortIds;
 /// `selection` is what `audit` was made from.
 pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page {
     let overview = &audit.overview;
-    let mut page = Page::new("Codex usage", period(audit), &audit.document());
+    let mut page = Page::new(
+        format!("{} usage", words::agents(&audit.coverage)),
+        period(audit),
+        &audit.document(),
+    );
     if overview.totals.requests == 0 {
-        page.push(Block::paragraph(Tone::Plain, "No requests found."));
+        page.push(Block::paragraph(
+            Tone::Plain,
+            words::nothing_found(&audit.coverage),
+        ));
     } else {
         let ids = ShortIds::new(overview.sessions.iter().map(|total| total.session.as_str()));
         page.sources = context::layers();
-        page.push(tiles(audit));
-        if let omissions @ [_, ..] = &omissions(audit)[..] {
-            let text = format!("The total is a lower bound: {}.", omissions.join("; "));
+        page.push(tiles(audit, selection));
+        if let reasons @ [_, ..] = &lower_bounds::of_total(audit)[..] {
+            let text = format!("The total is a lower bound: {}.", reasons.join("; "));
             page.push(Block::paragraph(Tone::Caution, text));
         }
         for sentence in words::coverage(&audit.coverage) {
             page.push(Block::note(sentence));
         }
+        if audit.coverage.agents.len() > 1 {
+            spending::by_agent(&mut page, selection, &overview.totals);
+        }
         profile::icicle(&mut page, selection, prices);
-        context::of_most_expensive(&mut page, selection, overview, prices, &ids);
+        context::of_most_expensive(&mut page, selection, audit, prices, &ids);
         spending::by_day(&mut page, selection);
         spending::by_kind(&mut page, selection, &overview.totals);
         if let Some(routed) = audit
@@ -46,7 +58,7 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
         {
             page.push(Block::facts([("If routed", on_routes(routed))]));
         }
-        quota::over_time(&mut page, selection, overview, &ids);
+        quota::over_time(&mut page, selection, audit, &ids);
         spending::by_setting(&mut page, &overview.settings);
         findings(&mut page, audit, &ids);
         page.section("Sessions")
@@ -73,37 +85,35 @@ fn period(audit: &Audit) -> String {
     }
 }
 
-/// What was spent and is missing from the total.
-fn omissions(audit: &Audit) -> Vec<String> {
-    const LEFT_OUT: [(&[&str], &str); 3] = [
-        (
-            &["lower-bound"],
-            "older Codex releases did not log what compactions used",
-        ),
-        (&["missing-parent"], "the log of a parent thread is missing"),
-        (
-            &["unreadable-file", "broken-line", "no-usage-format"],
-            "some logs could not be read in full (see Warnings)",
-        ),
-    ];
-    let warnings = &audit.coverage.warnings;
-    let was_given = |codes: &[&str]| warnings.iter().any(|notice| codes.contains(&notice.code));
-    let unpriced = audit.overview.totals.unpriced_models.iter();
-    let unlogged = LEFT_OUT.into_iter().filter(|(codes, _)| was_given(codes));
-    unpriced
-        .map(|model| format!("`{model}` has no price"))
-        .chain(unlogged.map(|(_, reason)| reason.to_owned()))
-        .collect()
+/// Names the agent under a session's id, and lets a table be filtered by it. A page of one agent needs neither.
+fn agent_label(audit: &Audit, agent: Agent) -> Extras {
+    let name = match audit.coverage.agents.len() {
+        0 | 1 => String::new(),
+        _ => agent.to_string(),
+    };
+    Extras {
+        note: name.clone(),
+        agent: name,
+        ..Extras::default()
+    }
 }
 
-fn tiles(audit: &Audit) -> Block {
+fn tiles(audit: &Audit, selection: Selection<'_>) -> Block {
     let overview = &audit.overview;
     let totals = &overview.totals;
-
-    let threads = words::count(overview.subagent_threads, "thread");
+    let subagents_are_incomplete = lower_bounds::applies_to_subagents(selection);
+    let subagents = match (overview.subagent_threads, subagents_are_incomplete) {
+        (0, false) => "No session used subagents".to_owned(),
+        (0, true) => "Their logs are missing".to_owned(),
+        (threads, _) => format!(
+            "{}, in {}",
+            share_of_total(&overview.subagents, totals),
+            words::count(threads, "thread")
+        ),
+    };
     let tiles = vec![
         Tile {
-            is_lower_bound: !omissions(audit).is_empty(),
+            is_lower_bound: !lower_bounds::of_total(audit).is_empty(),
             ..Tile::new(
                 "Cost at list prices",
                 words::cost(totals),
@@ -114,17 +124,10 @@ fn tiles(audit: &Audit) -> Block {
                 ),
             )
         },
-        Tile::new(
-            "Subagents",
-            words::cost(&overview.subagents),
-            match overview.subagent_threads {
-                0 => "No session used subagents".to_owned(),
-                _ => format!(
-                    "{}, in {threads}",
-                    share_of_total(&overview.subagents, totals)
-                ),
-            },
-        ),
+        Tile {
+            is_lower_bound: subagents_are_incomplete,
+            ..Tile::new("Subagents", words::cost(&overview.subagents), subagents)
+        },
         Tile::new(
             "At stake",
             audit.at_stake().to_string(),
@@ -159,7 +162,13 @@ fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
         });
     for total in &audit.rules {
         let remedy = audit.remedy(total.rule).into_iter();
-        let policy_lines = total.remedy.policy_lines.as_ref().map(|lines| Block::Code {
+        // Below the remedies of two agents, it would be unclear whose lines these are.
+        let policy_lines = total
+            .remedy
+            .policy_lines
+            .as_ref()
+            .filter(|_| total.agents.len() == 1);
+        let policy_lines = policy_lines.map(|lines| Block::Code {
             text: lines.to_owned(),
         });
         let cases = Block::fold(
@@ -223,7 +232,7 @@ fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
             finding.cost_usd.to_string(),
             (finding.gross_cost_usd - finding.cost_usd).to_string(),
         ];
-        let session = ids.link(&finding.session);
+        let session = ids.link(&finding.session, agent_label(audit, finding.agent));
         table.row([session].into_iter().chain(rest.map(PageCell::from)));
     }
     blocks.push(table.into_block("cases", Layout::List));

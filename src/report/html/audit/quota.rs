@@ -5,31 +5,41 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::ShortIds;
-use crate::audit::Overview;
+use crate::audit::Audit;
 use crate::ledger::{Filter, Limit, QuotaReadings, Selection};
-use crate::model::Window;
+use crate::model::{Thread, Window};
 use crate::report::html::chart::{Chart, Peak};
-use crate::report::html::{Block, Page};
+use crate::report::html::{Block, Extras, Page};
 use crate::report::words;
 
 /// A chart is cut into this many slices of time, about one for each pixel.
 const SLICES: i64 = 500;
 
 /// A time, and the percentage that was used then.
-type Step = (Timestamp, f64);
+type Reading = (Timestamp, f64);
 
 /// The quota is the account's, so the readings may come from any project.
 pub(super) fn over_time(
     page: &mut Page,
     selection: Selection<'_>,
-    overview: &Overview,
+    audit: &Audit,
     ids: &ShortIds<'_>,
 ) {
+    let overview = &audit.overview;
     page.section("Quota").half();
     let Some(last) = &overview.quota else {
-        page.push(Block::note("The logs hold no readings. Codex logs them for a subscription, and not for an API key."));
+        page.push(Block::note(words::no_quota_readings(&audit.coverage)));
         return;
     };
+    // The ledger has the readings of one agent only, because each agent has its own account.
+    let mut threads = selection.ledger.threads();
+    if let Some(Thread { agent, .. }) = threads.find(|thread| !thread.quotas.is_empty())
+        && audit.coverage.agents.iter().any(|other| other != agent)
+    {
+        page.push(Block::note(format!(
+            "This is the quota of {agent}. Each agent has its own, and `--agent` chooses which one is shown."
+        )));
+    }
     let mut windows: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let readings = selection.ledger.threads().flat_map(|thread| &thread.quotas);
     for reading in readings.filter(|reading| selection.covers(reading.at)) {
@@ -38,7 +48,7 @@ pub(super) fn over_time(
             windows.entry(name).or_default().push((reading.at, window));
         }
     }
-    let on_clock = |(at, used): Step| (overview.zone.to_datetime(at).into(), used);
+    let on_clock = |(at, used): Reading| (overview.zone.to_datetime(at).into(), used);
     for (name, readings) in windows {
         // The earliest of the highest readings.
         let highest = readings.iter().max_by(|left, right| {
@@ -59,9 +69,9 @@ pub(super) fn over_time(
         };
         if let Some((session, points)) = largest_contributor(selection, at, window) {
             peak.text += &format!(
-                " Of the logged sessions, this one used most of it (about {points:.0}% of the limit):"
+                " The logged session that used the most took about {points:.0}% of the limit:"
             );
-            peak.session = Some(ids.link(&session));
+            peak.session = Some(ids.link(&session, Extras::default()));
         }
         let steps = readings
             .iter()
@@ -99,7 +109,7 @@ fn largest_contributor(
 }
 
 /// In order of time, with a fall to zero wherever a period ended between two readings.
-fn with_resets(mut readings: Vec<(Step, Option<Timestamp>)>) -> Vec<Step> {
+fn with_resets(mut readings: Vec<(Reading, Option<Timestamp>)>) -> Vec<Reading> {
     readings.sort_by_key(|((at, _), _)| *at);
     let mut steps = Vec::new();
     let mut coming_reset = None;
@@ -116,13 +126,13 @@ fn with_resets(mut readings: Vec<(Step, Option<Timestamp>)>) -> Vec<Step> {
 }
 
 /// Of each slice, the peak and the value that it ends on.
-fn thinned(steps: &[Step]) -> Vec<Step> {
+fn thinned(steps: &[Reading]) -> Vec<Reading> {
     let Some(((first, _), (last, _))) = steps.first().zip(steps.last()) else {
         return Vec::new();
     };
     let width = last.duration_since(*first).as_secs() / SLICES + 1;
     let slice = |at: Timestamp| at.duration_since(*first).as_secs() / width;
-    let mut kept: Vec<Step> = steps
+    let mut kept: Vec<Reading> = steps
         .chunk_by(|left, right| slice(left.0) == slice(right.0))
         .flat_map(|steps| {
             [
@@ -165,9 +175,9 @@ mod tests {
 
         #[test]
         fn thinning_keeps_the_peak_and_the_end(used in prop::collection::vec(0.0..100.0, 1..3000)) {
-            let steps: Vec<Step> = (0..).map(at).zip(used).collect();
+            let steps: Vec<Reading> = (0..).map(at).zip(used).collect();
             let kept = thinned(&steps);
-            let peak = |steps: &[Step]| steps.iter().map(|step| step.1).reduce(f64::max);
+            let peak = |steps: &[Reading]| steps.iter().map(|step| step.1).reduce(f64::max);
             prop_assert_eq!((peak(&kept), kept.last()), (peak(&steps), steps.last()));
             prop_assert!(kept.len() as i64 <= 2 * SLICES && kept.is_sorted_by_key(|step| step.0));
         }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use super::timeline::Timeline;
-use super::{ShortIds, agents, context};
+use super::{ShortIds, agent_label, agents, context, lower_bounds};
 use crate::audit::{Audit, Finding, Overview, SessionTotal};
 use crate::catalog::PriceList;
 use crate::ledger::{Coverage, Selection};
@@ -24,6 +24,8 @@ struct Session<'a> {
     total: &'a SessionTotal,
     root: &'a Thread,
     findings: Vec<&'a Finding>,
+    /// What its logs lack, which makes its cost a lower bound.
+    unlogged: Vec<String>,
 }
 
 pub(super) fn table(
@@ -72,23 +74,29 @@ pub(super) fn table(
             total,
             root,
             findings,
+            unlogged: lower_bounds::of_session(selection, root),
         };
 
         let origins = session.origins();
         let chart = context::chart(selection, root, prices, rank);
+        let label = agent_label(audit, total.agent);
+        let origin = match (
+            origins.from_deleted_logs.requests,
+            origins.from_imports.requests,
+        ) {
+            (0, 0) => "",
+            (0, _) => "imported",
+            _ => "log deleted",
+        };
+        let notes = [label.note.as_str(), origin]
+            .into_iter()
+            .filter(|note| !note.is_empty());
         let opener = Extras {
             opens: session.panel(overview, &origins, chart),
             anchor: id.to_owned(),
             keywords: session.keywords(),
-            note: match (
-                origins.from_deleted_logs.requests,
-                origins.from_imports.requests,
-            ) {
-                (0, 0) => String::new(),
-                (0, _) => "imported".to_owned(),
-                _ => "log deleted".to_owned(),
-            },
-            ..Extras::default()
+            note: Vec::from_iter(notes).join(", "),
+            ..label
         }
         .on(ids.of(id));
         let cells = [
@@ -98,7 +106,13 @@ pub(super) fn table(
             words::thousands(total.threads).into(),
             words::thousands(session.findings.len()).into(),
             words::tokens(total.total.tokens.total()).into(),
-            total.subagent_share().into(),
+            PageCell::noted(
+                total.subagent_share(),
+                session
+                    .family()
+                    .any(|thread| thread.missing_children > 0)
+                    .then_some("logs missing"),
+            ),
             session.cost(),
         ];
         table.row(
@@ -121,14 +135,8 @@ impl Session<'_> {
         PageCell::noted(text, self.total.title.as_deref().map(words::title))
     }
 
-    fn unlogged_compactions(&self) -> u32 {
-        self.family()
-            .map(|thread| thread.unlogged_compactions)
-            .sum()
-    }
-
     fn cost(&self) -> PageCell {
-        let mark = (self.unlogged_compactions() > 0).then_some("or more");
+        let mark = (!self.unlogged.is_empty()).then_some(lower_bounds::MARK);
         PageCell::noted(words::cost(&self.total.total), mark)
     }
 
@@ -164,10 +172,11 @@ impl Session<'_> {
             )
         });
         let has_remote = self.total.repo != self.total.project;
-        let unlogged = self.unlogged_compactions();
-        let lower_bound = (unlogged > 0).then(|| {
-            let compactions = words::count(unlogged as usize, "compaction");
-            format!("A lower bound: Codex did not log the usage of {compactions}")
+        let lower_bound = (!self.unlogged.is_empty()).then(|| {
+            format!(
+                "A lower bound. The logs lack {}.",
+                self.unlogged.join(", and ")
+            )
         });
         let facts = [
             ("Session", Some(self.root.id.clone())),

@@ -34,15 +34,11 @@ impl<'a> ShortIds<'a> {
     }
 
     /// The short id, as a link to its session if the page has that session.
-    pub fn link(&self, id: &str) -> PageCell {
-        let Some(short) = self.0.get(id) else {
-            return id.into();
-        };
-        Extras {
-            link: id.to_owned(),
-            ..Extras::default()
+    pub fn link(&self, id: &str, mut extras: Extras) -> PageCell {
+        if self.0.contains_key(id) {
+            id.clone_into(&mut extras.link);
         }
-        .on(*short)
+        extras.on(self.of(id))
     }
 }
 

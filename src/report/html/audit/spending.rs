@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use jiff::civil::Date;
 
+use super::lower_bounds;
 use crate::catalog::Usd;
 use crate::catalog::models::Models;
 use crate::ledger::Selection;
 use crate::ledger::usage::{Dimension, Order, Row, group};
-use crate::model::{Kind, Tally};
+use crate::model::{Agent, Kind, Tally, Thread};
 use crate::report::html::chart::{Chart, Day, Series, Shares};
 use crate::report::html::{Block, Extras, Layout, Page, PageCell, PageTable};
 use crate::report::{Column, words};
@@ -75,25 +76,65 @@ pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
         ));
 }
 
+/// What a group of threads spent.
+#[derive(Default)]
+struct Group {
+    tally: Tally,
+    is_lower_bound: bool,
+}
+
 /// By the kind of each thread, so that a subagent's compactions are its own, as in the totals.
 pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally) {
-    let mut kinds =
-        BTreeMap::from([Kind::Main, Kind::Subagent].map(|kind| (kind, Tally::default())));
-    for (thread, request) in selection.requests() {
-        *kinds.entry(thread.kind).or_default() += request;
+    let mut kinds = grouped(selection, |thread| thread.kind);
+    kinds.entry(Kind::Main).or_default();
+    kinds.entry(Kind::Subagent).or_default().is_lower_bound =
+        lower_bounds::applies_to_subagents(selection);
+    page.section("Main agent and subagents").half().push(shares(
+        &kinds,
+        |kind| kind.name().to_owned(),
+        totals,
+    ));
+}
+
+pub(super) fn by_agent(page: &mut Page, selection: Selection<'_>, totals: &Tally) {
+    let mut agents = grouped(selection, |thread| thread.agent);
+    for parent in selection
+        .threads()
+        .filter(|thread| thread.missing_children > 0)
+    {
+        agents.entry(parent.agent).or_default().is_lower_bound = true;
     }
-    let series = kinds.iter().map(|(kind, tally)| Series {
-        name: kind.name().to_owned(),
-        text: words::cost(tally),
+    page.section("Cost by agent")
+        .push(shares(&agents, Agent::to_string, totals));
+}
+
+fn grouped<K: Ord>(selection: Selection<'_>, key: fn(&Thread) -> K) -> BTreeMap<K, Group> {
+    let mut groups: BTreeMap<K, Group> = BTreeMap::new();
+    for thread in selection.threads() {
+        let requests = selection.requests_of(thread);
+        if !requests.is_empty() {
+            let group = groups.entry(key(thread)).or_default();
+            group.tally += &requests.iter().sum::<Tally>();
+            group.is_lower_bound |= lower_bounds::applies_to_thread(selection, thread);
+        }
+    }
+    groups
+}
+
+/// How the `groups` divide the cost, the tokens and the requests of `totals`.
+fn shares<K>(groups: &BTreeMap<K, Group>, name: fn(&K) -> String, totals: &Tally) -> Block {
+    let series = groups.iter().map(|(key, group)| Series {
+        name: name(key),
+        text: lower_bounds::cost(&group.tally, group.is_lower_bound),
     });
     let bar = |label, measure: fn(&Tally) -> f64| {
-        let part = |tally| {
+        let part = |Group { tally, .. }: &Group| {
             let share = measure(tally) / measure(totals);
             (share, words::percent(share))
         };
         (measure(totals) > 0.0).then(|| Shares {
             label,
-            parts: kinds.values().map(part).collect(),
+            parts: groups.values().map(part).collect(),
         })
     };
     let bars = [
@@ -101,12 +142,10 @@ pub(super) fn by_kind(page: &mut Page, selection: Selection<'_>, totals: &Tally)
         bar("Tokens", |tally| tally.tokens.total() as f64),
         bar("Requests", |tally| tally.requests as f64),
     ];
-    page.section("Main agent and subagents")
-        .half()
-        .push(Block::Chart(Chart::Shares {
-            series: series.collect(),
-            bars: bars.into_iter().flatten().collect(),
-        }));
+    Block::Chart(Chart::Shares {
+        series: series.collect(),
+        bars: bars.into_iter().flatten().collect(),
+    })
 }
 
 /// `rows` are by model and effort, most expensive first.

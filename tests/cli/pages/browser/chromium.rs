@@ -114,7 +114,12 @@ impl Driver for Chromium {
     }
 
     fn type_text(&mut self, text: &str) {
-        self.call("Input.insertText", json!({ "text": text }));
+        for key in text.chars() {
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({ "type": "char", "text": key }),
+            );
+        }
     }
 
     fn touch(&mut self, [x, y]: [i64; 2]) {

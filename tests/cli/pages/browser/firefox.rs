@@ -88,15 +88,14 @@ impl Firefox {
     }
 
     /// Runs a script in Firefox's own window, where `tab` is the element that shows the page.
-    fn control(&mut self, body: &str) -> Value {
+    fn control(&mut self, body: &str) {
         self.call("Marionette:SetContext", json!({ "value": "chrome" }));
         let script = format!("const tab = gBrowser.selectedBrowser; {body}");
-        let result = self.call(
+        self.call(
             "WebDriver:ExecuteScript",
             json!({ "script": script, "args": [] }),
         );
         self.call("Marionette:SetContext", json!({ "value": "content" }));
-        result
     }
 
     fn perform(&mut self, source: Value) {
@@ -162,12 +161,12 @@ impl Driver for Firefox {
 
     /// A request would break the page's own policy, which Firefox reports as an error too.
     fn complaints(&mut self) -> Vec<Value> {
-        let errors = self.control(
-            "return Services.console.getMessageArray()
-                 .filter((entry) => entry instanceof Ci.nsIScriptError && !(entry.flags & entry.warningFlag))
-                 .filter((entry) => entry.innerWindowID === tab.innerWindowID)
-                 .map((entry) => entry.message)",
-        );
+        let script = "return Services.console.getMessageArray()
+            .filter((entry) => entry instanceof Ci.nsIScriptError && !(entry.flags & entry.warningFlag))
+            .map((entry) => entry.message)";
+        // The system sandbox reads the console of the page's own process.
+        let params = json!({ "script": script, "args": [], "sandbox": "system" });
+        let errors = self.call("WebDriver:ExecuteScript", params);
         serde_json::from_value(errors).unwrap()
     }
 }

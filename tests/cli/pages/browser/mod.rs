@@ -123,6 +123,10 @@ impl Browser {
         self
     }
 
+    pub fn type_text(&mut self, text: &str) {
+        self.0.type_text(text);
+    }
+
     /// Types `text` over what is in a field.
     pub fn fill(&mut self, selector: &str, text: &str) {
         self.focus(selector, "")
