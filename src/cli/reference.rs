@@ -62,13 +62,11 @@ fn every_help_has_examples_and_each_of_them_parses() {
             command.get_name()
         );
         for example in examples {
-            // The rest of the line is a comment, a pipe or a redirection.
-            let line = ["  ", " | ", " > ", " < ", " >> "]
-                .iter()
-                .fold(example, |line, end| line.split(end).next().unwrap());
-            let words: Vec<_> = shlex::split(line)
-                .unwrap()
-                .into_iter()
+            // A comment follows two spaces, and the command ends at a pipe or a redirection.
+            let line = example.split("  ").next().unwrap();
+            let words = shlex::split(line).unwrap().into_iter();
+            let words: Vec<_> = words
+                .take_while(|word| !["|", ">", "<", ">>"].contains(&word.as_str()))
                 .map(Into::into)
                 .collect();
             super::parse(&words).unwrap_or_else(|error| panic!("{line}\n{error}"));
