@@ -61,6 +61,15 @@ pub struct HookOutput {
     system_message: Option<String>,
     #[serde(flatten)]
     block: Option<Block>,
+    #[serde(flatten)]
+    halt: Option<Halt>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Halt {
+    r#continue: bool,
+    stop_reason: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -104,6 +113,17 @@ impl HookOutput {
     pub fn block(reason: String) -> Self {
         Self {
             block: Some(Block { reason }),
+            ..Self::default()
+        }
+    }
+
+    /// Ends Claude Code's turn, whatever other hooks answer. The user reads `reason`.
+    pub fn halt(reason: String) -> Self {
+        Self {
+            halt: Some(Halt {
+                r#continue: false,
+                stop_reason: reason,
+            }),
             ..Self::default()
         }
     }

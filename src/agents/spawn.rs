@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::agents::codex::config::Located;
 use crate::catalog::Setting;
 use crate::model::{History, SpawnTool};
-use crate::sys::text::Place;
+use crate::sys::text::{Located, Place};
 
 /// The agent that spawns. Its values are those that a child would inherit.
 #[derive(Clone, Debug, Serialize)]
@@ -72,7 +71,7 @@ pub struct Sourced<T> {
 }
 
 impl<T> Sourced<T> {
-    pub(super) fn new(value: T, source: Source) -> Self {
+    pub fn new(value: T, source: Source) -> Self {
         Self {
             value,
             source,
@@ -94,7 +93,7 @@ impl fmt::Display for Source {
         match self {
             Self::Preset(name) => write!(f, "the preset `{name}`"),
             Self::Argument => f.write_str("the spawn's arguments"),
-            Self::Hook(reason) => write!(f, "the hook, by {reason}"),
+            Self::Hook(reason) => write!(f, "the hook ({reason})"),
             Self::AgentsDefault => f.write_str("the `[agents]` default"),
             Self::ModelDefault(model) => write!(f, "the default of `{model}`"),
             Self::Parent => f.write_str("the parent"),

@@ -247,8 +247,10 @@ impl Configuration {
             policy,
             &policy::Spawn {
                 request,
-                presets: self.presets(),
-                models: self.models.get_or_init(models),
+                target: policy::Target::Codex {
+                    presets: self.presets(),
+                    models: self.models.get_or_init(models),
+                },
                 standing,
             },
         )

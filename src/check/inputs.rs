@@ -126,7 +126,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-fn invalid_policy(error: &PolicyError, config: &Config) -> Diagnostic {
+pub fn invalid_policy(error: &PolicyError, config: &Config) -> Diagnostic {
     let help = error.hint().unwrap_or_default();
     match error {
         PolicyError::Read(error) => Rule::InvalidPolicy.for_file(error),
@@ -140,7 +140,11 @@ fn invalid_policy(error: &PolicyError, config: &Config) -> Diagnostic {
 impl Instructions {
     pub fn new(file: InstructionFile, presets: &Presets) -> Self {
         let mut own_text = file.text.clone();
-        if let Some(block) = workspace::block_range(&file.text) {
+        let blocks = [
+            workspace::block_range(&file.text),
+            workspace::claude_block_range(&file.text),
+        ];
+        for block in blocks.into_iter().flatten() {
             let blank = file.text[block.clone()]
                 .bytes()
                 .map(|byte| if byte == b'\n' { '\n' } else { ' ' });

@@ -1,4 +1,4 @@
-//! Lints the setup that Codex would load: config, presets, hooks, instructions and our policy.
+//! Lints the setup that an agent would load: config, presets, hooks, instructions and our policy.
 //!
 //! [`inputs`] reads everything once, and each family of [`rules`] turns that into diagnostics.
 
@@ -23,6 +23,7 @@ pub use repair::Repair;
 pub use rule::Rule;
 use text::delegation::Mention;
 
+use crate::agents::claude;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::instructions::Chain;
@@ -30,6 +31,7 @@ use crate::agents::codex::presets::Presets;
 use crate::catalog::PriceList;
 use crate::catalog::models::Models;
 use crate::catalog::prices::price_day;
+use crate::model::{Agent, AgentChoice};
 use crate::rule::Severity;
 use crate::sys::paths::real_path;
 use crate::sys::secrets;
@@ -37,6 +39,11 @@ use crate::sys::text::{self as files, Place};
 
 /// The data that the rules compare a setup with.
 pub struct Surroundings<'a> {
+    /// The agents whose setups have to be sound.
+    pub agents: AgentChoice,
+    pub claude_home: &'a claude::Home,
+    /// That of the installed Claude Code, if it is checked.
+    pub claude_version: Option<&'a str>,
     pub models: &'a Models,
     pub prices: &'a PriceList,
     pub now: Timestamp,
@@ -66,7 +73,13 @@ pub struct Findings {
 /// Runs every rule that neither the policy nor `ignored` silences.
 pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Findings {
     let (inputs, mut diagnostics) = Inputs::load(config, surroundings);
-    diagnostics.extend(rules::ALL.iter().flat_map(|family| family(&inputs)));
+    let has_codex = surroundings.agents.includes(Agent::Codex);
+    let families = rules::FOR_CODEX.iter().filter(|_| has_codex);
+    diagnostics.extend(
+        families
+            .chain(rules::FOR_ALL)
+            .flat_map(|family| family(&inputs)),
+    );
     let by_policy = inputs
         .policy
         .iter()
@@ -79,7 +92,7 @@ pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Fi
     diagnostics.retain(|diagnostic| !ignored.contains(&diagnostic.rule));
     Findings {
         silenced: found - diagnostics.len(),
-        catalog: Some(surroundings.models.source.to_string()),
+        catalog: has_codex.then(|| surroundings.models.source.to_string()),
         ..Findings::new(diagnostics)
     }
 }

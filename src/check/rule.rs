@@ -33,6 +33,9 @@ define_rules! {
         WeakRoute,
         IgnoredKey,
         NewerModel,
+        RoutesOverridden,
+        InvalidFrontMatter,
+        OtherAgentsTable,
     }
 }
 

@@ -6,12 +6,15 @@ use jiff::Timestamp;
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, CommandResult, Context, Failure};
+use crate::agents::claude;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::audit;
 use crate::check::chain::Listing;
 use crate::check::{self, Findings, Rule, Surroundings};
 use crate::error::nearest;
+use crate::model::{Agent, AgentChoice};
+use crate::policy::Scope;
 use crate::report::changes::ChangeReport;
 use crate::report::check::{ChainReport, CheckReport, Manual, github, sarif, snippets};
 use crate::rule::Severity;
@@ -34,10 +37,13 @@ Examples:
   spawnwise check --explain half-pinned
   spawnwise check --strict --format github --ignore project-untrusted,hook-inactive";
 
-/// Lint the config, presets, hooks, instructions and policy that Codex would load here
+/// Lint the settings, agents, hooks, instructions and policy that an agent would load here
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("format", offer(FORMATS)), after_help = AFTER_HELP)]
 pub struct Args {
+    /// The agents whose setups to check [default: the policy's `agent`, or else codex]
+    #[arg(long, value_name = "AGENT")]
+    agent: Option<AgentChoice>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -87,7 +93,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 
 fn lint(args: &Args, context: &Context) -> CommandResult {
     let ignored = rules(&args.ignore)?;
-    let (mut findings, root) = examine(context, &ignored)?;
+    let (mut findings, root) = examine(args.agent, context, &ignored)?;
     let mut fix = None;
     if args.fix {
         let changes = check::repairs(&findings.diagnostics)?;
@@ -95,7 +101,7 @@ fn lint(args: &Args, context: &Context) -> CommandResult {
         if !args.dry_run && !changes.is_empty() {
             changes.commit()?;
             fix = Some(ChangeReport::written(&changes, &context.folder));
-            (findings, _) = examine(context, &ignored)?;
+            (findings, _) = examine(args.agent, context, &ignored)?;
         }
     }
     let failing = if args.strict {
@@ -123,7 +129,11 @@ fn lint(args: &Args, context: &Context) -> CommandResult {
 }
 
 /// The findings, and the root of the project that they are about.
-fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, PathBuf), Failure> {
+fn examine(
+    agents: Option<AgentChoice>,
+    context: &Context,
+    ignored: &[Rule],
+) -> Result<(Findings, PathBuf), Failure> {
     let config = match Config::load(context.home(), &context.folder) {
         Ok(config) => config,
         Err(error) => return Ok((Findings::of_broken_config(&error), context.folder.clone())),
@@ -131,8 +141,19 @@ fn examine(context: &Context, ignored: &[Rule]) -> Result<(Findings, PathBuf), F
     let user_folder = std::env::home_dir();
     let data_folder = context.data_folder();
     let audit_rules = Vec::from_iter(audit::Rule::all().map(audit::Rule::name));
+    let agents = agents.unwrap_or_else(|| Scope::nearest(&config).agents(&config));
+    let claude_version = match agents.includes(Agent::Claude) {
+        true => claude::program::Program::installed_version(context.claude.as_deref())?,
+        false => None,
+    };
     let surroundings = Surroundings {
-        models: &program::models(context.codex.as_deref(), &config)?,
+        agents,
+        claude_home: &context.claude_home(),
+        claude_version: claude_version.as_deref(),
+        models: &match agents.includes(Agent::Codex) {
+            true => program::models(context.codex.as_deref(), &config)?,
+            false => program::built_in_models(&config),
+        },
         prices: &context.prices()?,
         now: Timestamp::now(),
         user_folder: user_folder.as_deref(),

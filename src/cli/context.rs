@@ -25,6 +25,9 @@ pub struct SharedArgs {
     /// Claude Code's home [default: $CLAUDE_CONFIG_DIR, then ~/.claude]
     #[arg(long, global = true, value_name = "DIR")]
     claude_home: Option<PathBuf>,
+    /// The Claude Code program [default: `claude` on PATH]
+    #[arg(long, global = true, value_name = "PATH")]
+    claude: Option<PathBuf>,
     /// Run as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
@@ -44,6 +47,8 @@ pub struct Context {
     pub is_own_home: bool,
     /// `--codex`, as it was typed.
     pub codex: Option<PathBuf>,
+    /// `--claude`, as it was typed.
+    pub claude: Option<PathBuf>,
     /// `--claude-home`.
     named_claude_home: Option<claude::Home>,
     own_prices: Option<PathBuf>,
@@ -77,6 +82,7 @@ impl Context {
             homes,
             is_own_home,
             codex: args.codex,
+            claude: args.claude,
             named_claude_home: args.claude_home.map(absolute).map(claude::Home::new),
             own_prices: args.prices,
         })

@@ -2,31 +2,40 @@
 
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::output::FormatArgs;
-use super::{Answer, CommandResult, Context};
-use crate::agents::codex::spawn::Parent;
+use super::{Answer, CommandResult, Context, Failure};
+use crate::agents::claude::{self, spawn_arguments};
+use crate::agents::codex::config::Config;
+use crate::agents::spawn::Parent;
 use crate::catalog::Setting;
-use crate::model::{History, SpawnRequest};
-use crate::probe::{self, Scene, Spending};
-use crate::workspace::Workspace;
+use crate::model::{Agent, AgentChoice, History, SpawnRequest};
+use crate::policy::{Policy, Scope};
+use crate::probe::{self, Explanation, Scene, Spending};
 use crate::workspace::hook::Meter;
+use crate::workspace::{ClaudeWorkspace, Workspace};
 
-/// Say what a spawn would run on here, and which line decides it
+/// Say what a subagent would run on here, and which line decides it
 ///
-/// The flags are the arguments that the parent gives to `spawn_agent`. The answer follows Codex's
-/// own precedence, after the hook if that is installed and trusted. No agent is started.
+/// The flags are the arguments that the parent gives to Codex's `spawn_agent` or to Claude Code's
+/// `Agent`. The answer follows the agent's own precedence, after the hook if that runs. No agent is
+/// started.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   spawnwise explain --task-name tier_cheap__parser --fork-turns none
-  spawnwise explain --agent-type reviewer --parent gpt-6.1-sol:xhigh")]
+  spawnwise explain --agent-type reviewer --parent gpt-6.1-sol:xhigh
+  spawnwise explain --agent claude --description 'search__Find the parser'")]
 pub struct Args {
-    /// The task's name; ROUTE__rest names a route
-    #[arg(long, value_name = "NAME", value_parser = NonEmpty::new())]
+    /// The agent that spawns [default: claude if the policy is only for that, or else codex]
+    #[arg(long, value_name = "AGENT")]
+    agent: Option<Agent>,
+    /// The task's name or description; ROUTE__rest names a route
+    #[arg(long, visible_alias = "description", value_name = "NAME", value_parser = NonEmpty::new())]
     task_name: Option<String>,
-    /// The preset that it names
-    #[arg(long, value_name = "TYPE", value_parser = NonEmpty::new())]
+    /// The preset or the type of agent that it names
+    #[arg(long, visible_alias = "subagent-type", value_name = "TYPE", value_parser = NonEmpty::new())]
     agent_type: Option<String>,
     /// The model that it asks for
     #[arg(long, value_parser = NonEmpty::new())]
@@ -48,37 +57,99 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
-    let workspace = &Workspace::load(context.home(), &context.folder)?;
-    let models = &workspace.models(context.codex.as_deref())?;
-    let parent = args
-        .parent
-        .map_or_else(|| Parent::configured(&workspace.config, models), Parent::on);
-    let spending = match workspace.enforced_policy() {
-        Some(policy) if policy.enforce.limits_spending() => {
-            let data_folder = context.data_folder();
-            let meter = Meter {
-                home: context.home(),
-                folder: data_folder.as_deref(),
-                prices: &context.prices()?,
-                now: Timestamp::now(),
-            };
-            Spending::read(meter, workspace, &policy.enforce, args.session.as_deref())?
+    let config = Config::load(context.home(), &context.folder)?;
+    let explanation = match (args.agent, Scope::nearest(&config).agents(&config)) {
+        (Some(Agent::Claude), _) | (None, AgentChoice::Claude) => {
+            in_claude(&args, &config, context)
         }
-        _ => Spending::default(),
-    };
+        _ => in_codex(&args, &config, context),
+    }?;
+    args.output.emit(&explanation)?;
+    Ok(Answer::Yes)
+}
+
+fn in_codex(args: &Args, config: &Config, context: &Context) -> Result<Explanation, Failure> {
+    let workspace = &Workspace::tolerant(config.clone()).without_faults()?;
+    let models = &workspace.models(context.codex.as_deref())?;
+    let parent =
+        (args.parent.clone()).map_or_else(|| Parent::configured(config, models), Parent::on);
+    let policy = workspace.enforced_policy();
+    let spending = spending(Agent::Codex, policy, args, config, context)?;
     let request = SpawnRequest {
-        task_name: args.task_name,
-        agent_type: args.agent_type,
-        model: args.model,
-        effort: args.effort,
+        task_name: args.task_name.clone(),
+        agent_type: args.agent_type.clone(),
+        model: args.model.clone(),
+        effort: args.effort.clone(),
         history: args.fork_turns,
         ..SpawnRequest::default()
     };
-    args.output.emit(&probe::explain(
+    Ok(probe::explain(
         Scene { workspace, models },
         parent,
         request,
         spending,
-    ))?;
-    Ok(Answer::Yes)
+    ))
+}
+
+fn in_claude(args: &Args, config: &Config, context: &Context) -> Result<Explanation, Failure> {
+    if args
+        .fork_turns
+        .is_some_and(|history| history != History::None)
+    {
+        return Err(Failure::new(
+            "a call in Claude Code has no --fork-turns",
+            "for a fork, use --subagent-type fork",
+        ));
+    }
+    let workspace = &ClaudeWorkspace::tolerant(config, &context.claude_home()).without_faults()?;
+    let version = claude::program::Program::installed_version(context.claude.as_deref())?;
+    let main_agent = || claude::spawn::main_agent(&workspace.config);
+    let parent = args.parent.clone().map_or_else(main_agent, Parent::on);
+    let spending = spending(
+        Agent::Claude,
+        workspace.policy.as_ref(),
+        args,
+        config,
+        context,
+    )?;
+    let request = spawn_arguments::request(&json!({
+        "description": args.task_name,
+        "subagent_type": args.agent_type,
+        "model": args.model,
+        "effort": args.effort,
+    }));
+    Ok(probe::explain_claude(
+        workspace,
+        version.as_deref(),
+        parent,
+        &request,
+        spending,
+    ))
+}
+
+fn spending(
+    agent: Agent,
+    policy: Option<&Policy>,
+    args: &Args,
+    config: &Config,
+    context: &Context,
+) -> Result<Spending, Failure> {
+    let Some(policy) = policy.filter(|policy| policy.enforce.limits_spending()) else {
+        return Ok(Spending::default());
+    };
+    let data_folder = context.data_folder();
+    let meter = Meter {
+        agent,
+        codex_home: context.home(),
+        claude_home: &context.claude_home(),
+        folder: data_folder.as_deref(),
+        prices: &context.prices()?,
+        now: Timestamp::now(),
+    };
+    Ok(Spending::read(
+        meter,
+        &config.project.root,
+        policy,
+        args.session.as_deref(),
+    )?)
 }

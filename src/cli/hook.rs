@@ -1,6 +1,7 @@
-//! `spawnwise hook`: what Codex runs before a spawn. It always exits with 0, since Codex takes 2 as
-//! a refusal.
+//! `spawnwise hook`: what an agent runs before a spawn. It always exits with 0, since both agents
+//! take 2 as a refusal.
 
+use std::env;
 use std::io::{self, IsTerminal, Read};
 use std::panic;
 use std::process::ExitCode;
@@ -8,15 +9,17 @@ use std::process::ExitCode;
 use jiff::Timestamp;
 
 use super::{Answer, CommandResult, Context, Failure, SharedArgs, output};
+use crate::agents::claude::spawn_arguments::SPAWN_TOOLS;
 use crate::agents::codex::Home;
 use crate::agents::hook::{HookInput, HookOutput};
+use crate::model::Agent;
 use crate::workspace::hook::{self, Surroundings};
 use crate::workspace::warnings::{HookWarning, Trouble};
 
 /// Far above the longest message that a model can write.
 const MOST_INPUT_BYTES: u64 = 16 << 20;
 
-/// Enforce the policy on one call; Codex runs this, with the call on stdin
+/// Enforce the policy on one call; the agent runs this, with the call on stdin
 ///
 /// It always exits with 0. When it cannot decide, it lets the call through and stores a warning
 /// for `check` and `audit`. To see what a spawn would get, use `explain`.
@@ -25,6 +28,9 @@ const MOST_INPUT_BYTES: u64 = 16 << 20;
   echo '{"session_id": "s", "cwd": ".", "tool_name": "spawn_agent", "tool_input": {}}' |
     spawnwise hook"#)]
 pub struct Args {
+    /// The agent that makes the call [default: claude for its Agent tool, or else codex]
+    #[arg(long, value_name = "AGENT")]
+    agent: Option<Agent>,
     /// Run as the Codex plugin's hook: do nothing if there is no policy, or an applied hook runs too
     #[arg(long)]
     plugin: bool,
@@ -33,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> CommandResult {
     if io::stdin().is_terminal() {
         output::inform(
-            "Codex runs this command. To see what a spawn would get, use `spawnwise explain`.",
+            "The agent runs this command. To see what a spawn would get, use `spawnwise explain`.",
         );
         return Ok(Answer::Yes);
     }
@@ -43,10 +49,24 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 }
 
 fn serve(args: &Args, context: &Context) {
-    let input = read_input(context);
+    let mut input = read_input(context);
+    let is_claudes = |input: &HookInput| SPAWN_TOOLS.contains(&input.tool_name.as_str());
+    let agent = args
+        .agent
+        .unwrap_or(match input.as_ref().is_some_and(is_claudes) {
+            true => Agent::Claude,
+            false => Agent::Codex,
+        });
+    // Claude Code's `cwd` follows each `cd`, even out of the project. Its settings stay as they were.
+    let start_folder = env::var_os("CLAUDE_PROJECT_DIR").filter(|folder| !folder.is_empty());
+    if let (Agent::Claude, Some(input), Some(folder)) = (agent, &mut input, start_folder) {
+        input.cwd = folder.into();
+    }
     let (cache_folder, data_folder) = (context.cache_folder(), context.data_folder());
     let surroundings = Surroundings {
+        agent,
         home: context.home(),
+        claude_home: &context.claude_home(),
         codex: context.codex.as_deref(),
         cache_folder: cache_folder.as_deref(),
         data_folder: data_folder.as_deref(),
@@ -60,7 +80,13 @@ fn serve(args: &Args, context: &Context) {
         Some(input) => hook::answer(input, &surroundings),
         None => (HookOutput::pass(), vec![Trouble::UnknownInput]),
     };
-    reply(answer, &troubles, input.as_ref(), Some(context.home()));
+    reply(
+        answer,
+        &troubles,
+        agent,
+        input.as_ref(),
+        Some(context.home()),
+    );
 }
 
 /// Reports why the hook could not run, and lets the call through.
@@ -72,10 +98,16 @@ pub fn excuse(failure: &Failure) -> ExitCode {
         .unwrap_or_default()
         .trim_start_matches("error: ")
         .to_owned();
+    // The command line may be what failed to parse.
+    let agent = match env::args_os().any(|word| word == Agent::Claude.id()) {
+        true => Agent::Claude,
+        false => Agent::Codex,
+    };
     let context = Context::new(SharedArgs::default()).ok();
     reply(
         HookOutput::pass(),
         &[Trouble::Failed(cause)],
+        agent,
         None,
         context.as_ref().map(Context::home),
     );
@@ -97,12 +129,13 @@ fn read_input(context: &Context) -> Option<HookInput> {
 fn reply(
     mut answer: HookOutput,
     troubles: &[Trouble],
+    agent: Agent,
     input: Option<&HookInput>,
     home: Option<&Home>,
 ) {
     let mut messages = Vec::new();
     for trouble in troubles {
-        let warning = HookWarning::new(trouble, input, Timestamp::now());
+        let warning = HookWarning::new(trouble, agent, input, Timestamp::now());
         let message = format!(
             "{} ({})",
             warning.message,

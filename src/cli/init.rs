@@ -4,6 +4,7 @@ use super::output::FormatArgs;
 use super::{Answer, CommandResult, Context, Failure};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
+use crate::model::AgentChoice;
 use crate::policy::{self, Choices, Language, Scope, Starter};
 use crate::report::changes::ChangeReport;
 use crate::sys::edit::Changes;
@@ -13,6 +14,7 @@ use crate::sys::edit::Changes;
 #[command(after_help = "\
 Examples:
   spawnwise init                           Write .codex/spawnwise.toml
+  spawnwise init --agent all               With a setting for Claude Code on each route too
   spawnwise init --global --language ko    Write your own policy, in the Codex home")]
 pub struct Args {
     #[command(flatten)]
@@ -27,19 +29,22 @@ pub struct Args {
 /// The choices behind a new policy.
 #[derive(Debug, clap::Args)]
 pub struct StarterArgs {
+    /// The agents that the policy is for [default: the policy's `agent`, or else codex]
+    #[arg(long, value_name = "AGENT")]
+    pub agent: Option<AgentChoice>,
     /// Your own policy for every project, in the Codex home
     #[arg(long)]
     global: bool,
-    /// The language of the block in AGENTS.md [default: en]
+    /// The language of the routing table that the agent reads [default: en]
     #[arg(long, value_enum)]
     language: Option<LanguageArg>,
     /// Add the table that maps Superpowers' tiers to routes
     #[arg(long)]
     superpowers: bool,
-    /// Have the block ask Codex to delegate [default for a project]
+    /// Have the routing table ask the agent to use subagents [default for a project]
     #[arg(long, overrides_with = "no_invite")]
     invite: bool,
-    /// Only route what you or a skill ask for [default with --global]
+    /// Route only the subagents that you or a skill ask for [default with --global]
     #[arg(long)]
     no_invite: bool,
 }
@@ -64,6 +69,7 @@ impl StarterArgs {
 
     pub fn choices(&self) -> Choices {
         Choices {
+            agent: self.agent,
             language: self.language.map(|language| match language {
                 LanguageArg::En => Language::En,
                 LanguageArg::Ko => Language::Ko,
@@ -77,10 +83,14 @@ impl StarterArgs {
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let config = Config::load(context.home(), &context.folder)?;
     let scope = args.starter.scope(&config)?;
-    let models = program::models(context.codex.as_deref(), &config)?;
+    let has_codex = args.starter.agent != Some(AgentChoice::Claude);
+    let models = match has_codex {
+        true => program::models(context.codex.as_deref(), &config)?,
+        false => program::built_in_models(&config),
+    };
     let Starter { file, note } = policy::starter(&config, scope, args.starter.choices(), &models)?;
-    let source = format!("Its models were chosen by {}.", models.source);
-    let checked = [source].into_iter().chain(note);
+    let source = format!("Its models for Codex were chosen by {}.", models.source);
+    let checked = [source].into_iter().chain(note).filter(|_| has_codex);
 
     let changes = Changes::from(file);
     let report = if args.dry_run {
@@ -88,7 +98,8 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     } else {
         changes.commit()?;
         let flag = scope.flag();
-        let next = format!("Read it over, then run `spawnwise apply{flag} --trust-hook`.");
+        let trust = if has_codex { " --trust-hook" } else { "" };
+        let next = format!("Read it over, then run `spawnwise apply{flag}{trust}`.");
         ChangeReport::written(&changes, &context.folder).with_notes(checked.chain([next]))
     };
     args.output.emit(&report)?;

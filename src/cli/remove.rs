@@ -3,6 +3,7 @@
 use super::output::FormatArgs;
 use super::{Answer, CommandResult, Context};
 use crate::agents::codex::config::Config;
+use crate::model::AgentChoice;
 use crate::policy::Scope;
 use crate::report::changes::ChangeReport;
 use crate::workspace::{Notice, Plan, RenderError};
@@ -16,7 +17,10 @@ Examples:
   spawnwise remove --dry-run    See the diff first
   spawnwise remove --global     Undo `apply --global`")]
 pub struct Args {
-    /// Take it out of the Codex home
+    /// The agents to take it out of
+    #[arg(long, value_name = "AGENT", default_value = "all")]
+    agent: AgentChoice,
+    /// Take it out of the agents' homes
     #[arg(long)]
     global: bool,
     /// Show the diff without writing anything
@@ -28,26 +32,33 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let config = Config::load(context.home(), &context.folder)?;
-    let plan = plan(args.global, &config)?;
+    let plan = plan(&args, &config, context)?;
+    let kept = (plan.scope.has_policy(&config) && !plan.changes.is_empty()).then(|| {
+        let policy = plan.scope.policy_path(&config);
+        let policy = policy.strip_prefix(&context.folder).unwrap_or(&policy);
+        format!("The policy stays in {}.", policy.display())
+    });
     let report = if args.dry_run {
         ChangeReport::planned(&plan.changes, &context.folder).with_notes(&plan.notices)
     } else {
         plan.commit()?;
         ChangeReport::written(&plan.changes, &context.folder)
             .with_notes(&plan.notices)
-            .with_notes((!plan.changes.is_empty()).then_some(Notice::Restart))
+            .with_notes(kept)
+            .with_notes((!plan.changes.is_empty()).then_some(Notice::Restart(plan.agents)))
     };
     args.output.emit(&report)?;
     Ok(Answer::Yes)
 }
 
 /// Chooses as `apply` does, but also finds a project's files after its policy has been deleted.
-fn plan(global: bool, config: &Config) -> Result<Plan, RenderError> {
-    if !global && Scope::Project.exists(config) {
-        let project = Plan::remove(config, Scope::Project)?;
+fn plan(args: &Args, config: &Config, context: &Context) -> Result<Plan, RenderError> {
+    let remove = |scope| Plan::remove(config, &context.claude_home(), scope, args.agent);
+    if !args.global && Scope::Project.exists(config) {
+        let project = remove(Scope::Project)?;
         if !project.changes.is_empty() || Scope::nearest(config) == Scope::Project {
             return Ok(project);
         }
     }
-    Plan::remove(config, Scope::User)
+    remove(Scope::User)
 }

@@ -2,11 +2,13 @@
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::prices::today;
+use super::probe::Programs;
 use super::{Answer, CommandResult, Context, apply, setup};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{Program, ProgramError};
 use crate::catalog::successors::Offer;
 use crate::catalog::{PriceList, Usd};
+use crate::model::Agent;
 use crate::model::attempt::Attempt;
 use crate::policy::Scope;
 use crate::policy::amend::{self, Edit};
@@ -16,7 +18,7 @@ use crate::run::history::History;
 use crate::sys::edit::Changes;
 use crate::sys::paths::real_path;
 use crate::tune;
-use crate::workspace::{Plan, Workspace};
+use crate::workspace::{ApplyOptions, Plan, Workspace};
 
 /// List the routes with their prices, their scores and how often they pass
 #[derive(Debug, clap::Args)]
@@ -139,7 +141,16 @@ fn upgrade(
         Scope::nearest(config)
     };
     // The user's policy is upgraded as it stands on its own, without this project's routes.
-    let (_, policy) = Plan::apply(config, scope, Changes::default(), false)?;
+    let apply = |changes| {
+        Plan::apply(
+            config,
+            &context.claude_home(),
+            scope,
+            changes,
+            ApplyOptions::default(),
+        )
+    };
+    let (_, policy) = apply(Changes::default())?;
     let proposal =
         tune::upgrade::propose(&policy, &scope.policy_path(config), offer, args.any_price);
     let report = |changes, probed| UpgradeReport {
@@ -158,7 +169,7 @@ fn upgrade(
             Edit::Setting(found.to.setting.clone()),
         )
     });
-    let (plan, _) = Plan::apply(config, scope, amend::edit_routes(&policy, edits)?, false)?;
+    let (plan, _) = apply(amend::edit_routes(&policy, edits)?)?;
     let preview = report(
         Some(ChangeReport::planned(&plan.changes, &context.folder)),
         None,
@@ -183,7 +194,12 @@ fn upgrade(
         }
         found => found?,
     };
-    let probed = setup::carry_out_and_probe(&plan, &program, context)?;
+    // Only Codex's settings have changed.
+    let programs = Programs {
+        codex: plan.agents.includes(Agent::Codex).then_some(program),
+        claude: None,
+    };
+    let probed = setup::carry_out_and_probe(&plan, &programs, context)?;
     let ok = probed.ok;
     if args.yes {
         args.output.emit(&report(None, Some(probed)))?;

@@ -4,20 +4,22 @@ use std::io::{self, IsTerminal};
 
 use super::init::StarterArgs;
 use super::output::{self, Format, FormatArgs};
+use super::probe::Programs;
 use super::{Answer, CommandResult, Context, Failure, apply, probe};
 use crate::agents::codex::config::Config;
-use crate::agents::codex::program::Program;
+use crate::agents::codex::program;
 use crate::catalog::models::Models;
-use crate::policy::{self, PolicyFile, Scope, Starter};
+use crate::model::AgentChoice;
+use crate::policy::{self, Policy, PolicyFile, Scope, Starter};
 use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
 use crate::sys::edit::Change;
 use crate::sys::install::PendingCopy;
-use crate::workspace::{self, Plan};
+use crate::workspace::{self, ApplyOptions, Plan};
 
 const WILL_TRUST: &str = "Codex will be asked to trust this one hook, in your own config.toml.";
-const INVITE: &str = "Should Codex delegate to subagents without being asked, in unattended runs too?\n\
+const INVITE: &str = "Should the agent use subagents without being asked, also in unattended runs?\n\
     If not, the policy only routes the subagents that you or a skill ask for.";
 
 /// Write a policy, put it in force and prove that it holds
@@ -28,11 +30,12 @@ const INVITE: &str = "Should Codex delegate to subagents without being asked, in
 #[command(after_help = "\
 Examples:
   spawnwise setup                   For this project
+  spawnwise setup --agent claude    For Claude Code; `--agent all` is for both agents
   spawnwise setup --global --yes    For all your projects, without asking")]
 pub struct Args {
     #[command(flatten)]
     starter: StarterArgs,
-    /// Also write one preset for each route
+    /// Also write one Codex preset for each route
     #[arg(long)]
     presets: bool,
     /// Show the `status` line in Codex's footer, which is experimental in Codex
@@ -49,25 +52,41 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
-    let program = Program::find(context.codex.as_deref())?;
     let config = Config::load(context.home(), &context.folder)?;
-    let (scope, models) = (args.starter.scope(&config)?, program.models(&config)?);
+    let scope = args.starter.scope(&config)?;
+    let agents = args.starter.agent.unwrap_or_else(|| scope.agents(&config));
+    apply::reject_codex_flag(agents, args.presets, "--presets")?;
+    apply::reject_codex_flag(agents, args.footer, "--footer")?;
+    let programs = Programs::find(agents, context)?;
+    let models = match &programs.codex {
+        Some(codex) => codex.models(&config)?,
+        None => program::built_in_models(&config),
+    };
     let (policy_file, note) = policy_file(&args, &config, scope, &models)?;
-    let (mut plan, policy) = Plan::apply(&config, scope, policy_file.into(), args.presets)?;
-    policy.check_models(&models)?;
-    policy.check_implied_routes(&models)?;
-    plan.reconcile_with_user(&config)?;
-    if args.footer {
-        plan.add_footer(&config, models.source.version())?;
+    let note = note.filter(|_| programs.codex.is_some());
+    let options = ApplyOptions {
+        agent: args.starter.agent,
+        presets: args.presets,
+    };
+    let claude_home = &context.claude_home();
+    let (mut plan, policy) = Plan::apply(&config, claude_home, scope, policy_file.into(), options)?;
+    if programs.codex.is_some() {
+        policy.check_models(&models)?;
+        policy.check_implied_routes(&models)?;
+        plan.reconcile_with_user(&config)?;
+        if args.footer {
+            plan.add_footer(&config, models.source.version())?;
+        }
+        workspace::check_trust_fits(&config)?;
     }
-    workspace::check_trust_fits(&config)?;
 
     let copy = PendingCopy::find();
     let preview = ChangeReport::planned(&plan.changes, &context.folder)
         .with_notes(&copy)
         .with_notes(&note)
         .with_notes(&plan.notices)
-        .with_notes([WILL_TRUST]);
+        .with_notes(programs.codex.as_ref().map(|_| WILL_TRUST))
+        .with_notes((!plan.changes.is_empty()).then(|| summary(&policy, agents)));
     if args.dry_run {
         args.output.emit(&preview)?;
         return Ok(Answer::Yes);
@@ -77,26 +96,38 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         return Ok(Answer::No);
     }
     copy.iter().try_for_each(PendingCopy::make)?;
-    let mut report = carry_out_and_probe(&plan, &program, context)?;
+    let mut report = carry_out_and_probe(&plan, &programs, context)?;
     report.changes = report.changes.with_notes(copy).with_notes(note);
     args.output.emit(&report)?;
     Ok(report.ok.into())
 }
 
+fn summary(policy: &Policy, agents: AgentChoice) -> String {
+    let readers = match agents {
+        AgentChoice::Codex => "Codex",
+        AgentChoice::Claude => "Claude Code",
+        AgentChoice::All => "Codex and Claude Code each",
+    };
+    format!(
+        "In short, this gives {readers} a table of the policy's routes ({}) and a hook that enforces it. `spawnwise remove` undoes it.",
+        policy.routes.len()
+    )
+}
+
 /// Writes `plan`, has Codex trust the hook, and probes the result.
 pub fn carry_out_and_probe(
     plan: &Plan,
-    program: &Program,
+    programs: &Programs,
     context: &Context,
 ) -> Result<SetupReport, Failure> {
-    let changes = apply::carry_out(plan, Some(program), context)?;
-    let probe = probe::probe(program, Vec::new(), None, context).inspect_err(|_| {
+    let changes = apply::carry_out(plan, programs.codex.as_ref(), context)?;
+    let probe = probe::probe(programs, Vec::new(), None, context).inspect_err(|_| {
         output::warn(
             "the files are written, but could not be probed; `spawnwise remove` takes them out",
         );
     })?;
     Ok(SetupReport {
-        ok: probe.ok,
+        ok: probe.ok(),
         changes,
         probe,
     })

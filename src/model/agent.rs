@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
     Serialize,
     Deserialize,
     schemars::JsonSchema,
+    clap::ValueEnum,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Agent {
@@ -59,6 +60,15 @@ pub enum AgentChoice {
 }
 
 impl AgentChoice {
+    /// The name in flags, files and JSON.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Codex => Agent::Codex.id(),
+            Self::Claude => Agent::Claude.id(),
+            Self::All => "all",
+        }
+    }
+
     pub fn includes(self, agent: Agent) -> bool {
         match self {
             Self::Codex => agent == Agent::Codex,

@@ -97,7 +97,7 @@ impl Rulings {
     }
 
     /// The ruling on the call with this `tool_use_id`.
-    pub fn of_call(&self, session: &str, call_id: &str) -> Option<&Ruling> {
+    fn of_call(&self, session: &str, call_id: &str) -> Option<&Ruling> {
         self.of_session(session)
             .find_map(|(call, ruling)| (call.call == call_id).then_some(ruling))
     }
@@ -116,6 +116,10 @@ impl Rulings {
     /// The ruling that let `child` start. A spawn from a script is not in the parent's log, so it is
     /// known by its task's name.
     pub fn of_child(&self, session: &str, parent: &Thread, child: &Thread) -> Option<&Ruling> {
+        let by_id = (child.spawn.as_ref()).and_then(|spawn| self.of_call(session, &spawn.call));
+        if by_id.is_some() || child.agent == Agent::Claude {
+            return by_id;
+        }
         let is_its_call = |asked: &SpawnRequest| match &child.spawn {
             Some(spawn) if asked.task_name.is_none() => spawn.request == *asked,
             _ => asked.task_name.as_deref() == child.path.rsplit('/').next(),

@@ -57,11 +57,7 @@ fn edit_route(
     edit: Edit,
 ) -> Result<(), PolicyError> {
     let mut document = parse(change.path(), &change.text())?.into_mut();
-    if document
-        .get("routes")
-        .and_then(|routes| routes.get(&route.name))
-        .is_none()
-    {
+    if route.file.is_none() && !defines(&document, route) {
         write_out_routes(&mut document, policy);
     }
     let table = &mut document["routes"][&route.name];
@@ -80,6 +76,12 @@ fn edit_route(
     }
     change.set(document.to_string());
     Ok(())
+}
+
+/// Whether an earlier edit has written the route out.
+fn defines(document: &DocumentMut, route: &Route) -> bool {
+    let table = document.get("routes").and_then(|it| it.get(&route.name));
+    table.is_some_and(|table| table.get("model").is_some())
 }
 
 /// A file that defines one route loses all the default ones, so every route is written.
@@ -101,6 +103,9 @@ fn write_out_routes(document: &mut DocumentMut, policy: &Policy) {
         }
         if let Some(next) = &route.escalate_to {
             table["escalate_to"] = value(next);
+        }
+        if let Some(Setting { model, effort }) = &route.claude {
+            table["claude"] = Table::from_iter([("model", model), ("effort", effort)]).into();
         }
         routes[&route.name] = table.into();
     }

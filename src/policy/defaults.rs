@@ -1,5 +1,6 @@
 //! The default routes, from `data/routes.toml`.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -7,7 +8,7 @@ use jiff::civil::Date;
 use serde::Deserialize;
 
 use super::format::{Language, MainTable, RouteTable};
-use super::route::Route;
+use super::route::{Route, same_name};
 use crate::catalog::models::{Model, Models};
 use crate::catalog::{PriceList, Setting};
 
@@ -23,12 +24,25 @@ pub struct Defaults {
     korean: IndexMap<String, String>,
     #[serde(default)]
     version_1: IndexMap<String, Setting>,
+    claude: IndexMap<String, Setting>,
 }
 
 impl Defaults {
+    /// The Claude Code setting of the default route with this name.
+    pub fn claude_setting(&self, name: &str) -> Option<&Setting> {
+        named(&self.claude, name)
+    }
+
+    /// A table without a Codex setting gets that of its namesake, or else of the fallback.
+    pub fn route(&self, name: &str, table: &RouteTable, file: Option<&Path>) -> Route {
+        let implied = || named(&self.version_1, name).unwrap_or(&self.version_1[&self.fallback]);
+        let setting = table.codex_setting().unwrap_or_else(|| implied().clone());
+        Route::new(name, table, setting, file)
+    }
+
     pub fn routes(&self, language: Language) -> impl Iterator<Item = Route> {
         self.routes.iter().map(move |(name, table)| {
-            let mut route = Route::new(name, table, None);
+            let mut route = self.route(name, table, None);
             if let (Language::Ko, Some(korean)) = (language, self.korean.get(name)) {
                 route.use_for.clone_from(korean);
             }
@@ -48,6 +62,11 @@ impl Defaults {
             ..route
         })
     }
+}
+
+fn named<'a>(settings: &'a IndexMap<String, Setting>, name: &str) -> Option<&'a Setting> {
+    let mut settings = settings.iter();
+    settings.find_map(|(route, setting)| same_name(route, name).then_some(setting))
 }
 
 /// `wanted` if the catalog has it. Otherwise the listed model that is nearest in price, and of those
@@ -70,7 +89,7 @@ pub(super) fn fit(wanted: &Setting, models: &Models) -> Setting {
         DEFAULTS
             .routes
             .values()
-            .any(|route| route.effort == **effort)
+            .any(|route| route.effort.as_ref() == Some(*effort))
     };
     let effort = Some(&wanted.effort)
         .filter(|effort| model.supports(effort))
@@ -86,6 +105,8 @@ mod tests {
     #[test]
     fn every_route_is_translated_and_every_name_is_a_route() {
         assert!(DEFAULTS.routes.keys().eq(DEFAULTS.korean.keys()));
+        assert!(DEFAULTS.routes.keys().eq(DEFAULTS.claude.keys()));
+        assert!(crate::policy::Policy::built_in().for_claude().1.is_empty());
         let escalations = DEFAULTS
             .routes
             .values()

@@ -4,8 +4,11 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use super::format::{MOST_ROUTES, places_for};
+use crate::agents::claude::FACTS;
+use crate::agents::claude::config::alias_variable;
 use crate::catalog::models::Models;
 use crate::error::{Hinted, nearest};
+use crate::model::Agent;
 use crate::sys::edit::EditError;
 use crate::sys::text::{self, Place};
 
@@ -41,6 +44,12 @@ pub enum Mistake {
     Model { model: Unknown, catalog: String },
     #[error("`{model}` does not support the effort `{}`", effort.typed)]
     Effort { model: String, effort: Unknown },
+    #[error("missing field `{0}`")]
+    Missing(&'static str),
+    #[error("the route `{route}` has no model and effort for {agent}")]
+    NoSetting { route: String, agent: Agent },
+    #[error("a call in Claude Code cannot name the model `{}`", .0.typed)]
+    ClaudeModel(Unknown),
     #[error("a policy can have at most {MOST_ROUTES} routes")]
     TooManyRoutes,
     #[error("`{0}` cannot be the name of a route")]
@@ -144,6 +153,27 @@ impl Mistake {
             Self::Unknown { name, .. }
             | Self::Model { model: name, .. }
             | Self::Effort { effort: name, .. } => return name.hint(),
+            Self::ClaudeModel(name) => {
+                return match FACTS
+                    .family(&name.typed)
+                    .filter(|alias| *alias != name.typed.to_lowercase())
+                {
+                    Some(alias) => format!(
+                        "write `{alias}`; to get that exact model, also set {} in Claude Code's settings",
+                        alias_variable(alias)
+                    ),
+                    None => name.hint(),
+                };
+            }
+            Self::NoSetting { route, agent } => {
+                let table = if *agent == Agent::Claude {
+                    ".claude"
+                } else {
+                    ""
+                };
+                return format!("add `model` and `effort` under `[routes.{route}{table}]`");
+            }
+            Self::Missing(_) => "give the route both `model` and `effort`",
             Self::Misplaced { places, .. } => return format!("it belongs {}", places.join(" or ")),
             Self::Syntax(_) => "correct that line and run the command again",
             Self::NotAWord(_) => "write it as `spawnwise models` lists it",

@@ -7,6 +7,7 @@ use super::format::{Contents, MOST_ROUTES, VERSION};
 use super::route;
 use crate::agents::codex::config::{Config, without_values};
 use crate::catalog::models::Models;
+use crate::model::AgentChoice;
 use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
 use crate::sys::versioned;
@@ -33,6 +34,14 @@ impl Scope {
 
     pub fn has_policy(self, config: &Config) -> bool {
         self.exists(config) && self.policy_path(config).exists()
+    }
+
+    /// The agents that this scope's own file is for. A project's files are committed, so they must
+    /// not depend on the user's policy. A file with mistakes is read as far as possible.
+    pub fn agents(self, config: &Config) -> AgentChoice {
+        let file = (self.exists(config)).then(|| PolicyFile::sound_parts(self, config));
+        let stated = file.flatten().and_then(|file| file.contents.agent);
+        stated.unwrap_or(AgentChoice::Codex)
     }
 
     /// What to add to a command so that it works on this scope.
@@ -199,7 +208,7 @@ impl PolicyFile {
         Ok(())
     }
 
-    /// Every model and effort in the file, after the keys of the table that holds them.
+    /// Every Codex model and effort in the file, after the keys of the table that holds them.
     fn settings(&self) -> impl Iterator<Item = (Vec<&str>, &str, &str)> {
         let main = self
             .contents
@@ -207,9 +216,10 @@ impl PolicyFile {
             .iter()
             .map(|main| (vec!["main"], &*main.model, &*main.effort));
         let routes = self.contents.routes.iter();
-        main.chain(
-            routes.map(|(name, route)| (vec!["routes", name], &*route.model, &*route.effort)),
-        )
+        main.chain(routes.filter_map(|(name, route)| {
+            let (model, effort) = (route.model.as_deref()?, route.effort.as_deref()?);
+            Some((vec!["routes", name.as_str()], model, effort))
+        }))
     }
 
     /// Finds the mistakes that need no other file to be seen.
@@ -223,10 +233,15 @@ impl PolicyFile {
         if routes.len() > MOST_ROUTES {
             return Err(self.mistake(&["routes"], Mistake::TooManyRoutes));
         }
-        for (index, name) in routes.keys().enumerate() {
+        for (index, (name, route)) in routes.iter().enumerate() {
             let wrong = |mistake| Err(self.mistake(&["routes", name], mistake));
             if !route::is_valid_name(name) {
                 return wrong(Mistake::RouteName(name.clone()));
+            }
+            match (&route.model, &route.effort, &route.claude) {
+                (None, Some(_), _) | (None, None, None) => return wrong(Mistake::Missing("model")),
+                (Some(_), None, _) => return wrong(Mistake::Missing("effort")),
+                _ => {}
             }
             if let Some(twin) = routes
                 .keys()

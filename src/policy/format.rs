@@ -6,13 +6,14 @@ use serde::Deserialize;
 
 use super::enforce::EnforceTable;
 use super::{ContextLimits, Role};
+use crate::catalog::Setting;
 use crate::model::{AgentChoice, History};
 
 pub const VERSION: u32 = 1;
 /// Far more than a parent agent could choose among.
 pub const MOST_ROUTES: usize = 100;
 
-/// How spawnwise routes the subagents of Codex: `.codex/spawnwise.toml` at a project's root, over
+/// How spawnwise routes the subagents of Codex and Claude Code: `.codex/spawnwise.toml` at a project's root, over
 /// `spawnwise.toml` in the Codex home.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a policy")]
@@ -23,16 +24,16 @@ pub struct Contents {
     pub version: Option<u32>,
     /// The agents that this policy is applied to, and that reports cover by default. Default: `codex`.
     pub agent: Option<AgentChoice>,
-    /// The language of the block in AGENTS.md. Default: `en`.
+    /// The language of the routing table in AGENTS.md and CLAUDE.md. Default: `en`.
     pub language: Option<Language>,
     /// Add the table that maps Superpowers' tiers to routes. Default: false.
     pub superpowers: Option<bool>,
-    /// Whether the block asks Codex to delegate, or only routes what others ask for. Default: true
+    /// Whether the routing table asks the agent to use subagents, or only routes those that are asked for. Default: true
     /// for a project, false for the user.
     pub invite: Option<bool>,
     /// Write one Codex preset for each route, and route by `agent_type`. Default: false.
     pub presets: Option<bool>,
-    /// The route of a spawn that names none. Default: `tier-standard`.
+    /// The route of a subagent that names no route. Default: `tier-standard`.
     pub fallback: Option<String>,
     /// Models of Codex's catalog that your own provider also serves, where your main model is not one of them.
     pub provider_serves: Vec<String>,
@@ -42,7 +43,7 @@ pub struct Contents {
     pub routes: IndexMap<String, RouteTable>,
     /// The route for each job of `review`, `plan` and `estimate`. Default: by the default routes' names, or else the fallback.
     pub roles: IndexMap<Role, String>,
-    /// Limits on what a thread carries. Each is off unless it is set.
+    /// Limits on the size of the context, for Codex. Each is off unless it is set.
     pub context: ContextLimits,
     /// What the hook does. A project can only tighten the user's table.
     pub enforce: Option<EnforceTable>,
@@ -80,21 +81,23 @@ pub struct MainTable {
     pub effort: String,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with `model` and `effort`")]
 pub struct RouteTable {
     /// The work that belongs on this route. The parent agent chooses by this text.
     #[serde(default)]
     pub use_for: String,
-    /// A model of Codex's catalog.
-    pub model: String,
+    /// A model of Codex's catalog. It may be left out, with `effort`, if the route has `claude`.
+    pub model: Option<String>,
     /// A reasoning effort that the model supports.
-    pub effort: String,
+    pub effort: Option<String>,
+    /// What the route runs on in Claude Code. Default: the setting of the default route with this name.
+    pub claude: Option<ClaudeTable>,
     /// The most history that a child may inherit: `none`, `all` or a number of turns. Default: `none`.
     #[serde(default)]
     #[schemars(schema_with = "history_schema")]
     pub fork_turns: Option<History>,
-    /// The child changes nothing. This is a sandbox under `exec`, and inside Codex only an instruction.
+    /// The child changes nothing. This is a sandbox under `exec`, and inside an agent only an instruction.
     #[serde(default)]
     pub read_only: bool,
     /// The child cites and dates each source.
@@ -105,6 +108,31 @@ pub struct RouteTable {
     /// For `exec` and `plan run` jobs that start on this route: the attempts that each route of its ladder gets, such as `{ tier-cheap = 1 }`. 0 skips a route. `routes tune --apply` writes this.
     #[serde(default)]
     pub attempts: IndexMap<String, u8>,
+}
+
+impl RouteTable {
+    pub fn codex_setting(&self) -> Option<Setting> {
+        Some(Setting::new(self.model.as_ref()?, self.effort.as_ref()?))
+    }
+
+    /// Whether the table has nothing but `claude`, and so can add that to a route from elsewhere.
+    pub(super) fn has_only_claude(&self) -> bool {
+        let claude = self.claude.clone();
+        *self
+            == Self {
+                claude,
+                ..Self::default()
+            }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with `model` and `effort`")]
+pub struct ClaudeTable {
+    /// One of Claude Code's aliases for its models. A call cannot name a full model id.
+    pub model: String,
+    /// An effort that Claude Code accepts in a call.
+    pub effort: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

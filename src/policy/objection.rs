@@ -3,7 +3,6 @@
 use std::fmt;
 
 use crate::catalog::{Setting, Usd};
-use crate::model::{History, SpawnTool};
 
 /// Everything that is wrong with one call, so that a single resend can put it right.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,8 +38,10 @@ pub enum Reason {
         wanted: String,
         was_named: bool,
     },
-    NotAPreset {
-        agent_type: String,
+    /// The argument that names a preset or an agent has the name of a route.
+    NotAType {
+        route: String,
+        argument: &'static str,
     },
     /// Only this preset can give the route's model.
     NeedsPreset {
@@ -48,11 +49,12 @@ pub enum Reason {
     },
     OffRoute {
         model: String,
-        effort: Option<String>,
+        /// The name of the argument, and its value.
+        effort: Option<(&'static str, String)>,
     },
     Fork {
-        tool: SpawnTool,
-        allowed: History,
+        /// The argument that asks for the history that is allowed.
+        argument: String,
     },
 }
 
@@ -77,7 +79,7 @@ impl Objection {
             Reason::Quota { .. } => "quota",
             Reason::Explicit { .. } => "explicit",
             Reason::PresetWins { .. } => "preset-wins",
-            Reason::NotAPreset { .. } | Reason::NeedsPreset { .. } | Reason::OffRoute { .. } => {
+            Reason::NotAType { .. } | Reason::NeedsPreset { .. } | Reason::OffRoute { .. } => {
                 "off-route"
             }
             Reason::Fork { .. } => "fork",
@@ -161,12 +163,10 @@ impl fmt::Display for Reason {
                     "It applies to spawns without an agent_type, so resend it with agent_type: \"worker\"."
                 })
             }
-            Self::NotAPreset { agent_type } => {
-                write!(
-                    f,
-                    "`{agent_type}` is a route and not a preset. Leave out agent_type."
-                )
-            }
+            Self::NotAType { route, argument } => write!(
+                f,
+                "`{route}` is a route and not a type of agent. Leave out {argument}."
+            ),
             Self::NeedsPreset { agent_type } => write!(
                 f,
                 "Resend it with agent_type: \"{agent_type}\", and without model and reasoning_effort."
@@ -176,16 +176,12 @@ impl fmt::Display for Reason {
                     f,
                     "The policy gives this work another setting. Resend it with model: \"{model}\""
                 )?;
-                if let Some(effort) = effort {
-                    write!(f, " and reasoning_effort: \"{effort}\"")?;
+                if let Some((argument, effort)) = effort {
+                    write!(f, " and {argument}: \"{effort}\"")?;
                 }
                 f.write_str(".")
             }
-            Self::Fork { tool, allowed } => {
-                let argument = match tool {
-                    SpawnTool::V1 => "fork_context: false".to_owned(),
-                    SpawnTool::V2 => format!("fork_turns: \"{allowed}\""),
-                };
+            Self::Fork { argument } => {
                 write!(
                     f,
                     "This child would inherit more of the conversation than its route allows. Resend \

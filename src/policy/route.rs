@@ -16,7 +16,11 @@ pub const SEPARATOR: &str = "__";
 pub struct Route {
     pub name: String,
     pub use_for: String,
+    /// What it runs on in the agent that the policy is for, which is Codex unless
+    /// [`super::Policy::for_claude`] made the policy.
     pub setting: Setting,
+    /// Its own `claude` table.
+    pub claude: Option<Setting>,
     /// The most history that a child may inherit.
     pub fork_turns: History,
     pub read_only: bool,
@@ -29,11 +33,17 @@ pub struct Route {
 }
 
 impl Route {
-    pub(super) fn new(name: &str, table: &RouteTable, file: Option<&Path>) -> Self {
+    pub(super) fn new(
+        name: &str,
+        table: &RouteTable,
+        setting: Setting,
+        file: Option<&Path>,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             use_for: table.use_for.clone(),
-            setting: Setting::new(&table.model, &table.effort),
+            setting,
+            claude: (table.claude.as_ref()).map(|it| Setting::new(&it.model, &it.effort)),
             fork_turns: table.fork_turns.unwrap_or(History::None),
             read_only: table.read_only,
             cite_sources: table.cite_sources,

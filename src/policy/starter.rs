@@ -10,12 +10,15 @@ use super::{Language, PolicyError, Route, Scope};
 use crate::agents::codex::config::Config;
 use crate::catalog::Setting;
 use crate::catalog::models::{Models, Provider};
+use crate::model::{Agent, AgentChoice};
 use crate::sys::edit::{Change, EditError};
 
 /// What the user has asked for on the command line. `None` is the default, or the value that an
 /// existing policy has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Choices {
+    /// Only for a new policy.
+    pub agent: Option<AgentChoice>,
     pub language: Option<Language>,
     pub superpowers: Option<bool>,
     pub invite: Option<bool>,
@@ -32,6 +35,8 @@ pub struct Starter {
 #[template(path = "policy.toml.txt", escape = "none")]
 struct Text {
     version: u32,
+    /// `None` for a policy that is only for Codex.
+    agent: Option<AgentChoice>,
     language: &'static str,
     superpowers: bool,
     invite: bool,
@@ -60,6 +65,7 @@ pub fn starter(
     };
     let language = choices.language.unwrap_or_default();
     let mut routes: Vec<_> = DEFAULTS.routes(language).collect();
+    let agent = choices.agent.filter(|agent| agent.includes(Agent::Claude));
     let mut replaced = Vec::new();
     for route in &mut routes {
         let setting = runnable(&route.setting);
@@ -68,6 +74,7 @@ pub fn starter(
             replaced.push(replacement);
         }
         route.setting = setting;
+        route.claude = agent.and(DEFAULTS.claude_setting(&route.name)).cloned();
     }
     let note = match (config.custom_provider(), &own_model) {
         (Some(provider), Some(own)) => Some(format!(
@@ -88,6 +95,7 @@ pub fn starter(
 
     let text = Text {
         version: VERSION,
+        agent,
         language: language.code(),
         superpowers: choices.superpowers.unwrap_or(false),
         invite: choices.invite.unwrap_or(scope == Scope::Project),

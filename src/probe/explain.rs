@@ -1,33 +1,38 @@
-//! What a spawn would run on, worked out from the files: our hook first, then Codex's precedence.
+//! What a spawn would run on, worked out from the files: our hook first, then the agent's precedence.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::{Scene, Spending};
-use crate::agents::codex::spawn::{Child, Parent, Refusal, Source, Sourced};
+use crate::agents::claude::spawn_arguments::FORK;
+use crate::agents::spawn::{Child, Parent, Source, Sourced};
 use crate::error::Hinted;
-use crate::model::{SpawnRequest, SpawnTool};
+use crate::model::{Agent, SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Objection, Origin, Policy, Reason, Standing, Verdict};
 use crate::sys::text::Place;
 use crate::workspace::Obstacle;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
+    pub agent: Agent,
     #[serde(flatten)]
     pub fate: Fate,
     /// Where the hook refuses it for its history: what it would run on with the history allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resent: Option<Child>,
     pub parent: Parent,
-    pub tool: SpawnTool,
+    /// Only Codex has more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<SpawnTool>,
     /// The route that the spawn names, whether or not the hook is there to enforce it.
     pub route: Option<String>,
     pub hook: HookAction,
     /// Why the policy, or the project's own settings, have no say.
     pub reasons: Vec<Obstacle>,
     pub notes: Vec<String>,
-    pub catalog: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub catalog: Option<String>,
     #[serde(skip)]
     pub cwd: PathBuf,
 }
@@ -48,7 +53,7 @@ pub enum Fate {
 #[serde(rename_all = "kebab-case")]
 pub enum HookAction {
     NoPolicy,
-    /// Codex does not run it, or has no spawn tool to run it for.
+    /// The agent does not run it, or has no spawn tool to run it for.
     NotRun,
     Allows,
     Rewrites,
@@ -56,16 +61,39 @@ pub enum HookAction {
     Warns,
 }
 
-impl From<Result<Child, Refusal>> for Fate {
-    fn from(resolved: Result<Child, Refusal>) -> Self {
-        resolved.map_or_else(
-            |refusal| Self::Refused {
-                refused: refusal.to_string(),
-                help: refusal.hint(),
-                place: refusal.place().cloned(),
-            },
-            Self::Runs,
-        )
+impl Fate {
+    pub(super) fn refused(refusal: &impl Hinted, place: Option<Place>) -> Self {
+        Self::Refused {
+            refused: refusal.to_string(),
+            help: refusal.hint(),
+            place,
+        }
+    }
+}
+
+/// One agent's rules in one folder.
+pub(super) trait SpawnRules {
+    /// What the agent makes of `request`, after any hook has rewritten it.
+    fn fate(&self, request: &SpawnRequest, parent: &Parent) -> Fate;
+    /// The decision on the first spawn of a main agent.
+    fn decision(&self, policy: &Policy, request: &SpawnRequest, spending: Standing) -> Decision;
+    fn place_of_preset(&self, _name: &str) -> Option<Place> {
+        None
+    }
+}
+
+impl SpawnRules for Scene<'_> {
+    fn fate(&self, request: &SpawnRequest, parent: &Parent) -> Fate {
+        self.resolve(request, parent)
+            .map_or_else(|it| Fate::refused(&it, it.place().cloned()), Fate::Runs)
+    }
+
+    fn decision(&self, policy: &Policy, request: &SpawnRequest, spending: Standing) -> Decision {
+        self.decide(policy, request, spending).0
+    }
+
+    fn place_of_preset(&self, name: &str) -> Option<Place> {
+        Some(self.workspace.presets.get(name)?.place.clone())
     }
 }
 
@@ -104,15 +132,16 @@ pub fn explain(
     }));
 
     let mut explanation = Explanation {
-        fate: scene.resolve(&request, &parent).into(),
+        agent: Agent::Codex,
+        fate: scene.fate(&request, &parent),
         resent: None,
         parent,
-        tool: request.tool,
+        tool: Some(request.tool),
         route: None,
         hook: HookAction::NoPolicy,
         reasons,
         notes,
-        catalog: scene.models.source.to_string(),
+        catalog: Some(scene.models.source.to_string()),
         cwd: scene.workspace.config.project.cwd.clone(),
     };
     if let Some(policy) = scene.policy() {
@@ -121,7 +150,7 @@ pub fn explain(
         explanation.hook = HookAction::NotRun;
         if hook_runs {
             Hooked {
-                scene,
+                rules: &scene,
                 policy,
                 request: &request,
                 decision: &decision,
@@ -172,16 +201,16 @@ fn caveats(scene: Scene, parent: &Parent) -> Vec<String> {
 
 /// A spawn on which our hook runs.
 #[derive(Clone, Copy)]
-struct Hooked<'a> {
-    scene: Scene<'a>,
-    policy: &'a Policy,
-    request: &'a SpawnRequest,
-    decision: &'a Decision,
-    spending: Standing,
+pub(super) struct Hooked<'a> {
+    pub rules: &'a dyn SpawnRules,
+    pub policy: &'a Policy,
+    pub request: &'a SpawnRequest,
+    pub decision: &'a Decision,
+    pub spending: Standing,
 }
 
 impl Hooked<'_> {
-    fn amend(self, explanation: &mut Explanation) {
+    pub fn amend(self, explanation: &mut Explanation) {
         explanation.hook = match &self.decision.verdict {
             Verdict::Allow => HookAction::Allows,
             Verdict::Warn(objection) => {
@@ -191,7 +220,7 @@ impl Hooked<'_> {
                 HookAction::Warns
             }
             Verdict::Rewrite(_) => {
-                explanation.fate = self.child(&explanation.parent).into();
+                explanation.fate = self.fate(&explanation.parent);
                 HookAction::Rewrites
             }
             Verdict::Refuse(objection) => {
@@ -207,12 +236,15 @@ impl Hooked<'_> {
         };
     }
 
-    /// Codex's precedence over what the hook passes on, with the hook credited for what it wrote.
-    fn child(self, parent: &Parent) -> Result<Child, Refusal> {
+    /// The agent's precedence over what the hook passes on, with the hook credited for what it wrote.
+    fn fate(self, parent: &Parent) -> Fate {
         let Verdict::Rewrite(rewritten) = &self.decision.verdict else {
-            return self.scene.resolve(self.request, parent);
+            return self.rules.fate(self.request, parent);
         };
-        let mut child = self.scene.resolve(rewritten, parent)?;
+        let mut child = match self.rules.fate(rewritten, parent) {
+            Fate::Runs(child) => child,
+            refused => return refused,
+        };
         if rewritten.model != self.request.model {
             self.credit(&mut child.model, &self.decision.model_from, "model");
         }
@@ -230,11 +262,11 @@ impl Hooked<'_> {
                 "fork_turns",
             );
         }
-        Ok(child)
+        Fate::Runs(child)
     }
 
     fn credit<T>(self, value: &mut Sourced<T>, origin: &Origin, key: &str) {
-        if value.source != Source::Argument {
+        if !matches!(value.source, Source::Argument | Source::AgentType) {
             return;
         }
         let Origin::Route(route) = origin else {
@@ -242,11 +274,11 @@ impl Hooked<'_> {
             return;
         };
         value.source = Source::Hook(match &self.decision.route {
-            Some(_) => format!("the route `{route}`"),
+            Some(_) => format!("route `{route}`"),
             None if *route == self.policy.fallback().name => {
-                format!("the fallback route `{route}`")
+                format!("fallback route `{route}`")
             }
-            None => format!("`{route}`, the highest effort of any route on this model"),
+            None => format!("as route `{route}`, which has the same model"),
         });
         value.place = self
             .policy
@@ -262,22 +294,24 @@ impl Hooked<'_> {
     }
 
     fn resent(self, parent: &Parent) -> Option<Child> {
-        let history = Some(self.decision.history);
-        let request = &SpawnRequest {
-            history,
+        let mut request = SpawnRequest {
+            history: Some(self.decision.history),
             ..self.request.clone()
         };
-        let decision = &self.scene.decide(self.policy, request, self.spending).0;
-        let accepted = !matches!(decision.verdict, Verdict::Refuse(_));
-        accepted.then(|| {
-            Hooked {
-                request,
-                decision,
-                ..self
-            }
-            .child(parent)
-            .ok()
-        })?
+        // In Claude Code it is the type that makes a fork.
+        let is_cut = request.history != self.request.history;
+        request.agent_type.take_if(|name| is_cut && name == FORK);
+        let request = &request;
+        let decision = &self.rules.decision(self.policy, request, self.spending);
+        let resent = Hooked {
+            request,
+            decision,
+            ..self
+        };
+        match (&decision.verdict, resent.fate(parent)) {
+            (Verdict::Refuse(_), _) | (_, Fate::Refused { .. }) => None,
+            (_, Fate::Runs(child)) => Some(child),
+        }
     }
 
     /// The line of the policy, or of a preset, that `objection` rests on.
@@ -288,10 +322,8 @@ impl Hooked<'_> {
                 let keys = ["routes", self.history_route(), "fork_turns"];
                 self.policy.place(&keys).or_else(|| enforce("on_fork"))
             }
-            Reason::PresetWins { preset, .. } => {
-                Some(self.scene.workspace.presets.get(preset)?.place.clone())
-            }
-            Reason::OffRoute { .. } | Reason::NotAPreset { .. } | Reason::NeedsPreset { .. } => {
+            Reason::PresetWins { preset, .. } => self.rules.place_of_preset(preset),
+            Reason::OffRoute { .. } | Reason::NotAType { .. } | Reason::NeedsPreset { .. } => {
                 enforce("mode")
             }
             Reason::Explicit { .. } => enforce("explicit"),

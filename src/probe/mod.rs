@@ -1,14 +1,16 @@
 //! What becomes of a spawn here: worked out from the files by `explain`, and tried by `probe`.
 
 mod cases;
+mod claude;
 mod context;
 mod explain;
 mod spending;
 mod wire;
 
+pub use claude::{ClaudeProber, explain_claude};
 pub use explain::{Explanation, Fate, HookAction, explain};
 pub use spending::Spending;
-pub use wire::{Probe, Prober, Question};
+pub use wire::{Probe, Prober, Question, Version};
 
 use crate::agents::codex::instructions::{Chain, InstructionFile};
 use crate::agents::codex::spawn::{self, Child, Parent, Refusal};
@@ -56,12 +58,8 @@ impl<'a> Scene<'a> {
         spending: Standing,
     ) -> (Decision, Option<Obstacle>) {
         let standing = Standing {
-            depth: Some(0),
-            children: Some(0),
-            spent: Some(spending.spent.unwrap_or_default()),
-            spent_today: Some(spending.spent_today.unwrap_or_default()),
             counts_fork_all: self.counts_fork_all(),
-            ..spending
+            ..at_first_spawn(spending)
         };
         self.workspace
             .decide(policy, request, self.models, standing)
@@ -92,5 +90,16 @@ impl<'a> Scene<'a> {
             .filter(|_| is_cause)?;
         let advice = "rename that preset, or run `spawnwise apply --presets`";
         Some(Cause::PresetWins(preset.name.clone()).at(preset.place.clone(), advice))
+    }
+}
+
+/// The figures at the first spawn of a main agent, in a session that has spent `spending`.
+fn at_first_spawn(spending: Standing) -> Standing {
+    Standing {
+        depth: Some(0),
+        children: Some(0),
+        spent: Some(spending.spent.unwrap_or_default()),
+        spent_today: Some(spending.spent_today.unwrap_or_default()),
+        ..spending
     }
 }

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
-use crate::agents::codex::{Home, log};
+use crate::agents::claude;
+use crate::agents::codex::log;
 use crate::error::Hinted;
-use crate::model::Header;
-use crate::policy::{Enforce, Standing};
-use crate::workspace::Workspace;
+use crate::model::Agent;
+use crate::policy::{Policy, Standing};
 use crate::workspace::hook::{Meter, Reading};
 
 /// What `--session` takes for the project's latest session.
@@ -35,21 +35,22 @@ impl Spending {
     /// account's quota with the latest one.
     pub fn read(
         meter: Meter,
-        workspace: &Workspace,
-        enforce: &Enforce,
+        root: &Path,
+        policy: &Policy,
         session: Option<&str>,
     ) -> Result<Self, NoSuchSession> {
-        let root = &workspace.config.project.root;
-        let is_here = |header: &Header| Path::new(&header.folder.path).starts_with(root);
-        let read = |wanted: &dyn Fn(&Header) -> bool| {
-            Some(meter.read(&latest_session(meter.home, wanted)?, enforce))
-        };
+        let mut enforce = policy.enforce;
+        enforce
+            .max_quota_percent
+            .take_if(|_| meter.agent == Agent::Claude);
+        let is_here = |_: &str, folder: &Path| folder.starts_with(root);
+        let read = |wanted: Wanted| Some(meter.read(&latest_session(meter, wanted)?, policy));
 
         let mut notes = Vec::new();
         let standing = if let Some(id) = session {
             let found = match id {
                 LAST => read(&is_here),
-                _ => read(&|header| header.id.starts_with(id) || header.id.ends_with(id)),
+                _ => read(&|thread, _| thread.starts_with(id) || thread.ends_with(id)),
             };
             let Reading {
                 standing, troubles, ..
@@ -69,9 +70,9 @@ impl Spending {
                 let latest = latest.map(|spent| format!(" The latest one here has cost {spent}; `--session {LAST}` explains a spawn in it."));
                 format!("This is for a new session, whose spawns stop at budget_usd = {limit}.{}", latest.unwrap_or_default())
             }));
-            let latest = enforce.max_quota_percent.and_then(|_| read(&|_| true));
+            let latest = enforce.max_quota_percent.and_then(|_| read(&|_, _| true));
             Standing {
-                spent_today: enforce.daily_budget_usd.map(|_| meter.today(&[])),
+                spent_today: enforce.daily_budget_usd.map(|_| meter.today(policy, &[])),
                 quota_percent: latest.and_then(|reading| reading.standing.quota_percent),
                 ..Standing::default()
             }
@@ -87,13 +88,21 @@ impl Spending {
     }
 }
 
-/// The session of the most recently written log whose header is `wanted`.
-fn latest_session(home: &Home, wanted: &dyn Fn(&Header) -> bool) -> Option<String> {
-    let mut logs = log::list(home, None).logs;
+/// Chooses a thread by its id and its folder.
+type Wanted<'a> = &'a dyn Fn(&str, &Path) -> bool;
+
+/// The session of the most recently written log that is `wanted`.
+fn latest_session(meter: Meter, wanted: Wanted) -> Option<String> {
+    if meter.agent == Agent::Claude {
+        let mut sessions = claude::sessions::latest(meter.claude_home).into_iter();
+        let found = sessions.find(|it| wanted(&it.id, &it.folder().unwrap_or_default()));
+        return Some(found?.id);
+    }
+    let mut logs = log::list(meter.codex_home, None).logs;
     logs.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|file| file.modified()).ok()));
     let header = logs
         .iter()
         .filter_map(|file| log::header(file))
-        .find(wanted)?;
+        .find(|header| wanted(&header.id, Path::new(&header.folder.path)))?;
     Some(header.session.unwrap_or(header.id))
 }

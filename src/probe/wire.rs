@@ -13,10 +13,10 @@ use crate::agents::codex::hooks::PRE_TOOL_USE;
 use crate::agents::codex::program::{Catalog, Program};
 use crate::agents::codex::scripted::{ScriptedCodex, ScriptedError, SpawnOutcome};
 use crate::agents::codex::spawn::Parent;
-use crate::model::{History, SpawnRequest, SpawnTool};
+use crate::model::{Agent, History, SpawnRequest, SpawnTool};
 use crate::policy::{Policy, Standing, Verdict};
 use crate::sys::process::Cancel;
-use crate::workspace::{Cause, MissedSpawns, Notice, Obstacle, Records};
+use crate::workspace::{self, Cause, MissedSpawns, Notice, Obstacle, Records};
 
 const UNREAD_BLOCK: &str = "The routing table is not in the instructions that Codex reads here, so a real parent will not \
     know the routes' names. `spawnwise check` says why.";
@@ -27,7 +27,7 @@ const UNREAD_BLOCK: &str = "The routing table is not in the instructions that Co
 pub enum Question {
     /// Is the policy in force?
     Policy,
-    /// What does Codex do, there being no policy?
+    /// What does the agent do, there being no policy?
     Unaided,
     /// Is every spawn stopped, without the help of any hook?
     NoSpawn,
@@ -39,7 +39,9 @@ pub enum Question {
 pub struct Probe {
     pub ok: bool,
     pub question: Question,
-    pub codex_version: String,
+    pub agent: Agent,
+    #[serde(flatten)]
+    pub version: Version,
     pub parent: String,
     /// The `--set` flags.
     pub settings: Vec<String>,
@@ -49,6 +51,14 @@ pub struct Probe {
     pub notes: Vec<String>,
     #[serde(skip)]
     pub cwd: PathBuf,
+}
+
+#[derive(Debug, Serialize)]
+pub enum Version {
+    #[serde(rename = "codex_version")]
+    Codex(String),
+    #[serde(rename = "claude_version")]
+    Claude(String),
 }
 
 #[derive(Debug, Serialize)]
@@ -140,10 +150,10 @@ impl Prober<'_> {
         let notes = [
             (!scene.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
             workspace.ignored_routes().map(str::to_owned),
-            workspace.unguarded_checkouts(),
+            workspace::unguarded_checkouts(&workspace.config),
             missed.map(|missed| {
                 format!(
-                    "Yet {missed}. If you have not done so since, {}.",
+                    "In your recent sessions, {missed}. If you have not done so since, {}.",
                     MissedSpawns::ADVICE
                 )
             }),
@@ -301,7 +311,8 @@ impl Prober<'_> {
         Probe {
             ok: cases.iter().all(|case| case.ok),
             question,
-            codex_version: models.source.version().to_owned(),
+            agent: Agent::Codex,
+            version: Version::Codex(models.source.version().to_owned()),
             parent: parent.to_string(),
             settings: config.overrides.iter().map(ToString::to_string).collect(),
             cases,
@@ -327,7 +338,7 @@ impl Outcome {
         matches!(self, Self::Runs { inherits: true, .. })
     }
 
-    fn runs(model: String, effort: Option<String>, history: History) -> Self {
+    pub(super) fn runs(model: String, effort: Option<String>, history: History) -> Self {
         Self::Runs {
             model,
             effort,

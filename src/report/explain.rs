@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use super::{Document, Report, Tone};
-use crate::agents::codex::spawn::{Child, Sourced};
+use crate::agents::spawn::{Child, Sourced};
 use crate::probe::{Explanation, Fate, HookAction};
 use crate::sys::text::Place;
 use crate::workspace::Obstacle;
@@ -20,9 +20,9 @@ impl Report for Explanation {
                 place,
             } => {
                 let who = if self.hook == HookAction::Refuses {
-                    "the hook"
+                    "the hook".to_owned()
                 } else {
-                    "Codex"
+                    self.agent.to_string()
                 };
                 let details = [
                     Some(refused.clone()),
@@ -45,13 +45,14 @@ impl Report for Explanation {
             HookAction::NotRun => "The hook does not run on this spawn.",
             HookAction::Allows => "The hook lets this spawn through as it is.",
             HookAction::Rewrites => "The hook rewrites this spawn.",
-            HookAction::Refuses => "The parent is told the reason.",
+            HookAction::Refuses => "It is told why the spawn was refused.",
             HookAction::Warns => "The hook only reports this spawn.",
         };
-        let (parent, tool) = (&self.parent, self.tool);
-        document.paragraph(format!(
-            "The parent is {parent}, with the {tool:?} spawn tool. {hook}"
-        ));
+        let tool = match self.tool {
+            Some(tool) => format!("with the {tool:?} spawn tool"),
+            None => format!("in {}", self.agent),
+        };
+        document.paragraph(format!("The parent is {}, {tool}. {hook}", self.parent));
         describe_obstacles(&mut document, &self.reasons, &self.cwd);
         for note in &self.notes {
             document.note(note);

@@ -1,14 +1,18 @@
-//! `probe`: what was expected, beside what went over the wire.
+//! `probe`: what was expected, beside what the agent really sent.
 
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::changes::ChangeReport;
 use super::explain::describe_obstacles;
 use super::{Cell, Column, Document, Report, Table, Tone};
-use crate::probe::{Probe, Question};
+use crate::probe::{Probe, Question, Version};
 
 const HISTORY_LEGEND: &str = "+history: the child starts with the parent's conversation.";
+
+/// The probe of each agent, Codex first.
+pub struct ProbeReport(pub Vec<Probe>);
 
 /// What `setup` wrote, and the probe of it.
 #[derive(Serialize)]
@@ -16,27 +20,52 @@ pub struct SetupReport {
     pub ok: bool,
     #[serde(flatten)]
     pub changes: ChangeReport,
-    pub probe: Probe,
+    pub probe: ProbeReport,
+}
+
+impl ProbeReport {
+    pub fn ok(&self) -> bool {
+        self.0.iter().all(|probe| probe.ok)
+    }
+}
+
+/// The fields of the first probe, with any other under its agent's name, and one `ok` for all.
+impl Serialize for ProbeReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = json!(self.0.first());
+        for other in self.0.iter().skip(1) {
+            fields[other.agent.id()] = json!(other);
+        }
+        fields["ok"] = self.ok().into();
+        fields.serialize(serializer)
+    }
 }
 
 impl Report for SetupReport {
     fn document(&self) -> Document {
         let mut document = self.changes.document();
-        // A newcomer needs the cause, which the cases would only bury.
-        if self.probe.reasons.is_empty() {
-            self.probe.describe(&mut document);
-        } else {
-            document.paragraph(Tone::Caution.on("The files are written, but the policy is not in force yet. Do what follows, then confirm it with `spawnwise probe`."));
-            describe_obstacles(&mut document, &self.probe.reasons, &self.probe.cwd);
+        for probe in &self.probe.0 {
+            // A newcomer needs the cause, which the cases would only bury.
+            if probe.reasons.is_empty() {
+                probe.describe(&mut document);
+                continue;
+            }
+            document.paragraph(Tone::Caution.on(format!(
+                "The files are written, but the policy is not in force yet in {}. Fix the problem below, then run `spawnwise probe`.",
+                probe.agent
+            )));
+            describe_obstacles(&mut document, &probe.reasons, &probe.cwd);
         }
         document
     }
 }
 
-impl Report for Probe {
+impl Report for ProbeReport {
     fn document(&self) -> Document {
         let mut document = Document::default();
-        self.describe(&mut document);
+        for probe in &self.0 {
+            probe.describe(&mut document);
+        }
         document
     }
 }
@@ -48,15 +77,14 @@ impl Probe {
             .iter()
             .map(|setting| format!(", with `{setting}`"))
             .collect();
-        document.heading(format!(
-            "Codex {}, parent {}{settings}",
-            self.codex_version, self.parent
-        ));
+        let (agent, parent) = (self.agent, &self.parent);
+        let (Version::Codex(version) | Version::Claude(version)) = &self.version;
+        document.heading(format!("{agent} {version}, parent {parent}{settings}"));
 
         let mut table = Table::new([
             Column::text("Case").elided(),
             Column::text("Expected").wrapped(),
-            Column::text("On the wire").wrapped(),
+            Column::text("Observed").wrapped(),
             Column::text(""),
         ]);
         for case in &self.cases {
@@ -82,7 +110,7 @@ impl Probe {
             .filter_map(|case| case.said.as_ref())
             .collect::<IndexSet<_>>()
         {
-            document.bullet(format!("Codex told the parent: {said}"));
+            document.bullet(format!("{agent} told the parent: {said}"));
         }
         for note in &self.notes {
             document.paragraph(note);
@@ -92,8 +120,14 @@ impl Probe {
             .iter()
             .any(|case| case.expected.inherits() || case.observed.inherits());
         let legend = if inherits { HISTORY_LEGEND } else { "" };
+        let off_policy = match self.question {
+            Question::Policy => {
+                "The cases after the routes ignore the routing table, and have to be corrected or refused. "
+            }
+            _ => "",
+        };
         document.note(format!(
-            "The model was a script on loopback, so no tokens were spent. {legend}"
+            "{off_policy}The model was a local script, so no tokens were spent. {legend}"
         ));
     }
 
@@ -105,7 +139,7 @@ impl Probe {
             }
             (Question::Policy, false) => "The policy is not in force.",
             (Question::Unaided, _) => {
-                "There is no policy, so this is what Codex does unaided. `spawnwise setup` makes one."
+                "There is no policy, so this is what the agent does by itself. `spawnwise setup` makes one."
             }
             (Question::NoSpawn, true) => "Subagents are stopped: no child ran.",
             (Question::NoSpawn, false) => {

@@ -93,7 +93,7 @@ pub fn advice_for_missing_command() -> String {
     match PendingCopy::find() {
         Some(copy) if copy.to.exists() => format!("add {} to your PATH", copy.folder().display()),
         Some(_) => "run `npx spawnwise setup`, which installs the program too".to_owned(),
-        None => "add its folder to the PATH that Codex starts with".to_owned(),
+        None => "add its folder to the PATH that the agent starts with".to_owned(),
     }
 }
 

@@ -18,6 +18,15 @@ pub fn system_config(program: &str) -> Option<PathBuf> {
     Some(PathBuf::from("/etc").join(program))
 }
 
+/// Where an administrator configures Claude Code for all users.
+pub fn claude_managed_folder() -> PathBuf {
+    PathBuf::from(match env::consts::OS {
+        "macos" => "/Library/Application Support/ClaudeCode",
+        "windows" => r"C:\Program Files\ClaudeCode",
+        _ => "/etc/claude-code",
+    })
+}
+
 /// The `PATH` that the user's own programs have. `npx` and similar runners put temporary folders on
 /// the `PATH` of this process, and a hook will not have those.
 pub fn search_path() -> Option<OsString> {

@@ -37,7 +37,15 @@ const HARMLESS_KEYS: &[&str] = &[
     "use_for",
     "web_search",
 ];
-const HARMLESS_ENDINGS: &[&str] = &["model", "effort", "mode", "policy"];
+const HARMLESS_ENDINGS: &[&str] = &[
+    "model",
+    "effort",
+    "mode",
+    "policy",
+    "_SUBAGENT_MODEL",
+    "_SUBAGENT_EFFORT",
+    "_EFFORT_LEVEL",
+];
 
 /// A line of `file` with whatever may be a credential replaced by `***`.
 pub fn redact_line(file: &Path, line: &str) -> String {
@@ -195,12 +203,13 @@ fn redact_unquoted(key: &str, word: &str) -> String {
     }
 }
 
-/// Keeps the program, and the script or our own subcommand after it. Arguments may be secrets.
+/// Keeps the program, and the script or our own hook's words after it. Arguments may be secrets.
 fn redact_command(command: &str) -> String {
     const SCRIPTS: [&str; 6] = [".sh", ".py", ".js", ".mjs", ".ts", ".rb"];
     let is_shown = |&(index, word): &(usize, &str)| {
         let is_script = SCRIPTS.iter().any(|ending| word.ends_with(ending));
-        !word.contains(['=', '@']) && (index == 0 || word == "hook" || index == 1 && is_script)
+        let is_ours = ["hook", "--agent", "claude"].contains(&word);
+        !word.contains(['=', '@']) && (index == 0 || is_ours || index == 1 && is_script)
     };
     let words = || command.split(' ').enumerate();
     let mut shown: Vec<_> = words().take_while(is_shown).map(|(_, word)| word).collect();

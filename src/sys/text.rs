@@ -69,6 +69,13 @@ impl fmt::Display for Place {
     }
 }
 
+/// A value, and the line that sets it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Located<T> {
+    pub value: T,
+    pub place: Place,
+}
+
 /// The file's text as it is stored, with its byte-order mark if it has one.
 pub fn read_verbatim(path: &Path) -> Result<String, Error> {
     let mut bytes = Vec::new();

@@ -1,4 +1,4 @@
-//! Worktrees and nested repositories. Codex treats each as a project of its own, so a policy guards
+//! Worktrees and nested repositories. An agent treats each as a project of its own, so a policy guards
 //! only those that have its files.
 
 use std::fs;
@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Cause, Obstacle, Workspace};
+use super::{Cause, Obstacle};
+use crate::agents::codex::config::Config;
 use crate::policy::Scope;
 use crate::sys::paths::real_path;
 use crate::sys::text;
@@ -15,48 +16,46 @@ use crate::sys::text;
 const SEARCH_DEPTH: usize = 3;
 const SEARCH_ENTRIES: usize = 5000;
 
-impl Workspace {
-    /// Set if this checkout lacks the policy of its main checkout, or of a repository around it.
-    pub fn policy_elsewhere(&self) -> Option<Obstacle> {
-        let project = &self.config.project;
-        if Scope::Project.has_policy(&self.config) {
-            return None;
+/// Set if this checkout lacks the policy of its main checkout, or of a repository around it.
+pub fn policy_elsewhere(config: &Config) -> Option<Obstacle> {
+    let project = &config.project;
+    if Scope::Project.has_policy(config) {
+        return None;
+    }
+    let users = real_path(&Scope::User.policy_path(config));
+    let around = project.root.ancestors().skip(1);
+    let policy = (project.main_checkout.as_deref().into_iter().chain(around))
+        .map(Scope::project_policy)
+        .find(|policy| policy.is_file() && real_path(policy) != users)?;
+    let advice = match project.main_checkout {
+        Some(_) => {
+            "commit the policy and the files that `apply` wrote in the main checkout, and bring that commit here"
         }
-        let users = real_path(&Scope::User.policy_path(&self.config));
-        let around = project.root.ancestors().skip(1);
-        let policy = (project.main_checkout.as_deref().into_iter().chain(around))
-            .map(Scope::project_policy)
-            .find(|policy| policy.is_file() && real_path(policy) != users)?;
-        let advice = match project.main_checkout {
-            Some(_) => {
-                "commit `.codex/` and AGENTS.md in the main checkout, and bring that commit here"
-            }
-            None => "copy that policy here and run `spawnwise setup`",
-        };
-        Some(Cause::PolicyElsewhere(policy).at(None, advice))
-    }
+        None => "copy that policy here and run `spawnwise setup`",
+    };
+    Some(Cause::PolicyElsewhere(policy).at(None, advice))
+}
 
-    /// A sentence on the project's worktrees and nested repositories that lack its policy.
-    pub fn unguarded_checkouts(&self) -> Option<String> {
-        const NAMED: usize = 3;
-        let root = &self.config.project.root;
-        Scope::Project.has_policy(&self.config).then_some(())?;
-        let nested = nested_repositories(root);
-        let mut bare: Vec<_> = worktrees(root).chain(nested).collect();
-        bare.retain(|checkout| checkout.is_dir() && !Scope::project_policy(checkout).exists());
-        bare.sort();
-        bare.dedup();
-        let names = bare
-            .iter()
-            .take(NAMED)
-            .map(|checkout| checkout.display().to_string());
-        let names = names.reduce(|list, name| format!("{list}, {name}"))?;
-        let more = (bare.len() > NAMED).then(|| format!(" and {} more", bare.len() - NAMED));
-        Some(format!(
-            "The policy does not apply in {names}{}: a worktree or nested repository needs its own copy of `.codex/` and AGENTS.md.",
-            more.unwrap_or_default()
-        ))
-    }
+/// A sentence on the project's worktrees and nested repositories that lack its policy.
+pub fn unguarded_checkouts(config: &Config) -> Option<String> {
+    const NAMED: usize = 3;
+    let root = &config.project.root;
+    Scope::Project.has_policy(config).then_some(())?;
+    let nested = nested_repositories(root);
+    let mut bare: Vec<_> = worktrees(root).chain(nested).collect();
+    bare.retain(|checkout| checkout.is_dir() && !Scope::project_policy(checkout).exists());
+    bare.sort();
+    bare.dedup();
+    let names = bare
+        .iter()
+        .take(NAMED)
+        .map(|checkout| checkout.display().to_string());
+    let names = names.reduce(|list, name| format!("{list}, {name}"))?;
+    let more = (bare.len() > NAMED).then(|| format!(" and {} more", bare.len() - NAMED));
+    Some(format!(
+        "The policy does not apply in {names}{}: a worktree or nested repository needs its own copy of the policy and of the files that `apply` wrote.",
+        more.unwrap_or_default()
+    ))
 }
 
 /// Git keeps the path of each worktree's `.git` file.

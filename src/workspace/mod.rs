@@ -1,8 +1,10 @@
-//! What Codex and spawnwise load in one folder, whether the hook is in force there, the files
+//! What an agent and spawnwise load in one folder, whether the hook is in force there, the files
 //! rendered from the policy, and the hook's run.
 
 mod checkouts;
+mod claude;
 pub mod hook;
+mod journal;
 mod obstacle;
 mod records;
 mod render;
@@ -11,13 +13,15 @@ mod status;
 use std::path::Path;
 use std::sync::OnceLock;
 
+pub use checkouts::{policy_elsewhere, unguarded_checkouts};
+pub use claude::ClaudeWorkspace;
 pub use hook::warnings;
 pub use obstacle::{Cause, Obstacle};
 pub use records::{MissedSpawns, Records, rulings};
 use render::needs_event;
 pub use render::{
-    Drift, Notice, Plan, RenderError, block_range, check_trust_fits, drift, is_rendered_hook,
-    is_rendered_preset, trust_hook, was_removed,
+    ApplyOptions, Drift, Notice, Plan, RenderError, block_range, check_trust_fits,
+    claude_block_range, drift, is_rendered_hook, is_rendered_preset, trust_hook, was_removed,
 };
 pub use status::HookState;
 
@@ -30,9 +34,10 @@ use crate::agents::codex::program::{self, ProgramError};
 use crate::catalog::models::Models;
 use crate::error::Hinted;
 use crate::model::SpawnRequest;
-use crate::policy::{self, Decision, Origin, Policy, PolicyError, Spawn, Standing};
+use crate::policy::{self, Decision, Origin, Policy, PolicyError, Spawn, Standing, Target};
 use crate::sys::text;
 
+/// What Codex loads in one folder, and the policy there.
 #[derive(Debug)]
 pub struct Workspace {
     pub config: Config,
@@ -130,15 +135,17 @@ impl Workspace {
     ) -> (Decision, Option<Obstacle>) {
         let spawn = Spawn {
             request,
-            presets: &self.presets,
-            models,
+            target: Target::Codex {
+                presets: &self.presets,
+                models,
+            },
             standing,
         };
         let decision = policy::decide(policy, &spawn);
         if decision.is_deliverable || !policy.has_routes() {
             return (decision, None);
         }
-        let Err(fault) = policy.check_decision(&decision, models) else {
+        let Err(fault) = decision.check_route(policy, models) else {
             let Origin::Route(route) = &decision.model_from else {
                 return (decision, None);
             };

@@ -1,4 +1,4 @@
-//! Why a policy is not in force, and what to do about it. Codex itself reports none of these.
+//! Why a policy is not in force, and what to do about it. The agents report none of these.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Serialize, Serializer};
 
 use crate::error::Hinted;
-use crate::policy::PolicyError;
+use crate::policy::{Mode, Policy, PolicyError};
 use crate::sys::text::{self, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +41,7 @@ pub enum Cause {
     Managed(&'static str),
     #[error("The hook is registered for `{0}`, so it never fires before a spawn")]
     WrongEvent(String),
-    #[error("The hook is `async`, so Codex does not wait for its answer")]
+    #[error("The hook is `async`, so the agent does not wait for its answer")]
     InBackground,
     #[error("The hook's matcher never fires for `{0}`")]
     MatcherMisses(&'static str),
@@ -63,6 +63,20 @@ pub enum Cause {
     ProviderMayLack(String),
     #[error("The policy's mode is `{0}`, so the hook changes nothing")]
     NotEnforced(&'static str),
+    #[error("Claude Code ignores this whole settings file, because of a mistake in it: {0}")]
+    SettingsIgnored(String),
+    #[error(
+        "Claude Code loads a project's `.claude/settings.json` only if it starts in that folder"
+    )]
+    StartedInSubfolder,
+    #[error("All hooks are switched off by `{0}`")]
+    AllHooksOff(String),
+    #[error("{0}")]
+    RoutesOverridden(String),
+    #[error("Workflow agents do not default to the fallback route, because `{0}` is {1}")]
+    WorkflowDefault(&'static str, String),
+    #[error("Claude Code {0} is too old to give each subagent its route's model and effort")]
+    OldRelease(String),
 }
 
 impl Cause {
@@ -88,10 +102,10 @@ impl Cause {
             Self::ProjectUntrusted => "project-untrusted",
             Self::HookMissing | Self::EventMissing(_) => "hook-missing",
             Self::OnlyPlugin => "only-plugin",
-            Self::HooksUnreadable(_) => "hooks-unreadable",
+            Self::HooksUnreadable(_) | Self::SettingsIgnored(_) => "hooks-unreadable",
             Self::HookUntrusted => "hook-untrusted",
             Self::HookModified => "hook-modified",
-            Self::HookDisabled => "hook-disabled",
+            Self::HookDisabled | Self::AllHooksOff(_) => "hook-disabled",
             Self::Managed(_) => "hook-managed",
             Self::InBackground => "hook-async",
             Self::WrongEvent(_) | Self::MatcherMisses(_) => "matcher-misses",
@@ -103,7 +117,24 @@ impl Cause {
             Self::PresetMissing(_) => "preset-missing",
             Self::ProviderMayLack(_) => "provider-may-lack",
             Self::NotEnforced(_) => "not-enforced",
+            Self::RoutesOverridden(_) => "routes-overridden",
+            Self::StartedInSubfolder => "started-in-subfolder",
+            Self::WorkflowDefault(..) => "workflow-default",
+            Self::OldRelease(_) => "old-release",
         }
+    }
+}
+
+impl Obstacle {
+    /// Set if the policy's mode lets every spawn through.
+    pub(super) fn of_mode(policy: &Policy) -> Option<Self> {
+        let mode = match policy.enforce.mode {
+            Mode::Off => "off",
+            Mode::Warn => "warn",
+            Mode::Rewrite | Mode::Deny => return None,
+        };
+        let advice = "set `mode = \"rewrite\"` under `[enforce]`";
+        Some(Cause::NotEnforced(mode).at(policy.place(&["enforce", "mode"]), advice))
     }
 }
 

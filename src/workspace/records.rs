@@ -12,9 +12,11 @@ use foldhash::HashSet;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
-use super::hook::Journal;
+use super::journal::Journal;
+use super::{ClaudeWorkspace, Workspace};
+use crate::agents::claude;
 use crate::agents::codex::{Home, log};
+use crate::model::Agent;
 use crate::model::decision::{HookCall, PolicySighting, Rulings};
 use crate::policy::{Mode, Policy, PolicyFile};
 use crate::store::{Store, StoreError};
@@ -59,6 +61,8 @@ pub struct MissedSpawns {
 impl MissedSpawns {
     pub const ADVICE: &str = "restart Codex from a terminal that finds `spawnwise`, after `codex app-server daemon stop`; \
         for the desktop app or an editor, link `spawnwise` into a folder on its PATH";
+    pub const CLAUDE_ADVICE: &str = "restart Claude Code in the project's top folder, with `spawnwise` on its PATH, \
+        and without --bare or --safe-mode";
 }
 
 pub(super) fn record(home: &Home, call: HookCall, policy: Option<&Policy>) {
@@ -151,7 +155,7 @@ impl Records {
         let here = self
             .calls
             .iter()
-            .filter(|call| call.folder.starts_with(root));
+            .filter(|call| call.agent == Agent::Codex && call.folder.starts_with(root));
         let since = here
             .map(|call| call.at)
             .chain(self.policy_since(policy))
@@ -166,6 +170,37 @@ impl Records {
         Some(MissedSpawns {
             children: missed.len(),
             latest: missed.iter().map(|(born, _)| *born).max()?,
+        })
+    }
+
+    /// The same for Claude Code. A workflow's agents are left out, since the hook never sees them.
+    pub fn missed_claude_spawns(
+        &self,
+        workspace: &ClaudeWorkspace,
+        now: Timestamp,
+    ) -> Option<MissedSpawns> {
+        let policy = workspace.policy.as_ref()?;
+        let hooks = workspace.our_hooks();
+        let installed = hooks.filter_map(|it| modified(&it.file.json.path)).min()?;
+        let root = &workspace.config.root;
+        let calls = || self.calls.iter().filter(|it| it.agent == Agent::Claude);
+        let since = (calls().filter(|call| call.folder.starts_with(root)))
+            .map(|call| call.at)
+            .chain(self.policy_since(policy))
+            .chain(now.checked_sub(RECENT).ok())
+            .fold(installed, Timestamp::max);
+        let sessions = claude::sessions::latest(&workspace.config.home).into_iter();
+        let starts: Vec<_> = sessions
+            .take_while(|session| session.modified > since)
+            .filter(|session| calls().all(|call| call.session != session.id))
+            .filter(|session| session.folder().is_some_and(|it| it.starts_with(root)))
+            .flat_map(|session| claude::hook::child_records(&session.main_log))
+            .filter(|record| !claude::hook::is_of_workflow(record))
+            .filter_map(|record| modified(&record).filter(|start| *start > since))
+            .collect();
+        Some(MissedSpawns {
+            children: starts.len(),
+            latest: starts.into_iter().max()?,
         })
     }
 

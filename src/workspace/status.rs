@@ -2,14 +2,14 @@
 
 use std::ffi::OsStr;
 
-use super::{Cause, Obstacle, Workspace, is_rendered_hook, needs_event};
+use super::{Cause, Obstacle, Workspace, checkouts, is_rendered_hook, needs_event};
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{
     Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
 };
 use crate::agents::codex::{app_server, plugin, program};
 use crate::model::SpawnTool;
-use crate::policy::{Enforce, Mode, Route, Scope};
+use crate::policy::{Enforce, Route, Scope};
 use crate::sys::shell::{Missing, Shell};
 use crate::sys::text;
 use crate::sys::{install, paths};
@@ -116,18 +116,10 @@ impl Workspace {
 
     /// What keeps a hook that runs from enforcing the policy that the user expects.
     pub fn policy_obstacles(&self) -> Vec<Obstacle> {
-        let not_enforced = self.enforced_policy().and_then(|policy| {
-            let mode = match policy.enforce.mode {
-                Mode::Off => "off",
-                Mode::Warn => "warn",
-                Mode::Rewrite | Mode::Deny => return None,
-            };
-            let advice = "set `mode = \"rewrite\"` under `[enforce]`";
-            Some(Cause::NotEnforced(mode).at(policy.place(&["enforce", "mode"]), advice))
-        });
+        let not_enforced = self.enforced_policy().and_then(Obstacle::of_mode);
         not_enforced
             .into_iter()
-            .chain(self.policy_elsewhere())
+            .chain(checkouts::policy_elsewhere(&self.config))
             .chain(self.doubtful_routes())
             .collect()
     }

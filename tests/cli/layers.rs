@@ -65,17 +65,9 @@ fn no_sibling_modules_import_each_other() {
             imports.insert(module, paths);
         }
     }
-    let mut found = cycles(&imports);
-    found.retain(|cycle| {
-        !UNTANGLED_LATER
-            .iter()
-            .any(|folder| cycle.starts_with(&format!("{folder}:")))
-    });
+    let found = cycles(&imports);
     assert!(found.is_empty(), "import cycles:\n{}", found.join("\n"));
 }
-
-/// The folders whose modules still import each other.
-const UNTANGLED_LATER: &[&str] = &["policy", "workspace", "workspace/render"];
 
 #[test]
 fn a_cycle_is_found_through_groups_and_re_exports() {

@@ -9,6 +9,7 @@ mod audit;
 mod bench;
 mod check;
 mod claude_logs;
+mod claude_routing;
 mod estimate;
 mod exec;
 mod explain;

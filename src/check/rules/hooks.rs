@@ -6,6 +6,7 @@ use regex::Regex;
 use crate::agents::codex::config::Scope;
 use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
+use crate::model::Agent;
 use crate::policy::Mode;
 use crate::sys::shell::Missing;
 use crate::sys::text::{self, Place};
@@ -258,12 +259,12 @@ fn unusable_routes(inputs: &Inputs) -> Option<Diagnostic> {
 }
 
 fn unguarded_checkouts(inputs: &Inputs) -> Option<Diagnostic> {
-    if let Some(Obstacle { cause, advice, .. }) = inputs.workspace.policy_elsewhere()
+    if let Some(Obstacle { cause, advice, .. }) = workspace::policy_elsewhere(&inputs.config)
         && let Cause::PolicyElsewhere(policy) = &cause
     {
         return Some(Rule::HookInactive.in_file(policy, as_message(&cause), advice));
     }
-    let unguarded = inputs.workspace.unguarded_checkouts()?;
+    let unguarded = workspace::unguarded_checkouts(&inputs.config)?;
     let policy = inputs.policy.as_ref()?.files().pop()?;
     let help = "commit those files and merge them into the other checkouts, or run `spawnwise setup` in each";
     Some(
@@ -274,10 +275,16 @@ fn unguarded_checkouts(inputs: &Inputs) -> Option<Diagnostic> {
 }
 
 /// A sentence in the style of a diagnostic: no capital and no final stop.
-fn as_message(sentence: &impl ToString) -> String {
+pub fn as_message(sentence: &impl ToString) -> String {
     let sentence = sentence.to_string();
     match sentence.trim_end_matches('.').split_at_checked(1) {
-        Some((first, rest)) if !sentence.starts_with("Codex") => first.to_lowercase() + rest,
+        Some((first, rest))
+            if !["Codex", "Claude"]
+                .iter()
+                .any(|name| sentence.starts_with(name)) =>
+        {
+            first.to_lowercase() + rest
+        }
         _ => sentence,
     }
 }
@@ -290,14 +297,33 @@ pub fn stored_warnings(inputs: &Inputs) -> Vec<Diagnostic> {
         return Vec::new();
     };
     let records = Records::load(&inputs.config.home, inputs.surroundings.data_folder);
+    // Where the hook is known not to run, the cause has been reported.
+    let missed = match workspace.hook_state(inputs.spawn_tool()) {
+        HookState::Runs(hook) => records.missed_spawns(workspace, now).map(|missed| {
+            Rule::HookInactive.at(&hook.place, missed.to_string(), MissedSpawns::ADVICE)
+        }),
+        HookState::Blocked(_) => None,
+    };
+    let warnings = current_warnings(inputs, &records, Agent::Codex, &hook.place);
+    warnings.into_iter().chain(missed).collect()
+}
+
+/// The warnings of one agent's hook, shown at `hook`.
+pub fn current_warnings(
+    inputs: &Inputs,
+    records: &Records,
+    agent: Agent,
+    hook: &Place,
+) -> Vec<Diagnostic> {
     let since = inputs
         .policy
         .as_ref()
         .and_then(|policy| records.policy_since(policy));
-    let since = since.max(now.checked_sub(RECENT).ok());
+    let since = since.max(inputs.surroundings.now.checked_sub(RECENT).ok());
     let is_current = |warning: &HookWarning| {
         let folder = warning.project.as_ref();
-        Some(warning.at) >= since
+        warning.agent == agent
+            && Some(warning.at) >= since
             && folder.is_none_or(|folder| folder.starts_with(&inputs.config.project.root))
     };
     let diagnostic = |warning: HookWarning| {
@@ -309,19 +335,8 @@ pub fn stored_warnings(inputs: &Inputs) -> Vec<Diagnostic> {
         let help = warning
             .hint
             .unwrap_or_else(|| "run `spawnwise probe`".to_owned());
-        Rule::HookWarning.at(&hook.place, message, help)
-    };
-    // Where the hook is known not to run, the cause has been reported.
-    let missed = match workspace.hook_state(inputs.spawn_tool()) {
-        HookState::Runs(hook) => records.missed_spawns(workspace, now).map(|missed| {
-            Rule::HookInactive.at(&hook.place, missed.to_string(), MissedSpawns::ADVICE)
-        }),
-        HookState::Blocked(_) => None,
+        Rule::HookWarning.at(hook, message, help)
     };
     let warnings = warnings::read(&inputs.config.home).into_iter();
-    warnings
-        .filter(is_current)
-        .map(diagnostic)
-        .chain(missed)
-        .collect()
+    warnings.filter(is_current).map(diagnostic).collect()
 }

@@ -1,5 +1,6 @@
 //! The rules, one file for each family. `data/rules/check.toml` says what each one is for.
 
+mod claude;
 mod config;
 mod delegation;
 mod hooks;
@@ -13,7 +14,11 @@ mod startup;
 
 use super::{Diagnostic, Inputs};
 
-pub const ALL: &[fn(&Inputs) -> Vec<Diagnostic>] = &[
+type Family = fn(&Inputs) -> Vec<Diagnostic>;
+
+pub const FOR_ALL: &[Family] = &[claude::all, policy::ineffective_keys, policy::drift];
+
+pub const FOR_CODEX: &[Family] = &[
     config::ineffective_switches,
     config::untrusted_project,
     delegation::triggers,
@@ -29,8 +34,6 @@ pub const ALL: &[fn(&Inputs) -> Vec<Diagnostic>] = &[
     models::successors,
     pinning::half_pinned,
     pinning::unpinned,
-    policy::ineffective_keys,
-    policy::drift,
     policy::weak_routes,
     presets::invalid,
     presets::shadowed,

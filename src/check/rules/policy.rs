@@ -65,10 +65,12 @@ pub fn drift(inputs: &Inputs) -> Vec<Diagnostic> {
             drift.scope.flag()
         );
         let text = text::read(&drift.path);
-        match text
-            .as_ref()
-            .map(|text| (text, workspace::block_range(text)))
-        {
+        match text.as_ref().map(|text| {
+            (
+                text,
+                workspace::block_range(text).or(workspace::claude_block_range(text)),
+            )
+        }) {
             Ok((text, Some(block))) => {
                 Rule::PolicyDrift.at(&Place::at(&drift.path, text, block.start), message, help)
             }
@@ -76,7 +78,7 @@ pub fn drift(inputs: &Inputs) -> Vec<Diagnostic> {
             Err(_) => Rule::PolicyDrift.in_file(&policy_file, message, help),
         }
     };
-    match workspace::drift(inputs.actual) {
+    match workspace::drift(inputs.actual, inputs.surroundings.claude_home) {
         Ok(drift) => drift.into_iter().map(diagnostic).collect(),
         Err(error) => {
             let message = format!("the policy cannot be applied: {error}");

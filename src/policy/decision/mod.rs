@@ -1,21 +1,35 @@
 //! The one function that decides a spawn. It reads no file and no clock, so `hook`, `explain`,
 //! `probe` and `audit` cannot disagree.
 
+mod claude;
+mod codex;
+
 use super::enforce::{Enforce, Explicit, Mode, OnFork};
 use super::objection::{Objection, Reason};
-use super::{Policy, Route};
-use crate::agents::codex::presets::{BUILT_IN, Preset, Presets};
+use super::{Policy, PolicyError, Route};
+use crate::agents::claude::config::Definitions;
+use crate::agents::codex::presets::Presets;
 use crate::catalog::models::Models;
 use crate::catalog::{Setting, Usd};
-use crate::model::{History, SpawnRequest, SpawnTool};
+use crate::model::{Agent, History, SpawnRequest, SpawnTool};
 
-/// A spawn, with all that bears on it.
+/// A spawn, with everything that the decision depends on.
 #[derive(Clone, Copy)]
 pub struct Spawn<'a> {
     pub request: &'a SpawnRequest,
-    pub presets: &'a Presets,
-    pub models: &'a Models,
+    pub target: Target<'a>,
     pub standing: Standing,
+}
+
+/// The agent that will run the spawn, with what it would use to choose a model.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Codex {
+        presets: &'a Presets,
+        models: &'a Models,
+    },
+    /// The policy has to come from [`Policy::for_claude`].
+    Claude(&'a Definitions),
 }
 
 /// Where the session stands. A limit is not applied while its figure is unknown.
@@ -43,13 +57,24 @@ pub struct Decision {
     /// `None` is the default of a model that the catalog does not have.
     pub effort: Option<String>,
     pub effort_from: Origin,
-    /// False if Codex cannot be made to run that setting. The spawn then keeps its own.
+    /// False if the agent cannot be made to run that setting. The spawn then keeps its own.
     pub is_deliverable: bool,
     pub history: History,
     pub verdict: Verdict,
 }
 
 impl Decision {
+    /// Fails if Codex would refuse the setting of the route that this decision draws on.
+    pub fn check_route(&self, policy: &Policy, models: &Models) -> Result<(), PolicyError> {
+        let route = match (&self.model_from, &self.effort_from) {
+            (Origin::Route(name), _) | (_, Origin::Route(name)) => policy.find(name),
+            _ => None,
+        };
+        route.map_or(Ok(()), |route| {
+            policy.check_route(route, self.is_within(models), models)
+        })
+    }
+
     /// Whether the catalog has what the policy chose. What the spawn or its preset chose is for
     /// Codex to judge.
     pub fn is_within(&self, models: &Models) -> bool {
@@ -71,6 +96,7 @@ impl Decision {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
     Spawn,
+    /// A preset in Codex, or an agent definition in Claude Code.
     Preset,
     Route(String),
     ModelDefault,
@@ -86,89 +112,55 @@ pub enum Verdict {
     Warn(Objection),
 }
 
+/// How one agent can be made to run the setting that the policy chooses.
+struct Routing<'a> {
+    choice: Choice<'a>,
+    is_deliverable: bool,
+    /// The spawn as it has to be sent.
+    wanted: SpawnRequest,
+    /// What no rewrite can put right.
+    conflict: Option<Reason>,
+    /// What the parent has to change, if the hook may not rewrite.
+    corrections: Vec<Reason>,
+}
+
 pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
-    let Spawn {
-        request,
-        presets,
-        standing,
-        ..
-    } = *spawn;
-    let enforce = &policy.enforce;
-    let route = named_route(policy, request);
-    let named_pins = Pins::of(
-        request
-            .agent_type
-            .as_deref()
-            .and_then(|name| presets.get(name)),
-    );
-    let choice = match route {
-        Some(route) => Choice::of(route),
-        None => choose(policy, spawn, named_pins),
+    let (request, standing, enforce) = (spawn.request, spawn.standing, &policy.enforce);
+    let (agent, route) = match spawn.target {
+        Target::Codex { .. } => (Agent::Codex, codex::named_route(policy, request)),
+        Target::Claude(_) => (Agent::Claude, claude::named_route(policy, request)),
     };
-
-    let delivery = delivery(policy, spawn, &choice, named_pins);
-
-    let mut wanted = request.clone();
-    match delivery {
-        Delivery::Arguments => {
-            // No argument is needed for a value that the named preset supplies.
-            let needs_argument = |pinned: Option<&str>, given: &Option<String>| {
-                pinned.is_none() || (route.is_some() && given.is_some())
-            };
-            if needs_argument(named_pins.model, &request.model) {
-                wanted.model = Some(choice.model.to_owned());
-            }
-            if needs_argument(named_pins.effort, &request.effort) {
-                wanted.effort = choice.effort.map(str::to_owned);
-            }
-        }
-        Delivery::Preset(name) => {
-            (wanted.model, wanted.effort) = (None, None);
-            wanted.agent_type = Some(name.to_owned());
-        }
-        Delivery::Impossible => {}
-    }
-    // Codex would refuse this `agent_type`, yet it is the V1 tool's only way to name a route.
-    let mere_route = wanted
-        .agent_type
-        .take_if(|name| policy.find(name).is_some() && !presets.knows(name));
     let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool, standing);
     let limits_history = enforce.on_fork != OnFork::Allow && policy.has_routes();
     let forks = limits_history && request.history_or_default() > allowed;
-    if forks {
-        wanted.history = Some(allowed);
-    }
+    let history = forks.then_some(allowed).or(request.history);
+    let routing = match spawn.target {
+        Target::Codex { presets, models } => {
+            codex::route(policy, route, request, history, presets, models)
+        }
+        Target::Claude(definitions) => claude::route(policy, route, request, history, definitions),
+    };
+    let Routing { choice, wanted, .. } = routing;
 
     let may_rewrite = enforce.mode == Mode::Rewrite;
     let mut reasons = Vec::new();
-    if delivery != Delivery::Impossible {
-        reasons.extend(forbidden_setting(policy, &choice));
-        reasons.extend(overriding_preset(presets, &wanted, &choice));
+    if routing.is_deliverable {
+        reasons.extend(forbidden_setting(policy, &choice, agent));
+        reasons.extend(routing.conflict);
     }
     if !may_rewrite {
-        reasons.extend(mere_route.map(|agent_type| Reason::NotAPreset { agent_type }));
-        let differs = (&wanted.model, &wanted.effort) != (&request.model, &request.effort);
-        match delivery {
-            Delivery::Preset(name) if differs || wanted.agent_type != request.agent_type => {
-                let agent_type = name.to_owned();
-                reasons.push(Reason::NeedsPreset { agent_type });
-            }
-            _ if differs => {
-                let (model, effort) = (choice.model.to_owned(), choice.effort.map(str::to_owned));
-                reasons.push(Reason::OffRoute { model, effort });
-            }
-            _ => {}
-        }
+        reasons.extend(routing.corrections);
     }
     if forks && !(may_rewrite && enforce.on_fork == OnFork::Rewrite) {
-        reasons.push(Reason::Fork {
-            tool: request.tool,
-            allowed,
-        });
+        let argument = match (agent, request.tool) {
+            (Agent::Claude, _) => format!("subagent_type: \"{}\"", claude::GENERAL_PURPOSE),
+            (_, SpawnTool::V1) => "fork_context: false".to_owned(),
+            (_, SpawnTool::V2) => format!("fork_turns: \"{allowed}\""),
+        };
+        reasons.push(Reason::Fork { argument });
     }
     // Advice on how to resend would only waste a turn once a limit is reached.
-    if let Some(limit) = spending_limit(enforce, standing).or_else(|| tree_limit(enforce, standing))
-    {
+    if let Some(limit) = any_limit(enforce, standing) {
         reasons = vec![limit];
     }
 
@@ -178,7 +170,7 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
         model_from: choice.model_from,
         effort: choice.effort.map(str::to_owned),
         effort_from: choice.effort_from,
-        is_deliverable: delivery != Delivery::Impossible,
+        is_deliverable: routing.is_deliverable,
         history: wanted.history_or_default(),
         verdict: verdict(
             enforce.mode,
@@ -188,12 +180,16 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
     }
 }
 
-/// Decides a call that sets an existing child to work again.
+/// Decides a call that gives an existing child more work.
 pub fn decide_follow_up(policy: &Policy, standing: Standing) -> Verdict {
-    let reasons = spending_limit(&policy.enforce, standing)
-        .into_iter()
-        .collect();
-    verdict(policy.enforce.mode, reasons, None)
+    let limit = spending_limit(&policy.enforce, standing);
+    verdict(policy.enforce.mode, Vec::from_iter(limit), None)
+}
+
+/// Decides a call that starts a workflow. The hook sees none of the workflow's own spawns.
+pub fn decide_workflow(policy: &Policy, standing: Standing) -> Verdict {
+    let limit = any_limit(&policy.enforce, standing);
+    verdict(policy.enforce.mode, Vec::from_iter(limit), None)
 }
 
 fn verdict(mode: Mode, reasons: Vec<Reason>, rewritten: Option<SpawnRequest>) -> Verdict {
@@ -205,35 +201,11 @@ fn verdict(mode: Mode, reasons: Vec<Reason>, rewritten: Option<SpawnRequest>) ->
     }
 }
 
-fn named_route<'a>(policy: &'a Policy, request: &SpawnRequest) -> Option<&'a Route> {
-    let by_type = request
-        .agent_type
-        .as_deref()
-        .and_then(|name| policy.find(name));
-    by_type.or_else(|| policy.route_of_task(request.task_name.as_deref()?))
-}
-
 fn allowed_history(route: &Route, tool: SpawnTool, standing: Standing) -> History {
     let is_all_or_nothing = tool == SpawnTool::V1 || standing.counts_fork_all;
     match route.fork_turns {
         History::Turns(_) if is_all_or_nothing => History::None,
         allowed => allowed,
-    }
-}
-
-/// What a preset fixes.
-#[derive(Clone, Copy)]
-struct Pins<'a> {
-    model: Option<&'a str>,
-    effort: Option<&'a str>,
-}
-
-impl<'a> Pins<'a> {
-    fn of(preset: Option<&'a Preset>) -> Self {
-        Self {
-            model: preset.and_then(|preset| Some(preset.model.as_ref()?.value.as_str())),
-            effort: preset.and_then(|preset| Some(preset.effort.as_ref()?.value.as_str())),
-        }
     }
 }
 
@@ -253,125 +225,45 @@ impl<'a> Choice<'a> {
             effort_from: Origin::Route(route.name.clone()),
         }
     }
-}
 
-/// How a child is given the setting that was chosen for it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Delivery<'a> {
-    Arguments,
-    /// Codex refuses a model outside its catalog as an argument, but accepts it from a preset.
-    Preset(&'a str),
-    Impossible,
-}
-
-fn delivery<'a>(
-    policy: &'a Policy,
-    spawn: &Spawn<'a>,
-    choice: &Choice,
-    named: Pins,
-) -> Delivery<'a> {
-    let Spawn {
-        request,
-        presets,
-        models,
-        ..
-    } = *spawn;
-    if !policy.has_routes() {
-        return Delivery::Impossible;
-    }
-    let is_implied =
-        matches!(choice.model_from, Origin::Route(_)) && policy.fallback().file.is_none();
-    if is_implied && (policy.doubts(choice.model, models) || models.is_providers_own(choice.model))
-    {
-        return Delivery::Impossible;
-    }
-    if !models.is_providers_own(choice.model) {
-        let is_routed = [&choice.model_from, &choice.effort_from]
-            .iter()
-            .any(|origin| matches!(origin, Origin::Route(_)));
-        let is_lacking = match (&choice.effort_from, choice.effort) {
-            (Origin::Route(_), Some(effort)) => !models.can_run(choice.model, effort),
-            _ => models.get(choice.model).is_none(),
-        };
-        // The built-in catalog may be older than the user's Codex, so it cannot rule a model out.
-        return if is_routed && is_lacking && !models.source.is_built_in() {
-            Delivery::Impossible
-        } else {
-            Delivery::Arguments
-        };
-    }
-    let agent_type = request.agent_type.as_deref();
-    let states_effort = choice.effort_from == Origin::Spawn;
-    if let Some(name) = agent_type.filter(|_| named.model == Some(choice.model) && !states_effort) {
-        return Delivery::Preset(name);
-    }
-    // Another preset in its place would lose the instructions of the user's own.
-    if agent_type.is_some_and(|name| presets.get(name).is_some() && !BUILT_IN.contains(&name)) {
-        return Delivery::Impossible;
-    }
-    let pins_choice = |route: &&Route| {
-        let pins = Pins::of(presets.get(&route.name));
-        (pins.model, pins.effort) == (Some(choice.model), choice.effort)
-    };
-    let own = named_route(policy, request).unwrap_or(policy.fallback());
-    let mut routes = [own].into_iter().chain(policy.routes.values());
-    routes
-        .find(pins_choice)
-        .map_or(Delivery::Impossible, |route| Delivery::Preset(&route.name))
-}
-
-/// The setting of a spawn that names no route.
-fn choose<'a>(policy: &'a Policy, spawn: &Spawn<'a>, pins: Pins<'a>) -> Choice<'a> {
-    let stated = |pinned: Option<&'a str>, given: &'a Option<String>| {
-        let given = given.as_deref().map(|value| (value, Origin::Spawn));
-        pinned.map(|value| (value, Origin::Preset)).or(given)
-    };
-    let mut choice = Choice::of(policy.fallback());
-    if let Some((model, model_from)) = stated(pins.model, &spawn.request.model) {
-        if model != choice.model {
-            choice = on_model(policy, model, spawn.models);
+    /// The fallback's setting, with the model and the effort that a spawn states in its place.
+    /// `on_model` chooses the effort for a model other than the fallback's.
+    fn stated(
+        policy: &'a Policy,
+        model: Option<(&'a str, Origin)>,
+        effort: Option<(&'a str, Origin)>,
+        on_model: impl FnOnce(&'a str) -> Self,
+    ) -> Self {
+        let mut choice = Self::of(policy.fallback());
+        if let Some((model, model_from)) = model {
+            if model != choice.model {
+                choice = on_model(model);
+            }
+            choice.model_from = model_from;
         }
-        choice.model_from = model_from;
+        if let Some((effort, effort_from)) = effort {
+            (choice.effort, choice.effort_from) = (Some(effort), effort_from);
+        }
+        choice
     }
-    if let Some((effort, effort_from)) = stated(pins.effort, &spawn.request.effort) {
-        (choice.effort, choice.effort_from) = (Some(effort), effort_from);
+
+    /// Tells the parent to resend the spawn with this setting.
+    fn off_route(&self, effort_argument: &'static str) -> Reason {
+        Reason::OffRoute {
+            model: self.model.to_owned(),
+            effort: self.effort.map(|it| (effort_argument, it.to_owned())),
+        }
     }
-    choice
 }
 
-/// The highest effort that any route uses with `model`, or else the model's default.
-fn on_model<'a>(policy: &'a Policy, model: &'a str, models: &'a Models) -> Choice<'a> {
-    let known = models.get(model);
-    // Catalogs list efforts in rising order, and models share their names for them.
-    let ladder = known
-        .or(models.default_model())
-        .map_or(&[][..], |model| &model.efforts);
-    let rank = |route: &&Route| {
-        ladder
-            .iter()
-            .position(|effort| *effort == route.setting.effort)
+fn forbidden_setting(policy: &Policy, choice: &Choice, agent: Agent) -> Option<Reason> {
+    use Origin::{ModelDefault, Preset, Spawn};
+    let is_explicit = match (&choice.model_from, &choice.effort_from) {
+        (Spawn, Spawn | Preset) | (Preset, Spawn) => true,
+        // Claude Code tells a parent to leave the effort out, so there a model alone counts.
+        (Spawn, ModelDefault) => agent == Agent::Claude,
+        _ => false,
     };
-    let routes = policy
-        .routes
-        .values()
-        .filter(|route| route.setting.model == model);
-    routes
-        .max_by_key(rank)
-        .map(Choice::of)
-        .unwrap_or_else(|| Choice {
-            model,
-            model_from: Origin::Spawn,
-            effort: known.and_then(|model| model.default_effort.as_deref()),
-            effort_from: Origin::ModelDefault,
-        })
-}
-
-fn forbidden_setting(policy: &Policy, choice: &Choice) -> Option<Reason> {
-    use Origin::{Preset, Spawn};
-    let is_explicit = matches!(
-        (&choice.model_from, &choice.effort_from),
-        (Spawn, Spawn | Preset) | (Preset, Spawn)
-    );
     let setting = Setting::new(choice.model, choice.effort?);
     let has_route = policy.routes.values().any(|route| route.setting == setting);
     (policy.enforce.explicit == Explicit::Deny && is_explicit && !has_route).then(|| {
@@ -386,24 +278,8 @@ fn forbidden_setting(policy: &Policy, choice: &Choice) -> Option<Reason> {
     })
 }
 
-/// Codex applies a preset after our rewrite, so the only way to stop one is to refuse.
-fn overriding_preset(presets: &Presets, wanted: &SpawnRequest, choice: &Choice) -> Option<Reason> {
-    let preset = presets.applying_to(wanted)?;
-    let pins = Pins::of(Some(preset));
-    let pairs = [
-        pins.model.zip(Some(choice.model)),
-        pins.effort.zip(choice.effort),
-    ];
-    let (pinned, chosen) = pairs
-        .into_iter()
-        .flatten()
-        .find(|(pinned, chosen)| pinned != chosen)?;
-    Some(Reason::PresetWins {
-        preset: preset.name.clone(),
-        pinned: pinned.to_owned(),
-        wanted: chosen.to_owned(),
-        was_named: wanted.agent_type.is_some(),
-    })
+fn any_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {
+    spending_limit(enforce, standing).or_else(|| tree_limit(enforce, standing))
 }
 
 fn spending_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {

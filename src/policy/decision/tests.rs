@@ -44,8 +44,10 @@ impl World {
             &self.policy,
             &Spawn {
                 request,
-                presets: &self.presets,
-                models: &self.models,
+                target: Target::Codex {
+                    presets: &self.presets,
+                    models: &self.models,
+                },
                 standing,
             },
         )

@@ -1,6 +1,8 @@
 //! The policy in force: the project's file over the user's.
 
+mod claude;
 mod partial;
+mod roles;
 
 use std::iter::successors;
 use std::path::PathBuf;
@@ -8,7 +10,6 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use super::context::ContextLimits;
-use super::decision::{Decision, Origin};
 use super::defaults::{DEFAULTS, fit};
 use super::enforce::Enforce;
 use super::error::{Mistake, PolicyError, Unknown};
@@ -18,7 +19,7 @@ use super::route::{Route, SEPARATOR, same_name};
 use crate::agents::codex::config::{Config, Trust};
 use crate::catalog::Setting;
 use crate::catalog::models::Models;
-use crate::model::{AgentChoice, History};
+use crate::model::{Agent, AgentChoice, History};
 use crate::sys::text::Place;
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,8 @@ pub struct Policy {
     project_is_trusted: bool,
     /// No file could be read whole, so no route applies.
     has_only_limits: bool,
+    /// The agent whose settings the routes have.
+    routes_agent: Agent,
 }
 
 /// A command that reviews.
@@ -124,6 +127,7 @@ impl Policy {
             sources,
             project_is_trusted: false,
             has_only_limits: false,
+            routes_agent: Agent::Codex,
         }
     }
 
@@ -170,6 +174,10 @@ impl Policy {
     pub fn place(&self, keys: &[&str]) -> Option<Place> {
         if let ["routes", name, rest @ ..] = keys {
             let route = self.find(name)?;
+            if let (Agent::Claude, [key @ ("model" | "effort")]) = (self.routes_agent, rest) {
+                let (file, name) = self.claude_table_of(route)?;
+                return file.place(&["routes", name, "claude", key]);
+            }
             return self
                 .source_of(route)?
                 .place(&[&["routes", &route.name], rest].concat());
@@ -227,6 +235,23 @@ impl Policy {
             .try_for_each(|file| file.check_models(models, |_| true))
     }
 
+    /// Fails on a route of the user's own that has a setting only for Claude Code.
+    pub fn check_codex_settings(&self) -> Result<(), PolicyError> {
+        for route in self.routes.values() {
+            if let Some(file) = self.source_of(route)
+                && file.contents.routes[&route.name].model.is_none()
+                && DEFAULTS.claude_setting(&route.name).is_none()
+            {
+                let mistake = Mistake::NoSetting {
+                    route: route.name.clone(),
+                    agent: Agent::Codex,
+                };
+                return Err(file.mistake(&["routes", &route.name], mistake));
+            }
+        }
+        Ok(())
+    }
+
     /// Fails if the policy defines no routes, and a default one cannot be counted on here.
     pub fn check_implied_routes(&self, models: &Models) -> Result<(), PolicyError> {
         self.routes
@@ -265,19 +290,25 @@ impl Policy {
         models.is_doubtful(model) && !served.any(|name| name == model)
     }
 
-    /// Fails if Codex would refuse the setting of the route that `decision` draws on.
-    pub fn check_decision(&self, decision: &Decision, models: &Models) -> Result<(), PolicyError> {
-        let route = match (&decision.model_from, &decision.effort_from) {
-            (Origin::Route(name), _) | (_, Origin::Route(name)) => self.find(name),
-            _ => None,
-        };
-        route.map_or(Ok(()), |route| self.check_implied(route, models))?;
-        route
-            .filter(|_| !decision.is_within(models))
-            .and_then(|route| Some((route, self.source_of(route)?)))
-            .map_or(Ok(()), |(route, file)| {
-                file.check_models(models, |table| table == ["routes", route.name.as_str()])
-            })
+    /// Fails if Codex would refuse the setting of `route`. Its own file is checked only if
+    /// `is_in_catalog` is false.
+    pub(super) fn check_route(
+        &self,
+        route: &Route,
+        is_in_catalog: bool,
+        models: &Models,
+    ) -> Result<(), PolicyError> {
+        self.check_implied(route, models)?;
+        let file = self.source_of(route).filter(|_| !is_in_catalog);
+        file.map_or(Ok(()), |file| {
+            file.check_models(models, |table| table == ["routes", route.name.as_str()])
+        })
+    }
+
+    /// Whether any of the policy's files is for `agent`.
+    pub fn covers(&self, agent: Agent) -> bool {
+        let mut choices = self.sources.iter().map(|file| file.contents.agent);
+        choices.any(|choice| choice.unwrap_or(AgentChoice::Codex).includes(agent))
     }
 
     /// The routes whose `fork_turns` is a number, which not every Codex can honour.
@@ -371,23 +402,23 @@ fn fallback_name(files: &[PolicyFile]) -> &str {
 }
 
 fn merge_routes(files: &[PolicyFile], language: Language) -> IndexMap<String, Route> {
+    let tables = || {
+        let files = files.iter();
+        files.flat_map(|file| file.contents.routes.iter().map(move |it| (file, it)))
+    };
     let mut routes: Vec<Route> = Vec::new();
-    for file in files {
-        for (name, table) in &file.contents.routes {
-            let route = Route::new(name, table, Some(&file.path));
-            match routes
-                .iter_mut()
-                .find(|weaker| same_name(&weaker.name, name))
-            {
-                Some(weaker) => *weaker = route,
-                None => routes.push(route),
-            }
-        }
-    }
     if files.is_empty() {
         routes.extend(DEFAULTS.routes(language));
-    } else if routes.is_empty() {
+    } else if tables().all(|(_, (_, table))| table.has_only_claude()) {
         routes.extend(DEFAULTS.implied_routes(language));
+    }
+    for (file, (name, table)) in tables() {
+        let route = DEFAULTS.route(name, table, Some(&file.path));
+        match routes.iter_mut().find(|weaker| weaker.is_called(name)) {
+            Some(weaker) if table.has_only_claude() => weaker.claude = route.claude,
+            Some(weaker) => *weaker = route,
+            None => routes.push(route),
+        }
     }
     routes
         .into_iter()

@@ -71,7 +71,8 @@ impl Policy {
         user.contents.enforce.get_or_insert_default();
         let mut policy = self.with_sources(vec![user, reduced]);
         policy.has_only_limits |= policy.check_fallback().is_err();
-        for (name, table) in &project.contents.routes {
+        let tables = project.contents.routes.iter();
+        for (name, table) in tables.filter(|(_, table)| !table.has_only_claude()) {
             for route in policy
                 .routes
                 .values_mut()
@@ -103,7 +104,10 @@ impl Policy {
         let Contents {
             routes, fallback, ..
         } = &mut project.contents;
-        routes.retain(|_, route| models.can_run(&route.model, &route.effort));
+        routes.retain(|_, route| {
+            let setting = route.codex_setting();
+            setting.is_none_or(|setting| models.can_run(&setting.model, &setting.effort))
+        });
         let mut names = routes.keys().chain(user.contents.routes.keys());
         fallback.take_if(|fallback| !names.any(|name| same_name(name, fallback)));
         Some(self.with_sources(vec![user.clone(), project]))

@@ -1,6 +1,6 @@
 //! `at_limit = "stop-session"`: past a limit on spending, nothing more is started.
 //!
-//! No hook can end a turn, so the model is refused its tools and asked to sum up. Where the spending
+//! The model is refused its tools and asked to sum up. Where the spending
 //! cannot be read, nothing is stopped.
 
 use super::Hook;
@@ -8,6 +8,7 @@ use super::warnings::Trouble;
 use crate::agents::codex::app_server::AppServer;
 use crate::agents::codex::program::Program;
 use crate::agents::hook::HookOutput;
+use crate::model::Agent;
 use crate::policy::{Reason, Standing, spending_limits};
 
 const SUM_UP: &str = "Call no more tools: they will be refused too. Sum up what is done and what remains, and end your turn.";
@@ -33,9 +34,11 @@ impl Hook<'_> {
             .place(&["enforce", key])
             .map(|place| format!(" at {place}"));
         let otherwise = match reason {
-            Reason::Budget { .. } => "start a new session with /new",
-            Reason::DailyBudget { .. } => "wait until midnight",
-            _ => "wait for the quota to reset",
+            Reason::Budget { .. } => {
+                format!("start a new session with {}", self.new_session_command())
+            }
+            Reason::DailyBudget { .. } => "wait until midnight".to_owned(),
+            _ => "wait for the quota to reset".to_owned(),
         };
         self.notices.clear();
         HookOutput::block(format!(
@@ -49,8 +52,17 @@ impl Hook<'_> {
         if self.policy.enforce.notices || self.policy.enforce.stops_sessions() {
             let reading = self.read_spending();
             self.note_turn(&reading);
-            if self.reached_limit(reading.standing).is_some() {
-                self.pause_goal();
+            match (
+                self.reached_limit(reading.standing),
+                self.surroundings.agent,
+            ) {
+                (Some(_), Agent::Codex) => self.pause_goal(),
+                // Otherwise another hook on this event, such as a goal's, would start the next turn.
+                (Some(reason), Agent::Claude) => {
+                    let reading = reason.reading().unwrap_or_default();
+                    return HookOutput::halt(format!("spawnwise: {reading}"));
+                }
+                (None, _) => {}
             }
         }
         HookOutput::pass()

@@ -1,10 +1,11 @@
-//! Carrying out the decision for a call that Codex is about to make.
+//! Carrying out the decision for a call that an agent is about to make.
 //!
 //! Whatever goes wrong here, the call goes ahead under the rest of the policy, and a warning says why.
 
 mod catalog;
 mod ceiling;
-mod journal;
+mod claude_spawns;
+mod codex_spawns;
 mod notices;
 mod plugin;
 mod reservations;
@@ -16,23 +17,27 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Workspace, records};
+use super::{ClaudeWorkspace, Workspace, policy_elsewhere, records};
+use crate::agents::claude;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
 use crate::agents::hook::{Call, HookInput, HookOutput};
 use crate::catalog::PriceList;
 use crate::model::Agent;
 use crate::model::decision::{HookCall, Ruling};
-use crate::policy::{Mode, Policy};
+use crate::policy::{Mode, Policy, PolicyError};
 use crate::sys::text;
-pub(super) use journal::Journal;
 pub use plugin::is_plugin_needed;
 pub use spending::{Meter, Reading};
 use warnings::Trouble;
 
 /// What the hook needs from the process that runs it.
 pub struct Surroundings<'a> {
+    /// The agent that runs the hook.
+    pub agent: Agent,
+    /// The user's policy and the hook's records are here for both agents.
     pub home: &'a Home,
+    pub claude_home: &'a claude::Home,
     /// The Codex program, if it is not the one on `PATH`.
     pub codex: Option<&'a Path>,
     pub cache_folder: Option<&'a Path>,
@@ -42,32 +47,70 @@ pub struct Surroundings<'a> {
     pub now: Timestamp,
 }
 
-/// The answer for Codex, and what the user should hear.
+/// What the calling agent has loaded.
+#[expect(clippy::large_enum_variant, reason = "the hook makes only one")]
+enum Caller {
+    Codex(Workspace),
+    Claude(ClaudeWorkspace),
+}
+
+impl Caller {
+    fn policy(&self) -> Option<&Policy> {
+        match self {
+            Self::Codex(workspace) => workspace.policy.as_ref(),
+            Self::Claude(workspace) => workspace.policy.as_ref(),
+        }
+    }
+
+    fn enforced_policy(&self) -> Option<&Policy> {
+        match self {
+            Self::Codex(workspace) => workspace.enforced_policy(),
+            Self::Claude(_) => self.policy(),
+        }
+    }
+
+    fn take_faults(&mut self) -> Vec<PolicyError> {
+        std::mem::take(match self {
+            Self::Codex(workspace) => &mut workspace.faults,
+            Self::Claude(workspace) => &mut workspace.faults,
+        })
+    }
+}
+
+/// The answer for the agent, and the warnings for the user.
 pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Vec<Trouble>) {
-    let Some(call) = input.codex_call() else {
+    let call = match surroundings.agent {
+        Agent::Codex => input.codex_call(),
+        Agent::Claude => claude::hook::call(input),
+    };
+    let Some(call) = call else {
         return (HookOutput::pass(), vec![Trouble::UnknownInput]);
     };
     let (mut output, mut troubles, mut ruling) = (HookOutput::pass(), Vec::new(), None);
-    let config = Config::load(surroundings.home, &input.cwd);
-    let mut workspace = config
+    let config = Config::load(surroundings.home, &input.cwd)
         .map_err(|error| troubles.push(Trouble::BrokenConfig(error)))
-        .ok()
-        .map(Workspace::tolerant);
-    if let Some(workspace) = &mut workspace {
-        troubles.extend(workspace.faults.drain(..).map(Trouble::BrokenPolicy));
-        troubles.extend(workspace.policy_elsewhere().map(Trouble::Obstacle));
-        match workspace.enforced_policy() {
+        .ok();
+    let elsewhere = config.as_ref().and_then(policy_elsewhere);
+    let mut caller = config.map(|config| match surroundings.agent {
+        Agent::Codex => Caller::Codex(Workspace::tolerant(config)),
+        Agent::Claude => {
+            Caller::Claude(ClaudeWorkspace::tolerant(&config, surroundings.claude_home))
+        }
+    });
+    if let Some(caller) = &mut caller {
+        troubles.extend(caller.take_faults().into_iter().map(Trouble::BrokenPolicy));
+        troubles.extend(elsewhere.map(Trouble::Obstacle));
+        match caller.enforced_policy() {
             Some(policy) if policy.enforce.mode != Mode::Off => {
                 let mut hook = Hook {
                     input,
                     surroundings,
-                    workspace,
                     policy,
                     troubles,
                     ruling,
                     notices: Vec::new(),
                 };
-                output = hook.answer(&call);
+                output = hook.answer(&call, caller);
                 (troubles, ruling) = (hook.troubles, hook.ruling);
             }
             None if troubles.is_empty() => troubles.push(Trouble::NoPolicy),
@@ -76,21 +119,19 @@ pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Ve
     }
 
     match call {
-        Call::Spawn(_) | Call::FollowUp => {
+        Call::Spawn(_) | Call::FollowUp | Call::Workflow => {
             let call = HookCall {
                 at: surroundings.now,
-                agent: Agent::Codex,
+                agent: surroundings.agent,
                 session: input.session_id.clone(),
                 call: input.tool_use_id.clone(),
                 folder: input.cwd.clone(),
                 ruling,
             };
-            let policy = workspace
-                .as_ref()
-                .and_then(|workspace| workspace.policy.as_ref());
+            let policy = caller.as_ref().and_then(Caller::policy);
             records::record(surroundings.home, call, policy);
         }
-        // These come all the time, so a session hears of each trouble once.
+        // These calls are frequent, so each warning is shown once in a session.
         _ => troubles.retain(|trouble| {
             notices::is_first_time(surroundings.home, input, &trouble.to_string())
         }),
@@ -102,7 +143,6 @@ pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Ve
 struct Hook<'a> {
     input: &'a HookInput,
     surroundings: &'a Surroundings<'a>,
-    workspace: &'a Workspace,
     policy: &'a Policy,
     troubles: Vec<Trouble>,
     /// Lines for the user. The model sees none of them.
@@ -111,38 +151,23 @@ struct Hook<'a> {
 }
 
 impl Hook<'_> {
-    fn answer(&mut self, call: &Call) -> HookOutput {
-        let output = match call {
-            Call::Spawn(request) => self.spawn(request),
-            Call::FollowUp | Call::Workflow => self.follow_up(),
-            // Even at a limit, a parent has to collect what its children have summed up.
-            Call::Wait(asked) => self.wait(*asked),
-            Call::OtherTool => self.other_tool(),
-            Call::Prompt => self.prompt(),
-            Call::Stop => self.stop(),
+    fn answer(&mut self, call: &Call, caller: &Caller) -> HookOutput {
+        let output = match (call, caller) {
+            (Call::Spawn(request), Caller::Codex(codex)) => self.codex_spawn(codex, request),
+            (Call::Spawn(request), Caller::Claude(claude)) => self.claude_spawn(claude, request),
+            (Call::FollowUp, _) => self.follow_up(),
+            (Call::Workflow, _) => self.workflow(),
+            // Even at a limit, a parent has to collect its children's summaries.
+            (Call::Wait(asked), Caller::Codex(codex)) => self.wait(codex, *asked),
+            (Call::Wait(_) | Call::OtherTool, _) => self.other_tool(),
+            (Call::Prompt, _) => self.prompt(),
+            (Call::Stop, _) => self.stop(),
         };
         let lines = self
             .notices
             .iter()
             .map(|notice| format!("spawnwise: {notice}"));
         lines.fold(output, HookOutput::with_message)
-    }
-
-    fn wait(&self, asked: u64) -> HookOutput {
-        // Codex refuses a wait that is longer than this.
-        let longest =
-            self.workspace
-                .config
-                .integer(&["features", "multi_agent_v2", "max_wait_timeout_ms"]);
-        let longest = longest.and_then(|longest| longest.value.try_into().ok());
-        match self.policy.context.lengthened_wait(asked) {
-            Some(wanted) if self.policy.enforce.mode != Mode::Warn => HookOutput::rewrite(
-                Agent::Codex,
-                self.input
-                    .with_timeout(wanted.min(longest.unwrap_or(wanted))),
-            ),
-            _ => HookOutput::pass(),
-        }
     }
 
     /// Reads the session's logs, and warns of a limit that is near.
@@ -152,12 +177,14 @@ impl Hook<'_> {
             PriceList::new(None, None)
         });
         let meter = Meter {
-            home: self.surroundings.home,
+            agent: self.surroundings.agent,
+            codex_home: self.surroundings.home,
+            claude_home: self.surroundings.claude_home,
             folder: self.surroundings.data_folder,
             prices: &prices,
             now: self.surroundings.now,
         };
-        let mut reading = meter.read(&self.input.session_id, &self.policy.enforce);
+        let mut reading = meter.read(&self.input.session_id, self.policy);
         self.troubles.append(&mut reading.troubles);
         self.note_limits(reading.standing);
         reading

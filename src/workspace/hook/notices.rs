@@ -1,4 +1,4 @@
-//! The lines that `notices = true` shows the user in Codex. Each has to be worth its line.
+//! The lines that `notices = true` shows the user in the agent.
 
 use std::fs::{self, File};
 use std::io::ErrorKind;
@@ -9,7 +9,7 @@ use crate::agents::codex::Home;
 use crate::agents::hook::HookInput;
 use crate::catalog::{Usd, thousands};
 use crate::model::decision::Ruling;
-use crate::model::{Request, Tally, Thread};
+use crate::model::{Agent, Request, Tally, Thread};
 use crate::policy::{Reason, Standing, spending_limits};
 
 /// One folder for each session, with one empty file for each thing that it has been told.
@@ -35,6 +35,13 @@ pub(super) fn is_first_time(home: &Home, input: &HookInput, what: &str) -> bool 
 }
 
 impl Hook<'_> {
+    pub(super) fn new_session_command(&self) -> &'static str {
+        match self.surroundings.agent {
+            Agent::Codex => "/new",
+            Agent::Claude => "/clear",
+        }
+    }
+
     fn note_once(&mut self, what: &str, line: String) {
         if self.policy.enforce.notices && is_first_time(self.surroundings.home, self.input, what) {
             self.notices.push(line);
@@ -45,8 +52,10 @@ impl Hook<'_> {
         let name = ruling
             .asked
             .as_ref()
-            .and_then(|asked| asked.task_name.as_deref());
-        let mut line = name.unwrap_or("The child").to_owned() + " runs";
+            .and_then(|asked| asked.task_name.as_deref())
+            // Of a description in Claude Code, only the route is kept.
+            .filter(|_| self.surroundings.agent == Agent::Codex);
+        let mut line = name.unwrap_or("The subagent").to_owned() + " runs";
         line.extend(ruling.given.as_ref().map(|given| format!(" on {given}")));
         line.extend(
             ruling
@@ -140,9 +149,10 @@ impl Hook<'_> {
             && size(last).saturating_sub(size(first)) >= LARGE_GROWTH_TOKENS
         {
             let line = format!(
-                "Each request now reads {} tokens again; a fresh session begins with {}. If the next task is a new one, /new costs less.",
+                "Each request now reads {} tokens again; a fresh session begins with {}. If the next task is a new one, {} costs less.",
                 thousands(size(last)),
                 thousands(size(first)),
+                self.new_session_command(),
             );
             self.note_once("large context", line);
         }

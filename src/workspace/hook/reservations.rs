@@ -14,15 +14,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Surroundings;
+use crate::agents::claude;
 use crate::agents::hook::HookInput;
 use crate::catalog::PriceList;
 use crate::ledger::Reader;
+use crate::model::Agent;
 
 /// The format's version is in the name, so that no release misreads another's files.
 const FOLDER: &str = "children-v1";
 /// A session that is resumed after longer than this has its children counted from the logs again.
 const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
-/// How far on in the log Codex's answer to a spawn is looked for.
+/// How far on in the log the agent's answer to a spawn is looked for.
 const ANSWER_WITHIN_BYTES: u64 = 1 << 20;
 /// The id of a call that a script makes in code mode. The log has no answer to such a call, and
 /// mentions its id only if a child starts.
@@ -54,7 +56,7 @@ struct Reservation {
 enum Fate {
     /// It started a child, or may have.
     Counts,
-    /// Codex refused it, as it does when all its threads are busy.
+    /// The agent refused it, as Codex does when all its threads are busy.
     Refused,
     /// A script made it a moment ago, and no child has started yet.
     Undecided,
@@ -64,6 +66,7 @@ enum Fate {
 pub struct Reservations<'a> {
     file: File,
     input: &'a HookInput,
+    agent: Agent,
     children: u32,
     /// The user's hook and the project's both see each call.
     is_reserved: bool,
@@ -86,6 +89,7 @@ impl<'a> Reservations<'a> {
     }
 
     fn count(surroundings: &Surroundings, input: &'a HookInput, limit: u32) -> io::Result<Self> {
+        let agent = surroundings.agent;
         let folder = surroundings.home.state_folder().join(FOLDER);
         fs::create_dir_all(&folder)?;
         let name = input
@@ -107,10 +111,7 @@ impl<'a> Reservations<'a> {
             .collect();
         if entries.is_empty() {
             forget_old_files(&folder);
-            entries.push(Entry::Earlier(logged_children(
-                surroundings,
-                &input.session_id,
-            )));
+            entries.push(Entry::Earlier(logged_children(surroundings, input)));
             append(&mut file, &entries[0])?;
         }
 
@@ -132,19 +133,23 @@ impl<'a> Reservations<'a> {
         } else if children >= limit {
             let fates: Vec<_> = others
                 .iter()
-                .map(|other| other.fate().unwrap_or(Fate::Counts))
+                .map(|other| other.fate(agent).unwrap_or(Fate::Counts))
                 .collect();
             let with = |fate| fates.iter().filter(|other| **other == fate).count() as u32;
             children -= with(Fate::Refused);
             may_have_room = children >= limit && children - with(Fate::Undecided) < limit;
             if children < limit {
                 // The children's own logs catch a start that the parent's log does not show.
-                children = children.max(logged_children(surroundings, &input.session_id));
+                children = children.max(logged_children(surroundings, input));
             }
+        } else if agent == Agent::Claude {
+            // The agents of a workflow start without a reservation.
+            children = children.max(logged_children(surroundings, input));
         }
         Ok(Self {
             file,
             input,
+            agent,
             children,
             is_reserved,
             may_have_room,
@@ -161,7 +166,12 @@ impl<'a> Reservations<'a> {
             return Ok(());
         }
         let with_length = |log: &PathBuf| Some((log.clone(), fs::metadata(log).ok()?.len()));
-        let log = self.input.transcript_path.as_ref().and_then(with_length);
+        let log = match self.agent {
+            Agent::Codex => self.input.transcript_path.as_ref().and_then(with_length),
+            // Claude Code writes its log with a delay, so the file may not exist yet.
+            Agent::Claude => claude::hook::caller_log(self.input)
+                .map(|log| with_length(&log).unwrap_or((log, 0))),
+        };
         append(
             &mut self.file,
             &Entry::Spawn(Reservation {
@@ -175,7 +185,7 @@ impl<'a> Reservations<'a> {
 
 impl Reservation {
     /// `None` if the log cannot tell. Codex answers a spawn with JSON, and a refusal with a sentence.
-    fn fate(&self) -> Option<Fate> {
+    fn fate(&self, agent: Agent) -> Option<Fate> {
         let (path, length) = self.log.as_ref()?;
         let mut log = File::open(path).ok()?;
         log.seek(SeekFrom::Start(*length)).ok()?;
@@ -184,6 +194,11 @@ impl Reservation {
             .map_while(Result::ok);
         let mut mentions =
             lines.filter(|line| memchr::memmem::find(line, self.call.as_bytes()).is_some());
+        if agent == Agent::Claude {
+            let mut records = mentions.filter_map(|line| serde_json::from_slice(&line).ok());
+            let has_failed = records.any(|record| claude::hook::is_failure(&record, &self.call));
+            return has_failed.then_some(Fate::Refused);
+        }
         if self.call.starts_with(SCRIPTED_CALL) {
             return Some(match mentions.find(|line| is_start(line)) {
                 Some(_) => Fate::Counts,
@@ -218,10 +233,14 @@ fn append(file: &mut File, entry: &Entry) -> io::Result<()> {
     file.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())
 }
 
-fn logged_children(surroundings: &Surroundings, session: &str) -> u32 {
+fn logged_children(surroundings: &Surroundings, input: &HookInput) -> u32 {
+    if surroundings.agent == Agent::Claude {
+        let main_log = input.transcript_path.as_deref();
+        return main_log.map_or(0, |log| claude::hook::child_records(log).count() as u32);
+    }
     let ledger = Reader::session(
         &surroundings.home.clone().into(),
-        session,
+        &input.session_id,
         surroundings.data_folder,
     )
     .read(&PriceList::new(None, None));

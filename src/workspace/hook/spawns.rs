@@ -1,63 +1,45 @@
-//! Deciding a spawn or a follow-up task, and keeping the ruling.
+//! What deciding a spawn, a follow-up task or a workflow has in common in both agents.
 
 use super::Hook;
 use super::reservations::Reservations;
 use super::warnings::Trouble;
-use crate::agents::codex::program::{self, Program};
-use crate::agents::codex::{log, spawn};
+use crate::agents::claude;
+use crate::agents::codex::log;
 use crate::agents::hook::HookOutput;
-use crate::catalog::models::{Models, Provider};
 use crate::model::decision::{Outcome, Ruling};
-use crate::model::{Agent, History, SpawnRequest};
-use crate::policy::{Decision, Origin, Standing, Verdict, decide_follow_up};
+use crate::model::{Agent, SpawnRequest};
+use crate::policy::{Decision, Origin, Standing, Verdict, decide_follow_up, decide_workflow};
 
-impl Hook<'_> {
-    pub(super) fn spawn(&mut self, request: &SpawnRequest) -> HookOutput {
-        let (workspace, policy) = (self.workspace, self.policy);
-        let limits = self.unconfigured_model().map(|model| {
-            self.troubles.push(Trouble::OtherCaller(model));
-            policy.limits_alone()
-        });
-        let policy = limits.as_ref().unwrap_or(policy);
-        let version = self.input.codex_version();
-        let suffices = |models: &Models| {
-            let (decision, fault) = workspace.decide(policy, request, models, Standing::default());
-            // A name that the catalog lacks may be a new model, and not the provider's own.
-            let is_settled = decision.is_deliverable || models.provider == Provider::OwnNames;
-            !policy.has_routes() || (decision.is_within(models) && is_settled && fault.is_none())
-        };
-        let models = self
-            .surroundings
-            .models(&workspace.config, version.as_deref(), suffices);
-        let counts_fork_all = policy.routes_with_turn_counts().next().is_some()
-            && version
-                .or_else(|| self.installed_version(request))
-                .is_some_and(|version| spawn::counts_fork_all(&version));
+impl<'a> Hook<'a> {
+    /// The figures that the policy has limits for. The reservations stay locked until they are
+    /// dropped, since threads spawn at the same time.
+    pub(super) fn standing(&mut self) -> (Standing, Option<Reservations<'a>>) {
+        let enforce = self.policy.enforce;
         let spending = self.spending();
-        let depth = policy.enforce.max_depth.map(|limit| self.depth(limit));
-        // The lock is held from the count to the reservation, since threads spawn at the same time.
-        let reservations = policy.enforce.max_children.and_then(|limit| {
+        let depth = enforce.max_depth.map(|limit| self.depth(limit));
+        let reservations = enforce.max_children.and_then(|limit| {
             let opened = Reservations::lock(self.surroundings, self.input, limit);
             opened
                 .map_err(|error| self.troubles.push(Trouble::Uncounted(error)))
                 .ok()
         });
-        let children = reservations.as_ref().map(Reservations::children);
         let standing = Standing {
             depth,
-            children,
-            counts_fork_all,
+            children: reservations.as_ref().map(Reservations::children),
             ..spending
         };
-        let (decision, obstacle) = workspace.decide(policy, request, &models, standing);
-        self.troubles.extend(obstacle.map(Trouble::Obstacle));
-        if decision.is_deliverable
-            && route_behind(&decision).is_some()
-            && !decision.is_within(&models)
-        {
-            self.troubles
-                .push(Trouble::Unconfirmed(decision.model.clone()));
-        }
+        (standing, reservations)
+    }
+
+    /// Reserves the child's place, keeps the ruling and answers. `unaided_model` is what the spawn
+    /// would run on without the policy.
+    pub(super) fn conclude(
+        &mut self,
+        request: &SpawnRequest,
+        decision: Decision,
+        reservations: Option<Reservations>,
+        unaided_model: Option<String>,
+    ) -> HookOutput {
         if let Some(reservations) =
             reservations.filter(|_| !matches!(decision.verdict, Verdict::Refuse(_)))
         {
@@ -72,25 +54,16 @@ impl Hook<'_> {
             ruling.given = decision
                 .is_deliverable
                 .then(|| decision.model.clone() + &effort.unwrap_or_default());
-            ruling.unaided_model = self.unaided_model(request, &decision);
+            ruling.unaided_model = unaided_model.filter(|_| ruling.route.is_some());
             self.note_rewrite(&ruling, rewritten.history != request.history);
         }
         self.carry_out(decision.verdict, ruling)
     }
 
-    /// The caller's model, if it is a provider's own that the config and the policy do not know of,
-    /// as after `codex -m`. Such a provider is unlikely to serve the routes' models.
-    fn unconfigured_model(&self) -> Option<String> {
-        let (config, model) = (&self.workspace.config, self.input.model.as_ref()?);
-        config.custom_provider()?;
-        let models = program::built_in_models(config);
-        let is_routed = self
-            .policy
-            .routes
-            .values()
-            .any(|route| route.setting.model == *model);
-        let is_unknown = models.provider == Provider::Compatible && models.is_providers_own(model);
-        (is_unknown && !is_routed && models.describing(model).is_none()).then(|| model.clone())
+    pub(super) fn workflow(&mut self) -> HookOutput {
+        let verdict = decide_workflow(self.policy, self.standing().0);
+        let ruling = self.ruling_on(&verdict);
+        self.carry_out(verdict, ruling)
     }
 
     pub(super) fn follow_up(&mut self) -> HookOutput {
@@ -137,7 +110,11 @@ impl Hook<'_> {
         match verdict {
             Verdict::Allow => HookOutput::pass(),
             Verdict::Rewrite(request) => {
-                HookOutput::rewrite(Agent::Codex, self.input.rewritten(&request))
+                let input = match self.surroundings.agent {
+                    Agent::Codex => self.input.rewritten(&request),
+                    Agent::Claude => claude::hook::rewritten(&self.input.tool_input, &request),
+                };
+                HookOutput::rewrite(self.surroundings.agent, input)
             }
             Verdict::Refuse(objection) => self
                 .refuse_tool(objection.reason())
@@ -149,46 +126,25 @@ impl Hook<'_> {
         }
     }
 
-    /// What Codex would have chosen. An `[agents]` default that is the fallback's model is taken to
-    /// be the one that `apply` wrote, and so part of the policy.
-    fn unaided_model(&self, request: &SpawnRequest, decision: &Decision) -> Option<String> {
-        if !decision.is_deliverable || !matches!(decision.model_from, Origin::Route(_)) {
-            return None;
-        }
-        let default = self
-            .workspace
-            .config
-            .default_subagent_model()
-            .map(|model| model.value);
-        let users_default = default.filter(|model| *model != self.policy.fallback().setting.model);
-        request
-            .model
-            .clone()
-            .or(users_default)
-            .or_else(|| self.input.model.clone())
-    }
-
-    /// Asking Codex is slow, so it is done only for a spawn that may inherit history.
-    fn installed_version(&self, request: &SpawnRequest) -> Option<String> {
-        let ask = || Program::find(self.surroundings.codex).ok()?.version().ok();
-        (request.history != Some(History::None)).then(ask)?
-    }
-
     /// The depth of the calling agent, as far as `limit` needs it to be known.
     fn depth(&mut self, limit: u32) -> u32 {
         if self.input.agent_id.is_none() {
             return 0;
         }
-        let header = self.input.transcript_path.as_deref().and_then(log::header);
-        if header.is_none() && limit > 1 {
+        let log = self.input.transcript_path.as_deref();
+        let depth = match self.surroundings.agent {
+            Agent::Codex => log.and_then(log::header).map(|header| header.depth),
+            Agent::Claude => claude::hook::caller_depth(self.input),
+        };
+        if depth.is_none() && limit > 1 {
             self.troubles.push(Trouble::NoLog("max_depth"));
         }
-        header.map_or(1, |header| header.depth.max(1))
+        depth.unwrap_or(1).max(1)
     }
 }
 
 /// The route that a spawn named, or else the one that gave it its model.
-fn route_behind(decision: &Decision) -> Option<String> {
+pub(super) fn route_behind(decision: &Decision) -> Option<String> {
     match &decision.model_from {
         Origin::Route(route) if decision.is_deliverable => Some(route.clone()),
         _ => None,

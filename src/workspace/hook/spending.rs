@@ -6,10 +6,11 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::warnings::Trouble;
-use crate::agents::codex::Home;
+use crate::agents::{Home, claude, codex};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{self, Bound, Ledger, Reader};
-use crate::policy::{Enforce, Standing};
+use crate::model::Agent;
+use crate::policy::{Policy, Standing};
 
 /// Codex logs a reading with each request. One that is this much older than the latest request is
 /// no longer being renewed.
@@ -18,7 +19,10 @@ const STALE_AFTER: SignedDuration = SignedDuration::from_mins(10);
 /// Where and when the logs are read.
 #[derive(Clone, Copy)]
 pub struct Meter<'a> {
-    pub home: &'a Home,
+    /// The agent whose session is read.
+    pub agent: Agent,
+    pub codex_home: &'a codex::Home,
+    pub claude_home: &'a claude::Home,
     /// Keeps what has been read, so that the next call reads only what is new.
     pub folder: Option<&'a Path>,
     pub prices: &'a PriceList,
@@ -29,19 +33,26 @@ pub struct Reading {
     /// The session.
     pub ledger: Ledger,
     pub standing: Standing,
-    /// The limits that cannot be held to it.
+    /// Why a limit cannot be enforced in this session.
     pub troubles: Vec<Trouble>,
 }
 
 impl Meter<'_> {
-    pub fn read(self, session: &str, enforce: &Enforce) -> Reading {
+    pub fn read(self, session: &str, policy: &Policy) -> Reading {
+        // Claude Code logs no quota, which `setup` and `probe` say once.
+        let mut enforce = policy.enforce;
+        enforce
+            .max_quota_percent
+            .take_if(|_| self.agent == Agent::Claude);
         let ledger =
-            Reader::session(&self.home.clone().into(), session, self.folder).read(self.prices);
+            Reader::session(&self.home(self.agent), session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
         let logs = || Vec::from_iter(ledger.threads().map(|thread| thread.log.clone()));
         let standing = Standing {
             spent: Some(total.cost),
-            spent_today: enforce.daily_budget_usd.map(|_| self.today(&logs())),
+            spent_today: enforce
+                .daily_budget_usd
+                .map(|_| self.today(policy, &logs())),
             quota_percent: quota.and_then(|quota| quota.used_percent_at(self.now)),
             ..Standing::default()
         };
@@ -79,18 +90,28 @@ impl Meter<'_> {
         }
     }
 
-    /// The cost of every session since midnight, local time.
+    /// The cost of every session since midnight, local time, in each agent that the policy is for.
     /// `logs` are those that are known to be growing. If the logs cannot be read, the cost is zero,
     /// so that a fault of ours stops nothing.
-    pub fn today(self, logs: &[PathBuf]) -> Usd {
+    pub fn today(self, policy: &Policy, logs: &[PathBuf]) -> Usd {
         let midnight = Bound::DaysBack(0).first_instant(self.now, &TimeZone::system());
-        let total = ledger::recent_total(
-            &self.home.clone().into(),
-            self.folder,
-            self.prices,
-            midnight,
-            logs,
-        );
-        total.map(|total| total.cost).unwrap_or_default()
+        let cost = |agent| {
+            let logs = if agent == self.agent { logs } else { &[] };
+            let total =
+                ledger::recent_total(&self.home(agent), self.folder, self.prices, midnight, logs);
+            total.map(|total| total.cost).unwrap_or_default()
+        };
+        [Agent::Codex, Agent::Claude]
+            .into_iter()
+            .filter(|agent| *agent == self.agent || policy.covers(*agent))
+            .map(cost)
+            .sum()
+    }
+
+    fn home(self, agent: Agent) -> Home {
+        match agent {
+            Agent::Codex => self.codex_home.clone().into(),
+            Agent::Claude => self.claude_home.clone().into(),
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! What the hook could not do, stored for `check` and `audit`, since `codex exec` shows none of it.
+//! What the hook could not do, stored for `check` and `audit`, since an unattended run shows none of it.
 
 use std::io;
 use std::path::PathBuf;
@@ -7,13 +7,14 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Journal;
 use crate::agents::codex::Home;
 use crate::agents::hook::HookInput;
 use crate::error::Hinted;
+use crate::model::Agent;
 use crate::policy::{Objection, PolicyError};
 use crate::sys::text;
 use crate::workspace::Obstacle;
+use crate::workspace::journal::Journal;
 
 const JOURNAL: Journal = Journal {
     name: "hook-warnings-v1",
@@ -103,7 +104,9 @@ impl Hinted for Trouble {
             Self::UnknownInput => "upgrade spawnwise, then test it with `spawnwise probe`",
             Self::Failed(_) => "run `spawnwise apply`, then `spawnwise probe`",
             Self::OffPolicy(_) => "set mode = \"rewrite\" to enforce the policy",
-            Self::NoLog(_) => "run Codex without --ephemeral",
+            Self::NoLog(_) => {
+                "run Codex without --ephemeral, and Claude Code without --no-session-persistence"
+            }
             Self::Unpriced(_) => {
                 "run `spawnwise prices update`, or add the price to your own price file"
             }
@@ -116,18 +119,21 @@ impl Hinted for Trouble {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HookWarning {
     pub at: Timestamp,
+    #[serde(default)]
+    pub agent: Agent,
     pub code: String,
     pub message: String,
     pub hint: Option<String>,
-    /// The folder that Codex was working in, if the input could be read.
+    /// The folder that the agent was working in, if the input could be read.
     pub project: Option<PathBuf>,
     pub session: Option<String>,
 }
 
 impl HookWarning {
-    pub fn new(trouble: &Trouble, input: Option<&HookInput>, at: Timestamp) -> Self {
+    pub fn new(trouble: &Trouble, agent: Agent, input: Option<&HookInput>, at: Timestamp) -> Self {
         Self {
             at,
+            agent,
             code: trouble.code().to_owned(),
             message: trouble.to_string(),
             hint: trouble.hint(),
@@ -145,7 +151,16 @@ impl HookWarning {
 pub fn read(home: &Home) -> Vec<HookWarning> {
     let warnings = JOURNAL.read::<HookWarning>(home).into_iter();
     let latest: IndexMap<_, _> = warnings
-        .map(|warning| ((warning.project.clone(), warning.message.clone()), warning))
+        .map(|warning| {
+            (
+                (
+                    warning.agent,
+                    warning.project.clone(),
+                    warning.message.clone(),
+                ),
+                warning,
+            )
+        })
         .collect();
     let mut latest: Vec<_> = latest.into_values().collect();
     latest.sort_by_key(|warning| warning.at);
@@ -162,13 +177,18 @@ mod tests {
         let home = Home::new(folder.path());
         let at = |second| Timestamp::from_second(second).unwrap();
         for second in 0..3000 {
-            HookWarning::new(&Trouble::NoPolicy, None, at(second))
+            HookWarning::new(&Trouble::NoPolicy, Agent::Codex, None, at(second))
                 .store(&home)
                 .unwrap();
         }
         assert_eq!(
             read(&home),
-            [HookWarning::new(&Trouble::NoPolicy, None, at(2999))]
+            [HookWarning::new(
+                &Trouble::NoPolicy,
+                Agent::Codex,
+                None,
+                at(2999)
+            )]
         );
         let stored = JOURNAL
             .files(&home)

@@ -1,24 +1,9 @@
-//! The words of the block in AGENTS.md.
+//! The words of the block in AGENTS.md or CLAUDE.md.
 
 use askama::Template;
 
+use crate::model::{Agent, History};
 use crate::policy::{Language, Policy, Route};
-
-#[derive(Template)]
-#[template(path = "agents-block.en.md", escape = "none")]
-struct English<'a> {
-    policy: &'a Policy,
-    names: Names<'a>,
-    variant: Variant<'a>,
-}
-
-#[derive(Template)]
-#[template(path = "agents-block.ko.md", escape = "none")]
-struct Korean<'a> {
-    policy: &'a Policy,
-    names: Names<'a>,
-    variant: Variant<'a>,
-}
 
 /// What a block says besides the policy.
 #[derive(Clone, Copy)]
@@ -29,55 +14,81 @@ pub struct Variant<'a> {
     pub yields_to_project: bool,
 }
 
-pub fn text(policy: &Policy, variant: Variant) -> String {
-    let names = Names(policy);
-    match policy.language {
-        Language::En => English {
-            policy,
-            names,
-            variant,
-        }
-        .to_string(),
-        Language::Ko => Korean {
-            policy,
-            names,
-            variant,
-        }
-        .to_string(),
+pub fn text(policy: &Policy, agent: Agent, variant: Variant) -> String {
+    let names = Names {
+        policy,
+        keeps_hyphens: policy.presets || agent == Agent::Claude,
+    };
+    macro_rules! render {
+        ($path:tt) => {{
+            #[derive(Template)]
+            #[template(path = $path, escape = "none")]
+            struct Block<'a> {
+                policy: &'a Policy,
+                names: Names<'a>,
+                variant: Variant<'a>,
+            }
+            Block {
+                policy,
+                names,
+                variant,
+            }
+            .to_string()
+        }};
+    }
+    match (agent, policy.language) {
+        (Agent::Codex, Language::En) => render!("agents-block.en.md"),
+        (Agent::Codex, Language::Ko) => render!("agents-block.ko.md"),
+        (Agent::Claude, Language::En) => render!("claude-block.en.md"),
+        (Agent::Claude, Language::Ko) => render!("claude-block.ko.md"),
     }
 }
 
-/// Spells routes as the parent has to type them: as an `agent_type`, or to begin a `task_name`.
-struct Names<'a>(&'a Policy);
+/// Spells routes as the parent has to type them.
+struct Names<'a> {
+    policy: &'a Policy,
+    /// Codex allows no hyphens in a `task_name`.
+    keeps_hyphens: bool,
+}
 
 impl Names<'_> {
     fn of(&self, route: &Route) -> String {
-        if self.0.presets {
+        if self.keeps_hyphens {
             route.name.clone()
         } else {
             route.task_prefix()
         }
     }
 
+    fn forking(&self) -> Option<String> {
+        let routes = self.policy.routes.values();
+        self.list(routes.filter(|route| route.fork_turns == History::All))
+    }
+
     fn fallback(&self) -> String {
-        self.of(self.0.fallback())
+        self.of(self.policy.fallback())
     }
 
     fn or_fallback(&self, name: &str) -> String {
-        self.of(self.0.route(name).unwrap_or(self.0.fallback()))
+        self.of(self.policy.route(name).unwrap_or(self.policy.fallback()))
     }
 
     fn after(&self, route: &Route) -> String {
-        self.list(self.0.escalation(route))
+        self.list(self.policy.escalation(route))
             .unwrap_or_else(|| "-".to_owned())
     }
 
     fn read_only(&self) -> Option<String> {
-        self.list(self.0.routes.values().filter(|route| route.read_only))
+        self.list(self.policy.routes.values().filter(|route| route.read_only))
     }
 
     fn citing(&self) -> Option<String> {
-        self.list(self.0.routes.values().filter(|route| route.cite_sources))
+        self.list(
+            self.policy
+                .routes
+                .values()
+                .filter(|route| route.cite_sources),
+        )
     }
 
     /// Presets keep the hyphens of their routes' names.

@@ -6,7 +6,7 @@
 use toml_edit::Item;
 
 use super::marked_toml::{end_of_values, has_header};
-use super::{Plan, RenderError, trust};
+use super::{Plan, RenderError, hook_entry};
 use crate::agents::codex::app_server::moved_key;
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::hooks::{Hook, HookStatus};
@@ -22,7 +22,8 @@ pub fn switch_off(config: &Config) -> Result<(), RenderError> {
     let home = config.home.path();
     let mut file = Change::open(home.join(config::FILE_NAME))?;
     let mut text = file.text().replace(SWITCH, "");
-    for own in trust::our_hooks(config, Scope::User).filter(|own| own.status == HookStatus::Trusted)
+    for own in
+        hook_entry::our_hooks(config, Scope::User).filter(|own| own.status == HookStatus::Trusted)
     {
         let document = parse(file.path(), &text)?;
         let states = document

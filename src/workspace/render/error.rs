@@ -60,8 +60,8 @@ impl Hinted for RenderError {
                 scope: Scope::User, ..
             } => "write one with `spawnwise init --global`",
             Self::DamagedMarkers(_) => {
-                "leave one `<!-- spawnwise:begin -->` line before the block and one \
-                 `<!-- spawnwise:end -->` line after it, or delete the block with its markers"
+                "leave one `spawnwise:begin` line before the block and one \
+                 `spawnwise:end` line after it, or delete the block with its markers"
             }
             Self::OpenFence(_) => "close the fence, then run the command again",
             Self::SharedWithClaude { .. } => {

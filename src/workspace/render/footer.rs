@@ -4,7 +4,7 @@
 use toml_edit::{InlineTable, Value};
 
 use super::marked_toml::{self, Key, OUR_FILE, OUR_TABLE};
-use super::{Notice, Plan, RenderError, trust};
+use super::{Notice, Plan, RenderError, hook_entry};
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::footer::{SERVER, TOOL};
 use crate::agents::codex::program;
@@ -61,7 +61,7 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
         .user_file()
         .is_some_and(|file| file.text.contains(PROVIDER.name));
     let is_users = plan.scope == Scope::Project
-        && (plan.changes.is_empty() || trust::our_hooks(config, Scope::User).next().is_some());
+        && (plan.changes.is_empty() || hook_entry::our_hooks(config, Scope::User).next().is_some());
     if !has_footer || is_users {
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::RenderError;
 use super::hook_list::{self, EVENTS, Entries, MARK, edit_json};
 use crate::agents::codex::config::Config;
-use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, WAIT_ENDING};
+use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, Hooks, WAIT_ENDING};
 use crate::model::Agent;
 use crate::policy::{Contents, Enforce, Scope};
 use crate::sys::edit::Change;
@@ -22,6 +22,19 @@ pub fn is_rendered_hook(hook: &Hook) -> bool {
     EVENTS.contains(&hook.event.as_str())
         && hook.place.file.ends_with(FILE_NAME)
         && hook.status_message.as_deref() == Some(MARK)
+}
+
+/// The command has to match exactly: a worktree runs the main checkout's entry, which `apply` has
+/// not put right.
+pub fn our_hooks(config: &Config, scope: Scope) -> impl Iterator<Item = Hook> + use<> {
+    let written = path(config, scope);
+    let read = match scope {
+        Scope::User => written,
+        Scope::Project => config.project.in_main_checkout(&written),
+    };
+    Hooks::load(config).entries.into_iter().filter(move |hook| {
+        hook.place.file == read && is_rendered_hook(hook) && hook.command == COMMAND
+    })
 }
 
 pub fn put(file: &mut Change, policy: &Contents) -> Result<(), RenderError> {

@@ -1,15 +1,15 @@
-//! Which instruction file gets the block.
+//! Which of Codex's instruction files gets the block.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::block::Variant;
 use super::{Notice, Plan, RenderError, block, markers};
+use crate::agents::claude::instructions::FILE_NAME as CLAUDES_FILE;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::instructions::{self, FILE_NAME, OVERRIDE_NAME};
+use crate::model::Agent;
 use crate::policy::{Policy, Route, Scope};
-
-const CLAUDES_FILE: &str = "CLAUDE.md";
 
 pub fn put(
     plan: &mut Plan,
@@ -27,6 +27,7 @@ pub fn put(
     let text = |yields_to_project| {
         block::text(
             policy,
+            Agent::Codex,
             Variant {
                 by_preset,
                 yields_to_project,
@@ -41,15 +42,15 @@ pub fn put(
     // An override is often one person's own, and the file that it hides is what teammates read.
     for hidden in other_files(&read, config) {
         let file = plan.changes.file(&hidden)?;
-        if markers::find(file)?.is_some() {
-            markers::put(file, &body)?;
+        if markers::find(file, Agent::Codex)?.is_some() {
+            markers::put(file, Agent::Codex, &body)?;
         }
     }
     let file = plan.changes.file(&read)?;
-    markers::put(file, &body)?;
+    markers::put(file, Agent::Codex, &body)?;
 
-    let last_line =
-        markers::find(file)?.map_or(0, |block| file.text()[..block.end].lines().count());
+    let last_line = markers::find(file, Agent::Codex)?
+        .map_or(0, |block| file.text()[..block.end].lines().count());
     let end = file.bytes_in_lines(last_line);
     let budget = instructions::budget(config);
     if plan.scope == Scope::Project && end > budget {
@@ -62,11 +63,7 @@ pub fn put(
     if is_same_file(&folder.join(CLAUDES_FILE), &read) {
         plan.notices.push(Notice::ClaudeReadsIt);
     }
-    plan.notices.push(if policy.invite {
-        Notice::Invites
-    } else {
-        Notice::OnlyRoutes
-    });
+    plan.notices.push(Notice::on_invite(policy, Agent::Codex));
     Ok(())
 }
 
@@ -82,6 +79,7 @@ pub fn let_users_block_yield(
     let text = |yields_to_project| {
         block::text(
             users,
+            Agent::Codex,
             Variant {
                 by_preset: &[],
                 yields_to_project,
@@ -90,7 +88,7 @@ pub fn let_users_block_yield(
     };
     let file = plan.changes.file(&path)?;
     if markers::holds(file, &text(false)) {
-        markers::put(file, &text(true))?;
+        markers::put(file, Agent::Codex, &text(true))?;
     }
     Ok(())
 }
@@ -98,12 +96,12 @@ pub fn let_users_block_yield(
 pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
     let usual = folder(config, plan.scope).join(FILE_NAME);
     for path in other_files(&usual, config).into_iter().chain([usual]) {
-        markers::take_out(plan.changes.file(&path)?)?;
+        markers::take_out(plan.changes.file(&path)?, Agent::Codex)?;
     }
     Ok(())
 }
 
-fn folder(config: &Config, scope: Scope) -> &Path {
+pub fn folder(config: &Config, scope: Scope) -> &Path {
     match scope {
         Scope::User => config.home.path(),
         Scope::Project => &config.project.root,
@@ -136,6 +134,6 @@ fn is_claudes(path: &Path) -> bool {
     names.any(|name| name.eq_ignore_ascii_case(CLAUDES_FILE))
 }
 
-fn is_same_file(left: &Path, right: &Path) -> bool {
+pub fn is_same_file(left: &Path, right: &Path) -> bool {
     matches!((fs::canonicalize(left), fs::canonicalize(right)), (Ok(left), Ok(right)) if left == right)
 }

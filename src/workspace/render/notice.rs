@@ -6,13 +6,16 @@ use std::path::PathBuf;
 use crate::agents::codex::spawn;
 use crate::catalog::models::Models;
 use crate::catalog::thousands;
+use crate::model::{Agent, AgentChoice};
 use crate::policy::Policy;
 use crate::sys::text::Place;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
-    Invites,
-    OnlyRoutes,
+    Invites(Agent),
+    OnlyRoutes(Agent),
+    ImportsAgentsFile,
+    UsesRulesFile(PathBuf),
     LeansOnUser,
     Overruled {
         key: &'static str,
@@ -38,10 +41,17 @@ pub enum Notice {
     Footer,
     PluginStillOn,
     HookTrusted,
-    Restart,
+    Restart(AgentChoice),
 }
 
 impl Notice {
+    pub(super) fn on_invite(policy: &Policy, agent: Agent) -> Self {
+        match policy.invite {
+            true => Self::Invites(agent),
+            false => Self::OnlyRoutes(agent),
+        }
+    }
+
     /// One for each route that allows a number of turns, if this Codex cannot fork that few.
     pub fn unhonoured_counts(policy: &Policy, models: &Models) -> impl Iterator<Item = Self> {
         let version = models.source.version();
@@ -58,17 +68,28 @@ impl Notice {
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Invites => f.write_str(
-                "The block asks Codex to delegate, in unattended `codex exec` runs too. To route \
-                 only what you ask for, set `invite = false` in the policy.",
+            Self::Invites(agent) => write!(
+                f,
+                "The routing table asks {agent} to use subagents, also in unattended runs. To use \
+                 them only when you ask, set `invite = false` in the policy.",
             ),
             Self::PluginStillOn => f.write_str(
                 "The Codex plugin's hook may still enforce the policy. To stop that too, set \
                  `mode = \"off\"` under `[enforce]`, or remove the plugin.",
             ),
-            Self::OnlyRoutes => f.write_str(
-                "Codex takes a routing table as a request to delegate, unattended runs included. \
-                 With `invite = false`, the block tells it that this one is not.",
+            Self::OnlyRoutes(agent) => write!(
+                f,
+                "The routing table does not ask {agent} to use subagents. To have it ask, set \
+                 `invite = true` in the policy.",
+            ),
+            Self::ImportsAgentsFile => f.write_str(
+                "CLAUDE.md imports AGENTS.md, because Claude Code stops reading AGENTS.md files \
+                 once a project has a CLAUDE.md.",
+            ),
+            Self::UsesRulesFile(file) => write!(
+                f,
+                "Codex reads your CLAUDE.md too, so the routing table for Claude Code is in {}.",
+                file.display()
             ),
             Self::LeansOnUser => f.write_str(
                 "The project's policy takes routes or its fallback from your own, so a teammate's \
@@ -87,8 +108,8 @@ impl fmt::Display for Notice {
                 thousands(end),
             ),
             Self::ClaudeReadsIt => f.write_str(
-                "CLAUDE.md is a link to the same file, so Claude Code sees the block too. Its \
-                 heading says that it is for Codex.",
+                "CLAUDE.md is a link to the same file, so Claude Code also reads the routing table. \
+                 Its heading says that it is for Codex.",
             ),
             Self::DefaultPreset(place) => write!(
                 f,
@@ -120,9 +141,15 @@ impl fmt::Display for Notice {
             ),
             Self::Footer => f.write_str("Codex's footer will show the `status` line. The custom footer is experimental in Codex."),
             Self::HookTrusted => f.write_str("Codex now trusts the hook."),
-            Self::Restart => {
-                f.write_str("Restart any Codex that is running: it reads these files at its start.")
-            }
+            Self::Restart(agents) => write!(
+                f,
+                "Restart any running {}: it reads these files only when it starts.",
+                match agents {
+                    AgentChoice::Codex => "Codex",
+                    AgentChoice::Claude => "Claude Code",
+                    AgentChoice::All => "agent",
+                }
+            ),
         }
     }
 }

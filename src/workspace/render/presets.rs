@@ -12,7 +12,7 @@ use crate::agents::codex::program::{self, Catalog};
 use crate::catalog::models::Provider;
 use crate::model::{History, SpawnRequest};
 use crate::policy::{Language, Policy, Route, Scope};
-use crate::sys::edit::{Action, Change, Changes};
+use crate::sys::edit::Change;
 
 const HEADER: &str = "# Written by `spawnwise apply`; edit spawnwise.toml instead. Checksum: ";
 const PROVIDERS_MODEL: &str = "# Codex accepts this model only from a preset.\n";
@@ -139,20 +139,6 @@ pub fn take_out(plan: &mut Plan, config: &Config, wanted: &[PathBuf]) -> Result<
         }
     }
     Ok(())
-}
-
-/// Removes the presets' folder if these changes have emptied it.
-pub fn prune_folder(changes: &Changes) {
-    let deleted = changes
-        .iter()
-        .filter(|change| change.action() == Some(Action::Delete));
-    if let Some(folder) = deleted
-        .filter_map(|change| change.path().parent())
-        .find(|folder| folder.ends_with(FOLDER))
-    {
-        // This fails, as it should, if anything else is in there.
-        let _ = fs::remove_dir(folder);
-    }
 }
 
 /// The presets of one folder, whether or not Codex trusts it yet.

@@ -21,7 +21,9 @@ pub fn trust_hook(program: &Program, config: &Config, scope: Scope) -> Result<bo
         !hook.is_approved
             && (hook.status != HookStatus::Disabled || duplicates::is_switched_off(hook, config))
     };
-    let untrusted: Vec<_> = our_hooks(config, scope).filter(wants_trust).collect();
+    let untrusted: Vec<_> = hook_entry::our_hooks(config, scope)
+        .filter(wants_trust)
+        .collect();
     if !untrusted.is_empty() {
         store_trust(program, config, &untrusted)?;
     }
@@ -108,19 +110,4 @@ pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
         }
     }
     Ok(())
-}
-
-/// The command has to match exactly: a worktree runs the main checkout's entry, which `apply` has
-/// not put right.
-pub fn our_hooks(config: &Config, scope: Scope) -> impl Iterator<Item = Hook> + use<> {
-    let written = hook_entry::path(config, scope);
-    let read = match scope {
-        Scope::User => written,
-        Scope::Project => config.project.in_main_checkout(&written),
-    };
-    Hooks::load(config).entries.into_iter().filter(move |hook| {
-        hook.place.file == read
-            && hook_entry::is_rendered_hook(hook)
-            && hook.command == hook_entry::COMMAND
-    })
 }

@@ -6,17 +6,11 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Document, Item, Key};
 
 use crate::sys::secrets;
+pub use crate::sys::text::Located;
 use crate::sys::text::{self, Place};
 
 /// A value up to this length is too short to be a credential.
 const MAX_SHOWN_BYTES: usize = 8;
-
-/// A value, and the line that sets it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Located<T> {
-    pub value: T,
-    pub place: Place,
-}
 
 #[derive(Clone, Debug)]
 pub struct TomlFile {
