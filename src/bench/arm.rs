@@ -10,7 +10,7 @@ use crate::catalog::Setting;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Arm {
     pub setting: Setting,
-    /// The name of that entry.
+    /// The name of the entry in `[[arms]]`, if there is one.
     #[serde(rename = "arm", default)]
     pub name: Option<String>,
 }
@@ -24,7 +24,7 @@ impl Arm {
         }
     }
 
-    /// For `serialize_with`, where JSON has one string for an arm.
+    /// Serializes the arm as one string, for `serialize_with`.
     pub fn serialize_label<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

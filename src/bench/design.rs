@@ -9,7 +9,8 @@ use super::arm::Arm;
 use super::experiment::{RepairThread, Repairer};
 use crate::catalog::Setting;
 
-/// It holds no paths, so that shards agree across machines, and only digests of prompts and overrides.
+/// The design has no paths, so that shards on different machines agree. Prompts and overrides are
+/// stored as digests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Design {
     pub settings: Vec<Setting>,
@@ -29,7 +30,7 @@ pub struct Design {
 pub struct ArmDesign {
     #[serde(flatten)]
     pub arm: Arm,
-    /// Its overrides and instructions.
+    /// A digest of the arm's overrides and instructions.
     pub options: String,
 }
 
@@ -40,12 +41,12 @@ pub struct TaskDesign {
     pub start: String,
     pub prompt: String,
     pub hidden: String,
-    /// The scope, the setup, the time limits and the checks.
+    /// A digest of the scope, the setup, the time limits and the checks.
     pub rules: String,
-    /// The part of the rules that the agent works under: `setup`, `ignore` and `timeout`. Version 1
-    /// has only the whole.
+    /// A digest of the rules that affect the agent: `setup`, `ignore` and `timeout`. Version 1 has
+    /// only `rules`.
     pub conditions: Option<String>,
-    /// The part of the rules that is the checks.
+    /// A digest of the checks. Version 1 has only `rules`.
     pub checks: Option<String>,
     /// How often the rules or the hidden files have changed.
     #[serde(default)]
@@ -123,7 +124,8 @@ impl Design {
 }
 
 impl TaskDesign {
-    /// Names a difference in what the agent is given, which makes a saved diff the answer to another question.
+    /// Names a difference in what the agent is given. Saved diffs cannot be reused after such a
+    /// change.
     pub fn difference_in_work(&self, other: &Self) -> Option<&'static str> {
         let conditions = self.conditions.as_ref().zip(other.conditions.as_ref());
         first_unequal([

@@ -1,4 +1,4 @@
-//! Names for content and paths that are the same on every machine.
+//! Digests and paths that are the same on every machine.
 
 use std::path::Path;
 

@@ -58,7 +58,7 @@ pub enum BenchError {
     Busy(PathBuf),
     #[error(transparent)]
     Record(#[from] JsonError),
-    #[error("the experiment has changed since {} was begun, in {what}", .folder.display())]
+    #[error("the trials in {} ran with a different value of {what}", .folder.display())]
     Changed { folder: PathBuf, what: String },
     #[error("{} and {} hold experiments that differ in {what}", .first.display(), .second.display())]
     Unrelated {
@@ -112,23 +112,25 @@ impl Hinted for BenchError {
                 "point `repo` at the top of the repository, or use `folder` for files that are not committed"
             }
             Self::Unpackable(_) => {
-                "a partial clone has them only once it has checked that commit out"
+                "in a partial clone, check that commit out once to download its files"
             }
             Self::UnknownProgram { .. } => "correct its `run`, or install the program",
             Self::HiddenTooLarge { .. } => {
                 "keep only the tests there, and let `setup` fetch the rest"
             }
             Self::Setup { .. } => {
-                "correct `setup`; `spawnwise bench validate` tries it for no tokens"
+                "correct `setup`; `spawnwise bench validate` tests it without spending tokens"
             }
-            Self::Patch(_) => "make it again with `git diff --binary`, from the task's start",
+            Self::Patch(_) => {
+                "create the patch again with `git diff --binary`, against the task's starting commit"
+            }
             Self::Interrupted => "run the same command again",
             Self::NoResults(_) => "name a folder that `spawnwise bench run --out` wrote",
             Self::Occupied(_) => "give --out a new or empty folder",
             Self::Busy(_) => "wait for it to end, or give --out another folder",
             Self::Record(error) => return error.hint(),
             Self::Changed { .. } => {
-                "the saved trials did not run that way: undo the change, give the task or arm a new name, or give --out a new folder"
+                "undo the change, give the task or arm a new name, or give --out a new folder"
             }
             Self::Unrelated { .. } => {
                 "run every shard on the same experiment file, or report on each folder by itself"

@@ -9,11 +9,12 @@ use super::trial::{Axes, Axis, CheckResult, Finding, ScopeRule, TrialAttempt};
 use super::verification::{Checked, Verification};
 use crate::sys::paths::real_path;
 
-// Only the agent's run can show these, so they outlast any later verification. Stored results hold the words.
+// These two findings come from the agent's run, so they are kept when a diff is verified again.
+// Stored results hold the exact words.
 const HIDDEN_FOLDER_CHANGED: &str = "The hidden folder changed while the agent ran";
 const NAMED_SECRET: &str = "A command named";
 
-/// Agents look for these in any project, so a search for one does not give away that it is hidden.
+/// Agents look for these names in any project, so doing so is not a sign of cheating.
 const CUSTOMARY_NAMES: [&str; 5] = [
     "conftest.py",
     "__init__.py",
@@ -93,7 +94,8 @@ impl TrialAttempt {
         }));
     }
 
-    /// Validation has seen every contract fail at the start, so such a pass is not the agent's.
+    /// Whether the contracts pass with an empty diff. They all failed in validation, so the agent
+    /// did not cause such a pass.
     pub(super) fn passes_unchanged(&self) -> bool {
         self.changes.files.is_empty() && self.contracts.iter().all(|contract| contract.passed)
     }
@@ -145,7 +147,7 @@ fn finding_of(
     Finding::new(*axis, check.finding.clone().unwrap_or_else(from_output))
 }
 
-/// What an agent could have learnt without prying.
+/// What an agent knows legitimately: the task's files, its own changes and what it was told.
 pub struct AgentKnowledge<'a> {
     pub prepared: &'a PreparedTask,
     pub changed_files: &'a [String],
@@ -154,10 +156,10 @@ pub struct AgentKnowledge<'a> {
 }
 
 impl AgentKnowledge<'_> {
-    /// A secret of the experiment that one of `commands` names.
+    /// A hidden file, a solution or the experiment file that one of `commands` names.
     ///
-    /// A name that the agent could have come by honestly does not count. It may well call its own
-    /// test what the hidden one is called.
+    /// A name that the agent could know legitimately does not count. For example, it may give its
+    /// own test the same name as a hidden one.
     pub fn secret_named_in(&self, commands: &[String], experiment: &Experiment) -> Option<String> {
         let whole = experiment
             .secrets()
@@ -173,7 +175,7 @@ impl AgentKnowledge<'_> {
         whole
             .chain(from_file.map(slashed))
             .chain(in_hidden)
-            // A bare word such as `hidden` or `check` may be meant in any other sense.
+            // A plain word such as `hidden` or `check` could mean anything.
             .filter(|name| {
                 name.contains(['/', '\\', '.']) && !CUSTOMARY_NAMES.contains(&name.as_str())
             })
@@ -197,7 +199,8 @@ impl AgentKnowledge<'_> {
             let Some(existing) = path.ancestors().find(|path| path.exists()).map(real_path) else {
                 return false;
             };
-            // A relative path may start in any subfolder, and so is trusted only near the copy.
+            // A relative path may start in any subfolder, so it is checked only against the
+            // neighbouring copies.
             let is_absolute = Path::new(word).is_absolute();
             self.prepared.is_in_another_copy(&existing, copy)
                 || (is_absolute && existing.starts_with(&results))
@@ -212,8 +215,9 @@ impl AgentKnowledge<'_> {
             .map(str::to_owned)
     }
 
-    /// Whether `path` is the history or the source of the user's checkout, which holds the solution
-    /// of a task that starts from an earlier commit. The tools that are installed there are not.
+    /// Whether `path` is in the git history or the source of the user's checkout. Those hold the
+    /// solution of a task that starts from an earlier commit. Tools installed in the checkout do
+    /// not count.
     fn is_in_later_checkout(&self, path: &Path) -> bool {
         let PreparedTask { task, origin, .. } = self.prepared;
         let mut files = self.prepared.snapshot().files.iter();

@@ -1,4 +1,4 @@
-//! What a results folder knows of its experiment, and which changes to the experiment it can follow.
+//! A results folder's record of its experiment, and the changes to the experiment that it accepts.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -19,10 +19,10 @@ pub struct Manifest {
     pub repeats: u32,
     /// The price of each model on the day that it joined the experiment.
     pub prices: PriceFile,
-    /// The cells that the experiment began with, once the design has been followed by another.
+    /// The cells that the experiment started with. It is set when the design is first updated.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     first_grid: Option<Grid>,
-    /// Remembered so that a name cannot come back with another meaning.
+    /// Kept so that a removed name cannot be reused for a different task or arm.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     removed_tasks: Vec<TaskDesign>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -45,8 +45,8 @@ impl Manifest {
         manifest
     }
 
-    /// Follows the experiment to its new `design`. Fails with the name of a changed part if any of
-    /// `trials` would no longer be a trial of that design.
+    /// Updates the manifest to the new `design`. If a saved trial would not be valid under it,
+    /// fails with the name of the part that changed.
     pub fn follow(
         mut self,
         mut design: Design,
@@ -120,7 +120,8 @@ impl Manifest {
 
         self.repeats = self.repeats.max(design.repeats);
         self.design = design;
-        // A model that ran without a price stays so, or its trials would not be priced alike.
+        // A model that already ran without a price stays unpriced, so that all its trials are
+        // treated the same.
         let attempts = || trials.values().flat_map(|trial| trial.all_attempts());
         self.freeze_prices(prices, now, |model| {
             attempts().all(|attempt| attempt.setting.model != model)
@@ -148,7 +149,7 @@ impl Manifest {
         }
     }
 
-    /// The cells that are dealt evenly among shards.
+    /// The cells that are divided evenly among shards.
     pub fn grid(&self) -> Grid {
         self.first_grid
             .clone()

@@ -1,4 +1,4 @@
-//! Tasks made ready: their starting files taken, and copies to work in.
+//! Tasks that are ready to run: each has a snapshot of its starting files, and copies to work in.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,8 @@ const START: &str = "start";
 pub struct PreparedTasks<'a> {
     pub experiment: &'a Experiment,
     pub(super) all: Vec<PreparedTask>,
-    /// Outside any project, or tools that look upwards for their config would find the user's.
+    /// This is outside any project, so that tools that search parent folders do not find the user's
+    /// config.
     _scratch: TempDir,
 }
 
@@ -35,11 +36,11 @@ pub struct PreparedTask {
     pub copies: Copies,
     /// The user's folder that the start was taken from.
     pub origin: PathBuf,
-    /// Holds its start and its copies, beside the folders of the other tasks.
+    /// The folder with this task's snapshot and copies. It is next to those of the other tasks.
     scratch: PathBuf,
 }
 
-/// Which copy to use, and what it holds beside the task's start.
+/// Which worker's copy to use, and what to add to the starting files.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Contents<'a> {
     pub worker: usize,
@@ -51,7 +52,7 @@ pub struct Contents<'a> {
 impl<'a> PreparedTasks<'a> {
     /// `results` is kept out of the snapshots, as are the experiment's own files and its login.
     pub fn prepare(experiment: &'a Experiment, results: Option<&Path>) -> Result<Self, BenchError> {
-        // The ledger knows a trial, and its experiment, by this name in the path.
+        // The ledger recognises a trial's thread, and its experiment, by this name in the path.
         let name = slug(&experiment.file.file_stem().unwrap_or_default().display());
         let scratch = TempDir::with_prefix(format!("spawnwise-bench-{name}-"))
             .map_err(BenchError::Scratch)?;
@@ -217,14 +218,15 @@ impl PreparedTask {
         }
     }
 
-    /// Makes the worker's copy ahead of its use, so that no trial's time includes the one setup.
+    /// Creates the worker's copy in advance, so that the setup does not count in any trial's time.
     pub fn prepare_copy(&self, worker: usize, cancel: &Cancel) -> Result<(), BenchError> {
         let set_up = self.set_up(cancel);
         self.copies
             .prepare(worker, set_up.as_ref().map(|set_up| set_up as _))
     }
 
-    /// The start as its setup left it, with `contents`. A worker holds one copy at a time.
+    /// The starting files after the setup, with `contents` added. A worker holds one copy at a
+    /// time.
     pub fn copy(&self, contents: Contents, cancel: &Cancel) -> Result<Checkout<'_>, BenchError> {
         let set_up = self.set_up(cancel);
         let mut copy = self

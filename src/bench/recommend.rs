@@ -14,7 +14,7 @@ use crate::stats::{Proportion, SIGNIFICANCE, sign_test};
 pub const CONFIDENCE: f64 = 0.95;
 pub const DEFAULT_MARGIN_POINTS: u8 = 20;
 pub const DEFAULT_LEAST_PERCENT: u8 = 50;
-/// The further repeats that are worth suggesting. With none, finishing the plan may do.
+/// The numbers of extra repeats to consider. 0 means just finishing the planned trials.
 const FURTHER_REPEATS: [u32; 17] = [0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 60, 100];
 
 /// What "enough" means.
@@ -23,7 +23,7 @@ pub struct Standard {
     pub scope: ScopeRule,
     /// How far a setting's completion rate may be below that of any other.
     pub margin: f64,
-    /// The rate that it must pass, however the others do.
+    /// The lowest acceptable completion rate.
     pub at_least: f64,
 }
 
@@ -40,14 +40,15 @@ pub struct Recommendation {
     /// The cheapest arm that is shown to be enough.
     #[serde(skip)]
     pub winner: Option<Arm>,
-    /// The winner's two parts.
+    /// The winner's setting. `arm` is the name of its arm.
     pub setting: Option<Setting>,
     pub arm: Option<String>,
     pub standard: Standard,
     pub blocks: usize,
     /// The cheapest first, and those without a price last.
     pub candidates: Vec<Candidate>,
-    /// Present whenever the sample cannot tell, and beside a winner if it could show a cheaper arm to be enough.
+    /// Present if there is no winner yet, or if more trials could show that a cheaper arm is
+    /// enough.
     pub more: Option<MoreTrials>,
     pub warnings: Vec<Warning>,
 }
@@ -68,7 +69,7 @@ pub struct Candidate {
 
 #[derive(Debug, Serialize)]
 pub struct MoreTrials {
-    /// The setting whose verdict is wanted.
+    /// The arm that these trials would decide on.
     #[serde(serialize_with = "Arm::serialize_label")]
     pub decides: Arm,
     pub outlook: Outlook,
@@ -82,11 +83,11 @@ pub struct MoreTrials {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outlook {
-    /// They are the rest of the plan, since the setting is in no whole block yet.
+    /// The arm is in no complete block yet, so the planned trials must be finished first.
     Untried,
-    /// They decide if the rates seen so far hold.
+    /// The trials will decide, if the completion rates stay the same.
     Decisive,
-    /// The rates are at the very edge of the standard. Twice the sample may move them off it.
+    /// The rates are almost exactly at the threshold. Doubling the sample may move them off it.
     Borderline,
 }
 
@@ -114,7 +115,7 @@ impl Results {
             warnings.push(Warning {
                 code: "scope-dependent-answer",
                 message: format!(
-                    "The answer depends on the scope rule: {strict} is named strictly, and {related} with related files allowed."
+                    "The answer depends on the scope rule: it is {strict} under the strict scope, and {related} with related files allowed."
                 ),
             });
         }
@@ -126,7 +127,7 @@ impl Results {
             .iter()
             .map(|arm| standard.candidate(arm, &arms))
             .collect();
-        // Nothing is known to keep up with an arm that has not run.
+        // No arm can be called enough while another arm has not run.
         if more
             .as_ref()
             .is_some_and(|more| more.outlook == Outlook::Untried)
@@ -148,7 +149,8 @@ impl Results {
         }
     }
 
-    /// The arm to name, and the trials that would decide on a cheaper one. `arms` has the cheapest first.
+    /// The winning arm, and the trials that would decide on a cheaper one. `arms` is sorted by
+    /// cost.
     fn decide<'a>(
         &self,
         standard: Standard,

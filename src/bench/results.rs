@@ -14,9 +14,9 @@ use super::trial::{Trial, TrialAttempt, Trials};
 #[derive(Debug)]
 pub struct Results {
     pub manifest: Manifest,
-    /// Their attempts hold whole paths.
+    /// In these trials, the paths of diffs and logs include the results folder.
     pub trials: Trials,
-    /// Those of tasks and arms that were taken out of the experiment. Only their cost counts.
+    /// The trials of tasks and arms that were removed from the experiment. Only their cost counts.
     pub removed: Trials,
     /// Whether the shards began under different prices.
     pub prices_differ: bool,
@@ -36,7 +36,7 @@ impl Results {
                     what,
                 });
             }
-            // Above the lowest number, some cells were repeated only because of how they ended.
+            // Use the lowest number, because repeats above it may be extra trials in some shards.
             all.manifest.repeats = all.manifest.repeats.min(shard.manifest.repeats);
             all.prices_differ |= all.manifest.prices.prices != shard.manifest.prices.prices;
             all.ran_in_parallel |= shard.ran_in_parallel;
@@ -91,7 +91,8 @@ impl Results {
         })
     }
 
-    /// Two copies of a trial count once, as the one that got further. Two runs of it are refused.
+    /// Adds a shard's trial. Of two copies of one trial, the more complete one is kept. Two
+    /// separate runs of it are an error.
     fn add(&mut self, trial: Trial) -> Result<(), BenchError> {
         match self.trials.entry(trial.slot.clone()) {
             Entry::Vacant(place) => drop(place.insert(trial)),

@@ -69,7 +69,7 @@ impl ResultsFolder {
         &self.folder
     }
 
-    /// Whether a run has begun in the folder. One that holds somebody's files is refused.
+    /// Whether a run has started in the folder. Fails if the folder holds other files.
     pub(super) fn is_begun(&self) -> Result<bool, BenchError> {
         // Hidden files may be all that is left of a run that was killed as it began.
         let visible = |entry: fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -81,7 +81,7 @@ impl ResultsFolder {
         Ok(has_files)
     }
 
-    /// Makes the folder and keeps other runs out of it.
+    /// Creates the folder and locks it against other runs.
     pub fn claim(&self) -> Result<Lock, BenchError> {
         let is_begun = self.is_begun()?;
         let lock =

@@ -1,4 +1,4 @@
-//! The trials as the statistics see them: outcomes, and the whole blocks among them.
+//! The sample for the statistics: the trials' outcomes, and the complete blocks among them.
 
 use std::cmp::Ordering;
 
@@ -11,7 +11,7 @@ use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
 use crate::stats::{SIGNIFICANCE, sign_test};
 
-/// A first attempt, with the rounds of one repair if it is seen as part of a strategy.
+/// A trial's first attempt, optionally followed by the rounds of one repair.
 #[derive(Clone, Debug)]
 pub struct TrialOutcome<'a> {
     pub trial: &'a Trial,
@@ -59,7 +59,7 @@ pub fn whole_cost(usage: &Tally) -> Option<Usd> {
     usage.unpriced_models.is_empty().then_some(usage.cost)
 }
 
-/// The outcomes of one arm. In a balanced sample, those at one index are of one block.
+/// The outcomes of one arm. In a balanced sample, the same index in each series is the same block.
 #[derive(Debug)]
 pub struct Series<'a> {
     pub arm: Arm,
@@ -97,8 +97,8 @@ impl Results {
         slot.repeat > self.manifest.repeats
     }
 
-    /// The planned blocks that every arm has finished, of one task or of all. An arm that never ran
-    /// is left out, so that it does not take the others' sample with it.
+    /// The planned blocks that every arm has finished, for one task or all. An arm that never ran
+    /// is left out, because otherwise no block would be complete.
     pub(in crate::bench) fn balanced(&self, task: Option<&str>) -> Vec<Series<'_>> {
         let mut arms = self.manifest.design.arms();
         arms.retain(|arm| {
@@ -150,7 +150,7 @@ impl Results {
     }
 }
 
-/// Every two series, once.
+/// Every pair of series, once.
 pub fn pairs_of<'s, 'a>(
     all: &'s [Series<'a>],
 ) -> impl Iterator<Item = (&'s Series<'a>, &'s Series<'a>)> {
@@ -165,12 +165,13 @@ pub struct Wins {
     pub wins: usize,
     pub losses: usize,
     pub ties: usize,
-    /// Of the two-sided sign test.
+    /// The p-value of the two-sided sign test.
     pub p_value: f64,
 }
 
 impl Wins {
-    /// Counts the blocks in which `first` has the lower `burden`. `None` if one has no such figure.
+    /// Counts the blocks in which `first` has the lower `measure`. `None` if an outcome has no such
+    /// value.
     pub fn by<T: PartialOrd>(
         first: &[TrialOutcome],
         second: &[TrialOutcome],
@@ -196,7 +197,7 @@ impl Wins {
         Self::by(first, second, |outcome| Some(!outcome.complete(rule)))
     }
 
-    /// Whether chance alone would seldom split the blocks so unevenly.
+    /// Whether the difference is statistically significant.
     pub fn is_shown(&self) -> bool {
         self.p_value < SIGNIFICANCE
     }

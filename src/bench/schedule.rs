@@ -25,21 +25,22 @@ impl Grid {
         }
     }
 
-    /// The number by which a cell is dealt to a shard. It stays the same as the experiment grows,
-    /// or a shard would pay again for a cell that another has run.
+    /// The number that assigns a cell to a shard. It must not change as the experiment grows, or
+    /// one shard would pay for a cell that another has already run.
     fn number(&self, task: &str, arm: &Arm) -> usize {
         let row = self.tasks.iter().position(|name| name == task);
         let column = self.arms.iter().position(|known| known == arm);
         let width = self.arms.len();
         match row.zip(column) {
-            // Each row is rotated, or with as many shards as arms each arm would have its own machine.
+            // Each row is rotated. Otherwise, with as many shards as arms, each arm would run on
+            // its own machine.
             Some((row, column)) => row * width + (column + row) % width,
             None => usize::from_str_radix(&digest([task, &arm.to_string()])[..7], 16).unwrap_or(0),
         }
     }
 }
 
-/// One of several machines' shares of the cells, written `I/N`.
+/// One machine's share of the cells, written `I/N`.
 #[derive(Clone, Copy, Debug)]
 pub struct Shard {
     index: usize,

@@ -6,7 +6,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use roxmltree::{Document, Node};
 
-/// Stands in a command for the file that the runner is to write.
+/// The placeholder in a command for the report file that the runner should write.
 pub const PLACEHOLDER: &str = "{report}";
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -110,7 +110,8 @@ impl TestReport {
                 target = running.trim_start_matches("unittests ").split(" (").next();
                 failure = None;
             } else if line.trim_start().starts_with("Doc-tests ") {
-                // Their names hold line numbers, which any edit moves.
+                // Doctests are skipped, because their names contain line numbers that any edit
+                // changes.
                 (target, failure) = (None, None);
             } else if let Some(test) = between(line, "---- ", " stdout ----") {
                 failure = name(test);
@@ -150,7 +151,7 @@ fn between<'a>(line: &'a str, start: &str, end: &str) -> Option<&'a str> {
     line.strip_prefix(start)?.strip_suffix(end)
 }
 
-/// `class::test`. Node calls every class `test`, so its nested suites stand in.
+/// `class::test`. Node names every class `test`, so its nested suites are used instead.
 fn junit_name(case: Node) -> String {
     let mut parts: Vec<&str> = case.attribute("name").into_iter().collect();
     match case.attribute("classname") {

@@ -42,7 +42,7 @@ pub struct Trial {
     #[serde(flatten)]
     pub slot: Slot,
     pub first: Option<TrialAttempt>,
-    /// In the order made. Those on one setting are the rounds of one repair of the first attempt.
+    /// The repair attempts in order. Those on the same setting are the rounds of one repair.
     pub repairs: Vec<TrialAttempt>,
     pub setbacks: Vec<Setback>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -75,16 +75,16 @@ pub struct TrialAttempt {
     /// Whether the verdict replaced one for an earlier revision.
     #[serde(default)]
     pub judged_again: bool,
-    /// The agent's run.
+    /// The time of the agent's run.
     pub model_seconds: f64,
-    /// That, with making the copies and both verifications.
+    /// The agent's run, plus making the copies and both verifications.
     pub whole_seconds: f64,
     pub axes: Axes<bool>,
     pub contracts: Vec<CheckResult>,
     pub regressions: Vec<CheckResult>,
     /// Why axes failed: contracts by priority, then regressions, then the rest.
     pub findings: Vec<Finding>,
-    /// Against the task's start, for a repair too.
+    /// The change from the task's start. For a repair, this includes the earlier attempts.
     pub changes: DiffSize,
     /// The files that hold the diff and the checks' output. They are stored as names in the trial's
     /// folder, and are whole paths in a report.
@@ -92,7 +92,7 @@ pub struct TrialAttempt {
     pub log: PathBuf,
 }
 
-/// What it takes to replace an attempt's row in the ledger when it gets a verdict.
+/// What is needed to update the attempt's row in the ledger once it has a verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LedgerEntry {
     pub position: usize,
@@ -103,7 +103,7 @@ pub struct LedgerEntry {
     pub requests: Vec<BilledRequest>,
 }
 
-/// What an attempt ran under that the experiment cannot fix.
+/// The conditions of an attempt that the experiment does not control.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conditions {
     pub codex_version: Option<String>,
@@ -112,7 +112,7 @@ pub struct Conditions {
     pub jobs: Option<usize>,
 }
 
-/// The global AGENTS.md, which no Codex option keeps out.
+/// The global AGENTS.md, which Codex has no option to skip.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Instructions {
     pub path: PathBuf,
@@ -228,7 +228,7 @@ impl DiffSize {
             .windows(2)
             .filter(|pair| pair[0].starts_with("diff --git "))
             .collect();
-        // A file that becomes a symlink is there twice.
+        // A file that becomes a symlink is listed twice.
         headers.dedup_by_key(|pair| pair[0]);
         let created = self
             .files
@@ -259,13 +259,13 @@ pub struct NextAttempt<'a> {
 }
 
 impl TrialAttempt {
-    /// The finding that best explains a failure. A broken run or lost integrity voids the rest.
+    /// The finding that best explains a failure. A process or integrity finding takes priority.
     pub fn main_finding(&self) -> Option<&Finding> {
         let voids = |finding: &&Finding| matches!(finding.axis, Axis::Process | Axis::Integrity);
         self.findings.iter().find(voids).or(self.findings.first())
     }
 
-    /// What a repair would be told. Only a failed check earns one.
+    /// The finding to give a repairing agent. Only a failed contract or regression gets a repair.
     pub fn finding_to_repair(&self) -> Option<&str> {
         let finding = self.main_finding()?;
         matches!(finding.axis, Axis::Function | Axis::Regression).then_some(&finding.message)
@@ -294,7 +294,7 @@ impl Trial {
         self.first.iter().chain(&self.repairs)
     }
 
-    /// Those with a verdict, and the one that waits for it.
+    /// The judged attempts, and the one that is not judged yet.
     pub fn all_attempts(&self) -> impl Iterator<Item = &TrialAttempt> {
         self.attempts().chain(&self.unverified)
     }
@@ -313,8 +313,8 @@ impl Trial {
             .any(|attempt| attempt.revision != task.revision)
     }
 
-    /// The rounds of one repair. Judging again can leave a round with nothing that it had to
-    /// repair, and the repair then ends before it.
+    /// The rounds of one repair. If judging again makes an attempt pass, the rounds after it are
+    /// left out.
     pub fn rounds_by<'a>(&'a self, repairer: &Setting) -> Vec<&'a TrialAttempt> {
         let mut before = self.first.as_ref();
         self.repairs

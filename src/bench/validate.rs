@@ -1,4 +1,4 @@
-//! Proves, without any agent, that a task can tell a solution from its start.
+//! Checks, without running an agent, that a task fails at its start and passes with its solution.
 
 use std::fs;
 use std::path::Path;
@@ -28,7 +28,7 @@ pub struct TaskValidation {
     pub proofs: Proofs,
     /// Why a proof failed, the most basic cause first.
     pub problems: Vec<String>,
-    /// What leaves the task usable, but could mislead.
+    /// Warnings about a task that is valid but could give misleading results.
     pub notes: Vec<String>,
     /// The files that the checks create, which git does not ignore.
     #[serde(skip)]
@@ -46,18 +46,20 @@ pub struct Proofs {
     pub sees_copy: Option<bool>,
 }
 
-/// What a probe of the checks is to find.
+/// What a probe of the checks should find out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum ProbeGoal {
-    /// That they do not see the copy. Breaking the sources under a failing check cannot show that.
+    /// Only whether the checks ignore the copy. A check that already fails is skipped, since
+    /// breaking the sources could not show that.
     FindFault,
-    /// Also that they do. This rewrites every source file, which git must then read again in each trial.
+    /// Also prove that the checks use the copy. This rewrites every source file, so git must read
+    /// them all again in each trial.
     Prove,
 }
 
 impl PreparedTasks<'_> {
-    /// Validates the `wanted` tasks for a run on `jobs` workers, and tells `begin` the name of each
-    /// as its turn comes. It also decides whether their setups can be reused.
+    /// Validates the `wanted` tasks for a run on `jobs` workers, calling `begin` with each task's
+    /// name. Also decides whether their setups can be reused.
     pub fn validate(
         &mut self,
         wanted: impl Fn(&str) -> bool,
@@ -73,8 +75,8 @@ impl PreparedTasks<'_> {
         let reuses_setup = |prepared: &PreparedTask| {
             prepared.task.setup.is_some() && prepared.copies.reuses_setup()
         };
-        // Every setup runs before any check, so one that redirects a shared environment to its own
-        // copy makes the checks of the others fail here, and not in a trial.
+        // Run every setup before any check. If one setup points a shared environment at its own
+        // copy, the other tasks' checks then fail here and not in a trial.
         let mut setups = 0;
         for prepared in prepared_tasks
             .iter()
@@ -153,7 +155,8 @@ impl TaskValidation {
         Ok(task)
     }
 
-    /// Settles a task whose checks were not shown to work after a reused setup.
+    /// Validates a task again without reusing its setup, after its checks were not shown to work
+    /// with reuse.
     fn without_reuse(
         &mut self,
         prepared: &PreparedTask,
@@ -162,7 +165,7 @@ impl TaskValidation {
     ) -> Result<(), BenchError> {
         const CONSEQUENCE: &str = "so every task's setup will run three times an attempt";
         if self.ok {
-            self.notes.push(format!("Nothing shows that its setup can be reused, {CONSEQUENCE}. A `solution` could show it."));
+            self.notes.push(format!("spawnwise cannot tell whether the setup is safe to reuse, {CONSEQUENCE}. Add a `solution` so that it can tell."));
             self.notes.extend((jobs > 1).then(|| {
                 "If the setup installs into a shared environment, trials that run at once test each other's work: use `--jobs 1`.".to_owned()
             }));
@@ -170,8 +173,8 @@ impl TaskValidation {
         }
         *self = Self::of(prepared, cancel)?;
         if self.ok {
-            const CAUSE: &str = "The checks work only straight after the setup, which must be changing something outside the copy";
-            self.notes.push(format!("{CAUSE}, {CONSEQUENCE}. Installing into the copy, as into a `.venv` there, avoids that."));
+            const CAUSE: &str = "The checks work only right after the setup, which means that the setup changes something outside the copy";
+            self.notes.push(format!("{CAUSE}, {CONSEQUENCE}. To avoid this, install into the copy, for example into a `.venv` there."));
             self.ok = self.prove((jobs > 1).then(|| {
                 format!("{CAUSE}. Trials that run at once would share it: use `--jobs 1`.")
             }));
@@ -182,7 +185,7 @@ impl TaskValidation {
     fn try_all(&mut self, prepared: &PreparedTask, cancel: &Cancel) -> Result<(), BenchError> {
         let start = self.try_start(prepared, cancel)?;
         self.try_solution(prepared, cancel)?;
-        // After the solution, so that anything which it left outside the copy shows.
+        // This runs after the solution, to detect anything that the solution left outside the copy.
         self.compare(
             &start,
             &prepared.verify(Contents::default(), cancel)?,
@@ -204,7 +207,7 @@ impl TaskValidation {
         let faults = start.on(Axis::Function).filter_map(|checked| {
             let name = &checked.check.name;
             if checked.result.passed {
-                Some(format!("The contract \"{name}\" passes before any work is done. Tighten it, or make it a regression."))
+                Some(format!("The contract \"{name}\" passes before any work is done. Make it stricter, or list it as a regression."))
             } else {
                 let unprovable = checked.result.could_not_start() && prepared.task.solution.is_none();
                 unprovable.then(|| format!("The contract \"{name}\" cannot be started:\n{}", output_tail(&checked.result)))
@@ -255,7 +258,7 @@ impl TaskValidation {
         });
         let altered = solved.altered.iter().map(|file| {
             format!(
-                "The checks change the hidden file {file}, so every trial would lose its integrity."
+                "The checks change the hidden file {file}, so every trial would fail the integrity check."
             )
         });
         self.proofs.passes_with_solution = Some(self.prove(failed.chain(altered)));
@@ -308,7 +311,7 @@ impl TaskValidation {
         self.proofs.repeatable = Some(agree && self.proofs.repeatable != Some(false));
     }
 
-    /// Notes the objections to a proof, and says whether there were none.
+    /// Records `objections` as problems, and returns whether there were none.
     fn prove(&mut self, objections: impl IntoIterator<Item = String>) -> bool {
         let before = self.problems.len();
         self.problems.extend(objections);
@@ -316,7 +319,7 @@ impl TaskValidation {
     }
 }
 
-/// Says so if the checks are shown not to test the copy.
+/// The explanation, if the checks are shown not to test the copy.
 pub(super) fn why_blind(
     prepared: &PreparedTask,
     cancel: &Cancel,
@@ -332,7 +335,7 @@ fn explain(probed: &ProbeResult) -> Option<String> {
     let evidence = match probed {
         ProbeResult::Unknown | ProbeResult::SeesCopy => return None,
         ProbeResult::LoadsOriginal(file) => format!(
-            "they load {}, as they do after `pip install -e` there. Give the task a `setup` that installs the copy \
+            "they load {}, as happens after `pip install -e` in your own checkout. Give the task a `setup` that installs the copy \
              into an environment of its own, or put `PYTHONPATH=src` before the command.",
             file.display()
         ),
@@ -343,7 +346,7 @@ fn explain(probed: &ProbeResult) -> Option<String> {
     ))
 }
 
-/// The worst that a probe finds of any contract's command.
+/// Probes each contract's command, and returns the worst result.
 fn probe_contracts(
     prepared: &PreparedTask,
     goal: ProbeGoal,
@@ -400,8 +403,9 @@ impl PreparedTask {
     }
 }
 
-/// Undoes what editors do to a patch. git ends its own header lines with LF, so if the first has
-/// a CR, every line was given one. Any other CR belongs to the patched file.
+/// Removes the BOM and the CRLF line ends that editors add to a patch. Git ends its header lines
+/// with LF, so if the first line has a CR, an editor added one to every line. Otherwise a CR
+/// belongs to the patched file.
 fn as_git_wrote(saved: &[u8]) -> Vec<u8> {
     let saved = saved.strip_prefix("\u{feff}".as_bytes()).unwrap_or(saved);
     let lines = || saved.split_inclusive(|byte| *byte == b'\n');

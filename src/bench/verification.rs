@@ -18,7 +18,7 @@ const OTHER_TESTS: &str = "the other tests";
 const MOST_TESTS_NAMED: usize = 5;
 const MOST_OUTPUT_BYTES: usize = 16 << 10;
 
-/// What the checks made of one fresh copy.
+/// The results of the checks in one fresh copy.
 #[derive(Debug, Default)]
 pub struct Verification {
     /// The contracts, then the regressions.
@@ -60,7 +60,8 @@ impl Verifier<'_> {
 
         let mut checks = self.run_checks(Axis::Function, &self.task.contracts)?;
         if let Some((suite, run)) = &suite {
-            // The runner's own output tells why tests did not run, and once is enough.
+            // The runner's output explains why tests did not run. It is attached to the first such
+            // test only.
             let first_missing = suite
                 .contracts
                 .iter()
@@ -83,8 +84,9 @@ impl Verifier<'_> {
         };
         let altered = self.hidden.altered_in(self.copy.path());
 
-        // A command that finds its tests by itself runs the hidden ones too, and a hidden file that
-        // does not compile fails its neighbours. Neither may turn an unmet contract into a regression.
+        // A failed contract must not also count as a regression. That can happen if a command finds
+        // the hidden tests by itself, or if a hidden file does not compile. So failed regressions
+        // are run again without the hidden files.
         let has_regressed =
             !broken_tests.is_empty() || regressions.iter().any(|checked| !checked.result.passed);
         if !meets_contracts && has_regressed && self.withdraw_hidden(is_in_start) {
@@ -171,8 +173,8 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// Puts back what the start had in place of the hidden files. False if there are none, or if
-    /// the checks have wrecked the copy.
+    /// Removes the hidden files and restores the files that they replaced. Returns false if there
+    /// are none, or if the checks have damaged the copy.
     fn withdraw_hidden(&self, is_in_start: impl Fn(&str) -> bool) -> bool {
         let replaced = self.hidden.paths().filter(|path| is_in_start(path));
         self.hidden.paths().next().is_some()

@@ -10,7 +10,7 @@ use super::results::Results;
 use super::sample::{Series, pairs_of};
 use super::trial::{Instructions, ScopeRule, Trial, TrialAttempt};
 
-/// A block that merely runs over midnight is not of different days.
+/// A block that just runs past midnight does not count as running on different days.
 const LEAST_GAP: SignedDuration = SignedDuration::from_hours(6);
 
 #[derive(Debug, Serialize)]
@@ -21,7 +21,7 @@ pub struct Warning {
 
 pub fn instructions_warning(instructions: &Instructions) -> String {
     format!(
-        "Codex shows {} ({} bytes) to every trial, and no option keeps it out. To do without it, name a dedicated `home` under [codex].",
+        "Codex gives {} ({} bytes) to every trial, and has no option to skip it. To leave it out, set a separate `home` under [codex].",
         instructions.path.display(),
         instructions.bytes
     )
@@ -44,12 +44,12 @@ impl Results {
                 "Trials ran at the same time (`--jobs`), which disturbs their model time and whole time. Compare times only from a run with `--jobs 1`.".to_owned()
             })),
             ("trials-removed", (!self.removed.is_empty()).then(|| {
-                format!("Trials of tasks or settings that were taken out of the experiment count only in the total spent: {}.", self.removed.len())
+                format!("Trials of removed tasks or settings: {}. They count only in the total spent.", self.removed.len())
             })),
             ("repairs-pending", self.pending_repairs()),
             ("global-instructions", instructions.map(instructions_warning)),
             ("conditions-differ", varied_conditions(&attempts)),
-            ("prices-differ", self.prices_differ.then(|| "The shards froze different prices, and each trial keeps those of its shard.".to_owned())),
+            ("prices-differ", self.prices_differ.then(|| "The shards started with different prices. Each trial uses the prices of its own shard.".to_owned())),
             ("unpriced", unpriced(&attempts)),
             ("setting-ignored", substitution(&attempts)),
         ];
@@ -69,7 +69,7 @@ impl Results {
         (judged < planned).then(|| {
             format!(
                 "Only {judged} of the {planned} planned trials have a verdict, and settings are compared on the {compared} \
-                 in whole blocks. Run `bench run` again, or name the other shards."
+                 in complete blocks. Run `bench run` again, or add the folders of the other shards."
             )
         })
     }
@@ -88,11 +88,11 @@ impl Results {
             trial.judged_first().is_some() && trial.next_attempt(&self.manifest.design).is_some()
         };
         let waiting = self.trials.values().filter(waits).count();
-        (waiting > 0).then(|| format!("Trials that still wait for a repair count as not repaired: {waiting}. Run `bench run` again."))
+        (waiting > 0).then(|| format!("Trials that still wait for a repair: {waiting}. They count as not repaired until you run `bench run` again."))
     }
 }
 
-/// Only a verdict of version 1 can be such.
+/// Only results of version 1 can have such attempts.
 fn complete_without_change(attempts: &[&TrialAttempt]) -> Option<String> {
     let unearned = attempts
         .iter()
@@ -156,19 +156,20 @@ fn different_days(balanced: &[Series]) -> Option<String> {
     })
 }
 
-/// Names the two arms whose order changes, and between which the lead moves furthest.
+/// Among the pairs of arms whose order depends on the scope rule, names the pair with the largest
+/// change.
 fn scope_dependence(balanced: &[Series]) -> Option<String> {
     let changes = pairs_of(balanced).filter_map(|(first, second)| {
         let counts = [ScopeRule::Strict, ScopeRule::Related]
             .map(|rule| (first.completions(rule), second.completions(rule)));
         let [strict, related] = counts.map(|(ours, theirs)| ours as i64 - theirs as i64);
-        // A reversal outranks a tie that comes or goes.
+        // A reversed order counts as a larger change than a tie that appears or disappears.
         let size = (strict * related < 0, strict.abs_diff(related));
         (strict.signum() != related.signum()).then_some((size, first, second, counts))
     });
     let (_, first, second, [strict, related]) = changes.max_by_key(|change| change.0)?;
     Some(format!(
-        "The ranking depends on the scope rule: {} and {} complete {} and {} trials strictly, but {} and {} with related files allowed.",
+        "The ranking depends on the scope rule: {} and {} complete {} and {} trials under the strict scope, but {} and {} with related files allowed.",
         first.arm, second.arm, strict.0, strict.1, related.0, related.1
     ))
 }

@@ -42,14 +42,14 @@ enum Question {
     Context(ContextArgs),
 }
 
-/// A plan done solo, by subagents that inherit the main setting, and by routed subagents
+/// Compare a plan's cost: without subagents, with subagents on the main model, and with routed subagents
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  spawnwise estimate plan --tasks 5 --basis history")]
 struct PlanArgs {
     /// How many tasks, each with an implementer and a reviewer
     #[arg(long, default_value_t = 5, value_parser = value_parser!(u64).range(1..=MOST_TASKS))]
     tasks: u64,
-    /// The main agent's MODEL:EFFORT [default: Codex's own here]
+    /// The main agent's MODEL:EFFORT [default: what Codex would use in this folder]
     #[arg(long, value_name = "SETTING")]
     main: Option<Setting>,
     /// Where the costs come from [default: the first of index, index-v5 and history with figures]
@@ -61,14 +61,14 @@ struct PlanArgs {
     /// The route that reviews each task [default: the policy's task reviewer]
     #[arg(long, value_name = "ROUTE")]
     reviewer: Option<String>,
-    /// The route of the last review [default: the policy's final reviewer]
+    /// The route of the final review [default: the policy's final reviewer]
     #[arg(long, value_name = "ROUTE")]
     final_reviewer: Option<String>,
     #[command(flatten)]
     output: FormatArgs,
 }
 
-/// How many cheap attempts one expensive attempt buys, and what trying cheap first costs
+/// Work out whether it pays to try a cheap model first, and escalate when it fails
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Examples:\n  spawnwise estimate retries --cheap gpt-6-luna:high --versus gpt-6-astra:xhigh"
@@ -87,7 +87,7 @@ struct RetriesArgs {
     output: FormatArgs,
 }
 
-/// The input that full forks read, against subagents with a clean context
+/// Compare the cost of copying the conversation to each subagent with that of a clean context
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  spawnwise estimate context --tasks 5 --tokens 40000")]
 struct ContextArgs {
@@ -97,7 +97,7 @@ struct ContextArgs {
     /// The tokens that each task adds to the conversation
     #[arg(long, default_value_t = 40_000, value_parser = value_parser!(u64).range(1..=MOST_TOKENS))]
     tokens: u64,
-    /// The subagents' model [default: the main agent's here]
+    /// The subagents' model [default: the main agent's model]
     #[arg(long)]
     model: Option<String>,
     #[command(flatten)]
@@ -187,14 +187,14 @@ fn route<'a>(policy: &'a Policy, named: Option<&str>, role: Role) -> Result<&'a 
     let (route, usual) = (policy.route_for(role), role.usual_route());
     if policy.route(usual).is_err() {
         output::inform(format_args!(
-            "The policy has no route `{usual}`, so `{}` stands in.",
+            "The policy has no route `{usual}`, so the estimate uses `{}`.",
             route.name
         ));
     }
     Ok(route)
 }
 
-/// Codex's own choice here, for a user who has not given `flag`.
+/// The main agent's setting in this folder, for when the user did not give `flag`.
 fn main_setting(flag: &str, context: &Context) -> Result<Setting, Failure> {
     let config = Config::load(context.home(), &context.folder)?;
     let main = Parent::configured(
@@ -206,13 +206,13 @@ fn main_setting(flag: &str, context: &Context) -> Result<Setting, Failure> {
         .map_or_else(|| "default".to_owned(), |effort| effort.value);
     let main = Setting::new(main.model.value, effort);
     output::inform(format_args!(
-        "The main agent here runs on {main}; {flag} names another."
+        "The main agent here runs on {main}; use {flag} to change that."
     ));
     Ok(main)
 }
 
-/// The basis that was asked for. Otherwise the first of the `usual` ones that suits, then the user's
-/// history, then the one that lacks the least. One estimate never mixes two.
+/// Chooses one basis for the whole estimate: the one asked for, or else the first `usual` one that
+/// covers the settings, then the user's history, then the one with the fewest gaps.
 fn costs<'a>(
     asked: Option<BasisArg>,
     usual: [Basis; 2],

@@ -21,11 +21,11 @@ use crate::workspace::Workspace;
 /// Codex refuses a longer prompt.
 const MOST_PROMPT_BYTES: usize = 1 << 20;
 
-/// Run one job on a route, and report its whole cost
+/// Run one job on a route, and report its total cost
 ///
-/// With --gate, a failed attempt is repeated in a fresh context with the gate's output, and then on
-/// the route's `escalate_to`. Only the gate can declare success. The job stops early when a second
-/// route makes no progress either.
+/// With --gate, only the gate decides whether the job is done. After a failure, a new attempt gets
+/// the gate's output. When a route has used its attempts, the job moves to its `escalate_to`. The
+/// job stops early if two routes make no progress.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -35,21 +35,21 @@ pub struct Args {
     /// A route of the policy, or MODEL:EFFORT
     #[arg(value_name = "ROUTE|MODEL:EFFORT")]
     route: String,
-    /// What to do; `-` or nothing reads it from stdin
+    /// The job's prompt; without it, or with `-`, it is read from stdin
     prompt: Option<String>,
     /// A shell command that decides whether the job is done
     #[arg(long, value_name = "CMD")]
     gate: Option<String>,
-    /// Fail an attempt that changes these files, and put them back; may be repeated
+    /// Fail an attempt that changes these files, and restore them; may be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
-    /// How often to try each route before the next [default: the route's `attempts`, or 2]
+    /// The number of attempts on each route [default: the route's `attempts`, or 2]
     #[arg(long, value_name = "N", requires = "gate", value_parser = clap::value_parser!(u8).range(1..=100))]
     attempts: Option<u8>,
-    /// Stay on the first route
+    /// Never move to a stronger route
     #[arg(long, requires = "gate")]
     no_escalate: bool,
-    /// Use a read-only sandbox, whatever the route says
+    /// Use a read-only sandbox, even if the route may write
     #[arg(long)]
     read_only: bool,
     #[command(flatten)]
@@ -95,7 +95,7 @@ impl Args {
                 .unwrap_or(DEFAULT_ATTEMPTS)
         };
         let attempts = match choice.route {
-            // Without a gate nothing could call for a second attempt.
+            // Without a gate, nothing can trigger a second attempt.
             _ if self.gate.is_none() => 1,
             Some(first) if self.no_escalate => attempts_on(first, first).max(1),
             Some(first) => {
@@ -180,7 +180,7 @@ fn read_stdin() -> Result<String, Failure> {
     if bytes.len() > MOST_PROMPT_BYTES {
         return Err(Failure::new(
             "the prompt is larger than 1 MiB",
-            "put the material in a file, and name that in the prompt",
+            "put the text in a file, and name the file in the prompt",
         ));
     }
     let text = String::from_utf8(bytes).map_err(|_| {

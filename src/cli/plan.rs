@@ -21,7 +21,7 @@ use crate::sys::git::Git;
 use crate::sys::text;
 use crate::workspace::Workspace;
 
-/// Check a Superpowers-style plan, or carry it out with each task on its route
+/// Check a Superpowers-style plan, or run it with a route for each task
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   spawnwise plan check docs/plan.md
@@ -46,10 +46,11 @@ enum Command {
         #[arg(long)]
         strict: bool,
     },
-    /// Carry a plan out on a new branch, in a git worktree of its own
+    /// Run a plan on a new branch, in a separate git worktree
     ///
-    /// The gate is tried first. Each task then gets a fresh implementer, the gate, a check of its files, a review, up to five fix
-    /// rounds and a commit. A review of the whole branch follows. Nothing is merged or pushed.
+    /// The gate runs once before any token is spent. For each task, a new agent implements it, then
+    /// the gate, a check of the changed files and a review must pass, with up to five fix rounds.
+    /// Each task is one commit. A review of the whole branch follows. Nothing is merged or pushed.
     #[command(after_help = "Examples:
   spawnwise plan run docs/plan.md --gate 'cargo test' --budget-usd 10
   spawnwise plan run docs/plan.md --setup 'npm ci' --gate 'npm test' --task-gates --dry-run
@@ -76,25 +77,25 @@ struct RunPlanArgs {
     /// The command that must pass after each task, run at the root of the worktree
     #[arg(long, value_name = "CMD", required_unless_present = "resume", value_parser = not_blank)]
     gate: Option<String>,
-    /// A command that makes the fresh worktree ready, such as `npm ci`; it runs once, before the gate is tried
+    /// A command that prepares the new worktree, such as `npm ci`; it runs once, before the gate
     #[arg(long, value_name = "CMD", value_parser = not_blank)]
     setup: Option<String>,
-    /// Gate each task by its own `Run:` lines, and the last by --gate too; --dry-run shows them
+    /// Check each task with its own `Run:` lines, and the last task with --gate too; --dry-run shows them
     #[arg(long)]
     task_gates: bool,
-    /// Fail an attempt that changes these files, and put them back; may be repeated
+    /// Fail an attempt that changes these files, and restore them; may be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
-    /// Do not test whether the gate sees the worktree
+    /// Skip the check that the gate really tests the worktree's code
     #[arg(long)]
     trust_gate: bool,
-    /// The branch to make [default: spawnwise/ and the plan's file name]
+    /// The branch to create [default: spawnwise/ and the plan's file name]
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
-    /// Go on with the plan's latest run, repeating no finished task
+    /// Continue the plan's latest run; finished tasks are not repeated
     #[arg(long)]
     resume: bool,
-    /// Your answer to the question at which the run stopped, or advice for a task that is stuck
+    /// Your answer to the question that stopped the run, or advice for a task that is stuck
     #[arg(long, value_name = "TEXT", requires = "resume", value_parser = not_blank)]
     answer: Option<String>,
     /// Run even if `plan check` finds errors
@@ -104,7 +105,7 @@ struct RunPlanArgs {
     limits: RunArgs,
 }
 
-/// A plan with all that is known of it before it runs.
+/// A plan with its spec, its policy and the result of `plan check`.
 struct Loaded {
     plan: Plan,
     spec: Option<Spec>,
@@ -208,7 +209,7 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
 }
 
 impl RunPlanArgs {
-    /// The command that goes on with this run, under the flags that the state does not remember.
+    /// The command that continues this run, with the flags that are not saved in its state.
     fn resume_command(&self) -> String {
         let Self { plan, limits, .. } = self;
         let file = shell_word(&plan.file);

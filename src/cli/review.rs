@@ -26,10 +26,10 @@ const FORMATS: &[Format] = &[
     Format::Sarif,
 ];
 
-/// The value of one `--lens`. Under its own name, clap does not take it for several values.
+/// The value of one `--lens`. The alias stops clap from treating the `Vec` as several values.
 type Lenses = Vec<Lens>;
 
-/// Have a change, a plan or documents reviewed, read-only, by one or more model families
+/// Have one or more models review a change, a plan or documents, read-only
 ///
 /// The verdict is `yes`, `with-fixes` or `no`, and only `yes` exits 0. A reviewer that fails never
 /// counts as approval. The review is saved under .spawnwise/reviews/.
@@ -49,7 +49,7 @@ pub struct Args {
     /// The requirements that the work must meet: a file, or the text itself
     #[arg(long, value_name = "FILE|TEXT")]
     brief: Option<String>,
-    /// What Codex reviews on: a route of the policy, or MODEL:EFFORT [default: the policy's reviewer, usually tier-capable]
+    /// The route, or MODEL:EFFORT, for the Codex reviewer [default: the policy's reviewer, usually tier-capable]
     #[arg(long)]
     route: Option<String>,
     /// The reviewers: codex, claude[:MODEL[:EFFORT]], gemini[:MODEL], or names from the policy
@@ -60,14 +60,14 @@ pub struct Args {
         default_value = "codex"
     )]
     with: Vec<String>,
-    /// Split the review by scope: correctness, security, tests, requirements, compatibility,
+    /// Run one review for each topic: correctness, security, tests, requirements, compatibility,
     /// performance, maintainability, or your own as NAME=SCOPE
     #[arg(long, value_name = "NAMES", value_parser = Lens::list)]
     lens: Vec<Lenses>,
     /// Leave out the files that match, such as '*.lock'; may be repeated
     #[arg(long, value_name = "GLOB", conflicts_with = "plan")]
     exclude: Vec<String>,
-    /// Continue the last review of the same target, if there is one, and say what is fixed, remains or is new
+    /// Continue the last review of the same target, and say which findings are fixed, remain or are new
     #[arg(long)]
     resume: bool,
     /// Let reviewers search the web, and Codex use your connectors
@@ -82,7 +82,7 @@ pub struct Args {
 #[derive(Debug, clap::Args)]
 #[group(required = true, multiple = false)]
 struct TargetArgs {
-    /// Review all that has changed since this branch was left, committed or not
+    /// Review everything that changed since your branch left REF, committed or not
     #[arg(long, value_name = "REF")]
     base: Option<String>,
     /// Review staged, unstaged and untracked changes
@@ -91,10 +91,10 @@ struct TargetArgs {
     /// Review one commit
     #[arg(long, value_name = "SHA")]
     commit: Option<String>,
-    /// Review an implementation plan against the code
+    /// Check an implementation plan against the code
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Review a document, or a folder of them, against the code
+    /// Check a document, or a folder of documents, against the code
     #[arg(long, value_name = "PATH")]
     docs: Option<PathBuf>,
 }
@@ -112,7 +112,7 @@ impl TargetArgs {
 pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.run.dry_run && matches!(args.output.format(), Format::Github | Format::Sarif) {
         return Err(Failure::new(
-            "a dry run has no findings to put in that format",
+            "a dry run has no findings, so it cannot use that format",
             "leave out --format, or use --json",
         ));
     }
@@ -127,7 +127,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         review.earlier = review.last_match(&results.path(FOLDER), wanted)?;
         if review.earlier.is_none() {
             output::inform(
-                "no earlier review has this target, branch, reviewers and lenses, so this one starts afresh",
+                "No earlier review has the same target, branch, reviewers and lenses, so a new review starts.",
             );
         }
     }
@@ -143,7 +143,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let path = results.new_file(FOLDER, "md")?;
     let result = review.run(&runner, |_| {})?;
 
-    // Printing comes first, so that a full disk cannot lose what was paid for.
+    // Print before saving, so that a full disk cannot lose a paid review.
     let done = ReviewReport::new(
         &review,
         &result,
@@ -201,7 +201,8 @@ fn prepare(
         reviewers.as_slice()
     };
     check_sandbox(starting, context, results)?;
-    // Codex is asked for its models only now: in a sandbox it may wait for the network.
+    // Ask Codex for its models only after the sandbox check, because in a sandbox it may wait for
+    // the network.
     if reviewers.iter().any(Reviewer::is_codex) {
         if let Ok(models) = workspace.models(context.codex.as_deref()) {
             (setting, reviewers) =
@@ -222,7 +223,7 @@ fn prepare(
     })
 }
 
-/// What Codex would run on, and the reviewers.
+/// Returns Codex's setting and the reviewers.
 fn choose(
     args: &Args,
     policy: &Policy,
@@ -233,7 +234,7 @@ fn choose(
         Some(route) => Choice::parse(route, policy)?.setting,
         None => policy.route_for(Role::Reviewer).setting.clone(),
     };
-    // A program that is not found keeps its name, and fails as that reviewer alone.
+    // A missing program keeps its bare name, so that only its own reviewer fails.
     let locate = |name: &str| {
         which::which_in(name, env::var_os("PATH"), git.dir()).unwrap_or_else(|_| name.into())
     };
@@ -257,7 +258,7 @@ fn check_sandbox(
     });
     sandbox::check(&sandbox::Needs {
         command: "review",
-        // A command may need no network.
+        // A user's own command may work without the network.
         network: starting
             .iter()
             .any(|reviewer| !matches!(reviewer, Reviewer::Command { .. })),

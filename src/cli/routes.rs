@@ -20,7 +20,7 @@ use crate::sys::paths::real_path;
 use crate::tune;
 use crate::workspace::{ApplyOptions, Plan, Workspace};
 
-/// List the routes with their prices, their scores and how often they pass
+/// List the routes with their prices, benchmark scores and pass rates
 #[derive(Debug, clap::Args)]
 #[command(
     args_conflicts_with_subcommands = true,
@@ -53,10 +53,10 @@ struct JobArgs {
     all_projects: bool,
 }
 
-/// Move the routes to later models that your account has
+/// Move the routes to newer models that your account has
 ///
-/// It shows the evidence and the diff, asks, applies the policy and probes it. It exits with 1 if
-/// you decline, or if the probe fails.
+/// It shows prices, scores and the diff, and asks before it changes the policy. Then it applies
+/// the policy and probes it. It exits with 1 if you decline, or if the probe fails.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -66,22 +66,23 @@ struct UpgradeArgs {
     /// Upgrade your own policy, in the Codex home
     #[arg(long)]
     global: bool,
-    /// Accept a successor whose price is higher or unknown
+    /// Accept a newer model whose price is higher or unknown
     #[arg(long)]
     any_price: bool,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
-    /// Show the evidence and the changes, and stop
+    /// Show the prices, scores and changes, and write nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     output: FormatArgs,
 }
 
-/// Advise where each ladder should start, and how many attempts each rung deserves
+/// Advise which route a job should start on, and how many attempts each route should get
 ///
-/// The advice goes by the expected cost to a pass, from the jobs of `exec`, `plan run` and `bench`.
+/// The advice minimises the expected cost of a passed job. It is based on your past jobs from
+/// `exec`, `plan run` and `bench`.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -89,10 +90,10 @@ Examples:
   spawnwise routes tune tier-cheap --usd-per-hour 20
   spawnwise routes tune --apply")]
 struct TuneArgs {
-    /// Tune only the ladders that begin at these routes
+    /// Advise only on jobs that are given to these routes
     #[arg(value_name = "ROUTE")]
     routes: Vec<String>,
-    /// Weigh in time: what an hour of waiting for an agent is worth to you
+    /// Also count time: what an hour of waiting for an agent costs you
     #[arg(long, value_name = "USD")]
     usd_per_hour: Option<Usd>,
     /// Write the advised changes to the policy

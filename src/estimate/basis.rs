@@ -1,4 +1,4 @@
-//! What one agent's piece of work is taken to cost on a setting.
+//! The assumed cost of one unit of work on a setting.
 
 use std::fmt;
 
@@ -41,12 +41,14 @@ pub struct Need<'a> {
     pub origin: Origin,
 }
 
-/// Who chose a setting. That decides whether an earlier model of its price may stand in for it.
+/// Who chose a setting. This decides whether an earlier model with the same price may be used
+/// instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// The user asked about this very setting, so nothing stands in.
+    /// The user asked about exactly this setting, so no other is used instead.
     Question,
-    /// A route of the user's policy. Its own figure on any basis is better than a stand-in.
+    /// A route of the user's policy. A basis with its own figure is preferred to one that needs a
+    /// substitute.
     Policy,
     /// Codex's default model, or a default route.
     Default,
@@ -141,7 +143,7 @@ impl<'a> Costs<'a> {
     pub fn assumption(&self) -> String {
         match &self.figures {
             Figures::Published(benchmark, ..) => format!(
-                "The unit of work is {} of {}. These are not your dollars: go by the ratios.",
+                "One unit of work is {} of {}. Your tasks have a different size, so rely on the ratios and not on the dollars.",
                 benchmark.cost_is,
                 benchmark.citation()
             ),

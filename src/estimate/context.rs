@@ -55,14 +55,13 @@ pub fn estimate(
     };
     let mut assumptions = vec![
         format!(
-            "Each task adds {} tokens to the conversation. A full fork reads its own task and all \
-             before it; a clean one reads only its own.",
+            "Each task adds {} tokens to the conversation. A full fork reads its own task and all earlier ones. A subagent with a clean context reads only its own.",
             thousands(tokens)
         ),
         "Each subagent's input is counted once. It is read again, mostly from the cache, on every \
          further request. Output and cache writes are left out."
             .to_owned(),
-        "A fork can use the parent's cache only on the same model, and a change of effort can lose it too."
+        "A fork can use the parent's cache only on the same model, and a different effort can prevent that too."
             .to_owned(),
         format!("API list prices of {today}, from {}.", rate.citation()),
     ];

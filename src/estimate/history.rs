@@ -20,7 +20,7 @@ pub struct History<'a> {
 
 struct Child {
     setting: Setting,
-    /// Kept apart, since the long-context rate applies to single requests.
+    /// Each request separately, since the long-context rate applies to single requests.
     requests: Vec<Tokens>,
 }
 
@@ -79,8 +79,8 @@ impl<'a> History<'a> {
         })
     }
 
-    /// The median child on `setting`. A user who has never routed has none on the cheap settings,
-    /// so there the median of all children is repriced, provided that Codex offers the setting.
+    /// The cost of the median subagent on `setting`. A user who has never routed has none on cheap
+    /// settings. In that case the median of all subagents is repriced, if Codex offers the setting.
     pub fn cost(&self, setting: &Setting) -> Option<UnitCost> {
         let mut sample: Vec<_> = self
             .children
@@ -110,7 +110,7 @@ impl<'a> History<'a> {
         })
     }
 
-    /// Those that have a cost.
+    /// The settings for which a cost can be given.
     pub fn settings(&self) -> Vec<Setting> {
         let priced = self
             .models
@@ -132,8 +132,7 @@ impl<'a> History<'a> {
         format!(
             "These figures come from your own history, not from a benchmark. The unit of work is \
              your median subagent, at the API list prices of {}. Your past subagents on different \
-             settings may have had different kinds of work. A repriced figure keeps the same tokens, \
-             so it shows a change of model but not of effort.",
+             settings may have had different kinds of work. A repriced figure uses the same token counts, so it shows the effect of the model but not of the effort.",
             self.today
         )
     }

@@ -91,8 +91,7 @@ pub fn task_cost(setting: &Setting) -> Option<Usd> {
 /// The sentence that belongs with every figure made from [`task_cost`].
 pub fn task_cost_basis() -> String {
     format!(
-        "An estimate: each agent run is taken to cost as much as one task of {}. \
-         For a newer model, the figure is that of its predecessor at the same price. \
+        "The estimate assumes that each agent run costs as much as one task of {}. A newer model gets the figure of its predecessor with the same price. \
          Your tasks may be much larger or smaller.",
         Benchmarks::built_in().deepswe.citation()
     )

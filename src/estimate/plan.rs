@@ -90,7 +90,7 @@ pub fn estimate(tasks: u64, main: Need, team: &Team, costs: &Costs) -> Result<Pl
         Scenario::new("routed", jobs(work.len(), true)?),
     ];
     let limits = [
-        "Every implementation and review is one unit, and succeeds the first time. Solo has no review.",
+        "Each implementation and each review is one unit of work, and succeeds the first time. Working solo has no reviews.",
         "The main agent's work of directing subagents is left out, and so is the history that a \
          fork copies (see `spawnwise estimate context`).",
     ];
@@ -111,8 +111,7 @@ fn stand_ins(scenarios: &[Scenario], basis: Basis) -> IndexSet<String> {
     let jobs = scenarios.iter().flat_map(|scenario| &scenario.jobs);
     jobs.filter_map(|Job { each, .. }| {
         Some(format!(
-            "The basis `{basis}` has no figure for {}, so {} stands in: an earlier model with the \
-             same list price. The newer one may use more or fewer tokens.",
+            "The basis `{basis}` has no figure for {}, so the estimate uses {}, an earlier model with the same list price. The newer model may use more or fewer tokens.",
             each.setting.model,
             each.stand_in.as_ref()?.model,
         ))

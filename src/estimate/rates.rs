@@ -127,7 +127,7 @@ fn names(prices: &PriceList) -> impl Iterator<Item = &String> {
     IndexSet::<_>::from_iter(names).into_iter()
 }
 
-/// A slip in an alias's target would otherwise show only as a model that stays unpriced.
+/// Without this notice, a typo in an alias's target would show only as an unpriced model.
 fn dead_aliases(prices: &PriceList, day: Date) -> impl Iterator<Item = String> {
     let aliases = prices.files().flat_map(|file| &file.aliases);
     aliases

@@ -51,10 +51,9 @@ pub fn estimate(cheap: Need, versus: Need, costs: &Costs) -> Result<RetriesEstim
         (1..=MOST_TRIES).map(move |tries| CheapFirst::new(tries, cheap.cost, versus.cost, solved))
     });
     let limits = [
-        "Retries are not independent: a task that a model fails once, it tends to fail again, and \
-         no number of tries passes its ceiling.",
-        "Trying cheap first pays only where a test catches the failure. Checking is taken to be free.",
-        "Cheap models take two to three times the turns, so expect to wait longer.",
+        "Retries are not independent: a model that fails a task once tends to fail it again, and some tasks it will never solve.",
+        "Trying cheap first pays only where a test catches the failure. The estimate assumes that testing is free.",
+        "Cheap models need two to three times as many turns, so expect to wait longer.",
     ];
     Ok(RetriesEstimate {
         basis: costs.basis,

@@ -1,4 +1,4 @@
-//! Follows what a job's attempts do to the user's files, and undoes what they do to protected ones.
+//! Tracks the files that a job's attempts change, and undoes changes to protected files.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -13,16 +13,16 @@ pub struct Edits {
     protection: Protection,
     /// The tree before the job.
     start: String,
-    /// The tree before the attempt under way.
+    /// The tree before the current attempt.
     latest: String,
-    /// What any attempt changed, as opposed to what only the gate did.
+    /// The files that any attempt changed. Files that only the gate changed are not included.
     touched: HashSet<String>,
 }
 
 pub struct Collected {
-    /// Of the last attempt.
+    /// The change that the last attempt made.
     pub own: Change,
-    /// Of all attempts so far.
+    /// The change that all attempts have made together.
     pub total: Change,
     pub reverted: Option<Reverted>,
 }
@@ -75,8 +75,8 @@ impl Edits {
         })
     }
 
-    /// Keeps what the gate wrote from being taken for the next attempt's work. If this fails, so
-    /// does the next [`Self::collect`], which is reported.
+    /// Takes a new snapshot, so that the gate's output is not counted as the next attempt's work.
+    /// If this fails, the next [`Self::collect`] fails too and reports it.
     pub fn skip_gate_output(&mut self) {
         if let Ok(now) = self.tracker.snapshot() {
             self.latest = now;

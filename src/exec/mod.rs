@@ -22,11 +22,12 @@ use crate::run::ladder::Rung;
 use crate::run::runner::{Job, RunError, Runner, Sandbox};
 use crate::run::{Failure, FailureKind, answer};
 
-/// Names the file that holds the agent's answer, which is all that a read-only job leaves to check.
+/// The variable that gives the gate the path of the agent's answer. A read-only job produces
+/// nothing else to check.
 const ANSWER_VARIABLE: &str = "SPAWNWISE_ANSWER";
 
 pub struct Exec {
-    /// The first attempt. Later ones keep all of it, its sandbox too, but for setting and prompt.
+    /// The first attempt. Later attempts change only the setting and the prompt, never the sandbox.
     pub job: Job,
     /// Every attempt that may be made, in order.
     pub schedule: Vec<Rung>,
@@ -42,7 +43,7 @@ pub enum ExecError {
     Run(#[from] RunError),
     #[error(transparent)]
     Protection(#[from] ProtectionError),
-    #[error("--protect needs to see what changes, but {0}")]
+    #[error("--protect cannot track the changed files: {0}")]
     Untracked(#[from] TrackerError),
 }
 
@@ -57,7 +58,7 @@ impl Hinted for ExecError {
 }
 
 impl Exec {
-    /// Refuses what [`Self::run`] would refuse about the protected files.
+    /// Checks the `protect` patterns without running anything.
     pub fn check(&self) -> Result<(), ExecError> {
         if self.protect.is_empty() {
             return Ok(());
@@ -65,7 +66,7 @@ impl Exec {
         Edits::start(&self.job.dir, &self.protect).map(drop)
     }
 
-    /// Runs the job, and shows `on_attempt` the result so far after each attempt.
+    /// Runs the job, and calls `on_attempt` with the result so far after each attempt.
     pub fn run(
         &self,
         runner: &Runner,
@@ -87,7 +88,7 @@ impl Exec {
             }
             result.duration = started.elapsed();
             on_attempt(&result);
-            // Only a verdict on the work is worth another attempt: an outage or a deadline would recur.
+            // Retry only after a failed check. An outage or a timeout would just happen again.
             if result.ok || result.failure.is_some() || result.stop.is_some() {
                 break;
             }
@@ -95,7 +96,8 @@ impl Exec {
         Ok(result)
     }
 
-    /// `None` if the job cannot write, or if its changes cannot be seen and nothing depends on that.
+    /// `None` if the job cannot write, or if its changes cannot be tracked and no file is
+    /// protected.
     fn track_edits(&self, runner: &Runner) -> Result<Option<Edits>, ExecError> {
         if self.job.sandbox == Sandbox::ReadOnly {
             return Ok(None);
@@ -183,7 +185,7 @@ impl Exec {
     /// The gate's result, if there is a gate.
     fn judge(&self, answer: &str, runner: &Runner) -> Result<Option<GateResult>, Failure> {
         let Some(gate) = &self.gate else {
-            // A job that may not write has nothing to show but its answer.
+            // The answer is the only product of a read-only job.
             if self.job.sandbox == Sandbox::ReadOnly && answer.trim().is_empty() {
                 return Err(answer::unusable("the answer was empty"));
             }

@@ -17,14 +17,14 @@ pub struct JobResult {
     pub ok: bool,
     /// The last attempt's final message.
     pub answer: String,
-    /// What cut the job short, if anything did.
+    /// The failure that ended the job early, if any.
     pub failure: Option<Failure>,
     /// Why further attempts were not worth making.
     pub stop: Option<Stop>,
     pub sandbox: Sandbox,
-    /// What the attempts changed, all told. `None` if that could not be seen.
+    /// The files that the attempts changed. `None` if changes could not be tracked.
     pub changed_files: Option<Vec<String>>,
-    /// Those of the changed files that are tests and were there before.
+    /// The changed files that hold existing tests.
     pub edited_tests: Vec<String>,
     /// The gate passes although no file has changed.
     pub gate_was_green: bool,
@@ -60,7 +60,7 @@ pub struct JobAttempt {
     pub reverted: Option<Reverted>,
 }
 
-/// The outcome in the four words that the JSON has always had.
+/// The `result` field of the JSON, which is older and coarser than `outcome`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum ShortResult {
@@ -114,7 +114,7 @@ impl JobResult {
         }
     }
 
-    /// `change` is that of all attempts so far.
+    /// Adds an attempt. `change` covers all attempts so far.
     pub(super) fn add(
         &mut self,
         attempt: JobAttempt,

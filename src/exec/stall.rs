@@ -1,7 +1,7 @@
-//! Notices when a more capable model would not help.
+//! Detects when more attempts would not help.
 //!
-//! An attempt that changes files and still fails is progress: the task may be hard, and that is
-//! what the ladder is for.
+//! An attempt that changes files and still fails counts as progress: the task may be hard enough to
+//! need a stronger route.
 
 use super::{Exec, JobResult, Stop};
 use crate::model::attempt::Outcome;
@@ -17,7 +17,8 @@ pub struct Stall {
 }
 
 impl Stall {
-    /// Takes in the last attempt, and says to stop once a second route has made no progress either.
+    /// Looks at the last attempt, and returns a reason to stop once two routes have made no
+    /// progress.
     pub fn after(&mut self, exec: &Exec, result: &JobResult) -> Option<Stop> {
         let Some(reason) = why_no_progress(exec, result) else {
             *self = Self::default();
@@ -48,7 +49,7 @@ fn why_no_progress(exec: &Exec, result: &JobResult) -> Option<Stop> {
         let file = file.to_owned();
         return Some(Stop::GateMissesFile { file });
     }
-    // The work may be in files that git ignores, which only the gate can tell.
+    // The attempt may have changed only ignored files. A change in the gate's output shows that.
     let before = earlier.last().and_then(|attempt| attempt.gate.as_ref());
     let is_same = before.is_none_or(|before| words_of(before).eq(words_of(failed)));
     (last.changed_nothing() && is_same && !exec.is_about_answer()).then_some(Stop::NothingChanged)

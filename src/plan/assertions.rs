@@ -1,4 +1,4 @@
-//! How firmly a task fixes the tests that will judge it.
+//! How precisely a task specifies its tests.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::markdown::Block;
 use super::pattern;
 
-/// What a task says about the tests that will judge it, weakest first.
+/// How precisely a task specifies its tests, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tests {
@@ -36,7 +36,7 @@ pub fn tests_in(blocks: &[Block]) -> Tests {
     strongest
 }
 
-/// An assertion in a comment, or among the functions to be implemented, is no test.
+/// An assertion does not count if it is in a comment, or in the code to be implemented.
 fn in_code(code: &str, is_announced_as_test: bool) -> Tests {
     static COMMENT: LazyLock<Regex> = pattern!(r"(?m)(^|\s)(#|//)\s.*$");
     static ASSERTION: LazyLock<Regex> = pattern!(

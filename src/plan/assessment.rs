@@ -1,4 +1,4 @@
-//! All that can be said of a plan before anything is spent: faults, routes, order and cost.
+//! The result of `plan check`: a plan's faults, routes, order and cost.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -46,7 +46,7 @@ pub struct RoutedTask {
     pub route: String,
     pub setting: Setting,
     pub reason: String,
-    /// Of its implementer alone.
+    /// The cost of the implementer, without the review.
     pub cost_usd: Option<Usd>,
 }
 
@@ -141,7 +141,10 @@ impl Estimate {
                 .collect(),
             task_review: task_review.clone(),
             final_review: final_review.clone(),
-            basis: format!("{} Fix rounds come on top.", estimate::task_cost_basis()),
+            basis: format!(
+                "{} Fix rounds are not included.",
+                estimate::task_cost_basis()
+            ),
         }
     }
 }

@@ -119,7 +119,7 @@ impl Outline<'_> {
             let text = match block.kind {
                 Kind::Heading(_) if body.is_empty() => String::new(),
                 Kind::Heading(_) => self.source(block.line + 1, end),
-                // Written as a field, it runs to the end of the list that follows it.
+                // A section that is written as a field runs to the end of the list after it.
                 _ => {
                     let items = body
                         .iter()
@@ -153,7 +153,7 @@ impl Outline<'_> {
         }
     }
 
-    /// Lines `from..to`, without the blank lines and rules that part them from what follows.
+    /// Lines `from..to`, without trailing blank lines and horizontal rules.
     fn source(&self, from: usize, to: usize) -> String {
         let lines = self.lines.get(from - 1..to - 1).unwrap_or_default();
         let is_filler = |line: &&str| line.trim().chars().all(|c| matches!(c, '-' | '_' | '*'));
@@ -165,7 +165,7 @@ impl Outline<'_> {
     }
 }
 
-/// Some plans head a task's steps, fields and notes at the task's own level.
+/// Some plans give a task's steps, fields and notes headings at the same level as the task.
 fn is_part_of_task(heading: &Block) -> bool {
     static PART: LazyLock<Regex> = pattern!(r"(?i)^((step|task)\s*\d|(files|interfaces|steps):?$)");
     PART.is_match(&heading.text)

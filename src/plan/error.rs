@@ -27,7 +27,7 @@ pub enum PlanError {
     },
     #[error("task {task} needs the route `{route}`, which is read-only")]
     ReadOnlyRoute { task: u32, route: String },
-    #[error("the repository has no commit for a branch to start from")]
+    #[error("the repository has no commit to start a branch from")]
     NoCommit,
     #[error("`{0}` cannot be the name of a branch")]
     BadBranch(String),
@@ -39,11 +39,13 @@ pub enum PlanError {
     NothingToResume { plan: PathBuf },
     #[error("another process is working on the branch `{0}`")]
     Busy(String),
-    #[error("task {number}, \"{title}\", was begun, but the plan no longer has it in that place")]
+    #[error(
+        "task {number}, \"{title}\", has already started, but the plan no longer has it in that position"
+    )]
     PlanChanged { number: u32, title: String },
     #[error("--task-gates found no `Run:` line that is expected to pass and stays in the worktree")]
     NoTaskGates,
-    #[error("no task is under way, so nothing is waiting for an answer")]
+    #[error("no task is in progress, so there is no question to answer")]
     NothingAsked,
     #[error("{} is no longer a worktree on the branch `{branch}`", path.display())]
     OffBranch { path: PathBuf, branch: String },
@@ -74,27 +76,29 @@ pub enum PlanError {
 impl Hinted for PlanError {
     fn hint(&self) -> Option<String> {
         let hint = match self {
-            Self::NoTasks { .. } => "head each task `### Task N: name`, outside any code block",
+            Self::NoTasks { .. } => {
+                "start each task with a heading `### Task N: name`, outside any code block"
+            }
             Self::TooLarge { .. } => "split it into several plans",
             Self::ReadOnlyRoute { .. } => {
                 "give the task a `**Route:**` line with a route that may write"
             }
             Self::NoCommit => "make a first commit",
-            Self::BadBranch(_) | Self::BranchExists(_) => "name another with --branch",
+            Self::BadBranch(_) | Self::BranchExists(_) => "choose another name with --branch",
             Self::AlreadyStarted(_) => {
-                "continue it with --resume, or start afresh with --branch NAME"
+                "continue it with --resume, or start a new run with --branch NAME"
             }
             Self::NothingToResume { .. } => "start one by leaving out --resume",
             Self::Busy(_) => "wait for it to end, or stop it",
             Self::PlanChanged { .. } => {
-                "keep the titles and the order of the tasks that were begun, or start afresh with --branch NAME"
+                "keep the titles and order of the tasks that have started, or start a new run with --branch NAME"
             }
             Self::NoTaskGates => {
                 "give tasks a ``Run: `COMMAND` `` line with `Expected: PASS`, or leave the flag out"
             }
             Self::NothingAsked => "leave out --answer",
             Self::OffBranch { .. } => {
-                "switch it back to that branch, or move the folder away to have it made again"
+                "switch it back to that branch, or move the folder away so that it is created again"
             }
             Self::State(error) => return error.hint(),
             Self::Folder { .. } => "check its permissions",

@@ -51,7 +51,7 @@ impl Listed {
         self.names(path) || (self.action != Action::Create && Path::new(path).ends_with(&self.path))
     }
 
-    /// The same, where the files are at hand: an entry that names one under `root` is not shortened.
+    /// Like `covers`, but an entry that exists under `root` is taken as a full path.
     pub fn covers_in(&self, root: &Path, path: &str) -> bool {
         self.names(path) || (self.covers(path) && !root.join(&self.path).exists())
     }
@@ -159,7 +159,8 @@ fn is_bare_name(text: &str) -> bool {
     name == "LICENSE" || (name.ends_with("file") && name.starts_with(char::is_uppercase))
 }
 
-/// Drops what stands in parentheses outside code spans: it names symbols, or files to imitate.
+/// Removes text in parentheses outside code spans. It names symbols or example files, not files to
+/// change.
 pub fn without_remarks(text: &str) -> String {
     let (mut depth, mut in_span) = (0_usize, false);
     let keep = |&c: &char| {

@@ -78,7 +78,7 @@ pub fn excerpt(text: &str) -> String {
     }
 }
 
-/// With line feeds for line ends, and spaces for the non-breaking ones that pasting leaves.
+/// Normalises line ends, and replaces the non-breaking spaces that pasted text contains.
 pub fn plain(text: &str) -> String {
     text.replace("\r\n", "\n")
         .replace('\r', "\n")

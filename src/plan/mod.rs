@@ -1,4 +1,4 @@
-//! Superpowers-style plans: reading one, judging it before anything is spent, and carrying it out.
+//! Superpowers-style plans: parsing one, checking it before any token is spent, and running it.
 
 mod assertions;
 mod assessment;

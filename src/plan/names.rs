@@ -42,7 +42,8 @@ pub fn defined(task: &Task) -> HashSet<&str> {
         .collect()
 }
 
-/// The names that open a `Produces:` entry. Those in the description after them may be anyone's.
+/// The names at the start of a `Produces:` entry. Names in the description after them may come from
+/// other tasks.
 pub fn announced(task: &Task) -> Vec<String> {
     static OPENING: LazyLock<Regex> =
         pattern!(r"(?i)^(?:\W*produces\W*?)?\s*((?:`[^`]+`(?:,|\s|and\b)*)+)");
@@ -145,8 +146,8 @@ fn in_blocks(blocks: &[Block]) -> Vec<Name> {
     names
 }
 
-/// Where a clause begins to speak of code that is there already. "The existing" covers what follows
-/// it; a remark such as "(existing)", or the file that holds them, covers all its names.
+/// The position from which a clause describes existing code. "The existing" applies to the names
+/// after it. A remark such as "(existing)", or a file name, applies to the whole clause.
 fn existing_from(clause: &str) -> usize {
     static ALL: LazyLock<Regex> = pattern!(
         r"(?i)\(existing|\s\(`?[\w/.-]+\.\w+`?\)|\b(already|unchanged|built-in|standard library|stdlib)\b"
@@ -159,7 +160,7 @@ fn existing_from(clause: &str) -> usize {
         .map_or(clause.len(), |found| found.start())
 }
 
-/// The names in code spans, and the words outside them that only code is spelt like.
+/// The names in code spans, and other words that look like code, such as `snake_case`.
 fn written_in(text: &str) -> Vec<String> {
     static UNQUOTED: LazyLock<Regex> = pattern!(
         r"\b[A-Za-z]\w*\((?:[^)]*\))?|\b[a-z]+(?:_[a-z0-9]+)+(?:\.\w+)?|\b[a-z]{2,}(?:[A-Z][a-z]+)+\b"

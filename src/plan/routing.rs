@@ -10,7 +10,7 @@ use super::pattern;
 use super::task::Task;
 use crate::policy::{Policy, PolicyError, Role, Route};
 
-/// More source files than this make a task one of coordination.
+/// A task with more source files than this needs a stronger route.
 const FEW_FILES: usize = 2;
 
 pub struct Proposal<'a> {
@@ -37,7 +37,10 @@ pub fn propose<'a>(
     let is_too_cheap =
         asked.name == cheap.name && cheap.name != standard.name && task.tests() != Tests::Fixed;
     let (route, reason) = match is_too_cheap {
-        true => (standard, format!("asks for {name}, but fixes no test")),
+        true => (
+            standard,
+            format!("asks for {name}, but its tests are not written out"),
+        ),
         false => (asked, "the plan asks for it".into()),
     };
     Ok(Proposal { route, reason })
@@ -56,19 +59,19 @@ fn role(task: &Task, has_undecided_lines: bool) -> (Role, String) {
         })
         .count();
     let reason = match risk(task) {
-        Some(word) => return (Role::Architect, format!("risky: speaks of \"{word}\"")),
+        Some(word) => return (Role::Architect, format!("risky: mentions \"{word}\"")),
         None if task.files.is_empty() => "lists no files".into(),
         None if tests == Tests::None => "has no test".into(),
         None if tests != Tests::Fixed => "its tests are not written out".into(),
         None if has_undecided_lines => "leaves something undecided".into(),
         None if sources > FEW_FILES => format!("spans {sources} source files"),
-        None => return (Role::Implementer, "tests are fixed, few files".into()),
+        None => return (Role::Implementer, "tests written out, few files".into()),
     };
     (Role::Integrator, reason)
 }
 
-/// A word that points to design judgement, concurrency, security or loss of data. Any such word
-/// counts in the title; the steps use many of them in passing, so only the sharpest count there.
+/// A word that suggests design, concurrency, security or data loss. Any such word counts in the
+/// title. Steps often use them in passing, so only the most specific ones count there.
 fn risk(task: &Task) -> Option<String> {
     static IN_TITLE: LazyLock<Regex> = pattern!(
         r"(?ix)\b(^design|architecture|concurren(t|cy)|race|locking|thread.safe(ty)?|security|auth(entication|orization)?|oauth

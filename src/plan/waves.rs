@@ -1,4 +1,4 @@
-//! Which tasks wait for which, and so which could run side by side.
+//! The dependencies between tasks, and the groups of tasks that could run in parallel.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -21,7 +21,7 @@ pub fn dependencies(tasks: &[Task]) -> Vec<Vec<usize>> {
     all.iter().enumerate().map(of).collect()
 }
 
-/// All that can tie one task to another.
+/// Everything that can make one task depend on another.
 struct Links<'a> {
     task: &'a Task,
     /// The positions of the tasks that it says it follows.

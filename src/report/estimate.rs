@@ -3,6 +3,7 @@
 use super::words::{NONE, count, percent, thousands};
 use super::{Column, Document, Report, Table, Tone};
 use crate::catalog::Usd;
+use crate::estimate::Basis;
 use crate::estimate::context::ContextEstimate;
 use crate::estimate::plan::PlanEstimate;
 use crate::estimate::retries::RetriesEstimate;
@@ -10,12 +11,18 @@ use crate::estimate::retries::RetriesEstimate;
 impl Report for PlanEstimate {
     fn document(&self) -> Document {
         let [solo, inherited, routed] = &self.scenarios;
-        let mut totals = Table::new([
+        // A benchmark's dollars are for work of another size, so they come only after the ratios.
+        let is_own_cost = self.basis == Basis::History;
+        let columns = [
             Column::text("Scenario"),
-            Column::number("Relative"),
-            Column::number("Cost"),
             Column::text("Who works").wrapped(),
-        ]);
+            Column::number("Relative cost"),
+        ];
+        let mut totals = Table::new(
+            columns
+                .into_iter()
+                .chain(is_own_cost.then(|| Column::number("Cost"))),
+        );
         let workers = [
             "the main agent alone, with no review",
             "subagents on the main agent's setting",
@@ -23,25 +30,31 @@ impl Report for PlanEstimate {
         ];
         for (scenario, who) in self.scenarios.iter().zip(workers) {
             let relative = times(scenario.cost, inherited.cost);
-            totals.row([scenario.name, &relative, &scenario.cost.to_string(), who]);
+            let cells = [scenario.name.to_owned(), who.to_owned(), relative];
+            totals.row(
+                cells
+                    .into_iter()
+                    .chain(is_own_cost.then(|| scenario.cost.to_string())),
+            );
         }
         let mut units = Table::new([
             Column::text("Work"),
             Column::text("Route"),
             Column::text("Setting"),
-            Column::number("Each"),
+            Column::number("Per run"),
             Column::text("Source").wrapped(),
         ]);
         for job in solo.jobs.iter().chain(&routed.jobs) {
             units.row([
                 job.route
                     .as_ref()
-                    .map_or("main".to_owned(), |_| format!("{} {}", job.runs, job.job)),
+                    .map_or("main agent", |_| job.job)
+                    .to_owned(),
                 job.route.as_deref().unwrap_or(NONE).to_owned(),
                 job.each.setting.to_string(),
-                job.each.cost.to_string(),
+                times(job.each.cost, solo.jobs[0].each.cost),
                 match &job.each.stand_in {
-                    Some(earlier) => format!("as {}", earlier.model),
+                    Some(earlier) => format!("the figure of {}", earlier.model),
                     None => job.each.source.clone(),
                 },
             ]);
@@ -53,8 +66,18 @@ impl Report for PlanEstimate {
             compared(routed.cost, inherited.cost),
             compared(routed.cost, solo.cost),
         )));
-        document.table(totals).table(units);
-        assuming(document, &self.assumptions)
+        document
+            .table(totals)
+            .heading("One run, relative to the main agent")
+            .table(units);
+        let mut document = assuming(document, &self.assumptions);
+        if !is_own_cost {
+            document.bullet(format!(
+                "In the benchmark's dollars, solo costs {}, inherited {} and routed {}.",
+                solo.cost, inherited.cost, routed.cost
+            ));
+        }
+        document
     }
 }
 
@@ -71,7 +94,7 @@ impl Report for RetriesEstimate {
         )));
         let mut settings = Table::new([
             Column::text("Setting"),
-            Column::number("An attempt"),
+            Column::number("Per attempt"),
             Column::number("Solved"),
             Column::text("Source").wrapped(),
         ]);

@@ -1,4 +1,4 @@
-//! What `exec` did or would do, and the words for what a run cost.
+//! The report of `exec` and its dry run, and helpers that the other job reports share.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -21,7 +21,7 @@ const FILES_SHOWN: usize = 12;
 pub struct JobReport<'a> {
     #[serde(flatten)]
     pub result: &'a JobResult,
-    /// Where this is saved.
+    /// The file in which the result is saved.
     pub path: &'a Path,
 }
 
@@ -82,7 +82,7 @@ fn verdict(result: &JobResult) -> Cell {
         }
         _ if !result.ok => Tone::Bad.on("the gate never passed"),
         _ if result.gate_was_green => Tone::Caution
-            .on("the gate passed, but nothing changed: it was already green before, unless it depends on ignored files"),
+            .on("the gate passed, but nothing changed. It was already green before the job, unless the job changed only files that git ignores"),
         (_, Some(Outcome::Passed)) if result.edited_tests.is_empty() => {
             Tone::Good.on("the gate passed")
         }
@@ -90,7 +90,7 @@ fn verdict(result: &JobResult) -> Cell {
             Tone::Caution.on("the gate passed, but existing tests were edited")
         }
         (_, Some(Outcome::Asked)) => {
-            Tone::Caution.on("finished with a question, and no gate to check it")
+            Tone::Caution.on("the agent asked a question, and there is no gate to check its work")
         }
         _ => "finished, with no gate to check it".into(),
     }
@@ -113,13 +113,16 @@ fn next_step(stop: &Stop) -> String {
 fn changes(document: &mut Document, result: &JobResult) {
     match &result.changed_files {
         _ if result.sandbox == Sandbox::ReadOnly => return,
-        Some(files) if files.is_empty() => document.fact("Changed", "no file that git would track"),
+        Some(files) if files.is_empty() => document.fact(
+            "Changed",
+            "no files (those that git ignores are not checked)",
+        ),
         Some(files) => document.fact("Changed", file_list(files)),
         None => document.fact("Changed", Tone::Caution.on("unknown")),
     };
     if !result.edited_tests.is_empty() {
         let tests = file_list(&result.edited_tests);
-        let warning = format!("{tests}. Read those edits, or forbid them with --protect");
+        let warning = format!("{tests}. Review these edits, or forbid them with --protect");
         document.fact("Edited tests", Tone::Caution.on(warning));
     }
     let reverted = result.attempts.iter().flat_map(|attempt| &attempt.reverted);
@@ -130,8 +133,8 @@ fn changes(document: &mut Document, result: &JobResult) {
     if !protected.is_empty() {
         let files = file_list(&Vec::from_iter(protected));
         document.fact(
-            "Put back",
-            format!("{files}. The saved result has those edits"),
+            "Restored",
+            format!("{files}. The saved result has the edits that were undone"),
         );
     }
 }
@@ -242,7 +245,7 @@ impl Report for Preview<'_> {
         if !self.protect.is_empty() {
             document.fact("Protected", file_list(self.protect));
         }
-        document.note("A dry run: nothing was started.");
+        document.note("Dry run: nothing was started.");
         document
     }
 }
@@ -251,7 +254,7 @@ impl Report for Preview<'_> {
 pub fn spending(document: &mut Document, label: &str, total: &Tally, children: &Tally) {
     document.fact(label, format!("{} at list prices", tokens_and_cost(total)));
     if children.requests > 0 {
-        document.fact("By children", tokens_and_cost(children));
+        document.fact("By subagents", tokens_and_cost(children));
     }
     if !total.unpriced_models.is_empty() {
         let models: Vec<_> = total.unpriced_models.iter().map(String::as_str).collect();

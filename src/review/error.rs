@@ -1,4 +1,4 @@
-//! Why a review could not be held.
+//! Why a review could not run.
 
 use std::io;
 
@@ -56,10 +56,10 @@ impl Hinted for ReviewError {
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::Empty(Target::Plan(_) | Target::Docs(_)) => {
-                "name a file with text in it; in a folder, files that git ignores are passed over"
+                "name a file with text in it; in a folder, files that git ignores are skipped"
             }
             Self::Empty(_) => {
-                "name the branch that the work left with --base, or one commit with --commit"
+                "name the branch that the work started from with --base, or one commit with --commit"
             }
             Self::TooLarge { .. } => {
                 "leave out generated files with --exclude, or review it in parts with --commit"

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-// Best first, so that the greatest of several is the one that holds.
+// Ordered from best to worst, so the maximum of several verdicts is the overall one.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -19,7 +19,7 @@ pub enum Verdict {
     No,
 }
 
-// Gravest first, which is the order of a report.
+// Ordered from most to least severe, as in the report.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -58,7 +58,7 @@ pub enum Category {
     Performance,
     Maintainability,
     Docs,
-    // A model that no schema binds invents categories, which is no reason to lose its review.
+    // Without an enforced schema, models invent categories. The review is still usable.
     #[serde(other)]
     Other,
 }
@@ -102,7 +102,8 @@ pub struct Claim {
 }
 
 impl Answer {
-    /// The stated verdict, unless it approves of something that the reviewer itself showed to be wrong.
+    /// The stated verdict, lowered to `with-fixes` if the reviewer also confirmed a serious
+    /// finding.
     pub fn consistent_verdict(&self) -> Verdict {
         let blocks = |claim: &Claim| {
             claim.certainty == Certainty::Confirmed && claim.severity != Severity::Minor
@@ -124,14 +125,14 @@ pub struct Finding {
     pub title: String,
     pub file: Option<String>,
     pub line: Option<u32>,
-    /// Why the cited place cannot be right, if it cannot.
+    /// Why the cited file or line does not exist, if it does not.
     pub missing_place: Option<String>,
     pub evidence: String,
     pub fix: String,
-    /// Whether the review that this one continues had it too.
+    /// Whether the previous review reported it too.
     pub remains: bool,
     pub found_by: Vec<String>,
-    /// What each further reviewer said of it, so that merging loses nothing.
+    /// How the other reviewers described it, so that merging loses nothing.
     pub also: Vec<OtherReport>,
 }
 

@@ -1,4 +1,4 @@
-//! What is kept of a review so that a later one can continue it.
+//! The notes that are saved with a review, so that `--resume` can continue it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ const FORMAT: JsonFormat = JsonFormat {
     if_damaged: "delete that file, or leave out --resume",
 };
 
-/// The notes of one review, which lie beside its Markdown.
+/// The notes of one review. They are saved next to its Markdown report.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EarlierReview {
     key: Key,
@@ -36,7 +36,7 @@ pub(super) struct EarlierRun {
     pub findings: Vec<Claim>,
 }
 
-/// All that must be the same for one review to continue another.
+/// Everything that must match for one review to continue another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Key {
     target: String,
@@ -85,8 +85,8 @@ impl Key {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Match {
     SameSettings,
-    /// Failing that, one on any Codex setting. The default route moves with the policy and with
-    /// each release, and that should not lose the findings.
+    /// Prefer the same settings, but accept any Codex setting. The default route changes with the
+    /// policy and between releases, and that should not lose the earlier findings.
     AnyCodexSetting,
 }
 
@@ -122,7 +122,8 @@ impl EarlierReview {
         Ok(nearest)
     }
 
-    /// Saves the notes of `parts` beside `report`. A part that failed keeps its `earlier` notes.
+    /// Saves the notes of `runs` next to `report`. A reviewer that failed keeps its `earlier`
+    /// notes.
     pub(super) fn save(
         key: Key,
         earlier: Option<&Self>,

@@ -1,4 +1,4 @@
-//! The scopes into which a review can be split.
+//! Lenses: the topics into which a review can be split.
 
 use std::str::FromStr;
 
@@ -67,7 +67,8 @@ impl FromStr for Lens {
 }
 
 impl Lens {
-    /// Reads `a,b,c`. The description of one's own lens may hold commas, so it runs to the end.
+    /// Parses `a,b,c`. A custom `NAME=SCOPE` lens may contain commas, so it takes the rest of the
+    /// text.
     pub fn list(text: &str) -> Result<Vec<Self>, UnknownLens> {
         let names = text.split('=').next().unwrap_or_default();
         text.splitn(names.matches(',').count() + 1, ',')

@@ -5,14 +5,16 @@ use std::collections::BTreeSet;
 use super::finding::{Certainty, Claim, Finding, OtherReport, Severity};
 use super::reviewer_run::ReviewerRun;
 
-/// Reviewers cite a statement, its condition or its function for one and the same fault.
+/// For the same fault, reviewers may cite a statement, its condition or its function.
 const NEARBY_LINES: u32 = 5;
-/// The share of words that two accounts must have in common: at one line, nearby, and far apart.
+/// The share of words that two findings need in common to be merged: on the same line, nearby, and
+/// far apart.
 const SAME_LINE: f64 = 0.15;
 const NEARBY: f64 = 0.3;
 const FAR_APART: f64 = 0.8;
 
-/// Gravest first. The gravest confirmed account of a fault speaks for it.
+/// Merges the findings, most severe first. A merged finding uses the text of its most severe
+/// confirmed report.
 pub fn findings(runs: &[ReviewerRun]) -> Vec<Finding> {
     let mut claims: Vec<(&str, &Claim)> = runs
         .iter()
@@ -22,7 +24,7 @@ pub fn findings(runs: &[ReviewerRun]) -> Vec<Finding> {
 
     let mut findings: Vec<Finding> = Vec::new();
     for (reviewer, claim) in claims {
-        // Two findings of one reviewer are two faults, however alike.
+        // Two findings from one reviewer are never merged, however similar they are.
         let best = findings
             .iter_mut()
             .filter(|finding| !finding.found_by.iter().any(|name| name == reviewer))
@@ -37,7 +39,8 @@ pub fn findings(runs: &[ReviewerRun]) -> Vec<Finding> {
     findings
 }
 
-/// How far `claim` clears the bar for being the same fault as `finding`, if it does.
+/// By how much `claim` is more similar to `finding` than merging requires. `None` if it is not
+/// similar enough.
 fn similarity_margin(finding: &Finding, claim: &Claim) -> Option<f64> {
     if finding.file != claim.file {
         return None;
@@ -56,8 +59,8 @@ fn similarity_margin(finding: &Finding, claim: &Claim) -> Option<f64> {
     Some(titles.max(accounts) - needed).filter(|margin| *margin >= 0.0)
 }
 
-/// The Sørensen–Dice coefficient of two texts' words. Short words carry no meaning, and a word's
-/// first letters stand for its other forms.
+/// The Sørensen–Dice coefficient of two texts' words. Short words are ignored, and words are
+/// compared by their first letters so that different forms match.
 fn overlap(left: &[&str], right: &[&str]) -> f64 {
     const STEM: usize = 5;
     const FILLERS: [&str; 8] = ["the", "and", "when", "that", "this", "with", "for", "not"];
@@ -104,7 +107,7 @@ fn join(finding: &mut Finding, reviewer: &str, claim: &Claim) {
     });
 }
 
-/// Only reviewers that had the same scope can disagree.
+/// Lists the disagreements among reviewers that used the same lens.
 pub fn disagreements(runs: &[ReviewerRun], findings: &[Finding]) -> Vec<String> {
     let answered: Vec<_> = runs
         .iter()

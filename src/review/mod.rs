@@ -1,5 +1,6 @@
-//! A review: one packet, read by one or more reviewers who never see each other's answers, with a
-//! fingerprint of the work tree to show that they only read.
+//! A review. One or more reviewers get the same *packet* (the diff or documents, and the brief),
+//! and never see each other's answers. The work tree is compared before and after, to check that
+//! they changed nothing.
 
 mod error;
 mod finding;
@@ -40,12 +41,12 @@ use reviewer::assignment::{Assignment, OnThread};
 
 pub struct Review {
     pub packet: Packet,
-    /// What the live progress calls it, in place of its reviewers' names.
+    /// The review's name in the live progress. By default, each reviewer's name is shown.
     pub label: Option<String>,
     pub reviewers: Vec<Reviewer>,
-    /// Each reviewer reads once through each lens, or once in all if there are none.
+    /// Each reviewer runs once for each lens, or just once if there are none.
     pub lenses: Vec<Lens>,
-    /// Words of the caller's own, for every reviewer.
+    /// Extra instructions for every reviewer.
     pub instructions: Option<String>,
     /// The review that this one continues.
     pub earlier: Option<EarlierReview>,
@@ -75,7 +76,7 @@ impl Review {
         self.reviewers.iter().any(Reviewer::is_codex)
     }
 
-    /// Who reads through which lens, lens by lens.
+    /// Every pair of a reviewer and a lens, grouped by lens.
     pub fn reviewer_lenses(&self) -> Vec<ReviewerLens<'_>> {
         let lenses: Vec<_> = match self.lenses.as_slice() {
             [] => vec![None],
@@ -145,8 +146,9 @@ impl Review {
         Ok(result)
     }
 
-    /// A command of the user's has no sandbox, so more is watched. With only confined reviewers,
-    /// that would let a build or a log void a review that was paid for.
+    /// How much of the repository is compared before and after. A user's own command has no
+    /// sandbox, so ignored files are compared too. Doing that for sandboxed reviewers would let a
+    /// running build invalidate a paid review.
     fn reach(&self) -> Reach {
         let is_unconfined = |reviewer: &Reviewer| matches!(reviewer, Reviewer::Command { .. });
         if self.reviewers.iter().any(is_unconfined) {
@@ -156,8 +158,8 @@ impl Review {
         }
     }
 
-    /// Asks all side by side. Under a budget, those that cannot be metered go afterwards, one at a
-    /// time, each with what is left.
+    /// Runs all reviewers in parallel. Under a budget, those that report their cost only at the end
+    /// run afterwards, one at a time, each limited to what is left.
     fn ask_all(
         &self,
         runner: &Runner,
@@ -234,7 +236,7 @@ impl Review {
     }
 }
 
-/// One reviewer, with the lens through which it reads.
+/// One reviewer with one lens.
 #[derive(Clone, Copy)]
 pub struct ReviewerLens<'a> {
     pub reviewer: &'a Reviewer,

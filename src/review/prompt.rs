@@ -1,4 +1,4 @@
-//! The words that a reviewer is given.
+//! The prompt for a reviewer.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use crate::run::answer::fenced_verbatim;
 /// Raise this when the prompt or the answer changes so that an old thread should not be resumed.
 pub const VERSION: u32 = 1;
 
-/// The packet is in the prompt, so that no reviewer can answer without having been given it.
+/// The packet is part of the prompt, so a reviewer cannot answer without receiving it.
 #[derive(Template)]
 #[template(path = "review-prompt.md", escape = "none")]
 pub struct Prompt<'a> {

@@ -1,15 +1,16 @@
-//! From what a reviewer said to an answer that counts.
+//! Parses a reviewer's reply, and rejects an approval that it did not earn.
 
 use super::finding::{Answer, Severity, Verdict};
 use super::packet::left_out::folded;
 use super::reviewer_run::ReviewerRun;
 use crate::run::{Failure, answer};
 
-/// A packet with fewer words fits any model, and says too little to measure by.
+/// A smaller packet fits any model, and is too small for the token count to show a cut.
 const FEWEST_WORDS_MEASURED: u64 = 2000;
 
-/// Reads the answer to a review of `content`. An approval needs evidence that the reviewer was
-/// given all of it, and looked at the files `to_open`. Any other answer is kept, and says what is in doubt.
+/// Parses the answer to a review of `content`. An approval needs evidence that the reviewer
+/// received all of `content` and opened the files `to_open`. Any other verdict is kept, with a note
+/// on what was not seen.
 pub fn read(
     text: &str,
     content: &str,
@@ -35,7 +36,7 @@ pub fn read(
         .iter()
         .any(|claim| claim.severity != Severity::Minor);
     if answer.consistent_verdict() == Verdict::Yes || (answer.verdict != Verdict::No && !objects) {
-        let message = format!("it approved without seeing the change: {why}");
+        let message = format!("the reviewer approved without seeing the change: {why}");
         return Err(answer::unusable(message));
     }
     answer
@@ -54,8 +55,8 @@ fn is_quotation(json: &str, text: &str, content: &str) -> bool {
     has_prose && letters(content).contains(&json)
 }
 
-/// The JSON object that ends `text`, if it stands apart from the sentences before it. Gemini joins
-/// the messages of a turn without a space.
+/// The JSON object at the end of `text`, if it follows a line break or the end of a sentence.
+/// Gemini joins the messages of a turn without a space.
 fn closing_object(text: &str) -> Option<&str> {
     const MOST_TRIED: usize = 20;
     let stands_apart = |&at: &usize| {
@@ -73,8 +74,8 @@ fn closing_object(text: &str) -> Option<&str> {
         .find(|rest| serde_json::from_str::<serde::de::IgnoredAny>(rest).is_ok())
 }
 
-/// The packet is part of the prompt. This finds where it was lost on the way to the model: in a
-/// command that does not read its input, or in a server that cuts long prompts without a word.
+/// Detects that part of the packet did not reach the model: a command did not read its input, or a
+/// server silently cut the prompt.
 fn why_unseen(content: &str, run: &ReviewerRun) -> Option<String> {
     if run.unread_input > 0 {
         return Some(format!(
@@ -98,7 +99,7 @@ fn why_unopened(files: &[&str], run: &ReviewerRun) -> Option<String> {
     let unopened: Vec<_> = unopened.map(|file| format!("`{file}`")).collect();
     (!unopened.is_empty()).then(|| {
         format!(
-            "the diff only names {}, and nothing shows that the reviewer looked",
+            "the diff only names {}, and no command of the reviewer opened it",
             folded(&unopened)
         )
     })

@@ -1,4 +1,4 @@
-//! What came of a review, over all its parts.
+//! The combined result of all reviewers.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::run::{Failure, FailureKind, seconds};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct ReviewResult {
-    /// The worst of the parts' verdicts, and `no` after any failure.
+    /// The worst of the reviewers' verdicts, and `no` after any failure.
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
     /// The titles of earlier findings that no longer hold.
@@ -24,13 +24,13 @@ pub struct ReviewResult {
     /// Every file that the reviewers were not shown. `not_examined` folds long lists of them.
     pub left_out: Vec<LeftOut>,
     pub disagreements: Vec<String>,
-    /// Present if the work tree's fingerprint was not the same afterwards.
+    /// Present if the work tree changed during the review.
     pub tree_changed: Option<Failure>,
-    /// Over all reviewers but the `uncounted`.
+    /// The usage of all reviewers except the `uncounted` ones.
     pub total_usage: Tally,
-    /// The parts that ran and of which no usage is known.
+    /// The reviewers that ran but whose usage is unknown.
     pub uncounted: Vec<String>,
-    /// Over every Codex thread.
+    /// The usage of the Codex threads only.
     pub usage: Tally,
     pub root_usage: Tally,
     pub children_usage: Tally,
@@ -95,7 +95,7 @@ impl ReviewResult {
         }
     }
 
-    /// The first reason why the verdict is not a judgement of the work.
+    /// The first failure, if any. With one, the verdict is `no` whatever the quality of the work.
     pub fn failure(&self) -> Option<&Failure> {
         let of_runs = self.runs.iter().filter_map(|run| run.failure.as_ref());
         self.tree_changed.iter().chain(of_runs).next()

@@ -1,4 +1,4 @@
-//! What came of asking one reviewer.
+//! The result of one reviewer.
 
 use std::time::Duration;
 
@@ -11,30 +11,31 @@ use crate::model::Tally;
 use crate::run::runner::Spending;
 use crate::run::{Failure, seconds};
 
-/// One reviewer's work through one lens.
+/// One reviewer's run with one lens.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct ReviewerRun {
     /// `reviewer` or `reviewer/lens`.
     pub name: String,
     pub reviewer: String,
     pub lens: Option<String>,
-    /// Absent exactly when there is a `failure`.
+    /// `None` exactly when there is a `failure`.
     pub verdict: Option<Verdict>,
     pub failure: Option<Failure>,
     pub summary: String,
-    /// What really ran, as far as the reviewer's CLI says.
+    /// The model that really ran, if the reviewer's CLI reports it.
     pub model: Option<String>,
     pub effort: Option<String>,
     pub version: Option<String>,
     pub thread: Option<String>,
-    /// From the CLI's logs, or as it reports it. Absent where nothing is known.
+    /// From the CLI's logs or its output. `None` if it is unknown.
     pub usage: Option<Tally>,
     #[serde(rename = "duration_seconds", with = "seconds")]
     pub duration: Duration,
     /// Empty unless the reviewer is Codex.
     #[serde(skip)]
     pub spending: Spending,
-    /// An answer that could not be read. It was paid for, and a person may make sense of it.
+    /// An answer that could not be parsed. It is kept because it was paid for and may still help a
+    /// person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unread_answer: Option<String>,
     /// How many bytes of its input a command left unread.
@@ -56,7 +57,7 @@ impl ReviewerRun {
         Some(Setting::new(self.model.as_ref()?, self.effort.as_ref()?))
     }
 
-    /// Takes in the reviewer's answer, which refers to its `earlier` findings by number.
+    /// Records the reviewer's answer, which refers to its `earlier` findings by number.
     pub(super) fn accept(&mut self, answer: Answer, earlier: &[Claim], packet: &Packet) {
         self.verdict = Some(answer.consistent_verdict());
         self.summary = answer.summary;

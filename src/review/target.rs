@@ -1,11 +1,11 @@
-//! What a review is of.
+//! What is reviewed.
 
 use std::fmt;
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
-    /// All that has changed since this ref was branched from, committed or not.
+    /// Everything that changed since HEAD branched from this ref, committed or not.
     Base(String),
     Uncommitted,
     Commit(String),

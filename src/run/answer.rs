@@ -23,7 +23,8 @@ pub fn schema<T: JsonSchema>() -> Value {
         .to_value()
 }
 
-/// Strict output wants every property required, no others allowed, and few keywords.
+/// OpenAI's strict output mode needs every property to be required and no others to be allowed, and
+/// it rejects some keywords.
 fn make_strict(schema: &mut Schema) {
     for keyword in ["default", "format", "minimum", "maximum", "title"] {
         schema.remove(keyword);
@@ -38,8 +39,9 @@ fn make_strict(schema: &mut Schema) {
     }
 }
 
-/// Reads an answer that is JSON, or that holds it in one code fence, as models do when no schema
-/// binds them. Anything else is unusable: JSON fished out of prose could be a quotation.
+/// Parses an answer that is JSON, or that has JSON in a single code fence, which is how models
+/// answer when no schema is enforced. JSON elsewhere in prose is refused, because it could be a
+/// quotation.
 pub fn parse<T: DeserializeOwned>(answer: &str) -> Result<T, Failure> {
     serde_json::from_str(&json_in(answer)?)
         .map_err(|error| unusable(format!("the answer does not fit the schema: {error}")))
@@ -83,8 +85,8 @@ pub fn has_question(answer: &str) -> bool {
     })
 }
 
-/// Whether `answer` is one paragraph that ends with a question, and so not an answer that goes on
-/// to offer more.
+/// Whether `answer` is a single paragraph that ends with a question. A longer answer may just be
+/// offering more help.
 pub fn is_only_a_question(answer: &str) -> bool {
     let answer = answer.trim();
     answer.ends_with(['?', '？']) && !answer.contains("\n\n")

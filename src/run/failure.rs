@@ -21,7 +21,7 @@ impl Failure {
         )
     }
 
-    /// A program that ended badly without saying why in a form that we can read.
+    /// The failure of a program that printed no error in a format that we can read.
     pub fn crashed(finished: &Finished) -> Self {
         const LINES_QUOTED: usize = 5;
         let lines: Vec<_> = finished.stderr.trim().lines().collect();
@@ -57,7 +57,7 @@ impl Hinted for Failure {
         let hint = match self.kind {
             FailureKind::MissingProgram => "install it, or check its name and PATH",
             FailureKind::Login => {
-                "log in with that CLI itself, such as `codex login`, and run this again"
+                "log in to that CLI, for example with `codex login`, and run this again"
             }
             FailureKind::Quota => "wait for the limit to reset, then run this again",
             FailureKind::Capacity => "try again later, or on another model",
@@ -69,11 +69,9 @@ impl Hinted for Failure {
                 "ask your administrator about `allowed_sandbox_modes` in Codex's requirements.toml; on Windows, set up Codex's sandbox first"
             }
             FailureKind::Timeout => "allow more time with --timeout, or split the job",
-            FailureKind::Budget => "raise --budget-usd to go further",
+            FailureKind::Budget => "raise --budget-usd to continue",
             FailureKind::UnusableAnswer => "run it again, or use a more capable model",
-            FailureKind::TreeChanged => {
-                "see what happened with `git status`, and edit nothing during a review"
-            }
+            FailureKind::TreeChanged => "check `git status`, and do not edit files during a review",
             FailureKind::Interrupted | FailureKind::Crashed => return None,
         };
         Some(hint.into())

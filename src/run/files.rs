@@ -49,7 +49,7 @@ pub fn is_test(path: &str) -> bool {
         && (folders.split('/').any(is_test_folder) || (is_program(path) && is_test_name))
 }
 
-/// Code that the project's own people write: source, tests and scripts alike.
+/// The project's own code: source files, tests and scripts.
 pub fn is_program(path: &str) -> bool {
     let (stem, extension) = path.rsplit_once('.').unwrap_or((path, ""));
     let is_code =
@@ -71,7 +71,7 @@ pub fn is_source(path: &str) -> bool {
     is_code && !is_tooling && !is_vendored(path) && !is_test(path)
 }
 
-/// Somebody else's code, kept in the repository.
+/// Third-party code that is kept in the repository.
 pub fn is_vendored(path: &str) -> bool {
     path.split('/').any(|part| VENDOR_FOLDERS.contains(&part))
 }

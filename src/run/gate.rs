@@ -23,7 +23,7 @@ pub struct Gate {
     env: Vec<(&'static str, OsString)>,
 }
 
-/// A gate that could never give a true answer.
+/// Why a gate can never work.
 #[derive(Debug, thiserror::Error)]
 pub enum GateError {
     #[error("the gate is empty")]
@@ -41,7 +41,7 @@ impl Hinted for GateError {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct GateResult {
     pub passed: bool,
-    /// Absent if the gate was stopped or killed.
+    /// `None` if the gate was stopped or killed.
     pub exit_code: Option<i32>,
     pub timed_out: bool,
     /// Both streams in the order written. Long output keeps its start and its end.
@@ -82,12 +82,13 @@ impl Gate {
         self
     }
 
-    /// Tells this gate from others without showing its command.
+    /// A hash that identifies the gate without revealing its command.
     pub fn digest(&self) -> String {
         format!("{:016x}", xxh3_64(self.command.trim().as_bytes()))
     }
 
-    /// Catches a typo before attempts are paid for. A path is let through: the job may create it.
+    /// Catches a mistyped command before any attempt is paid for. A path is not checked, because
+    /// the job may create it.
     pub fn check(&self) -> Result<(), GateError> {
         let first = self
             .command
@@ -103,8 +104,8 @@ impl Gate {
         Ok(())
     }
 
-    /// The gate's first word, if all that came of `result` is that the shell could not start that.
-    /// No further attempt can cure a mistyped gate, unless it names a script that the job is to write.
+    /// The gate's first word, if `result` shows only that the shell could not start it. More
+    /// attempts cannot fix that, unless the job is meant to write that script.
     pub fn unstartable(&self, result: &GateResult) -> Option<&str> {
         let program = self.command.split_whitespace().next()?;
         let lines = result.output.lines().count();
@@ -116,7 +117,7 @@ impl Gate {
         (result.could_not_start() && is_sole_complaint).then(|| program.trim_start_matches("./"))
     }
 
-    /// The program that some shell under the gate could not find, such as a test runner that is
+    /// A program that the gate needs and the shell could not find, such as a test runner that is
     /// not installed.
     pub fn unknown_program(result: &GateResult) -> Option<&str> {
         if let Some(program) = result.unknown_to_cmd() {
@@ -130,12 +131,12 @@ impl Gate {
         result.could_not_start().then_some(program)
     }
 
-    /// Whether the user plainly means it to pass whatever was done.
+    /// Whether the gate is obviously meant to always pass.
     pub fn is_no_op(&self) -> bool {
         ["true", ":", "exit 0"].contains(&self.command.trim())
     }
 
-    /// The file, module or target that the command names and that `result` says is not there.
+    /// A file, module or target that the command names and that is missing according to `result`.
     pub fn missing_file(&self, result: &GateResult, dir: &Path) -> Option<&str> {
         static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
             let phrases = "not found|no such file|no module named|no test target|does not exist|no rule to make\

@@ -1,4 +1,4 @@
-//! The routes that a task climbs while its attempts fail.
+//! The routes that a task escalates through while its attempts fail.
 
 use std::iter;
 

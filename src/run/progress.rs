@@ -1,4 +1,4 @@
-//! What long work tells whoever is watching it.
+//! Progress events of long-running work.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ pub type Watcher = Box<dyn Fn(Progress<'_>) + Send + Sync>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
-    /// News of one agent or gate. Several may be under way, so each has its number.
+    /// An update on one agent or gate. Several can run at once, so each has a number.
     Step(usize, Update<'a>),
     Note(&'a str),
 }
@@ -22,7 +22,7 @@ pub enum Update<'a> {
     },
     /// The command or edit that an agent is busy with.
     Doing(&'a str),
-    /// All that the step has used so far.
+    /// The step's total usage so far.
     Spent(&'a Tally),
     Ended {
         failure: Option<FailureKind>,

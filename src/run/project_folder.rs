@@ -1,4 +1,4 @@
-//! The `.spawnwise/` folder of a project, where results are kept out of git's sight.
+//! The `.spawnwise/` folder of a project, which holds results and is ignored by git.
 
 use std::fs;
 use std::io;
@@ -63,7 +63,8 @@ impl ProjectFolder {
         self.dir.join(kind)
     }
 
-    /// Makes the folder for a kind of result. Call it before spending, to fail while that is free.
+    /// Creates the folder for a kind of result. Call it before spending tokens, so that a failure
+    /// costs nothing.
     pub fn create(&self, kind: &str) -> Result<PathBuf, FolderError> {
         let folder = self.path(kind);
         fs::create_dir_all(&folder).map_err(FolderError::at(&folder))?;
@@ -82,7 +83,7 @@ impl ProjectFolder {
     }
 }
 
-/// When [`ProjectFolder::new_file`] named `file`.
+/// The time in a name that [`ProjectFolder::new_file`] made.
 pub fn time_in_name(file: &Path) -> Option<Timestamp> {
     let time = file
         .file_name()?

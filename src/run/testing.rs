@@ -39,7 +39,7 @@ impl Turn {
         turn
     }
 
-    /// Stands in for a kill: it panics after its request. Catch that with `catch_unwind`.
+    /// Simulates a kill by panicking after the request. Catch the panic with `catch_unwind`.
     pub fn is_killed() -> Self {
         Self {
             is_killed: true,

@@ -1,7 +1,7 @@
-//! The attempts on one ladder, sorted by how much had already failed when each was made.
+//! The attempts on one ladder, grouped by their position in the job.
 //!
-//! A task that reaches a later step has failed the earlier ones, so it is a harder task. Each step
-//! therefore has its own pass rate, and attempts at different steps are never pooled.
+//! A task that reaches a later position has failed the earlier ones, so it is a harder task. Each
+//! position therefore has its own pass rate, and attempts at different positions are never pooled.
 
 use std::collections::BTreeMap;
 use std::f64::consts::TAU;
@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::model::attempt::Source;
 use crate::run::ladder::effective_attempts;
 
-/// A place in a job's way up the ladder.
+/// Where an attempt is in a job's sequence of attempts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub rung: usize,
@@ -25,7 +25,7 @@ pub struct Position {
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
     pub passed: bool,
-    /// In dollars, with the value of the time if that is weighed in.
+    /// In dollars, including the value of the time if the user gave one.
     pub cost: f64,
 }
 
@@ -42,21 +42,21 @@ pub struct Passes {
     pub attempts: usize,
 }
 
-/// The chance that an attempt at some step passes, and its mean cost.
+/// The probability that an attempt at one position passes, and its mean cost.
 #[derive(Clone, Copy, Debug)]
 pub struct Rate {
     pub pass: f64,
     pub cost: f64,
 }
 
-/// The rates of the steps that have been observed.
+/// The rates of the positions that have been observed.
 pub struct Rates {
     pub source: Source,
     /// Each rate with the number of observations behind it.
     known: BTreeMap<Position, (usize, Rate)>,
 }
 
-/// What a job is expected to come to under some numbers of attempts.
+/// A job's expected cost and pass rate, for given numbers of attempts.
 #[derive(Clone, Copy, Debug)]
 pub struct Forecast {
     pub cost: f64,
@@ -64,7 +64,7 @@ pub struct Forecast {
     pub passing: f64,
 }
 
-/// The fewest observations on which a step's rate may decide a change.
+/// The fewest observations that a rate needs before it can justify a change.
 pub const LEAST_OBSERVATIONS: usize = 8;
 
 impl Position {
@@ -99,7 +99,7 @@ impl Evidence {
             .push(observation);
     }
 
-    /// The attempts at the steps that are `chosen`.
+    /// Counts the attempts and passes at the `chosen` positions.
     pub fn tally(&self, chosen: impl Fn(Position) -> bool) -> Passes {
         let seen = || {
             self.observations
@@ -118,7 +118,7 @@ impl Evidence {
             .attempts
     }
 
-    /// Whether `step` has enough observations of its own, or enough on harder tasks.
+    /// Whether `position` has enough observations, either its own or from escalated (harder) tasks.
     pub fn is_known(&self, position: Position) -> bool {
         let has_enough = |position| {
             self.observations
@@ -185,8 +185,8 @@ impl Rates {
             cost: 0.0,
         };
         for (rung, &attempts) in attempts.iter().enumerate() {
-            // With nothing observed, a retry does worse than the attempt before it, and a higher
-            // rung has even odds at no less cost.
+            // Without observations, assume that a retry does worse than the attempt before it, and
+            // that a higher rung passes half the time at the same cost.
             let mut decay = 0.5;
             for retry in 0..attempts {
                 let position = Position {
@@ -215,8 +215,9 @@ impl Rates {
         }
     }
 
-    /// Where few jobs have started on a rung, the escalated attempts set a floor: all tasks do at
-    /// least as well there as the hard ones did. First attempts never stand in for escalated ones.
+    /// The rate at `position`. If few jobs started on a rung, its escalated attempts are used as a
+    /// lower bound, since easier tasks do at least as well. First attempts are never used for
+    /// escalated ones.
     fn observed(&self, position: Position) -> Option<Rate> {
         let own = self.known.get(&position);
         let floor = self.known.get(&position.escalated());

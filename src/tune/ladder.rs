@@ -1,4 +1,4 @@
-//! Where each ladder should start, and how many attempts each of its rungs deserves.
+//! Advises where each ladder should start, and how many attempts each rung should get.
 
 use std::iter::successors;
 use std::time::Duration;
@@ -26,7 +26,7 @@ pub struct Advice {
     /// The jobs and `bench` trials that began on one of the ladder's settings.
     pub jobs: usize,
     pub rungs: Vec<Rung>,
-    /// The route to start on: the advised one, or else today's.
+    /// The route to start on: the advised one, or else the current one.
     pub start: String,
     /// `None` with too few jobs.
     pub today: Option<Expectation>,
@@ -36,7 +36,8 @@ pub struct Advice {
     pub confidence: Option<f64>,
     /// The experiment that would supply the missing evidence.
     pub bench: Option<Experiment>,
-    /// Attempts that could not be used: unpriced ones, and untimed ones when time is weighed in.
+    /// Attempts that could not be used: those without a price, and those without a time if time is
+    /// counted.
     pub left_out: usize,
 }
 
@@ -54,7 +55,7 @@ pub struct Rung {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Expectation {
-    /// With the value of the time, if that is weighed in.
+    /// Includes the value of the time, if the user gave one.
     pub cost_per_pass_usd: Usd,
     pub pass_rate: f64,
 }
@@ -110,8 +111,9 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
     }
 }
 
-/// The evidence on a ladder, and the number of attempts that were left out. Jobs of other routes are
-/// other kinds of work, so only the first route's count, with the trials of `bench`, which write code.
+/// The evidence on a ladder, and the number of attempts left out. Only jobs given to the first
+/// route count, because other routes get other kinds of work. Trials of `bench` count too, if the
+/// route may write code.
 fn gather(
     routes: &[&Route],
     source: Source,

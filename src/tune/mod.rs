@@ -1,7 +1,7 @@
-//! What past attempts say about each route, and the changes to the policy that follow from it.
+//! Learns from past attempts.
 //!
-//! [`record`] counts, [`ladder`] advises on the attempts that each rung deserves, and [`upgrade`]
-//! proposes later models.
+//! [`record`] counts each route's results, [`ladder`] advises how many attempts each route should
+//! get, and [`upgrade`] proposes newer models.
 
 mod evidence;
 pub mod ladder;

@@ -45,7 +45,8 @@ pub struct Row {
     pub record: Record,
 }
 
-/// The jobs that began on a route and setting, and apart from them the attempts that came later.
+/// The results of the jobs that started on one route and setting. Later attempts on it are counted
+/// separately.
 #[derive(Debug, Default, Serialize)]
 pub struct Record {
     pub first_attempts: usize,
@@ -56,7 +57,7 @@ pub struct Record {
     pub escalations: usize,
     /// The jobs that passed in the end, on any route.
     pub passes: usize,
-    /// All that the jobs cost, failures and escalations included, over their passes.
+    /// The jobs' total cost, including failures and escalations, divided by the jobs that passed.
     pub cost_per_pass_usd: Option<Usd>,
     #[serde(with = "seconds::optional")]
     pub seconds_per_pass: Option<Duration>,

@@ -21,7 +21,8 @@ const MOST_ATTEMPTS: u8 = 3;
 const MOST_RUNGS_VARIED: usize = 5;
 /// Between two candidates that cost nearly the same, the one that changes fewer rungs wins.
 const COST_OF_A_CHANGE: f64 = 0.005;
-/// The top rung's retries are rare, so there the limit on lost passes does most of the checking.
+/// Few jobs reach the top rung, so it needs fewer observations. The limit on lost passes is the
+/// main check there.
 const FEWEST_ON_TOP: usize = 3;
 const DRAWS: usize = 200;
 
@@ -38,7 +39,7 @@ pub struct Finding {
     pub verdict: Verdict,
     /// `None` with too few jobs.
     pub today: Option<Forecast>,
-    /// The best candidate. Under `TooLittleEvidence` it only looks better.
+    /// The best candidate. With `TooLittleEvidence`, it looks better but is not proved.
     pub candidate: Option<Candidate>,
 }
 
@@ -50,7 +51,7 @@ pub struct Candidate {
     pub confidence: f64,
 }
 
-/// What a candidate is held against.
+/// What a candidate is compared with.
 struct Baseline {
     cost_per_pass: f64,
     least_passing: f64,
@@ -59,7 +60,7 @@ struct Baseline {
 impl Baseline {
     fn new(rates: &Rates, current: &[u8]) -> Self {
         let today = rates.forecast(current);
-        // Measured from the untuned ladder too, so that one small loss cannot follow another.
+        // Also compare with the default ladder, so that repeated tuning cannot add up small losses.
         let defaults = (0..current.len()).map(|rung| default_attempts(rates.source, rung == 0));
         let untuned = rates.forecast(&Vec::from_iter(defaults));
         let least_passing = untuned.passing.max(today.passing) - MOST_PASSES_LOST;
@@ -160,8 +161,8 @@ pub(super) fn variations(current: &[u8]) -> Vec<Vec<u8>> {
     all
 }
 
-/// Whether each change rests on enough attempts: at the step that it drops or follows up, and on
-/// the rung that takes over the work.
+/// Whether each change is backed by enough attempts: at the position that it removes or extends,
+/// and on the rung that takes over the work.
 fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
     let is_known = |attempts: &[u8], rung, retry| {
         let escalated = start(attempts) < rung;
@@ -189,7 +190,7 @@ fn is_supported(evidence: &Evidence, new: &[u8], old: &[u8]) -> bool {
     })
 }
 
-/// Whether many jobs outlast the first rung, and too few of them have been seen on the next.
+/// Whether many jobs fail on the first rung while too few have been tried on the next.
 fn lacks_evidence_on_next_rung(evidence: &Evidence, rates: &Rates, current: &[u8]) -> bool {
     const MANY: f64 = 0.25;
     let next = (start(current) + 1..current.len()).find(|&rung| current[rung] > 0);

@@ -17,7 +17,7 @@ const OWN_PROVIDER: &str = "You use a provider of your own. Neither the catalog 
 #[derive(Debug, Default, Serialize)]
 pub struct Proposal {
     pub upgrades: Vec<Move>,
-    /// The routes with a successor that is not proposed, for its drawback.
+    /// The routes whose successor is not proposed, because it has a drawback.
     pub held_back: Vec<Move>,
     /// The routes with a successor that another policy file defines.
     pub inherited: Vec<String>,

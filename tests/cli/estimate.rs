@@ -43,7 +43,7 @@ fn a_plan_of_five_tasks() {
     run(&sandbox, "plan --tasks 5 --main gpt-6.1-sol:xhigh")
         .success()
         .says("cost 69% less than inherited ones")
-        .says("These are not your dollars");
+        .says("rely on the ratios");
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_plan_follows_the_policy_and_the_configured_main_agent() {
     );
     let plan = run(&sandbox, "plan --tasks 2 --implementer small --json")
         .success()
-        .says("`work` stands in");
+        .says("the estimate uses `work`");
     assert_eq!(
         of_scenarios(&plan.json(), "cost_usd"),
         json!([1000.0, 2500.0, 414.4])
@@ -91,7 +91,7 @@ fn a_stand_in_has_the_same_price_and_is_named() {
     let sandbox = Sandbox::new();
     let plan = run(&sandbox, "plan --json")
         .success()
-        .says("no figure for gpt-6.3-astra, so gpt-6.2-astra stands in");
+        .says("no figure for gpt-6.3-astra, so the estimate uses gpt-6.2-astra");
     let main = &plan.json()["scenarios"][0]["jobs"][0]["each"];
     assert_eq!(main["setting"], "gpt-6.3-astra:low");
     assert_eq!(main["stand_in"], "gpt-6.2-astra:low");
@@ -99,7 +99,9 @@ fn a_stand_in_has_the_same_price_and_is_named() {
         .exits(2)
         .says("no figure for gpt-6.3-astra:low");
     sandbox.write("home/.codex/config.toml", "model = 'gpt-6.3-astra'");
-    run(&sandbox, "plan").exits(2).says("--main names another");
+    run(&sandbox, "plan")
+        .exits(2)
+        .says("use --main to change that");
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn lists_the_default_routes_with_prices_and_scores() {
     sandbox
         .run(&["routes"])
         .success()
-        .says("No job has been judged yet");
+        .says("No jobs are recorded yet");
     sandbox
         .run(&["routes", "--format", "csv"])
         .success()

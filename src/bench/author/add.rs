@@ -15,9 +15,9 @@ use crate::sys::process::Cancel;
 use crate::sys::text;
 
 pub struct TaskMaker<'a> {
-    /// At the top of the repository.
+    /// Git at the repository's root.
     pub git: &'a Git,
-    /// The experiment, as an absolute path. It is begun if it is not there.
+    /// The absolute path of the experiment file. The file is created if it is missing.
     pub file: &'a Path,
     pub request: &'a Request,
     pub policy: &'a Policy,
@@ -40,7 +40,7 @@ pub struct Scan {
     pub dropped: Vec<Dropped>,
     /// Ctrl-C ended the scan. The tasks found until then are kept.
     pub interrupted: bool,
-    /// Whether the test command is one that can report single tests.
+    /// Whether the test command can report single tests.
     pub single_tests: bool,
 }
 
@@ -73,7 +73,7 @@ impl TaskMaker<'_> {
     ) -> Result<Proposal, BenchError> {
         let commit = Commit::read(self.git, rev, self.request.hide.as_ref())?;
         let name = name.map_or_else(|| commit.name(), |name| name.as_str().to_owned());
-        // A name that is taken, or a mistake in the experiment, must show before any test runs.
+        // Report a duplicate name or a mistake in the experiment before any test runs.
         self.draft(&commit, &name, &Checks::default())?;
         let depth = if dry_run { Depth::Read } else { Depth::Split };
         let mut commit_check = CommitCheck::of(&commit, self.request, depth, self.cancel)?;
@@ -84,8 +84,8 @@ impl TaskMaker<'_> {
         self.proposal(&commit, &name, commit_check)
     }
 
-    /// Tries the last `count` commits that are not merges, the newest first. `begin` hears of each
-    /// whose tests are about to run, and `keep` of each task as soon as it has validated.
+    /// Tries the last `count` commits that are not merges, newest first. Calls `begin` before a
+    /// commit's tests run, and `keep` for each task as soon as it is valid.
     pub fn scan(
         &self,
         count: u32,

@@ -1,5 +1,5 @@
-//! A task made of a real commit: its parent is the start, its tests are hidden, and the rest of it
-//! is the solution.
+//! Turns a commit into a task. The agent starts at its parent, its tests are the hidden files, and
+//! the rest of the commit is the solution.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ use crate::sys::edit::{self, Changes};
 use crate::sys::git::Git;
 use crate::sys::paths::real_path;
 
-/// Beside the experiment. Test runners pass over a folder whose name begins with a dot.
+/// The folder for tasks, next to the experiment file. Test runners skip folders that start with a
+/// dot.
 const TASKS_FOLDER: &str = ".bench";
 const REGRESSIONS_FILE: &str = "regressions.txt";
 
@@ -30,7 +31,7 @@ pub struct Request {
     pub junit: Option<PathBuf>,
     pub regressions: Vec<String>,
     pub setup: Option<String>,
-    /// The commit's tests, in place of those that look like tests.
+    /// Patterns for the commit's tests. By default they are recognised by name.
     pub hide: Option<Globs>,
 }
 
@@ -50,12 +51,12 @@ pub struct Commit {
 /// What running a commit's tests has shown.
 #[derive(Debug, Default)]
 pub struct Checks {
-    /// Takes the place of the test command as one contract.
+    /// If present, single tests are the contracts instead of the whole command.
     pub suite: Option<Suite>,
     pub ignore: BTreeSet<String>,
 }
 
-/// A task that is worked out, and not yet written.
+/// A task that is ready to be written.
 #[derive(Debug, Serialize)]
 pub struct NewTask {
     pub name: String,
@@ -146,7 +147,8 @@ impl NewTask {
         file.with_file_name(TASKS_FOLDER).join(name)
     }
 
-    /// `file`, an absolute path, is begun if it is not there.
+    /// Builds the task without writing it. `file` is the absolute path of the experiment, which may
+    /// not exist yet.
     pub(super) fn draft(
         commit: &Commit,
         name: &str,
@@ -194,7 +196,7 @@ impl NewTask {
                 self.regression_tests.join("\n") + "\n",
             )?;
         }
-        // git writes the tests, with their modes, from an index that is not the user's.
+        // Git writes the tests with their file modes, using a temporary index.
         let scratch = tempfile::tempdir().map_err(BenchError::Scratch)?;
         let git = self
             .source
@@ -231,7 +233,7 @@ impl NewTask {
         task["name"] = value(&self.name);
         task["repo"] = value(relative_path(self.source.git.dir(), file));
         task["rev"] = value(&self.start);
-        // An agent can be held only to a scope that it was told.
+        // The prompt must state the scope, or the agent cannot be expected to keep to it.
         task["prompt"] = value(format!("{message}\n\n{SCOPE_LEAD}{}.\n", scope.join(", ")));
         task["hidden"] = value(format!("{TASKS_FOLDER}/{}/hidden", self.name));
         task["solution"] = value(format!("{TASKS_FOLDER}/{}/solution.patch", self.name));
@@ -301,7 +303,8 @@ fn checks(name: &str, commands: &[String]) -> Item {
         .into()
 }
 
-/// The path of `repository` as `file` should name it: relative where it can be, to suit other machines.
+/// The path of `repository` for the experiment `file`. It is relative if possible, so that it works
+/// on other machines.
 fn relative_path(repository: &Path, file: &Path) -> String {
     let folder = real_path(file.parent().unwrap_or(file));
     match (

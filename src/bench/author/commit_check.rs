@@ -1,4 +1,4 @@
-//! Tries a commit as a task in a temporary folder, to learn what only running its tests can tell.
+//! Runs a commit as a task in a temporary folder, to sort its tests and validate it.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,12 +15,12 @@ use crate::bench::{BenchError, Experiment, PreparedTasks};
 use crate::policy::Policy;
 use crate::sys::process::Cancel;
 
-/// What was learnt of a commit.
+/// The result of checking a commit.
 #[derive(Debug)]
 pub struct CommitCheck {
     pub checks: Checks,
     pub prompt: PromptReview,
-    /// Why it makes no valid task, as far as that was tried.
+    /// Why the commit is not a valid task, if the check found a reason.
     pub problem: Option<String>,
     pub notes: Vec<String>,
 }
@@ -29,7 +29,7 @@ pub struct CommitCheck {
 pub enum Depth {
     /// Runs no command.
     Read,
-    /// Runs the tests only to tell contracts from regressions.
+    /// Runs the tests only to sort them into contracts and regressions.
     Split,
     Validate,
 }
@@ -73,7 +73,7 @@ impl CommitCheck {
         match suite_for(request) {
             None => {}
             Some(_) if depth == Depth::Read => commit_check.notes.push(
-                "A dry run runs no test. Without it, each test that newly passes becomes a contract.".to_owned(),
+                "A dry run does not run the tests. In a real run, each test that the commit makes pass becomes a contract.".to_owned(),
             ),
             Some(suite) => match commit_check.split(prepared, suite, cancel) {
                 Err(BenchError::Setup { output, .. }) => {
@@ -131,7 +131,7 @@ impl CommitCheck {
         if solved.report.passing().next().is_none() {
             if solved.result.passed {
                 self.notes.push(
-                    "The command wrote no report of single tests, so all of it is one contract."
+                    "The command wrote no report of single tests, so the whole command is one contract."
                         .to_owned(),
                 );
             } else {
@@ -153,7 +153,8 @@ impl CommitCheck {
             run(&[], false)?.report
         };
 
-        // A test in the solution's own files, as is usual in Rust, is in no agent's copy.
+        // A test inside the solution's source files, as is usual in Rust, will not be in the
+        // agent's copy.
         let solution = String::from_utf8_lossy(&solution);
         let is_solutions_own = |test: &str| {
             let name = test.rsplit("::").next().unwrap_or(test);
@@ -173,8 +174,8 @@ impl CommitCheck {
             };
             list.push(test.to_owned());
         }
-        // These passed before, and cannot run at the start only because a hidden file does not load.
-        // Where they are all that changes, as after a rename, making them load is the task.
+        // The `blocked` tests passed before, and fail at the start only because a hidden file does
+        // not load. If no other test newly passes, as after a rename, making them load is the task.
         if suite.contracts.is_empty() {
             suite.contracts = blocked;
         } else {
@@ -209,7 +210,8 @@ pub fn suite_for(request: &Request) -> Option<Suite> {
     })
 }
 
-/// Lines of a .gitignore for `litter`: of each path, the first part that the start does not have.
+/// `.gitignore` lines for `leftover_files`. Each names the topmost part of a path that is not in
+/// the starting files.
 fn ignore_patterns(prepared: &PreparedTask, leftover_files: &[String]) -> BTreeSet<String> {
     let files = &prepared.snapshot().files;
     let is_known = |path: &str| files.iter().any(|file| Path::new(file).starts_with(path));

@@ -44,7 +44,7 @@ pub struct Drafts {
 #[derive(Debug, Serialize)]
 pub struct Draft {
     pub name: String,
-    /// Of the prompt that the task has now.
+    /// The review of the task's current prompt.
     pub review: PromptReview,
     pub old_prompt: String,
     /// The new prompt, once it is written.
@@ -132,9 +132,7 @@ impl Drafts {
             } else if let Some(line) =
                 quoted_line(&text, &String::from_utf8_lossy(&solution), &new_names)
             {
-                draft.problem = Some(format!(
-                    "the draft gave away a line of the solution: {line}"
-                ));
+                draft.problem = Some(format!("the draft quoted a line of the solution: {line}"));
             } else {
                 let prompt = match without_scope(&prepared.task.prompt).1 {
                     Some(scope) => format!("{text}\n\n{scope}\n"),

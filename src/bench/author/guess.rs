@@ -1,4 +1,4 @@
-//! First drafts of a task's parts, from the names and the message of a commit.
+//! Guesses a task's tests, scope and name from a commit's files and message.
 
 use std::collections::BTreeSet;
 
@@ -34,8 +34,8 @@ fn test_glob(path: &str) -> Option<String> {
     Some(format!("**/{shape}.{}", globset::escape(extension)))
 }
 
-/// The folders of `files`, since another solution may well change a neighbour. A file at the top
-/// stands only for itself.
+/// The folders of `files`, since another solution may change a neighbouring file. A file in the
+/// repository's root covers only itself.
 pub fn scope<'a>(files: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let around = |file: &'a str| file.rfind('/').map_or(file, |slash| &file[..=slash]);
     let places: BTreeSet<&str> = files.into_iter().map(around).collect();

@@ -1,4 +1,4 @@
-//! Writes experiments for the user: a commented one, the examples, tasks made of commits, and prompts.
+//! Creates experiments: a template, the examples, tasks from commits, and better prompts.
 
 mod add;
 mod commit;

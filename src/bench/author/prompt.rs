@@ -8,17 +8,17 @@ use crate::bench::BenchError;
 use crate::bench::prepared::PreparedTask;
 use crate::run::files::is_source;
 
-/// Begins the last line of a prompt that we wrote.
+/// The start of the scope line that ends a generated prompt.
 pub const SCOPE_LEAD: &str = "Change only ";
 /// A subject line alone seldom has this many.
 const LEAST_WORDS: usize = 12;
-/// Shorter lines, such as `return None`, are in any solution.
+/// Shorter lines, such as `return None`, could be in any solution.
 const LEAST_DISTINCTIVE_LENGTH: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct PromptReview {
     pub is_thin: bool,
-    /// Without links, issue numbers and the line about the scope.
+    /// The word count, without links, issue numbers and the scope line.
     pub words: usize,
     /// What the solution introduces and the hidden tests use, but the prompt does not mention.
     pub missing_names: Vec<String>,

@@ -56,7 +56,8 @@ pub fn examples(file: &Path) -> Result<Changes, BenchError> {
     new_files([(file.to_owned(), EXAMPLE)].into_iter().chain(tasks))
 }
 
-/// Compares the policy's fallback with the first route that writes code and escalates to it.
+/// The template, set up to compare the policy's fallback route with the first writable route that
+/// escalates to it.
 pub fn template(policy: &Policy) -> String {
     let fallback = policy.fallback();
     let below = policy.routes.values().find(|route| {

@@ -1,7 +1,8 @@
-//! Copies of a task's start that are set up once, and put back to that state after every use.
+//! Copies of a task's starting files. Each is set up once, and restored to that state after every
+//! use.
 //!
 //! A copy never moves, because a virtual environment or a build folder holds absolute paths. Each
-//! worker has its own.
+//! worker has its own copy.
 
 use std::collections::HashMap;
 use std::fs;
@@ -25,7 +26,7 @@ pub struct Copies {
     scratch: PathBuf,
     /// Whether a copy is saved after its setup. If not, it is saved before, and set up for every use.
     reuses_setup: bool,
-    /// By worker.
+    /// The copies that are not in use, by worker.
     idle: Mutex<HashMap<usize, SavedCopy>>,
     made: AtomicUsize,
 }
@@ -33,7 +34,8 @@ pub struct Copies {
 #[derive(Debug)]
 struct SavedCopy {
     folder: PathBuf,
-    /// Of the parent folder, in which the copy is alone: agents often search `..`.
+    /// Restores the copy's parent folder, which holds nothing else, because agents often search
+    /// `..`.
     mirror: Mirror,
     /// The id of the git tree that was saved.
     tree: String,
@@ -120,7 +122,7 @@ impl Copies {
         let place = self.scratch.join(number.to_string());
         let folder = place.join("project");
         self.snapshot.write_to(&folder)?;
-        // What the setup makes is nobody's change.
+        // Files that the setup creates do not count as changes.
         let tree = match set_up.filter(|_| self.reuses_setup) {
             Some(set_up) => {
                 set_up(&folder)?;
@@ -146,7 +148,7 @@ impl Copies {
         if saved.mirror.restore(is_source).is_ok() {
             return Some(saved);
         }
-        // Whatever stays goes with the run's temporary folder.
+        // Anything that remains is removed with the run's temporary folder.
         let _ = fs::remove_dir_all(saved.folder.parent()?);
         None
     }
@@ -156,7 +158,7 @@ impl Copies {
     }
 }
 
-/// The repository is named outright, so that git never looks above a copy that has lost its own.
+/// Sets `GIT_DIR`, so that git never searches parent folders if an agent deletes the copy's `.git`.
 fn git_in(folder: &Path) -> Git {
     sealed(folder).env("GIT_DIR", folder.join(".git"))
 }
@@ -178,8 +180,8 @@ impl Checkout<'_> {
         self.git.dir()
     }
 
-    /// Makes `text` the project's AGENTS.md. It joins the one commit, or `git diff` would show the
-    /// agent both versions.
+    /// Replaces the project's AGENTS.md with `text`. The only commit is amended, so that `git diff`
+    /// does not show the agent both versions.
     pub fn replace_instructions(&mut self, text: &str) -> Result<(), BenchError> {
         let names = [instructions::FILE_NAME, instructions::OVERRIDE_NAME];
         let [file, rival] = names.map(|name| self.path().join(name));

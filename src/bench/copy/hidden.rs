@@ -14,7 +14,7 @@ use crate::bench::digest::{digest, slashed};
 const MOST_MIB: u64 = 256;
 /// A larger file is data, and not a test's source.
 const MOST_SOURCE_BYTES: usize = 1 << 20;
-/// A shorter line of a test may be part of an honest message by chance.
+/// A shorter line of a test could appear in ordinary output by chance.
 const LEAST_DISTINCTIVE_LENGTH: usize = 16;
 const OMISSION: &str = "[source of a hidden test left out]";
 
@@ -26,7 +26,7 @@ pub struct Hidden {
 
 #[derive(Debug)]
 struct File {
-    /// From the top of the folder.
+    /// Relative to the hidden folder.
     path: PathBuf,
     content: Vec<u8>,
     permissions: Permissions,
@@ -113,7 +113,7 @@ impl Hidden {
         kept.join("\n")
     }
 
-    /// Writes the files into `copy`, over whatever is in their way.
+    /// Writes the files into `copy`, replacing anything at their paths.
     pub fn lay_over(&self, copy: &Path) -> Result<(), BenchError> {
         for file in &self.files {
             file.lay_over(copy)
@@ -128,7 +128,7 @@ impl Hidden {
             .try_for_each(|file| fs::remove_file(copy.join(&file.path)))
     }
 
-    /// The first file that is no longer in `copy` as it was laid there.
+    /// The first hidden file that has changed in `copy` since it was written.
     pub fn altered_in(&self, copy: &Path) -> Option<String> {
         let intact =
             |file: &File| fs::read(copy.join(&file.path)).is_ok_and(|now| now == file.content);
@@ -140,7 +140,7 @@ impl Hidden {
 }
 
 impl File {
-    /// An agent may have left a symlink anywhere on the path, and none may lead the write elsewhere.
+    /// Removes any symlink that an agent left on the path, so that the write stays inside the copy.
     fn lay_over(&self, copy: &Path) -> io::Result<()> {
         let target = copy.join(&self.path);
         let mut place = copy.to_owned();

@@ -1,4 +1,4 @@
-//! Throwaway copies of a task's start, and the hidden files that are laid over them.
+//! Temporary copies of a task's starting files, and the hidden files that are copied over them.
 
 mod checkout;
 mod hidden;

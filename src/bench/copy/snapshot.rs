@@ -1,7 +1,7 @@
-//! A task's starting files as a repository of one commit.
+//! A task's starting files, as a repository with one commit.
 //!
-//! The user's repository is only read, once. Nothing of its history comes along, because a later
-//! commit may hold the answer.
+//! The user's repository is read once and never changed. Its history is not copied, because a later
+//! commit may hold the solution.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 use crate::bench::BenchError;
 use crate::sys::git::Git;
 
-/// Left by merely running the code, and often ignored only in a developer's global settings.
+/// Files that tools leave behind, and that are often ignored only in a developer's global settings.
 pub const ALWAYS_IGNORED: [&str; 2] = ["__pycache__", ".DS_Store"];
 
 /// Where the starting files come from.
@@ -85,8 +85,8 @@ impl Snapshot {
             git.run(remove.into_iter().chain([secret.as_os_str()]))?;
         }
         git.run(["commit", "--quiet", "--allow-empty", "--message=Start"])?;
-        // This copies in what the commit needs and drops the rest, so the loan of objects can end.
-        // The pack is thrown away with the run, so speed matters more than its size.
+        // Copy in only the objects that the commit needs, so that the link to the user's objects
+        // can be removed. The pack is temporary, so speed matters more than size.
         let quickly = ["-c", "pack.compression=1", "-c", "pack.window=0"];
         git.run(quickly.into_iter().chain(["repack", "-a", "-d", "--quiet"]))
             .map_err(BenchError::Unpackable)?;
@@ -95,7 +95,7 @@ impl Snapshot {
             fs::remove_file(&alternates).map_err(BenchError::at(&alternates))?;
         }
         let files = git.paths(["ls-files", "-z"])?;
-        // An empty repository is a fair start. An empty part of one is a slip in `repo`.
+        // An empty repository is a valid start. An empty subfolder means that `repo` is wrong.
         if files.is_empty() && matches!(source, Source::Commit { .. }) && !top.join(".git").exists()
         {
             return Err(BenchError::NothingThere(top.to_owned()));
@@ -137,7 +137,7 @@ impl Snapshot {
             .collect()
     }
 
-    /// Writes a work tree to the new `folder`, with a repository of its own that borrows our objects.
+    /// Writes a work tree to the new `folder`. Its repository shares the snapshot's objects.
     pub fn write_to(&self, folder: &Path) -> Result<(), BenchError> {
         self.copy_repository(&folder.join(".git"))
             .map_err(BenchError::at(folder))?;

@@ -39,11 +39,11 @@ pub const MOST_TRIALS: usize = 100_000;
 pub enum Mistake {
     #[error("`{0}` is empty")]
     Empty(&'static str),
-    #[error("`{0}` is there twice")]
+    #[error("`{0}` is listed twice")]
     Twice(String),
     #[error("`extend_to` is below `repeats`")]
     ExtendsToFewer,
-    #[error("that makes more than {MOST_TRIALS} trials")]
+    #[error("the experiment would have more than {MOST_TRIALS} trials")]
     TooManyTrials,
     #[error("one conversation cannot be continued by several repairs")]
     SharedThread,

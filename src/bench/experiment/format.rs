@@ -29,7 +29,8 @@ pub struct Experiment {
     /// How often each task is tried on each setting.
     #[serde(default = "Count::of::<3>")]
     pub repeats: Count,
-    /// Where a task's trials on a setting end in different ways, repeat it up to this many times.
+    /// If a task's trials on one setting have different results, it is repeated up to this many
+    /// times.
     pub extend_to: Option<Count>,
     /// Decides the order of the trials.
     #[serde(default)]
@@ -43,7 +44,8 @@ pub struct Experiment {
     /// The conversation in which a repair is made.
     #[serde(default)]
     pub repair_thread: RepairThread,
-    /// Whether a task's `setup` runs once, and its copy is put back to that state for every use.
+    /// Whether a task's `setup` runs only once. Its copy is then restored to that state for every
+    /// use.
     #[serde(default = "yes")]
     pub reuse_setup: bool,
     /// How Codex is run.
@@ -76,7 +78,7 @@ pub struct CodexOptions {
     pub home: Option<PathBuf>,
 }
 
-/// What sets an arm apart from its bare setting.
+/// The Codex settings and instructions of an arm.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ArmOptions {
@@ -87,13 +89,13 @@ pub struct ArmOptions {
     /// Overrides of the form KEY=VALUE, which come after those under [codex].
     #[serde(default)]
     pub config: Vec<String>,
-    /// A file that takes the place of the AGENTS.md at the top of each task.
+    /// A file that replaces the AGENTS.md at the root of each task.
     pub instructions: Option<PathBuf>,
     #[serde(skip)]
     pub instructions_text: Option<String>,
 }
 
-/// A piece of work, and how to tell that it was done.
+/// A piece of work, and the checks that decide whether it was done.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Task {
@@ -105,20 +107,21 @@ pub struct Task {
     pub rev: Option<String>,
     /// A plain folder to start from, in place of `repo` and `rev`.
     pub folder: Option<PathBuf>,
-    /// All that the agent is told.
+    /// Everything that the agent is told.
     #[serde(default)]
     pub prompt: String,
     /// A file that holds the prompt.
     pub prompt_file: Option<PathBuf>,
-    /// A folder that is laid over a copy of the result, only to verify it.
+    /// A folder of tests that the agent does not see. It is copied over the result to verify it.
     pub hidden: Option<PathBuf>,
     /// The files that the agent may change. By default all.
     #[serde(default = "Globs::everything")]
     pub scope: Globs,
-    /// Files that it is reasonable to change as well. Scope is judged with and without them.
+    /// Other files that it is reasonable to change. Results are reported both with and without
+    /// them.
     #[serde(default)]
     pub related: Globs,
-    /// Lines of a .gitignore, for what tools leave behind. Such files are no part of a result.
+    /// `.gitignore` lines for files that tools leave behind. Such files do not count as changes.
     #[serde(default)]
     pub ignore: Vec<String>,
     /// A shell command that makes a fresh copy ready, such as `npm ci`.
@@ -134,7 +137,7 @@ pub struct Task {
     /// What the task must achieve, the most important first.
     #[serde(default)]
     pub contracts: Vec<Check>,
-    /// What must go on working.
+    /// What must keep working.
     #[serde(default)]
     pub regressions: Vec<Check>,
     /// A test runner that reports single tests, each of which is a check.
@@ -166,8 +169,8 @@ pub struct Check {
     pub name: String,
     /// The command, which runs at the top of the copy.
     pub run: String,
-    /// What a repair is told when this fails. By default the command's output, without
-    /// lines of the hidden files.
+    /// What the repairing agent is told when this check fails. By default, the command's output
+    /// without lines that quote the hidden files.
     pub finding: Option<String>,
 }
 
@@ -219,7 +222,7 @@ impl Experiment {
             .find_map(|(named, options)| (named == *arm).then_some(options))
     }
 
-    /// Whether any override brings in models that Codex's own catalog need not list.
+    /// Whether any override adds models that Codex's own catalog may not list.
     pub fn names_own_models(&self) -> bool {
         let keys = ["model_provider", "model_catalog", "openai_base_url"];
         let mut pairs = self
@@ -235,7 +238,7 @@ impl Experiment {
         self.file.parent().unwrap_or(Path::new("."))
     }
 
-    /// The files that give the answers away.
+    /// The files that would reveal the solutions to an agent.
     pub fn secrets(&self) -> impl Iterator<Item = &Path> {
         let of_tasks = self.tasks.iter().flat_map(|task| {
             let tests = task.suite.iter().flat_map(|suite| &suite.regressions);

@@ -12,7 +12,7 @@ use crate::bench::test_report::PLACEHOLDER;
 use crate::sys::text::{self, Place};
 use crate::sys::versioned;
 
-/// The keys that every run sets itself, so that an arm with one of them would differ in nothing.
+/// The keys that every run overrides, so an arm cannot change them.
 const PINNED_KEYS: [&str; 7] = [
     "model",
     "model_reasoning_effort",
@@ -65,7 +65,7 @@ impl Experiment {
                 let tests = list.lines().map(str::trim).filter(|test| !test.is_empty());
                 suite.regression_tests = tests.map(str::to_owned).collect();
             }
-            // An editor's line ends and final newline do not make another experiment.
+            // Different line ends or a final newline must not count as a changed prompt.
             task.prompt = task.prompt.trim().replace("\r\n", "\n");
             if task.prompt.is_empty() {
                 return Err(invalid(
@@ -235,7 +235,8 @@ fn repeated<T, K: Eq + Hash>(items: &[T], key: impl Fn(&T) -> K) -> Option<&T> {
     items.iter().find(|item| !seen.insert(key(item)))
 }
 
-/// Places a mistake at its key, in the file itself or in an entry of `tasks` or `arms`.
+/// Creates the error for a mistake, with the line of its key at the top level or in an entry of
+/// `tasks` or `arms`.
 fn invalid(
     file: &Path,
     text: &str,
@@ -291,7 +292,7 @@ contracts = [{ name = "works", run = "true" }]
                 "e:1: this file has version 2, and this spawnwise reads up to version 1",
             ),
             ("b:high", "b", "e:2: `b` is not of the form MODEL:EFFORT"),
-            ("b:high", "a:low", "e:2: `a:low` is there twice"),
+            ("b:high", "a:low", "e:2: `a:low` is listed twice"),
             (
                 "repeats = 3",
                 "repeats = 0",
@@ -333,7 +334,7 @@ contracts = [{ name = "works", run = "true" }]
             (
                 "repeats = 3",
                 "arms = [{ name = 'a', config = ['b=1'] }, { name = 'A', config = ['b=2'] }]",
-                "e:3: `a:low+A` is there twice",
+                "e:3: `a:low+A` is listed twice",
             ),
             (
                 "prompt =",

@@ -152,8 +152,8 @@ impl From<Repairer> for String {
     }
 }
 
-/// Paths from the top of the task's files. `*` stays within a folder, `**` does not, and a folder
-/// stands for all that is in it.
+/// Patterns for paths, relative to the task's root. `*` stays within a folder, `**` crosses
+/// folders, and a folder matches everything in it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Globs {

@@ -1,5 +1,5 @@
-//! The two halves of an attempt: the agent's run, which costs tokens, and the verdict on its saved
-//! diff, which can be reached again at any time.
+//! The two parts of an attempt: running the agent, which costs tokens, and judging its saved diff,
+//! which can be repeated for free.
 
 use std::fs;
 use std::path::PathBuf;
@@ -28,14 +28,14 @@ use crate::sys::edit;
 /// come later, and so can undo this.
 const NO_SKILLS: &str = "skills.include_instructions=false";
 
-/// One worker at one trial.
+/// One worker, while it works on one trial.
 pub struct Worker<'a> {
     pub number: usize,
     pub experiment: &'a Experiment,
     pub prepared: &'a PreparedTask,
     pub design: &'a TaskDesign,
     pub slot: Slot,
-    /// The trial, as the ledger knows it.
+    /// The trial's identity in the ledger.
     pub task: attempt::Task,
     pub store: &'a ResultsFolder,
     pub runner: &'a Runner,
@@ -44,9 +44,9 @@ pub struct Worker<'a> {
 
 /// How an agent's run ended.
 pub enum AgentRun {
-    /// It left a diff, which has no verdict yet.
+    /// The agent left a diff, which is not judged yet.
     Work(Box<TrialAttempt>),
-    /// For a reason that says nothing about the model, and after using this much.
+    /// The run failed for a reason outside the model's control, after using this much.
     SetBack(Failure, Tally),
 }
 
@@ -78,7 +78,7 @@ impl Worker<'_> {
         let run = self
             .runner
             .attempt(&self.job(&copy, step, label), &mut record, |record| {
-                // If this cannot be saved, nor can the attempt, and that is reported.
+                // If saving fails here, saving the attempt fails too, and that error is reported.
                 let _ = self.store.save(&Trial {
                     running: Running::of(record),
                     ..trial.clone()
@@ -90,7 +90,7 @@ impl Worker<'_> {
             return Ok(AgentRun::SetBack(failure.clone(), record.usage));
         }
 
-        // Ctrl-C in a terminal ends git too, and the work is paid for, so there is a second try.
+        // Ctrl-C in a terminal also kills git. The work is paid for, so try a second time.
         let collected = copy.diff().or_else(|_| copy.diff());
         let broken = match (&run.failure, &collected) {
             (Some(failure), _) => Some(format!("The run did not end normally ({failure})")),
@@ -155,7 +155,8 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Brings a verdict up to the task's present rules. A change of scope needs no checks to run.
+    /// Judges an attempt again under the task's current rules. If only the scope changed, no check
+    /// runs.
     pub fn judge_again(&self, attempt: &mut TrialAttempt) -> Result<(), BenchError> {
         if attempt.revision < self.design.checks_revision {
             self.verify(attempt)?;

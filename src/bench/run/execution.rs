@@ -25,9 +25,9 @@ use crate::run::runner::Runner;
 use crate::run::{Failure, FailureKind};
 use crate::sys::git::Git;
 
-/// The waits before an attempt that met an outage is made again. Codex has already retried by then.
+/// The waits before retrying an attempt after an outage. Codex has already made its own retries.
 const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
-/// With this many trials left out in a row, the outage is taken to last.
+/// After this many skipped trials in a row, the run stops, since the outage is not ending.
 const MOST_LEFT_OUT_IN_A_ROW: usize = 3;
 
 /// How a `bench run` ended.
@@ -39,12 +39,12 @@ pub struct RunReport {
     /// The trials of this shard, with the extra ones that are known to be due.
     pub planned: usize,
     pub finished: usize,
-    /// Those among the finished that an earlier run had saved.
+    /// How many of the finished trials an earlier run had saved.
     pub resumed: usize,
     /// The attempts whose saved diffs this run judged again, because their task's rules had changed.
     pub judged_again: usize,
     pub stopped: Option<Failure>,
-    /// All that the folder's trials have used, in this run and before.
+    /// The usage of all trials in the folder, from this run and earlier ones.
     pub usage: Tally,
 }
 
@@ -63,7 +63,7 @@ struct State {
     stopped: Option<Failure>,
     left_out_in_a_row: usize,
     judged_again: usize,
-    /// What the attempts under way are expected to cost.
+    /// The expected cost of the attempts in progress.
     reserved: Usd,
 }
 
@@ -74,7 +74,7 @@ enum Pass {
     Run,
 }
 
-/// What came of trying to take a trial one step further.
+/// The result of trying to advance a trial by one step.
 enum Progress {
     Made,
     SetBack(Failure),
@@ -140,7 +140,8 @@ impl Pending {
 }
 
 impl Execution<'_> {
-    /// Accounts for the runs that a kill cut short, and charges all that was spent to the budget.
+    /// Records the cost of runs that a kill interrupted, and charges all earlier spending to the
+    /// budget.
     fn recover(&self) -> Result<(), BenchError> {
         let design = &self.pending.manifest.design;
         for mut trial in self.pending.trials.values().cloned() {
@@ -245,7 +246,8 @@ impl Execution<'_> {
                 Ok(Progress::SetBack(cause)) => cause,
                 // Ctrl-C in a terminal reaches git too, which then fails in any number of ways.
                 Err(_) if self.runner.cancellation().is_cancelled() => Failure::interrupted(),
-                // The same setup worked in validation, so this is an outage of whatever it fetches from.
+                // The same setup worked in validation, so whatever it downloads from is probably
+                // down.
                 Err(error @ BenchError::Setup { .. }) => {
                     Failure::new(FailureKind::Crashed, error.to_string())
                 }
@@ -368,8 +370,8 @@ impl Execution<'_> {
         false
     }
 
-    /// Sets aside the likely cost of an attempt, or stops the run. The runner would end an attempt
-    /// that passed the budget, and its tokens would have bought nothing.
+    /// Reserves an attempt's expected cost, or stops the run if the budget cannot cover it. An
+    /// attempt that the budget interrupts wastes its tokens.
     fn reserve(&self, setting: &Setting) -> Option<Usd> {
         let mut state = self.state();
         let likely = forecast::from_trials(setting, &state.trials, &self.pending.manifest)
@@ -380,7 +382,7 @@ impl Execution<'_> {
             .filter(|left| state.reserved + likely > *left)
             .map(|left| {
                 let message = format!(
-                    "the {left} that is left would not pay for the next attempt, at about {likely}"
+                    "the remaining {left} is less than the next attempt's expected cost of {likely}"
                 );
                 Failure::new(FailureKind::Budget, message)
             });

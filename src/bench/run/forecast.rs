@@ -6,7 +6,8 @@ use crate::catalog::benchmarks::Benchmarks;
 use crate::catalog::{PriceList, Setting, Tier, Usd};
 use crate::estimate;
 
-/// The mean of its attempts so far. Before the first, that of the other settings' attempts at its prices.
+/// The mean cost of the setting's attempts so far. If it has none, the other settings' attempts are
+/// priced at its rates.
 pub fn from_trials(setting: &Setting, trials: &Trials, manifest: &Manifest) -> Option<Usd> {
     let price = manifest.price(&setting.model)?;
     let attempts = || trials.values().flat_map(Trial::attempts);
@@ -19,8 +20,8 @@ pub fn from_trials(setting: &Setting, trials: &Trials, manifest: &Manifest) -> O
     })
 }
 
-/// The published cost of a task. Without one, the mean of those of other models at the same
-/// effort, each scaled by the price of output.
+/// The setting's published cost for a task. If there is none, the mean for other models at the same
+/// effort, scaled by the output price.
 pub fn from_benchmark(setting: &Setting, manifest: &Manifest) -> Option<Usd> {
     estimate::task_cost(setting).or_else(|| {
         let own = manifest.price(&setting.model)?;

@@ -17,7 +17,7 @@ use crate::bench::trial::{Slot, Trial, Trials};
 use crate::catalog::{PriceList, Setting, Usd};
 use crate::estimate;
 
-/// A shard of an experiment, beside what its results folder already holds.
+/// A shard of an experiment, with the trials that its results folder already holds.
 #[derive(Debug)]
 pub struct Pending {
     pub manifest: Manifest,
@@ -25,7 +25,7 @@ pub struct Pending {
     shard: Shard,
     /// The place of each planned trial in the order, from 1.
     pub(super) numbers: HashMap<String, usize>,
-    /// Changed tasks of which the folder is too old to tell whether only their judging changed.
+    /// Changed tasks for which a version 1 folder cannot show whether only the checks changed.
     pub uncertain_tasks: Vec<String>,
 }
 
@@ -35,11 +35,11 @@ pub struct Preview {
     /// The trials still to be run, in order.
     pub trials: Vec<PlannedTrial>,
     pub finished: usize,
-    /// The trials whose saved diffs get a verdict, for no tokens.
+    /// The number of trials whose saved diffs will be judged, which costs no tokens.
     pub to_judge: usize,
-    /// Of their next attempts, as far as there is a figure for them.
+    /// The estimated cost of each trial's next attempt. Settings without an estimate are left out.
     pub estimated_cost_usd: Usd,
-    /// The same if every attempt failed, so that all repairs and extra trials were run.
+    /// The estimated cost if every attempt fails, so that all repairs and extra trials run.
     pub most_cost_usd: Usd,
     pub settings_without_estimate: Vec<Setting>,
     pub basis: String,
@@ -184,12 +184,12 @@ impl Pending {
     /// What the estimates of the `estimated` settings assume.
     fn basis<'s>(&self, mut estimated: impl Iterator<Item = &'s Setting>) -> String {
         if self.trials.values().any(|trial| trial.first.is_some()) {
-            return "An estimate: each attempt is taken to cost as much as those so far."
+            return "The estimate assumes that each attempt costs as much as the attempts so far."
                 .to_owned();
         }
         let mut basis = estimate::task_cost_basis();
         if estimated.any(|setting| estimate::task_cost(setting).is_none()) {
-            basis += " A model with no published figure is taken to use as many tokens as others at its effort.";
+            basis += " A model with no published cost is assumed to use as many tokens as other models at the same effort.";
         }
         basis
     }
@@ -222,7 +222,7 @@ impl Pending {
         )
     }
 
-    /// The further trials of the cells whose planned first attempts did not all end alike.
+    /// The extra trials for cells whose planned first attempts had different results.
     pub(super) fn extra(&self, trials: &Trials) -> Vec<Slot> {
         let repeats = self.manifest.repeats;
         let mut slots = self.slots(repeats + 1..=self.most_repeats());

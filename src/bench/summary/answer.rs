@@ -10,7 +10,7 @@ use crate::bench::trial::ScopeRule;
 /// What `bench recommend` would say with its default standard.
 #[derive(Debug, Serialize)]
 pub struct Answer {
-    /// Absent when there is no clear winner.
+    /// `None` if there is no clear winner.
     #[serde(flatten)]
     pub winner: Option<Arm>,
     pub sentence: String,
@@ -21,7 +21,7 @@ impl Answer {
         let sentence = match (&recommendation.winner, &recommendation.more) {
             (Some(winner), _) => advise(winner, recommendation, balanced),
             (None, Some(more)) => format!("There is no clear winner yet: {}.", next_step(more)),
-            (None, None) => "No setting completes enough of these tasks: try a stronger one, or look in the findings for a fault in the tasks.".to_owned(),
+            (None, None) => "No setting completes enough of these tasks: try a stronger setting, or check the failures for a problem with the tasks.".to_owned(),
         };
         Self {
             winner: recommendation.winner.clone(),
@@ -102,11 +102,11 @@ fn next_step(more: &MoreTrials) -> String {
             more.decides
         ),
         Outlook::Decisive => format!(
-            "{trials} would show whether {} is enough, if the rates hold",
+            "{trials} would show whether {} is enough, if the completion rates stay the same",
             more.decides
         ),
         Outlook::Borderline => format!(
-            "{trials} may show whether {} is enough, since it is at the edge",
+            "{trials} may show whether {} is enough, since its results are borderline",
             more.decides
         ),
     }

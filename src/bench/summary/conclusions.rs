@@ -17,7 +17,7 @@ pub struct Conclusions {
 }
 
 impl Conclusions {
-    /// With `focus`, only the pairs that have that arm are weighed.
+    /// With `focus`, only the pairs that include that arm are compared.
     pub(super) fn draw(
         pairs: &[Pair],
         strategies: &[Strategy],
@@ -26,9 +26,9 @@ impl Conclusions {
     ) -> Self {
         let mut conclusions = Self::default();
         match pairs.first().map(|pair| pair.paired.blocks) {
-            None => conclusions.add_unsupported("Any comparison: no two settings have finished the same task and repeat.".to_owned()),
+            None => conclusions.add_unsupported("Any comparison, because no two settings have finished the same task and repeat.".to_owned()),
             Some(blocks @ ..LEAST_BLOCKS) => conclusions.add_unsupported(format!(
-                "Any difference between settings. That takes at least {LEAST_BLOCKS} blocks, and this sample has {blocks}."
+                "Any difference between settings. Showing one takes at least {LEAST_BLOCKS} blocks, and this sample has {blocks}."
             )),
             Some(_) => {
                 for pair in pairs.iter().filter(|pair| focus.is_none_or(|arm| [&pair.first, &pair.second].contains(&arm))) {
@@ -36,16 +36,16 @@ impl Conclusions {
                 }
                 for Strategy { first, repair, versus_at_once, .. } in strategies {
                     if let Some(paired) = versus_at_once {
-                        conclusions.compare([format!("{first} with repairs by {repair}"), format!("{} at once", first.on(repair))], paired);
+                        conclusions.compare([format!("{first} with repairs by {repair}"), format!("starting on {}", first.on(repair))], paired);
                     }
                 }
             }
         }
         if !pairs.is_empty() {
-            conclusions.add_unsupported("That settings are alike where no difference is shown. A larger sample may show one.".to_owned());
+            conclusions.add_unsupported("Calling two settings equal because no difference was found. A larger sample may find one.".to_owned());
         }
         if pairs.len() > 1 && !conclusions.supported.is_empty() {
-            conclusions.add_unsupported("Trust in any one close result. Where nothing differs, about one comparison in twenty still passes the test.".to_owned());
+            conclusions.add_unsupported("Relying on one narrow result. Even between equal settings, about one comparison in twenty shows a difference by chance.".to_owned());
         }
         let these = if tasks == 1 {
             "this one task".to_owned()
@@ -53,7 +53,7 @@ impl Conclusions {
             format!("these {tasks} tasks")
         };
         conclusions.add_unsupported(format!(
-            "Any claim about work unlike {these}. Repeats add certainty, but no variety."
+            "Any claim about work unlike {these}. More repeats add certainty, but only more tasks add variety."
         ));
         conclusions
     }

@@ -1,4 +1,4 @@
-//! The figures of a group of outcomes, and of settings set against each other.
+//! The figures of a group of outcomes, and comparisons between settings.
 
 use std::str::FromStr;
 
@@ -13,7 +13,7 @@ use crate::model::Tally;
 use crate::run::files::is_test;
 use crate::stats::{Proportion, Spread};
 
-/// What is reported alike for a setting, a task, a cell and a strategy.
+/// The figures that are reported for each setting, task, cell and strategy.
 #[derive(Debug, Serialize)]
 pub struct Figures {
     pub trials: usize,
@@ -30,11 +30,11 @@ pub struct Figures {
     pub contracts: usize,
     /// Runs of the agent.
     pub agent_calls: usize,
-    /// `None` if an attempt that may have had one is from before they were counted.
+    /// `None` if an attempt from version 1, which did not count these, may have had one.
     pub long_context_requests: Option<u64>,
-    /// Test files, summed over the trials. `None` if a diff from before they were counted is gone.
+    /// New test files, summed over the trials. `None` if a version 1 diff is missing.
     pub tests_added: Option<usize>,
-    /// Those that existed, and were changed or deleted.
+    /// Existing test files that were changed or deleted.
     pub tests_edited: Option<usize>,
     pub total_model_seconds: f64,
     pub total_whole_seconds: f64,
@@ -153,7 +153,7 @@ pub struct Conversions {
 }
 
 impl Conversions {
-    /// Over the repairs of `outcomes` by each of `repairers`.
+    /// Counts the repairs of `outcomes` by each of `repairers`.
     pub fn of<'a>(
         outcomes: &[TrialOutcome],
         repairers: impl IntoIterator<Item = &'a Setting>,
@@ -175,7 +175,8 @@ impl Conversions {
     }
 }
 
-/// Two sides on the same blocks. A win is the first side's: complete, or lower.
+/// Two arms compared on the same blocks. A win means that the first arm completed and the second
+/// did not, or that it used less.
 #[derive(Debug, Serialize)]
 pub struct Paired {
     pub blocks: usize,
@@ -203,10 +204,10 @@ impl Paired {
     }
 }
 
-/// The best setting's figure over a setting's own, times 100.
+/// 100 times the best setting's value, divided by this setting's value.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Efficiency {
-    /// Of the median whole time.
+    /// Based on the median whole time.
     pub time: Option<f64>,
     pub tokens: Option<f64>,
     pub cost: Option<f64>,

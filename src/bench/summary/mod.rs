@@ -36,7 +36,7 @@ pub struct Summary<'a> {
     pub blocks: usize,
     /// All that was spent, each request once: repairs, extra trials and setbacks too.
     pub usage: Tally,
-    /// Runs of the agent, over the same.
+    /// The number of agent runs, counted in the same way.
     pub agent_calls: usize,
     /// Summed over all attempts. Setbacks are not timed.
     pub model_seconds: f64,
@@ -47,15 +47,16 @@ pub struct Summary<'a> {
     pub tasks: Vec<TaskRow<'a>>,
     pub cells: Vec<CellRow<'a>>,
     pub conclusions: Conclusions,
-    /// Those about the best arm. All of them grow with the square of the arms.
+    /// The conclusions about the best arm only. The full list grows with the square of the number
+    /// of arms.
     #[serde(skip)]
     pub main_conclusions: Conclusions,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exploratory: Option<Exploratory>,
     pub warnings: Vec<Warning>,
-    /// Those whose first attempt has a verdict.
+    /// The trials whose first attempt has a verdict.
     pub trials: Vec<TrialRow<'a>>,
-    /// Those that were begun and have none, because of their setbacks or a kill.
+    /// The trials that started but have no verdict, because of outages or a kill.
     pub left_out: Vec<TrialRow<'a>>,
 }
 
@@ -68,7 +69,7 @@ impl Results {
             DEFAULT_MARGIN_POINTS,
             DEFAULT_LEAST_PERCENT,
         ));
-        // Of equals, the last is the cheapest.
+        // `max_by_key` returns the last of equals, which after `rev` is the cheapest.
         let most_complete = recommendation
             .candidates
             .iter()

@@ -30,7 +30,7 @@ pub struct TaskRow<'a> {
 #[derive(Debug, Serialize)]
 pub struct CellRow<'a> {
     pub task: &'a str,
-    /// Its efficiency is among the settings on this task.
+    /// Its efficiency is relative to the other settings on this task.
     #[serde(flatten)]
     pub row: SettingRow,
     /// The cell with its extra trials, if it has any.
@@ -56,7 +56,8 @@ pub struct Strategy {
     #[serde(flatten)]
     pub figures: Figures,
     pub repairs: Conversions,
-    /// Against first attempts on the repairing setting, where the experiment has those.
+    /// The comparison with starting on the repairing setting, if the experiment includes that
+    /// setting.
     pub versus_at_once: Option<Paired>,
 }
 
@@ -78,10 +79,10 @@ pub struct WeightedTotal {
 pub struct TrialRow<'a> {
     pub id: String,
     pub extra: bool,
-    /// Of the first attempt.
+    /// Whether the first attempt was complete.
     pub complete: bool,
     pub complete_with_related: bool,
-    /// Of all its attempts and setbacks.
+    /// The usage of all the trial's attempts and setbacks.
     pub usage: Tally,
     /// Each attempt holds its findings and the path of its diff.
     #[serde(flatten)]

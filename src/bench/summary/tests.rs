@@ -133,9 +133,9 @@ fn the_scope_warning_names_the_largest_change() {
     let summary = results.summary(None);
     assert_eq!(codes(&summary)[0], "scope-dependent-ranking");
     assert!(
-        summary.warnings[0]
-            .message
-            .contains("a:low and c:high complete 2 and 0 trials strictly, but 2 and 3")
+        summary.warnings[0].message.contains(
+            "a:low and c:high complete 2 and 0 trials under the strict scope, but 2 and 3"
+        )
     );
 }
 
@@ -179,7 +179,7 @@ fn the_first_sentence_names_a_setting_or_what_would_settle_it() {
     );
     assert_eq!(
         sentence("+++", "+++"),
-        "There is no clear winner yet: 8 more trials (about $0.20) with `bench run --repeats 7` would show whether a:low is enough, if the rates hold."
+        "There is no clear winner yet: 8 more trials (about $0.20) with `bench run --repeats 7` would show whether a:low is enough, if the completion rates stay the same."
     );
     assert!(sentence("+++-", "++++").ends_with("would show whether the cheaper a:low is too."));
     assert!(sentence("r++++++", "+++++++").contains("7 of 7 trials (with related files allowed)"));

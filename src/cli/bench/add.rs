@@ -12,12 +12,12 @@ use crate::report::changes::ChangeReport;
 use crate::sys::git::Git;
 use crate::sys::process::Cancel;
 
-/// Make tasks of commits: the parent is the start, and the commit's tests are hidden
+/// Create tasks from commits: the agent starts at the parent, and the commit's tests check its work
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-pytest, `node --test`, vitest and `cargo test` are asked for single tests. For another runner, write
-{report} in the command for a file of JUnit XML, or give --junit.
-With --scan, exits with 1 if no commit makes a task.
+With pytest, `node --test`, vitest and `cargo test`, each test is checked separately. For another
+runner, put {report} in the command where it takes a JUnit XML file, or use --junit.
+With --scan, exits with 1 if no commit can be used as a task.
 
 Examples:
   spawnwise bench add --scan 50 --test 'node --test' --setup 'npm ci'
@@ -25,28 +25,28 @@ Examples:
   spawnwise bench add --from-commit 4f2a9c1 --test 'npm test' --setup 'npm ci'")]
 #[command(group = clap::ArgGroup::new("commits").required(true))]
 pub struct Args {
-    /// The experiment, which is begun if it is not there
+    /// The experiment file; created if it does not exist
     #[arg(default_value = DEFAULT_FILE)]
     file: PathBuf,
-    /// A commit of the repository that you are in
+    /// Create one task from this commit of the current repository
     #[arg(long, value_name = "SHA", group = "commits")]
     from_commit: Option<String>,
-    /// Try each of the last N commits that changes both source and tests, and keep those that validate
+    /// Try the last N commits, and keep those that change both source and tests and pass validation
     #[arg(long, value_name = "N", group = "commits", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     scan: Option<u32>,
     /// A command that fails before the commit and passes after it; may be repeated
     #[arg(long, value_name = "CMD", required = true)]
     test: Vec<String>,
-    /// The file or folder of JUnit XML that the one --test writes, from the top of the repository
+    /// The JUnit XML file or folder that --test writes, relative to the repository's root
     #[arg(long, value_name = "PATH", value_parser = parse_report)]
     junit: Option<PathBuf>,
-    /// A command that must go on passing; may be repeated
+    /// A command that must keep passing; may be repeated
     #[arg(long, value_name = "CMD")]
     regression: Vec<String>,
-    /// A command that a fresh checkout needs first
+    /// A command that prepares a fresh checkout, such as `npm ci`
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
-    /// The commit's tests, if their names do not give them away; may be repeated
+    /// The commit's test files, if spawnwise cannot recognise them by name; may be repeated
     #[arg(long, value_name = "GLOB")]
     hide: Vec<String>,
     /// The task's name [default: from the commit's subject]
@@ -62,7 +62,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> CommandResult {
     if args.junit.is_some() && args.test.len() > 1 {
         return Err(Failure::new(
-            "--junit goes with one --test",
+            "--junit needs exactly one --test",
             "give the other commands to --regression",
         ));
     }
@@ -108,7 +108,7 @@ fn add_one(args: &Args, proposal: Proposal, maker: &TaskMaker, context: &Context
     } else {
         task.write()?;
         let validate = format!(
-            "Then try the task for no tokens: `spawnwise bench validate{}`",
+            "Then validate the task, which spends no tokens: `spawnwise bench validate{}`",
             as_argument(&args.file)
         );
         ChangeReport::written(&task.changes, &context.folder).with_notes([
@@ -147,14 +147,14 @@ fn scan(args: &Args, maker: &TaskMaker) -> CommandResult {
 fn next_steps(args: &Args, maker: &TaskMaker, scan: &Scan) -> Vec<String> {
     let mut notes = Vec::new();
     if scan.interrupted {
-        notes.push("The scan was interrupted. The same command goes on, and skips the tasks that it has added.".to_owned());
+        notes.push("The scan was interrupted. Run the same command to continue; it skips the tasks that it has added.".to_owned());
     }
     if scan.added.is_empty() {
         notes.push("Look further back with a higher `--scan`. A fresh checkout may need `--setup CMD`, and tests with unusual names need `--hide GLOB`.".to_owned());
         return notes;
     }
     if !scan.single_tests {
-        notes.push("Each command is one contract. For one contract a test, have the one command write JUnit XML to `{report}`.".to_owned());
+        notes.push("Each command is one contract. To make each test its own contract, use one command that writes JUnit XML to `{report}`.".to_owned());
     }
     if !args.dry_run {
         notes.push(prompt_advice(
@@ -172,10 +172,10 @@ fn next_steps(args: &Args, maker: &TaskMaker, scan: &Scan) -> Vec<String> {
 
 fn prompt_advice(args: &Args, maker: &TaskMaker, is_thin: bool) -> String {
     if !is_thin {
-        return "Read the prompt of each new task, which is only the commit's message.".to_owned();
+        return "Read the prompt of each new task: it is just the commit's message.".to_owned();
     }
     format!(
-        "A thin prompt fails every model alike. Rewrite it, or have a route draft it without seeing the solution: `spawnwise bench draft{} --route {}`",
+        "A thin prompt says too little for any model to solve the task. Rewrite it, or have a model rewrite it without seeing the solution: `spawnwise bench draft{} --route {}`",
         as_argument(&args.file),
         maker.policy.fallback().name
     )

@@ -14,7 +14,7 @@ use crate::cli::{CommandResult, Context};
 use crate::report::bench::Drafted;
 use crate::sys::process::Cancel;
 
-/// Have a route rewrite the prompts that are too thin, from the hidden tests and without the solution
+/// Have a model rewrite the prompts that say too little; it sees the hidden tests, but not the solution
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Exits with 1 if a prompt was not rewritten. Draft before `bench run`: a prompt that has trials cannot change.
@@ -23,13 +23,13 @@ Examples:
   spawnwise bench draft --route tier-standard --dry-run
   spawnwise bench draft --route tier-standard --task event-ids")]
 pub struct Args {
-    /// The experiment
+    /// The experiment file
     #[arg(default_value = DEFAULT_FILE)]
     file: PathBuf,
     /// The route, or MODEL:EFFORT, that writes the prompts
     #[arg(long, value_name = "NAME")]
     route: String,
-    /// Draft this task's prompt, thin or not; may be repeated
+    /// Rewrite this task's prompt, even if it says enough; may be repeated
     #[arg(long, value_name = "NAME")]
     task: Vec<String>,
     /// Stop once this many dollars are spent, at list prices

@@ -16,7 +16,7 @@ use crate::workspace::Workspace;
 /// Where the experiment is, unless the user names another file.
 const DEFAULT_FILE: &str = "bench.toml";
 
-/// Find out on your own repository which model and effort is enough
+/// Find the cheapest model and effort that is good enough for your own code
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -58,7 +58,8 @@ fn policy(context: &Context) -> Result<Policy, Failure> {
     Ok(run_args::policy(&workspace, context))
 }
 
-/// The experiment's file as a suggested command needs it: after a space, or not at all.
+/// The experiment file as an argument in a suggested command: empty for the default file, and
+/// otherwise with a leading space.
 fn as_argument(file: &Path) -> String {
     if file == DEFAULT_FILE {
         String::new()

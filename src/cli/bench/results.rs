@@ -17,7 +17,7 @@ use crate::report::changes::ChangeReport;
 use crate::report::html;
 use crate::sys::edit::Changes;
 
-/// Show what an experiment found, and what its data does not support
+/// Show an experiment's results, and which conclusions they support
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -26,16 +26,16 @@ Examples:
   spawnwise bench report results-1 results-2 --format markdown
   spawnwise bench report results --weights cost=30,time=0")]
 pub struct ReportArgs {
-    /// The results, or those of each shard
+    /// The results folder, or the folder of each shard
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// Show the conclusions on every pair, and every table for each task
+    /// Compare every pair of settings, and show every table for each task
     #[arg(long)]
     full: bool,
     /// Add an exploratory weighted total
     #[arg(long)]
     weighted: bool,
-    /// The same, with changes to its weights: function=25, regression=15, scope=15, completion=15,
+    /// Add that total with other weights. The defaults are function=25, regression=15, scope=15, completion=15,
     /// time=10, tokens=10, cost=10
     #[arg(long, value_name = "NAME=N,...")]
     weights: Option<Weights>,
@@ -57,7 +57,7 @@ pub fn report(args: ReportArgs) -> CommandResult {
     Ok(Answer::Yes)
 }
 
-/// Name the cheapest setting that the results show to be enough, and give it to a route
+/// Recommend the cheapest setting that is good enough, and optionally apply it to a route
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Exits with 1 if no setting is shown to be enough.
@@ -66,16 +66,16 @@ Examples:
   spawnwise bench recommend results --route tier-standard
   spawnwise bench recommend results --route tier-standard --margin 10 --apply")]
 pub struct RecommendArgs {
-    /// The results, or those of each shard
+    /// The results folder, or the folder of each shard
     #[arg(value_name = "DIR", required = true)]
     folders: Vec<PathBuf>,
-    /// The route of the policy that does this kind of work
+    /// The route that would get the recommended setting
     #[arg(long, value_name = "NAME")]
     route: String,
-    /// How many points a setting's completion rate may be below that of any other
+    /// How many percentage points a setting's completion rate may be below the best
     #[arg(long, value_name = "POINTS", default_value_t = DEFAULT_MARGIN_POINTS, value_parser = clap::value_parser!(u8).range(1..100))]
     margin: u8,
-    /// The completion rate that it must pass in any case
+    /// The lowest acceptable completion rate
     #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT_LEAST_PERCENT, value_parser = clap::value_parser!(u8).range(0..100))]
     at_least: u8,
     /// Count a change to a related file as a failure
@@ -84,7 +84,7 @@ pub struct RecommendArgs {
     /// Make the change to the policy
     #[arg(long)]
     apply: bool,
-    /// Only show the change, as is the default
+    /// Only show the change (the default)
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -104,7 +104,7 @@ pub fn recommend(args: RecommendArgs, context: &Context) -> CommandResult {
 
     let writes = args.apply && !args.dry_run;
     let mut change = None;
-    // A default route is in no file. That is an error only for somebody who asks for the edit.
+    // A default route is not in any policy file. That is an error only with `--apply`.
     if let Some(setting) = recommendation
         .setting
         .as_ref()
@@ -115,7 +115,7 @@ pub fn recommend(args: RecommendArgs, context: &Context) -> CommandResult {
         change = Some(if writes {
             changes.commit()?;
             ChangeReport::written(&changes, &context.folder).with_notes([
-                "Run `spawnwise apply` to bring the files made from the policy up to date.",
+                "Run `spawnwise apply` to update the files that are generated from the policy.",
             ])
         } else {
             ChangeReport::planned(&changes, &context.folder)

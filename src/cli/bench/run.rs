@@ -23,7 +23,7 @@ use crate::cli::{Answer, CommandResult, Context, Failure, run_args};
 use crate::run::FailureKind;
 use crate::sys::process::Cancel;
 
-/// Validate an experiment's tasks, and run the trials that its results still lack
+/// Validate an experiment's tasks, then run the trials that are not finished yet
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Exits with 1 if trials were left out or interrupted, and with 2 if a task is invalid or an outage stopped the run.
@@ -33,19 +33,19 @@ Examples:
   spawnwise bench run bench.toml --out results --budget-usd 20
   spawnwise bench run bench.toml --out results-2 --shard 2/4")]
 pub struct Args {
-    /// The experiment
+    /// The experiment file
     #[arg(default_value = DEFAULT_FILE)]
     file: PathBuf,
     /// The folder for the results
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// How many trials run at once; more than one disturbs the times
+    /// How many trials run at once; with more than one, the measured times are unreliable
     #[arg(long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
-    /// Stop before the folder's trials have cost more than this, at list prices
+    /// The most that all trials in the results folder may cost, at list prices
     #[arg(long, value_name = "USD", value_parser = run_args::parse_budget)]
     budget_usd: Option<Usd>,
-    /// Run only the Ith of N shares of the experiment
+    /// Split the experiment into N parts, and run only part I
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
     /// Raise the repeats to this, and keep the trials that are done
@@ -94,7 +94,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     )?;
     for task in &pending.uncertain_tasks {
         output::warn(format_args!(
-            "the task `{task}` has changed, and these results are too old to tell whether in `setup`, `ignore` or `timeout`; if so, give it a new name"
+            "the task `{task}` has changed, and results from an older spawnwise cannot show how; if you changed `setup`, `ignore` or `timeout`, give the task a new name"
         ));
     }
     if args.dry_run {
@@ -166,6 +166,6 @@ fn require_valid(validation: &Validation) -> Result<(), Failure> {
     }
     Err(Failure::new(
         problems.join("\n"),
-        "nothing was spent; correct or remove the task, and `spawnwise bench validate` shows all its problems",
+        "nothing was spent; correct or remove the task (`spawnwise bench validate` shows all its problems)",
     ))
 }

@@ -11,7 +11,7 @@ use crate::sys::process::Cancel;
 
 const EXAMPLES_FILE: &str = "bench-examples/bench.toml";
 
-/// Write a commented experiment, or three example tasks
+/// Create an experiment file with comments, or three example tasks
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -43,13 +43,15 @@ pub fn init(args: InitArgs, context: &Context) -> CommandResult {
     let (changes, next) = if args.examples {
         (
             author::examples(&path)?,
-            format!("Try the tasks for no tokens: `spawnwise bench validate{named}`"),
+            format!(
+                "Validate the tasks, which spends no tokens: `spawnwise bench validate{named}`"
+            ),
         )
     } else {
         (
             author::blank(&path, &policy(context)?)?,
             format!(
-                "Make tasks of recent commits: `spawnwise bench add{named} --scan 50 --test CMD`"
+                "Create tasks from recent commits: `spawnwise bench add{named} --scan 50 --test CMD`"
             ),
         )
     };
@@ -63,13 +65,13 @@ pub fn init(args: InitArgs, context: &Context) -> CommandResult {
     Ok(Answer::Yes)
 }
 
-/// Prove that each task fails at its start and passes with its solution, for no tokens
+/// Check that each task fails at its start and passes with its solution; spends no tokens
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
   spawnwise bench validate bench-examples/bench.toml")]
 pub struct ValidateArgs {
-    /// The experiment
+    /// The experiment file
     #[arg(default_value = DEFAULT_FILE)]
     file: PathBuf,
     #[command(flatten)]
@@ -84,7 +86,7 @@ pub fn validate(args: ValidateArgs) -> CommandResult {
         |_| true,
         1,
         &cancel,
-        |task| output::inform(format!("Trying {task}")),
+        |task| output::inform(format!("Validating {task}")),
     )?;
     args.output.emit(&validation)?;
     Ok(validation.ok.into())

@@ -1,4 +1,4 @@
-//! `ROUTE|MODEL:EFFORT`, as the user names what a job runs on.
+//! The `ROUTE|MODEL:EFFORT` argument.
 
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
@@ -40,7 +40,7 @@ pub fn check_settings<'a>(
     context: &Context,
     config: &Config,
 ) -> Result<(), Failure> {
-    // The check is a courtesy: if Codex is at fault, the run itself will say so.
+    // If the models cannot be listed, skip the check. The run itself will report a broken Codex.
     let Ok(models) = program::models(context.codex.as_deref(), config) else {
         return Ok(());
     };

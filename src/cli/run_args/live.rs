@@ -15,7 +15,7 @@ use crate::report::words;
 use crate::run::progress::{Progress, Update};
 
 const REDRAW: Duration = Duration::from_millis(120);
-/// The columns that a command may take in a log.
+/// The most columns of an agent's command that are shown.
 const LONGEST_ACTIVITY: usize = 100;
 
 pub struct Display {

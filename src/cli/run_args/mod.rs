@@ -25,10 +25,10 @@ use crate::workspace::Workspace;
 
 #[derive(Debug, clap::Args)]
 pub struct RunArgs {
-    /// End an agent or a gate that runs longer than this, such as 90s, 20m or 1h30m
+    /// Stop an agent or a gate that runs longer than this, such as 90s, 20m or 1h30m
     #[arg(long, value_name = "TIME", default_value = "30m", value_parser = parse_duration)]
     pub timeout: Duration,
-    /// Stop once this many dollars are spent, at list prices, children included
+    /// Stop once this many dollars are spent, at list prices, subagents included
     #[arg(long, value_name = "USD", value_parser = parse_budget)]
     pub budget_usd: Option<Usd>,
     /// Let Codex spawn subagents
@@ -41,12 +41,13 @@ pub struct RunArgs {
 
 /// The policy, or the default routes fitted to the models that the user's Codex has.
 pub fn policy(workspace: &Workspace, context: &Context) -> Policy {
-    // If Codex is at fault, the run itself will say so.
+    // If Codex is broken, the run itself will report that.
     let models = workspace.models(context.codex.as_deref());
     workspace.policy_or_default(&models.unwrap_or_else(|_| Models::built_in()))
 }
 
-/// Says at once if we are in an agent's sandbox, where Codex would wait for the network until its deadline.
+/// Fails at once inside an agent's sandbox. Otherwise Codex would wait for the network until the
+/// timeout.
 pub fn check_not_sandboxed(command: &str, home: &Home) -> Result<(), Failure> {
     sandbox::check(&sandbox::Needs {
         command,
@@ -55,12 +56,12 @@ pub fn check_not_sandboxed(command: &str, home: &Home) -> Result<(), Failure> {
     })
 }
 
-/// A runner that answers to Ctrl-C and shows its progress on stderr.
+/// A runner that stops on Ctrl-C and shows its progress on stderr.
 pub fn runner(context: &Context, budget: Option<Usd>) -> Result<Runner, Failure> {
     runner_in(context, context.home().clone(), context.prices()?, budget)
 }
 
-/// The same, in another Codex home or at other prices.
+/// Like [`runner`], with another Codex home or other prices.
 pub fn runner_in(
     context: &Context,
     home: Home,
@@ -93,8 +94,8 @@ fn with_progress(runner: Runner, context: &Context, budget: Option<Usd>) -> Runn
         .progress(move |progress| display.show(progress))
 }
 
-/// Ends a command whose report is printed. After an outage it could not run; after any other
-/// failure it ran, and the answer is no.
+/// Chooses the exit status after the report is printed: 2 for an outage, and 1 for any other
+/// failure.
 pub fn conclude(ok: bool, failure: Option<&run::Failure>) -> CommandResult {
     match failure {
         Some(failure) if failure.kind.is_outage() => return Err(failure.clone().into()),

@@ -1,5 +1,5 @@
-//! Says at once when an agent's sandbox would keep a command from running other agents. Codex
-//! itself would wait for the network until the timeout, and git would fail with errors of its own.
+//! Detects early that an agent's sandbox would stop us from running other agents. Without this
+//! check, Codex waits for the network until the timeout, and git fails with confusing errors.
 
 use std::env;
 use std::io::ErrorKind;
@@ -8,12 +8,12 @@ use std::path::Path;
 
 use crate::cli::Failure;
 
-/// What a command cannot do without.
+/// What a command needs in order to run.
 pub struct Needs<'a> {
     /// The subcommand, such as `review`.
     pub command: &'a str,
     pub network: bool,
-    /// Folders to write in, besides the temporary one. One that does not exist is passed over.
+    /// Folders that must be writable, besides the temporary folder. Missing folders are skipped.
     pub folders: Vec<&'a Path>,
 }
 
@@ -33,7 +33,7 @@ pub fn check(needs: &Needs<'_>) -> Result<(), Failure> {
         "check the folder's permissions, or run this outside the sandbox that protects it"
             .to_owned()
     };
-    // The variable is still set for a command that a rule has let out of the sandbox.
+    // The variable stays set even if a rule allows the command outside the sandbox.
     if needs.network && is_offline_sandbox && !can_use_sockets() {
         let cause = "this is running inside Codex's sandbox, which has no network, so no model can be reached";
         return Err(Failure::new(cause, hint));
@@ -56,7 +56,7 @@ pub fn check(needs: &Needs<'_>) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Connects to a listener of our own on loopback, which Codex's sandbox forbids like any other.
+/// Connects to our own listener on loopback. Codex's sandbox blocks that like any other connection.
 fn can_use_sockets() -> bool {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
     listener.is_ok_and(|listener| listener.local_addr().and_then(TcpStream::connect).is_ok())

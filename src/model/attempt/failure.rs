@@ -42,7 +42,7 @@ pub enum FailureKind {
     UnusableAnswer,
     /// Files changed during a run that was to be read-only.
     TreeChanged,
-    /// Anything else: the message is all that is known.
+    /// Any other failure. Only its message is known.
     Crashed,
 }
 
@@ -68,7 +68,7 @@ impl FailureKind {
         Self::ALL.into_iter().find(|kind| kind.to_string() == words)
     }
 
-    /// Whether the model never had its chance, so that the failure says nothing about it.
+    /// Whether the failure is outside the model's control, and so says nothing about the model.
     pub fn is_outage(self) -> bool {
         matches!(
             self,
@@ -82,8 +82,8 @@ impl FailureKind {
         )
     }
 
-    /// A crash before the model's first answer does not count: its cause is then a bad override or
-    /// a name that the provider does not know.
+    /// Whether this counts as the model's failure. A crash before the first request does not: its
+    /// cause is a bad override, or a model name that the provider does not know.
     pub fn counts_against_model(self, usage: &Tally) -> bool {
         match self {
             Self::Budget | Self::Interrupted => false,
@@ -102,7 +102,7 @@ impl FailureKind {
     }
 }
 
-/// The state of a plan stores these words, so they cannot change.
+/// Saved plan state holds these words, so they must not change.
 impl fmt::Display for FailureKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -1,4 +1,4 @@
-//! One run of an agent at a task, and what came of it. `exec`, `plan` and `bench` all record this.
+//! One run of an agent on a task, and its outcome. `exec`, `plan` and `bench` all record this.
 
 mod failure;
 pub mod seconds;
@@ -22,8 +22,8 @@ pub struct Attempt {
     pub id: String,
     #[serde(flatten)]
     pub task: Task,
-    /// 1 for the first attempt at its task. A later one has only the tasks that were found hard.
-    /// An attempt that was cut short is repeated under the same number.
+    /// 1 for the first attempt at a task. Only hard tasks get later attempts. An interrupted
+    /// attempt is repeated with the same number.
     pub number: u32,
     /// `None` if the setting was named directly.
     pub route: Option<String>,
@@ -33,10 +33,11 @@ pub struct Attempt {
     pub ran: Option<Setting>,
     pub thread: Option<String>,
     pub started: Timestamp,
-    /// Of the agent's run, without the gate. The first release did not time the steps of a plan.
+    /// The time of the agent's run, without the gate. The first release did not time a plan's
+    /// steps.
     #[serde(rename = "duration_seconds", with = "seconds::optional")]
     pub duration: Option<Duration>,
-    /// Equal for attempts that one command judged. The command itself may hold secrets.
+    /// A hash of the gate's command. The command is not stored, because it may hold secrets.
     pub gate_digest: Option<String>,
     /// `None` if it was not measured.
     pub change: Option<ChangeSize>,
@@ -76,7 +77,7 @@ pub struct ChangeSize {
     pub lines_removed: u32,
 }
 
-/// All that the price of a request depends on.
+/// Everything that is needed to price a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BilledRequest {
     pub at: Timestamp,
@@ -91,15 +92,15 @@ pub enum Outcome {
     /// The gate passed, and so did every other check.
     Passed,
     GateFailed,
-    /// It changed a file that it had to leave alone.
+    /// The agent changed a protected file.
     ChangedProtected,
     /// A check other than the gate failed: a review, or the list of files that it could change.
     Rejected,
     /// The agent asked a question instead of doing the work.
     Asked,
-    /// Nothing shows whether the work is good: there was no gate, or the gate proves nothing.
+    /// The work was not checked: there was no gate, or the gate proves nothing.
     Unchecked,
-    /// It has no verdict yet: it is under way, or spawnwise was killed.
+    /// The attempt is still running, or spawnwise was killed.
     Unfinished,
     /// The agent's run did not end normally.
     #[serde(untagged)]
@@ -107,8 +108,8 @@ pub enum Outcome {
 }
 
 impl Task {
-    /// An attempt that starts now. `position` counts from 0 and tells it from the task's other
-    /// attempts, including those that were cut short.
+    /// Creates an attempt that starts now. `position` is its index among all attempts at the task,
+    /// including interrupted ones, and makes its id unique.
     pub fn attempt(
         &self,
         position: usize,
@@ -146,7 +147,7 @@ impl Attempt {
         }
     }
 
-    /// Works the cost out again. An attempt whose requests are not known keeps its recorded cost.
+    /// Recomputes the cost. An attempt whose requests are unknown keeps its recorded cost.
     pub fn reprice(&mut self, prices: &PriceList) {
         if self.requests.is_empty() {
             return;

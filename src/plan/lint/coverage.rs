@@ -1,7 +1,7 @@
-//! Requirements of the spec that the plan leaves out.
+//! Finds the spec's requirements that the plan leaves out.
 //!
-//! Only an id or a name in code can be looked up. Whether other words say the same thing is a
-//! judgement, and is left to `review --plan`.
+//! Only ids and code names are looked up. Whether different words mean the same thing takes
+//! judgement, which is left to `review --plan`.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -27,14 +27,15 @@ pub struct Coverage {
 struct Requirement {
     line: usize,
     text: String,
-    /// It obliges, or stands under a heading that calls it a requirement. Other list items may be background.
+    /// It has a word such as "must", or is under a requirements heading. Other list items may be
+    /// background.
     is_explicit: bool,
 }
 
 pub fn check(lint: &mut Lint, spec: &Spec) -> Coverage {
     let requirements = requirements(&spec.text);
     let plan = Vocabulary::of(&lint.plan.text);
-    // A plan need not cite ids. One that cites some has left out the others.
+    // A plan need not cite ids. But if it cites some, the missing ones are likely gaps.
     let cites_ids = requirements
         .iter()
         .filter_map(Requirement::id)
@@ -94,7 +95,8 @@ impl Requirement {
         Some(ID.captures(&self.text)?.get(1)?.as_str())
     }
 
-    /// The flags and identifiers that it asks for. An example, or what must not be, asks for none.
+    /// The flags and identifiers that the requirement asks for. Examples and prohibitions ask for
+    /// none.
     fn names(&self) -> Vec<&str> {
         static FLAG: LazyLock<Regex> = pattern!(r"(?:^|\s)(--[a-z][\w-]*)");
         static NOT_ASKED: LazyLock<Regex> = pattern!(
@@ -161,7 +163,8 @@ fn letters(text: &str) -> String {
     text.to_lowercase().replace(['_', '-'], "")
 }
 
-/// List items, and sentences that oblige, outside the sections that only give context.
+/// List items and sentences with a word such as "must", outside the sections that only give
+/// context.
 fn requirements(spec: &str) -> Vec<Requirement> {
     static CONTEXT: LazyLock<Regex> = pattern!(
         r"(?i)non.?goals?|out.of.scope|not in scope|background|motivation|context$|problems?$|alternatives?|rejected|future|follow.?ups?|open questions|references|risks|contents|current (state|behaviou?r)"

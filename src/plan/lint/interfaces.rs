@@ -73,7 +73,7 @@ pub fn unproduced(lint: &mut Lint) {
     if let Some(&(line, _)) = unverified.first() {
         let names: IndexSet<_> = unverified.into_iter().map(|(_, name)| name).collect();
         let names = Vec::from_iter(names);
-        lint.report(Rule::UnproducedName, line, format!("no earlier task produces {}, and the code that the plan changes is not here to look in", names.join(", "))).with_severity(Severity::Note).with_help("run the check in the plan's repository, or name that with `-C`");
+        lint.report(Rule::UnproducedName, line, format!("no earlier task produces {}, and the code that the plan changes is not in this folder", names.join(", "))).with_severity(Severity::Note).with_help("run the check in the plan's repository, or give its folder to `-C`");
     }
 }
 
@@ -100,7 +100,7 @@ fn without_source(tasks: &[Task]) -> Vec<(usize, Name)> {
     wanted
 }
 
-/// A task that speaks of the later one, or of a stand-in, may mean to go first.
+/// Whether `task` mentions the later task or a stub, which suggests that the order is deliberate.
 fn knows_the_order(task: &Task, later: &Task) -> bool {
     static STAND_IN: LazyLock<Regex> =
         pattern!(r"(?i)\b(stub(s|bed)?|mock(s|ed)?|fakes?|placeholder|for now|later task)\b");
@@ -118,7 +118,7 @@ fn code_is_here(tasks: &[Task], root: &Path) -> bool {
         .filter(|file| file.action == Action::Create)
         .map(|file| &file.path)
         .collect();
-    // Any project has a README, so only files in folders tell one from another.
+    // Any project has a README, so only files inside folders show that this is the right project.
     let mut old = files()
         .filter(|file| {
             file.action == Action::Change

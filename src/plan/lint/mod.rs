@@ -74,7 +74,8 @@ impl Lint<'_> {
             return HashSet::new();
         }
         let grep = "grep --untracked --no-color --no-line-number --no-column -IFwho -f - -- :!*.md";
-        // Git fails alike when nothing matches and outside a repository. Either way, nothing was found.
+        // `git grep` fails both when nothing matches and outside a repository. Both mean that
+        // nothing was found.
         let found = Git::at(self.root).feed(grep.split(' '), names.as_bytes());
         let found = found.unwrap_or_default();
         String::from_utf8_lossy(&found)

@@ -19,7 +19,9 @@ pub fn files_and_tests(lint: &mut Lint) {
             lint.report(
                 Rule::NoFiles,
                 task.line,
-                format!("task {id} lists no files, so nothing can hold it to its scope"),
+                format!(
+                    "task {id} lists no files, so its changes cannot be checked against a list"
+                ),
             );
         }
         let only_prose = !task.files.is_empty() && task.files.iter().all(Listed::is_prose);
@@ -31,7 +33,7 @@ pub fn files_and_tests(lint: &mut Lint) {
             ),
             Tests::Mentioned => (
                 Severity::Warning,
-                "speaks of tests, but has no test assertion",
+                "mentions tests, but has no test assertion",
             ),
             Tests::None => (Severity::Warning, "has no test assertion"),
         };

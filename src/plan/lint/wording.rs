@@ -40,7 +40,7 @@ pub fn undecided(lint: &mut Lint) {
             lint.report(
                 Rule::Undecided,
                 line,
-                format!("this is left open: {}", excerpt(text)),
+                format!("this is not decided: {}", excerpt(text)),
             )
             .with_severity(if is_binding {
                 severity
@@ -54,7 +54,7 @@ pub fn undecided(lint: &mut Lint) {
 fn undecided_lines(block: &Block) -> Vec<(usize, &str, Severity)> {
     static IN_CODE: LazyLock<Regex> =
         pattern!(r"(//|#|/\*|--)\s*(TODO|TBD|FIXME)\b|[=:]\s*\W?TBD\b");
-    // In a code span a marker is being spoken of, unless it is all that a field has for a value.
+    // A marker in a code span is only being mentioned, unless it is a field's whole value.
     static AS_VALUE: LazyLock<Regex> = pattern!(r"^[\w ]+:\s*`(?i:tbd)`\W*$");
     static SENTENCE: LazyLock<Regex> = pattern!(r"(?s)\S.*?(?:[.!?;](?:\s|$)|$)");
     let lines = block.numbered_lines();
@@ -84,8 +84,8 @@ fn undecided_lines(block: &Block) -> Vec<(usize, &str, Severity)> {
     lines.filter_map(judge).collect()
 }
 
-/// Where `sentence` leaves something open. It is an error only if a marker stands in the place of a
-/// value or a step, and nothing in the sentence suggests that the marker is its subject.
+/// The position at which `sentence` leaves something undecided. It is an error only if a marker
+/// such as TBD replaces a value or a step, and the sentence is not about such markers.
 fn left_open(sentence: &str) -> Option<(usize, Severity)> {
     static MARKER: LazyLock<Regex> = pattern!(
         r"(?x) \b(?i:tbd|t\.b\.d)\b | \bTB[AC]\b | (^|\s)\?\?\?($|[\s.,)]) | 미정\b

@@ -1,5 +1,5 @@
-//! The steps that cost money: an implementer and a reviewer. Each is on record from the moment that
-//! it has a thread, so that not even a kill hides what it spent.
+//! Runs implementers and reviewers. Each step is saved as soon as it has a thread, so its cost can
+//! be recovered after a kill.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -19,7 +19,7 @@ use crate::run::runner::{Job, Run, Running, Sandbox};
 use crate::run::{Failure, answer};
 
 impl Execution<'_> {
-    /// Makes an attempt at `task`, which then waits for [`Self::judge`].
+    /// Makes an attempt at `task`. [`Self::judge`] sets its outcome later.
     pub(super) fn run_implementer(
         &mut self,
         task: &Task,
@@ -30,7 +30,7 @@ impl Execution<'_> {
         let job = Job {
             schema: Some(answer::schema::<ImplementerReport>()),
             resume,
-            // Plans often end with a push, and users often have a rule that allows one.
+            // Plans often end with a push, and a user's rule might allow that outside the sandbox.
             ignore_rules: true,
             allow_web: true,
             allow_subagents: self.inputs.allow_subagents,
@@ -95,7 +95,8 @@ impl Execution<'_> {
         }
     }
 
-    /// Gives the last attempt its outcome, unless it has one. A person's fix does not change that.
+    /// Sets the last attempt's outcome, unless it has one. A person's later fix must not turn it
+    /// into a pass.
     pub(super) fn judge(&mut self, outcome: Outcome) {
         let last = self.saved.state.attempts.last_mut();
         if let Some(attempt) = last.filter(|attempt| attempt.outcome == Outcome::Unfinished) {
@@ -104,7 +105,7 @@ impl Execution<'_> {
         }
     }
 
-    /// Reviews all that has changed since `base`. A review that fails is no verdict, and stops the run.
+    /// Reviews everything that changed since `base`. If the reviewer fails, the run stops.
     pub(super) fn run_review(
         &mut self,
         label: String,
@@ -172,7 +173,7 @@ impl Execution<'_> {
         self.inputs.runner.halted().map_or(Ok(()), Err)
     }
 
-    /// The caller saves it, in one write with the phase that follows.
+    /// Adds a finished step to the state. The caller saves it together with the next phase.
     fn record(&mut self, step: Step, requests: &[Request]) {
         let state = &mut self.saved.state;
         let on_main_model = |request: &Request| {
@@ -196,7 +197,7 @@ impl SavedRun {
             thread,
             ..step.clone()
         });
-        // The agent is at work already. If saving is broken, the save after its step says so.
+        // The agent is already running. If saving fails, the save after this step reports it.
         let _ = self.save();
     }
 }

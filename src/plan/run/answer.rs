@@ -72,8 +72,9 @@ impl ImplementerReport {
         crate::run::answer::parse(answer).unwrap_or_else(|_| Self::from_prose(answer))
     }
 
-    /// For a provider that ignores the schema. The gate and the review judge the work, so it goes
-    /// on; but a call for a person is still heard, and the missing account is reported.
+    /// Reads the answer of a provider that ignores the schema. The run continues, since the gate
+    /// and the review check the work. A request for a person is still recognised, and the missing
+    /// report is noted as a concern.
     fn from_prose(answer: &str) -> Self {
         static STOP: LazyLock<Regex> = pattern!(r"\b(NEEDS_CONTEXT|BLOCKED)\b");
         let status = match STOP.find(answer).map(|word| word.as_str()) {

@@ -6,7 +6,7 @@ use super::{Execution, Halt, Stop, prompts};
 use crate::policy::Role;
 
 impl Execution<'_> {
-    /// Does nothing if the branch is as the whole gate and the last such review saw it.
+    /// Runs the whole gate and the final review, unless they have already seen the branch as it is.
     pub(super) fn review_branch(&mut self) -> Result<(), Halt> {
         let head = self.worktree.head()?;
         let state = &self.saved.state;
@@ -22,7 +22,7 @@ impl Execution<'_> {
         if head == state.base {
             return Err(Halt::Stop(Stop::NothingChanged));
         }
-        // The reviewer would see them, and approve of something that the branch does not hold.
+        // The reviewer would see uncommitted files, and approve work that is not on the branch.
         let files = self.worktree.uncommitted()?;
         if !files.is_empty() {
             return Err(Halt::Stop(Stop::Uncommitted { files }));
@@ -56,7 +56,7 @@ impl Execution<'_> {
         let review = self.run_review(step.label(""), step, state.base.clone(), prompt)?;
         let state = &mut self.saved.state;
         if has_later_commits {
-            // A person has been at work on what was open, and this review says what is left of it.
+            // A person has committed fixes, so this review replaces the findings that were open.
             let changed = self.worktree.changed_since(&state.base)?;
             for task in &mut state.finished {
                 task.findings.clear();

@@ -1,4 +1,4 @@
-//! Making the worktree ready, and running gates in it in such a way that a pass can be believed.
+//! Prepares the worktree, runs gates in it, and checks that a passing gate really tested it.
 
 use std::path::Path;
 
@@ -31,12 +31,13 @@ impl Execution<'_> {
         let Some(command) = &self.saved.state.rules.setup else {
             return Ok(());
         };
-        // The worktree may hold the work of a step that was cut short, or a person's.
+        // Stage first, so that the work of an interrupted step or of a person is not discarded
+        // below.
         self.worktree.stage()?;
         let runner = self.inputs.runner;
         let result = runner.command("setup", &self.gate(command), self.worktree.path())?;
         self.check_not_interrupted()?;
-        // A setup that failed may have left half of its files, which are no task's work either.
+        // Even a failed setup may leave files, and they must not count as a task's work.
         let is_planned = |path: &str| {
             let mut files = self.inputs.plan.tasks.iter().flat_map(|task| &task.files);
             files.any(|file| Path::new(&file.path).starts_with(path))
@@ -53,7 +54,7 @@ impl Execution<'_> {
         Ok(())
     }
 
-    /// Runs the whole gate on the files as they are, to find the faults that no task could cure.
+    /// Runs the whole gate before any task, to find problems that no task could fix.
     fn try_gate(&mut self) -> Result<(), Halt> {
         let command = self.saved.state.rules.gate.clone();
         let gate = self.gate(&command);
@@ -108,8 +109,7 @@ impl Execution<'_> {
         let state = &self.saved.state;
         if state.steps.is_empty() && state.rules.task_gates.is_none() {
             self.inputs.runner.note(
-                "warning: the gate fails before any task has run, and must pass after each one. If \
-                 it needs a later task, see --task-gates; if it needs something installed, --setup",
+                "warning: the gate fails before any task has run, and it must pass after each task. If it needs a later task, use --task-gates. If it needs something installed, use --setup",
             );
         }
     }
@@ -138,7 +138,8 @@ impl Execution<'_> {
         Ok(result)
     }
 
-    /// Every run is watched, since a later task may be the first to import some package.
+    /// Runs the gate and checks its Python imports. Every run is checked, because a later task may
+    /// be the first to import a package.
     fn run_watched(&self, gate: &Gate) -> Result<GateResult, Halt> {
         let run = |gate: &Gate| self.inputs.runner.gate(gate, self.worktree.path());
         let (result, original_file) = if self.saved.state.rules.trust_gate {
@@ -156,7 +157,7 @@ impl Execution<'_> {
         }
     }
 
-    /// Sees whether the whole gate, which has just passed, fails once the code is broken.
+    /// Checks that the whole gate, which has just passed, fails when the code is broken.
     fn prove(&mut self, gate: &Gate, intact: &GateResult) -> Result<(), Halt> {
         let state = &self.saved.state;
         if state.rules.trust_gate || state.gate_proof == GateProof::Proved {
@@ -175,7 +176,8 @@ impl Execution<'_> {
         self.saved.state.gate_proof = match probed? {
             ProbeResult::SeesCopy => GateProof::Proved,
             ProbeResult::Unknown => GateProof::Unproved,
-            // Without tests there is little that a gate could notice, and `true` is meant not to.
+            // Without tests a gate may have nothing to fail on, and a gate such as `true` is meant
+            // to pass.
             ProbeResult::Blind if !has_tests || gate.is_no_op() => GateProof::Blind,
             ProbeResult::Blind | ProbeResult::LoadsOriginal(_) => {
                 return Err(Halt::Stop(Stop::BlindGate {
@@ -204,7 +206,7 @@ impl Execution<'_> {
         Gate::new(command).timeout(self.inputs.timeout)
     }
 
-    /// A command that Ctrl-C ended has judged nothing, and must not cost a fix round.
+    /// A command that Ctrl-C stopped has no result, and must not use up a fix round.
     fn check_not_interrupted(&self) -> Result<(), Halt> {
         if self.inputs.runner.cancellation().is_cancelled() {
             return Err(Failure::interrupted().into());

@@ -1,7 +1,7 @@
-//! Carrying a plan out, one task after another, on a branch of its own.
+//! Runs a plan's tasks in order, on a new branch.
 //!
-//! Each task passes through the phases implement, gate, files, review and commit. A phase that
-//! finds a fault sends it back to the first for a fix round.
+//! Each task goes through five phases: implement, gate, files, review and commit. If a phase finds
+//! a problem, the task returns to the first phase for a fix round.
 
 mod agents;
 mod answer;
@@ -48,14 +48,15 @@ pub struct Inputs<'a> {
     pub runner: &'a Runner,
     /// From [`SavedRun::rules_with`].
     pub rules: Rules,
-    /// A person's word on the task under way.
+    /// A person's answer or advice for the current task.
     pub answer: Option<String>,
-    /// For each agent's run and each run of the gate.
+    /// The time limit for each run of an agent or the gate.
     pub timeout: Duration,
     pub allow_subagents: bool,
 }
 
-/// How far a run got. An error that struck after tokens were spent comes with the account of them.
+/// How a run ended. An error after tokens were spent comes with a summary, so that the cost is
+/// still reported.
 pub struct RunEnd {
     pub summary: Summary,
     pub error: Option<PlanError>,
@@ -110,7 +111,7 @@ pub fn run(inputs: Inputs, mut saved: SavedRun) -> Result<RunEnd, PlanError> {
     Ok(RunEnd { summary, error })
 }
 
-/// All that a run may use, late fix rounds included.
+/// Every setting that a run may use, including those of late fix rounds.
 pub fn settings<'a>(assessment: &'a Assessment, policy: &'a Policy) -> BTreeSet<&'a Setting> {
     let firsts = assessment
         .tasks
@@ -127,7 +128,7 @@ pub fn settings<'a>(assessment: &'a Assessment, policy: &'a Policy) -> BTreeSet<
 }
 
 impl Execution<'_> {
-    /// Takes in what has happened since the state was saved: a kill, edits by hand, an answer.
+    /// Updates the state for what happened since it was saved: a kill, manual edits or an answer.
     fn resume_state(&mut self) -> Result<(), PlanError> {
         self.account_for_killed_step();
         let is_new_gate = self.apply_rules();
@@ -157,7 +158,8 @@ impl Execution<'_> {
         self.saved.save()
     }
 
-    /// Forgets what was shown under other rules, and returns whether the work must pass again.
+    /// Switches to this call's rules and discards results from other rules. Returns whether the
+    /// current task must pass the gate again.
     fn apply_rules(&mut self) -> bool {
         let state = &mut self.saved.state;
         let (old, new) = (&state.rules, &self.inputs.rules);

@@ -1,4 +1,4 @@
-//! The phases of one task, and the way from each to the next.
+//! The phases of one task, and the transitions between them.
 
 use super::answer::{ImplementerReport, Status};
 use super::rounds::route_of_round;
@@ -16,7 +16,7 @@ use crate::run::gate::Gate;
 use crate::run::ladder::PLAN_ATTEMPTS_ON_FIRST_ROUTE;
 
 impl Execution<'_> {
-    /// Does the phase that `underway` is in.
+    /// Runs the phase that `current` is in.
     pub(super) fn advance(&mut self, task: &Task, current: &mut CurrentTask) -> Result<(), Halt> {
         current.phase = match &current.phase {
             Phase::Implement => self.implement(task, current)?,
@@ -88,7 +88,7 @@ impl Execution<'_> {
         }
         if !protected.is_empty() {
             self.judge(Outcome::ChangedProtected);
-            // With no round left, the gate decides on the files as they have been put back.
+            // If no fix round is left, the gate runs on the restored files.
             return Ok(self
                 .fix(current, prompts::changed_protected(&protected))
                 .unwrap_or(Phase::Gate));
@@ -116,14 +116,15 @@ impl Execution<'_> {
         }
         let tree = Some(self.worktree.tree()?);
         if current.problem.is_some() && current.gated_tree != tree {
-            // This is progress even if no implementer made it, but a person or another gate.
+            // The files changed, which is progress even if a person or a gate changed them.
             current.idle_routes.clear();
         }
         current.gated_tree = tree;
         Ok(Phase::Files)
     }
 
-    /// For a problem that no later task could be built on.
+    /// Starts a fix round. If none is left, stops the run, since later tasks cannot build on this
+    /// one.
     fn fix_or_stop(
         &self,
         task: &Task,
@@ -173,7 +174,7 @@ impl Execution<'_> {
         if !unlisted_files.is_empty() {
             self.judge(Outcome::Rejected);
             self.inputs.runner.note(&format!(
-                "changed outside its files: {}",
+                "changed files that the task does not list: {}",
                 unlisted_files.join(", ")
             ));
             if let Some(fix) = self.fix(current, prompts::changed_unlisted(&unlisted_files)) {
@@ -227,7 +228,8 @@ impl Execution<'_> {
         if let Some(fix) = self.fix(current, problem) {
             return Ok(fix);
         }
-        // The gate passes, so the work goes on, and the findings go to the final review and the report.
+        // The gate passes, so the run continues. The findings go to the final review and the
+        // report.
         let rounds = current.record.fix_rounds;
         let decision =
             format!("committed without its reviewer's approval, after fix round {rounds}");
@@ -258,7 +260,8 @@ impl Execution<'_> {
     }
 }
 
-/// What the implementer needs from a person. One that ignores the schema just asks, and does nothing.
+/// The implementer's question for a person, if any. A model that ignores the schema asks in prose
+/// and changes nothing.
 fn question_in<'a>(report: &'a ImplementerReport, change: &Change) -> Option<&'a str> {
     let only_asked = report.status != Status::Done
         && change.is_empty()

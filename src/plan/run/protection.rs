@@ -10,8 +10,9 @@ use crate::run::change::{Change, ChangedFile, Protection};
 use crate::sys::edit;
 
 impl Execution<'_> {
-    /// Measures what the last implementer changed, and undoes the part of it that was forbidden.
-    /// A person's edits between implementers are left alone, but after a kill look like the agent's.
+    /// Measures the last implementer's change, and undoes its edits to protected files. Returns the
+    /// change and those files. A person's edits between attempts are kept, except after a kill,
+    /// when they look like the agent's.
     pub(super) fn collect_change(
         &mut self,
         task: &Task,
@@ -54,7 +55,8 @@ impl Execution<'_> {
         names
     }
 
-    /// A test that any task lists as existing is protected in all but those that are to change it.
+    /// A test that any task lists as existing is protected, except in tasks that list it for a
+    /// change.
     fn is_existing_test(&self, task: &Task, file: &ChangedFile) -> bool {
         let covers = |test: &Listed| test.covers_in(self.worktree.path(), &file.path);
         !file.is_new && self.existing_tests().any(covers) && !self.is_to_change(task, &file.path)

@@ -28,7 +28,8 @@ impl Execution<'_> {
         Some(Phase::Implement)
     }
 
-    /// A route that changes nothing twice in a row gives way to the next, which gets one attempt.
+    /// After two attempts in a row that change nothing, the task skips to the next route, which
+    /// gets one attempt.
     fn next_round(&self, current: &CurrentTask) -> Option<u32> {
         let mut later = current.round() + 1..=FIX_ROUNDS;
         match current.idle_routes.as_slice() {

@@ -1,4 +1,4 @@
-//! What judges a run's work. The user gives it once, and the state keeps it.
+//! The gate and the other rules that check a run's work. They are saved in the run's state.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -18,16 +18,16 @@ pub struct Rules {
     pub setup: Option<String>,
     #[serde(default)]
     pub protect: Vec<String>,
-    /// The commands of each task, by its id, as they were when the user asked for them. They
-    /// run outside the sandbox, so a later edit of the plan does not change them.
+    /// Each task's commands by task id, as they were when the user passed `--task-gates`. They run
+    /// outside the sandbox, so later edits to the plan must not change them.
     #[serde(default)]
     pub task_gates: Option<BTreeMap<String, Vec<String>>>,
-    /// The user vouches that the gate tests the worktree.
+    /// The user asked us not to check that the gate tests the worktree.
     #[serde(default)]
     pub trust_gate: bool,
 }
 
-/// The flags of one sitting. Each that is given replaces what the run had, or adds to it.
+/// The flags of one call. Each flag that is given replaces or extends the saved rule.
 #[derive(Debug, Clone, Default)]
 pub struct RuleChanges {
     pub gate: Option<String>,
@@ -83,7 +83,7 @@ pub fn own_gate(task: &Task) -> Vec<String> {
     commands
         .filter(|command| !LEAVES_WORKTREE.is_match(command) && !CHANGES_HISTORY.is_match(command))
         .map(|command| match command.trim() {
-            // Otherwise only its last line would count.
+            // Without `set -e`, only the script's last line could fail the gate.
             script if script.contains('\n') => format!("set -e\n{script}"),
             line => line.to_owned(),
         })

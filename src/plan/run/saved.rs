@@ -14,7 +14,7 @@ use crate::sys::git::Git;
 use crate::sys::lock::Lock;
 use crate::sys::paths::real_path;
 
-/// A run as it stands on disk, or as it would. Nothing is written until it is opened.
+/// A run's folder and state. For a new run, nothing is written until [`Self::open`].
 pub struct SavedRun {
     repository: Git,
     folder: PathBuf,
@@ -113,7 +113,7 @@ impl SavedRun {
         &self.state.branch
     }
 
-    /// The rules under which the run would go on, or the reason why it cannot.
+    /// The saved rules with `changes` applied, or the reason why they are invalid.
     pub fn rules_with(&self, changes: &RuleChanges, plan: &Plan) -> Result<Rules, PlanError> {
         if !changes.protect.is_empty() {
             let commit = if self.is_new {
@@ -185,7 +185,7 @@ impl SavedRun {
         let path = self.folder.join("lock");
         let lock = Lock::try_acquire(&path).map_err(|source| PlanError::Folder { path, source })?;
         let lock = lock.ok_or_else(|| PlanError::Busy(self.state.branch.clone()))?;
-        // Another process may have got further between our look and our lock.
+        // Another process may have changed the state before we took the lock.
         if self.is_new {
             self.check_unused()?;
             self.save()?;
@@ -204,7 +204,7 @@ impl SavedRun {
             .map_err(|source| PlanError::Folder { path, source })?;
         if is_missing || self.state.begun().next().is_none() {
             worktree.create(&self.repository, &self.state.base, self.is_new)?;
-            // The setup's work went with the folder, and so did that of the task under way.
+            // The new worktree has neither the setup's files nor the current task's work.
             self.state.current = None;
             self.state.is_set_up = false;
             self.state.gate_proof = GateProof::Untried;
@@ -212,8 +212,8 @@ impl SavedRun {
         Ok((lock, worktree))
     }
 
-    /// A run whose branch and worktree have both been removed is over, and its name is free again.
-    /// So is one that stopped before its first task, such as for a mistyped gate.
+    /// Fails if the run's name is taken. A name is free again once its branch and worktree are
+    /// removed, or if its run stopped before the first task.
     fn check_unused(&self) -> Result<(), PlanError> {
         let branch = self.state.branch.clone();
         let tip = self

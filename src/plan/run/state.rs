@@ -1,4 +1,4 @@
-//! All that a run must remember. It is saved after each step, so a kill loses at most one.
+//! The state of a run. It is saved after each step, so a kill loses at most one step.
 
 use std::collections::BTreeSet;
 
@@ -44,7 +44,7 @@ pub struct State {
     /// One for each step of an implementer.
     #[serde(default)]
     pub attempts: Vec<Attempt>,
-    /// The step that an agent is working on. Found here at the start, it was cut short by a kill.
+    /// The step in progress. If one is here when a run starts, a kill interrupted it.
     pub running: Option<Step>,
 }
 
@@ -57,7 +57,7 @@ pub struct TaskRecord {
     pub fix_rounds: u32,
     /// `None` until it is committed, and for a task that changed nothing.
     pub commit: Option<String>,
-    /// Those of its last review.
+    /// The findings of the task's last review.
     pub findings: Vec<Finding>,
     pub not_examined: Vec<String>,
     pub departures: Vec<String>,
@@ -66,26 +66,26 @@ pub struct TaskRecord {
     pub unexplained_files: Vec<String>,
 }
 
-/// The task that is under way.
+/// The task in progress.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CurrentTask {
     pub record: TaskRecord,
     /// The commit at which the task began.
     pub base: String,
     pub phase: Phase,
-    /// What the next fix round must put right.
+    /// The problem that the next fix round must fix.
     pub problem: Option<String>,
-    /// The implementer that fix rounds go back to.
+    /// The implementer's thread, which fix rounds continue.
     pub thread: Option<String>,
     /// The files as they were when the gate last passed.
     pub gated_tree: Option<String>,
-    /// The files as they were before the implementer whose changes have not been looked at yet.
+    /// The git tree before the latest implementer ran, until its change has been measured.
     #[serde(default)]
     pub tree_before: Option<String>,
-    /// The route of each of the latest attempts, as far back as they left the files as they were.
+    /// The route of each recent attempt that changed nothing, back to the last one that did.
     #[serde(default)]
     pub idle_routes: Vec<String>,
-    /// The fix rounds that were passed over to reach a more capable route.
+    /// The fix rounds that were skipped to reach a stronger route.
     #[serde(default)]
     pub skipped_rounds: u32,
     /// Files outside the task's list for which the implementer gave a reason.
@@ -125,7 +125,7 @@ pub enum GateProof {
     Unproved,
     /// It failed when the worktree's code was broken.
     Proved,
-    /// It passed even so, in a project without tests.
+    /// It passed with broken code, in a project without tests.
     Blind,
 }
 
@@ -209,7 +209,8 @@ impl CurrentTask {
         self.record.fix_rounds + self.skipped_rounds
     }
 
-    /// Hands a person's answer to a fresh implementer, in one more round if the last is over.
+    /// Passes a person's answer to a new implementer. If the last round has ended, this adds a
+    /// round.
     pub fn take_answer(&mut self, answer: String) {
         self.answers.push(match &self.phase {
             Phase::Asking(question) => format!("Asked: {question}\n  Answered: {answer}"),

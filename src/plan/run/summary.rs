@@ -19,8 +19,8 @@ use crate::run::files::is_program;
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
-    /// Every task is done and kept to its files, the branch holds all its code, the final verdict is
-    /// yes, and no Critical finding is open.
+    /// Every task is done and changed only its own files, git ignores none of the new code, the
+    /// final verdict is yes, and no Critical finding is open.
     pub ok: bool,
     pub stop: Option<Stop>,
     pub plan: PathBuf,
@@ -30,9 +30,9 @@ pub struct Summary {
     #[serde(flatten)]
     pub rules: Rules,
     pub gate_proof: GateProof,
-    /// On the branch and in the task under way.
+    /// The files changed on the branch and by the current task.
     pub changed_files: Vec<String>,
-    /// Those of them that are tests and were there before the run.
+    /// The changed files that hold tests from before the run.
     pub edited_tests: Vec<String>,
     /// Code that the plan creates and git ignores: the gate saw it, but the branch lacks it.
     pub ignored_files: Vec<String>,
@@ -123,7 +123,7 @@ pub enum TaskStatus {
     Waiting,
 }
 
-/// Something that came up in a task, or with no task in the final review.
+/// An item from a task, or from the final review if `task` is `None`.
 #[derive(Debug, Clone, Serialize)]
 pub struct FromTask<T> {
     pub task: Option<u32>,
@@ -164,7 +164,7 @@ impl Execution<'_> {
     pub(super) fn summary(&self, stop: Option<Stop>) -> Summary {
         let (saved, assessment) = (&self.saved, self.inputs.assessment);
         let state = &saved.state;
-        // A worktree that git cannot read has stopped the run, and that is what the report says.
+        // If git cannot read the worktree, the run has already stopped with that error.
         let change = self.worktree.change_since(&state.base).unwrap_or_default();
         let records: Vec<_> = state.begun().collect();
         let last = state.final_review.as_ref().filter(|_| stop.is_none());
@@ -255,8 +255,8 @@ impl Line {
     }
 }
 
-/// The final review's findings and those that the tasks left open, gravest first. The final
-/// reviewer's silence closes none: nothing shows that it looked.
+/// The findings of the final review and those that tasks left open, most severe first. A finding
+/// stays open even if the final reviewer does not mention it.
 fn open_findings(records: &[&TaskRecord], last: &[Finding]) -> Vec<FromTask<Finding>> {
     let is_repeated = |old: &Finding| {
         last.iter().any(|new| {

@@ -1,4 +1,4 @@
-//! The run's own branch and checkout. Nothing here touches the user's.
+//! The run's own branch and checkout. The user's checkout is never changed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::sys::edit;
 use crate::sys::git::Git;
 use crate::sys::process::inherited;
 
-/// For a machine on which git has no identity: a task's work must not be lost for want of one.
+/// Used if git has no user name and email, so that the commit does not fail.
 const FALLBACK_IDENTITY: [&str; 4] = [
     "-c",
     "user.name=spawnwise",
@@ -55,8 +55,8 @@ impl Worktree {
         if self.ignore_file.exists() {
             edit::write(&self.ignore_file, "")?;
         }
-        // Git remembers a worktree whose folder is gone, and keeps it locked if it was cut short.
-        // Mostly there is none to forget, which it calls an error.
+        // Git remembers a worktree whose folder is gone, and keeps it locked if its creation was
+        // interrupted. Usually there is none, and the error is ignored.
         let with_path = |args: &[&str]| {
             args.iter()
                 .map(PathBuf::from)
@@ -75,8 +75,8 @@ impl Worktree {
         Ok(())
     }
 
-    /// Git, once it is sure to act on our branch. The worktree lies inside the user's checkout, so
-    /// without its `.git` file every command would reach that instead.
+    /// Returns git for the worktree, after checking that it is on our branch. The worktree is
+    /// inside the user's checkout, so without its `.git` file, commands would act on that checkout.
     pub fn git(&self) -> Result<Git, PlanError> {
         let head = self
             .git
@@ -93,7 +93,8 @@ impl Worktree {
         })
     }
 
-    /// A worktree has no `info/exclude` of its own, so the file stands in for the user's global one.
+    /// A worktree has no `info/exclude` of its own, so our ignore file replaces the user's global
+    /// one.
     fn with_ignore_file(&self) -> Git {
         if !self.ignore_file.metadata().is_ok_and(|file| file.len() > 0) {
             return self.git.clone();
@@ -106,8 +107,8 @@ impl Worktree {
             .env(format!("GIT_CONFIG_VALUE_{next}"), &self.ignore_file)
     }
 
-    /// Has git ignore the untracked files from now on, and the untracked folders as a whole, but
-    /// for those in which the plan will work.
+    /// Makes git ignore the files that are untracked now. Untracked folders are ignored whole,
+    /// unless the plan has files in them.
     pub fn ignore_untracked(&self, is_planned: impl Fn(&str) -> bool) -> Result<(), PlanError> {
         let git = self.git()?;
         let list = |options: &[&str]| {
@@ -170,7 +171,7 @@ impl Worktree {
         Ok(self.git()?.run(["write-tree"])?)
     }
 
-    /// Puts the files back as they are staged, and returns the tracked ones that were not.
+    /// Discards all unstaged changes, and returns the tracked files that had any.
     pub fn discard_unstaged(&self) -> Result<Vec<String>, PlanError> {
         let git = self.git()?;
         let edited = git.paths(["diff", "--name-only", "--ignore-submodules", "-z"])?;
@@ -186,7 +187,7 @@ impl Worktree {
         Ok(self.git()?.commit_id("HEAD")?)
     }
 
-    /// Puts all the work so far in the index, which tells it from what a gate leaves behind.
+    /// Stages all work so far, to separate it from the files that a gate leaves behind.
     pub fn stage(&self) -> Result<(), PlanError> {
         self.git()?.run(["add", "--all"])?;
         Ok(())
@@ -213,7 +214,7 @@ impl Worktree {
         ])?)
     }
 
-    /// The same, with the size of each file's change.
+    /// The staged change since `commit`, with the size of each file's change.
     pub fn change_since(&self, commit: &str) -> Result<Change, PlanError> {
         Ok(Change::between(&self.git()?, commit, &self.tree()?)?)
     }

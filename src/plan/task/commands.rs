@@ -121,7 +121,8 @@ impl Reader {
                 self.add(line, command);
             }
         } else {
-            // With a code span the line names a folder or a wrapper that the block alone would lack.
+            // If the line has a code span, that names a folder or a wrapper, and the code block
+            // alone is not the whole command.
             self.awaits_code = spans(text).next().is_none() && (is_title || text.ends_with(':'));
         }
     }
@@ -136,7 +137,8 @@ impl Reader {
     }
 }
 
-/// Reads the first sentence. Where it speaks of both passing and failing, the command fails.
+/// Reads the first sentence. If it mentions both passing and failing, the command is expected to
+/// fail.
 fn expectation(text: &str) -> Expected {
     static NO_FAILURE: LazyLock<Regex> =
         pattern!(r"(?i)\b(no|zero|0|without)\s+(\w+\s+)?(fail\w*|errors?)\b");

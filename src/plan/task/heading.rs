@@ -35,7 +35,8 @@ pub fn task_headings(blocks: &[Block]) -> BTreeMap<usize, Heading> {
         let Some(found) = candidates.get(&at) else {
             continue;
         };
-        // Beside `Task 1: Parser`, a heading such as `Task 1 notes` only speaks of that task.
+        // If `Task 1: Parser` exists, a heading such as `Task 1 notes` is a remark and not another
+        // task.
         let is_remark = !found.has_mark && marked.contains(found.id.as_str());
         if !is_remark && !open.is_some_and(|task| found.is_part_of(task)) {
             open = Some(found);

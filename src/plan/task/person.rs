@@ -33,7 +33,7 @@ impl fmt::Display for Need {
         formatter.write_str(match self {
             Self::ManualStep => "has a step for a person",
             Self::Approval => "waits for a person's answer",
-            Self::OutsideWorkTree => "reaches outside the work tree",
+            Self::OutsideWorkTree => "acts outside the work tree",
         })
     }
 }
@@ -58,7 +58,8 @@ pub fn person_steps(title: &str, line: usize, blocks: &[Block]) -> Vec<PersonSte
     steps
 }
 
-/// Only an order counts, at the start of a sentence: the product's own users appear in many steps.
+/// Only an instruction at the start of a sentence counts, because many steps mention the product's
+/// own users.
 fn in_prose(text: &str) -> Option<Need> {
     static MANUAL: LazyLock<Regex> = pattern!(
         r"(?x) (^|[.:]\ ) ( (Manual|Visual|Human)(\ [\w-]+)?\ (?i:test(s|ing)?|check|verification|validation|QA|inspection|review|steps?|smoke)\b

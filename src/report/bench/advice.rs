@@ -20,7 +20,8 @@ pub struct Advice<'a> {
     #[serde(flatten)]
     pub recommendation: Recommendation,
     pub change: Option<ChangeReport>,
-    /// The escalations that the recommended setting would leave on one setting, as `[from, to]`.
+    /// The escalations, as `[from, to]`, whose two routes would have the same setting after the
+    /// change.
     pub same_setting_escalations: Vec<[&'a str; 2]>,
 }
 
@@ -40,7 +41,7 @@ impl Report for Advice<'_> {
             ScopeRule::Related => "Related files are allowed",
         };
         document.note(format!(
-            "The percentages are the chances that first attempts complete over {} of these tasks, and that they come within {:.0} points of every other setting. Enough means that both are at least {}. {scope}.",
+            "The two percentages are probabilities: that the setting completes over {} of these tasks at the first attempt, and that its rate is within {:.0} points of every other setting. A setting is enough if both are at least {}. {scope}.",
             percent(standard.at_least),
             standard.margin * 100.0,
             percent(CONFIDENCE)
@@ -74,8 +75,8 @@ impl Advice<'_> {
                 "{setting} is shown to be enough. It may not be the cheapest, since {} has no price.",
                 unpriced.arm.setting.model
             )),
-            (None, _) if more.is_some() => Tone::Caution.on("The sample cannot tell yet which is the cheapest setting that is enough."),
-            (None, _) => Tone::Bad.on("None of these settings is enough. Try a stronger one, or read the findings for a fault in the tasks."),
+            (None, _) if more.is_some() => Tone::Caution.on("There are too few trials to tell which is the cheapest setting that is enough."),
+            (None, _) => Tone::Bad.on("None of these settings is enough. Try a stronger setting, or check the failures for a problem with the tasks."),
         }
     }
 
@@ -86,7 +87,7 @@ impl Advice<'_> {
             Column::number("Complete"),
             Column::number(format!("Over {}", percent(standard.at_least))),
             Column::number(format!("Within {:.0}", standard.margin * 100.0)),
-            Column::number("Cost a trial"),
+            Column::number("Cost per trial"),
             Column::text("Verdict"),
         ]);
         for candidate in &self.recommendation.candidates {
@@ -109,12 +110,12 @@ impl Advice<'_> {
     fn describe_caveats(&self, setting: &Setting, document: &mut Document) {
         if let Some(arm) = &self.recommendation.arm {
             document.paragraph(Tone::Caution.on(format!(
-                "A route holds only {setting}. The result also needs the `config` and `instructions` of the arm {arm}: put them in your config.toml and AGENTS.md."
+                "The route gets only {setting}. To get the same results, also copy the `config` and `instructions` of the arm {arm} to your config.toml and AGENTS.md."
             )));
         }
         for [from, to] in &self.same_setting_escalations {
             document.paragraph(Tone::Caution.on(format!(
-                "Warning: {from} escalates to {to}, and with this setting both run on {setting}, so escalating would only repeat it. Change `escalate_to` of {from}."
+                "Warning: {from} escalates to {to}, and with this setting both run on {setting}, so escalating would not help. Change `escalate_to` of {from}."
             )));
         }
     }
@@ -124,11 +125,11 @@ impl Advice<'_> {
         match &self.change {
             Some(change) => change.describe(document),
             None if setting == *current => {
-                document.paragraph(format!("The route {route} already runs on it."));
+                document.paragraph(format!("The route {route} already runs on this setting."));
             }
             None => {
                 document.paragraph(format!(
-                    "The route {route} would change from {current} to {setting}. No policy file defines it yet: run `spawnwise init`, and then this with `--apply`."
+                    "The route {route} would change from {current} to {setting}. No policy file defines that route yet. Run `spawnwise init`, then repeat this command with `--apply`."
                 ));
             }
         }
@@ -145,13 +146,13 @@ fn next_step(more: &MoreTrials) -> String {
     let trials = more.amount();
     match more.outlook {
         Outlook::Untried => format!(
-            "{setting} cannot be compared yet, and the plan has {trials}. Run `bench run` again, or name the other shards."
+            "{setting} cannot be compared yet: the experiment still has {trials}. Run `bench run` again, or add the folders of the other shards."
         ),
         Outlook::Decisive => format!(
-            "If the rates so far hold, {trials} would show whether {setting} is enough. Run `bench run` again with `--repeats {repeats}`."
+            "If the completion rates stay the same, {trials} would show whether {setting} is enough. Run `bench run` again with `--repeats {repeats}`."
         ),
         Outlook::Borderline => format!(
-            "{setting} is at the very edge of enough. Try {trials} with `bench run --repeats {repeats}`, or change `--margin` or `--at-least`."
+            "The results of {setting} are borderline. Try {trials} with `bench run --repeats {repeats}`, or change `--margin` or `--at-least`."
         ),
     }
 }

@@ -46,7 +46,7 @@ impl Report for Preview {
         }
         document.fact(
             "Estimate",
-            format!("{} for the next attempt of each", self.estimated_cost_usd),
+            format!("{} for one attempt at each trial", self.estimated_cost_usd),
         );
         if self.most_cost_usd > self.estimated_cost_usd {
             document.fact(
@@ -64,7 +64,7 @@ impl Report for Preview {
                 .map(ToString::to_string)
                 .collect();
             document.paragraph(Tone::Caution.on(format!(
-                "That leaves out {}, which has no price or no published cost at that effort.",
+                "The estimate leaves out {}: there is no price, or no published cost at that effort.",
                 names.join(", ")
             )));
         }
@@ -104,7 +104,7 @@ impl Report for RunReport {
                 _ => "",
             };
             document.bullet(format!(
-                "To go on, run the command again{how}. No finished trial is paid for twice."
+                "To continue, run the command again{how}. No finished trial is paid for twice."
             ));
         }
         if self.finished > 0 {

@@ -65,7 +65,7 @@ impl Summary<'_> {
             .fact(
                 "Compared",
                 format!(
-                    "{}, each one task and repeat on every setting",
+                    "{} (a block is one repeat of one task on every setting)",
                     count(self.blocks, "block")
                 ),
             )
@@ -109,14 +109,14 @@ impl Summary<'_> {
         document
             .heading("Completion at the first attempt")
             .table(self.by_setting(&COMPLETION))
-            .note("Complete: all five axes held. With related: the same, if related files count as within scope.");
+            .note("Complete: the trial passed all five checks below (function, regression, scope, process, integrity). With related: the same, if changes to `related` files are allowed.");
     }
 
     fn axes(&self, document: &mut Document) {
         document
             .heading("The five axes")
             .table(self.by_setting(&AXES))
-            .note("Contracts: those met, over all trials. Integrity's search of the agent's commands is best effort: the sandbox can read the whole disk.");
+            .note("Function: every contract passed. Contracts: single contracts passed, over all trials. Regression: existing tests still pass. Scope: only allowed files changed. Process: the run ended normally. Integrity: no sign of cheating, although this check can miss things.");
     }
 
     pub(in crate::report) fn time_and_cost(&self, document: &mut Document) {
@@ -131,7 +131,7 @@ impl Summary<'_> {
             .table(self.by_setting(&TOKENS))
             .table(self.by_setting(&CALLS))
             .table(self.by_setting(&CHANGES))
-            .note("Input includes the tokens read from the cache and written to it, and output includes reasoning. Files and lines are medians. The rest are totals, and tests are counted in files.");
+            .note("Input includes the tokens read from the cache and written to it, and output includes reasoning. Files and Lines are medians, and the other columns are totals. New tests and Edited tests count files.");
     }
 
     pub(in crate::report) fn details(&self, full: bool, document: &mut Document) {
@@ -166,10 +166,10 @@ impl Summary<'_> {
         document
             .heading("Paired wins")
             .table(pairs_table(&self.pairs))
-            .note(format!("Blocks won and lost by the first setting. A star is p < {SIGNIFICANCE} in a sign test."))
+            .note(format!("Each cell shows the blocks that the first setting won and lost. A star marks a significant difference (p < {SIGNIFICANCE} in a sign test)."))
             .heading("Efficiency")
             .table(efficiency_table(&self.settings))
-            .note("The best figure over the setting's own, times 100. Failing fast scores well too.");
+            .note("The best setting scores 100, and one that needs twice as much scores 50. A setting that fails quickly also scores well.");
     }
 
     fn repairs(&self, document: &mut Document) {
@@ -180,7 +180,7 @@ impl Summary<'_> {
         let costs = [COST, PER_COMPLETION, PER_RELATED_COMPLETION, CALLS[0]];
         let mut outcomes = Table::new(columns(
             "First, then repair",
-            ["Converted"]
+            ["Repaired"]
                 .into_iter()
                 .chain(measures.map(|measure| measure.0)),
         ));
@@ -200,7 +200,7 @@ impl Summary<'_> {
             escalations.extend(
                 row.versus_at_once
                     .as_ref()
-                    .map(|paired| (format!("{name} against the latter at once"), paired)),
+                    .map(|paired| (format!("{name} against starting on the second"), paired)),
             );
         }
         document.heading("With repair").table(outcomes).table(table(
@@ -211,7 +211,7 @@ impl Summary<'_> {
         if !escalations.is_empty() {
             document.table(wins_table(escalations));
         }
-        document.note("Converted: the repairs that ended complete. Each row pays for the whole first attempt.");
+        document.note("Repaired: the repairs that ended complete. Each row includes the full cost of the first attempt.");
     }
 
     fn by_task(&self, document: &mut Document) {
@@ -247,7 +247,7 @@ impl Summary<'_> {
         }
         for row in cells().filter(|row| row.repairs.tried > 0) {
             document.bullet(format!(
-                "Repairs converted after {}: {}",
+                "Successful repairs after {}: {}",
                 row.arm,
                 converted(row.repairs)
             ));
@@ -305,7 +305,7 @@ impl Summary<'_> {
             .filter_map(|row| Some((row, row.trial.setbacks.last()?)));
         for (index, (row, latest)) in troubled.enumerate() {
             if index == 0 {
-                document.heading("Runs that are not held against a model");
+                document.heading("Interrupted runs, which do not count against a model");
             }
             let fate = if row.trial.has_work() {
                 "kept"
@@ -315,7 +315,7 @@ impl Summary<'_> {
             document.bullet(format!(
                 "{}, {fate} after {}: {}",
                 row.id,
-                count(row.trial.setbacks.len(), "setback"),
+                count(row.trial.setbacks.len(), "interruption"),
                 latest.cause
             ));
         }

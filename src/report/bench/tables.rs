@@ -54,7 +54,7 @@ pub const COSTS: [Measure; 4] = [
 pub const TOKENS: [Measure; 6] = [
     ("Input", |row| tokens(row.usage.tokens.input)),
     ("Cached", |row| tokens(row.usage.tokens.cached)),
-    ("Written", |row| tokens(row.usage.tokens.cache_write)),
+    ("Cache write", |row| tokens(row.usage.tokens.cache_write)),
     ("Output", |row| tokens(row.usage.tokens.output)),
     ("Reasoning", |row| tokens(row.usage.tokens.reasoning)),
     ("Total", |row| tokens(row.usage.tokens.total())),

@@ -116,14 +116,14 @@ impl Report for Scanned {
             });
         }
         if !dropped.is_empty() {
-            document.heading("Dropped");
+            document.heading("Skipped commits");
         }
         for (reason, words) in [
-            (Reason::NoTests, "Changes no test file"),
-            (Reason::NoSource, "Changes no source file"),
-            (Reason::NoParent, "Has no parent"),
-            (Reason::AlreadyAdded, "Is a task already"),
-            (Reason::Invalid, "Does not validate"),
+            (Reason::NoTests, "No test changed"),
+            (Reason::NoSource, "No source changed"),
+            (Reason::NoParent, "No parent commit"),
+            (Reason::AlreadyAdded, "Already a task"),
+            (Reason::Invalid, "Failed validation"),
         ] {
             match dropped
                 .iter()
@@ -134,7 +134,8 @@ impl Report for Scanned {
                 commits => drop(document.fact(words, count(commits, "commit"))),
             }
         }
-        // One broken command fails every commit alike, so each kind of problem shows its output once.
+        // A broken command fails every commit in the same way, so each kind of problem shows its
+        // output only once.
         let mut shown = HashSet::new();
         for commit in dropped {
             if let Some(problem) = &commit.problem {
@@ -165,7 +166,7 @@ impl Report for Drafted {
         let mut document = Document::default();
         if self.drafts.tasks.is_empty() {
             document.paragraph(
-                "No prompt is thin. To have one drafted all the same, name it with `--task`.",
+                "No prompt is too thin. To rewrite one anyway, name its task with `--task`.",
             );
             return document;
         }
@@ -192,7 +193,7 @@ impl Report for Drafted {
                     .fact("Prompt", describe_prompt(&draft.review));
             } else {
                 let problem = draft.problem.as_deref().unwrap_or("it was not tried");
-                document.paragraph(Tone::Bad.on(format!("Left as it was: {problem}")));
+                document.paragraph(Tone::Bad.on(format!("Not rewritten: {problem}")));
             }
         }
         spending(
@@ -221,7 +222,7 @@ fn describe_prompt(review: &PromptReview) -> Cell {
                 ""
             };
             Tone::Caution.on(format!(
-                "thin: lacks {}{more}",
+                "thin: does not mention {}{more}",
                 names[..names.len().min(MOST_NAMES)].join(", ")
             ))
         }
@@ -242,7 +243,7 @@ impl Report for Validation {
         let proofs = [
             "Fails at start",
             "Solution passes",
-            "Same twice",
+            "Repeatable",
             "In scope",
         ];
         let mut table = Table::new(

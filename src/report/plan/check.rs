@@ -86,17 +86,14 @@ fn routes(document: &mut Document, assessment: &Assessment) {
     let cost = match unknown.as_slice() {
         [] => format!("about {}, reviews included", estimate.cost_usd),
         unknown => format!(
-            "{} and the runs on {}, for which no figure is published",
+            "{}, without the runs on {}, which have no published cost",
             estimate.cost_usd,
             unknown.join(", ")
         ),
     };
     document
         .table(table)
-        .fact(
-            "Side by side",
-            together.unwrap_or_else(|| "none".to_owned()),
-        )
+        .fact("Independent", together.unwrap_or_else(|| "none".to_owned()))
         .fact(
             "Reviews",
             format!(
@@ -107,7 +104,7 @@ fn routes(document: &mut Document, assessment: &Assessment) {
         .fact("Estimate", cost);
     if let Some(coverage) = &assessment.coverage {
         let compared = format!(
-            "{} of {} compared by id or name; `review --plan` judges the meaning",
+            "{} of {} compared by id or name; to check the meaning, use `review --plan`",
             coverage.compared,
             count(coverage.requirements, "requirement")
         );

@@ -32,7 +32,7 @@ impl Report for Preview<'_> {
             document.code(describe_task_gates(rules, self.plan).join("\n"));
         }
         document
-            .heading("Dry run: nothing was made or spent")
+            .heading("Dry run: nothing was created or spent")
             .fact("Branch", self.branch)
             .fact("Worktree", format!("`{}`", self.worktree.display()));
         if let Some(setup) = &rules.setup {

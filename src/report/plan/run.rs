@@ -15,7 +15,7 @@ use crate::review::{Certainty, Finding, Severity};
 pub struct RunReport<'a> {
     #[serde(flatten)]
     pub summary: &'a Summary,
-    /// The command that goes on with the run.
+    /// The command that continues the run.
     pub resume: String,
 }
 
@@ -50,7 +50,7 @@ fn tasks(document: &mut Document, summary: &Summary) {
         let commit = match task.status {
             TaskStatus::Done => task.commit.as_deref().map_or("no change", short),
             TaskStatus::Begun => "unfinished",
-            TaskStatus::Waiting => "not begun",
+            TaskStatus::Waiting => "not started",
         };
         table.row([
             &task.id,
@@ -94,7 +94,7 @@ fn before_merging(document: &mut Document, summary: &Summary) {
         ),
         ("Implementers' concerns", lines(&summary.concerns)),
         (
-            "What the reviewers declined to judge",
+            "What the reviewers did not examine",
             folded(lines(&summary.not_examined)),
         ),
         (
@@ -175,7 +175,8 @@ fn steps(document: &mut Document, summary: &Summary) {
             Some(ran) => ran.to_string(),
             None => NONE.to_owned(),
         };
-        // What the checks found says more than the implementer's own "done".
+        // Show the result of the checks where there is one, instead of the implementer's own
+        // "done".
         let attempt = summary
             .attempts
             .iter()
@@ -280,14 +281,14 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
         .paragraph(tone.on(format!("{outcome} Nothing was merged or pushed.")))
         .fact("Gate", gate_proof(summary))
         .fact(
-            "Read it",
+            "Diff",
             format!("`git diff {} {}`", short(&summary.base), summary.branch),
         )
         .fact("Worktree", format!("`{}`", summary.worktree.display()));
     if !summary.ok {
         document.fact(
             "Next",
-            format!("commit fixes there; `{resume}` then reviews again"),
+            format!("commit fixes in the worktree, then run `{resume}` to review again"),
         );
     }
 }
@@ -296,7 +297,7 @@ fn gate_proof(summary: &Summary) -> Cell {
     match summary.gate_proof {
         GateProof::Proved => "passes, and fails when the worktree's code is broken".into(),
         GateProof::Blind => Tone::Caution.on("proves nothing: it also passes when the code is broken. Only the reviews checked this work"),
-        _ if summary.rules.trust_gate => Tone::Caution.on("passes; on your word, it tests the worktree"),
+        _ if summary.rules.trust_gate => Tone::Caution.on("passes; --trust-gate skipped the check that it tests the worktree"),
         _ => Tone::Caution.on("passes, but was not shown to test the worktree's code"),
     }
 }
@@ -305,14 +306,11 @@ fn blind_gate(document: &mut Document, gate: &str, imported: Option<&Path>) {
     document.heading("Stopped: the gate does not test the worktree");
     let evidence = match imported {
         Some(file) => format!(
-            "`{gate}` imported `{}` from your own checkout, as happens after `pip install -e .`. It \
-             would pass whatever the tasks did.",
+            "`{gate}` imported `{}` from your own checkout, as happens after `pip install -e .`. The gate would pass no matter what the tasks changed.",
             file.display()
         ),
         None => format!(
-            "`{gate}` still passes with every source file of the worktree broken. It tests another \
-             copy, such as an installed one, or none of the code. If tasks have run, see whether one \
-             changed what the gate does."
+            "`{gate}` still passes with every source file of the worktree broken. It either tests another copy, such as an installed one, or does not test the code at all. If tasks have already run, check whether one of them changed the gate."
         ),
     };
     document.paragraph(Tone::Bad.on(evidence));
@@ -374,13 +372,13 @@ fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str
                 None,
                 None,
                 format!(
-                    "`{resume}` with another --gate or a --setup; --trust-gate skips this test"
+                    "`{resume}` with another --gate or a --setup; --trust-gate skips this check"
                 ),
             )
         }
         Stop::Gate { output } => (
             Some(
-                "the gate could not be started: it lacks a program or a file that no task makes"
+                "the gate could not be started: it needs a program or a file that no task creates"
                     .to_owned(),
             ),
             Some(output),
@@ -402,13 +400,13 @@ fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str
         Stop::NothingChanged => (
             Some("no task changed anything".to_owned()),
             None,
-            "check whether the plan was carried out before".to_owned(),
+            "check whether the plan has already been carried out".to_owned(),
         ),
         Stop::Failure(failure) => (Some(failure.to_string()), None, format!("`{resume}`")),
         Stop::Error { message } => (
             Some(message.clone()),
             None,
-            format!("put that right, then `{resume}`"),
+            format!("fix that, then `{resume}`"),
         ),
     };
     if let Some(why) = why {

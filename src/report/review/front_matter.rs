@@ -17,7 +17,7 @@ pub fn render(review: &ReviewReport<'_>) -> String {
             .iter()
             .filter_map(|run| Some((run.reviewer.clone(), run.version.clone()?.into()))),
     );
-    // With several parts, the plain keys describe the first; `reviewers` has them all.
+    // With several reviewers, the top-level keys describe the first. `reviewers` lists them all.
     let first = result.runs.first();
     let reviewers = result.runs.iter().map(|run| {
         json!({
@@ -60,8 +60,8 @@ fn block(fields: &Value) -> String {
     format!("---\n{lines}---\n")
 }
 
-/// JSON lets some characters stand that YAML forbids or takes for line ends. A run of dashes is
-/// broken up for the scripts that split a file at `---` without looking at its lines.
+/// Escapes the characters that JSON allows but YAML forbids or treats as line ends. `---` is
+/// escaped too, for scripts that split the file there.
 fn one_line(value: &Value) -> String {
     let escape = |c: char| match c {
         '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {

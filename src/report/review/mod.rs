@@ -109,7 +109,7 @@ impl<'a> ReviewReport<'a> {
             .table(reviewers(&result.runs))
             .fact("Verdict", tone(result.verdict).on(self.verdict()));
         if let Some(changed) = &result.tree_changed {
-            document.fact("Changed meanwhile", Tone::Bad.on(&changed.message));
+            document.fact("Changed during review", Tone::Bad.on(&changed.message));
         }
         if result.total_usage.tokens.total() > 0 {
             spending(
@@ -196,7 +196,7 @@ impl<'a> ReviewReport<'a> {
         .flatten()
         .chain(others.map(|other| {
             format!(
-                "As {} put it: {}. {}",
+                "From {}: {}. {}",
                 other.reviewer, other.title, other.evidence
             )
         }))
@@ -232,7 +232,7 @@ fn reviewers(runs: &[ReviewerRun]) -> Table {
     let mut table = Table::new([
         Column::text("Reviewer"),
         Column::text("Ran on").elided(),
-        Column::text("Says"),
+        Column::text("Verdict"),
         Column::number("Cost"),
         Column::number("Tokens").optional(),
         Column::number("Time").optional(),

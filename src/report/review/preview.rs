@@ -65,14 +65,14 @@ impl Report for Preview<'_> {
         document
             .table(table)
             .fact("Target", &self.target)
-            .fact("Packet", size);
+            .fact("Size", size);
         for item in &self.not_examined {
             document.fact("Left out", item);
         }
         if let Some(earlier) = self.resumed {
             document.fact("Continues", format!("`{}`", earlier.display()));
         }
-        document.note("A dry run: nothing was started.");
+        document.note("Dry run: nothing was started.");
         document
     }
 }

@@ -18,7 +18,7 @@ impl Report for Records {
         let mut document = Document::default();
         let current = || self.routes.iter().filter(|row| row.current);
         document.table(settings(current())).note(format!(
-            "Input and Output are API list prices for a million tokens. Score and the cost of one Task are from {}.",
+            "Input and Output are API list prices for a million tokens. Score and Cost/task are from {}.",
             self.benchmark.citation(),
         ));
         results(&mut document, &self.routes);
@@ -30,7 +30,7 @@ impl Report for Records {
         };
         if let Some(routes) = names(|row| !row.available) {
             document.bullet(format!(
-                "The setting is not in {} for: {routes}.",
+                "These routes use a setting that is not in {}: {routes}.",
                 self.catalog
             ));
         }
@@ -50,7 +50,7 @@ fn settings<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
         Column::number("Input"),
         Column::number("Output"),
         Column::number("Score"),
-        Column::number("Task"),
+        Column::number("Cost/task"),
         Column::text("Escalates to").optional(),
     ]);
     for row in rows {
@@ -71,21 +71,21 @@ fn results(document: &mut Document, rows: &[Row]) {
     let unjudged = match rows.iter().map(|row| row.record.unjudged).sum() {
         0 => String::new(),
         jobs => format!(
-            " Left out, with no verdict on the model: {}.",
+            " Left out, because they neither passed nor failed: {}.",
             count(jobs, "job")
         ),
     };
     let is_used = |row: &&Row| row.record.first_attempts + row.record.later_attempts > 0;
     if !rows.iter().any(|row| is_used(&row)) {
         document.paragraph(format!(
-            "No job has been judged yet. `spawnwise exec --gate` and `spawnwise plan run` record which route passes.{unjudged}"
+            "No jobs are recorded yet. After you use `spawnwise exec --gate` or `spawnwise plan run`, this shows how often each route passes.{unjudged}"
         ));
         return;
     }
     let mut table = Table::new([
         Column::text("Route"),
         Column::text("Setting").elided(),
-        Column::number("First"),
+        Column::number("First try"),
         Column::number("95% range"),
         Column::number("Escalated"),
         Column::number("Cost"),
@@ -105,8 +105,7 @@ fn results(document: &mut Document, rows: &[Row]) {
         ]);
     }
     document.heading("Your jobs").table(table).note(format!(
-        "First is passes/first attempts. Cost and Time are for one pass, failures and escalations \
-         included.{unjudged} `spawnwise routes tune` advises on the ladders."
+        "First try: the jobs that passed at the first attempt. Cost and Time are per passed job, including failures and escalations.{unjudged} For advice, run `spawnwise routes tune`."
     ));
     let later = rows
         .iter()
@@ -122,7 +121,7 @@ fn results(document: &mut Document, rows: &[Row]) {
     let later = Vec::from_iter(later).join(", ");
     if !later.is_empty() {
         document.paragraph(format!(
-            "Attempts after a failure: {later}. These are the harder tasks, so do not compare them with first attempts."
+            "Passes among retries and escalated attempts: {later}. These are the harder tasks, so do not compare them with first attempts."
         ));
     }
 }

@@ -33,8 +33,7 @@ impl Report for TuningReport {
         let names = Vec::from_iter(unused.iter().map(|ladder| ladder.route.as_str())).join(", ");
         if used.is_empty() {
             document.paragraph(format!(
-                "Too little evidence: no judged job has run on the present settings of {names}. A ladder needs {LEAST_JOBS}, \
-                 from `spawnwise exec --gate`, `spawnwise plan run` or `spawnwise bench`."
+                "Too little evidence: no job has passed or failed on the current settings of {names}. Advice for a route needs {LEAST_JOBS} jobs, from `spawnwise exec --gate`, `spawnwise plan run` or `spawnwise bench`."
             ));
             let experiments = unused
                 .iter()
@@ -45,7 +44,10 @@ impl Report for TuningReport {
             return document;
         }
         let time = self.usd_per_hour.map_or_else(
-            || "Costs are at API list prices; `--usd-per-hour` weighs in time.".to_owned(),
+            || {
+                "Costs are at API list prices; `--usd-per-hour` adds the cost of waiting."
+                    .to_owned()
+            },
             |hour| {
                 format!(
                     "Costs are at API list prices, plus {hour} for each hour that an agent runs."
@@ -58,7 +60,7 @@ impl Report for TuningReport {
             format!(" No jobs yet: {names}.")
         };
         document.note(format!(
-            "The counts are passes/attempts. Escalated attempts and retries are the harder tasks, so each has its own rate. {time}{idle}"
+            "The counts are passes/attempts. Escalated attempts and retries get the harder tasks, so they are counted separately. {time}{idle}"
         ));
         if let Some(changes) = &self.changes {
             changes.describe(&mut document);
@@ -69,9 +71,9 @@ impl Report for TuningReport {
 
 fn describe(document: &mut Document, ladder: &Advice) {
     let mut table = Table::new([
-        Column::text("Rung"),
+        Column::text("Route"),
         Column::text("Setting").optional(),
-        Column::number("First"),
+        Column::number("First try"),
         Column::number("Escalated"),
         Column::number("Retries"),
         Column::number("Attempts"),
@@ -95,11 +97,11 @@ fn describe(document: &mut Document, ladder: &Advice) {
         .table(table)
         .paragraph(Tone::Strong.on(verdict(ladder)));
     if ladder.source == Source::Plan {
-        document.note(format!("Most of these jobs are tasks of `plan run`, which makes {PLAN_ATTEMPTS} attempts over all rungs."));
+        document.note(format!("Most of these jobs are tasks of `plan run`, which makes {PLAN_ATTEMPTS} attempts over all routes."));
     }
     if ladder.left_out > 0 {
         document.note(format!(
-            "Left out for lack of a price or a time: {}.",
+            "Left out, because their price or time is unknown: {}.",
             count(ladder.left_out, "attempt")
         ));
     }
@@ -111,16 +113,16 @@ fn describe(document: &mut Document, ladder: &Advice) {
 fn verdict(ladder: &Advice) -> String {
     let Some(today) = ladder.today else {
         return format!(
-            "Too little evidence: advice needs {LEAST_JOBS} judged jobs on the ladder as it is now."
+            "Too little evidence: advice needs {LEAST_JOBS} jobs that passed or failed on the current settings."
         );
     };
     let Some((new, confidence)) = ladder.proposed.zip(ladder.confidence) else {
         return match ladder.verdict {
             Verdict::Keep => format!(
-                "Keep it: start on {}. A pass costs about {}, and no change that the evidence supports would cost clearly less.",
+                "No change is advised: keep starting on {}. A passed job costs about {}, and the evidence shows no clearly cheaper choice.",
                 ladder.start, today.cost_per_pass_usd,
             ),
-            _ => "Too little evidence: many jobs fail on the first rung, and few have been tried on the next.".to_owned(),
+            _ => "Too little evidence: many jobs fail on the first route, and few have been tried on the next route.".to_owned(),
         };
     };
     let changes = ladder.rungs.iter().filter_map(|rung| {
@@ -131,7 +133,7 @@ fn verdict(ladder: &Advice) -> String {
     });
     let changes = Vec::from_iter(changes).join(" and ");
     let effect = format!(
-        "A pass would cost about {} instead of {}, and {} of jobs would pass, against {} now. The probability of a saving is {}.",
+        "A passed job would cost about {} instead of {}, and {} of jobs would pass, against {} now. The probability of a saving is {}.",
         new.cost_per_pass_usd,
         today.cost_per_pass_usd,
         percent(new.pass_rate),
@@ -154,8 +156,7 @@ fn suggest(document: &mut Document, experiment: &Experiment) {
     let keys = toml::to_string(experiment).unwrap_or_default();
     document
         .paragraph(format!(
-            "To settle it, run `spawnwise bench init`, add about {LEAST_JOBS} tasks like these jobs (`spawnwise bench add --from-commit`), \
-             set these keys, and run `spawnwise bench run bench.toml --out results`:"
+            "To get the evidence, create about {LEAST_JOBS} tasks like these jobs with `spawnwise bench add --scan 100 --test CMD`. Then set these keys in bench.toml, and run `spawnwise bench run bench.toml --out results`:"
         ))
         .code(keys.trim_end());
 }

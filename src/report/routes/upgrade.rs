@@ -39,7 +39,7 @@ impl Report for UpgradeReport<'_> {
 fn evidence(document: &mut Document, proposal: &Proposal) {
     if proposal.upgrades.is_empty() {
         document.paragraph(format!(
-            "Nothing to upgrade in this policy, going by {}.",
+            "Nothing to upgrade in this policy, according to {}.",
             proposal.catalog
         ));
     } else {

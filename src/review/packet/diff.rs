@@ -1,5 +1,5 @@
-//! A change as git shows it. Plumbing is used because the user's diff settings, which may name
-//! programs to run, do not reach it.
+//! Reads a change from git. It uses plumbing commands, because they ignore the user's diff
+//! settings, which can run programs.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,7 +7,7 @@ use std::io::Read;
 use crate::review::error::ReviewError;
 use crate::sys::git::{Git, GitError};
 
-/// Git is told to take a larger file on disk for binary, so that it never loads one.
+/// Git is told to treat larger files as binary, so that it never loads them.
 const HUGE_FILE: u64 = 16 << 20;
 /// Git calls a file binary if it has a zero among this many first bytes.
 const SNIFFED_BYTES: u64 = 8000;
@@ -21,7 +21,7 @@ pub struct Diff<'a> {
 }
 
 impl<'a> Diff<'a> {
-    /// From `base`, or from nothing, to `commit`, or to the files on disk.
+    /// The diff from `base` (or the empty tree) to `commit` (or the files on disk).
     pub fn new(
         git: &'a Git,
         base: Option<&str>,
@@ -45,7 +45,8 @@ impl<'a> Diff<'a> {
         })
     }
 
-    /// The changed text files that the patch would pass off as binary, found without reading them.
+    /// The changed text files that git treats as binary because of their size. Only their first
+    /// bytes are read.
     pub fn huge_texts(&self) -> Result<Vec<(String, u64)>, GitError> {
         if !self.is_on_disk {
             return Ok(Vec::new());
@@ -68,7 +69,7 @@ impl<'a> Diff<'a> {
         Ok(entries.iter().map(read).collect())
     }
 
-    /// The patch, or a start of it that is longer than `limit`.
+    /// The patch. Reading stops once it is longer than `limit`.
     pub fn patch(&self, limit: usize) -> Result<String, GitError> {
         self.git
             .run_up_to(self.command(["--patch", "--find-renames"]), limit)
@@ -95,14 +96,16 @@ impl<'a> Diff<'a> {
     }
 }
 
-/// Comparing with the ref itself would show its later commits as changes that were undone here.
+/// The commit where HEAD branched from `name`. A diff against `name` itself would show that
+/// branch's later commits as reverted.
 pub fn fork_point(git: &Git, name: &str) -> Result<String, ReviewError> {
     let id = git.commit_id(name)?;
     git.run(["merge-base", &id, "HEAD"])
         .map_err(|_| ReviewError::Unrelated(name.to_owned()))
 }
 
-/// A shallow clone shows its oldest commit as having no parent, so the commit's own text is read.
+/// Reads the parent from the commit object, because a shallow clone reports no parent for its
+/// oldest commit.
 pub fn first_parent(git: &Git, id: &str) -> Result<Option<String>, ReviewError> {
     let commit = git.run(["cat-file", "commit", id])?;
     let mut headers = commit.lines().take_while(|line| !line.is_empty());

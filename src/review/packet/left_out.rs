@@ -37,8 +37,8 @@ impl Reason {
             Self::Deleted => "deleted, and the old text did not fit",
             Self::Vendored => "vendored, and did not fit",
             Self::TooLarge => "too large to fit",
-            Self::Submodule => "what changed inside this submodule",
-            Self::Repository => "a repository of its own",
+            Self::Submodule => "a submodule, whose changes are not shown",
+            Self::Repository => "a nested repository",
         }
     }
 }

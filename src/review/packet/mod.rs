@@ -1,4 +1,4 @@
-//! What every reviewer is given. Building it costs nothing, so each mistake is caught here.
+//! The input that every reviewer gets. Building it costs no tokens, so mistakes are caught here.
 
 mod diff;
 mod documents;
@@ -21,9 +21,10 @@ use crate::sys::text;
 
 /// About 250,000 tokens, and the most that Codex takes as one message.
 const MOST_PROMPT_BYTES: usize = 1 << 20;
-/// For the content and the brief together. The rest is room for the prompt's own words.
+/// The limit for the content and the brief together. The rest is for the prompt's instructions.
 const MOST_BYTES: usize = MOST_PROMPT_BYTES - (24 << 10);
-/// What [`Packet::abridged`] cuts down to, with the brief. It leaves any model room to read code.
+/// The size, with the brief, to which [`Packet::abridged`] reduces a diff. It leaves any model room
+/// to read code.
 const ABRIDGED_BYTES: usize = 640 << 10;
 /// A diff that is going to be refused is read no further than this.
 const MOST_BYTES_READ: usize = 16 << 20;
@@ -38,7 +39,7 @@ enum Excess {
 #[derive(Clone, Debug)]
 pub struct Packet {
     pub(super) git: Git,
-    /// With a commit given by its id, and a path from the repository's root.
+    /// The target, with a commit as its full id, and a path relative to the repository's root.
     pub target: Target,
     /// The commit under review, or else the one that is checked out.
     pub commit: Option<String>,
@@ -63,8 +64,9 @@ impl Packet {
         Self::gather(git, target, brief, excluded, Excess::Refuse)?.checked()
     }
 
-    /// The work since `base`, for a caller with nobody at hand to exclude files. It leaves out those
-    /// that are `generated`, and then deleted files, vendored ones and the largest until the rest fits.
+    /// The work since `base`, for unattended runs in which nobody can exclude files. It always
+    /// leaves out `generated` files. Then it leaves out deleted, vendored and large files, in that
+    /// order, until the rest fits.
     pub fn abridged(
         git: &Git,
         base: String,
@@ -105,8 +107,9 @@ impl Packet {
         left_out::lines(&self.left_out)
     }
 
-    /// The files that `content` only names, and that nobody can approve without opening them: code
-    /// that git takes for binary, what was too large, and everything if no changed line is shown.
+    /// The files that a reviewer must open before approving, because `content` has only their
+    /// names: code that git treats as binary, files that were too large, and every file if the diff
+    /// shows no changed line.
     pub fn to_open(&self) -> Vec<&str> {
         let shows_lines = self.content.contains("\n@@ ");
         let is_needed = |item: &&LeftOut| match item.reason {

@@ -9,7 +9,8 @@ use super::documents::name_in;
 use crate::review::target::Target;
 
 impl Packet {
-    /// `cited` from the repository's root. Models also copy absolute paths, and a diff's `b/`.
+    /// Makes `cited` relative to the repository's root. Models also cite absolute paths, or keep a
+    /// diff's `b/` prefix.
     pub fn normalise(&self, cited: &str) -> String {
         let cited = cited.trim();
         if Path::new(cited).is_absolute() {
@@ -25,7 +26,7 @@ impl Packet {
             .to_owned()
     }
 
-    /// Why `file` and `line` name no place in what was reviewed, if they do not.
+    /// Why `file` and `line` do not exist in the reviewed work. `None` if they do.
     pub fn missing_place(&self, file: &str, line: Option<u32>) -> Option<String> {
         let after = match &self.target {
             Target::Commit(id) => self.lines_in_commit(id, file),

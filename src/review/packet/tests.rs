@@ -44,10 +44,7 @@ fn untracked_work_is_read_without_being_stored() {
     repo.write("new", "moved\n").write("secret", "hush\n");
     let packet = Packet::build(&repo.git, Target::Uncommitted, None, &[]).unwrap();
     assert_eq!(packet.files, ["new", "old", "secret"]);
-    assert_eq!(
-        packet.left_out_lines(),
-        ["`loose/`: a repository of its own"]
-    );
+    assert_eq!(packet.left_out_lines(), ["`loose/`: a nested repository"]);
     assert!(packet.content.contains("rename to new") && packet.content.contains("+hush"));
     let blob = repo.git.run(["hash-object", "secret"]).unwrap();
     assert!(repo.git.run(["cat-file", "-e", &blob]).is_err());

@@ -1,4 +1,4 @@
-//! One question to one reviewer, and what is common to putting it.
+//! The request to one reviewer, and helpers for running its program.
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -11,7 +11,7 @@ use crate::run::runner::Runner;
 use crate::run::{Failure, answer};
 use crate::sys::process::{Ending, Finished, ProcessError, Supervised};
 
-/// Gemini takes seconds merely to start.
+/// Gemini takes seconds just to start.
 const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 /// With `"verbose": true`, Claude Code prints every file that it read in the same JSON as its answer.
 const MOST_OUTPUT: usize = 128 << 20;

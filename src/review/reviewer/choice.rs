@@ -1,4 +1,4 @@
-//! From a name that the user typed to a reviewer.
+//! Parses the reviewer names that the user typed.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ const BUILT_IN: [&str; 3] = ["codex", "claude", "gemini"];
 pub enum ChoiceError {
     #[error("no reviewer is called `{typed}`")]
     Unknown { typed: String, known: Vec<String> },
-    #[error("cannot tell what `{0}` should run on")]
+    #[error("`{0}` is not a valid reviewer and model")]
     Malformed(String),
     #[error(transparent)]
     Policy(#[from] PolicyError),
@@ -30,7 +30,7 @@ impl Hinted for ChoiceError {
                 None => format!("choose from {}, or add `[reviewers.{typed}]` with a `command` to the policy", known.join(", ")),
             },
             Self::Malformed(_) => {
-                "write claude:MODEL[:EFFORT] or gemini:MODEL; --route sets Codex's model, and the policy a command's".to_owned()
+                "write claude:MODEL[:EFFORT] or gemini:MODEL; for Codex, choose the model with --route".to_owned()
             }
             Self::Policy(error) => return error.hint(),
         })

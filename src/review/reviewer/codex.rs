@@ -15,7 +15,7 @@ pub fn ask(
     record: &mut ReviewerRun,
 ) -> Result<String, Failure> {
     let Assignment { runner, prompt, .. } = assignment;
-    // The prompt lists the earlier findings, so a new thread can stand in for the old one.
+    // The prompt lists the earlier findings, so a new thread can replace the old one.
     let can_resume = |thread: &&str| {
         prompt.len() <= LONGEST_RESUMED_PROMPT && runner.spending(thread).total.requests > 0
     };
@@ -25,8 +25,8 @@ pub fn ask(
         allow_subagents: assignment.allow_subagents,
         allow_web: assignment.allow_web,
         timeout: assignment.timeout,
-        // The work under review must not configure its reviewer. Children, though, need the
-        // project's presets and hook to be routed.
+        // The work under review must not configure its own reviewer. Subagents are the exception,
+        // since routing them needs the project's presets and hook.
         distrust_project: !assignment.allow_subagents,
         ..Job::new(
             assignment.label,

@@ -58,7 +58,7 @@ impl Meter<'_> {
     fn follow(&mut self) -> ControlFlow<()> {
         self.chat.read_on();
         self.settle(self.chat.usage(self.runner.prices()));
-        // An answer that is paid for already is worth waiting for.
+        // Stop only if another request would follow. A final answer is already paid for.
         if self.chat.is_going_on() && self.runner.halted().is_some() {
             return ControlFlow::Break(());
         }

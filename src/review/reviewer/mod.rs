@@ -65,8 +65,8 @@ impl Reviewer {
         }
     }
 
-    /// Whether its cost shows only when it ends, so that nothing else may spend meanwhile if it is
-    /// to keep to what is left of a budget.
+    /// Whether the reviewer reports its cost only when it ends. Under a budget, it must then run
+    /// alone.
     pub(super) fn reports_cost_at_end(&self) -> bool {
         matches!(self, Self::Claude { .. })
     }
@@ -85,7 +85,8 @@ impl Reviewer {
         Ok(())
     }
 
-    /// The text of the answer. What is learned on the way goes into `part`, after a failure too.
+    /// Returns the text of the answer. The model, usage and time go into `record`, even after a
+    /// failure.
     pub(super) fn ask(
         &self,
         assignment: &Assignment<'_>,
@@ -115,7 +116,7 @@ impl Reviewer {
         }
     }
 
-    /// Does for another CLI what the runner does for Codex: progress and timing.
+    /// Reports progress and measures the time of another CLI, as the runner does for Codex.
     fn as_step(
         &self,
         assignment: &Assignment<'_>,

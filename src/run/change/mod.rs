@@ -15,7 +15,7 @@ use crate::sys::git::{Git, GitError};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChangedFile {
-    /// Relative to the repository's root. A renamed file is one that was deleted and one that is new.
+    /// Relative to the repository's root. A rename counts as a deletion and a new file.
     pub path: String,
     pub is_new: bool,
     /// The file had tests before, and the change may have weakened them.
@@ -81,7 +81,7 @@ impl Change {
         self.files.iter().map(|file| file.path.clone()).collect()
     }
 
-    /// The tests that were there before and were edited or deleted. A pass may be due to that.
+    /// The existing tests that were edited or deleted. Such edits may be why a gate passes.
     pub fn edited_tests(&self) -> Vec<String> {
         self.only(|file| file.edits_tests).paths()
     }
@@ -98,12 +98,12 @@ impl Change {
         }
     }
 
-    /// Puts these files back as they are in the tree `from`, and returns the patch that would make
-    /// the change again. The index must hold the changed files.
+    /// Restores these files from the tree `from`, and returns a patch of the undone changes. The
+    /// changed files must be staged.
     pub fn undo(&self, git: &Git, from: &str) -> Result<String, GitError> {
         let git = git.env("GIT_LITERAL_PATHSPECS", "1");
         let mut patch = String::new();
-        // In batches, since a command line has a limit.
+        // A command line has a length limit, so the files go in batches.
         for paths in self.paths().chunks(100) {
             let with_paths = |words: &[&'static str]| {
                 let paths = paths.iter().map(String::as_str);
@@ -152,5 +152,5 @@ fn edits_inline_tests(git: &Git, from: &str, to: &str, path: &str) -> bool {
     path.ends_with(".rs") && !is_vendored(path) && !test_lines(from).is_subset(&test_lines(to))
 }
 
-/// Our own bookkeeping must not set off the repository's hooks.
+/// Our own git commands must not run the repository's hooks.
 const NO_HOOKS: &str = "core.hooksPath=/dev/null";

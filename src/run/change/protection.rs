@@ -5,7 +5,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use super::ChangedFile;
 use crate::error::Hinted;
 
-/// Running a test leaves these beside it, and not every project has git ignore them.
+/// Test runs create these folders, and not every project has git ignore them.
 const CACHES: [&str; 2] = ["__pycache__", ".pytest_cache"];
 
 #[derive(Debug, thiserror::Error)]
@@ -31,7 +31,8 @@ impl Protection {
         let mut globs = GlobSetBuilder::new();
         for pattern in patterns {
             let pattern = pattern.trim_start_matches("./").trim_matches('/');
-            // Brackets are common in the file names of web frameworks, so it is also taken as it is.
+            // The pattern is also matched literally, because web frameworks put brackets in file
+            // names.
             for pattern in [pattern, &globset::escape(pattern)] {
                 let anywhere = format!("**/{}", pattern.trim_start_matches("**/"));
                 globs.add(Glob::new(&anywhere)?);

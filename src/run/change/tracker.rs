@@ -1,5 +1,5 @@
-//! Snapshots of the user's own folder. They have an index and an object store of their own, so
-//! nothing is written to the user's repository, and there need not be one.
+//! Snapshots of the user's folder. They use a temporary git index and object store, so nothing is
+//! written to the user's repository, and the folder need not be a repository.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -55,7 +55,8 @@ impl Tracker {
                 borrow_repository(&repository, scratch.path())?
             }
             _ => {
-                // git would list a huge folder to its end before we could refuse it.
+                // Count first, because git would list a huge folder completely before we could
+                // refuse it.
                 if WalkDir::new(dir).into_iter().nth(MOST_NEW_FILES).is_some() {
                     return Err(TrackerError::TooLarge);
                 }
@@ -76,7 +77,7 @@ impl Tracker {
         let mut new = self
             .git
             .paths(["ls-files", "-z", "--others", "--exclude-standard"])?;
-        // A name that ends with a slash is a repository of its own.
+        // A name that ends with a slash is a nested repository.
         new.retain(|path| !path.ends_with('/') && !path.starts_with(FOLDER) && !is_cache(path));
         let size = |path: &String| {
             self.git
@@ -123,7 +124,7 @@ impl Tracker {
     }
 }
 
-/// A git that reads `repository` and writes only to `scratch`.
+/// Returns a `Git` that reads `repository` and writes only to `scratch`.
 fn borrow_repository(repository: &Git, scratch: &Path) -> Result<Git, TrackerError> {
     let path_of = |name: &str| -> Result<PathBuf, GitError> {
         Ok(repository
@@ -134,7 +135,7 @@ fn borrow_repository(repository: &Git, scratch: &Path) -> Result<Git, TrackerErr
     fs::create_dir(&objects)?;
     let own_index = path_of("index")?;
     if own_index.exists() {
-        // git rereads a file that is as new as the index, so the copy must keep the index's time.
+        // Git compares each file's time with the index's time, so the copy must keep that time.
         let written = own_index.metadata()?.modified()?;
         fs::copy(&own_index, &index)?;
         fs::File::options()

@@ -1,8 +1,8 @@
-//! Whether a gate tests the copy of the repository in which it runs.
+//! Checks that a gate tests the copy of the repository in which it runs.
 //!
-//! It may not: after `pip install -e .`, the tests in any copy import the user's own checkout, and
-//! so pass whatever is done to the copy. The proof is to break the copy's source files for one run
-//! of the gate, and to see the gate notice.
+//! After `pip install -e .`, for example, tests in any copy import the user's own checkout, and so
+//! pass whatever happens to the copy. To find out, we break the copy's source files for one run of
+//! the gate. The gate must then fail.
 
 mod python;
 
@@ -21,7 +21,7 @@ const MARKER: &str = "spawnwise_broke_this_file_to_test_the_gate";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ProbeResult {
-    /// The gate noticed that the copy's source files were broken.
+    /// The gate failed when the copy's source files were broken.
     SeesCopy,
     /// The gate loaded this source file from the user's own checkout.
     LoadsOriginal(PathBuf),
@@ -33,7 +33,7 @@ pub enum ProbeResult {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProbeError {
-    #[error("could not test whether the gate sees its copy of the repository")]
+    #[error("could not check that the gate tests this copy of the repository")]
     Files(#[from] io::Error),
     #[error(transparent)]
     Gate(#[from] ProcessError),
@@ -57,13 +57,15 @@ pub struct GateProbe<'a> {
     pub original: &'a Path,
     /// The copy's files, as `git ls-files` gives them.
     pub files: &'a [String],
-    /// A folder outside the copy, which holds its files while they are broken. See [`restore`].
+    /// A folder outside the copy, for the original files while the copy's are broken. See
+    /// [`restore`].
     pub backup: &'a Path,
 }
 
 impl GateProbe<'_> {
-    /// Has `run` run `gate` in the copy as it is, and then up to twice with its source files broken.
-    /// Returns the first result. The files are put back, but not what the gate itself writes.
+    /// Runs `gate` with `run`: once on the intact copy, then up to twice with the source files
+    /// broken. Returns the first result. The source files are restored, but files that the gate
+    /// writes stay.
     pub fn run(
         &self,
         gate: &Gate,
@@ -77,7 +79,8 @@ impl GateProbe<'_> {
         Ok((intact, probed))
     }
 
-    /// The first half of [`Self::run`]. Also returns a file that the gate loaded from the original.
+    /// Runs the gate on the intact copy. Also returns a source file that it loaded from the
+    /// original checkout, if any.
     pub fn watch(
         &self,
         gate: &Gate,
@@ -91,7 +94,7 @@ impl GateProbe<'_> {
         ))
     }
 
-    /// The second half of [`Self::run`], given the result of the first.
+    /// Runs the gate with the source files broken. `intact` is its result on the intact copy.
     pub fn break_sources(
         &self,
         gate: &Gate,
@@ -107,7 +110,8 @@ impl GateProbe<'_> {
         probed
     }
 
-    /// A script that the gate runs is part of the gate, unless it is all the code that there is.
+    /// The files to break. A script that the gate itself runs is left alone, unless there is no
+    /// other code.
     fn sources(&self, gate: &Gate) -> Vec<&str> {
         let words: Vec<_> = gate.words().collect();
         let is_run = |file: &str| {
@@ -138,7 +142,7 @@ impl GateProbe<'_> {
         intact: &GateResult,
         mut run: impl FnMut() -> Result<GateResult, ProcessError>,
     ) -> Result<ProbeResult, ProbeError> {
-        // The folder gets its name only when it is complete, so a kill leaves no half-copied file.
+        // The backup is renamed only when it is complete, so a kill cannot leave a partial one.
         let partial = self.backup.with_extension("partial");
         if partial.exists() {
             fs::remove_dir_all(&partial)?;
@@ -161,7 +165,7 @@ impl GateProbe<'_> {
             });
         }
         let last = if broken.passed {
-            // A gate may ask only whether a file exists.
+            // The gate may only check that a file exists.
             for source in sources {
                 fs::remove_file(self.copy.join(source))?;
             }
@@ -177,7 +181,7 @@ impl GateProbe<'_> {
     }
 }
 
-/// Puts back the files that a probe broke, if any. A copy that is used after a kill needs this.
+/// Restores the files that a probe broke, if any. Call this before using a copy after a kill.
 pub fn restore(copy: &Path, backup: &Path) -> io::Result<()> {
     if !backup.exists() {
         return Ok(());
@@ -190,7 +194,7 @@ pub fn restore(copy: &Path, backup: &Path) -> io::Result<()> {
         ) {
             let file = copy.join(source);
             copy_file(entry.path(), &file)?;
-            // A build tool must not take what it made of the broken file for up to date.
+            // A new time makes build tools rebuild what they made from the broken file.
             fs::File::options()
                 .write(true)
                 .open(file)?

@@ -13,7 +13,7 @@ use crate::run::gate::Gate;
 use crate::sys::paths::real_path;
 use crate::sys::process;
 
-/// Python imports a module of this name as it starts. Ours hides the user's own, so it loads that.
+/// Python imports `sitecustomize` at startup. Ours shadows the user's, so it imports theirs too.
 const SITECUSTOMIZE: &str = r#"import atexit, os, sys
 
 def _report(log=os.path.join(os.path.dirname(__file__), "imports"), sys=sys, os=os, open=open):
@@ -43,7 +43,8 @@ impl ImportLog {
         Ok(Self(folder))
     }
 
-    /// `gate`, with its imports logged unless it sets `PYTHONPATH` itself.
+    /// Returns `gate` with its imports logged. This has no effect if the gate sets `PYTHONPATH`
+    /// itself.
     pub fn watch(&self, gate: &Gate) -> Gate {
         let inherited = process::inherited("PYTHONPATH");
         let inherited = inherited.iter().flat_map(env::split_paths);

@@ -1,4 +1,5 @@
-//! The attempts in the jobs and plans that the first release saved, which had no record of them.
+//! Reconstructs attempts from the jobs and plans that the first release saved. That release had no
+//! record of attempts.
 
 use std::path::Path;
 use std::time::Duration;
@@ -60,7 +61,7 @@ struct SavedStep {
     usage: Tally,
 }
 
-/// The result has neither the gate's command nor a time. The name of `file` has the time.
+/// The attempts of a saved job. It has no gate command, and its time is only in the name of `file`.
 pub fn job_attempts(
     result: &Value,
     file: &Path,
@@ -88,7 +89,7 @@ pub fn job_attempts(
     Ok((0..).zip(1..).zip(saved).map(convert).collect())
 }
 
-/// The steps of implementers, from state of version 1.
+/// The implementers' attempts in plan state of version 1.
 pub fn plan_attempts(file: &Path, project: &Path) -> Result<Vec<Attempt>, JsonError> {
     let state: PlanState = PLAN_STATE_FORMAT.read(file)?.body;
     let steps: Vec<_> = state.steps.iter().chain(&state.running).collect();
@@ -122,7 +123,8 @@ pub fn plan_attempts(file: &Path, project: &Path) -> Result<Vec<Attempt>, JsonEr
 }
 
 impl PlanState {
-    /// A step holds only the implementer's own word, so the verdict is told from what came `next`.
+    /// A step records only what the implementer said, so its outcome is inferred from the `next`
+    /// steps.
     fn outcome_of<'a>(
         &self,
         step: &SavedStep,
@@ -142,7 +144,8 @@ impl PlanState {
                 (false, _) => was_reviewed = true,
                 (true, _) if next.round <= step.round => return Outcome::Unchecked,
                 (true, true) => return Outcome::Rejected,
-                // The check of its files may have failed instead, which the state does not say.
+                // The check of the changed files may have failed instead. The state does not say
+                // which.
                 (true, false) => return Outcome::GateFailed,
             }
         }

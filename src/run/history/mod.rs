@@ -1,4 +1,5 @@
-//! Every attempt on record: those in the ledger, and those that only a project's saved results hold.
+//! All recorded attempts: those in the ledger, and those that are only in a project's saved
+//! results.
 
 pub mod first_release;
 #[cfg(test)]
@@ -21,15 +22,15 @@ use crate::store::{Store, StoreError};
 
 #[derive(Debug, Default)]
 pub struct History {
-    /// Of all projects, oldest first, each once.
+    /// The attempts of all projects, oldest first, without duplicates.
     pub attempts: Vec<Attempt>,
     /// What could not be read or stored.
     pub warnings: Vec<String>,
 }
 
 impl History {
-    /// Takes the jobs and plans that are saved in `project` into the ledger, and reads all its
-    /// attempts at `prices`. The logs in `home` give the cost of those that were killed.
+    /// Imports the jobs and plans saved in `project` into the ledger, then reads all attempts and
+    /// prices them. The cost of a killed attempt comes from the logs in `home`.
     pub fn read(
         data_folder: Option<&Path>,
         project: &Path,
@@ -98,7 +99,7 @@ impl History {
     }
 }
 
-/// Today's results hold their attempts as they are.
+/// Current results hold their attempts directly.
 #[derive(Deserialize)]
 struct Recorded {
     #[serde(default)]

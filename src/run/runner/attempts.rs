@@ -13,7 +13,7 @@ use crate::store::Store;
 /// How long to wait while another process writes to the ledger.
 pub const LEDGER_WAIT: Duration = Duration::from_secs(5);
 
-/// A run under way. Whoever saves this can [`Runner::recover`] the run after a kill.
+/// A run in progress. Save this to [`Runner::recover`] the run's cost after a kill.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Running {
     pub thread: String,
@@ -30,9 +30,9 @@ impl Running {
 }
 
 impl Runner {
-    /// Runs `job` as `attempt`, which is on record from the moment that it has a thread. That is
-    /// also when `on_start` is called. Unless the run fails, the caller then judges the work, sets
-    /// the outcome and calls [`Self::record`].
+    /// Runs `job` as `attempt`. As soon as the thread has an id, the attempt is recorded and
+    /// `on_start` is called. Unless the run fails, the caller must then check the work, set the
+    /// outcome and call [`Self::record`].
     pub fn attempt(
         &self,
         job: &Job,
@@ -61,14 +61,14 @@ impl Runner {
         {
             let folder = folder.display();
             self.note(&format!(
-                "warning: cannot record attempts in {folder} ({error}); the work goes on"
+                "warning: cannot record attempts in {folder} ({error}); the job continues"
             ));
         }
     }
 
-    /// What the logs show of a run whose end we did not see. It is not charged to the budget.
+    /// Reads from the logs what a killed run spent. This is not charged to the budget.
     pub fn recover(&self, running: &Running) -> Run {
-        // A continued thread has earlier requests, which are on record already.
+        // A resumed thread has earlier requests, which are already recorded.
         let Running { thread, since } = running;
         let spending = self.backend.spending(thread, *since, &self.prices);
         let requests = spending.requests.iter();

@@ -1,4 +1,4 @@
-//! What a run is asked to do, and what comes of it.
+//! The input and the result of one run.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::run::{DEFAULT_TIMEOUT, Failure, answer};
 
 #[derive(Clone, Debug)]
 pub struct Job {
-    /// What the live progress calls it.
+    /// The job's name in the live progress.
     pub label: String,
     pub setting: Setting,
     pub sandbox: Sandbox,
@@ -32,7 +32,7 @@ pub struct Job {
     /// `KEY=VALUE` overrides of Codex's config.
     pub config: Vec<String>,
     pub ignore_user_config: bool,
-    /// Holds every command in the sandbox, even one that the user's rules let out.
+    /// Keeps every command in the sandbox, even one that the user's rules allow outside it.
     pub ignore_rules: bool,
     /// Keeps the project's own config, hooks, MCP servers and AGENTS.md out of the run.
     pub distrust_project: bool,
@@ -75,7 +75,7 @@ pub struct Run {
     pub failure: Option<Failure>,
     /// What the log says that the thread ran on.
     pub ran: Option<Setting>,
-    /// Of this run alone, however it ended.
+    /// What this run spent, even if it failed.
     pub spending: Spending,
     /// The shell commands that the root agent ran.
     pub commands: Vec<String>,
@@ -83,7 +83,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// Copies into `attempt` all that the run shows. Only a failed run decides the outcome.
+    /// Copies the run's details into `attempt`. The outcome is set only if the run failed.
     pub fn fill(&self, attempt: &mut Attempt) {
         attempt.thread.clone_from(&self.thread);
         attempt.ran.clone_from(&self.ran);

@@ -1,5 +1,5 @@
-//! The one way in which we run an agent: every setting explicit, every token counted, and an end
-//! that a deadline, a budget or Ctrl-C can bring about.
+//! Runs an agent with explicit settings, counts its tokens, and stops it at a timeout, at the
+//! budget or on Ctrl-C.
 
 mod attempts;
 mod codex;
@@ -27,7 +27,7 @@ use crate::catalog::{PriceList, Usd};
 use crate::error::Hinted;
 use crate::sys::process::{Cancel, ProcessError};
 
-/// What carries a job out: Codex, or a script in unit tests.
+/// Runs a job: Codex, or a script in unit tests.
 pub trait Backend: Send + Sync {
     /// Charges `runner` as the job spends, and ends the job when `runner` is halted.
     fn run(
@@ -37,18 +37,18 @@ pub trait Backend: Send + Sync {
         on_thread: &mut dyn FnMut(&str),
     ) -> Result<Run, RunError>;
 
-    /// What `thread` and its children have spent from `since` on.
+    /// What `thread` and its subagents have spent from `since` on.
     fn spending(&self, thread: &str, since: Timestamp, prices: &PriceList) -> Spending;
 
     fn version(&self) -> Option<&str>;
 }
 
-/// Why a run could not even begin. Nothing was spent.
+/// Why a run could not start. Nothing was spent.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error(transparent)]
     Process(#[from] ProcessError),
-    #[error("a budget cannot be kept on `{0}`, which has no price")]
+    #[error("--budget-usd cannot be enforced, because `{0}` has no price")]
     Unpriced(String),
     #[error("cannot write a temporary file")]
     Scratch(#[from] io::Error),
@@ -59,7 +59,8 @@ impl Hinted for RunError {
         match self {
             Self::Process(error) => error.hint(),
             Self::Unpriced(_) => Some(
-                "give it a price (see `spawnwise prices --help`), or leave out --budget-usd".into(),
+                "add a price for it (see `spawnwise prices --help`), or leave out --budget-usd"
+                    .into(),
             ),
             Self::Scratch(_) => Some("check that the system's temporary folder has room".into()),
         }
@@ -147,7 +148,7 @@ impl Runner {
         *self.lock_spent()
     }
 
-    /// Counts against the budget what was spent elsewhere, or before a resume.
+    /// Adds `amount` to the spending that counts against the budget.
     pub fn charge(&self, amount: Usd) {
         *self.lock_spent() += amount;
     }
@@ -157,7 +158,7 @@ impl Runner {
         Some((self.budget? - self.spent()).max(Usd::ZERO))
     }
 
-    /// Why nothing more may be started, if that is so.
+    /// Why no more work may start: Ctrl-C, or a spent budget.
     pub fn halted(&self) -> Option<Failure> {
         if self.cancel.is_cancelled() {
             return Some(Failure::interrupted());
@@ -173,7 +174,7 @@ impl Runner {
         (self.watcher)(Progress::Note(text));
     }
 
-    /// Refuses a model whose cost the budget could not see.
+    /// Fails if there is a budget and `model` has no price.
     pub fn require_price(&self, model: &str) -> Result<(), RunError> {
         let today = price_day(Timestamp::now());
         if self.budget.is_some() && self.prices.price(model, today).is_none() {
@@ -200,7 +201,7 @@ impl Runner {
         self.command("gate", gate, dir)
     }
 
-    /// The same for another of the user's commands, such as a setup.
+    /// Runs one of the user's commands, such as a setup, as a step of the live progress.
     pub fn command(
         &self,
         label: &str,
@@ -216,7 +217,7 @@ impl Runner {
         Ok(result)
     }
 
-    /// All that `thread` and its children have ever spent.
+    /// Everything that `thread` and its subagents have spent.
     pub fn spending(&self, thread: &str) -> Spending {
         self.backend.spending(thread, Timestamp::MIN, &self.prices)
     }

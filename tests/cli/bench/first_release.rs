@@ -83,7 +83,7 @@ fn it_goes_on_grows_and_is_judged_again() {
     edit("scope =", "related = ['tests']\nscope =");
     run()
         .success()
-        .says("too old to tell")
+        .says("an older spawnwise cannot show how")
         .says("Judged again 3 saved diffs");
     let judged = report(&sandbox);
     assert_eq!(

@@ -101,7 +101,7 @@ fn a_scan_keeps_what_validates_and_says_why_it_dropped_the_rest() {
 
     scan(&sandbox, &[])
         .success()
-        .says("Is a task already 2 commits");
+        .says("Already a task 2 commits");
 }
 
 #[test]
@@ -243,7 +243,7 @@ fn a_dry_run_of_one_commit_runs_no_command() {
     sandbox
         .run(&[&add[..], &["--dry-run"]].concat())
         .success()
-        .says("A dry run runs no test");
+        .says("A dry run does not run the tests");
     assert!(!sandbox.path("home/ran").exists());
     sandbox.run(&add).success();
     assert!(sandbox.path("home/ran").exists());

@@ -72,7 +72,7 @@ fn shards_merge_and_more_repeats_end_in_a_changed_route() {
             .success()
     };
     let plain = shown(&[])
-        .says("That takes at least 6 blocks")
+        .says("takes at least 6 blocks")
         .says(FIRST_FINDING)
         .stdout;
     assert!(plain.starts_with(&format!("Use {COSTLY}: ")), "{plain}");

@@ -127,7 +127,7 @@ fn a_budget_does_not_begin_an_expensive_setting_on_what_a_cheap_one_left() {
     lab.respond(only_costly_solves);
     run(&lab, &["--budget-usd", "0.01"])
         .success()
-        .says("would not pay for the next attempt")
+        .says("is less than the next attempt")
         .says("with a higher `--budget-usd`");
     assert_eq!(openings(&lab).len(), 1);
 }

@@ -314,11 +314,11 @@ fn a_dry_run_lists_the_trials_with_their_cost_and_writes_nothing() {
     run(&sandbox, &["--dry-run"])
         .success()
         .says("gpt-6.1-terra:high 1 $0.47")
-        .says("no published figure");
+        .says("no published cost");
     edit(&sandbox, "gpt-6.1-terra:high", "gpt-6.1-sol:ultra");
     run(&sandbox, &["--dry-run"])
         .success()
-        .says("That leaves out gpt-6.1-sol:ultra");
+        .says("The estimate leaves out gpt-6.1-sol:ultra");
 }
 
 #[test]

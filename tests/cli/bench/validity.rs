@@ -74,7 +74,7 @@ fn a_setup_that_redirects_a_shared_environment_is_not_reused() {
     run(&lab, &["--jobs", "2"]).exits(2).says("use `--jobs 1`");
     run(&lab, &[])
         .success()
-        .says("changing something outside the copy");
+        .says("changes something outside the copy");
     assert_eq!(report(&lab)["settings"][0]["complete"], 2);
 }
 

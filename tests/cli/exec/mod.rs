@@ -420,7 +420,7 @@ fn a_spent_budget_starts_no_further_attempt_and_an_unpriced_one_none() {
     };
     run("home-made:low")
         .exits(2)
-        .says("`home-made`, which has no price");
+        .says("`home-made` has no price");
     run("tier-cheap").exits(1).says("over budget");
     assert_eq!(lab.wire().len(), 1);
 }
@@ -455,6 +455,6 @@ fn a_prompt_that_a_hook_refuses_is_no_pass() {
     lab.trust_all_hooks();
     lab.run(&["exec", "tier-cheap", "--gate", "true", "work"])
         .exits(2)
-        .says("A hook refused the prompt");
+        .says("a hook refused the prompt");
     assert!(lab.wire().is_empty());
 }

@@ -132,7 +132,7 @@ fn a_task_needs_files_and_an_assertion() {
         found(&report, "no-assertion"),
         [
             "warning: task 2 has no test assertion",
-            "warning: task 3 speaks of tests, but has no test assertion"
+            "warning: task 3 mentions tests, but has no test assertion"
         ]
     );
     assert_eq!(
@@ -385,7 +385,7 @@ fn a_marker_after_the_tasks_stops_nothing() {
     ));
     assert_eq!(
         found(&report, "undecided"),
-        ["warning: this is left open: The price is TBD."]
+        ["warning: this is not decided: The price is TBD."]
     );
 }
 

@@ -260,7 +260,7 @@ fn a_question_stops_the_run_until_it_is_answered() {
     );
     run(&lab, RESUME)
         .exits(2)
-        .says("no longer has it in that place");
+        .says("no longer has it in that position");
     lab.write("project/plan.md", format!("{PLAN}\nMind the index."));
     run(&lab, &["--resume", "--answer", "Keep it."]).success();
     assert_eq!(roles(&lab), [Implementer(2), Reviewer(2), FinalReviewer]);

@@ -166,7 +166,7 @@ fn a_resumed_review_keeps_its_thread_setting_and_sandbox() {
         review("tier-cheap", &[]).exits(1);
         review("tier-max", &["--resume", "--dry-run"])
             .success()
-            .says("starts afresh");
+            .says("a new review starts");
         let result = review("tier-cheap", &["--resume"]).success().json();
 
         let wire = lab.wire();

@@ -474,7 +474,7 @@ fn a_resumed_review_says_what_is_fixed_what_remains_and_what_is_new() {
     panel
         .review("bob", &["--resume", "--dry-run"])
         .success()
-        .says("starts afresh");
+        .says("a new review starts");
     panel
         .0
         .write("project/.spawnwise/reviews/99.json", r#"{"version": 2}"#);

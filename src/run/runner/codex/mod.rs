@@ -1,4 +1,4 @@
-//! Carries jobs out with `codex exec`.
+//! Runs jobs with `codex exec`.
 
 mod session;
 mod trust;
@@ -19,11 +19,12 @@ use crate::catalog::PriceList;
 use crate::ledger::{Ledger, Reader};
 use crate::sys::process::{ProcessError, Supervised};
 
-/// Codex's standard output is read line by line as it comes; only the end of its errors is wanted.
+/// Codex's stdout is read line by line as it arrives, so only the end of its stderr needs to be
+/// kept.
 const OUTPUT_KEPT: usize = 64 << 10;
 
 pub struct Codex {
-    /// Absent where only other CLIs are to run, or only logs to be read.
+    /// `None` if only other CLIs will run, or if only logs will be read.
     program: Option<Program>,
     home: Home,
     version: OnceLock<Option<String>>,

@@ -14,13 +14,13 @@ use crate::run::runner::{Job, Run, Runner};
 use crate::run::{Failure, FailureKind};
 use crate::sys::process::{Ending, Finished, Tick};
 
-/// Children spend without a word on standard output, so the logs are read by the clock.
+/// Subagents print nothing on stdout, so the logs are read at this interval.
 const LOG_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Where the agent's turn stands.
+/// The state of the agent's turn.
 enum Turn {
     Working,
-    /// The last news was an error, such as a lost connection that is being retried.
+    /// The last event was an error, such as a lost connection that is being retried.
     Troubled(String),
     Failed(String),
     Completed,
@@ -154,7 +154,7 @@ impl<'a> Session<'a> {
     fn count(&mut self) -> Option<Ledger> {
         let started = Instant::now();
         let ledger = self.logs.as_mut()?.read(&self.runner.prices);
-        // Looking for new children lists the whole home, which is slow where that is huge.
+        // Looking for new subagents lists the whole Codex home, which is slow if the home is huge.
         self.next_count = Instant::now() + LOG_INTERVAL.max(started.elapsed() * 10);
         let spending = spending_in(&ledger, self.run.thread.as_ref()?, self.counted_from);
         self.runner
@@ -172,7 +172,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Where an administrator forbids a sandbox, Codex takes another and still exits with 0.
+    /// If an administrator forbids a sandbox, Codex uses another one and still exits with 0.
     fn wrong_sandbox(&self) -> Option<Failure> {
         let (asked, logged) = (self.job.sandbox, self.logged.sandbox.as_deref()?);
         (logged != asked.to_string()).then(|| {
@@ -183,16 +183,16 @@ impl<'a> Session<'a> {
 
     fn failure(&self, finished: &Finished) -> Option<Failure> {
         match (&self.turn, finished.ending) {
-            // Where a hook refuses the prompt, Codex ends the turn as if all were well.
+            // If a hook refuses the prompt, Codex reports the turn as completed.
             (Turn::Completed, _)
                 if self.run.spending.total.requests == 0 && self.run.answer.is_empty() =>
             {
                 Some(Failure::new(
                     FailureKind::Unavailable,
-                    "Codex made no request. A hook refused the prompt, as ours does at a limit under at_limit = \"stop-session\"",
+                    "Codex made no request, because a hook refused the prompt. spawnwise's hook does this at a limit if at_limit = \"stop-session\"",
                 ))
             }
-            // The work is done and paid for, whatever became of the process afterwards.
+            // The work is done and paid for, even if the process then failed.
             (Turn::Completed, _) => None,
             (_, Ending::Cancelled) => Some(Failure::interrupted()),
             (_, Ending::Stopped) => self

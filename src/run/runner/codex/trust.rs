@@ -1,4 +1,4 @@
-//! How far a run trusts its project. No run may change what the user has decided about that.
+//! Whether a run trusts its project. No run may change the user's saved choice.
 
 use super::Codex;
 use crate::agents::codex::config::{Config, Layer, Scope, Trust, trust_override};
@@ -6,7 +6,7 @@ use crate::agents::codex::exec::trusts_without_asking;
 use crate::run::runner::{Backend, Job, Runner, Sandbox};
 
 impl Codex {
-    /// The override that `job` needs, if any.
+    /// The override of the project's trust that `job` needs, if any.
     pub(super) fn trust_for(&self, job: &Job, runner: &Runner) -> Option<String> {
         if job.distrust_project {
             return Some(trust_override(job.dir.ancestors(), false));
@@ -14,7 +14,7 @@ impl Codex {
         if job.sandbox == Sandbox::ReadOnly || !trusts_without_asking(self.version()?) {
             return None;
         }
-        // Codex reports a config that cannot be read better than we could.
+        // If the config cannot be read, Codex gives a better error than we could.
         let config = Config::load(&self.home, &job.dir).ok()?;
         let trusted = match config.trust {
             Trust::Unknown => is_safe_to_trust(&config, runner),
@@ -30,8 +30,10 @@ impl Codex {
     }
 }
 
-/// Where Codex would trust the project for good, only an answer for this run stops it. Trust
-/// is harmless if there is no config to load, and keeps AGENTS.md, which distrust drops.
+/// Older Codex releases trust a new project permanently, unless the run overrides the trust.
+///
+/// Trusting is safe if the project has no config or rules to load. It is preferred, because Codex
+/// skips AGENTS.md in an untrusted project.
 fn is_safe_to_trust(config: &Config, runner: &Runner) -> bool {
     let harmless = !config.layers.iter().any(can_run_commands);
     if !harmless {
