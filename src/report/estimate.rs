@@ -68,7 +68,7 @@ impl Report for PlanEstimate {
         )));
         document
             .table(totals)
-            .heading("One run, relative to the main agent")
+            .heading("Cost of one run, relative to the main agent's")
             .table(units);
         let mut document = assuming(document, &self.assumptions);
         if !is_own_cost {

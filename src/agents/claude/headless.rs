@@ -28,8 +28,13 @@ const ISOLATION: [&str; 4] = [
     "--no-session-persistence",
 ];
 
-/// By default Claude Code retries even a refused login for three minutes.
-const MAX_RETRIES: (&str, &str) = ("CLAUDE_CODE_MAX_RETRIES", "4");
+/// By default Claude Code retries even a refused login for three minutes. The user's own limit stays.
+pub fn limit_retries(command: &mut Command) {
+    const VARIABLE: &str = "CLAUDE_CODE_MAX_RETRIES";
+    if process::inherited(VARIABLE).is_none() {
+        command.env(VARIABLE, "4");
+    }
+}
 
 /// One run that can only read, and that takes its prompt from standard input.
 pub struct ReadOnlyRun<'a> {
@@ -58,9 +63,7 @@ impl ReadOnlyRun<'_> {
             .arg("--add-dir")
             .arg(self.extra_folder)
             .args(["--json-schema", &self.schema.to_string()]);
-        if process::inherited(MAX_RETRIES.0).is_none() {
-            command.envs([MAX_RETRIES]);
-        }
+        limit_retries(&mut command);
         if self.allow_web {
             command.arg(format!("--tools={READING_TOOLS},{WEB_TOOLS}"));
             command.arg(format!("--allowedTools={WEB_TOOLS}"));

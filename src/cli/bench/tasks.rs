@@ -6,6 +6,7 @@ use super::{DEFAULT_FILE, as_argument, policy};
 use crate::bench::{Experiment, PreparedTasks, author};
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, CommandResult, Context};
+use crate::report::bench::Examples;
 use crate::report::changes::ChangeReport;
 use crate::sys::process::Cancel;
 
@@ -55,13 +56,22 @@ pub fn init(args: InitArgs, context: &Context) -> CommandResult {
             ),
         )
     };
-    let report = if args.dry_run {
-        ChangeReport::planned(&changes, &context.folder)
+    if args.dry_run {
+        args.output
+            .emit(&ChangeReport::planned(&changes, &context.folder))?;
+        return Ok(Answer::Yes);
+    }
+    changes.commit()?;
+    let changes = ChangeReport::written(&changes, &context.folder).with_notes([&next]);
+    if args.examples {
+        args.output.emit(&Examples {
+            changes,
+            file,
+            next_step: next,
+        })?;
     } else {
-        changes.commit()?;
-        ChangeReport::written(&changes, &context.folder).with_notes([next])
-    };
-    args.output.emit(&report)?;
+        args.output.emit(&changes)?;
+    }
     Ok(Answer::Yes)
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 pub use advice::Advice;
 pub use summary::Findings;
-pub use tasks::{Added, Drafted, Scanned};
+pub use tasks::{Added, Drafted, Examples, Scanned};
 
 use super::words::{NONE, duration, percent};
 use super::{Document, Tone};

@@ -1,6 +1,7 @@
 //! `bench add`, `bench draft` and `bench validate`.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
@@ -18,6 +19,17 @@ pub struct Added {
     pub task: Proposal,
     #[serde(flatten)]
     pub experiment: ChangeReport,
+}
+
+/// The example experiment, once it is written. Only the JSON lists its many files.
+#[derive(Debug, Serialize)]
+pub struct Examples {
+    #[serde(flatten)]
+    pub changes: ChangeReport,
+    #[serde(skip)]
+    pub file: PathBuf,
+    #[serde(skip)]
+    pub next_step: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -63,6 +75,18 @@ impl Report for Added {
             with_output(&mut document, Tone::Caution, note);
         }
         self.experiment.describe(&mut document);
+        document
+    }
+}
+
+impl Report for Examples {
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        let created = format!(
+            "Created {}, with the example tasks next to it.",
+            self.file.display()
+        );
+        document.paragraph(created).bullet(&self.next_step);
         document
     }
 }

@@ -18,7 +18,7 @@ impl Report for Records {
         let mut document = Document::default();
         let current = || self.routes.iter().filter(|row| row.current);
         document.table(settings(current())).note(format!(
-            "Input and Output are API list prices for a million tokens. Score and Cost/task are from {}.",
+            "Input and Output are API list prices for a million tokens. Score and $/task are from {}.",
             self.benchmark.citation(),
         ));
         results(&mut document, &self.routes);
@@ -50,7 +50,7 @@ fn settings<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
         Column::number("Input"),
         Column::number("Output"),
         Column::number("Score"),
-        Column::number("Cost/task"),
+        Column::number("$/task"),
         Column::text("Escalates to").optional(),
     ]);
     for row in rows {
@@ -85,7 +85,7 @@ fn results(document: &mut Document, rows: &[Row]) {
     let mut table = Table::new([
         Column::text("Route"),
         Column::text("Setting").elided(),
-        Column::number("First try"),
+        Column::number("1st try"),
         Column::number("95% range"),
         Column::number("Escalated"),
         Column::number("Cost"),
@@ -105,7 +105,7 @@ fn results(document: &mut Document, rows: &[Row]) {
         ]);
     }
     document.heading("Your jobs").table(table).note(format!(
-        "First try: the jobs that passed at the first attempt. Cost and Time are per passed job, including failures and escalations.{unjudged} For advice, run `spawnwise routes tune`."
+        "1st try: the jobs that passed at the first attempt. Cost and Time are per passed job, including failures and escalations.{unjudged} For advice, run `spawnwise routes tune`."
     ));
     let later = rows
         .iter()

@@ -12,6 +12,7 @@ const AGENT: &str = r#"#!/bin/sh
 test "$1" = exec || exit 1
 cat > /dev/null; echo >> ~/runs; echo 42 > src/value
 echo '{"type":"thread.started","thread_id":"01900000-0000-7000-8000-000000000000"}'
+echo '{"type":"item.completed","item":{"type":"agent_message","text":"Done."}}'
 echo '{"type":"turn.completed"}'
 "#;
 

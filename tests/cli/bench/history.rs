@@ -222,7 +222,7 @@ fn node_reports_each_test_and_a_name_that_the_prompt_lacks_is_flagged() {
     }
     lab.run(&["bench", "add", "--scan", "1", "--test", "node --test"])
         .success()
-        .says("thin: lacks square");
+        .says("thin: does not mention square");
     assert_eq!(tasks(&lab)[0]["suite"]["contracts"], json!(["square"]));
 }
 

@@ -44,7 +44,7 @@ fn shards_merge_and_more_repeats_end_in_a_changed_route() {
     assert_eq!(merged["usage"]["input_tokens"], lab.usage().input);
     recommend(&["--apply"])
         .exits(1)
-        .says("cannot tell")
+        .says("too few trials to tell")
         .says("4 more trials")
         .says("--repeats 3");
 

@@ -105,7 +105,7 @@ fn a_dry_run_lists_every_attempt_that_could_be_made() {
     Subagents  off
     Gate       `true`
 
-    A dry run: nothing was started.
+    Dry run: nothing was started.
     --- stderr
     ");
     assert!(!sandbox.path("project/.spawnwise").exists());

@@ -164,9 +164,9 @@ fn a_dry_run_shows_who_would_read_what() {
     claude/tests     sonnet:high
 
     Target  uncommitted
-    Packet  1 file, 159 bytes
+    Size    1 file, 159 bytes
 
-    A dry run: nothing was started.
+    Dry run: nothing was started.
     --- stderr
     ");
     assert!(!panel.0.path("project/.spawnwise").exists());
@@ -201,7 +201,7 @@ fn the_merged_report_keeps_facts_guesses_and_gaps_apart() {
           Evidence: See line 1.
           Fix: Raise `ValueError` first.
           Found by: bob, ann
-          As ann put it: Divides by zero on an empty list. See line 2.
+          From ann: Divides by zero on an empty list. See line 2.
 
         Guesses
         Minor: Callers may pass a generator
@@ -216,7 +216,7 @@ fn the_merged_report_keeps_facts_guesses_and_gaps_apart() {
         Not examined
         - The callers: none is in this repository (ann)
 
-        Reviewer  Ran on  Says        Cost  Tokens Time
+        Reviewer  Ran on  Verdict     Cost  Tokens Time
         ann       -       with-fixes     -       - [TIME]
         bob       -       no             -       - [TIME]
 
