@@ -49,7 +49,7 @@ fn shards_merge_and_more_repeats_end_in_a_changed_route() {
         .says("--repeats 3");
 
     run_shards(&["--repeats", "3"]);
-    recommend(&[]).success().says("run `spawnwise init`");
+    recommend(&[]).success().says("Run `spawnwise init`");
     let policy = "version = 1\nfallback = 'tier-cheap'\n[routes.tier-cheap]\nuse_for = 'Small work'\n\
                   model = \"gpt-6-luna\" # for now\neffort = \"high\"\n";
     lab.write(POLICY, policy);
