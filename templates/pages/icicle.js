@@ -5,6 +5,8 @@ import { html } from "./dom.js";
 
 /** The columns to the right of the frame that is zoomed to. */
 const COLUMNS = 2;
+/** A box with less of the chart's height has no room for a line of text at its usual size. */
+const THIN_SHARE = 0.04;
 
 /** @param {Icicle} chart */
 export function icicleChart({ views }) {
@@ -68,6 +70,7 @@ export function icicleChart({ views }) {
     ];
     const classes = `series-${series} ${target.length ? "zooms" : ""} ${frame.series === undefined ? "" : "source"}`;
     const button = html("button", { type: "button", class: classes, "aria-label": text }, [html("div", {}, words)]);
+    button.classList.toggle("thin", frame.size < THIN_SHARE * (zoomed.at(-1)?.size ?? 0));
     const read = () => readout.replaceChildren(text);
     for (const event of ["pointerenter", "focus"]) button.addEventListener(event, read);
     button.addEventListener("click", () => (target.length ? zoom(target, true) : read()));
