@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, NEW_CODEX, say, spawn, wait};
-use crate::support::{BINARY, Sandbox, shared_data};
+use crate::support::{Sandbox, shared_data};
 
 const POLICY: &str = "project/.codex/spawnwise.toml";
 const AGENTS: &str = "project/AGENTS.md";
@@ -420,7 +420,11 @@ fn a_kill_in_the_middle_of_a_write_leaves_the_file_whole() {
     sandbox.write(AGENTS, &rules);
     // The system kills a process as soon as it writes past this many blocks of a file.
     let script = "ulimit -c 0; ulimit -f 8; exec \"$0\" apply";
-    let killed = sandbox.finish(sandbox.command("sh").args(["-c", script, BINARY]));
+    let killed = sandbox.finish(
+        sandbox
+            .command("sh")
+            .args(["-c", script, crate::support::BINARY]),
+    );
     assert_eq!(killed.status, None, "{killed}");
     assert_eq!(sandbox.read(AGENTS), rules);
     sandbox.run(&["apply"]).success().says("Updated AGENTS.md");

@@ -279,6 +279,7 @@ fn the_footers_server_answers_with_the_line_of_the_thread_on_screen() {
 }
 
 /// The first block of `language` in the manual.
+#[cfg(unix)]
 fn recipe(language: &str) -> String {
     let manual = std::fs::read_to_string(crate::support::repository("docs/quota.md")).unwrap();
     manual

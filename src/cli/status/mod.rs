@@ -210,12 +210,9 @@ fn read_in_time(args: &Args, context: &Context) -> Option<Result<Status, Failure
     let subject = Subject::of(args, context);
     let (own_args, own_context, own_subject) = (args.clone(), context.clone(), subject.clone());
     thread::spawn(move || {
-        sender.send(read(
-            &own_args,
-            &own_context,
-            &own_subject,
-            Urgency::Hurried,
-        ))
+        let status = read(&own_args, &own_context, &own_subject, Urgency::Hurried);
+        // The receiver is gone once the timeout has passed.
+        let _ = sender.send(status);
     });
     let status = answer
         .recv_timeout(timeout.map_or(Duration::MAX, Duration::from_millis))

@@ -32,7 +32,6 @@ fn run_until_stuck(lab: &Lab) -> Child {
 }
 
 #[test]
-#[cfg(unix)]
 #[ignore = "needs Codex"]
 fn after_a_kill_no_finished_trial_is_paid_for_again() {
     for signal in ["KILL", "INT"] {

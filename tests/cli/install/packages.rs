@@ -101,9 +101,9 @@ fn answer(dist: &Path, request: &Request) -> Response {
         .path
         .starts_with(&format!("/releases/download/v{VERSION}/"))
     {
-        return Response::file(&dist.join(name));
+        return file_response(&dist.join(name));
     } else if name.ends_with(".tgz") {
-        return Response::file(&dist.join("npm").join(name));
+        return file_response(&dist.join("npm").join(name));
     }
     let tarball = format!("{name}-{VERSION}.tgz");
     let mut tar = Command::new("tar");
@@ -117,6 +117,15 @@ fn answer(dist: &Path, request: &Request) -> Response {
     manifest["dist"] = json!({"tarball": format!("http://{host}/{tarball}")});
     let versions = json!({"dist-tags": {"latest": VERSION}, "versions": {VERSION: manifest}});
     Response::json(200, &versions)
+}
+
+fn file_response(path: &Path) -> Response {
+    let content = fs::read(path);
+    Response::Http {
+        status: if content.is_ok() { 200 } else { 404 },
+        headers: Vec::new(),
+        body: content.unwrap_or_default(),
+    }
 }
 
 fn run(lab: &Lab, line: &str) -> Run {

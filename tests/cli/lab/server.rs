@@ -1,9 +1,8 @@
 //! An HTTP server on loopback whose answers come from a closure: the base of every mock model.
 
 use std::io::Write as _;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::{fs, thread};
+use std::thread;
 
 use serde_json::Value;
 
@@ -47,15 +46,6 @@ impl Response {
             status,
             headers: vec![("content-type".into(), "application/json".into())],
             body: body.to_string().into(),
-        }
-    }
-
-    pub fn file(path: &Path) -> Self {
-        let content = fs::read(path);
-        Self::Http {
-            status: if content.is_ok() { 200 } else { 404 },
-            headers: Vec::new(),
-            body: content.unwrap_or_default(),
         }
     }
 
