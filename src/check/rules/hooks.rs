@@ -5,6 +5,7 @@ use regex::Regex;
 
 use crate::agents::codex::config::Scope;
 use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
+use crate::agents::codex::plugin;
 use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
 use crate::model::Agent;
 use crate::policy::Mode;
@@ -186,6 +187,7 @@ fn own_hook_obstacles(inputs: &Inputs) -> Vec<Diagnostic> {
         if let Some(place) = policy_line
             .as_ref()
             .filter(|_| workspace::was_removed(inputs.actual))
+            .filter(|_| plugin::enabled_at(inputs.actual).is_none())
         {
             let message =
                 "this policy is not applied, so only spawnwise's own commands use its routes";

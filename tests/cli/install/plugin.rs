@@ -73,6 +73,7 @@ fn the_plugin_routes_a_spawn_and_leaves_it_to_an_applied_hook() {
                 .success()
                 .says("may still enforce the policy");
             assert_eq!(spawn_a_search(&lab), routed_once, "after remove");
+            lab.run(&["check"]).says("the Codex plugin has the hook");
 
             // The plugin runs in every folder, so it must not let any folder choose the models.
             lab.trust(None);
