@@ -17,7 +17,7 @@ use crate::catalog::models::Models;
 use crate::check;
 use crate::ledger::Ledger;
 use crate::model::{Conditions, Notice, SpawnRequest, Thread};
-use crate::policy::{self, Decision, Mode, Policy, Reason, Standing, Verdict};
+use crate::policy::{self, Decision, Mode, Policy, Reason, SessionState, Verdict};
 use crate::sys::text::Place;
 use crate::workspace::warnings::{self, HookWarning};
 use crate::workspace::{MissedSpawns, Records, Workspace};
@@ -237,7 +237,7 @@ impl Configuration {
         &self,
         policy: &Policy,
         request: &SpawnRequest,
-        standing: Standing,
+        state: SessionState,
     ) -> Decision {
         let models = || {
             self.config()
@@ -251,7 +251,7 @@ impl Configuration {
                     presets: self.presets(),
                     models: self.models.get_or_init(models),
                 },
-                standing,
+                state,
             },
         )
     }
@@ -303,8 +303,9 @@ impl Configuration {
         request: &SpawnRequest,
         got: &Conditions,
     ) -> bool {
-        self.policy_over(root)
-            .is_some_and(|policy| agrees(&self.decide(policy, request, Standing::default()), got))
+        self.policy_over(root).is_some_and(|policy| {
+            agrees(&self.decide(policy, request, SessionState::default()), got)
+        })
     }
 }
 
@@ -332,12 +333,12 @@ impl Configuration {
                 .filter(started_earlier)
                 .count() as u32
         };
-        let standing = Standing {
+        let state = SessionState {
             depth: child.depth.checked_sub(1),
             children: policy.enforce.max_children.map(|_| earlier_children()),
-            ..Standing::default()
+            ..SessionState::default()
         };
-        let decision = self.decide(policy, &spawn.request, standing);
+        let decision = self.decide(policy, &spawn.request, state);
         let objection = match &decision.verdict {
             Verdict::Refuse(objection) | Verdict::Warn(objection) => Some(objection.reason()),
             Verdict::Allow | Verdict::Rewrite(_) => None,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
 use crate::model::Request;
-use crate::model::decision::{Outcome, Rulings};
+use crate::model::decision::{Handling, Rulings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct PolicyRecord {
@@ -30,10 +30,10 @@ impl PolicyRecord {
         let calls = roots.flat_map(|root| rulings.of_session(&root.id));
         for (_, ruling) in calls.filter(|(call, _)| selection.covers(call.at)) {
             match ruling.outcome {
-                Outcome::Rewritten => record.rewritten += 1,
-                Outcome::Bounced => record.bounced += 1,
-                Outcome::Refused => record.refused += 1,
-                Outcome::Allowed | Outcome::Warned => {}
+                Handling::Rewritten => record.rewritten += 1,
+                Handling::Bounced => record.bounced += 1,
+                Handling::Refused => record.refused += 1,
+                Handling::Allowed | Handling::Warned => {}
             }
         }
 

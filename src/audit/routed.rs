@@ -8,7 +8,7 @@ use super::configuration::Configurations;
 use crate::catalog::{PriceList, Tier, Usd};
 use crate::ledger::Selection;
 use crate::model::SpawnRequest;
-use crate::policy::{Policy, Standing};
+use crate::policy::{Policy, SessionState};
 
 /// A cheap model takes up to this many times the turns of an expensive one.
 pub const CHEAP_MODEL_TURNS: u64 = 3;
@@ -67,7 +67,7 @@ impl Routed {
                 .as_ref()
                 .map_or(&bare_spawn, |spawn| &spawn.request);
             let model = configuration
-                .decide(policy.unwrap_or(defaults), asked, Standing::default())
+                .decide(policy.unwrap_or(defaults), asked, SessionState::default())
                 .model;
             for request in selection.requests_of(child) {
                 let standard = |model| {

@@ -13,7 +13,7 @@ use crate::policy::{Policy, Scope};
 use crate::report::changes::ChangeReport;
 use crate::sys::edit::Changes;
 use crate::sys::process::Cancel;
-use crate::workspace::{self, ApplyOptions, ClaudeWorkspace, Notice, Plan, Workspace};
+use crate::workspace::{self, ApplyOptions, ClaudeWorkspace, Notice, RenderPlan, Workspace};
 
 /// Write the policy into the files that the agents read
 ///
@@ -61,7 +61,8 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         presets: args.presets,
     };
     let claude_home = &context.claude_home();
-    let (mut plan, policy) = Plan::apply(&config, claude_home, scope, Changes::default(), options)?;
+    let (mut plan, policy) =
+        RenderPlan::apply(&config, claude_home, scope, Changes::default(), options)?;
     reject_codex_flag(plan.agents, args.presets, "--presets")?;
     let has_codex = plan.agents.includes(Agent::Codex);
     let trusts_hook = args.trust_hook && has_codex;
@@ -114,7 +115,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 
 /// Writes the plan, and has `trust_with` trust the hook.
 pub fn carry_out(
-    plan: &Plan,
+    plan: &RenderPlan,
     trust_with: Option<&Program>,
     context: &Context,
 ) -> Result<ChangeReport, Failure> {

@@ -12,8 +12,8 @@ use crate::agents::spawn::Parent;
 use crate::catalog::Setting;
 use crate::model::{Agent, AgentChoice, History, SpawnRequest};
 use crate::policy::{Policy, Scope};
-use crate::probe::{self, Explanation, Scene, Spending};
-use crate::workspace::hook::Meter;
+use crate::probe::{self, CodexRules, Explanation, Spending};
+use crate::workspace::hook::SpendingReader;
 use crate::workspace::{ClaudeWorkspace, Workspace};
 
 /// Say what a subagent would run on here, and which line decides it
@@ -84,7 +84,7 @@ fn in_codex(args: &Args, config: &Config, context: &Context) -> Result<Explanati
         ..SpawnRequest::default()
     };
     Ok(probe::explain(
-        Scene { workspace, models },
+        CodexRules { workspace, models },
         parent,
         request,
         spending,
@@ -138,7 +138,7 @@ fn spending(
         return Ok(Spending::default());
     };
     let data_folder = context.data_folder();
-    let meter = Meter {
+    let reader = SpendingReader {
         agent,
         codex_home: context.home(),
         claude_home: &context.claude_home(),
@@ -147,7 +147,7 @@ fn spending(
         now: Timestamp::now(),
     };
     Ok(Spending::read(
-        meter,
+        reader,
         &config.project.root,
         policy,
         args.session.as_deref(),

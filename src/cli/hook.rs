@@ -13,8 +13,8 @@ use crate::agents::claude::spawn_arguments::SPAWN_TOOLS;
 use crate::agents::codex::Home;
 use crate::agents::hook::{HookInput, HookOutput};
 use crate::model::Agent;
-use crate::workspace::hook::{self, Surroundings};
-use crate::workspace::warnings::{HookWarning, Trouble};
+use crate::workspace::hook::{self, HookContext};
+use crate::workspace::warnings::{HookProblem, HookWarning};
 
 /// Far above the longest message that a model can write.
 const MOST_INPUT_BYTES: u64 = 16 << 20;
@@ -63,7 +63,7 @@ fn serve(args: &Args, context: &Context) {
         input.cwd = folder.into();
     }
     let (cache_folder, data_folder) = (context.cache_folder(), context.data_folder());
-    let surroundings = Surroundings {
+    let hook_context = HookContext {
         agent,
         home: context.home(),
         claude_home: &context.claude_home(),
@@ -73,16 +73,16 @@ fn serve(args: &Args, context: &Context) {
         prices: &|| context.prices(),
         now: Timestamp::now(),
     };
-    let (answer, troubles) = match &input {
+    let (answer, problems) = match &input {
         Some(input) if args.plugin && !hook::is_plugin_needed(input, context.home()) => {
             (HookOutput::pass(), Vec::new())
         }
-        Some(input) => hook::answer(input, &surroundings),
-        None => (HookOutput::pass(), vec![Trouble::UnknownInput]),
+        Some(input) => hook::answer(input, &hook_context),
+        None => (HookOutput::pass(), vec![HookProblem::UnknownInput]),
     };
     reply(
         answer,
-        &troubles,
+        &problems,
         agent,
         input.as_ref(),
         Some(context.home()),
@@ -90,7 +90,7 @@ fn serve(args: &Args, context: &Context) {
 }
 
 /// Reports why the hook could not run, and lets the call through.
-pub fn excuse(failure: &Failure) -> ExitCode {
+pub fn let_through(failure: &Failure) -> ExitCode {
     let cause = failure
         .message()
         .lines()
@@ -106,7 +106,7 @@ pub fn excuse(failure: &Failure) -> ExitCode {
     let context = Context::new(SharedArgs::default()).ok();
     reply(
         HookOutput::pass(),
-        &[Trouble::Failed(cause)],
+        &[HookProblem::Failed(cause)],
         agent,
         None,
         context.as_ref().map(Context::home),
@@ -128,14 +128,14 @@ fn read_input(context: &Context) -> Option<HookInput> {
 
 fn reply(
     mut answer: HookOutput,
-    troubles: &[Trouble],
+    problems: &[HookProblem],
     agent: Agent,
     input: Option<&HookInput>,
     home: Option<&Home>,
 ) {
     let mut messages = Vec::new();
-    for trouble in troubles {
-        let warning = HookWarning::new(trouble, agent, input, Timestamp::now());
+    for problem in problems {
+        let warning = HookWarning::new(problem, agent, input, Timestamp::now());
         let message = format!(
             "{} ({})",
             warning.message,

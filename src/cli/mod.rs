@@ -153,7 +153,7 @@ pub fn run() -> ExitCode {
     let is_for_a_prompt = matches!(&cli.command, Command::Status(args) if args.is_for_a_prompt());
     match Context::new(cli.shared).and_then(|context| cli.command.run(&context)) {
         Ok(answer) => answer.into(),
-        Err(failure) if is_hook => hook::excuse(&failure),
+        Err(failure) if is_hook => hook::let_through(&failure),
         Err(_) if is_for_a_prompt => ExitCode::SUCCESS,
         Err(failure) => {
             output::fail(&failure);
@@ -171,7 +171,7 @@ fn report_parse_error(error: clap::Error, words: &[OsString]) -> ExitCode {
     let command = named_command(words);
     if command.is_some_and(|name| name == "hook") {
         let hint = "run `spawnwise apply` to repair the hook's entry";
-        return hook::excuse(&Failure::new(error, hint));
+        return hook::let_through(&Failure::new(error, hint));
     }
     match help::renamed_command(&error).filter(|_| command.is_none()) {
         Some(failure) => output::fail(&failure),

@@ -9,7 +9,7 @@ use crate::agents::codex::config::{Config, Override};
 use crate::agents::codex::program::{Program, ProgramError};
 use crate::model::{Agent, AgentChoice};
 use crate::policy::Scope;
-use crate::probe::{ClaudeProber, Prober, Scene};
+use crate::probe::{ClaudeProber, CodexRules, Prober};
 use crate::report::probe::ProbeReport;
 use crate::sys::process::Cancel;
 use crate::workspace::{ClaudeWorkspace, Records, Workspace};
@@ -113,7 +113,7 @@ pub fn probe(
         let prober = Prober {
             program,
             catalog,
-            scene: Scene { workspace, models },
+            codex: CodexRules { workspace, models },
             cancel,
         };
         probes.push(match expect {

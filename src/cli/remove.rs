@@ -4,9 +4,9 @@ use super::output::FormatArgs;
 use super::{Answer, CommandResult, Context};
 use crate::agents::codex::config::Config;
 use crate::model::AgentChoice;
-use crate::policy::Scope;
+use crate::policy::{PolicyFile, Scope};
 use crate::report::changes::ChangeReport;
-use crate::workspace::{Notice, Plan, RenderError};
+use crate::workspace::{Notice, RenderError, RenderPlan};
 
 /// Take out exactly what `apply` put in
 ///
@@ -17,9 +17,9 @@ Examples:
   spawnwise remove --dry-run    See the diff first
   spawnwise remove --global     Undo `apply --global`")]
 pub struct Args {
-    /// The agents to take it out of
-    #[arg(long, value_name = "AGENT", default_value = "all")]
-    agent: AgentChoice,
+    /// The agents to take it out of [default: all]
+    #[arg(long, value_name = "AGENT")]
+    agent: Option<AgentChoice>,
     /// Take it out of the agents' homes
     #[arg(long)]
     global: bool,
@@ -52,13 +52,25 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 }
 
 /// Chooses as `apply` does, but also finds a project's files after its policy has been deleted.
-fn plan(args: &Args, config: &Config, context: &Context) -> Result<Plan, RenderError> {
-    let remove = |scope| Plan::remove(config, &context.claude_home(), scope, args.agent);
+fn plan(args: &Args, config: &Config, context: &Context) -> Result<RenderPlan, RenderError> {
+    let remove = |scope, usual| {
+        RenderPlan::remove(
+            config,
+            &context.claude_home(),
+            scope,
+            args.agent.unwrap_or(usual),
+        )
+    };
     if !args.global && Scope::Project.exists(config) {
-        let project = remove(Scope::Project)?;
+        let project = remove(Scope::Project, AgentChoice::All)?;
         if !project.changes.is_empty() || Scope::nearest(config) == Scope::Project {
             return Ok(project);
         }
     }
-    remove(Scope::User)
+    // The files in Claude Code's home may come from the policy of another Codex home.
+    let own = PolicyFile::read(Scope::User, config).ok().flatten();
+    match own.is_some_and(|policy| policy.contents.agent.is_none()) {
+        true => remove(Scope::User, AgentChoice::Codex),
+        false => remove(Scope::User, AgentChoice::All),
+    }
 }

@@ -18,7 +18,7 @@ use crate::run::history::History;
 use crate::sys::edit::Changes;
 use crate::sys::paths::real_path;
 use crate::tune;
-use crate::workspace::{ApplyOptions, Plan, Workspace};
+use crate::workspace::{ApplyOptions, RenderPlan, Workspace};
 
 /// List the routes with their prices, benchmark scores and pass rates
 #[derive(Debug, clap::Args)]
@@ -143,7 +143,7 @@ fn upgrade(
     };
     // The user's policy is upgraded as it stands on its own, without this project's routes.
     let apply = |changes| {
-        Plan::apply(
+        RenderPlan::apply(
             config,
             &context.claude_home(),
             scope,

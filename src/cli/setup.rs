@@ -16,7 +16,7 @@ use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
 use crate::sys::edit::Change;
 use crate::sys::install::PendingCopy;
-use crate::workspace::{self, ApplyOptions, Plan};
+use crate::workspace::{self, ApplyOptions, RenderPlan};
 
 const WILL_TRUST: &str = "Codex will be asked to trust this one hook, in your own config.toml.";
 const INVITE: &str = "Should the agent use subagents without being asked, also in unattended runs?\n\
@@ -69,7 +69,8 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         presets: args.presets,
     };
     let claude_home = &context.claude_home();
-    let (mut plan, policy) = Plan::apply(&config, claude_home, scope, policy_file.into(), options)?;
+    let (mut plan, policy) =
+        RenderPlan::apply(&config, claude_home, scope, policy_file.into(), options)?;
     if programs.codex.is_some() {
         policy.check_models(&models)?;
         policy.check_implied_routes(&models)?;
@@ -95,6 +96,10 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         output::inform("Nothing was changed.");
         return Ok(Answer::No);
     }
+    if !args.yes {
+        // The preview has shown them.
+        plan.notices.clear();
+    }
     copy.iter().try_for_each(PendingCopy::make)?;
     let mut report = carry_out_and_probe(&plan, &programs, context)?;
     report.changes = report.changes.with_notes(copy).with_notes(note);
@@ -116,7 +121,7 @@ fn summary(policy: &Policy, agents: AgentChoice) -> String {
 
 /// Writes `plan`, has Codex trust the hook, and probes the result.
 pub fn carry_out_and_probe(
-    plan: &Plan,
+    plan: &RenderPlan,
     programs: &Programs,
     context: &Context,
 ) -> Result<SetupReport, Failure> {

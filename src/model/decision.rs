@@ -28,7 +28,7 @@ pub struct HookCall {
 /// What was asked, what was given, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ruling {
-    pub outcome: Outcome,
+    pub outcome: Handling,
     /// The thread that made the call.
     pub caller: String,
     /// `None` for a follow-up task.
@@ -45,7 +45,7 @@ pub struct Ruling {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum Handling {
     Allowed,
     Rewritten,
     /// Let through under `mode = "warn"`, against the policy.
@@ -104,7 +104,7 @@ impl Rulings {
 
     pub fn stopped(&self, session: &str) -> Vec<StoppedCall> {
         self.of_session(session)
-            .filter(|(_, ruling)| matches!(ruling.outcome, Outcome::Bounced | Outcome::Refused))
+            .filter(|(_, ruling)| matches!(ruling.outcome, Handling::Bounced | Handling::Refused))
             .map(|(call, ruling)| StoppedCall {
                 at: call.at,
                 call: call.call.clone(),
@@ -126,7 +126,7 @@ impl Rulings {
         };
         let mut rulings = self.of_session(session).map(|(_, ruling)| ruling);
         rulings.rfind(|ruling| {
-            !matches!(ruling.outcome, Outcome::Bounced | Outcome::Refused)
+            !matches!(ruling.outcome, Handling::Bounced | Handling::Refused)
                 && ruling.caller == parent.id
                 && ruling.asked.as_ref().is_some_and(is_its_call)
         })

@@ -1,4 +1,4 @@
-//! The `[context]` table: limits on what a thread carries, and on how often it polls.
+//! The `[context]` table: limits on the size of the context, and on how often a parent polls.
 
 use std::ops::RangeInclusive;
 

@@ -46,7 +46,7 @@ pub enum Explicit {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum AtLimit {
-    /// Refuse spawns and follow-up tasks. Agents that are at work go on spending.
+    /// Refuse spawns and follow-up tasks. Running agents keep spending.
     #[default]
     StopSpawns,
     /// Also refuse tool calls and new prompts, and pause a running goal.
@@ -75,11 +75,11 @@ pub struct EnforceTable {
     pub daily_budget_usd: Option<Usd>,
     /// What a budget or the quota limit stops. Default: `stop-spawns`.
     pub at_limit: Option<AtLimit>,
-    /// Show a line in Codex for each rewrite, after a costly turn, and near a limit. Default: false.
+    /// Show a line in the agent for each rewrite, after a costly turn, and near a limit. Default: false.
     pub notices: Option<bool>,
 }
 
-/// What is in force.
+/// The `[enforce]` values in force, with the defaults filled in.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Enforce {
     pub mode: Mode,

@@ -188,7 +188,7 @@ impl Mistake {
             }
             Self::Cycle(_) => "take `escalate_to` out of the strongest route",
             Self::NoFallback => {
-                "above the first table, add `fallback = \"ROUTE\"` for spawns that name no route"
+                "above the first table, add `fallback = \"ROUTE\"` for subagents that name no route"
             }
             Self::OutOfRange(_, range) => {
                 return format!(

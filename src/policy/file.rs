@@ -37,10 +37,12 @@ impl Scope {
     }
 
     /// The agents that this scope's own file is for. A project's files are committed, so they must
-    /// not depend on the user's policy. A file with mistakes is read as far as possible.
+    /// not depend on the user's policy. A file with mistakes is read line by line, so that its
+    /// mistakes are reported for the right agent.
     pub fn agents(self, config: &Config) -> AgentChoice {
-        let file = (self.exists(config)).then(|| PolicyFile::sound_parts(self, config));
-        let stated = file.flatten().and_then(|file| file.contents.agent);
+        let text = text::read(&self.policy_path(config)).unwrap_or_default();
+        let agent = |text: &str| toml::from_str::<Contents>(text).ok()?.agent;
+        let stated = agent(&text).or_else(|| text.lines().find_map(agent));
         stated.unwrap_or(AgentChoice::Codex)
     }
 

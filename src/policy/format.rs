@@ -162,7 +162,7 @@ pub fn schema() -> Schema {
     schemars::schema_for!(Contents)
 }
 
-/// Where in the file a key may stand.
+/// The tables in which `key` is valid.
 pub fn places_for(key: &str) -> Vec<&'static str> {
     let places = [
         (schema(), "above the first [table]"),

@@ -19,8 +19,8 @@ mod testing;
 pub use amend::set_route;
 pub use context::ContextLimits;
 pub use decision::{
-    Decision, Origin, Spawn, Standing, Target, Verdict, decide, decide_follow_up, decide_workflow,
-    spending_limits,
+    Decision, Origin, SessionState, Spawn, Target, Verdict, decide, decide_follow_up,
+    decide_workflow, spending_limits,
 };
 pub use enforce::{Enforce, Mode};
 pub use error::PolicyError;

@@ -1,45 +1,45 @@
 //! The spawns that the scripted parent tries.
 
-use super::Scene;
+use super::CodexRules;
 use crate::agents::codex::spawn::Parent;
 use crate::model::{History, SpawnRequest, SpawnTool};
 use crate::policy::{Mode, Policy, Route};
 
-pub(super) struct Trial {
+pub(super) struct TrialSpawn {
     pub name: String,
     pub request: SpawnRequest,
-    /// It asks for a route as the instructions say to, so no preset should stand in its way.
-    pub is_by_the_book: bool,
+    /// It asks for a route as the instructions say to, so a preset that overrides it is a fault.
+    pub is_as_instructed: bool,
 }
 
 /// Each route as the instructions say to ask for it, then the ways in which a parent ignores them.
-pub(super) fn routing(scene: Scene, parent: &Parent) -> Vec<Trial> {
-    let tool = scene.tool_of(parent);
-    let policy = scene.policy();
+pub(super) fn routing(codex: CodexRules, parent: &Parent) -> Vec<TrialSpawn> {
+    let tool = codex.tool_of(parent);
+    let policy = codex.policy();
     let clean = SpawnRequest {
         history: Some(History::None),
         ..named(tool, "clean")
     };
     let routes = policy.into_iter().flat_map(|policy| {
-        policy.routes.values().map(move |route| Trial {
+        policy.routes.values().map(move |route| TrialSpawn {
             name: route.name.clone(),
-            request: by_the_book(scene, policy, route, tool),
-            is_by_the_book: true,
+            request: as_instructed(codex, policy, route, tool),
+            is_as_instructed: true,
         })
     });
     let mut trials: Vec<_> = routes.collect();
     let mut add = |name: &str, request| {
-        trials.push(Trial {
+        trials.push(TrialSpawn {
             name: name.to_owned(),
             request,
-            is_by_the_book: false,
+            is_as_instructed: false,
         })
     };
 
     if let Some(policy) = policy {
         // Neither presets nor `[agents]` defaults can put this one right: only the hook can.
         let route = policy.fallback();
-        let model = other_model(scene, &route.setting.model);
+        let model = other_model(codex, &route.setting.model);
         add(
             "wrong model",
             SpawnRequest {
@@ -56,7 +56,7 @@ pub(super) fn routing(scene: Scene, parent: &Parent) -> Vec<Trial> {
     add(
         "model alone",
         SpawnRequest {
-            model: other_model(scene, usual),
+            model: other_model(codex, usual),
             history: clean.history,
             ..named(tool, "model")
         },
@@ -73,9 +73,9 @@ pub(super) fn routing(scene: Scene, parent: &Parent) -> Vec<Trial> {
 
 /// For each tool, since a switch may only trade one for the other: a spawn with no arguments, and
 /// one with all of them, which a faulty default does not stop.
-pub(super) fn any_spawn(scene: Scene) -> Vec<(&'static str, [SpawnRequest; 2])> {
+pub(super) fn any_spawn(codex: CodexRules) -> Vec<(&'static str, [SpawnRequest; 2])> {
     let tools = [SpawnTool::V2, SpawnTool::V1];
-    let model = scene.models.default_model();
+    let model = codex.models.default_model();
     let explicit = |tool| SpawnRequest {
         model: model.map(|model| model.name.clone()),
         effort: model.and_then(|model| model.default_effort.clone()),
@@ -116,18 +116,18 @@ fn for_route(route: &Route, tool: SpawnTool, task: &str) -> SpawnRequest {
     }
 }
 
-pub(super) fn by_the_book(
-    scene: Scene,
+pub(super) fn as_instructed(
+    codex: CodexRules,
     policy: &Policy,
     route: &Route,
     tool: SpawnTool,
 ) -> SpawnRequest {
     let mut request = for_route(route, tool, "probe");
-    let is_unhonoured = matches!(route.fork_turns, History::Turns(_)) && scene.counts_fork_all();
+    let is_unhonoured = matches!(route.fork_turns, History::Turns(_)) && codex.counts_fork_all();
     if tool == SpawnTool::V2 && !is_unhonoured {
         request.history = Some(route.fork_turns);
     }
-    if policy.presets || scene.models.is_providers_own(&route.setting.model) {
+    if policy.presets || codex.models.is_providers_own(&route.setting.model) {
         request.agent_type = Some(route.name.clone());
     } else if policy.enforce.mode == Mode::Deny {
         // The hook will fill nothing in, so the parent has to.
@@ -139,19 +139,19 @@ pub(super) fn by_the_book(
 }
 
 /// A model other than `usual`: one that a route uses, if any does, since the user knows those.
-fn other_model(scene: Scene, usual: &str) -> Option<String> {
-    let routed = scene
+fn other_model(codex: CodexRules, usual: &str) -> Option<String> {
+    let routed = codex
         .policy()
         .into_iter()
         .flat_map(|policy| policy.routes.values())
         .map(|route| &route.setting.model);
-    let listed = scene
+    let listed = codex
         .models
         .iter()
         .filter(|model| model.listed)
         .map(|model| &model.name);
     routed
         .chain(listed)
-        .find(|name| *name != usual && scene.models.get(name).is_some())
+        .find(|name| *name != usual && codex.models.get(name).is_some())
         .cloned()
 }

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::explain::{Explanation, Fate, HookAction, Hooked, SpawnRules};
-use super::wire::{Case, Outcome, Probe, Question, Version};
+use super::explain::{Explanation, HookAction, HookedSpawn, SpawnResult, SpawnRules};
+use super::wire::{Case, CaseResult, Probe, Question, Version};
 use super::{Spending, at_first_spawn};
 use crate::agents::claude::config::WORKFLOW_MODEL;
 use crate::agents::claude::program::Program;
@@ -13,7 +13,7 @@ use crate::agents::claude::spawn_arguments::FORK;
 use crate::agents::claude::{FACTS, config, spawn};
 use crate::agents::spawn::{Child, Parent, Source, Sourced};
 use crate::model::{Agent, History, SpawnRequest, SpawnTool};
-use crate::policy::{Decision, Mode, Policy, Route, Standing, Verdict, decide_workflow};
+use crate::policy::{Decision, Mode, Policy, Route, SessionState, Verdict, decide_workflow};
 use crate::sys::process::Cancel;
 use crate::sys::text::Place;
 use crate::workspace::{self, Cause, ClaudeWorkspace, MissedSpawns, Records};
@@ -24,12 +24,19 @@ const MOST_IN_ONE_SESSION: usize = 16;
 const INHERITING_AGENT: &str = "Plan";
 
 impl SpawnRules for ClaudeWorkspace {
-    fn fate(&self, request: &SpawnRequest, parent: &Parent) -> Fate {
-        spawn::resolve(request, parent, &self.config)
-            .map_or_else(|refusal| Fate::refused(&refusal, None), Fate::Runs)
+    fn result(&self, request: &SpawnRequest, parent: &Parent) -> SpawnResult {
+        spawn::resolve(request, parent, &self.config).map_or_else(
+            |refusal| SpawnResult::refused(&refusal, None),
+            SpawnResult::Runs,
+        )
     }
 
-    fn decision(&self, policy: &Policy, request: &SpawnRequest, spending: Standing) -> Decision {
+    fn decision(
+        &self,
+        policy: &Policy,
+        request: &SpawnRequest,
+        spending: SessionState,
+    ) -> Decision {
         self.decide(policy, request, at_first_spawn(spending))
     }
 }
@@ -48,7 +55,7 @@ pub fn explain_claude(
     });
     let mut explanation = Explanation {
         agent: Agent::Claude,
-        fate: workspace.fate(request, &parent),
+        result: workspace.result(request, &parent),
         resent: None,
         parent,
         tool: None,
@@ -60,16 +67,16 @@ pub fn explain_claude(
         cwd: workspace.config.cwd.clone(),
     };
     if let Some(policy) = &workspace.policy {
-        let decision = &workspace.decision(policy, request, spending.standing);
+        let decision = &workspace.decision(policy, request, spending.state);
         explanation.route.clone_from(&decision.route);
         explanation.hook = HookAction::NotRun;
         if workspace.hook_obstacles().is_empty() {
-            let hooked = Hooked {
+            let hooked = HookedSpawn {
                 rules: workspace,
                 policy,
                 request,
                 decision,
-                spending: spending.standing,
+                spending: spending.state,
             };
             hooked.amend(&mut explanation);
         }
@@ -164,66 +171,69 @@ impl ClaudeProber<'_> {
         })
     }
 
-    fn expected(&self, start: &Start, parent: &Parent) -> Outcome {
+    fn expected(&self, start: &Start, parent: &Parent) -> CaseResult {
         let (workspace, config) = (self.workspace, &self.workspace.config);
         let runs = |child: Child| {
             let effort = child.effort.map(|effort| effort.value);
-            Outcome::runs(child.model.value, effort, child.history.value)
+            CaseResult::runs(child.model.value, effort, child.history.value)
         };
         let unaided =
-            |request| spawn::resolve(request, parent, config).map_or(Outcome::Refused, runs);
+            |request| spawn::resolve(request, parent, config).map_or(CaseResult::Refused, runs);
         match (start, &workspace.policy) {
             (Start::Workflow, None) => runs(spawn::workflow_agent(parent, config)),
             (Start::Agent(request), None) => unaided(request),
             (Start::Workflow, Some(policy)) => {
                 if let Verdict::Refuse(_) =
-                    decide_workflow(policy, at_first_spawn(Standing::default()))
+                    decide_workflow(policy, at_first_spawn(SessionState::default()))
                 {
-                    return Outcome::Refused;
+                    return CaseResult::Refused;
                 }
                 let fallback = policy.fallback().setting.clone();
                 let chosen = config.variable(WORKFLOW_MODEL).map(|model| model.value);
                 let model = chosen.unwrap_or(fallback.model);
-                Outcome::runs(model, Some(fallback.effort), History::None)
+                CaseResult::runs(model, Some(fallback.effort), History::None)
             }
             (Start::Agent(request), Some(policy)) => {
-                let decision = workspace.decision(policy, request, Standing::default());
+                let decision = workspace.decision(policy, request, SessionState::default());
                 match decision.verdict {
-                    Verdict::Refuse(_) => Outcome::Refused,
+                    Verdict::Refuse(_) => CaseResult::Refused,
                     _ if !decision.is_deliverable => unaided(request),
-                    _ => Outcome::runs(decision.model, decision.effort, decision.history),
+                    _ => CaseResult::runs(decision.model, decision.effort, decision.history),
                 }
             }
         }
     }
 
-    fn case(&self, name: String, expected: Outcome, result: Started) -> Case {
+    fn case(&self, name: String, expected: CaseResult, result: Started) -> Case {
         let (observed, said) = match result {
             Started::Ran {
                 model,
                 effort,
                 inherits,
             } => (
-                Outcome::Runs {
+                CaseResult::Runs {
                     model,
                     effort,
                     inherits,
                 },
                 None,
             ),
-            Started::Refused(words) => (Outcome::Refused, Some(words)),
-            Started::NoTool => (Outcome::Refused, Some("there is no Agent tool".to_owned())),
-            Started::Silent => (Outcome::AnyChild, None),
+            Started::Refused(words) => (CaseResult::Refused, Some(words)),
+            Started::NoTool => (
+                CaseResult::Refused,
+                Some("there is no Agent tool".to_owned()),
+            ),
+            Started::Silent => (CaseResult::AnyChild, None),
         };
         let config = &self.workspace.config;
         let ok = match (&expected, &observed) {
             (
-                Outcome::Runs {
+                CaseResult::Runs {
                     model: wanted,
                     effort: wanted_effort,
                     inherits: may_inherit,
                 },
-                Outcome::Runs {
+                CaseResult::Runs {
                     model,
                     effort,
                     inherits,

@@ -1,6 +1,6 @@
 //! Whether the limits under `[context]` hold on the wire.
 
-use super::wire::{Case, Outcome};
+use super::wire::{Case, CaseResult};
 use super::{Prober, cases};
 use crate::agents::codex::scripted::{Compaction, ScriptedCodex, ScriptedError};
 use crate::model::SpawnTool;
@@ -54,7 +54,7 @@ impl Prober<'_> {
         let is_enforced = matches!(policy.enforce.mode, Mode::Rewrite | Mode::Deny);
         if limits.min_wait_seconds.is_some() && is_enforced {
             if children_run {
-                let spawn = cases::by_the_book(self.scene, policy, policy.fallback(), tool);
+                let spawn = cases::as_instructed(self.codex, policy, policy.fallback(), tool);
                 let ok = codex.wait_is_rewritten(&spawn, self.cancel)?;
                 let observed = if ok { "lengthened" } else { "left as it was" };
                 cases.push(case(
@@ -77,8 +77,8 @@ impl Prober<'_> {
 fn case(name: &str, expected: String, observed: String, ok: bool) -> Case {
     Case {
         name: name.to_owned(),
-        expected: Outcome::Effect(expected),
-        observed: Outcome::Effect(observed),
+        expected: CaseResult::Effect(expected),
+        observed: CaseResult::Effect(observed),
         ok,
         said: None,
     }

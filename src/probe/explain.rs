@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Scene, Spending};
+use super::{CodexRules, Spending};
 use crate::agents::claude::spawn_arguments::FORK;
 use crate::agents::spawn::{Child, Parent, Source, Sourced};
 use crate::error::Hinted;
 use crate::model::{Agent, SpawnRequest, SpawnTool};
-use crate::policy::{Decision, Objection, Origin, Policy, Reason, Standing, Verdict};
+use crate::policy::{Decision, Objection, Origin, Policy, Reason, SessionState, Verdict};
 use crate::sys::text::Place;
 use crate::workspace::Obstacle;
 
@@ -17,7 +17,7 @@ use crate::workspace::Obstacle;
 pub struct Explanation {
     pub agent: Agent,
     #[serde(flatten)]
-    pub fate: Fate,
+    pub result: SpawnResult,
     /// Where the hook refuses it for its history: what it would run on with the history allowed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resent: Option<Child>,
@@ -39,7 +39,7 @@ pub struct Explanation {
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
-pub enum Fate {
+pub enum SpawnResult {
     Runs(Child),
     Refused {
         refused: String,
@@ -61,7 +61,7 @@ pub enum HookAction {
     Warns,
 }
 
-impl Fate {
+impl SpawnResult {
     pub(super) fn refused(refusal: &impl Hinted, place: Option<Place>) -> Self {
         Self::Refused {
             refused: refusal.to_string(),
@@ -74,21 +74,29 @@ impl Fate {
 /// One agent's rules in one folder.
 pub(super) trait SpawnRules {
     /// What the agent makes of `request`, after any hook has rewritten it.
-    fn fate(&self, request: &SpawnRequest, parent: &Parent) -> Fate;
+    fn result(&self, request: &SpawnRequest, parent: &Parent) -> SpawnResult;
     /// The decision on the first spawn of a main agent.
-    fn decision(&self, policy: &Policy, request: &SpawnRequest, spending: Standing) -> Decision;
+    fn decision(&self, policy: &Policy, request: &SpawnRequest, spending: SessionState)
+    -> Decision;
     fn place_of_preset(&self, _name: &str) -> Option<Place> {
         None
     }
 }
 
-impl SpawnRules for Scene<'_> {
-    fn fate(&self, request: &SpawnRequest, parent: &Parent) -> Fate {
-        self.resolve(request, parent)
-            .map_or_else(|it| Fate::refused(&it, it.place().cloned()), Fate::Runs)
+impl SpawnRules for CodexRules<'_> {
+    fn result(&self, request: &SpawnRequest, parent: &Parent) -> SpawnResult {
+        self.resolve(request, parent).map_or_else(
+            |it| SpawnResult::refused(&it, it.place().cloned()),
+            SpawnResult::Runs,
+        )
     }
 
-    fn decision(&self, policy: &Policy, request: &SpawnRequest, spending: Standing) -> Decision {
+    fn decision(
+        &self,
+        policy: &Policy,
+        request: &SpawnRequest,
+        spending: SessionState,
+    ) -> Decision {
         self.decide(policy, request, spending).0
     }
 
@@ -99,32 +107,32 @@ impl SpawnRules for Scene<'_> {
 
 /// Explains a spawn with these arguments, through whichever tool `parent` has.
 pub fn explain(
-    scene: Scene,
+    codex: CodexRules,
     parent: Parent,
     mut request: SpawnRequest,
     spending: Spending,
 ) -> Explanation {
-    let mut notes = caveats(scene, &parent);
-    request.tool = scene.tool_of(&parent);
+    let mut notes = caveats(codex, &parent);
+    request.tool = codex.tool_of(&parent);
     if request.tool == SpawnTool::V1 && request.task_name.take().is_some() {
         notes.push("The V1 tool has no task name. It names a route by `agent_type`.".to_owned());
     }
-    let mut reasons = if scene.policy().is_some() {
-        scene.workspace.hook_state(request.tool).into_obstacles()
+    let mut reasons = if codex.policy().is_some() {
+        codex.workspace.hook_state(request.tool).into_obstacles()
     } else {
         Vec::new()
     };
-    let hook_runs = reasons.is_empty() && scene.switched_off(&parent).is_none();
-    reasons.extend(scene.workspace.policy_obstacles());
-    notes.extend(scene.workspace.ignored_routes().map(str::to_owned));
+    let hook_runs = reasons.is_empty() && codex.switched_off(&parent).is_none();
+    reasons.extend(codex.workspace.policy_obstacles());
+    notes.extend(codex.workspace.ignored_routes().map(str::to_owned));
     notes.extend(spending.notes);
     reasons.extend(
-        scene
+        codex
             .workspace
             .untrusted_project()
             .filter(|untrusted| !reasons.contains(untrusted)),
     );
-    notes.extend(scene.workspace.other_hooks(request.tool).map(|hook| {
+    notes.extend(codex.workspace.other_hooks(request.tool).map(|hook| {
         format!(
             "The hook at {} also sees this spawn, and may change or refuse it.",
             hook.place
@@ -133,7 +141,7 @@ pub fn explain(
 
     let mut explanation = Explanation {
         agent: Agent::Codex,
-        fate: scene.fate(&request, &parent),
+        result: codex.result(&request, &parent),
         resent: None,
         parent,
         tool: Some(request.tool),
@@ -141,20 +149,20 @@ pub fn explain(
         hook: HookAction::NoPolicy,
         reasons,
         notes,
-        catalog: Some(scene.models.source.to_string()),
-        cwd: scene.workspace.config.project.cwd.clone(),
+        catalog: Some(codex.models.source.to_string()),
+        cwd: codex.workspace.config.project.cwd.clone(),
     };
-    if let Some(policy) = scene.policy() {
-        let (decision, passed_over) = scene.decide(policy, &request, spending.standing);
+    if let Some(policy) = codex.policy() {
+        let (decision, passed_over) = codex.decide(policy, &request, spending.state);
         explanation.route.clone_from(&decision.route);
         explanation.hook = HookAction::NotRun;
         if hook_runs {
-            Hooked {
-                rules: &scene,
+            HookedSpawn {
+                rules: &codex,
                 policy,
                 request: &request,
                 decision: &decision,
-                spending: spending.standing,
+                spending: spending.state,
             }
             .amend(&mut explanation);
             if passed_over.is_some() && explanation.hook == HookAction::Allows {
@@ -166,14 +174,14 @@ pub fn explain(
     explanation
 }
 
-fn caveats(scene: Scene, parent: &Parent) -> Vec<String> {
-    let (catalog, model) = (&scene.models.source, &parent.model.value);
+fn caveats(codex: CodexRules, parent: &Parent) -> Vec<String> {
+    let (catalog, model) = (&codex.models.source, &parent.model.value);
     let no_codex = catalog
         .is_built_in()
         .then(|| format!("Codex is not on PATH, so this rests on {catalog}."));
-    let is_known = scene.models.get(model).is_some() || scene.models.is_providers_own(model);
+    let is_known = codex.models.get(model).is_some() || codex.models.is_providers_own(model);
     let unknown_parent = (!is_known).then(|| {
-        let nearest = scene
+        let nearest = codex
             .models
             .nearest(model)
             .map(|name| format!(" Did you mean `{name}`?"));
@@ -185,7 +193,7 @@ fn caveats(scene: Scene, parent: &Parent) -> Vec<String> {
     let odd_effort = parent
         .effort
         .as_ref()
-        .zip(scene.models.describing(model))
+        .zip(codex.models.describing(model))
         .filter(|(effort, known)| !known.supports(&effort.value))
         .map(|(effort, _)| {
             format!(
@@ -201,15 +209,15 @@ fn caveats(scene: Scene, parent: &Parent) -> Vec<String> {
 
 /// A spawn on which our hook runs.
 #[derive(Clone, Copy)]
-pub(super) struct Hooked<'a> {
+pub(super) struct HookedSpawn<'a> {
     pub rules: &'a dyn SpawnRules,
     pub policy: &'a Policy,
     pub request: &'a SpawnRequest,
     pub decision: &'a Decision,
-    pub spending: Standing,
+    pub spending: SessionState,
 }
 
-impl Hooked<'_> {
+impl HookedSpawn<'_> {
     pub fn amend(self, explanation: &mut Explanation) {
         explanation.hook = match &self.decision.verdict {
             Verdict::Allow => HookAction::Allows,
@@ -220,12 +228,12 @@ impl Hooked<'_> {
                 HookAction::Warns
             }
             Verdict::Rewrite(_) => {
-                explanation.fate = self.fate(&explanation.parent);
+                explanation.result = self.result(&explanation.parent);
                 HookAction::Rewrites
             }
             Verdict::Refuse(objection) => {
                 let place = self.rule_behind(objection);
-                explanation.fate = Fate::Refused {
+                explanation.result = SpawnResult::Refused {
                     refused: objection.to_string(),
                     help: None,
                     place,
@@ -237,12 +245,12 @@ impl Hooked<'_> {
     }
 
     /// The agent's precedence over what the hook passes on, with the hook credited for what it wrote.
-    fn fate(self, parent: &Parent) -> Fate {
+    fn result(self, parent: &Parent) -> SpawnResult {
         let Verdict::Rewrite(rewritten) = &self.decision.verdict else {
-            return self.rules.fate(self.request, parent);
+            return self.rules.result(self.request, parent);
         };
-        let mut child = match self.rules.fate(rewritten, parent) {
-            Fate::Runs(child) => child,
+        let mut child = match self.rules.result(rewritten, parent) {
+            SpawnResult::Runs(child) => child,
             refused => return refused,
         };
         if rewritten.model != self.request.model {
@@ -262,7 +270,7 @@ impl Hooked<'_> {
                 "fork_turns",
             );
         }
-        Fate::Runs(child)
+        SpawnResult::Runs(child)
     }
 
     fn credit<T>(self, value: &mut Sourced<T>, origin: &Origin, key: &str) {
@@ -303,14 +311,14 @@ impl Hooked<'_> {
         request.agent_type.take_if(|name| is_cut && name == FORK);
         let request = &request;
         let decision = &self.rules.decision(self.policy, request, self.spending);
-        let resent = Hooked {
+        let resent = HookedSpawn {
             request,
             decision,
             ..self
         };
-        match (&decision.verdict, resent.fate(parent)) {
-            (Verdict::Refuse(_), _) | (_, Fate::Refused { .. }) => None,
-            (_, Fate::Runs(child)) => Some(child),
+        match (&decision.verdict, resent.result(parent)) {
+            (Verdict::Refuse(_), _) | (_, SpawnResult::Refused { .. }) => None,
+            (_, SpawnResult::Runs(child)) => Some(child),
         }
     }
 

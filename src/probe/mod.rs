@@ -8,7 +8,7 @@ mod spending;
 mod wire;
 
 pub use claude::{ClaudeProber, explain_claude};
-pub use explain::{Explanation, Fate, HookAction, explain};
+pub use explain::{Explanation, HookAction, SpawnResult, explain};
 pub use spending::Spending;
 pub use wire::{Probe, Prober, Question, Version};
 
@@ -16,17 +16,17 @@ use crate::agents::codex::instructions::{Chain, InstructionFile};
 use crate::agents::codex::spawn::{self, Child, Parent, Refusal};
 use crate::catalog::models::Models;
 use crate::model::{SpawnRequest, SpawnTool};
-use crate::policy::{Decision, Policy, Reason, Standing, Verdict};
+use crate::policy::{Decision, Policy, Reason, SessionState, Verdict};
 use crate::workspace::{self, Cause, Obstacle, Workspace};
 
-/// Everything that bears on a spawn in one folder.
+/// Everything that decides one of Codex's spawns in one folder.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct CodexRules<'a> {
     pub workspace: &'a Workspace,
     pub models: &'a Models,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> CodexRules<'a> {
     fn policy(self) -> Option<&'a Policy> {
         self.workspace.enforced_policy()
     }
@@ -55,14 +55,13 @@ impl<'a> Scene<'a> {
         self,
         policy: &Policy,
         request: &SpawnRequest,
-        spending: Standing,
+        spending: SessionState,
     ) -> (Decision, Option<Obstacle>) {
-        let standing = Standing {
+        let state = SessionState {
             counts_fork_all: self.counts_fork_all(),
             ..at_first_spawn(spending)
         };
-        self.workspace
-            .decide(policy, request, self.models, standing)
+        self.workspace.decide(policy, request, self.models, state)
     }
 
     fn counts_fork_all(self) -> bool {
@@ -94,8 +93,8 @@ impl<'a> Scene<'a> {
 }
 
 /// The figures at the first spawn of a main agent, in a session that has spent `spending`.
-fn at_first_spawn(spending: Standing) -> Standing {
-    Standing {
+fn at_first_spawn(spending: SessionState) -> SessionState {
+    SessionState {
         depth: Some(0),
         children: Some(0),
         spent: Some(spending.spent.unwrap_or_default()),

@@ -1,4 +1,4 @@
-//! Where the budget and the quota stand for a spawn that is explained.
+//! The spending and the quota that `explain` compares with the limits.
 
 use std::cmp::Reverse;
 use std::path::Path;
@@ -7,8 +7,8 @@ use crate::agents::claude;
 use crate::agents::codex::log;
 use crate::error::Hinted;
 use crate::model::Agent;
-use crate::policy::{Policy, Standing};
-use crate::workspace::hook::{Meter, Reading};
+use crate::policy::{Policy, SessionState};
+use crate::workspace::hook::{SessionSpending, SpendingReader};
 
 /// What `--session` takes for the project's latest session.
 const LAST: &str = "last";
@@ -16,7 +16,7 @@ const LAST: &str = "last";
 /// The default is a session that has spent nothing, under no quota.
 #[derive(Debug, Default)]
 pub struct Spending {
-    pub(super) standing: Standing,
+    pub(super) state: SessionState,
     pub(super) notes: Vec<String>,
 }
 
@@ -34,7 +34,7 @@ impl Spending {
     /// As the hook would find them in `session`. A new session has spent nothing, and shares the
     /// account's quota with the latest one.
     pub fn read(
-        meter: Meter,
+        reader: SpendingReader,
         root: &Path,
         policy: &Policy,
         session: Option<&str>,
@@ -42,49 +42,49 @@ impl Spending {
         let mut enforce = policy.enforce;
         enforce
             .max_quota_percent
-            .take_if(|_| meter.agent == Agent::Claude);
+            .take_if(|_| reader.agent == Agent::Claude);
         let is_here = |_: &str, folder: &Path| folder.starts_with(root);
-        let read = |wanted: Wanted| Some(meter.read(&latest_session(meter, wanted)?, policy));
+        let read = |wanted: Wanted| Some(reader.read(&latest_session(reader, wanted)?, policy));
 
         let mut notes = Vec::new();
-        let standing = if let Some(id) = session {
+        let state = if let Some(id) = session {
             let found = match id {
                 LAST => read(&is_here),
                 _ => read(&|thread, _| thread.starts_with(id) || thread.ends_with(id)),
             };
-            let Reading {
-                standing, troubles, ..
+            let SessionSpending {
+                state, problems, ..
             } = found.ok_or_else(|| NoSuchSession(id.to_owned()))?;
             notes.extend(
-                troubles
+                problems
                     .iter()
-                    .map(|trouble| format!("The hook would warn: {trouble}.")),
+                    .map(|problem| format!("The hook would warn: {problem}.")),
             );
-            notes.extend(standing.spent.zip(enforce.budget_usd).map(|(spent, limit)| {
+            notes.extend(state.spent.zip(enforce.budget_usd).map(|(spent, limit)| {
                 format!("This session has cost {spent}, and spawns stop at budget_usd = {limit}.")
             }));
-            standing
+            state
         } else {
             notes.extend(enforce.budget_usd.map(|limit| {
-                let latest = read(&is_here).and_then(|reading| reading.standing.spent);
+                let latest = read(&is_here).and_then(|reading| reading.state.spent);
                 let latest = latest.map(|spent| format!(" The latest one here has cost {spent}; `--session {LAST}` explains a spawn in it."));
                 format!("This is for a new session, whose spawns stop at budget_usd = {limit}.{}", latest.unwrap_or_default())
             }));
             let latest = enforce.max_quota_percent.and_then(|_| read(&|_, _| true));
-            Standing {
-                spent_today: enforce.daily_budget_usd.map(|_| meter.today(policy, &[])),
-                quota_percent: latest.and_then(|reading| reading.standing.quota_percent),
-                ..Standing::default()
+            SessionState {
+                spent_today: enforce.daily_budget_usd.map(|_| reader.today(policy, &[])),
+                quota_percent: latest.and_then(|reading| reading.state.quota_percent),
+                ..SessionState::default()
             }
         };
-        notes.extend(enforce.max_quota_percent.map(|limit| match standing.quota_percent {
+        notes.extend(enforce.max_quota_percent.map(|limit| match state.quota_percent {
             Some(used) => format!("The quota was last {used}% used, and spawns stop at max_quota_percent = {limit}."),
             None => format!("The logs have no current quota reading for max_quota_percent = {limit} to apply to."),
         }));
-        notes.extend(standing.spent_today.zip(enforce.daily_budget_usd).map(|(spent, limit)| {
+        notes.extend(state.spent_today.zip(enforce.daily_budget_usd).map(|(spent, limit)| {
             format!("Today's sessions have cost {spent}, and spawns stop at daily_budget_usd = {limit}.")
         }));
-        Ok(Self { standing, notes })
+        Ok(Self { state, notes })
     }
 }
 
@@ -92,13 +92,13 @@ impl Spending {
 type Wanted<'a> = &'a dyn Fn(&str, &Path) -> bool;
 
 /// The session of the most recently written log that is `wanted`.
-fn latest_session(meter: Meter, wanted: Wanted) -> Option<String> {
-    if meter.agent == Agent::Claude {
-        let mut sessions = claude::sessions::latest(meter.claude_home).into_iter();
+fn latest_session(reader: SpendingReader, wanted: Wanted) -> Option<String> {
+    if reader.agent == Agent::Claude {
+        let mut sessions = claude::sessions::latest(reader.claude_home).into_iter();
         let found = sessions.find(|it| wanted(&it.id, &it.folder().unwrap_or_default()));
         return Some(found?.id);
     }
-    let mut logs = log::list(meter.codex_home, None).logs;
+    let mut logs = log::list(reader.codex_home, None).logs;
     logs.sort_by_cached_key(|file| Reverse(file.metadata().and_then(|file| file.modified()).ok()));
     let header = logs
         .iter()

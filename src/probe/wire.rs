@@ -7,14 +7,14 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-use super::Scene;
-use super::cases::{self, Trial};
+use super::CodexRules;
+use super::cases::{self, TrialSpawn};
 use crate::agents::codex::hooks::PRE_TOOL_USE;
 use crate::agents::codex::program::{Catalog, Program};
 use crate::agents::codex::scripted::{ScriptedCodex, ScriptedError, SpawnOutcome};
 use crate::agents::codex::spawn::Parent;
 use crate::model::{Agent, History, SpawnRequest, SpawnTool};
-use crate::policy::{Policy, Standing, Verdict};
+use crate::policy::{Policy, SessionState, Verdict};
 use crate::sys::process::Cancel;
 use crate::workspace::{self, Cause, MissedSpawns, Notice, Obstacle, Records};
 
@@ -64,8 +64,8 @@ pub enum Version {
 #[derive(Debug, Serialize)]
 pub struct Case {
     pub name: String,
-    pub expected: Outcome,
-    pub observed: Outcome,
+    pub expected: CaseResult,
+    pub observed: CaseResult,
     pub ok: bool,
     /// What the parent was told about a spawn that did not run.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +73,7 @@ pub struct Case {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum CaseResult {
     Runs {
         model: String,
         effort: Option<String>,
@@ -90,7 +90,7 @@ pub enum Outcome {
 pub struct Prober<'a> {
     pub program: &'a Program,
     pub catalog: &'a Catalog,
-    pub scene: Scene<'a>,
+    pub codex: CodexRules<'a>,
     pub cancel: &'a Cancel,
 }
 
@@ -98,24 +98,24 @@ impl Prober<'_> {
     /// Tries each route and the usual ways of missing one. With no policy, what is expected is what
     /// `explain` would say, and there is nothing to fail.
     pub fn routing(&self, records: &Records, now: Timestamp) -> Result<Probe, ScriptedError> {
-        let (scene, workspace) = (self.scene, self.scene.workspace);
-        let parent = scene.main_agent();
-        let tool = scene.tool_of(&parent);
+        let (codex, workspace) = (self.codex, self.codex.workspace);
+        let parent = codex.main_agent();
+        let tool = codex.tool_of(&parent);
         // Our hooks on prompts and stops have no say in a spawn.
         let hooks: Vec<_> = workspace
             .our_hooks()
             .filter(|hook| hook.event == PRE_TOOL_USE)
             .collect();
-        let files = scene.policy().map(Policy::files).unwrap_or_default();
-        let codex = ScriptedCodex::prepare(
+        let files = codex.policy().map(Policy::files).unwrap_or_default();
+        let scripted = ScriptedCodex::prepare(
             self.program,
             &workspace.config,
             self.catalog,
             &hooks,
             &files,
         )?;
-        let trials = cases::routing(scene, &parent);
-        let cases = self.try_all(&codex, &trials, &parent)?;
+        let trials = cases::routing(codex, &parent);
+        let cases = self.try_all(&scripted, &trials, &parent)?;
 
         let mut probe = self.report(Question::Unaided, &parent, cases);
         probe.notes.extend(workspace.other_hooks(tool).map(|hook| {
@@ -124,7 +124,7 @@ impl Prober<'_> {
                 hook.place
             )
         }));
-        let Some(policy) = scene.policy() else {
+        let Some(policy) = codex.policy() else {
             probe.reasons = workspace.policy_obstacles();
             probe.ok = probe.reasons.is_empty();
             if !probe.ok {
@@ -137,18 +137,18 @@ impl Prober<'_> {
             && probe
                 .cases
                 .iter()
-                .any(|case| case.observed != Outcome::Refused);
-        let (limits, notes) = self.try_context(&codex, policy, tool, children_run)?;
+                .any(|case| case.observed != CaseResult::Refused);
+        let (limits, notes) = self.try_context(&scripted, policy, tool, children_run)?;
         probe.cases.extend(limits);
         probe.notes.extend(notes);
         let all_ok = probe.cases.iter().all(|case| case.ok);
         probe.reasons = self.obstacles(policy, tool, &trials, all_ok);
         probe.ok = all_ok && probe.reasons.is_empty();
 
-        let counts = Notice::unhonoured_counts(policy, scene.models);
+        let counts = Notice::unhonoured_counts(policy, codex.models);
         let missed = records.missed_spawns(workspace, now).filter(|_| probe.ok);
         let notes = [
-            (!scene.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
+            (!codex.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
             workspace.ignored_routes().map(str::to_owned),
             workspace::unguarded_checkouts(&workspace.config),
             missed.map(|missed| {
@@ -167,25 +167,25 @@ impl Prober<'_> {
         Ok(probe)
     }
 
-    /// Why the policy is not in force, as far as the files tell.
+    /// Why the policy is not in force, according to the files.
     fn obstacles(
         &self,
         policy: &Policy,
         tool: SpawnTool,
-        trials: &[Trial],
+        trials: &[TrialSpawn],
         all_ok: bool,
     ) -> Vec<Obstacle> {
-        let (scene, workspace) = (self.scene, self.scene.workspace);
+        let (codex, workspace) = (self.codex, self.codex.workspace);
         let mut of_hook = workspace.hook_state(tool).into_obstacles();
         // The shell that Codex starts may find a command that we cannot.
         of_hook.retain(|obstacle| !(all_ok && matches!(obstacle.cause, Cause::CommandMissing(_))));
         let of_routes = trials
             .iter()
-            .filter(|trial| trial.is_by_the_book)
+            .filter(|trial| trial.is_as_instructed)
             .filter_map(|trial| {
                 let (decision, passed_over) =
-                    scene.decide(policy, &trial.request, Standing::default());
-                passed_over.or_else(|| scene.overriding_preset(&trial.request, &decision))
+                    codex.decide(policy, &trial.request, SessionState::default());
+                passed_over.or_else(|| codex.overriding_preset(&trial.request, &decision))
             });
         let is_ignored = !all_ok || workspace.ignored_routes().is_some();
         let all = (of_hook.into_iter())
@@ -208,12 +208,12 @@ impl Prober<'_> {
 
     /// Tries to get any child at all, with every hook off so that a refusal is Codex's own.
     pub fn switch(&self, should_spawn: bool) -> Result<Probe, ScriptedError> {
-        let config = &self.scene.workspace.config;
+        let config = &self.codex.workspace.config;
         let codex = ScriptedCodex::prepare(self.program, config, self.catalog, &[], &[])?;
         let (question, expected) = if should_spawn {
-            (Question::Spawn, Outcome::AnyChild)
+            (Question::Spawn, CaseResult::AnyChild)
         } else {
-            (Question::NoSpawn, Outcome::NoChild)
+            (Question::NoSpawn, CaseResult::NoChild)
         };
         let case = |(name, through_each_tool): (&str, [SpawnRequest; 2])| {
             let attempts = codex.run(&through_each_tool, self.cancel)?;
@@ -223,7 +223,7 @@ impl Prober<'_> {
             Ok(Case {
                 name: name.to_owned(),
                 expected: expected.clone(),
-                observed: child.map_or(Outcome::NoChild, Outcome::of),
+                observed: child.map_or(CaseResult::NoChild, CaseResult::of),
                 ok: child.is_some() == should_spawn,
                 said: attempts
                     .iter()
@@ -232,22 +232,22 @@ impl Prober<'_> {
                     .max_by_key(String::len),
             })
         };
-        let cases = cases::any_spawn(self.scene)
+        let cases = cases::any_spawn(self.codex)
             .into_par_iter()
             .map(case)
             .collect::<Result<_, ScriptedError>>()?;
-        Ok(self.report(question, &self.scene.main_agent(), cases))
+        Ok(self.report(question, &self.codex.main_agent(), cases))
     }
 
     fn try_all(
         &self,
         codex: &ScriptedCodex,
-        trials: &[Trial],
+        trials: &[TrialSpawn],
         parent: &Parent,
     ) -> Result<Vec<Case>, ScriptedError> {
         // No session may have more children than the policy allows, or that limit would decide.
         let limit = self
-            .scene
+            .codex
             .policy()
             .and_then(|policy| policy.enforce.max_children)
             .filter(|limit| *limit > 0);
@@ -257,8 +257,8 @@ impl Prober<'_> {
             .map(|spawns| codex.run(spawns, self.cancel))
             .collect::<Result<_, _>>()?;
 
-        let case = |(trial, attempt): (&Trial, SpawnOutcome)| {
-            let (expected, observed) = (self.expected(trial, parent), Outcome::of(&attempt));
+        let case = |(trial, attempt): (&TrialSpawn, SpawnOutcome)| {
+            let (expected, observed) = (self.expected(trial, parent), CaseResult::of(&attempt));
             Case {
                 name: trial.name.clone(),
                 ok: expected == observed,
@@ -274,32 +274,32 @@ impl Prober<'_> {
             .collect())
     }
 
-    fn expected(&self, trial: &Trial, parent: &Parent) -> Outcome {
+    fn expected(&self, trial: &TrialSpawn, parent: &Parent) -> CaseResult {
         let request = &trial.request;
-        let Some(policy) = self.scene.policy() else {
+        let Some(policy) = self.codex.policy() else {
             return self
-                .scene
+                .codex
                 .resolve(request, parent)
-                .map_or(Outcome::Refused, |child| {
-                    Outcome::runs(
+                .map_or(CaseResult::Refused, |child| {
+                    CaseResult::runs(
                         child.model.value,
                         child.effort.map(|effort| effort.value),
                         child.history.value,
                     )
                 });
         };
-        let (decision, _) = self.scene.decide(policy, request, Standing::default());
+        let (decision, _) = self.codex.decide(policy, request, SessionState::default());
         let is_blocked_route =
-            trial.is_by_the_book && self.scene.overriding_preset(request, &decision).is_some();
+            trial.is_as_instructed && self.codex.overriding_preset(request, &decision).is_some();
         match decision.verdict {
-            Verdict::Refuse(_) if !is_blocked_route => Outcome::Refused,
-            _ => Outcome::runs(decision.model, decision.effort, decision.history),
+            Verdict::Refuse(_) if !is_blocked_route => CaseResult::Refused,
+            _ => CaseResult::runs(decision.model, decision.effort, decision.history),
         }
     }
 
     fn report(&self, question: Question, parent: &Parent, cases: Vec<Case>) -> Probe {
-        let (config, models) = (&self.scene.workspace.config, self.scene.models);
-        let switched_off = self.scene.switched_off(parent).map(|refusal| {
+        let (config, models) = (&self.codex.workspace.config, self.codex.models);
+        let switched_off = self.codex.switched_off(parent).map(|refusal| {
             let place = refusal.place().filter(|place| place.file.exists());
             format!(
                 "Here {refusal}{}.",
@@ -333,7 +333,7 @@ fn said(attempt: &SpawnOutcome) -> Option<String> {
     }
 }
 
-impl Outcome {
+impl CaseResult {
     pub fn inherits(&self) -> bool {
         matches!(self, Self::Runs { inherits: true, .. })
     }
@@ -359,7 +359,7 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for CaseResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Runs {
@@ -385,7 +385,7 @@ impl fmt::Display for Outcome {
     }
 }
 
-impl Serialize for Outcome {
+impl Serialize for CaseResult {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

@@ -5,16 +5,16 @@ use std::path::Path;
 
 use super::{Document, Report, Tone};
 use crate::agents::spawn::{Child, Sourced};
-use crate::probe::{Explanation, Fate, HookAction};
+use crate::probe::{Explanation, HookAction, SpawnResult};
 use crate::sys::text::Place;
 use crate::workspace::Obstacle;
 
 impl Report for Explanation {
     fn document(&self) -> Document {
         let mut document = Document::default();
-        match &self.fate {
-            Fate::Runs(child) => describe_child(&mut document, child, &self.cwd),
-            Fate::Refused {
+        match &self.result {
+            SpawnResult::Runs(child) => describe_child(&mut document, child, &self.cwd),
+            SpawnResult::Refused {
                 refused,
                 help,
                 place,

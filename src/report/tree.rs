@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::{Cell, Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
 use crate::ledger::tree::{Node, Source, Tree};
-use crate::model::decision::{Outcome, StoppedCall};
+use crate::model::decision::{Handling, StoppedCall};
 use crate::model::{Agent, History, Kind, names};
 
 impl Report for Tree {
@@ -70,7 +70,7 @@ pub(super) fn stopped_lines(calls: &[StoppedCall]) -> Vec<String> {
     const NAMED: usize = 3;
     let mut by_reason: IndexMap<_, Vec<&str>> = IndexMap::new();
     for StoppedCall { ruling, .. } in calls {
-        let verb = if ruling.outcome == Outcome::Bounced {
+        let verb = if ruling.outcome == Handling::Bounced {
             "Bounced"
         } else {
             "Refused"

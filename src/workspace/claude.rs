@@ -11,7 +11,7 @@ use crate::agents::codex;
 use crate::agents::hook::{PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT};
 use crate::model::SpawnRequest;
 use crate::policy::{self, ContextLimits, Decision, Enforce, Policy, PolicyError, Scope};
-use crate::policy::{Spawn, Standing, Target};
+use crate::policy::{SessionState, Spawn, Target};
 use crate::sys::shell::{Missing, Shell};
 use crate::sys::{install, paths};
 
@@ -52,11 +52,11 @@ impl ClaudeWorkspace {
         }
     }
 
-    pub fn decide(&self, policy: &Policy, request: &SpawnRequest, standing: Standing) -> Decision {
+    pub fn decide(&self, policy: &Policy, request: &SpawnRequest, state: SessionState) -> Decision {
         let spawn = Spawn {
             request,
             target: Target::Claude(&self.config.definitions),
-            standing,
+            state,
         };
         policy::decide(policy, &spawn)
     }

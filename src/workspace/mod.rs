@@ -20,7 +20,7 @@ pub use obstacle::{Cause, Obstacle};
 pub use records::{MissedSpawns, Records, rulings};
 use render::needs_event;
 pub use render::{
-    ApplyOptions, Drift, Notice, Plan, RenderError, block_range, check_trust_fits,
+    ApplyOptions, Drift, Notice, RenderError, RenderPlan, block_range, check_trust_fits,
     claude_block_range, drift, is_rendered_hook, is_rendered_preset, trust_hook, was_removed,
 };
 pub use status::HookState;
@@ -34,7 +34,7 @@ use crate::agents::codex::program::{self, ProgramError};
 use crate::catalog::models::Models;
 use crate::error::Hinted;
 use crate::model::SpawnRequest;
-use crate::policy::{self, Decision, Origin, Policy, PolicyError, Spawn, Standing, Target};
+use crate::policy::{self, Decision, Origin, Policy, PolicyError, SessionState, Spawn, Target};
 use crate::sys::text;
 
 /// What Codex loads in one folder, and the policy there.
@@ -131,7 +131,7 @@ impl Workspace {
         policy: &Policy,
         request: &SpawnRequest,
         models: &Models,
-        standing: Standing,
+        state: SessionState,
     ) -> (Decision, Option<Obstacle>) {
         let spawn = Spawn {
             request,
@@ -139,7 +139,7 @@ impl Workspace {
                 presets: &self.presets,
                 models,
             },
-            standing,
+            state,
         };
         let decision = policy::decide(policy, &spawn);
         if decision.is_deliverable || !policy.has_routes() {

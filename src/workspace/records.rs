@@ -1,7 +1,7 @@
 //! When the hook ran, and since when each policy has been as it is.
 //!
 //! The hook appends to a journal, and whoever reads the journal copies it to the database, which
-//! keeps it for good. A fault in either costs only the records.
+//! keeps it permanently. If either fails, records are lost and nothing else is affected.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -134,7 +134,7 @@ impl Records {
         let since = now.iter().map(|file| file.unchanged_since(&seen)).max();
         now.retain(|file| !seen.contains(file));
         if let Some(folder) = self.data_folder.as_ref().filter(|_| !now.is_empty()) {
-            // Without this record, the file's modification time stands in for it.
+            // Without this record, the file's modification time is used instead.
             let _ = Store::open(folder, STORE_PATIENCE)
                 .and_then(|mut store| store.add_policy_sightings(&now));
         }

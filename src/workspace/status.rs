@@ -90,7 +90,7 @@ impl Workspace {
         else {
             return Vec::new();
         };
-        let ceiling = Enforce {
+        let without_notices = Enforce {
             notices: false,
             ..policy.enforce
         };
@@ -99,7 +99,7 @@ impl Workspace {
                 .context
                 .min_wait_seconds
                 .map(|_| tool.wait_hook_name()),
-            ceiling.stops_sessions().then_some("Bash"),
+            without_notices.stops_sessions().then_some("Bash"),
         ];
         let tools = tools
             .into_iter()
@@ -107,7 +107,7 @@ impl Workspace {
             .map(|name| (PRE_TOOL_USE, Some(name)));
         let events = [USER_PROMPT_SUBMIT, STOP]
             .into_iter()
-            .filter(|event| needs_event(event, &ceiling));
+            .filter(|event| needs_event(event, &without_notices));
         tools
             .chain(events.map(|event| (event, None)))
             .flat_map(|(event, tool_name)| self.state_for(event, tool_name).into_obstacles())

@@ -7,7 +7,7 @@ use crate::audit::configuration::agrees;
 use crate::audit::observation::Observation;
 use crate::catalog::Tier;
 use crate::ledger::tree::Source;
-use crate::policy::Standing;
+use crate::policy::SessionState;
 
 pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
@@ -55,7 +55,7 @@ pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
     let decision = configuration
         .policy
         .as_ref()
-        .map(|policy| configuration.decide(policy, asked, Standing::default()));
+        .map(|policy| configuration.decide(policy, asked, SessionState::default()));
     let route_may_have_changed = configuration.policy_over(case.root()).is_none();
     let is_routed = decision.as_ref().is_some_and(|decision| {
         agrees(decision, got) || (decision.route.is_some() && route_may_have_changed)

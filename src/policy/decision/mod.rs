@@ -18,7 +18,7 @@ use crate::model::{Agent, History, SpawnRequest, SpawnTool};
 pub struct Spawn<'a> {
     pub request: &'a SpawnRequest,
     pub target: Target<'a>,
-    pub standing: Standing,
+    pub state: SessionState,
 }
 
 /// The agent that will run the spawn, with what it would use to choose a model.
@@ -32,9 +32,9 @@ pub enum Target<'a> {
     Claude(&'a Definitions),
 }
 
-/// Where the session stands. A limit is not applied while its figure is unknown.
+/// The session's figures that the policy can limit. A limit is not applied while its figure is unknown.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Standing {
+pub struct SessionState {
     /// Of the agent that calls; the root's is 0.
     pub depth: Option<u32>,
     /// Those that the session already has, at any depth.
@@ -125,12 +125,12 @@ struct Routing<'a> {
 }
 
 pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
-    let (request, standing, enforce) = (spawn.request, spawn.standing, &policy.enforce);
+    let (request, state, enforce) = (spawn.request, spawn.state, &policy.enforce);
     let (agent, route) = match spawn.target {
         Target::Codex { .. } => (Agent::Codex, codex::named_route(policy, request)),
         Target::Claude(_) => (Agent::Claude, claude::named_route(policy, request)),
     };
-    let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool, standing);
+    let allowed = allowed_history(route.unwrap_or(policy.fallback()), request.tool, state);
     let limits_history = enforce.on_fork != OnFork::Allow && policy.has_routes();
     let forks = limits_history && request.history_or_default() > allowed;
     let history = forks.then_some(allowed).or(request.history);
@@ -160,7 +160,7 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
         reasons.push(Reason::Fork { argument });
     }
     // Advice on how to resend would only waste a turn once a limit is reached.
-    if let Some(limit) = any_limit(enforce, standing) {
+    if let Some(limit) = any_limit(enforce, state) {
         reasons = vec![limit];
     }
 
@@ -181,14 +181,14 @@ pub fn decide(policy: &Policy, spawn: &Spawn) -> Decision {
 }
 
 /// Decides a call that gives an existing child more work.
-pub fn decide_follow_up(policy: &Policy, standing: Standing) -> Verdict {
-    let limit = spending_limit(&policy.enforce, standing);
+pub fn decide_follow_up(policy: &Policy, state: SessionState) -> Verdict {
+    let limit = spending_limit(&policy.enforce, state);
     verdict(policy.enforce.mode, Vec::from_iter(limit), None)
 }
 
 /// Decides a call that starts a workflow. The hook sees none of the workflow's own spawns.
-pub fn decide_workflow(policy: &Policy, standing: Standing) -> Verdict {
-    let limit = any_limit(&policy.enforce, standing);
+pub fn decide_workflow(policy: &Policy, state: SessionState) -> Verdict {
+    let limit = any_limit(&policy.enforce, state);
     verdict(policy.enforce.mode, Vec::from_iter(limit), None)
 }
 
@@ -201,8 +201,8 @@ fn verdict(mode: Mode, reasons: Vec<Reason>, rewritten: Option<SpawnRequest>) ->
     }
 }
 
-fn allowed_history(route: &Route, tool: SpawnTool, standing: Standing) -> History {
-    let is_all_or_nothing = tool == SpawnTool::V1 || standing.counts_fork_all;
+fn allowed_history(route: &Route, tool: SpawnTool, state: SessionState) -> History {
+    let is_all_or_nothing = tool == SpawnTool::V1 || state.counts_fork_all;
     match route.fork_turns {
         History::Turns(_) if is_all_or_nothing => History::None,
         allowed => allowed,
@@ -278,18 +278,18 @@ fn forbidden_setting(policy: &Policy, choice: &Choice, agent: Agent) -> Option<R
     })
 }
 
-fn any_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {
-    spending_limit(enforce, standing).or_else(|| tree_limit(enforce, standing))
+fn any_limit(enforce: &Enforce, state: SessionState) -> Option<Reason> {
+    spending_limit(enforce, state).or_else(|| tree_limit(enforce, state))
 }
 
-fn spending_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {
-    spending_limits(enforce, standing, 1.0).next()
+fn spending_limit(enforce: &Enforce, state: SessionState) -> Option<Reason> {
+    spending_limits(enforce, state, 1.0).next()
 }
 
 /// The limits on spending of which at least `share` is used.
 pub fn spending_limits(
     enforce: &Enforce,
-    standing: Standing,
+    state: SessionState,
     share: f64,
 ) -> impl Iterator<Item = Reason> + use<> {
     let dollars = |spent: Option<Usd>, limit| {
@@ -297,11 +297,11 @@ pub fn spending_limits(
             .zip(limit)
             .filter(|&(spent, limit)| spent >= limit || spent >= limit.scaled(share))
     };
-    let quota = standing.quota_percent.zip(enforce.max_quota_percent);
+    let quota = state.quota_percent.zip(enforce.max_quota_percent);
     [
-        dollars(standing.spent, enforce.budget_usd)
+        dollars(state.spent, enforce.budget_usd)
             .map(|(spent, limit)| Reason::Budget { spent, limit }),
-        dollars(standing.spent_today, enforce.daily_budget_usd)
+        dollars(state.spent_today, enforce.daily_budget_usd)
             .map(|(spent, limit)| Reason::DailyBudget { spent, limit }),
         quota
             .filter(|(used, limit)| *used >= limit * share)
@@ -311,10 +311,9 @@ pub fn spending_limits(
     .flatten()
 }
 
-fn tree_limit(enforce: &Enforce, standing: Standing) -> Option<Reason> {
-    let depth =
-        reached(standing.depth, enforce.max_depth).map(|(_, limit)| Reason::Depth { limit });
-    let children = reached(standing.children, enforce.max_children);
+fn tree_limit(enforce: &Enforce, state: SessionState) -> Option<Reason> {
+    let depth = reached(state.depth, enforce.max_depth).map(|(_, limit)| Reason::Depth { limit });
+    let children = reached(state.children, enforce.max_children);
     depth.or(children.map(|(_, limit)| Reason::Children { limit }))
 }
 

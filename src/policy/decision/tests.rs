@@ -39,7 +39,7 @@ impl World {
         }
     }
 
-    fn decide(&self, request: &SpawnRequest, standing: Standing) -> Decision {
+    fn decide(&self, request: &SpawnRequest, state: SessionState) -> Decision {
         decide(
             &self.policy,
             &Spawn {
@@ -48,17 +48,18 @@ impl World {
                     presets: &self.presets,
                     models: &self.models,
                 },
-                standing,
+                state,
             },
         )
     }
 
     fn verdict(&self, arguments: Value) -> Verdict {
-        self.decide(&clean(arguments), Standing::default()).verdict
+        self.decide(&clean(arguments), SessionState::default())
+            .verdict
     }
 
     fn setting(&self, arguments: Value) -> String {
-        let decision = self.decide(&clean(arguments), Standing::default());
+        let decision = self.decide(&clean(arguments), SessionState::default());
         format!("{}:{}", decision.model, decision.effort.unwrap_or_default())
     }
 }
@@ -158,7 +159,7 @@ fn too_much_history_is_bounced_cut_or_allowed() {
     );
 
     let v1 = SpawnRequest::from_arguments(SpawnTool::V1, &json!({"fork_context": true}));
-    let bounced = refusal(World::new("").decide(&v1, Standing::default()).verdict);
+    let bounced = refusal(World::new("").decide(&v1, SessionState::default()).verdict);
     assert!(bounced.to_string().contains("fork_context: false"));
 }
 
@@ -195,17 +196,17 @@ fn limits_apply_once_they_are_reached() {
     let world =
         World::new("max_depth = 1\nmax_children = 2\nbudget_usd = 1.5\nmax_quota_percent = 90");
     let request = clean(json!({"model": SOL, "reasoning_effort": "low"}));
-    let under = Standing {
+    let under = SessionState {
         depth: Some(0),
         children: Some(1),
         spent: "1.49".parse().ok(),
         quota_percent: Some(89.9),
-        ..Standing::default()
+        ..SessionState::default()
     };
     assert_eq!(world.decide(&request, under).verdict, Verdict::Allow);
-    for (standing, code, stops_follow_ups) in [
+    for (state, code, stops_follow_ups) in [
         (
-            Standing {
+            SessionState {
                 depth: Some(1),
                 ..under
             },
@@ -213,7 +214,7 @@ fn limits_apply_once_they_are_reached() {
             false,
         ),
         (
-            Standing {
+            SessionState {
                 children: Some(2),
                 ..under
             },
@@ -221,7 +222,7 @@ fn limits_apply_once_they_are_reached() {
             false,
         ),
         (
-            Standing {
+            SessionState {
                 spent: "1.5".parse().ok(),
                 ..under
             },
@@ -229,7 +230,7 @@ fn limits_apply_once_they_are_reached() {
             true,
         ),
         (
-            Standing {
+            SessionState {
                 quota_percent: Some(90.0),
                 ..under
             },
@@ -237,12 +238,9 @@ fn limits_apply_once_they_are_reached() {
             true,
         ),
     ] {
+        assert_eq!(refusal(world.decide(&request, state).verdict).code(), code);
         assert_eq!(
-            refusal(world.decide(&request, standing).verdict).code(),
-            code
-        );
-        assert_eq!(
-            decide_follow_up(&world.policy, standing) != Verdict::Allow,
+            decide_follow_up(&world.policy, state) != Verdict::Allow,
             stops_follow_ups
         );
     }
@@ -277,7 +275,7 @@ proptest! {
 
     #[test]
     fn the_modes_agree_on_what_is_off_policy(request in requests()) {
-        let verdict = |mode| World::new(&format!("mode = '{mode}'")).decide(&request, Standing::default()).verdict;
+        let verdict = |mode| World::new(&format!("mode = '{mode}'")).decide(&request, SessionState::default()).verdict;
         let on_policy = verdict("rewrite") == Verdict::Allow;
         prop_assert_eq!(matches!(verdict("deny"), Verdict::Refuse(_)), !on_policy);
         prop_assert_eq!(matches!(verdict("warn"), Verdict::Warn(_)), !on_policy);
@@ -289,9 +287,9 @@ proptest! {
     fn a_rewritten_spawn_is_on_policy(request in requests()) {
         prop_assume!(request.task_name.is_none() || request.agent_type.is_none());
         let world = World::new("on_fork = 'rewrite'");
-        let first = world.decide(&request, Standing::default());
+        let first = world.decide(&request, SessionState::default());
         if let Verdict::Rewrite(rewritten) = &first.verdict {
-            let second = world.decide(rewritten, Standing::default());
+            let second = world.decide(rewritten, SessionState::default());
             prop_assert_eq!((second.model, second.effort, second.verdict), (first.model, first.effort, Verdict::Allow));
         }
     }

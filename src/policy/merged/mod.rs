@@ -150,7 +150,7 @@ impl Policy {
             .ok_or_else(|| PolicyError::NoSuchRoute(self.unknown_route(name)))
     }
 
-    /// The route of a spawn that names none.
+    /// The route of a spawn that names no route.
     pub fn fallback(&self) -> &Route {
         &self.routes[self.fallback]
     }

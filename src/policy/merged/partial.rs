@@ -1,4 +1,4 @@
-//! What is left of a policy when a part of it is broken or may not be believed.
+//! What is left of a policy when a part of it is broken or comes from an untrusted project.
 
 use super::{Policy, PolicyError, PolicyFile, Scope, same_name};
 use crate::agents::codex::config::{Config, Trust};
@@ -8,7 +8,7 @@ use crate::policy::Mode;
 use crate::policy::format::Contents;
 
 impl Policy {
-    /// Loads all that is sound, and returns the mistakes in the rest. The default routes stand in
+    /// Loads all that is sound, and returns the mistakes in the rest. The default routes are used
     /// only for a file without mistakes.
     pub fn load_sound_parts(config: &Config) -> (Option<Self>, Vec<PolicyError>) {
         let (mut files, mut faults, mut has_whole_file) = (Vec::new(), Vec::new(), false);

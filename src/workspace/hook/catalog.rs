@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use jiff::SignedDuration;
 
-use super::Surroundings;
+use super::HookContext;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{self, Catalog, Program};
 use crate::catalog::models::{Models, Source};
@@ -15,7 +15,7 @@ use crate::sys::{edit, text};
 /// The CLI and the desktop app overwrite each other's cache, which still describes the account.
 const OTHER_RELEASES_CACHE_COUNTS_FOR: SignedDuration = SignedDuration::from_hours(24);
 
-impl Surroundings<'_> {
+impl HookContext<'_> {
     /// `version` is the caller's release, if its log says. `suffices` tells whether a catalog has
     /// all that the decision needs; one that may be out of date is used only then.
     pub(super) fn models(

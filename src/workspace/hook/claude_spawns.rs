@@ -1,6 +1,6 @@
 //! Deciding a spawn in Claude Code.
 
-use super::warnings::Trouble;
+use super::warnings::HookProblem;
 use super::{Hook, notices};
 use crate::agents::claude::config::{Definition, GENERAL_PURPOSE};
 use crate::agents::hook::HookOutput;
@@ -15,12 +15,12 @@ impl Hook<'_> {
     ) -> HookOutput {
         // Only the hook sees the environment that Claude Code really has.
         let overrides = workspace.overrides().into_iter().filter(|found| {
-            notices::is_first_time(self.surroundings.home, self.input, &found.to_string())
+            notices::is_first_time(self.context.home, self.input, &found.to_string())
         });
-        self.troubles.extend(overrides.map(Trouble::Obstacle));
+        self.problems.extend(overrides.map(HookProblem::Obstacle));
 
-        let (standing, reservations) = self.standing();
-        let decision = workspace.decide(self.policy, request, standing);
+        let (state, reservations) = self.state();
+        let decision = workspace.decide(self.policy, request, state);
         let config = &workspace.config;
         let agent_type = request.agent_type.as_deref().unwrap_or(GENERAL_PURPOSE);
         let definition = config.definitions.get(agent_type);

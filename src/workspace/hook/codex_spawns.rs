@@ -2,13 +2,13 @@
 
 use super::Hook;
 use super::spawns::route_behind;
-use super::warnings::Trouble;
+use super::warnings::HookProblem;
 use crate::agents::codex::program::{self, Program};
 use crate::agents::codex::spawn;
 use crate::agents::hook::HookOutput;
 use crate::catalog::models::{Models, Provider};
 use crate::model::{Agent, History, SpawnRequest};
-use crate::policy::{Mode, Standing};
+use crate::policy::{Mode, SessionState};
 use crate::workspace::Workspace;
 
 impl Hook<'_> {
@@ -19,34 +19,35 @@ impl Hook<'_> {
     ) -> HookOutput {
         let policy = self.policy;
         let limits = self.unconfigured_model(workspace).map(|model| {
-            self.troubles.push(Trouble::OtherCaller(model));
+            self.problems.push(HookProblem::OtherCaller(model));
             policy.limits_alone()
         });
         let policy = limits.as_ref().unwrap_or(policy);
         let version = self.input.codex_version();
         let suffices = |models: &Models| {
-            let (decision, fault) = workspace.decide(policy, request, models, Standing::default());
+            let (decision, fault) =
+                workspace.decide(policy, request, models, SessionState::default());
             // A name that the catalog lacks may be a new model, and not the provider's own.
             let is_settled = decision.is_deliverable || models.provider == Provider::OwnNames;
             !policy.has_routes() || (decision.is_within(models) && is_settled && fault.is_none())
         };
         let models = self
-            .surroundings
+            .context
             .models(&workspace.config, version.as_deref(), suffices);
         let counts_fork_all = policy.routes_with_turn_counts().next().is_some()
             && version
                 .or_else(|| self.installed_version(request))
                 .is_some_and(|version| spawn::counts_fork_all(&version));
-        let (standing, reservations) = self.standing();
-        let standing = Standing {
+        let (state, reservations) = self.state();
+        let state = SessionState {
             counts_fork_all,
-            ..standing
+            ..state
         };
-        let (decision, obstacle) = workspace.decide(policy, request, &models, standing);
-        self.troubles.extend(obstacle.map(Trouble::Obstacle));
+        let (decision, obstacle) = workspace.decide(policy, request, &models, state);
+        self.problems.extend(obstacle.map(HookProblem::Obstacle));
         if route_behind(&decision).is_some() && !decision.is_within(&models) {
-            self.troubles
-                .push(Trouble::Unconfirmed(decision.model.clone()));
+            self.problems
+                .push(HookProblem::Unconfirmed(decision.model.clone()));
         }
         let unaided_model = self.unaided_model(workspace, request);
         self.conclude(request, decision, reservations, unaided_model)
@@ -101,7 +102,7 @@ impl Hook<'_> {
 
     /// Asking Codex is slow, so it is done only for a spawn that may inherit history.
     fn installed_version(&self, request: &SpawnRequest) -> Option<String> {
-        let ask = || Program::find(self.surroundings.codex).ok()?.version().ok();
+        let ask = || Program::find(self.context.codex).ok()?.version().ok();
         (request.history != Some(History::None)).then(ask)?
     }
 }

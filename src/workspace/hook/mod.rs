@@ -3,7 +3,6 @@
 //! Whatever goes wrong here, the call goes ahead under the rest of the policy, and a warning says why.
 
 mod catalog;
-mod ceiling;
 mod claude_spawns;
 mod codex_spawns;
 mod notices;
@@ -11,6 +10,7 @@ mod plugin;
 mod reservations;
 mod spawns;
 mod spending;
+mod stop_session;
 pub mod warnings;
 
 use std::path::Path;
@@ -28,11 +28,11 @@ use crate::model::decision::{HookCall, Ruling};
 use crate::policy::{Mode, Policy, PolicyError};
 use crate::sys::text;
 pub use plugin::is_plugin_needed;
-pub use spending::{Meter, Reading};
-use warnings::Trouble;
+pub use spending::{SessionSpending, SpendingReader};
+use warnings::HookProblem;
 
 /// What the hook needs from the process that runs it.
-pub struct Surroundings<'a> {
+pub struct HookContext<'a> {
     /// The agent that runs the hook.
     pub agent: Agent,
     /// The user's policy and the hook's records are here for both agents.
@@ -78,42 +78,45 @@ impl Caller {
 }
 
 /// The answer for the agent, and the warnings for the user.
-pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Vec<Trouble>) {
-    let call = match surroundings.agent {
+pub fn answer(input: &HookInput, context: &HookContext) -> (HookOutput, Vec<HookProblem>) {
+    let call = match context.agent {
         Agent::Codex => input.codex_call(),
         Agent::Claude => claude::hook::call(input),
     };
     let Some(call) = call else {
-        return (HookOutput::pass(), vec![Trouble::UnknownInput]);
+        return (HookOutput::pass(), vec![HookProblem::UnknownInput]);
     };
-    let (mut output, mut troubles, mut ruling) = (HookOutput::pass(), Vec::new(), None);
-    let config = Config::load(surroundings.home, &input.cwd)
-        .map_err(|error| troubles.push(Trouble::BrokenConfig(error)))
+    let (mut output, mut problems, mut ruling) = (HookOutput::pass(), Vec::new(), None);
+    let config = Config::load(context.home, &input.cwd)
+        .map_err(|error| problems.push(HookProblem::BrokenConfig(error)))
         .ok();
     let elsewhere = config.as_ref().and_then(policy_elsewhere);
-    let mut caller = config.map(|config| match surroundings.agent {
+    let mut caller = config.map(|config| match context.agent {
         Agent::Codex => Caller::Codex(Workspace::tolerant(config)),
-        Agent::Claude => {
-            Caller::Claude(ClaudeWorkspace::tolerant(&config, surroundings.claude_home))
-        }
+        Agent::Claude => Caller::Claude(ClaudeWorkspace::tolerant(&config, context.claude_home)),
     });
     if let Some(caller) = &mut caller {
-        troubles.extend(caller.take_faults().into_iter().map(Trouble::BrokenPolicy));
-        troubles.extend(elsewhere.map(Trouble::Obstacle));
+        problems.extend(
+            caller
+                .take_faults()
+                .into_iter()
+                .map(HookProblem::BrokenPolicy),
+        );
+        problems.extend(elsewhere.map(HookProblem::Obstacle));
         match caller.enforced_policy() {
             Some(policy) if policy.enforce.mode != Mode::Off => {
                 let mut hook = Hook {
                     input,
-                    surroundings,
+                    context,
                     policy,
-                    troubles,
+                    problems,
                     ruling,
                     notices: Vec::new(),
                 };
                 output = hook.answer(&call, caller);
-                (troubles, ruling) = (hook.troubles, hook.ruling);
+                (problems, ruling) = (hook.problems, hook.ruling);
             }
-            None if troubles.is_empty() => troubles.push(Trouble::NoPolicy),
+            None if problems.is_empty() => problems.push(HookProblem::NoPolicy),
             _ => {}
         }
     }
@@ -121,30 +124,29 @@ pub fn answer(input: &HookInput, surroundings: &Surroundings) -> (HookOutput, Ve
     match call {
         Call::Spawn(_) | Call::FollowUp | Call::Workflow => {
             let call = HookCall {
-                at: surroundings.now,
-                agent: surroundings.agent,
+                at: context.now,
+                agent: context.agent,
                 session: input.session_id.clone(),
                 call: input.tool_use_id.clone(),
                 folder: input.cwd.clone(),
                 ruling,
             };
             let policy = caller.as_ref().and_then(Caller::policy);
-            records::record(surroundings.home, call, policy);
+            records::record(context.home, call, policy);
         }
         // These calls are frequent, so each warning is shown once in a session.
-        _ => troubles.retain(|trouble| {
-            notices::is_first_time(surroundings.home, input, &trouble.to_string())
-        }),
+        _ => problems
+            .retain(|problem| notices::is_first_time(context.home, input, &problem.to_string())),
     }
-    (output, troubles)
+    (output, problems)
 }
 
 /// One call under a policy that is switched on.
 struct Hook<'a> {
     input: &'a HookInput,
-    surroundings: &'a Surroundings<'a>,
+    context: &'a HookContext<'a>,
     policy: &'a Policy,
-    troubles: Vec<Trouble>,
+    problems: Vec<HookProblem>,
     /// Lines for the user. The model sees none of them.
     notices: Vec<String>,
     ruling: Option<Ruling>,
@@ -171,22 +173,22 @@ impl Hook<'_> {
     }
 
     /// Reads the session's logs, and warns of a limit that is near.
-    fn read_spending(&mut self) -> Reading {
-        let prices = (self.surroundings.prices)().unwrap_or_else(|error| {
-            self.troubles.push(Trouble::BrokenPrices(error));
+    fn read_spending(&mut self) -> SessionSpending {
+        let prices = (self.context.prices)().unwrap_or_else(|error| {
+            self.problems.push(HookProblem::BrokenPrices(error));
             PriceList::new(None, None)
         });
-        let meter = Meter {
-            agent: self.surroundings.agent,
-            codex_home: self.surroundings.home,
-            claude_home: self.surroundings.claude_home,
-            folder: self.surroundings.data_folder,
+        let reader = SpendingReader {
+            agent: self.context.agent,
+            codex_home: self.context.home,
+            claude_home: self.context.claude_home,
+            folder: self.context.data_folder,
             prices: &prices,
-            now: self.surroundings.now,
+            now: self.context.now,
         };
-        let mut reading = meter.read(&self.input.session_id, self.policy);
-        self.troubles.append(&mut reading.troubles);
-        self.note_limits(reading.standing);
+        let mut reading = reader.read(&self.input.session_id, self.policy);
+        self.problems.append(&mut reading.problems);
+        self.note_limits(reading.state);
         reading
     }
 }

@@ -4,13 +4,13 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 
 use super::reservations::forget_old_files;
-use super::{Hook, Reading};
+use super::{Hook, SessionSpending};
 use crate::agents::codex::Home;
 use crate::agents::hook::HookInput;
 use crate::catalog::{Usd, thousands};
 use crate::model::decision::Ruling;
 use crate::model::{Agent, Request, Tally, Thread};
-use crate::policy::{Reason, Standing, spending_limits};
+use crate::policy::{Reason, SessionState, spending_limits};
 
 /// One folder for each session, with one empty file for each thing that it has been told.
 const FOLDER: &str = "notices-v1";
@@ -21,7 +21,7 @@ const COSTLY_TURN_USD: f64 = 0.5;
 const LARGE_GROWTH_TOKENS: u64 = 100_000;
 
 /// Whether this session has yet to be told `what`. Creating a file decides, so of two hooks that run
-/// at once only one speaks. Where nothing can be stored, the answer is always yes.
+/// at once only one shows it. Where nothing can be stored, the answer is always yes.
 pub(super) fn is_first_time(home: &Home, input: &HookInput, what: &str) -> bool {
     let sessions = home.state_folder().join(FOLDER);
     let name = |text: &str| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()));
@@ -36,14 +36,14 @@ pub(super) fn is_first_time(home: &Home, input: &HookInput, what: &str) -> bool 
 
 impl Hook<'_> {
     pub(super) fn new_session_command(&self) -> &'static str {
-        match self.surroundings.agent {
+        match self.context.agent {
             Agent::Codex => "/new",
             Agent::Claude => "/clear",
         }
     }
 
     fn note_once(&mut self, what: &str, line: String) {
-        if self.policy.enforce.notices && is_first_time(self.surroundings.home, self.input, what) {
+        if self.policy.enforce.notices && is_first_time(self.context.home, self.input, what) {
             self.notices.push(line);
         }
     }
@@ -54,7 +54,7 @@ impl Hook<'_> {
             .as_ref()
             .and_then(|asked| asked.task_name.as_deref())
             // Of a description in Claude Code, only the route is kept.
-            .filter(|_| self.surroundings.agent == Agent::Codex);
+            .filter(|_| self.context.agent == Agent::Codex);
         let mut line = name.unwrap_or("The subagent").to_owned() + " runs";
         line.extend(ruling.given.as_ref().map(|given| format!(" on {given}")));
         line.extend(
@@ -82,15 +82,15 @@ impl Hook<'_> {
         }
     }
 
-    /// Once when a limit is near, and once when it is reached. Raising the limit begins that again.
-    pub(super) fn note_limits(&mut self, standing: Standing) {
+    /// Once when a limit is near, and once when it is reached. A raised limit gets both notices again.
+    pub(super) fn note_limits(&mut self, state: SessionState) {
         let enforce = self.policy.enforce;
-        let reached: Vec<_> = spending_limits(&enforce, standing, 1.0).collect();
-        for reason in spending_limits(&enforce, standing, NEAR_LIMIT) {
+        let reached: Vec<_> = spending_limits(&enforce, state, 1.0).collect();
+        for reason in spending_limits(&enforce, state, NEAR_LIMIT) {
             let consequence = match (reached.contains(&reason), enforce.stops_sessions()) {
                 (false, _) => "That is at least 80% of the limit.",
                 (true, true) => "The session stops here.",
-                (true, false) => "This stops only spawns: the agents go on spending.",
+                (true, false) => "This stops only new subagents: running agents keep spending.",
             };
             let limit = match reason {
                 Reason::Budget { limit, .. } | Reason::DailyBudget { limit, .. } => {
@@ -107,7 +107,7 @@ impl Hook<'_> {
         }
     }
 
-    pub(super) fn note_turn(&mut self, reading: &Reading) {
+    pub(super) fn note_turn(&mut self, reading: &SessionSpending) {
         let ledger = &reading.ledger;
         let Some((root, turn)) = ledger
             .thread(&self.input.session_id)

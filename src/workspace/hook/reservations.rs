@@ -13,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Surroundings;
+use super::HookContext;
 use crate::agents::claude;
 use crate::agents::hook::HookInput;
 use crate::catalog::PriceList;
@@ -53,7 +53,7 @@ struct Reservation {
 
 /// What became of a spawn that we let through.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum SlotState {
     /// It started a child, or may have.
     Counts,
     /// The agent refused it, as Codex does when all its threads are busy.
@@ -70,16 +70,16 @@ pub struct Reservations<'a> {
     children: u32,
     /// The user's hook and the project's both see each call.
     is_reserved: bool,
-    /// The limit is reached only with a spawn whose fate is not known yet.
+    /// The limit is reached only with a spawn whose result is not known yet.
     may_have_room: bool,
 }
 
 impl<'a> Reservations<'a> {
     /// Waits, without the lock, while the answer depends on a spawn that may yet be refused.
-    pub fn lock(surroundings: &Surroundings, input: &'a HookInput, limit: u32) -> io::Result<Self> {
+    pub fn lock(context: &HookContext, input: &'a HookInput, limit: u32) -> io::Result<Self> {
         let deadline = Timestamp::now() + STARTS_WITHIN;
         loop {
-            let reservations = Self::count(surroundings, input, limit)?;
+            let reservations = Self::count(context, input, limit)?;
             if !reservations.may_have_room || Timestamp::now() > deadline {
                 return Ok(reservations);
             }
@@ -88,9 +88,9 @@ impl<'a> Reservations<'a> {
         }
     }
 
-    fn count(surroundings: &Surroundings, input: &'a HookInput, limit: u32) -> io::Result<Self> {
-        let agent = surroundings.agent;
-        let folder = surroundings.home.state_folder().join(FOLDER);
+    fn count(context: &HookContext, input: &'a HookInput, limit: u32) -> io::Result<Self> {
+        let agent = context.agent;
+        let folder = context.home.state_folder().join(FOLDER);
         fs::create_dir_all(&folder)?;
         let name = input
             .session_id
@@ -111,7 +111,7 @@ impl<'a> Reservations<'a> {
             .collect();
         if entries.is_empty() {
             forget_old_files(&folder);
-            entries.push(Entry::Earlier(logged_children(surroundings, input)));
+            entries.push(Entry::Earlier(logged_children(context, input)));
             append(&mut file, &entries[0])?;
         }
 
@@ -131,20 +131,25 @@ impl<'a> Reservations<'a> {
             // A call keeps the place that it was given, whatever has been reserved since.
             children = children.min(limit.saturating_sub(1));
         } else if children >= limit {
-            let fates: Vec<_> = others
+            let slot_states: Vec<_> = others
                 .iter()
-                .map(|other| other.fate(agent).unwrap_or(Fate::Counts))
+                .map(|other| other.slot_state(agent).unwrap_or(SlotState::Counts))
                 .collect();
-            let with = |fate| fates.iter().filter(|other| **other == fate).count() as u32;
-            children -= with(Fate::Refused);
-            may_have_room = children >= limit && children - with(Fate::Undecided) < limit;
+            let with = |slot_state| {
+                slot_states
+                    .iter()
+                    .filter(|other| **other == slot_state)
+                    .count() as u32
+            };
+            children -= with(SlotState::Refused);
+            may_have_room = children >= limit && children - with(SlotState::Undecided) < limit;
             if children < limit {
                 // The children's own logs catch a start that the parent's log does not show.
-                children = children.max(logged_children(surroundings, input));
+                children = children.max(logged_children(context, input));
             }
         } else if agent == Agent::Claude {
             // The agents of a workflow start without a reservation.
-            children = children.max(logged_children(surroundings, input));
+            children = children.max(logged_children(context, input));
         }
         Ok(Self {
             file,
@@ -185,7 +190,7 @@ impl<'a> Reservations<'a> {
 
 impl Reservation {
     /// `None` if the log cannot tell. Codex answers a spawn with JSON, and a refusal with a sentence.
-    fn fate(&self, agent: Agent) -> Option<Fate> {
+    fn slot_state(&self, agent: Agent) -> Option<SlotState> {
         let (path, length) = self.log.as_ref()?;
         let mut log = File::open(path).ok()?;
         log.seek(SeekFrom::Start(*length)).ok()?;
@@ -197,13 +202,15 @@ impl Reservation {
         if agent == Agent::Claude {
             let mut records = mentions.filter_map(|line| serde_json::from_slice(&line).ok());
             let has_failed = records.any(|record| claude::hook::is_failure(&record, &self.call));
-            return has_failed.then_some(Fate::Refused);
+            return has_failed.then_some(SlotState::Refused);
         }
         if self.call.starts_with(SCRIPTED_CALL) {
             return Some(match mentions.find(|line| is_start(line)) {
-                Some(_) => Fate::Counts,
-                None if Timestamp::now().duration_since(self.at) < STARTS_WITHIN => Fate::Undecided,
-                None => Fate::Refused,
+                Some(_) => SlotState::Counts,
+                None if Timestamp::now().duration_since(self.at) < STARTS_WITHIN => {
+                    SlotState::Undecided
+                }
+                None => SlotState::Refused,
             });
         }
         let answer = mentions
@@ -213,7 +220,11 @@ impl Reservation {
                     && record["payload"]["call_id"] == self.call
             })?;
         let is_json = answer["payload"]["output"].as_str()?.starts_with('{');
-        Some(if is_json { Fate::Counts } else { Fate::Refused })
+        Some(if is_json {
+            SlotState::Counts
+        } else {
+            SlotState::Refused
+        })
     }
 }
 
@@ -233,15 +244,15 @@ fn append(file: &mut File, entry: &Entry) -> io::Result<()> {
     file.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())
 }
 
-fn logged_children(surroundings: &Surroundings, input: &HookInput) -> u32 {
-    if surroundings.agent == Agent::Claude {
+fn logged_children(context: &HookContext, input: &HookInput) -> u32 {
+    if context.agent == Agent::Claude {
         let main_log = input.transcript_path.as_deref();
         return main_log.map_or(0, |log| claude::hook::child_records(log).count() as u32);
     }
     let ledger = Reader::session(
-        &surroundings.home.clone().into(),
+        &context.home.clone().into(),
         &input.session_id,
-        surroundings.data_folder,
+        context.data_folder,
     )
     .read(&PriceList::new(None, None));
     ledger.threads().filter(|thread| thread.is_spawned).count() as u32

@@ -2,33 +2,33 @@
 
 use super::Hook;
 use super::reservations::Reservations;
-use super::warnings::Trouble;
+use super::warnings::HookProblem;
 use crate::agents::claude;
 use crate::agents::codex::log;
 use crate::agents::hook::HookOutput;
-use crate::model::decision::{Outcome, Ruling};
+use crate::model::decision::{Handling, Ruling};
 use crate::model::{Agent, SpawnRequest};
-use crate::policy::{Decision, Origin, Standing, Verdict, decide_follow_up, decide_workflow};
+use crate::policy::{Decision, Origin, SessionState, Verdict, decide_follow_up, decide_workflow};
 
 impl<'a> Hook<'a> {
     /// The figures that the policy has limits for. The reservations stay locked until they are
     /// dropped, since threads spawn at the same time.
-    pub(super) fn standing(&mut self) -> (Standing, Option<Reservations<'a>>) {
+    pub(super) fn state(&mut self) -> (SessionState, Option<Reservations<'a>>) {
         let enforce = self.policy.enforce;
         let spending = self.spending();
         let depth = enforce.max_depth.map(|limit| self.depth(limit));
         let reservations = enforce.max_children.and_then(|limit| {
-            let opened = Reservations::lock(self.surroundings, self.input, limit);
+            let opened = Reservations::lock(self.context, self.input, limit);
             opened
-                .map_err(|error| self.troubles.push(Trouble::Uncounted(error)))
+                .map_err(|error| self.problems.push(HookProblem::Uncounted(error)))
                 .ok()
         });
-        let standing = Standing {
+        let state = SessionState {
             depth,
             children: reservations.as_ref().map(Reservations::children),
             ..spending
         };
-        (standing, reservations)
+        (state, reservations)
     }
 
     /// Reserves the child's place, keeps the ruling and answers. `unaided_model` is what the spawn
@@ -43,8 +43,8 @@ impl<'a> Hook<'a> {
         if let Some(reservations) =
             reservations.filter(|_| !matches!(decision.verdict, Verdict::Refuse(_)))
         {
-            self.troubles
-                .extend(reservations.reserve().err().map(Trouble::Uncounted));
+            self.problems
+                .extend(reservations.reserve().err().map(HookProblem::Uncounted));
         }
         let mut ruling = self.ruling_on(&decision.verdict);
         ruling.asked = Some(request.clone());
@@ -61,7 +61,7 @@ impl<'a> Hook<'a> {
     }
 
     pub(super) fn workflow(&mut self) -> HookOutput {
-        let verdict = decide_workflow(self.policy, self.standing().0);
+        let verdict = decide_workflow(self.policy, self.state().0);
         let ruling = self.ruling_on(&verdict);
         self.carry_out(verdict, ruling)
     }
@@ -72,22 +72,22 @@ impl<'a> Hook<'a> {
         self.carry_out(verdict, ruling)
     }
 
-    fn spending(&mut self) -> Standing {
+    fn spending(&mut self) -> SessionState {
         match self.policy.enforce.limits_spending() {
-            true => self.read_spending().standing,
-            false => Standing::default(),
+            true => self.read_spending().state,
+            false => SessionState::default(),
         }
     }
 
     fn ruling_on(&self, verdict: &Verdict) -> Ruling {
         let (outcome, objection) = match verdict {
-            Verdict::Allow => (Outcome::Allowed, None),
-            Verdict::Rewrite(_) => (Outcome::Rewritten, None),
-            Verdict::Warn(why) => (Outcome::Warned, Some(why)),
+            Verdict::Allow => (Handling::Allowed, None),
+            Verdict::Rewrite(_) => (Handling::Rewritten, None),
+            Verdict::Warn(why) => (Handling::Warned, Some(why)),
             Verdict::Refuse(why) if why.reason().limit_key().is_some() => {
-                (Outcome::Refused, Some(why))
+                (Handling::Refused, Some(why))
             }
-            Verdict::Refuse(why) => (Outcome::Bounced, Some(why)),
+            Verdict::Refuse(why) => (Handling::Bounced, Some(why)),
         };
         Ruling {
             outcome,
@@ -110,17 +110,17 @@ impl<'a> Hook<'a> {
         match verdict {
             Verdict::Allow => HookOutput::pass(),
             Verdict::Rewrite(request) => {
-                let input = match self.surroundings.agent {
+                let input = match self.context.agent {
                     Agent::Codex => self.input.rewritten(&request),
                     Agent::Claude => claude::hook::rewritten(&self.input.tool_input, &request),
                 };
-                HookOutput::rewrite(self.surroundings.agent, input)
+                HookOutput::rewrite(self.context.agent, input)
             }
             Verdict::Refuse(objection) => self
                 .refuse_tool(objection.reason())
                 .unwrap_or_else(|| HookOutput::deny(format!("spawnwise: {objection}"))),
             Verdict::Warn(objection) => {
-                self.troubles.push(Trouble::OffPolicy(objection));
+                self.problems.push(HookProblem::OffPolicy(objection));
                 HookOutput::pass()
             }
         }
@@ -132,12 +132,12 @@ impl<'a> Hook<'a> {
             return 0;
         }
         let log = self.input.transcript_path.as_deref();
-        let depth = match self.surroundings.agent {
+        let depth = match self.context.agent {
             Agent::Codex => log.and_then(log::header).map(|header| header.depth),
             Agent::Claude => claude::hook::caller_depth(self.input),
         };
         if depth.is_none() && limit > 1 {
-            self.troubles.push(Trouble::NoLog("max_depth"));
+            self.problems.push(HookProblem::NoLog("max_depth"));
         }
         depth.unwrap_or(1).max(1)
     }

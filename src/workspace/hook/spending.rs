@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::warnings::Trouble;
+use super::warnings::HookProblem;
 use crate::agents::{Home, claude, codex};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{self, Bound, Ledger, Reader};
 use crate::model::Agent;
-use crate::policy::{Policy, Standing};
+use crate::policy::{Policy, SessionState};
 
 /// Codex logs a reading with each request. One that is this much older than the latest request is
 /// no longer being renewed.
@@ -18,7 +18,7 @@ const STALE_AFTER: SignedDuration = SignedDuration::from_mins(10);
 
 /// Where and when the logs are read.
 #[derive(Clone, Copy)]
-pub struct Meter<'a> {
+pub struct SpendingReader<'a> {
     /// The agent whose session is read.
     pub agent: Agent,
     pub codex_home: &'a codex::Home,
@@ -29,16 +29,16 @@ pub struct Meter<'a> {
     pub now: Timestamp,
 }
 
-pub struct Reading {
+pub struct SessionSpending {
     /// The session.
     pub ledger: Ledger,
-    pub standing: Standing,
+    pub state: SessionState,
     /// Why a limit cannot be enforced in this session.
-    pub troubles: Vec<Trouble>,
+    pub problems: Vec<HookProblem>,
 }
 
-impl Meter<'_> {
-    pub fn read(self, session: &str, policy: &Policy) -> Reading {
+impl SpendingReader<'_> {
+    pub fn read(self, session: &str, policy: &Policy) -> SessionSpending {
         // Claude Code logs no quota, which `setup` and `probe` say once.
         let mut enforce = policy.enforce;
         enforce
@@ -48,28 +48,28 @@ impl Meter<'_> {
             Reader::session(&self.home(self.agent), session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
         let logs = || Vec::from_iter(ledger.threads().map(|thread| thread.log.clone()));
-        let standing = Standing {
+        let state = SessionState {
             spent: Some(total.cost),
             spent_today: enforce
                 .daily_budget_usd
                 .map(|_| self.today(policy, &logs())),
             quota_percent: quota.and_then(|quota| quota.used_percent_at(self.now)),
-            ..Standing::default()
+            ..SessionState::default()
         };
 
-        let mut troubles = Vec::new();
+        let mut problems = Vec::new();
         if ledger.threads().next().is_none() {
             let limit = enforce.budget_usd.map(|_| "budget_usd");
-            troubles.extend(
+            problems.extend(
                 limit
                     .or(enforce.max_quota_percent.map(|_| "max_quota_percent"))
-                    .map(Trouble::NoLog),
+                    .map(HookProblem::NoLog),
             );
         }
         if enforce.budget_usd.or(enforce.daily_budget_usd).is_some()
             && !total.unpriced_models.is_empty()
         {
-            troubles.push(Trouble::Unpriced(
+            problems.push(HookProblem::Unpriced(
                 total.unpriced_models.into_iter().collect(),
             ));
         }
@@ -81,18 +81,18 @@ impl Meter<'_> {
                 quota.is_none_or(|quota| latest.duration_since(quota.at) > STALE_AFTER)
             });
         if enforce.max_quota_percent.is_some() && is_unread {
-            troubles.push(Trouble::NoQuota);
+            problems.push(HookProblem::NoQuota);
         }
-        Reading {
+        SessionSpending {
             ledger,
-            standing,
-            troubles,
+            state,
+            problems,
         }
     }
 
     /// The cost of every session since midnight, local time, in each agent that the policy is for.
     /// `logs` are those that are known to be growing. If the logs cannot be read, the cost is zero,
-    /// so that a fault of ours stops nothing.
+    /// so that our own failure does not block the user.
     pub fn today(self, policy: &Policy, logs: &[PathBuf]) -> Usd {
         let midnight = Bound::DaysBack(0).first_instant(self.now, &TimeZone::system());
         let cost = |agent| {

@@ -21,9 +21,9 @@ const JOURNAL: Journal = Journal {
     rotate_at_bytes: 128 << 10,
 };
 
-/// Why a call was not held to the whole policy. None of these quotes a prompt.
+/// Why the policy was not fully enforced on a call. None of these quotes a prompt.
 #[derive(Debug, thiserror::Error)]
-pub enum Trouble {
+pub enum HookProblem {
     #[error("a broken part of the policy is not enforced: {0}")]
     BrokenPolicy(PolicyError),
     #[error("{}{}", .0.place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default(), .0.cause.detail())]
@@ -64,7 +64,7 @@ pub enum Trouble {
     Uncounted(io::Error),
 }
 
-impl Trouble {
+impl HookProblem {
     fn code(&self) -> &'static str {
         match self {
             Self::BrokenPolicy(_) => "broken-policy",
@@ -86,7 +86,7 @@ impl Trouble {
     }
 }
 
-impl Hinted for Trouble {
+impl Hinted for HookProblem {
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::BrokenPolicy(error) => return error.hint(),
@@ -130,13 +130,18 @@ pub struct HookWarning {
 }
 
 impl HookWarning {
-    pub fn new(trouble: &Trouble, agent: Agent, input: Option<&HookInput>, at: Timestamp) -> Self {
+    pub fn new(
+        problem: &HookProblem,
+        agent: Agent,
+        input: Option<&HookInput>,
+        at: Timestamp,
+    ) -> Self {
         Self {
             at,
             agent,
-            code: trouble.code().to_owned(),
-            message: trouble.to_string(),
-            hint: trouble.hint(),
+            code: problem.code().to_owned(),
+            message: problem.to_string(),
+            hint: problem.hint(),
             project: input.map(|input| input.cwd.clone()),
             session: input.map(|input| input.session_id.clone()),
         }
@@ -177,14 +182,14 @@ mod tests {
         let home = Home::new(folder.path());
         let at = |second| Timestamp::from_second(second).unwrap();
         for second in 0..3000 {
-            HookWarning::new(&Trouble::NoPolicy, Agent::Codex, None, at(second))
+            HookWarning::new(&HookProblem::NoPolicy, Agent::Codex, None, at(second))
                 .store(&home)
                 .unwrap();
         }
         assert_eq!(
             read(&home),
             [HookWarning::new(
-                &Trouble::NoPolicy,
+                &HookProblem::NoPolicy,
                 Agent::Codex,
                 None,
                 at(2999)

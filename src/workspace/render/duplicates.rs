@@ -6,7 +6,7 @@
 use toml_edit::Item;
 
 use super::marked_toml::{end_of_values, has_header};
-use super::{Plan, RenderError, hook_entry};
+use super::{RenderError, RenderPlan, hook_entry};
 use crate::agents::codex::app_server::moved_key;
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::hooks::{Hook, HookStatus};
@@ -56,7 +56,7 @@ pub fn is_switched_off(hook: &Hook, config: &Config) -> bool {
 }
 
 /// With the user's own entry gone, each project's has to run again.
-pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {
     if plan.scope == Scope::User {
         let file = plan
             .changes

@@ -4,7 +4,7 @@
 use toml_edit::{InlineTable, Value};
 
 use super::marked_toml::{self, Key, OUR_FILE, OUR_TABLE};
-use super::{Notice, Plan, RenderError, hook_entry};
+use super::{Notice, RenderError, RenderPlan, hook_entry};
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::footer::{SERVER, TOOL};
 use crate::agents::codex::program;
@@ -24,7 +24,7 @@ args = ["status", "--mcp"]
 env_vars = ["CODEX_HOME", "SPAWNWISE_DATA_DIR", "XDG_DATA_HOME"]
 "#;
 
-impl Plan {
+impl RenderPlan {
     /// `version` is that of the installed Codex.
     pub fn add_footer(&mut self, config: &Config, version: &str) -> Result<(), RenderError> {
         if !program::has_custom_footer(version) {
@@ -56,7 +56,7 @@ impl Plan {
 }
 
 /// A project's `remove` leaves the footer to a global setup, if there is one.
-pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {
     let has_footer = config
         .user_file()
         .is_some_and(|file| file.text.contains(PROVIDER.name));

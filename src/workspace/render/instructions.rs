@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::block::Variant;
-use super::{Notice, Plan, RenderError, block, markers};
+use super::{Notice, RenderError, RenderPlan, block, markers};
 use crate::agents::claude::instructions::FILE_NAME as CLAUDES_FILE;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::instructions::{self, FILE_NAME, OVERRIDE_NAME};
@@ -12,7 +12,7 @@ use crate::model::Agent;
 use crate::policy::{Policy, Route, Scope};
 
 pub fn put(
-    plan: &mut Plan,
+    plan: &mut RenderPlan,
     config: &Config,
     policy: &Policy,
     by_preset: &[&Route],
@@ -69,7 +69,7 @@ pub fn put(
 
 /// Adds the sentence by which the user's block yields to a project's, if it is current but for that.
 pub fn let_users_block_yield(
-    plan: &mut Plan,
+    plan: &mut RenderPlan,
     config: &Config,
     users: &Policy,
 ) -> Result<(), RenderError> {
@@ -93,7 +93,7 @@ pub fn let_users_block_yield(
     Ok(())
 }
 
-pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {
     let usual = folder(config, plan.scope).join(FILE_NAME);
     for path in other_files(&usual, config).into_iter().chain([usual]) {
         markers::take_out(plan.changes.file(&path)?, Agent::Codex)?;

@@ -45,7 +45,7 @@ use crate::sys::edit::{Action, Changes, EditError};
 
 /// What `apply` or `remove` would do.
 #[derive(Debug)]
-pub struct Plan {
+pub struct RenderPlan {
     pub scope: Scope,
     pub agents: AgentChoice,
     pub changes: Changes,
@@ -73,7 +73,7 @@ pub struct Drift {
     pub scope: Scope,
 }
 
-impl Plan {
+impl RenderPlan {
     fn new(scope: Scope, agents: AgentChoice, changes: Changes) -> Self {
         Self {
             scope,
@@ -137,7 +137,8 @@ impl Plan {
                 return Err(mistake.into());
             }
             claude::put(&mut plan, &folders, &own.contents, &policy.for_claude().0)?;
-        } else if follows_policy {
+        } else if follows_policy && (stated.is_some() || scope == Scope::Project) {
+            // A user's files for Claude Code may come from the policy of another Codex home.
             plan.take_out_claude(&folders)?;
         }
         Ok((plan, in_force))
@@ -231,7 +232,7 @@ impl Plan {
         self.rescued.commit()?;
         self.changes.commit()?;
         self.remove_emptied_folders();
-        // The mark only words what `check` says, so its loss does no harm.
+        // The mark only changes the wording of `check`, so a failure here does no harm.
         let _ = match &self.removal_mark {
             Some((mark, true)) => fs::write(mark, ""),
             Some((mark, false)) => fs::remove_file(mark),
@@ -265,7 +266,7 @@ impl Plan {
             alone.fallback() == in_force.fallback() && alone.routes.values().all(is_as_shown)
         });
         alone.unwrap_or_else(|| {
-            self.notices.push(Notice::LeansOnUser);
+            self.notices.push(Notice::DependsOnUser);
             in_force.clone()
         })
     }
@@ -281,7 +282,7 @@ pub fn was_removed(config: &Config) -> bool {
 }
 
 fn has_codex_files(config: &Config, scope: Scope) -> Result<bool, RenderError> {
-    let mut plan = Plan::new(scope, AgentChoice::Codex, Changes::default());
+    let mut plan = RenderPlan::new(scope, AgentChoice::Codex, Changes::default());
     plan.take_out_codex(config)?;
     Ok(!plan.changes.is_empty())
 }
@@ -303,11 +304,11 @@ pub fn drift(config: &Config, claude_home: &ClaudeHome) -> Result<Vec<Drift>, Re
         .filter(|scope| scope.has_policy(config))
     {
         let may_be_unapplied = scope != Scope::nearest(config) || was_removed(config);
-        let removal = || Plan::remove(config, claude_home, scope, AgentChoice::All);
+        let removal = || RenderPlan::remove(config, claude_home, scope, AgentChoice::All);
         if may_be_unapplied && removal()?.changes.is_empty() {
             continue;
         }
-        let (plan, _) = Plan::apply(
+        let (plan, _) = RenderPlan::apply(
             config,
             claude_home,
             scope,

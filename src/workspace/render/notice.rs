@@ -16,7 +16,7 @@ pub enum Notice {
     OnlyRoutes(Agent),
     ImportsAgentsFile,
     UsesRulesFile(PathBuf),
-    LeansOnUser,
+    DependsOnUser,
     Overruled {
         key: &'static str,
         place: Place,
@@ -91,7 +91,7 @@ impl fmt::Display for Notice {
                 "Codex reads your CLAUDE.md too, so the routing table for Claude Code is in {}.",
                 file.display()
             ),
-            Self::LeansOnUser => f.write_str(
+            Self::DependsOnUser => f.write_str(
                 "The project's policy takes routes or its fallback from your own, so a teammate's \
                  `apply` would write other files. Put them in the project's policy to share them.",
             ),
@@ -101,7 +101,7 @@ impl fmt::Display for Notice {
             ),
             Self::BeyondBudget { file, end, budget } => write!(
                 f,
-                "Codex cuts {} off after {} bytes, and the block ends at {}. Move the block up, \
+                "Codex stops reading {} after {} bytes, and the routing table ends at {}. Move it up, \
                  with its markers, or raise `project_doc_max_bytes`.",
                 file.display(),
                 thousands(budget),
@@ -114,18 +114,18 @@ impl fmt::Display for Notice {
             Self::DefaultPreset(place) => write!(
                 f,
                 "The preset `default` at {place} overrides the route of any spawn without an \
-                 `agent_type`, so the hook will send those back. Rename it, or use `--presets`."
+                 `agent_type`, so the hook will refuse those spawns. Rename it, or use `--presets`."
             ),
             Self::EditedPreset(file) => {
                 write!(
                     f,
-                    "{} stays, because it was edited after we wrote it.",
+                    "{} is kept, because it was edited after spawnwise wrote it.",
                     file.display()
                 )
             }
             Self::EditSetAside { preset, copy } => write!(
                 f,
-                "{} was edited after we wrote it. Before it is replaced, that version is saved as {}.",
+                "{} was edited after spawnwise wrote it. Before it is replaced, that version is saved as {}.",
                 preset.display(),
                 copy.display()
             ),

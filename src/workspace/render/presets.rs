@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml_edit::{DocumentMut, value};
 
-use super::{Notice, Plan, RenderError};
+use super::{Notice, RenderError, RenderPlan};
 use crate::agents::codex::config::{Config, TomlFile};
 use crate::agents::codex::presets::{FOLDER, Presets};
 use crate::agents::codex::program::{self, Catalog};
@@ -48,7 +48,7 @@ fn path(folder: &Path, route: &Route) -> PathBuf {
 
 /// Writes a preset for each route if the policy asks for that, and otherwise for those in `needed`.
 pub fn put(
-    plan: &mut Plan,
+    plan: &mut RenderPlan,
     config: &Config,
     policy: &Policy,
     needed: &[&Route],
@@ -101,7 +101,7 @@ pub fn put(
 }
 
 /// Keeps a copy of a preset that the user has edited, under a name that Codex does not load.
-fn rescue_edits(plan: &mut Plan, preset: &Path) -> Result<(), RenderError> {
+fn rescue_edits(plan: &mut RenderPlan, preset: &Path) -> Result<(), RenderError> {
     let file = Change::open(preset)?;
     if !file.exists() || is_as_written(&file.text()) {
         return Ok(());
@@ -117,7 +117,11 @@ fn rescue_edits(plan: &mut Plan, preset: &Path) -> Result<(), RenderError> {
 }
 
 /// Deletes our presets, apart from `wanted`. One that the user has edited or copied is theirs now.
-pub fn take_out(plan: &mut Plan, config: &Config, wanted: &[PathBuf]) -> Result<(), RenderError> {
+pub fn take_out(
+    plan: &mut RenderPlan,
+    config: &Config,
+    wanted: &[PathBuf],
+) -> Result<(), RenderError> {
     let entries = fs::read_dir(plan.scope.folder(config).join(FOLDER))
         .into_iter()
         .flatten()

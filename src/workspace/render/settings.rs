@@ -4,7 +4,7 @@
 use toml_edit::Value;
 
 use super::marked_toml::{self, Key};
-use super::{Plan, RenderError};
+use super::{RenderError, RenderPlan};
 use crate::agents::codex::config::{self, Config};
 use crate::catalog::Setting;
 use crate::policy::Contents;
@@ -32,7 +32,7 @@ const KEYS: [Key; 6] = [
 /// `own` is the policy file of this scope. `fallback` is `None` where Codex would refuse its model
 /// as a default, and with that every spawn that names no model.
 pub fn put(
-    plan: &mut Plan,
+    plan: &mut RenderPlan,
     config: &Config,
     own: &Contents,
     fallback: Option<&Setting>,
@@ -59,7 +59,7 @@ pub fn put(
     Ok(())
 }
 
-pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {
     let file = plan
         .changes
         .file(&plan.scope.folder(config).join(config::FILE_NAME))?;

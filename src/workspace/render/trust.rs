@@ -3,7 +3,7 @@
 use toml_edit::{Key, Table};
 
 use super::marked_toml::{self, OUR_FILE, OUR_TABLE};
-use super::{Plan, RenderError, duplicates, hook_entry};
+use super::{RenderError, RenderPlan, duplicates, hook_entry};
 use crate::agents::codex::app_server;
 use crate::agents::codex::config::{self, Config};
 use crate::agents::codex::hooks::{Hook, HookStatus, Hooks};
@@ -72,8 +72,8 @@ fn with_new_trust(before: &str, after: &str) -> Option<String> {
 
 /// Takes out the trust in our entry, and any that we stored for it at an earlier position.
 ///
-/// In a worktree nothing goes: the hook that Codex runs there is the main checkout's, which stays.
-pub fn take_out(plan: &mut Plan, config: &Config) -> Result<(), RenderError> {
+/// In a worktree no trust is removed: the hook that Codex runs there is the main checkout's, which stays.
+pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {
     let source = format!("{}:", hook_entry::path(config, plan.scope).display());
     let hooks = Hooks::load(config).entries;
     let home = config.home.path();

@@ -140,7 +140,7 @@ fn claude_codes_own_saving_is_no_drift_and_a_changed_fallback_is() {
         .exits(1)
         .says("policy-drift");
     sandbox.run(&["remove"]).success();
-    assert_eq!(sandbox.read(SETTINGS), r#"{"theme":"dark"}"#);
+    assert_eq!(sandbox.read(SETTINGS), "{\n  \"theme\": \"dark\"\n}");
 }
 
 #[test]
@@ -229,4 +229,30 @@ fn a_mistake_is_named_and_nothing_is_written() {
     }
     let setup = project().run(&["setup", "--agent=claude", "--yes"]);
     setup.exits(2).says("`claude` is not on PATH");
+}
+
+#[test]
+fn another_codex_home_leaves_claude_codes_home_alone() {
+    let sandbox = project();
+    sandbox.write("home/.codex/spawnwise.toml", "agent = 'claude'\n");
+    sandbox.write("project/other/spawnwise.toml", "");
+    sandbox.run(&["apply"]).success();
+    for command in ["apply", "remove"] {
+        sandbox
+            .run(&["--codex-home=other", command, "--global"])
+            .success();
+        sandbox.run(&["apply", "--check"]).success();
+    }
+}
+
+#[test]
+fn a_policy_that_is_not_toml_is_still_checked_for_its_own_agent() {
+    let sandbox = applied("");
+    sandbox.write(POLICY, "agent = 'claude'\n[enforce\n");
+    let report = sandbox.run(&["check", "--json"]).exits(1).json();
+    assert_eq!(
+        report["diagnostics"].as_array().unwrap().len(),
+        1,
+        "{report}"
+    );
 }

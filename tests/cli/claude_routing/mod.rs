@@ -46,7 +46,8 @@ fn define(sandbox: &Sandbox, name: &str, front_matter: &str) {
 fn edit_json(sandbox: &Sandbox, path: &str, edit: impl FnOnce(&mut Value)) {
     let mut settings = serde_json::from_str(&sandbox.read(path)).unwrap();
     edit(&mut settings);
-    sandbox.write(path, settings.to_string());
+    // As Claude Code saves it.
+    sandbox.write(path, format!("{settings:#}"));
 }
 
 /// The codes of the reasons in the JSON of `explain` or `probe`.

@@ -11,9 +11,9 @@ use crate::policy::{Policy, Scope};
 use crate::sys::edit::Change;
 use crate::workspace::render::block::{self, Variant};
 use crate::workspace::render::instructions::{folder, is_same_file};
-use crate::workspace::render::{Notice, Plan, RenderError, markers};
+use crate::workspace::render::{Notice, RenderError, RenderPlan, markers};
 
-pub fn put(plan: &mut Plan, folders: &Folders, policy: &Policy) -> Result<(), RenderError> {
+pub fn put(plan: &mut RenderPlan, folders: &Folders, policy: &Policy) -> Result<(), RenderError> {
     let path = choose_file(plan, folders)?;
     let variant = Variant {
         by_preset: &[],
@@ -34,12 +34,12 @@ pub fn put(plan: &mut Plan, folders: &Folders, policy: &Policy) -> Result<(), Re
     Ok(())
 }
 
-pub fn take_out(plan: &mut Plan, folders: &Folders) -> Result<(), RenderError> {
+pub fn take_out(plan: &mut RenderPlan, folders: &Folders) -> Result<(), RenderError> {
     (candidates(folders).into_iter()).try_for_each(|path| take_out_of(plan, path))
 }
 
 /// If `path` is a link to a file that the plan already edits, both edits have to go to that file.
-fn take_out_of(plan: &mut Plan, path: PathBuf) -> Result<(), RenderError> {
+fn take_out_of(plan: &mut RenderPlan, path: PathBuf) -> Result<(), RenderError> {
     let edited = plan.changes.iter().map(Change::path);
     let same_file = edited.filter(|it| is_same_file(it, &path)).last();
     let path = same_file.map_or(path, Path::to_owned);
@@ -56,7 +56,7 @@ fn candidates(folders: &Folders) -> [PathBuf; 3] {
 }
 
 /// The file that has the block, or else the first that exists. Codex must not read it too.
-fn choose_file(plan: &mut Plan, folders: &Folders) -> Result<PathBuf, RenderError> {
+fn choose_file(plan: &mut RenderPlan, folders: &Folders) -> Result<PathBuf, RenderError> {
     let [usual, nested, own] = candidates(folders);
     let codex_folder = folder(folders.config, plan.scope);
     let read_by_codex = codex::instructions::file_read_in(codex_folder, folders.config);
@@ -83,7 +83,11 @@ fn choose_file(plan: &mut Plan, folders: &Folders) -> Result<PathBuf, RenderErro
 
 /// Claude Code reads a project's AGENTS.md only while there is no CLAUDE.md, so a CLAUDE.md that is
 /// there only for our block has to import it. The import stays when the user adds their own text.
-fn needs_import(plan: &mut Plan, path: &Path, folders: &Folders) -> Result<bool, RenderError> {
+fn needs_import(
+    plan: &mut RenderPlan,
+    path: &Path,
+    folders: &Folders,
+) -> Result<bool, RenderError> {
     let agents_file = folders.instructions.join(AGENTS_FILE);
     if plan.scope == Scope::User || *path != folders.instructions.join(FILE_NAME) {
         return Ok(false);
@@ -98,7 +102,11 @@ fn needs_import(plan: &mut Plan, path: &Path, folders: &Folders) -> Result<bool,
 }
 
 /// The block for `agent` in a file, and the rest of the file.
-fn split(plan: &mut Plan, path: &Path, agent: Agent) -> Result<(String, String), RenderError> {
+fn split(
+    plan: &mut RenderPlan,
+    path: &Path,
+    agent: Agent,
+) -> Result<(String, String), RenderError> {
     let file = plan.changes.file(path)?;
     let mut text = file.text();
     let block = text

@@ -6,7 +6,7 @@ mod variables;
 use std::path::PathBuf;
 
 use super::hook_list::{self, Entries, MARK, edit_json};
-use super::{Plan, RenderError};
+use super::{RenderError, RenderPlan};
 use crate::agents::claude::Home;
 use crate::agents::claude::config::{
     FOLDER, HOOK_COMMAND, SETTINGS_FILE, SUBAGENT_EFFORT, SUBAGENT_MODEL,
@@ -42,7 +42,7 @@ impl<'a> Folders<'a> {
 
 /// `own` is the policy file of this scope, and `policy` comes from [`Policy::for_claude`].
 pub fn put(
-    plan: &mut Plan,
+    plan: &mut RenderPlan,
     folders: &Folders,
     own: &Contents,
     policy: &Policy,
@@ -70,7 +70,7 @@ pub fn put(
     instructions::put(plan, folders, policy)
 }
 
-pub fn take_out(plan: &mut Plan, folders: &Folders) -> Result<(), RenderError> {
+pub fn take_out(plan: &mut RenderPlan, folders: &Folders) -> Result<(), RenderError> {
     instructions::take_out(plan, folders)?;
     let file = plan.changes.file(&folders.settings.join(SETTINGS_FILE))?;
     // A file with nothing of ours in it need not even parse.

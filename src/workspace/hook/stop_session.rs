@@ -4,12 +4,12 @@
 //! cannot be read, nothing is stopped.
 
 use super::Hook;
-use super::warnings::Trouble;
+use super::warnings::HookProblem;
 use crate::agents::codex::app_server::AppServer;
 use crate::agents::codex::program::Program;
 use crate::agents::hook::HookOutput;
 use crate::model::Agent;
-use crate::policy::{Reason, Standing, spending_limits};
+use crate::policy::{Reason, SessionState, spending_limits};
 
 const SUM_UP: &str = "Call no more tools: they will be refused too. Sum up what is done and what remains, and end your turn.";
 
@@ -24,8 +24,8 @@ impl Hook<'_> {
     pub(super) fn prompt(&mut self) -> HookOutput {
         let Some(reason) = self.read_reached_limit() else {
             // A session has no log until its first prompt has been accepted.
-            self.troubles
-                .retain(|trouble| !matches!(trouble, Trouble::NoLog(_)));
+            self.problems
+                .retain(|problem| !matches!(problem, HookProblem::NoLog(_)));
             return HookOutput::pass();
         };
         let key = reason.limit_key().unwrap_or_default();
@@ -52,10 +52,7 @@ impl Hook<'_> {
         if self.policy.enforce.notices || self.policy.enforce.stops_sessions() {
             let reading = self.read_spending();
             self.note_turn(&reading);
-            match (
-                self.reached_limit(reading.standing),
-                self.surroundings.agent,
-            ) {
+            match (self.reached_limit(reading.state), self.context.agent) {
                 (Some(_), Agent::Codex) => self.pause_goal(),
                 // Otherwise another hook on this event, such as a goal's, would start the next turn.
                 (Some(reason), Agent::Claude) => {
@@ -77,17 +74,17 @@ impl Hook<'_> {
     }
 
     fn read_reached_limit(&mut self) -> Option<Reason> {
-        let standing = self
+        let state = self
             .policy
             .enforce
             .stops_sessions()
-            .then(|| self.read_spending().standing)?;
-        self.reached_limit(standing)
+            .then(|| self.read_spending().state)?;
+        self.reached_limit(state)
     }
 
-    fn reached_limit(&self, standing: Standing) -> Option<Reason> {
+    fn reached_limit(&self, state: SessionState) -> Option<Reason> {
         let enforce = &self.policy.enforce;
-        spending_limits(enforce, standing, 1.0)
+        spending_limits(enforce, state, 1.0)
             .next()
             .filter(|_| enforce.stops_sessions())
     }
@@ -96,7 +93,7 @@ impl Hook<'_> {
     fn pause_goal(&mut self) {
         let pause =
             || -> Result<bool, Box<dyn std::error::Error>> {
-                let codex = Program::find(self.surroundings.codex)?.command(self.surroundings.home);
+                let codex = Program::find(self.context.codex)?.command(self.context.home);
                 Ok(AppServer::start(codex, &[], &self.input.cwd)?
                     .pause_goal(&self.input.session_id)?)
             };
@@ -106,8 +103,8 @@ impl Hook<'_> {
             ),
             Ok(false) => {}
             Err(error) => self
-                .troubles
-                .push(Trouble::GoalNotPaused(error.to_string())),
+                .problems
+                .push(HookProblem::GoalNotPaused(error.to_string())),
         }
     }
 }
