@@ -1,53 +1,39 @@
-//! The presets and the policy of each session's project, as they are today.
+//! The agent definitions, defaults and policy of one session's project, as they are today.
 //!
 //! Logs keep a spawn's arguments from before any preset or hook changed them. Only these files can
 //! say whether a difference was meant.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::path::Path;
+use std::sync::{LazyLock, OnceLock};
 
 use jiff::Timestamp;
 
-use super::{Rule, Surroundings};
+use super::Rule;
+use crate::agents::claude::config::{Definitions, SUBAGENT_EFFORT, SUBAGENT_MODEL};
 use crate::agents::codex::config::{Config, Located};
 use crate::agents::codex::presets::{BUILT_IN, Presets};
-use crate::agents::codex::{Home, program};
+use crate::agents::codex::program;
+use crate::agents::{claude, codex};
 use crate::catalog::models::Models;
 use crate::check;
 use crate::ledger::Ledger;
-use crate::model::{Conditions, Notice, SpawnRequest, Thread};
-use crate::policy::{self, Decision, Mode, Policy, Reason, SessionState, Verdict};
+use crate::model::{Agent, Conditions, Notice, SpawnRequest, Thread};
+use crate::policy::{self, Decision, Mode, Policy, Reason, SessionState, Target, Verdict};
 use crate::sys::text::Place;
-use crate::workspace::warnings::{self, HookWarning};
-use crate::workspace::{MissedSpawns, Records, Workspace};
+use crate::workspace::{ClaudeWorkspace, MissedSpawns, Records, Workspace};
 
-/// Loads each project's configuration when a session first needs it.
-pub(super) struct Configurations<'a> {
-    homes: &'a [Home],
-    data_folder: Option<&'a Path>,
-    loaded: Mutex<Loaded<'a>>,
-    /// That of the folder in which the user is.
-    pub here: Arc<Configuration>,
-}
-
-/// Both are keyed by the path of the home.
-#[derive(Default)]
-struct Loaded<'a> {
-    records: BTreeMap<&'a Path, Records>,
-    configurations: BTreeMap<(&'a Path, PathBuf), Arc<Configuration>>,
-}
-
-/// What Codex loads in one folder.
+/// What one agent loads in one folder.
 #[derive(Default)]
 pub struct Configuration {
-    /// `None` if the config cannot be read.
-    workspace: Option<Workspace>,
+    agent: Agent,
+    /// The one of `agent`, unless its files cannot be read.
+    codex: Option<Workspace>,
+    claude: Option<ClaudeWorkspace>,
     /// As the hook enforces it.
     pub policy: Option<Policy>,
-    policy_since: Option<Timestamp>,
+    pub(super) policy_since: Option<Timestamp>,
     /// The files that could not be read. The audit goes on without them.
-    faults: Vec<Notice>,
+    pub(super) faults: Vec<Notice>,
     models: OnceLock<Models>,
     triggers: OnceLock<Vec<Place>>,
 }
@@ -59,154 +45,85 @@ pub(super) struct Chosen {
     pub effort: bool,
 }
 
-impl<'a> Configurations<'a> {
-    pub fn new(surroundings: Surroundings<'a>) -> Self {
-        let mut configurations = Self {
-            homes: surroundings.homes,
-            data_folder: surroundings.data_folder,
-            loaded: Mutex::default(),
-            here: Arc::default(),
-        };
-        if let Some(home) = surroundings.homes.first() {
-            configurations.here = configurations.get(home, surroundings.folder);
-        }
-        configurations
-    }
-
-    /// An imported session ran under another machine's files, of which we know nothing.
-    pub fn of(&self, root: &Thread) -> Arc<Configuration> {
-        let home = Home::of_log(&root.log, self.homes)
-            .filter(|_| !root.is_imported() && root.agent == crate::model::Agent::Codex);
-        home.map(|home| self.get(home, Path::new(&root.folder)))
-            .unwrap_or_default()
-    }
-
-    fn get(&self, home: &'a Home, folder: &Path) -> Arc<Configuration> {
-        let Loaded {
-            records,
-            configurations,
-        } = &mut *self.loaded();
-        let load = || {
-            let mut configuration = Configuration::read(home, folder);
-            if let Some(policy) = &configuration.policy {
-                let load = || Records::load(home, self.data_folder);
-                configuration.policy_since = records
-                    .entry(home.path())
-                    .or_insert_with(load)
-                    .policy_since(policy);
-            }
-            Arc::new(configuration)
-        };
-        let key = (home.path(), folder.to_owned());
-        configurations.entry(key).or_insert_with(load).clone()
-    }
-
-    /// What went wrong in the configurations that were asked for, and what the hook reported at a time that
-    /// the audit `covers`. Call this last.
-    pub fn warnings(&self, covers: impl Fn(Timestamp) -> bool) -> Vec<Notice> {
-        let mut notices = Vec::new();
-        let loaded = self.loaded();
-        for ((home, _), configuration) in &loaded.configurations {
-            notices.extend(configuration.faults.iter().cloned());
-            let Some((workspace, records)) = configuration
-                .workspace
-                .as_ref()
-                .zip(loaded.records.get(home))
-            else {
-                continue;
-            };
-            let missed = records.missed_spawns(workspace, Timestamp::now());
-            notices.extend(
-                missed
-                    .filter(|missed| covers(missed.latest))
-                    .map(|missed| Notice {
-                        code: "hook-missed",
-                        message: format!(
-                            "in {}, {missed}. If `spawnwise check` finds no other cause, {}",
-                            workspace.config.project.root.display(),
-                            MissedSpawns::ADVICE
-                        ),
-                    }),
-            );
-        }
-        drop(loaded);
-
-        for home in self.homes {
-            // A change to the policy clears what the hook said under the one before.
-            let is_current = |warning: &HookWarning| {
-                let folder = warning.project.as_deref().unwrap_or(home.path());
-                covers(warning.at) && self.get(home, folder).policy_since <= Some(warning.at)
-            };
-            notices.extend(
-                warnings::read(home)
-                    .into_iter()
-                    .filter(is_current)
-                    .map(|warning| Notice {
-                        code: "hook",
-                        message: format!(
-                            "the hook warned on {}: {}",
-                            warning.at.strftime("%F"),
-                            warning.message
-                        ),
-                    }),
-            );
-        }
-        notices.sort();
-        notices.dedup();
-        notices
-    }
-
-    fn loaded(&self) -> MutexGuard<'_, Loaded<'a>> {
-        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 impl Configuration {
-    /// A file that cannot be read is reported, and the caller goes on without it.
-    pub fn load(home: &Home, folder: &Path, warnings: &mut Vec<Notice>) -> Self {
-        let mut configuration = Self::read(home, folder);
-        let policy = configuration.policy.as_ref();
-        configuration.policy_since =
-            policy.and_then(|policy| Records::load(home, None).policy_since(policy));
-        warnings.append(&mut configuration.faults);
-        configuration
+    pub(super) fn unknown(agent: Agent) -> Self {
+        Self {
+            agent,
+            ..Self::default()
+        }
     }
 
-    fn read(home: &Home, folder: &Path) -> Self {
+    pub(super) fn load(
+        agent: Agent,
+        home: &codex::Home,
+        claude: &claude::Home,
+        folder: &Path,
+    ) -> Self {
         let notice = |code, error: &dyn std::error::Error| Notice {
             code,
             message: format!("{error}. Children are judged without that file"),
         };
-        match Config::load(home, folder).map(Workspace::tolerant) {
-            Ok(workspace) => Self {
-                policy: workspace
-                    .enforced_policy()
-                    .filter(|policy| policy.has_routes())
-                    .cloned(),
-                faults: workspace
-                    .faults
-                    .iter()
-                    .map(|error| notice("broken-policy", error))
-                    .collect(),
-                workspace: Some(workspace),
-                ..Self::default()
-            },
-            Err(error) => Self {
-                faults: vec![notice("broken-config", &error)],
-                ..Self::default()
-            },
+        let mut loaded = Self::unknown(agent);
+        let (policy, faults) = match (Config::load(home, folder), agent) {
+            (Ok(config), Agent::Codex) => {
+                let workspace = loaded.codex.insert(Workspace::tolerant(config));
+                (workspace.enforced_policy(), &workspace.faults)
+            }
+            (Ok(config), Agent::Claude) => {
+                let workspace = loaded
+                    .claude
+                    .insert(ClaudeWorkspace::tolerant(&config, claude));
+                (workspace.policy.as_ref(), &workspace.faults)
+            }
+            (Err(error), _) => {
+                loaded.faults.push(notice("broken-config", &error));
+                return loaded;
+            }
+        };
+        loaded.policy = policy.filter(|policy| policy.has_routes()).cloned();
+        loaded.faults = Vec::from_iter(faults.iter().map(|error| notice("broken-policy", error)));
+        loaded
+    }
+
+    /// The project's root, and the recent spawns there that the hook did not see.
+    pub(super) fn missed_spawns(&self, records: &Records) -> Option<(&Path, MissedSpawns)> {
+        let now = Timestamp::now();
+        if let Some(claude) = &self.claude {
+            return Some((
+                &claude.config.root,
+                records.missed_claude_spawns(claude, now)?,
+            ));
         }
+        let codex = self.codex.as_ref()?;
+        Some((
+            &codex.config.project.root,
+            records.missed_spawns(codex, now)?,
+        ))
     }
 
     fn config(&self) -> Option<&Config> {
-        self.workspace.as_ref().map(|workspace| &workspace.config)
+        self.codex.as_ref().map(|workspace| &workspace.config)
     }
 
     fn presets(&self) -> &Presets {
         static NONE: LazyLock<Presets> = LazyLock::new(Presets::default);
-        self.workspace
-            .as_ref()
-            .map_or(&NONE, |workspace| &workspace.presets)
+        self.codex.as_ref().map_or(&NONE, |codex| &codex.presets)
+    }
+
+    fn definitions(&self) -> &Definitions {
+        static BUILT_IN_ONLY: LazyLock<Definitions> = LazyLock::new(|| Definitions::from_iter([]));
+        (self.claude.as_ref()).map_or(&BUILT_IN_ONLY, |claude| &claude.config.definitions)
+    }
+
+    /// The policy, or else the default routes of this agent.
+    pub(super) fn policy_or_default(&self) -> &Policy {
+        static CODEX: LazyLock<Policy> = LazyLock::new(Policy::built_in);
+        static CLAUDE: LazyLock<Policy> = LazyLock::new(|| CODEX.for_claude().0);
+        match (&self.policy, self.agent) {
+            (Some(policy), _) => policy,
+            (None, Agent::Codex) => &CODEX,
+            (None, Agent::Claude) => &CLAUDE,
+        }
     }
 
     pub(super) fn silences(&self, rule: Rule) -> bool {
@@ -222,15 +139,15 @@ impl Configuration {
             .get_or_init(|| self.config().map(find).unwrap_or_default())
     }
 
-    /// The policy, unless it is switched off or the session of `root` began before it.
+    /// The policy, unless it is switched off, is for the other agent, or is newer than the session of `root`.
     pub(super) fn policy_over(&self, root: &Thread) -> Option<&Policy> {
         let is_older = self
             .policy_since
             .zip(root.started())
             .is_some_and(|(since, began)| since <= began);
-        self.policy
-            .as_ref()
-            .filter(|policy| is_older && policy.enforce.mode != Mode::Off)
+        let governs =
+            |policy: &&Policy| policy.covers(self.agent) && policy.enforce.mode != Mode::Off;
+        self.policy.as_ref().filter(|_| is_older).filter(governs)
     }
 
     pub(super) fn decide(
@@ -243,57 +160,70 @@ impl Configuration {
             self.config()
                 .map_or_else(Models::built_in, program::built_in_models)
         };
-        policy::decide(
-            policy,
-            &policy::Spawn {
-                request,
-                target: policy::Target::Codex {
-                    presets: self.presets(),
-                    models: self.models.get_or_init(models),
-                },
-                state,
+        let target = match self.agent {
+            Agent::Codex => Target::Codex {
+                presets: self.presets(),
+                models: self.models.get_or_init(models),
             },
-        )
+            Agent::Claude => Target::Claude(self.definitions()),
+        };
+        let spawn = policy::Spawn {
+            request,
+            target,
+            state,
+        };
+        policy::decide(policy, &spawn)
     }
 
-    /// What a preset accounts for. One that has since been removed may have pinned anything.
+    /// What a preset or an agent's definition accounts for. One that has since been removed may have
+    /// pinned anything.
     pub(super) fn pinned(&self, request: &SpawnRequest, got: &Conditions) -> Chosen {
-        let is_gone = request
-            .agent_type
-            .as_deref()
-            .is_some_and(|name| !BUILT_IN.contains(&name));
-        match self.presets().applying_to(request) {
-            Some(preset) => Chosen::matching(preset.model.as_ref(), preset.effort.as_ref(), got),
-            None => Chosen {
-                model: is_gone,
-                effort: is_gone,
-            },
-        }
+        let name = request.agent_type.as_deref();
+        let (found, is_built_in) = match self.agent {
+            Agent::Codex => (
+                (self.presets().applying_to(request)).map(|preset| {
+                    self.matching(
+                        value(preset.model.as_ref()),
+                        value(preset.effort.as_ref()),
+                        got,
+                    )
+                }),
+                name.is_none_or(|name| BUILT_IN.contains(&name)),
+            ),
+            Agent::Claude => (
+                (name.and_then(|name| self.definitions().get(name)))
+                    .map(|found| self.matching(found.pinned_model(), found.pinned_effort(), got)),
+                name.is_none_or(|name| name == claude::spawn_arguments::FORK),
+            ),
+        };
+        found.unwrap_or(Chosen {
+            model: !is_built_in,
+            effort: !is_built_in,
+        })
     }
 
-    /// What the `[agents]` defaults account for, if they were there when the session of `root` began.
+    /// What the agent's defaults for subagents account for, if they were there when the session of
+    /// `root` began.
     pub(super) fn defaulted(&self, root: &Thread, got: &Conditions) -> Chosen {
-        let Some(config) = self.config() else {
-            return Chosen::default();
-        };
-        let was_there = |value: &Located<String>| {
-            let modified = value
-                .place
-                .file
-                .metadata()
-                .and_then(|metadata| metadata.modified())
-                .ok();
-            modified.and_then(|time| Timestamp::try_from(time).ok()) <= root.started()
-        };
-        let (model, effort) = (
-            config.default_subagent_model(),
-            config.default_subagent_effort(),
-        );
-        Chosen::matching(
-            model.filter(was_there).as_ref(),
-            effort.filter(was_there).as_ref(),
-            got,
-        )
+        let [model, effort] = match (&self.claude, self.config()) {
+            (Some(claude), _) => [SUBAGENT_MODEL, SUBAGENT_EFFORT].map(|name| {
+                claude
+                    .config
+                    .variable(name)
+                    .map(|found| (found.value, found.place))
+            }),
+            (None, Some(config)) => [
+                config.default_subagent_model(),
+                config.default_subagent_effort(),
+            ]
+            .map(|found| found.map(|found| (found.value, Some(found.place)))),
+            (None, None) => return Chosen::default(),
+        }
+        .map(|found| {
+            let (value, place) = found?;
+            existed_at_start(place.as_ref().map(|place| &*place.file), root).then_some(value)
+        });
+        self.matching(model.as_deref(), effort.as_deref(), got)
     }
 
     /// Whether the policy that governed the session of `root` gives this spawn what it got.
@@ -304,12 +234,29 @@ impl Configuration {
         got: &Conditions,
     ) -> bool {
         self.policy_over(root).is_some_and(|policy| {
-            agrees(&self.decide(policy, request, SessionState::default()), got)
+            self.agrees(&self.decide(policy, request, SessionState::default()), got)
         })
     }
-}
 
-impl Configuration {
+    /// Whether a child ran on the model and effort of `decision`.
+    pub(super) fn agrees(&self, decision: &Decision, got: &Conditions) -> bool {
+        let chosen = self.matching(Some(&decision.model), decision.effort.as_deref(), got);
+        // Claude Code sends no effort to a model that takes none.
+        let has_no_effort = self.agent == Agent::Claude && got.effort.is_none();
+        chosen.model && (chosen.effort || decision.effort.is_none() || has_no_effort)
+    }
+
+    fn matching(&self, model: Option<&str>, effort: Option<&str>, got: &Conditions) -> Chosen {
+        let is_its_model = |name| match &self.claude {
+            Some(claude) => claude.config.is_model(name, got.model()),
+            None => got.has_model(name),
+        };
+        Chosen {
+            model: model.is_some_and(is_its_model),
+            effort: effort == Some(got.effort()),
+        }
+    }
+
     /// How `child` ran against the policy's decision, if the policy is older than `since`.
     ///
     /// The budget and the quota are not judged, since logs cannot show what the hook had read.
@@ -344,7 +291,7 @@ impl Configuration {
             Verdict::Allow | Verdict::Rewrite(_) => None,
         };
         let mut departures = Vec::new();
-        if !agrees(&decision, got) {
+        if !self.agrees(&decision, got) {
             let effort = decision.effort.as_deref().unwrap_or("default");
             departures.push(format!(
                 "ran on {}, not {}:{effort}",
@@ -355,10 +302,12 @@ impl Configuration {
             departures.push(format!("ran on {}, which no route has", got.setting()));
         }
         if child.history > decision.history {
-            departures.push(format!(
-                "had fork_turns {}, not {}",
-                child.history, decision.history
-            ));
+            departures.push(match self.agent {
+                Agent::Codex => {
+                    format!("had fork_turns {}, not {}", child.history, decision.history)
+                }
+                Agent::Claude => "was a fork, which its route does not allow".to_owned(),
+            });
         }
         departures.extend(match objection {
             Some(Reason::Depth { .. }) => {
@@ -374,24 +323,13 @@ impl Configuration {
     }
 }
 
-/// Whether a child ran on the model and effort of `decision`.
-pub(super) fn agrees(decision: &Decision, got: &Conditions) -> bool {
-    decision.model == got.model()
-        && decision
-            .effort
-            .as_ref()
-            .is_none_or(|effort| effort == got.effort())
+fn value(located: Option<&Located<String>>) -> Option<&str> {
+    located.map(|located| located.value.as_str())
 }
 
-impl Chosen {
-    fn matching(
-        model: Option<&Located<String>>,
-        effort: Option<&Located<String>>,
-        got: &Conditions,
-    ) -> Self {
-        Self {
-            model: model.is_some_and(|model| model.value == got.model()),
-            effort: effort.is_some_and(|effort| effort.value == got.effort()),
-        }
-    }
+/// Whether `file` was as it is now when the session of `root` began. A value without a file is from
+/// the environment, whose age is unknown.
+fn existed_at_start(file: Option<&Path>, root: &Thread) -> bool {
+    let modified = file.and_then(|file| file.metadata().ok()?.modified().ok());
+    modified.and_then(|time| Timestamp::try_from(time).ok()) <= root.started()
 }

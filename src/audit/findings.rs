@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::Rule;
 use super::bill::{Bill, Claim};
 use super::case::Case;
-use super::configuration::Configurations;
+use super::configurations::Configurations;
 use super::observation::{About, Observation, Topic};
 use super::rules;
 use super::session::Session;

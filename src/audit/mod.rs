@@ -6,6 +6,7 @@
 mod bill;
 mod case;
 mod configuration;
+mod configurations;
 mod findings;
 mod observation;
 mod overview;
@@ -21,7 +22,7 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use configuration::Configuration;
-use configuration::Configurations;
+pub use configurations::{Configurations, Homes};
 use findings::Findings;
 pub use findings::{Finding, RuleTotal};
 use overview::Totals;
@@ -30,9 +31,9 @@ pub use policy_record::PolicyRecord;
 pub use routed::{CHEAP_MODEL_TURNS, Routed};
 pub use rule::Rule;
 
-use crate::agents::codex::Home;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Filter, Selection, View};
+use crate::model::Agent;
 use crate::profile::SourceRow;
 use crate::store::StoreError;
 use crate::workspace;
@@ -60,9 +61,7 @@ pub struct Audit {
 #[derive(Clone, Copy, Debug)]
 pub struct Surroundings<'a> {
     pub prices: &'a PriceList,
-    pub homes: &'a [Home],
-    /// Where the hook keeps its record.
-    pub data_folder: Option<&'a Path>,
+    pub homes: Homes<'a>,
     /// Where the user is. Its policy stands in for that of a project that has none.
     pub folder: &'a Path,
 }
@@ -98,22 +97,25 @@ impl Audit {
         surroundings: Surroundings<'_>,
         only: Option<Rule>,
     ) -> Result<Self, StoreError> {
-        let (configurations, prices) = (Configurations::new(surroundings), surroundings.prices);
-        let rulings = workspace::rulings(surroundings.homes, surroundings.data_folder);
+        let (configurations, prices) =
+            (Configurations::new(surroundings.homes), surroundings.prices);
+        let rulings = workspace::rulings(surroundings.homes.codex, surroundings.homes.data_folder);
+        // A mistake in the policy here is reported even if no session ran here.
+        configurations.in_folder(Agent::Codex, surroundings.folder);
         let typical_opening = view.typical_opening()?;
         let analyse = |selection: Selection<'_>| Part {
             totals: Totals::of(selection),
             policy: PolicyRecord::of(selection, &rulings, prices),
-            routed: Routed::new(selection, &configurations, prices),
+            routed: Routed::new(selection, &configurations, surroundings.folder, prices),
             findings: Findings::of(selection, &configurations, prices, typical_opening, only),
         };
         let (all, mut coverage) = view.fold(filter, analyse, Part::merge)?;
         let overview = all.totals.overview(filter.zone.clone());
         let sources = all.findings.sources.rows();
         let (rules, findings) = all.findings.rank(overview.totals.cost, only.is_some());
-        coverage
-            .warnings
-            .extend(configurations.warnings(|at| filter.period().contains(at)));
+        let covers = |agent, at| coverage.agents.contains(&agent) && filter.period().contains(at);
+        let warnings = configurations.warnings(covers);
+        coverage.warnings.extend(warnings);
         Ok(Self {
             overview,
             sources,

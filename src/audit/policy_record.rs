@@ -8,6 +8,7 @@ use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
 use crate::model::Request;
 use crate::model::decision::{Handling, Rulings};
+use crate::profile::hypothetical_price;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct PolicyRecord {
@@ -43,7 +44,7 @@ impl PolicyRecord {
                 continue;
             };
             let saving = |request: &Request| {
-                let price = prices.price(unaided, request.price_day())?;
+                let price = hypothetical_price(prices, unaided, request.price_day())?;
                 Some(request.cost_at(price, request.tier(), request.tokens) - request.cost?)
             };
             // Approval reviews run on a model of their own, whatever the child's.

@@ -1,19 +1,18 @@
 //! What the children's tokens would have cost on a policy's routes.
 
-use std::sync::LazyLock;
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::configuration::Configurations;
+use super::configurations::Configurations;
 use crate::catalog::{PriceList, Tier, Usd};
 use crate::ledger::Selection;
 use crate::model::SpawnRequest;
-use crate::policy::{Policy, SessionState};
+use crate::policy::SessionState;
+use crate::profile::hypothetical_price;
 
 /// A cheap model takes up to this many times the turns of an expensive one.
 pub const CHEAP_MODEL_TURNS: u64 = 3;
-
-static DEFAULT_POLICY: LazyLock<Policy> = LazyLock::new(Policy::built_in);
 
 #[derive(Debug, Default, Serialize)]
 pub struct Routed {
@@ -43,35 +42,42 @@ impl Routed {
     pub(super) fn new(
         selection: Selection<'_>,
         configurations: &Configurations<'_>,
+        here: &Path,
         prices: &PriceList,
     ) -> Option<Self> {
         let mut children = selection
             .threads()
-            .filter(|thread| thread.is_spawned && thread.agent == crate::model::Agent::Codex)
+            .filter(|thread| thread.is_spawned)
             .peekable();
         children.peek()?;
-        let (defaults, bare_spawn) = (&*DEFAULT_POLICY, SpawnRequest::default());
+        let bare_spawn = SpawnRequest::default();
         let mut routed = Self {
             default_routes: true,
             ..Self::default()
         };
         for child in children {
             let configuration = configurations.of(selection.ledger.root(child));
+            let here = configurations.in_folder(child.agent, here);
+            routed.default_routes &= configuration.policy.is_none() && here.policy.is_none();
             let policy = configuration
                 .policy
                 .as_ref()
-                .or(configurations.here.policy.as_ref());
-            routed.default_routes &= policy.is_none();
+                .unwrap_or(here.policy_or_default());
             let asked = child
                 .spawn
                 .as_ref()
                 .map_or(&bare_spawn, |spawn| &spawn.request);
             let model = configuration
-                .decide(policy.unwrap_or(defaults), asked, SessionState::default())
+                .decide(policy, asked, SessionState::default())
                 .model;
             for request in selection.requests_of(child) {
-                let standard = |model| {
-                    let price = prices.price(model, request.price_day())?;
+                let standard = |model: &str| {
+                    let model = if request.conditions.has_model(model) {
+                        request.model()
+                    } else {
+                        model
+                    };
+                    let price = hypothetical_price(prices, model, request.price_day())?;
                     Some(request.cost_at(price, Tier::Standard, request.tokens))
                 };
                 let (Some(actual), Some(own), Some(on_route)) =

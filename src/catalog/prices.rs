@@ -10,7 +10,7 @@ use jiff::tz::Offset;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 pub use super::spelling::undated;
-use super::spelling::{is_same_name, without_providers, without_variant};
+use super::spelling::{is_same_name, lineage, without_providers, without_variant};
 use super::{Extras, Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 use crate::sys::versioned;
@@ -300,6 +300,16 @@ impl PriceList {
 
     pub fn price(&self, model: &str, day: Date) -> Option<&Price> {
         self.quote(model, day).map(|quote| quote.price)
+    }
+
+    /// The newest listed model whose name is a maker's word, `line` and a version, such as `maker-line-5-5`.
+    pub fn newest_of_line(&self, line: &str) -> Option<&str> {
+        let prices = self.listed.iter().flat_map(|file| &file.prices);
+        let models = prices
+            .flat_map(|price| &price.models)
+            .map(|model| undated(model));
+        let of_line = models.filter(|model| model.split('-').nth(1) == Some(line));
+        of_line.max_by_key(|model| lineage(model).1)
     }
 
     /// Whole names match, apart from a date behind and a gateway's name in front: specialist models

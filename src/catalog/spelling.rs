@@ -57,3 +57,13 @@ pub fn undated(model: &str) -> &str {
         })
         .map_or(model, |(name, _)| name)
 }
+
+/// A name's words and its version numbers: `maker-6.1-size` is `[maker, size]` at `[6, 1]`.
+pub(super) fn lineage(name: &str) -> (Vec<&str>, Vec<u32>) {
+    let parts = || name.split(['-', '.']);
+    let words = parts().filter(|part| part.parse::<u32>().is_err());
+    (
+        words.collect(),
+        parts().filter_map(|part| part.parse().ok()).collect(),
+    )
+}

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::benchmarks::{Benchmark, Benchmarks, Measurement};
 use super::models::{Model, Models};
+use super::spelling::lineage;
 use super::{PriceList, Setting};
 
 /// The models on offer, with the prices of one day.
@@ -124,16 +125,6 @@ pub fn stand_in<'a>(
 fn precedes(earlier: &str, later: &str) -> bool {
     let (earlier, later) = (lineage(earlier), lineage(later));
     earlier.0 == later.0 && earlier.1 < later.1
-}
-
-/// A name's words and its version numbers: `maker-6.1-size` is `[maker, size]` at `[6, 1]`.
-fn lineage(name: &str) -> (Vec<&str>, Vec<u32>) {
-    let parts = || name.split(['-', '.']);
-    let words = parts().filter(|part| part.parse::<u32>().is_err());
-    (
-        words.collect(),
-        parts().filter_map(|part| part.parse().ok()).collect(),
-    )
 }
 
 #[cfg(test)]

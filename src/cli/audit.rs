@@ -6,7 +6,7 @@ use super::destination::DestinationArgs;
 use super::logs::{self, LogArgs};
 use super::output::Format;
 use super::{Answer, CommandResult, Context, output};
-use crate::audit::{Audit, Rule, Surroundings};
+use crate::audit::{Audit, Homes, Rule, Surroundings};
 use crate::catalog::Usd;
 use crate::ledger::{Detail, Selection};
 use crate::report::audit::SESSIONS_SHOWN;
@@ -35,11 +35,14 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let (filter, prices) = (args.logs.filter()?, context.prices()?);
-    let data_folder = context.data_folder();
+    let (data_folder, claude_home) = (context.data_folder(), context.claude_home());
     let surroundings = Surroundings {
-        data_folder: data_folder.as_deref(),
         prices: &prices,
-        homes: context.homes(),
+        homes: Homes {
+            codex: context.homes(),
+            claude: &claude_home,
+            data_folder: data_folder.as_deref(),
+        },
         folder: &context.folder,
     };
     let format = args.destination.format();

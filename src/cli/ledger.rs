@@ -153,8 +153,11 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         Detail::Context,
         true,
         |ledger| {
-            let warnings: Vec<Notice> =
+            let mut warnings: Vec<Notice> =
                 ledger.ask(|view| Ok(view.warnings().iter().map(Notice::from).collect()))?;
+            if matches!(args.action, Some(Action::Import(_))) {
+                warnings.retain(|warning| warning.code != "no-logs");
+            }
             logs::warn(&warnings);
             match args.action {
                 None => {

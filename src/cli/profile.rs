@@ -8,7 +8,7 @@ use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::PriceList;
 use crate::catalog::prices::price_day;
 use crate::ledger::{Detail, Selection};
-use crate::profile::{Change, CostlyOutput, Profiler, Scenario};
+use crate::profile::{Change, CostlyOutput, Profiler, Scenario, hypothetical_price};
 use crate::report::profile::ProfileReport;
 
 /// Show what filled the context, and what carrying each part of it cost
@@ -81,7 +81,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 fn scenario(changes: &[Change], prices: &PriceList) -> Result<Option<Scenario>, Failure> {
     let scenario = Scenario::from_iter(changes.iter().cloned());
     match &scenario.model {
-        Some(model) if prices.price(model, price_day(Timestamp::now())).is_none() => {
+        Some(model) if hypothetical_price(prices, model, price_day(Timestamp::now())).is_none() => {
             Err(Failure::new(
                 format!("`{model}` has no price, so the work cannot be replayed on it"),
                 "`spawnwise prices` lists the models that have one",

@@ -40,9 +40,11 @@ pub fn prices_of<'a>(
     })
 }
 
-/// For work that `model` did not really do. If it had no price yet on that day, today's stands in.
+/// For work that `model` did not really do. If it had no price yet on that day, today's is used.
+/// An alias such as `haiku` gets the price of the newest model of that name.
 pub fn hypothetical_price<'a>(prices: &'a PriceList, model: &str, day: Date) -> Option<&'a Price> {
-    prices
-        .price(model, day)
-        .or_else(|| prices.price(model, price_day(Timestamp::now())))
+    let priced = |model| {
+        (prices.price(model, day)).or_else(|| prices.price(model, price_day(Timestamp::now())))
+    };
+    priced(model).or_else(|| priced(prices.newest_of_line(model)?))
 }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use crate::agents::codex::Home;
-use crate::audit::{Configuration, QuotaReading};
+use crate::audit::{Configuration, Configurations, Homes, QuotaReading};
 use crate::catalog::{PriceList, Tier, Usd};
 use crate::ledger::tree::{Node, Source};
 use crate::ledger::{Filter, Ledger, Selection};
@@ -177,7 +175,7 @@ impl AgentRow {
 /// All that a board is made from.
 pub(super) struct BoardInputs<'a> {
     pub ledger: &'a Ledger,
-    pub homes: &'a [Home],
+    pub homes: Homes<'a>,
     pub prices: &'a PriceList,
     pub previous: &'a Board,
     pub now: Timestamp,
@@ -189,19 +187,13 @@ impl BoardInputs<'_> {
         let selection = Selection::new(self.ledger, &everything);
         let threads = || roots.iter().flat_map(|root| self.ledger.family(root));
         let mut warnings = selection.warnings(threads(), self.prices);
-        // The journal alone has all that is recent.
-        let rulings = workspace::rulings(self.homes, None);
-        let mut configurations = HashMap::default();
-        let mut sessions = Vec::new();
-        for root in roots.iter().filter(|root| !self.is_settling(root)) {
-            let Some(home) = Home::of_log(&root.log, self.homes) else {
-                continue;
-            };
-            let configuration = configurations
-                .entry((home.path(), &root.folder))
-                .or_insert_with(|| Configuration::load(home, root.folder.as_ref(), &mut warnings));
-            sessions.push(self.session(selection, root, configuration, &rulings));
-        }
+        let rulings = workspace::rulings(self.homes.codex, self.homes.data_folder);
+        let configurations = Configurations::new(self.homes);
+        let settled = roots.iter().filter(|root| !self.is_settling(root));
+        let session =
+            |root: &&Thread| self.session(selection, root, &configurations.of(root), &rulings);
+        let sessions = settled.map(session).collect();
+        warnings.extend(configurations.faults());
         Board {
             sessions,
             quota: QuotaReading::latest(selection),
@@ -267,9 +259,7 @@ impl BoardInputs<'_> {
             .previous
             .agents()
             .find(|agent| agent.thread == thread.id);
-        let off_policy = configuration
-            .departure_from_policy(self.ledger, thread, thread)
-            .filter(|_| thread.agent == model::Agent::Codex);
+        let off_policy = configuration.departure_from_policy(self.ledger, thread, thread);
         let running_turn = thread.turns.last().filter(|_| state == State::Working);
         AgentRow {
             thread: node.thread,

@@ -18,7 +18,8 @@ pub use board::{Account, AgentRow, Alert, Board, NearLimit, Session, State};
 pub use event::events;
 pub use focus::Scope;
 
-use crate::agents::{Home, codex};
+use crate::agents::Home;
+use crate::audit::Homes;
 use crate::catalog::PriceList;
 use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Notice;
@@ -38,8 +39,7 @@ const ACCOUNT_EVERY: Duration = Duration::from_secs(60);
 pub struct Extras<'a> {
     /// It is given the logs that are followed.
     pub account: &'a dyn Fn(&[PathBuf]) -> Account,
-    /// They hold the policy and the hook's journal, for either agent.
-    pub codex_homes: &'a [codex::Home],
+    pub homes: Homes<'a>,
     /// A limit is near from this percentage on. Without it there are no alerts.
     pub near_percent: Option<f64>,
     pub on_alert: &'a dyn Fn(&Alert),
@@ -105,7 +105,7 @@ impl<'a> Watch<'a> {
         let (shown, passed_over) = self.focus.choose(&self.ledger, now);
         let inputs = board::BoardInputs {
             ledger: &self.ledger,
-            homes: self.extras.codex_homes,
+            homes: self.extras.homes,
             prices: self.prices,
             previous: &self.board,
             now,

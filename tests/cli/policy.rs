@@ -230,7 +230,10 @@ fn remove_keeps_what_was_written_since_and_needs_no_policy() {
     );
     fs::remove_file(sandbox.path(POLICY)).unwrap();
 
-    sandbox.run(&["remove"]).success().says("search.toml is kept");
+    sandbox
+        .run(&["remove"])
+        .success()
+        .says("search.toml is kept");
     assert_eq!(sandbox.read(AGENTS), "Before.\n\nAfter.\n");
     assert_eq!(sandbox.read(CONFIG), "[agents]\nmax_depth = 2\n");
     assert_eq!(
@@ -325,10 +328,7 @@ fn the_block_goes_where_codex_reads_and_says_when_it_is_cut_off() {
     let sandbox = initialised(&[]);
     sandbox.write(AGENTS, "Hidden.\n");
     sandbox.write("project/AGENTS.override.md", "A rule.\n".repeat(4000));
-    sandbox
-        .run(&["apply"])
-        .success()
-        .says("after 32,768 bytes");
+    sandbox.run(&["apply"]).success().says("after 32,768 bytes");
     assert_eq!(sandbox.read(AGENTS), "Hidden.\n");
     assert!(
         sandbox

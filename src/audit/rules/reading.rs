@@ -1,7 +1,6 @@
 //! Reading that a cheaper child could have done.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use super::counted;
 use crate::audit::CHEAP_MODEL_TURNS;
@@ -12,7 +11,7 @@ use crate::catalog::prices::TokenRates;
 use crate::catalog::{Tier, Tokens, Usd, thousands};
 use crate::model::Kind;
 use crate::model::context::Activity;
-use crate::policy::{Policy, Role};
+use crate::policy::Role;
 use crate::profile::{Source, Trace, TraceStep, hypothetical_price};
 
 /// A shorter stretch is not worth a child's start and the wait for it.
@@ -28,7 +27,6 @@ const SUMMARY_TOKENS: u64 = 2000;
 const REREAD_PART: u64 = 3;
 
 pub(super) fn delegable_reading(case: &Case<'_>) -> Option<Observation> {
-    static DEFAULTS: LazyLock<Policy> = LazyLock::new(Policy::built_in);
     let (trace, steps) = (case.trace, &case.trace.steps);
     let mut stretches = if case.thread.kind == Kind::Main {
         stretches(trace)
@@ -43,9 +41,7 @@ pub(super) fn delegable_reading(case: &Case<'_>) -> Option<Observation> {
     let first = &steps[stretches.first()?.start];
     let explorer = &case
         .configuration
-        .policy
-        .as_ref()
-        .unwrap_or(&DEFAULTS)
+        .policy_or_default()
         .route_for(Role::Explorer)
         .setting;
     let child_rates = hypothetical_price(case.prices, &explorer.model, first.request.price_day())?

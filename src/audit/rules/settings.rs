@@ -3,7 +3,6 @@
 use super::requests;
 use crate::audit::bill::Change;
 use crate::audit::case::Case;
-use crate::audit::configuration::agrees;
 use crate::audit::observation::Observation;
 use crate::catalog::Tier;
 use crate::ledger::tree::Source;
@@ -58,7 +57,7 @@ pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
         .map(|policy| configuration.decide(policy, asked, SessionState::default()));
     let route_may_have_changed = configuration.policy_over(case.root()).is_none();
     let is_routed = decision.as_ref().is_some_and(|decision| {
-        agrees(decision, got) || (decision.route.is_some() && route_may_have_changed)
+        configuration.agrees(decision, got) || (decision.route.is_some() && route_may_have_changed)
     });
 
     let ((model, effort), pinned) = (case.thread.sources()?, configuration.pinned(asked, got));

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::agent::AgentArg;
 use super::{Answer, CommandResult, Context, Failure, logs, output, status};
+use crate::audit::Homes;
 use crate::report::{json, words};
 use crate::sys::{process, stdout};
 use crate::watch::{self, Alert, Board, Extras, NearLimit, Scope, TICK, Watch};
@@ -56,7 +57,12 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let (prices, homes) = (context.prices()?, args.agent.homes(context));
     let extras = Extras {
         account: &|logs| status::account(context, &homes, logs),
-        codex_homes: context.homes(),
+        homes: Homes {
+            codex: context.homes(),
+            claude: &context.claude_home(),
+            // The hook's journal alone has all that is recent.
+            data_folder: None,
+        },
         near_percent: args
             .near
             .or(args.on_limit.as_ref().map(|_| USUAL_NEAR_PERCENT))

@@ -50,7 +50,12 @@ impl Audit {
                     finding.sentence()
                 ),
             });
-            let title = format!("{}: {}", total.rule.name(), total.sentence());
+            let title = format!(
+                "{}: {}{}.",
+                total.rule.name(),
+                total.clause(),
+                total.unknown_part()
+            );
             let lines = [title]
                 .into_iter()
                 .chain(example)
@@ -149,7 +154,10 @@ impl Audit {
             .heading(format!("{}: {}.", rule.name(), total.clause()))
             .table(table);
         document
-            .fact("Total", total.gross_cost_usd.to_string())
+            .fact(
+                "Total",
+                format!("{}, if this is your only change", total.gross_cost_usd),
+            )
             .fact("Method", total.method);
         document.paragraph(self.remedy(rule).join("\n"));
         if let Some(lines) = &total.remedy.policy_lines {

@@ -109,3 +109,43 @@ fn status_takes_the_session_and_the_quota_from_claude_codes_input() {
     assert_eq!(used(report(&sandbox, &["quota"])), 2);
     assert_eq!(used(sandbox.json(&["quota", "--agent", "all"])), 0);
 }
+
+#[test]
+fn children_are_judged_by_the_policy_only_if_it_is_for_claude_code() {
+    let sandbox = saved([]);
+    let (project, hour) = (sandbox.project(), SignedDuration::from_hours(1));
+    let mut main = Transcript::new(1, Timestamp::now() + hour);
+    let mut inherited = main.spawn(json!({ "description": "search__find it" }));
+    let mut pinned = main.spawn(json!({ "subagent_type": "planner" }));
+    inherited.request(0, 90_000, 900);
+    pinned.request(0, 9000, 900);
+    for log in [&main, &inherited, &pinned] {
+        let text = log
+            .text()
+            .replace("\"/code/shop\"", &json!(project).to_string());
+        log.save_text(&sandbox, text);
+    }
+    let definition = "---\nname: planner\ndescription: plans\nmodel: opus\n---\n";
+    sandbox.write("project/.claude/agents/planner.md", definition);
+    let found = |rule: &str| {
+        column(
+            &report(&sandbox, &["audit", "--rule", rule])["findings"],
+            "thread",
+        )
+    };
+    assert_eq!(found("inherited-settings"), [inherited.id()]);
+    let routed = &report(&sandbox, &["audit"])["on_routes"];
+    assert!(
+        routed["low_usd"].as_f64() < routed["actual_usd"].as_f64(),
+        "{routed}"
+    );
+    assert_eq!(routed["unpriced_requests"], 0);
+
+    sandbox.run(&["init"]).success();
+    assert!(found("off-policy").is_empty());
+    sandbox.write(
+        "project/.codex/spawnwise.toml",
+        "version = 1\nagent = 'claude'\n",
+    );
+    assert!(found("off-policy").contains(&json!(inherited.id())));
+}
