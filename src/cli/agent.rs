@@ -1,8 +1,8 @@
 //! Which agents' logs a report reads.
 
 use super::Context;
+use crate::agents::Home;
 use crate::agents::codex::config::Config;
-use crate::agents::{Home, claude};
 use crate::model::{Agent, AgentChoice};
 use crate::policy::Policy;
 
@@ -25,17 +25,24 @@ pub struct LogHomes {
 
 impl AgentArg {
     pub fn homes(self, context: &Context) -> LogHomes {
-        if let Some(choice) = self.agent.or_else(|| implied_choice(context)) {
+        if let Some(choice) = self.agent.or_else(|| of_named_home(context)) {
             return LogHomes::of(choice, context);
         }
-        let is_in_view = context.is_own_home || context.has_named_claude_home();
-        let has_claude = is_in_view && claude::log::folder(&context.claude_home()).is_dir();
-        match has_claude && context.is_own_home && !context.home().is_in_use() {
-            true => LogHomes::of(AgentChoice::Claude, context),
-            false => LogHomes {
-                left_out: has_claude.then_some(Agent::Claude),
-                ..LogHomes::of(AgentChoice::Codex, context)
-            },
+        let has_only_claude = || {
+            context.is_own_home
+                && !context.home().is_in_use()
+                && context.claude_home().path().is_dir()
+        };
+        let choice = of_policy(context).unwrap_or_else(|| match has_only_claude() {
+            true => AgentChoice::Claude,
+            false => AgentChoice::Codex,
+        });
+        let has_logs = |home: &&Home| home.log_folders().iter().any(|folder| folder.is_dir());
+        let all = LogHomes::of(AgentChoice::All, context).homes;
+        let mut with_logs = all.iter().filter(has_logs).map(Home::agent);
+        LogHomes {
+            left_out: with_logs.find(|agent| !choice.includes(*agent)),
+            ..LogHomes::of(choice, context)
         }
     }
 }
@@ -57,15 +64,16 @@ impl LogHomes {
     }
 }
 
-/// What the named homes or the policy say. A named folder is often somebody else's, so it is not
-/// mixed with the user's own logs unasked.
-fn implied_choice(context: &Context) -> Option<AgentChoice> {
+/// A named folder is often somebody else's, so it is not mixed with the user's own logs unasked.
+pub fn of_named_home(context: &Context) -> Option<AgentChoice> {
     match (!context.is_own_home, context.has_named_claude_home()) {
         (true, false) => Some(AgentChoice::Codex),
         (false, true) => Some(AgentChoice::Claude),
-        _ => {
-            let config = Config::load(context.home(), &context.folder).ok()?;
-            Policy::load_sound_parts(&config).0?.agent
-        }
+        _ => None,
     }
+}
+
+fn of_policy(context: &Context) -> Option<AgentChoice> {
+    let config = Config::load(context.home(), &context.folder).ok()?;
+    Policy::load_sound_parts(&config).0?.agent
 }

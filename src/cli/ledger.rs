@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use tempfile::NamedTempFile;
 
-use super::agent::LogHomes;
+use super::agent::{LogHomes, of_named_home};
 use super::failure::OutputError;
 use super::logs::{self, FilterArgs};
 use super::output::{self, FormatArgs};
@@ -139,13 +139,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
             args.output.clone()
         }
     };
-    let agent = args.agent.unwrap_or(
-        match (context.is_own_home, context.has_named_claude_home()) {
-            (false, false) => AgentChoice::Codex,
-            (true, true) => AgentChoice::Claude,
-            _ => AgentChoice::All,
-        },
-    );
+    let agent = (args.agent.or_else(|| of_named_home(context))).unwrap_or(AgentChoice::All);
     logs::with_ledger(
         context,
         &LogHomes::of(agent, context),

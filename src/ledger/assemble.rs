@@ -228,6 +228,9 @@ impl<'a> ThreadLogs<'a> {
                 .or_else(first_set)
                 .cloned(),
             unlogged_compactions: self.unlogged_compactions(&requests),
+            unlogged_tool_requests: (self.digests().map(|digest| digest.unlogged_tool_requests))
+                .max()
+                .unwrap_or(0),
             requests,
             life,
             turns: self.turns(life),

@@ -74,6 +74,7 @@ impl Gaps {
                     Omission::Compaction(thread.agent),
                     thread.unlogged_compactions.into(),
                 ),
+                (Omission::WebTool, thread.unlogged_tool_requests.into()),
                 (Omission::ChildLog, thread.missing_children.into()),
                 (Omission::FinalOutputCount, undercounted.count() as u64),
             ]);

@@ -39,6 +39,8 @@ pub struct Digest {
     pub unlogged_compactions: u32,
     /// Compactions whose usage is among the side requests of another log, if anywhere.
     pub compactions_logged_elsewhere: u32,
+    /// Calls to tools that make a request of their own, which the agent does not log.
+    pub unlogged_tool_requests: u32,
     pub flaws: Flaws,
 }
 

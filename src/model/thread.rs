@@ -59,6 +59,7 @@ pub struct Thread {
     /// What each of its logs put into the context.
     pub contexts: Vec<LoggedContext>,
     pub unlogged_compactions: u32,
+    pub unlogged_tool_requests: u32,
     /// Children that it started and whose logs are missing.
     pub missing_children: u32,
     /// Some requests have no logged tier, and other records suggest that it was not the standard

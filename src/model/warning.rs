@@ -90,6 +90,7 @@ pub enum Omission {
     Compaction(Agent),
     ChildLog,
     FinalOutputCount,
+    WebTool,
 }
 
 impl Omission {
@@ -100,6 +101,9 @@ impl Omission {
             }
             Self::Compaction(Agent::Claude) => {
                 "older releases of Claude Code did not log what a compaction used"
+            }
+            Self::WebTool => {
+                "Claude Code does not log the requests and fees of its WebSearch and WebFetch tools"
             }
             Self::ChildLog => "subagents were started whose logs are missing",
             Self::FinalOutputCount => {

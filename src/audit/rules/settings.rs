@@ -6,11 +6,14 @@ use crate::audit::case::Case;
 use crate::audit::observation::Observation;
 use crate::catalog::Tier;
 use crate::ledger::tree::Source;
+use crate::model::{Agent, History};
 use crate::policy::SessionState;
 
 pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
-    if case.thread.sources()? != (Source::Inherited, Source::Inherited) {
+    // No setting moves a fork of Claude Code to another model. `full-history-fork` reports it.
+    let cannot_move = case.thread.agent == Agent::Claude && case.thread.history == History::All;
+    if cannot_move || case.thread.sources()? != (Source::Inherited, Source::Inherited) {
         return None;
     }
     let (configuration, root) = (case.configuration, case.root());

@@ -16,7 +16,7 @@ use crate::audit::{
 use crate::catalog::Usd;
 use crate::ledger::usage::Row;
 use crate::ledger::{Coverage, Limit};
-use crate::model::{Kind, Tally};
+use crate::model::{Agent, Kind, Tally};
 
 pub const SESSIONS_SHOWN: usize = 3;
 const SETTINGS_SHOWN: usize = 3;
@@ -134,7 +134,12 @@ impl Audit {
             .as_ref()
             .is_some_and(|routed| routed.default_routes)
         {
-            document.fact("Create a policy", "`spawnwise setup`");
+            let flag = match Vec::from_iter(&self.coverage.agents)[..] {
+                [Agent::Claude] => " --agent claude",
+                [_, _] => " --agent all",
+                _ => "",
+            };
+            document.fact("Create a policy", format!("`spawnwise setup{flag}`"));
         }
         document.fact("By command and file", "`spawnwise profile`");
         if let Some(costliest) = self.overview.sessions.first() {

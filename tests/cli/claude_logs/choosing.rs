@@ -40,6 +40,11 @@ fn the_policy_chooses_unless_a_home_is_named() {
     let sandbox = with_both_agents();
     sandbox.write("home/.codex/spawnwise.toml", "version = 1\nagent = 'all'\n");
     assert_eq!(agents(&sandbox, &[]), ["claude", "codex"]);
+    sandbox.write(
+        "project/.codex/spawnwise.toml",
+        "version = 1\nagent = 'claude'\n",
+    );
+    sandbox.run(&["usage"]).says("Codex has logs here too");
     assert_eq!(
         agents(&sandbox, &["--codex-home", "../home/.codex"]),
         ["codex"]

@@ -43,7 +43,7 @@ fn children_beside_their_parent_and_without_a_meta_file_are_found_by_its_calls()
 }
 
 #[test]
-fn a_missing_child_or_workflow_and_an_unlogged_compaction_make_a_lower_bound() {
+fn what_is_known_to_be_missing_makes_a_lower_bound() {
     let mut main = Transcript::started(1);
     main.spawn(json!({}));
     main.call(
@@ -53,11 +53,13 @@ fn a_missing_child_or_workflow_and_an_unlogged_compaction_make_a_lower_bound() {
         "",
         json!({ "runId": "wf_1" }),
     );
+    main.call(usage(0, 9, 9), "WebSearch", json!({}), "", json!({}));
     main.compact().request(0, 9, 9);
     let sandbox = saved([&main]);
     let audit = sandbox.run(&["audit", "--agent", "claude"]).success();
     (audit.says("Total At least $"))
         .says("subagents were started whose logs are missing (2 here)")
+        .says("WebSearch and WebFetch tools (1 here)")
         .says("did not log what a compaction used (1 here)");
 }
 

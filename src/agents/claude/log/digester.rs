@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::response::{ResponseLine, Usage, text};
-use super::tools::{self, WORKFLOW_TOOL};
+use super::tools::{self, WEB_TOOLS, WORKFLOW_TOOL};
 use crate::agents::claude::spawn_arguments::{self, SPAWN_TOOLS};
 use crate::agents::skim::Json;
 use crate::model::{Digest, Edit, Kind, LoggedRequest, LoggedSpawn, SideRequest, Span, stable_key};
@@ -60,7 +60,10 @@ impl Digester {
         if is_copy && !self.has_own_request {
             digest.timeline.turns.clear();
             digest.timeline.edits.clear();
-            digest.compactions_logged_elsewhere = 0;
+            (
+                digest.compactions_logged_elsewhere,
+                digest.unlogged_tool_requests,
+            ) = (0, 0);
             digest.in_turn = false;
             return true;
         }
@@ -213,6 +216,7 @@ impl Digester {
     fn called(&mut self, call: Json<'_>, conditions: u32) {
         let (name, edited_file) = (call.text_at("name"), tools::edited_file(call));
         let name = name.as_deref().unwrap_or_default();
+        self.digest.unlogged_tool_requests += u32::from(WEB_TOOLS.contains(&name));
         if SPAWN_TOOLS.contains(&name) || name == WORKFLOW_TOOL {
             let input = call.get("input").and_then(Json::whole).unwrap_or_default();
             let input = serde_json::from_slice(input).unwrap_or_default();

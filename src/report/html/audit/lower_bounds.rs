@@ -50,7 +50,12 @@ pub(super) fn of_total(audit: &Audit) -> Vec<String> {
 /// What the logs of a session lack.
 pub(super) fn of_session<'a>(selection: Selection<'a>, root: &'a Thread) -> Vec<String> {
     let sum = |count: &dyn Fn(&'a Thread) -> usize| selection.ledger.family(root).map(count).sum();
-    let lacking: [(usize, _, _); 3] = [
+    let lacking: [(usize, _, _); 4] = [
+        (
+            sum(&|thread| thread.unlogged_tool_requests as usize),
+            "the usage of",
+            "web request",
+        ),
         (
             sum(&|thread| thread.unlogged_compactions as usize),
             "the usage of",
@@ -76,7 +81,9 @@ pub(super) fn of_session<'a>(selection: Selection<'a>, root: &'a Thread) -> Vec<
 
 /// Whether the thread's own requests cost more than its log shows.
 pub(super) fn applies_to_thread<'a>(selection: Selection<'a>, thread: &'a Thread) -> bool {
-    thread.unlogged_compactions > 0 || undercounted(selection, thread) > 0
+    thread.unlogged_compactions > 0
+        || thread.unlogged_tool_requests > 0
+        || undercounted(selection, thread) > 0
 }
 
 pub(super) fn applies_to_subagents(selection: Selection<'_>) -> bool {
