@@ -1,5 +1,5 @@
-//! The commands in the README and the start run, their output is real, and every link in the
-//! manual leads to a page and a heading.
+//! The commands that a newcomer follows run, their output is real, and every link in the manual
+//! leads to a page and a heading.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::json;
 use walkdir::WalkDir;
 
+use crate::claude_routing::lab::ClaudeLab;
 use crate::lab::{Lab, NEW_CODEX, say};
 use crate::support::{Sandbox, assert_generated, repository};
 
@@ -71,10 +72,22 @@ fn the_output_on_the_first_pages_is_real() {
     }
 }
 
-/// Runs the page's `sh` blocks in order, in a new project, and agrees to every question.
-fn follow(page: &str) -> Lab {
+/// Runs the page's `sh` blocks in order, and agrees to every question.
+fn follow(page: &str, sandbox: &Sandbox) {
     // Comments, and the commands that `.ci/run` runs itself.
     let skipped = ["#", "cargo install --locked --path . ", "scripts/test "];
+    let commands = blocks(&read(page), "sh").concat();
+    let is_command =
+        |line: &&str| !line.is_empty() && !skipped.iter().any(|start| line.starts_with(start));
+    for command in commands.lines().filter(is_command) {
+        let arguments = arguments(command);
+        let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+        sandbox.run_with_input(&arguments, "y\n").success();
+    }
+}
+
+/// A project with the examples, in which Codex approves whatever it is shown.
+fn codex_project() -> Lab {
     let lab = Lab::new(NEW_CODEX);
     lab.link("node", &which::which("node").unwrap());
     copy_examples(&lab);
@@ -83,34 +96,34 @@ fn follow(page: &str) -> Lab {
     let approval =
         json!({ "verdict": "yes", "findings": [], "not_examined": [], "fixed": [], "summary": "" });
     lab.respond(move |_| say(approval.to_string()));
-
-    let commands = blocks(&read(page), "sh").concat();
-    let is_command =
-        |line: &&str| !line.is_empty() && !skipped.iter().any(|start| line.starts_with(start));
-    for command in commands.lines().filter(is_command) {
-        let arguments = arguments(command);
-        lab.run_with_input(
-            &arguments.iter().map(String::as_str).collect::<Vec<_>>(),
-            "y\n",
-        )
-        .success();
-    }
     lab
 }
 
 #[test]
 #[ignore = "needs Codex"]
 fn every_command_in_the_readme_runs() {
-    assert!(!follow("README.md").wire().is_empty());
+    let lab = codex_project();
+    follow("README.md", &lab);
+    assert!(!lab.wire().is_empty());
 }
 
 #[test]
 #[ignore = "needs Codex"]
 fn the_start_spends_no_tokens_and_leaves_only_the_policy() {
-    let lab = follow("docs/start.md");
+    let lab = codex_project();
+    follow("docs/start.md", &lab);
     assert!(lab.wire().is_empty());
     assert!(lab.project().join(".codex/spawnwise.toml").exists());
     assert!(!lab.project().join("AGENTS.md").exists());
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn the_claude_code_guide_works_without_codex() {
+    let lab = ClaudeLab::new();
+    follow("docs/guides/claude-code.md", &lab);
+    assert!(lab.project().join(".codex/spawnwise.toml").exists());
+    assert!(!lab.project().join("CLAUDE.md").exists());
 }
 
 /// The addresses of a page's links and images, without those on the web.

@@ -3,7 +3,7 @@
 mod check;
 mod files;
 mod hook;
-mod lab;
+pub mod lab;
 mod probe;
 mod wire;
 
