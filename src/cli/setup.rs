@@ -10,7 +10,7 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::catalog::models::Models;
 use crate::model::AgentChoice;
-use crate::policy::{self, Policy, PolicyFile, Scope, Starter};
+use crate::policy::{self, PolicyFile, Scope, Starter};
 use crate::report::Report;
 use crate::report::changes::ChangeReport;
 use crate::report::probe::SetupReport;
@@ -87,7 +87,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         .with_notes(&note)
         .with_notes(&plan.notices)
         .with_notes(programs.codex.as_ref().map(|_| WILL_TRUST))
-        .with_notes((!plan.changes.is_empty()).then(|| summary(&policy, agents)));
+        .with_notes((!plan.changes.is_empty()).then(|| summary(agents)));
     if args.dry_run {
         args.output.emit(&preview)?;
         return Ok(Answer::Yes);
@@ -107,15 +107,14 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     Ok(report.ok.into())
 }
 
-fn summary(policy: &Policy, agents: AgentChoice) -> String {
+fn summary(agents: AgentChoice) -> String {
     let readers = match agents {
         AgentChoice::Codex => "Codex",
         AgentChoice::Claude => "Claude Code",
         AgentChoice::All => "Codex and Claude Code each",
     };
     format!(
-        "In short, this gives {readers} a table of the policy's routes ({}) and a hook that enforces it. `spawnwise remove` undoes it.",
-        policy.routes.len()
+        "This gives {readers} a routing table, and a hook that enforces it. `spawnwise remove` undoes it."
     )
 }
 

@@ -65,7 +65,7 @@ impl ClaudeWorkspace {
         self.config.hooks().into_iter().filter(Hook::is_spawnwise)
     }
 
-    /// The hooks of other programs that see a spawn. A plugin's are not among them.
+    /// The hooks of other programs that see a spawn.
     pub fn other_hooks(&self) -> impl Iterator<Item = Hook<'_>> {
         self.config.hooks().into_iter().filter(|hook| {
             !hook.is_spawnwise() && hook.event == PRE_TOOL_USE && hook.fires_for(SPAWN_TOOL)
@@ -85,6 +85,10 @@ impl ClaudeWorkspace {
             obstacles.extend(self.workflow_default(policy));
         }
         obstacles.extend(self.overrides());
+        // A hook on every tool is more likely to be about something else, and gets only a note.
+        let rivals = self.other_hooks().filter(|hook| !hook.fires_for("Bash"));
+        let advice = "remove that hook or disable its plugin; if it never returns `updatedInput`, the routes hold";
+        obstacles.extend(rivals.map(|hook| Cause::OtherHook.at(hook.place(), advice)));
         obstacles.extend(version.and_then(|version| {
             let needed = FACTS.needed_release(version)?;
             let advice = format!("run `claude update`, to get {needed} or later");
@@ -150,11 +154,13 @@ impl ClaudeWorkspace {
                 "The hook cannot see the agents of a workflow. {workflows}{}",
                 limits.unwrap_or_default()
             )),
+            Some("Nor can it see a skill with `context: fork`. That subagent runs as the skill's front matter says, and no limit stops it.".to_owned()),
             (!codex_only.is_empty()).then(|| {
                 format!("These apply to Codex only: {}.", codex_only.join(", "))
             }),
             is_only_at_root.then(|| {
-                "Claude Code runs the project's hook only if you start it in the project's top folder. \
+                "Claude Code runs the project's hook only if you start it in the project's top folder, and in a worktree only \
+                 once the files are committed. \
                  `spawnwise setup --agent claude --global` covers subfolders too.".to_owned()
             }),
         ];

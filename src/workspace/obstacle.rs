@@ -77,6 +77,10 @@ pub enum Cause {
     WorkflowDefault(&'static str, String),
     #[error("Claude Code {0} is too old to give each subagent its route's model and effort")]
     OldRelease(String),
+    #[error(
+        "Another hook runs for the Agent tool. If it rewrites a call, it can undo the route, so the policy cannot be proved"
+    )]
+    OtherHook,
 }
 
 impl Cause {
@@ -121,6 +125,7 @@ impl Cause {
             Self::StartedInSubfolder => "started-in-subfolder",
             Self::WorkflowDefault(..) => "workflow-default",
             Self::OldRelease(_) => "old-release",
+            Self::OtherHook => "other-hook",
         }
     }
 }

@@ -18,6 +18,7 @@ pub fn all(inputs: &Inputs) -> Vec<Diagnostic> {
     let is_checked = inputs.surroundings.agents.includes(Agent::Claude);
     let mut found: Vec<_> = overrides(claude)
         .chain(front_matter(&claude.config))
+        .chain(unknown_model_ids(inputs, &claude.config))
         .chain(claude_reads_codex_table(&claude.config))
         // Someone who asks only about Codex still wants to know, but their check must not fail.
         .map(|diagnostic| diagnostic.severity_if(!is_checked, Severity::Note))
@@ -65,6 +66,29 @@ fn front_matter(config: &Config) -> impl Iterator<Item = Diagnostic> {
     let own = config.definitions.iter().filter(|it| !it.is_from_plugin);
     own.flat_map(|it| [misspelt_model(it, config), misspelt_effort(it)])
         .flatten()
+}
+
+/// Only a warning, since the id may be newer than our prices.
+fn unknown_model_ids<'a>(
+    inputs: &'a Inputs,
+    config: &'a Config,
+) -> impl Iterator<Item = Diagnostic> + 'a {
+    let own = config.definitions.iter().filter(|it| !it.is_from_plugin);
+    own.filter_map(|definition| {
+        let field = definition.model.as_ref()?;
+        let id = field.value.split('[').next()?;
+        let price = inputs
+            .surroundings
+            .prices
+            .price(id, inputs.surroundings.today());
+        let is_doubtful =
+            id.starts_with("claude-") && price.is_none() && !config.has_other_provider();
+        (is_doubtful && misspelt_model(definition, config).is_none()).then_some(())?;
+        let message = format!("`{id}` is not a model that spawnwise knows");
+        let help = "check its spelling; if the model is new, run `spawnwise prices update`";
+        let diagnostic = Rule::InvalidFrontMatter.at(&definition.place_of(field)?, message, help);
+        Some(diagnostic.marking(id).with_severity(Severity::Warning))
+    })
 }
 
 fn misspelt_model(definition: &Definition, config: &Config) -> Option<Diagnostic> {

@@ -8,13 +8,18 @@ use crate::model::{History, SpawnRequest};
 use crate::policy::{Policy, Reason, Route};
 
 /// The `subagent_type`, or else the start of the description. Claude Code ignores letter case in a
-/// type, so last of all its built-in `Explore` names the route `explore`.
+/// type, so last of all its built-in `Explore` names the route `explore`, unless the call
+/// asks for a model.
 pub(super) fn named_route<'a>(policy: &'a Policy, request: &SpawnRequest) -> Option<&'a Route> {
     let agent_type = request.agent_type.as_deref().unwrap_or_default();
     let description = request.task_name.as_deref().unwrap_or_default();
     (policy.find(agent_type))
         .or_else(|| policy.route_of_task(&description.to_lowercase()))
-        .or_else(|| policy.find(&agent_type.to_lowercase()))
+        .or_else(|| {
+            policy
+                .find(&agent_type.to_lowercase())
+                .filter(|_| request.model.is_none())
+        })
 }
 
 /// `history` is the most that the call may keep.

@@ -192,7 +192,7 @@ fn a_mistake_gets_its_line_its_cause_and_the_nearest_name() {
         (
             "[routes.a]\nmodel = 'm'".to_owned(),
             "1: missing field `effort`",
-            "correct",
+            "both `model` and `effort`",
         ),
         (
             route("tier-standard", "gpt-6-lunna"),

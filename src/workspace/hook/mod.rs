@@ -87,9 +87,19 @@ pub fn answer(input: &HookInput, context: &HookContext) -> (HookOutput, Vec<Hook
         return (HookOutput::pass(), vec![HookProblem::UnknownInput]);
     };
     let (mut output, mut problems, mut ruling) = (HookOutput::pass(), Vec::new(), None);
-    let config = Config::load(context.home, &input.cwd)
-        .map_err(|error| problems.push(HookProblem::BrokenConfig(error)))
-        .ok();
+    let config =
+        Config::load(context.home, &input.cwd)
+            .or_else(|error| match context.agent {
+                Agent::Codex => Err(error),
+                // Claude Code needs only to find the policy, which a mistake in Codex's config must not stop.
+                Agent::Claude => Config::load(&Home::new(context.home.state_folder()), &input.cwd)
+                    .map(|empty| Config {
+                        home: context.home.clone(),
+                        ..empty
+                    }),
+            })
+            .map_err(|error| problems.push(HookProblem::BrokenConfig(error)))
+            .ok();
     let elsewhere = config.as_ref().and_then(policy_elsewhere);
     let mut caller = config.map(|config| match context.agent {
         Agent::Codex => Caller::Codex(Workspace::tolerant(config)),

@@ -116,3 +116,14 @@ fn codex_reading_the_table_of_claude_code_through_a_link() {
     assert!(!sandbox.read("project/AGENTS.md").contains("in Claude Code"));
     assert!(!is_reported());
 }
+
+#[test]
+fn a_full_model_id_without_a_price_is_a_warning() {
+    let sandbox = project();
+    define(&sandbox, "a", "model: claude-opus-56");
+    define(&sandbox, "b", "model: claude-opus-5-6[1m]");
+    assert_eq!(
+        found(&sandbox, &["--agent=claude"]),
+        ["warning invalid-front-matter a.md:4"]
+    );
+}

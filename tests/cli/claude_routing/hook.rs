@@ -190,10 +190,41 @@ fn everything_that_keeps_the_policy_from_holding_is_a_reason() {
             it["hooks"]["PreToolUse"][0]["hooks"][0][key] = value
         });
     }
+    fn other_hook() -> Value {
+        json!({"hooks": {"PreToolUse": [{"matcher": "Agent", "hooks": [{"type": "command", "command": "theirs"}]}]}})
+    }
     fn local(sandbox: &Sandbox, settings: Value) {
         sandbox.write(LOCAL_SETTINGS, settings.to_string());
     }
-    let faults: [(&str, Fault); 11] = [
+    let faults: [(&str, Fault); 16] = [
+        ("routes-overridden", |it| {
+            drop(it.write(
+                "home/.claude.json",
+                r#"{"env": {"CLAUDE_CODE_EFFORT_LEVEL": "max"}}"#,
+            ))
+        }),
+        ("routes-overridden", |it| {
+            local(
+                it,
+                json!({"env": {"CLAUDE_CODE_EXTRA_BODY": r#"{"output_config": {"effort": "max"}}"#}}),
+            )
+        }),
+        ("routes-overridden", |it| {
+            local(
+                it,
+                json!({"modelOverrides": {"claude-haiku-5-5": "claude-opus-5-6"}}),
+            )
+        }),
+        ("other-hook", |it| local(it, other_hook())),
+        ("other-hook", |it| {
+            it.write("plugin/hooks/hooks.json", other_hook().to_string());
+            let installed = json!({"plugins": {"p@m": [{"installPath": it.path("plugin")}]}});
+            it.write(
+                "home/.claude/plugins/installed_plugins.json",
+                installed.to_string(),
+            );
+            local(it, json!({"enabledPlugins": {"p@m": true}}));
+        }),
         ("hook-disabled", |it| {
             local(it, json!({"disableAllHooks": true}))
         }),
@@ -261,4 +292,16 @@ fn an_old_release_is_a_reason() {
         codes(&sandbox.run(&["explain", "--json"]).json()),
         ["old-release"]
     );
+}
+
+#[test]
+fn a_mistake_in_the_config_of_codex_does_not_switch_the_policy_off() {
+    let sandbox = applied("");
+    sandbox.write("home/.codex/config.toml", "not toml");
+    assert_eq!(
+        rewritten(&sandbox, json!({"description": "search__x"}))["model"],
+        "haiku"
+    );
+    let named = json!({"subagent_type": "Explore", "model": "fable"});
+    assert_eq!(rewritten(&sandbox, named)["model"], "fable");
 }

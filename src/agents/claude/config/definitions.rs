@@ -146,7 +146,7 @@ fn in_folder(folder: &Path) -> impl Iterator<Item = Definition> + use<> {
 }
 
 /// The name and the folder of each.
-fn enabled_plugins(config: &Config) -> Vec<(String, PathBuf)> {
+pub(super) fn enabled_plugins(config: &Config) -> Vec<(String, PathBuf)> {
     let list = config.home.path().join("plugins/installed_plugins.json");
     let Ok(Some(list)) = read_json(&list) else {
         return Vec::new();
@@ -192,7 +192,7 @@ mod tests {
 
         #[test]
         fn a_value_reads_the_same_however_it_is_saved(
-            model in "(?i:sonnet)",
+            model in "[sS]onne[tT]",
             quote in "['\"]?",
             comment in "( # why)?",
             end in " ?\r?\n",

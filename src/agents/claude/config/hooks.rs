@@ -24,13 +24,13 @@ pub struct Hook<'a> {
 }
 
 impl Config {
-    /// From the strongest file to the weakest.
+    /// From the strongest file to the weakest, and then the plugins'.
     pub fn hooks(&self) -> Vec<Hook<'_>> {
         fn items(list: &Value) -> impl Iterator<Item = (usize, &Value)> {
             list.as_array().into_iter().flatten().enumerate()
         }
         let mut hooks = Vec::new();
-        for file in &self.files {
+        for file in self.files.iter().chain(&self.plugin_files) {
             for (event, entries) in file.json.get("/hooks").as_object().into_iter().flatten() {
                 for (entry_index, entry) in items(entries) {
                     hooks.extend(items(&entry["hooks"]).map(|(index, handler)| Hook {

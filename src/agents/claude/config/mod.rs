@@ -49,6 +49,10 @@ pub struct Config {
     /// The settings files that Claude Code skips, because they are not JSON.
     pub unreadable: Vec<(Place, String)>,
     pub definitions: Definitions,
+    /// `.claude.json`, whose `env` is weaker than the settings'. We use nothing else of it.
+    own_state: Option<JsonFile>,
+    /// The `hooks.json` of each enabled plugin.
+    plugin_files: Vec<SettingsFile>,
 }
 
 impl Config {
@@ -86,7 +90,16 @@ impl Config {
             files,
             unreadable,
             definitions: Definitions::default(),
+            own_state: read_own_state(home),
+            plugin_files: Vec::new(),
         };
+        for (_, folder) in definitions::enabled_plugins(&config) {
+            let json = read_json(&folder.join("hooks/hooks.json")).ok().flatten();
+            let owner = Owner::User;
+            config
+                .plugin_files
+                .extend(json.map(|json| SettingsFile { owner, json }));
+        }
         config.definitions = Definitions::load(&config);
         config
     }
@@ -108,6 +121,17 @@ impl Config {
         let files = self.files.iter().filter(move |file| file.owner == owner);
         files.map(|file| &file.json)
     }
+}
+
+/// It is inside a home that `CLAUDE_CONFIG_DIR` names, and beside the usual one.
+fn read_own_state(home: &Home) -> Option<JsonFile> {
+    const NAME: &str = ".claude.json";
+    let beside = home
+        .path()
+        .ends_with(FOLDER)
+        .then(|| home.path().with_file_name(NAME));
+    let mut paths = [home.path().join(NAME)].into_iter().chain(beside);
+    paths.find_map(|path| read_json(&path).ok()?)
 }
 
 fn read_json(path: &Path) -> Result<Option<JsonFile>, text::Error> {

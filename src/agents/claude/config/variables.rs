@@ -56,15 +56,23 @@ pub fn alias_variable(alias: &str) -> String {
 impl Config {
     /// A value under `env` in the settings beats the shell's, and an empty one unsets it.
     pub fn variable(&self, name: &str) -> Option<Variable> {
-        let in_shell = || {
-            Some(Variable {
-                name: name.to_owned(),
-                value: process::inherited(name)?.into_string().ok()?,
-                place: None,
-            })
-        };
         let variable = self.named_setting(&format!("/env/{name}"), name);
-        variable.or_else(in_shell).filter(|it| !it.value.is_empty())
+        (variable.or_else(|| self.variable_outside_settings(name)))
+            .filter(|it| !it.value.is_empty())
+    }
+
+    /// From `.claude.json`, or else from the shell.
+    pub fn variable_outside_settings(&self, name: &str) -> Option<Variable> {
+        let pointer = format!("/env/{name}");
+        let stored = (self.own_state.as_ref()).filter(|json| !json.get(&pointer).is_null());
+        Some(Variable {
+            name: name.to_owned(),
+            value: match stored {
+                Some(json) => as_text(json.get(&pointer)),
+                None => process::inherited(name)?.into_string().ok()?,
+            },
+            place: stored.map(|json| json.place(&pointer)),
+        })
     }
 
     pub fn switch(&self, name: &str) -> Option<Variable> {
@@ -82,7 +90,7 @@ impl Config {
         let (value, place) = self.setting(pointer)?;
         Some(Variable {
             name: name.to_owned(),
-            value: value.as_str().map_or_else(|| value.to_string(), Into::into),
+            value: as_text(value),
             place: Some(place),
         })
     }
@@ -176,7 +184,26 @@ impl Config {
         add(self.forced_effort(), &|effort| {
             format!("sets the effort of every subagent to `{effort}`")
         });
+        let sets_either = |body: &Variable| {
+            let body: Value = serde_json::from_str(&body.value).unwrap_or_default();
+            !body["model"].is_null() || !body["output_config"]["effort"].is_null()
+        };
+        add(
+            self.variable("CLAUDE_CODE_EXTRA_BODY").filter(sets_either),
+            &|_| "sets the model or the effort of every request".to_owned(),
+        );
+        let replacements = self
+            .setting("/modelOverrides")
+            .and_then(|(it, _)| it.as_object());
         for Setting { model, effort } in wanted {
+            let is_replaced = replacements.into_iter().flatten().any(|(from, to)| {
+                let to = to.as_str().and_then(|to| FACTS.family(to));
+                FACTS.family(from) == Some(model) && to.is_some_and(|to| to != model)
+            });
+            let setting = self.named_setting("/modelOverrides", "modelOverrides");
+            add(setting.filter(|_| is_replaced), &|_| {
+                format!("replaces a `{model}` model with one of another family")
+            });
             add(self.effort_cap(effort), &|cap| {
                 format!("lowers the effort `{effort}` to `{cap}`")
             });
@@ -201,6 +228,10 @@ impl Config {
             || FACTS.family(model_id) == Some(&alias)
             || (self.variable(&alias_variable(&alias))).is_some_and(|it| is_same(&it.value))
     }
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
 impl Override {

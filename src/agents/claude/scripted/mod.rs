@@ -21,7 +21,7 @@ use super::config::Config;
 use super::program::Program;
 use crate::agents::loopback::ModelServer;
 use crate::error::Hinted;
-use crate::sys::process::{self, Cancel, Ending, Finished, ProcessError, Supervised};
+use crate::sys::process::{Cancel, Ending, Finished, ProcessError, Supervised};
 use crate::sys::secrets;
 use crate::sys::text::Place;
 
@@ -99,7 +99,11 @@ impl<'a> ScriptedClaude<'a> {
         let server = ModelServer::start(move |request| answering.answer(request))
             .map_err(ScriptedError::Listen)?;
         let mut command = self.command(&self.copy, &server);
-        let inherited = |name: String| Some((name.clone(), process::inherited(&name)?));
+        let inherited = |name: String| {
+            self.config
+                .variable_outside_settings(&name)
+                .map(|it| (name, it.value))
+        };
         command
             .envs(Config::routing_variables().filter_map(inherited))
             .args(["--print", PROMPT, "--strict-mcp-config"])
