@@ -13,6 +13,7 @@ const HIDDEN: &str = "***";
 
 /// The keys whose values are shown, with those that end in one of `HARMLESS_ENDINGS`.
 const HARMLESS_KEYS: &[&str] = &[
+    "agent",
     "at_limit",
     "config_file",
     "description",

@@ -48,7 +48,6 @@ pub struct HookContext<'a> {
 }
 
 /// What the calling agent has loaded.
-#[expect(clippy::large_enum_variant, reason = "the hook makes only one")]
 enum Caller {
     Codex(Workspace),
     Claude(ClaudeWorkspace),
