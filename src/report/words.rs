@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
+use crate::catalog::prices::undated;
 pub use crate::catalog::thousands;
 use crate::catalog::{Tier, Usd};
 use crate::ledger::Coverage;
@@ -69,9 +70,9 @@ pub fn short_id(id: &str) -> &str {
     id.get(id.len().saturating_sub(8)..).unwrap_or(id)
 }
 
-/// A model, with any tier but the standard one.
+/// A model for a narrow column: without a date at its end, and with any tier but the standard one.
 pub fn model(name: Option<&str>, tier: Tier) -> String {
-    let name = name.unwrap_or(NONE);
+    let name = name.map_or(NONE, undated);
     match tier {
         Tier::Standard => name.to_owned(),
         tier => format!("{name} ({tier})"),

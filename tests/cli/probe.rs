@@ -189,11 +189,13 @@ fn it_names_why_a_policy_is_not_in_force() {
         let hooks = lab.read(HOOKS);
         lab.write(HOOKS, format!("\u{feff}{hooks}"));
         assert_fails_for(&lab, "hooks-unreadable");
+        lab.write(HOOKS, hooks.replace("spawnwise hook", "spawnwise  hook"));
+        assert_fails_for(&lab, "hook-modified");
         lab.write(
             HOOKS,
             hooks.replace("\"type\"", "\"async\": true, \"type\""),
         );
-        assert_fails_for(&lab, "hook-modified");
+        lab.run(&["probe", "--json"]).exits(1).says("hook-async");
         lab.write(HOOKS, hooks);
 
         lab.trust(None);

@@ -437,7 +437,7 @@ fn a_hook_runs_exactly_when_the_rule_is_silent() {
         };
         lab.run(&["init"]).success();
         lab.run(&["apply"]).success();
-        inactive("not trusted");
+        inactive("is untrusted");
 
         trust();
         assert_eq!(found(&lab), [""; 0]);
@@ -464,7 +464,7 @@ fn a_hook_runs_exactly_when_the_rule_is_silent() {
 
         trust();
         std::fs::remove_file(lab.path("bin/spawnwise")).unwrap();
-        inactive("is missing");
+        inactive("is not on PATH");
     }
 }
 

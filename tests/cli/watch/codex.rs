@@ -26,7 +26,7 @@ fn children_show_before_their_first_request_has_ended() {
             say("done")
         });
         let (window, mut stream) = (Window::open(&lab, &[]), Stream::start(&lab, &[]));
-        window.shows(&["Waiting for a Codex session"]);
+        window.shows(&["Waiting for a session"]);
         stream.next(json!({ "event": "waiting" }));
 
         let mut command = lab.command(lab.path("bin/codex"));

@@ -144,7 +144,7 @@ fn every_way_out_restores_the_terminal() {
     for way in ["q", "Escape", "C-c", "TERM", "INT", "HUP"] {
         let sandbox = Sandbox::new();
         let window = Window::open(&sandbox, &[]);
-        window.shows(&["Waiting for a Codex session in"]);
+        window.shows(&["Waiting for a session in"]);
         match way {
             "TERM" | "INT" | "HUP" => assert!(window.signal(way)),
             key => window.press(key),
