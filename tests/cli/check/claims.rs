@@ -439,14 +439,16 @@ fn a_hook_runs_exactly_when_the_rule_is_silent() {
         lab.run(&["apply"]).success();
         inactive("is untrusted");
 
+        // The spawn that the hook missed is reported until the hook has run.
         trust();
-        assert_eq!(found(&lab), [""; 0]);
+        assert!(reported(&lab, "hook-inactive").contains("1 subagent ran without the hook"));
         assert!(
             try_spawn(&lab, json!({}))
                 .unwrap_err()
                 .contains("fork_turns"),
             "the hook bounces a full fork"
         );
+        assert_eq!(found(&lab), [""; 0]);
 
         // Trusted as it stands, so that only the matcher is at fault.
         let working = lab.read(HOOKS);
