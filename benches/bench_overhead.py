@@ -28,6 +28,7 @@ exec)
     cat >/dev/null
     echo 42 >src/value
     echo '{"type":"thread.started","thread_id":"01900000-0000-7000-8000-000000000000"}'
+    echo '{"type":"item.completed","item":{"type":"agent_message","text":"Done."}}'
     echo '{"type":"turn.completed"}'
     ;;
 *) exit 1 ;;
