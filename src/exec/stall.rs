@@ -40,6 +40,9 @@ impl Stall {
 
 fn why_no_progress(exec: &Exec, result: &JobResult) -> Option<Stop> {
     let (last, earlier) = result.attempts.split_last()?;
+    if let Some((reverted, change)) = last.reverted.as_ref().zip(last.record.change) {
+        return (reverted.files.len() == change.files as usize).then_some(Stop::NothingChanged);
+    }
     let failed = last.gate.as_ref().filter(|gate| !gate.passed)?;
     if last.record.outcome == Outcome::Asked {
         let question = result.answer.trim().to_owned();

@@ -212,6 +212,34 @@ fn a_change_to_protected_files_fails_and_is_undone() {
 }
 
 #[test]
+fn a_model_that_changes_only_protected_files_does_not_climb_the_whole_ladder() {
+    let mut project = Project::new(GATE);
+    project.exec.protect = vec!["tests".into()];
+    let result = project.run(&Scripted::new(|_| flip_the_test()));
+    assert!(matches!(result.stop, Some(Stop::NothingChanged)));
+    assert!(result.attempts.len() < project.exec.schedule.len());
+}
+
+#[test]
+fn new_settings_for_the_tests_that_exist_are_called_out() {
+    for (file, is_called_out) in [
+        ("conftest.py", true),
+        ("tests/conftest.py", true),
+        ("pytest.ini", true),
+        ("new_tool/conftest.py", false),
+    ] {
+        let project = Project::new("true");
+        let result = project.run(&Scripted::taking(
+            [Turn::says("Done.").writes(file, "skip")],
+        ));
+        assert_eq!(
+            result.edited_tests,
+            Vec::from_iter(is_called_out.then_some(file))
+        );
+    }
+}
+
+#[test]
 fn protection_holds_without_a_gate_and_a_mistyped_pattern_costs_nothing() {
     let mut project = Project::new(GATE);
     project.exec.gate = None;

@@ -77,6 +77,9 @@ fn verdict(result: &JobResult) -> Cell {
     match (&result.failure, outcome) {
         (Some(failure), _) => Tone::Bad.on(failure.kind.to_string()),
         (_, Some(Outcome::ChangedProtected)) => Tone::Bad.on("failed: it changed a protected file"),
+        _ if matches!(result.stop, Some(Stop::GateMissesFile { .. })) => {
+            Tone::Bad.on("the gate never passed, because it names a missing file")
+        }
         _ if result.stop.is_some() => {
             Tone::Bad.on("the gate never passed, and the last attempts made no progress")
         }

@@ -101,14 +101,17 @@ pub struct Claim {
     pub repeats: Option<usize>,
 }
 
+impl Claim {
+    pub fn blocks_approval(&self) -> bool {
+        self.certainty == Certainty::Confirmed && self.severity != Severity::Minor
+    }
+}
+
 impl Answer {
     /// The stated verdict, lowered to `with-fixes` if the reviewer also confirmed a serious
     /// finding.
     pub fn consistent_verdict(&self) -> Verdict {
-        let blocks = |claim: &Claim| {
-            claim.certainty == Certainty::Confirmed && claim.severity != Severity::Minor
-        };
-        if self.findings.iter().any(blocks) {
+        if self.findings.iter().any(Claim::blocks_approval) {
             self.verdict.max(Verdict::WithFixes)
         } else {
             self.verdict

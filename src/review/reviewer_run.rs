@@ -89,6 +89,14 @@ impl ReviewerRun {
                     "Whether this earlier finding is fixed: {}",
                     old.title
                 ));
+                // A serious finding stands until its reviewer says that it is fixed.
+                if old.blocks_approval() {
+                    self.verdict = self.verdict.max(Some(Verdict::WithFixes));
+                    self.claims.push(Claim {
+                        repeats: Some(number),
+                        ..old.clone()
+                    });
+                }
             }
         }
     }

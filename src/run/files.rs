@@ -17,6 +17,8 @@ const TEST_FOLDERS: [&str; 8] = [
     "__snapshots__",
 ];
 const VENDOR_FOLDERS: [&str; 4] = ["node_modules", "site-packages", "third_party", "vendor"];
+/// Test runs create these folders, and not every project has git ignore them.
+const CACHES: [&str; 2] = ["__pycache__", ".pytest_cache"];
 const BUILD_SCRIPTS: [&str; 7] = [
     "setup.py",
     "noxfile.py",
@@ -74,6 +76,25 @@ pub fn is_source(path: &str) -> bool {
 /// Third-party code that is kept in the repository.
 pub fn is_vendored(path: &str) -> bool {
     path.split('/').any(|part| VENDOR_FOLDERS.contains(&part))
+}
+
+pub fn is_cache(path: &str) -> bool {
+    path.split('/').any(|part| CACHES.contains(&part))
+}
+
+/// A file that a test runner reads by itself, and that can switch off the tests in its folder.
+pub fn is_test_settings(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let names = [
+        "conftest.py",
+        "pytest.ini",
+        "pytest.toml",
+        "jest.config.",
+        "vitest.config.",
+        ".mocharc.",
+        "nextest.toml",
+    ];
+    !is_vendored(path) && names.iter().any(|known| name.starts_with(known))
 }
 
 /// A file that declares dependencies or build targets.

@@ -19,6 +19,8 @@ const OUTPUT_LIMIT: usize = 16 << 10;
 #[derive(Debug, Clone)]
 pub struct Gate {
     command: String,
+    /// What the shell is given, if that is not the command as the user typed it.
+    script: Option<String>,
     timeout: Duration,
     env: Vec<(&'static str, OsString)>,
 }
@@ -67,6 +69,7 @@ impl Gate {
     pub fn new(command: impl Into<String>) -> Self {
         Self {
             command: command.into(),
+            script: None,
             timeout: super::DEFAULT_TIMEOUT,
             env: Vec::new(),
         }
@@ -79,6 +82,12 @@ impl Gate {
 
     pub fn env(mut self, variable: &'static str, value: impl Into<OsString>) -> Self {
         self.env.push((variable, value.into()));
+        self
+    }
+
+    /// Runs `script`, and still shows the command.
+    pub fn running(mut self, script: String) -> Self {
+        self.script = Some(script);
         self
     }
 
@@ -182,7 +191,7 @@ impl Gate {
     }
 
     pub fn run(&self, dir: &Path, cancel: &Cancel) -> Result<GateResult, ProcessError> {
-        let mut command = process::shell(&self.command);
+        let mut command = process::shell(self.script.as_ref().unwrap_or(&self.command));
         command.current_dir(dir).envs(self.env.clone());
         let finished = Supervised::new(command)
             .merge_streams()

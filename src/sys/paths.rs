@@ -2,11 +2,23 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// `path` without symbolic links, or as it is if it does not exist.
 pub fn real_path(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+#[cfg(unix)]
+pub fn link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// Makes a junction, because a symbolic link needs a privilege.
+#[cfg(windows)]
+pub fn link(target: &Path, link: &Path) -> io::Result<()> {
+    junction::create(target, link)
 }
 
 /// Where an administrator configures `program` for all users, on platforms that have such a place.

@@ -199,8 +199,13 @@ impl Rates {
                 } else {
                     previous.pass * decay
                 };
-                let rate = self.observed(position).unwrap_or(Rate { pass, ..previous });
+                let (count, mut rate) =
+                    (self.observed(position)).unwrap_or((0, Rate { pass, ..previous }));
                 if retry > 0 {
+                    // With few observations, the prior alone could make a later retry look better.
+                    if count < LEAST_OBSERVATIONS {
+                        rate.pass = rate.pass.min(previous.pass);
+                    }
                     decay = (rate.pass / previous.pass).min(1.0);
                 }
                 cost += failing * rate.cost;
@@ -215,17 +220,17 @@ impl Rates {
         }
     }
 
-    /// The rate at `position`. If few jobs started on a rung, its escalated attempts are used as a
+    /// The rate at `position`, after its number of observations. If few jobs started on a rung, its escalated attempts are used as a
     /// lower bound, since easier tasks do at least as well. First attempts are never used for
     /// escalated ones.
-    fn observed(&self, position: Position) -> Option<Rate> {
+    fn observed(&self, position: Position) -> Option<(usize, Rate)> {
         let own = self.known.get(&position);
         let floor = self.known.get(&position.escalated());
         let best = [floor, own]
             .into_iter()
             .flatten()
             .max_by_key(|(count, _)| (*count).min(LEAST_OBSERVATIONS));
-        best.map(|(_, rate)| *rate)
+        best.copied()
     }
 }
 

@@ -2,6 +2,7 @@
 //! the rest of the commit is the solution.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -10,6 +11,7 @@ use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
 use super::guess;
 use super::prompt::SCOPE_LEAD;
 use super::template::template;
+use crate::bench::copy::Hidden;
 use crate::bench::digest::slashed;
 use crate::bench::experiment::{Globs, Suite};
 use crate::bench::{BenchError, Experiment};
@@ -18,8 +20,7 @@ use crate::sys::edit::{self, Changes};
 use crate::sys::git::Git;
 use crate::sys::paths::real_path;
 
-/// The folder for tasks, next to the experiment file. Test runners skip folders that start with a
-/// dot.
+/// The folder for tasks, next to the experiment file.
 const TASKS_FOLDER: &str = ".bench";
 const REGRESSIONS_FILE: &str = "regressions.txt";
 
@@ -208,6 +209,11 @@ impl NewTask {
             ["checkout-index", &prefix, "-z", "--stdin"],
             self.hidden_files.join("\0").as_bytes(),
         )?;
+        for name in &self.hidden_files {
+            let file = self.folder.join("hidden").join(name);
+            let stored = file.with_added_extension(Hidden::EXTENSION);
+            fs::rename(&file, stored).map_err(BenchError::at(&file))?;
+        }
         Ok(self.changes.commit()?)
     }
 

@@ -33,6 +33,9 @@ struct File {
 }
 
 impl Hidden {
+    /// Keeps the user's own test runner from finding a stored test. It is dropped in a trial.
+    pub const EXTENSION: &str = "bench-hidden";
+
     pub fn read(folder: Option<&Path>) -> Result<Self, BenchError> {
         let mut hidden = Self::default();
         let Some(folder) = folder else {
@@ -55,12 +58,12 @@ impl Hidden {
                     most_mib: MOST_MIB,
                 });
             }
+            let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
             hidden.files.push(File {
-                path: entry
-                    .path()
-                    .strip_prefix(folder)
-                    .unwrap_or(entry.path())
-                    .to_owned(),
+                path: match path.extension() == Some(Self::EXTENSION.as_ref()) {
+                    true => path.with_extension(""),
+                    false => path.to_owned(),
+                },
                 content: fs::read(entry.path()).map_err(BenchError::at(entry.path()))?,
                 permissions: metadata.permissions(),
             });

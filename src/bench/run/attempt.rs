@@ -2,7 +2,7 @@
 //! which can be repeated for free.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::bench::arm::slug;
@@ -74,16 +74,16 @@ impl Worker<'_> {
                 .map(|hidden| hidden.digest())
         };
         let hidden_before = hidden_now();
+        let temporary = tempfile::tempdir().map_err(BenchError::Scratch)?;
+        let job = self.job(&copy, temporary.path(), step, label);
         let mut record = self.begin_record(trial, step);
-        let run = self
-            .runner
-            .attempt(&self.job(&copy, step, label), &mut record, |record| {
-                // If saving fails here, saving the attempt fails too, and that error is reported.
-                let _ = self.store.save(&Trial {
-                    running: Running::of(record),
-                    ..trial.clone()
-                });
-            })?;
+        let run = self.runner.attempt(&job, &mut record, |record| {
+            // If saving fails here, saving the attempt fails too, and that error is reported.
+            let _ = self.store.save(&Trial {
+                running: Running::of(record),
+                ..trial.clone()
+            });
+        })?;
         if let Some(failure) = &run.failure
             && !failure.kind.counts_against_model(&record.usage)
         {
@@ -263,7 +263,8 @@ impl Worker<'_> {
         }
     }
 
-    fn job(&self, copy: &Checkout, step: &NextAttempt, label: String) -> Job {
+    /// The agent's temporary files go to `temporary`, so that no later trial finds them.
+    fn job(&self, copy: &Checkout, temporary: &Path, step: &NextAttempt, label: String) -> Job {
         let continued = step
             .after
             .filter(|_| self.experiment.repair_thread == RepairThread::Same);
@@ -279,11 +280,15 @@ impl Worker<'_> {
             ),
         };
         let of_arm = self.arm().map(|arm| &arm.config[..]).unwrap_or_default();
+        let temporary = toml::Value::from(&*temporary.to_string_lossy());
+        let own_temporary = ["TMPDIR", "TMP", "TEMP"]
+            .map(|name| format!("shell_environment_policy.set.{name}={temporary}"));
         Job {
             resume,
             timeout: self.prepared.task.timeout.0,
             config: [
                 &[NO_SKILLS.to_owned()],
+                &own_temporary[..],
                 &self.experiment.codex.config[..],
                 of_arm,
             ]

@@ -41,6 +41,7 @@ impl Execution<'_> {
                 return Err(Halt::Stop(Stop::BrokenAfterwards { problem }));
             }
         }
+        self.try_gate_without_ignored()?;
         if is_reviewed {
             return Ok(());
         }

@@ -157,7 +157,7 @@ impl Execution<'_> {
         }
     }
 
-    /// Checks that the whole gate, which has just passed, fails when the code is broken.
+    /// Checks that the whole gate, which has just passed, fails when the changed code is broken.
     fn prove(&mut self, gate: &Gate, intact: &GateResult) -> Result<(), Halt> {
         let state = &self.saved.state;
         if state.rules.trust_gate || state.gate_proof == GateProof::Proved {
@@ -169,7 +169,9 @@ impl Execution<'_> {
                 .runner
                 .command(label, gate, self.worktree.path())
         };
-        let probed = self.with_probe(|probe| probe.break_sources(gate, intact, run));
+        let mut changed = self.worktree.change_since(&state.base)?.paths();
+        changed.retain(|path| is_source(path));
+        let probed = self.with_probe(|probe| probe.break_changed(&changed, gate, intact, run));
         self.worktree.discard_unstaged()?;
         self.check_not_interrupted()?;
         let has_tests = self.worktree.files()?.iter().any(|path| is_test(path));
@@ -202,12 +204,12 @@ impl Execution<'_> {
         work(&probe).map_err(Into::into)
     }
 
-    fn gate(&self, command: &str) -> Gate {
+    pub(super) fn gate(&self, command: &str) -> Gate {
         Gate::new(command).timeout(self.inputs.timeout)
     }
 
     /// A command that Ctrl-C stopped has no result, and must not use up a fix round.
-    fn check_not_interrupted(&self) -> Result<(), Halt> {
+    pub(super) fn check_not_interrupted(&self) -> Result<(), Halt> {
         if self.inputs.runner.cancellation().is_cancelled() {
             return Err(Failure::interrupted().into());
         }

@@ -7,6 +7,7 @@ mod agents;
 mod answer;
 mod final_review;
 mod gates;
+mod ignored;
 mod phases;
 mod prompts;
 mod protection;

@@ -47,6 +47,7 @@ impl Execution<'_> {
         self.check_not_halted()?;
         self.worktree.stage()?;
         current.tree_before = Some(self.worktree.tree()?);
+        current.ignored_before = self.worktree.ignored()?;
         self.checkpoint(current)?;
         let prompt = if current.thread.is_some() {
             prompts::follow_up(current)

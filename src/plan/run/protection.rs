@@ -36,6 +36,14 @@ impl Execution<'_> {
             self.inputs.runner.note(&line);
             add_new(&mut current.record.departures, [line]);
         }
+        let (ignored, known) = (
+            self.worktree.ignored()?,
+            std::mem::take(&mut current.ignored_before),
+        );
+        add_new(
+            &mut self.saved.state.ignored_work,
+            ignored.difference(&known).cloned(),
+        );
         current.tree_before = None;
         let last = self.saved.state.attempts.last_mut();
         if let Some(attempt) = last.filter(|attempt| attempt.change.is_none()) {

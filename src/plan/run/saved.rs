@@ -201,14 +201,19 @@ impl SavedRun {
         // A kill may have come while the gate was being tested.
         let path = self.probe_backup();
         gate_probe::restore(worktree.path(), &path)
+            .and_then(|()| self.bring_back_ignored())
             .map_err(|source| PlanError::Folder { path, source })?;
         if is_missing || self.state.begun().next().is_none() {
             worktree.create(&self.repository, &self.state.base, self.is_new)?;
             // The new worktree has neither the setup's files nor the current task's work.
             self.state.current = None;
             self.state.is_set_up = false;
+            self.state.ignored_work.clear();
             self.state.gate_proof = GateProof::Untried;
         }
+        let path = self.folder.clone();
+        gate_probe::node::link_workspace(self.repository(), worktree.path())
+            .map_err(|source| PlanError::Folder { path, source })?;
         Ok((lock, worktree))
     }
 

@@ -35,6 +35,12 @@ pub struct State {
     /// The files as they were when the whole gate last passed.
     #[serde(default)]
     pub whole_gate_tree: Option<String>,
+    /// The files and folders that implementers made and git ignores.
+    #[serde(default)]
+    pub ignored_work: Vec<String>,
+    /// The whole gate fails without `ignored_work`.
+    #[serde(default)]
+    pub gate_needs_ignored: bool,
     /// The main agent's model, on which each step is priced a second time.
     pub main_model: Option<String>,
     pub finished: Vec<TaskRecord>,
@@ -82,6 +88,9 @@ pub struct CurrentTask {
     /// The git tree before the latest implementer ran, until its change has been measured.
     #[serde(default)]
     pub tree_before: Option<String>,
+    /// The ignored files and folders at that time.
+    #[serde(default)]
+    pub ignored_before: BTreeSet<String>,
     /// The route of each recent attempt that changed nothing, back to the last one that did.
     #[serde(default)]
     pub idle_routes: Vec<String>,
@@ -140,6 +149,8 @@ impl State {
             is_set_up: false,
             gate_proof: GateProof::Untried,
             whole_gate_tree: None,
+            ignored_work: Vec::new(),
+            gate_needs_ignored: false,
             attempts: Vec::new(),
             main_model,
             finished: Vec::new(),
@@ -197,6 +208,7 @@ impl CurrentTask {
             thread: None,
             gated_tree: None,
             tree_before: None,
+            ignored_before: BTreeSet::new(),
             idle_routes: Vec::new(),
             skipped_rounds: 0,
             explained: BTreeSet::new(),

@@ -12,10 +12,8 @@ use crate::catalog::Usd;
 use crate::model::Tally;
 use crate::model::attempt::Attempt;
 use crate::plan::Assessment;
-use crate::plan::files::Action;
 use crate::review::{Category, Finding, Severity, Verdict};
 use crate::run::Failure;
-use crate::run::files::is_program;
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -34,7 +32,7 @@ pub struct Summary {
     pub changed_files: Vec<String>,
     /// The changed files that hold tests from before the run.
     pub edited_tests: Vec<String>,
-    /// Code that the plan creates and git ignores: the gate saw it, but the branch lacks it.
+    /// New files that the work needs and git ignores: the gate saw them, but the branch lacks them.
     pub ignored_files: Vec<String>,
     pub verdict: Option<Verdict>,
     pub tasks: Vec<TaskSummary>,
@@ -152,15 +150,6 @@ impl Summary {
 }
 
 impl Execution<'_> {
-    fn ignored_files(&self) -> Vec<String> {
-        let listed = self.inputs.plan.tasks.iter().flat_map(|task| &task.files);
-        listed
-            .filter(|file| matches!(file.action, Action::Create | Action::Test))
-            .filter(|file| is_program(&file.path) && self.worktree.holds_ignored(&file.path))
-            .map(|file| file.path.clone())
-            .collect()
-    }
-
     pub(super) fn summary(&self, stop: Option<Stop>) -> Summary {
         let (saved, assessment) = (&self.saved, self.inputs.assessment);
         let state = &saved.state;

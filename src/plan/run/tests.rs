@@ -449,6 +449,59 @@ fn a_branch_is_not_ready_while_git_ignores_code_that_the_gate_saw() {
 }
 
 #[test]
+fn unlisted_files_that_git_ignores_count_only_if_the_gate_fails_without_them() {
+    for (gate_command, lacking) in [
+        (
+            "grep -q util alpha.py && cat lib/util.json || ! grep util alpha.py && grep good alpha.py",
+            &["lib/"][..],
+        ),
+        (
+            "grep good alpha.py && mkdir -p lib && echo built > lib/util.json",
+            &[],
+        ),
+    ] {
+        let project = Project::new();
+        project.repo.write(".gitignore", "lib/\n").commit();
+        let work = done()
+            .writes("alpha.py", "good util")
+            .writes("lib/util.json", "{}");
+        let agents = team(move |label| (label == "task 1 implement").then(|| work.clone()));
+        let summary = project.start(&agents, gate(gate_command));
+        assert_eq!(summary.ignored_files, lacking);
+        assert_eq!(summary.ok, lacking.is_empty());
+        assert!(project.file("worktree/lib/util.json").exists());
+    }
+}
+
+#[test]
+fn a_gate_that_reads_only_unchanged_code_is_not_proved() {
+    let project = Project::new();
+    project.repo.write("other.py", "good\n").commit();
+    let summary = project.start(&competent(), gate("grep good other.py"));
+    assert_eq!(
+        (summary.ok, summary.gate_proof),
+        (true, GateProof::Unproved)
+    );
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn the_gate_loads_a_node_workspaces_packages_from_the_worktree() {
+    let mut project = Project::new();
+    project.plan = "### Task 1: Tidy\n\n**Files:**\n- Modify: `core/index.js`\n".to_owned();
+    (project.repo.write(".gitignore", "node_modules/\n"))
+        .write("core/index.js", "exports.two = 2;")
+        .write("app.js", "process.exit(require('core').two - 2);")
+        .commit();
+    let installed = project.repo.git.dir().join("node_modules");
+    fs::create_dir(&installed).unwrap();
+    crate::sys::paths::link(&installed.with_file_name("core"), &installed.join("core")).unwrap();
+    let breaking = Scripted::new(|_| done().writes("core/index.js", "exports.two = 3;"));
+    let summary = project.start(&breaking, gate("node app.js"));
+    assert_eq!(stop(&summary)["reason"], "stuck");
+}
+
+#[test]
 fn a_new_gate_is_run_on_a_finished_branch() {
     let project = Project::new();
     assert!(project.start(&competent(), gate(GATE)).ok);

@@ -1,10 +1,12 @@
 //! The run's own branch and checkout. The user's checkout is never changed.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::plan::PlanError;
 use crate::run::change::Change;
+use crate::run::files::is_cache;
 use crate::sys::edit;
 use crate::sys::git::Git;
 use crate::sys::process::inherited;
@@ -158,6 +160,22 @@ impl Worktree {
     /// The files in the index.
     pub fn files(&self) -> Result<Vec<String>, PlanError> {
         Ok(self.git()?.paths(["ls-files", "-z"])?)
+    }
+
+    /// The files and the whole folders that git ignores, apart from caches. All else must be staged.
+    pub fn ignored(&self) -> Result<BTreeSet<String>, PlanError> {
+        let list = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+        ];
+        let mut paths = self.git()?.paths(list)?;
+        // Git also lists the contents of a folder that holds only ignored files.
+        paths.dedup_by(|later, folder| folder.ends_with('/') && later.starts_with(&**folder));
+        Ok(paths.into_iter().filter(|path| !is_cache(path)).collect())
     }
 
     /// Whether `path` is a file here that git ignores, and that no commit will therefore hold.

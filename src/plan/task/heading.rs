@@ -69,19 +69,19 @@ impl Candidate {
             r"(?sx) ^\W*(?i:task)
               (?: \s*[\#-]?\s*([0-9]{1,6}(?:[a-zA-Z]|(?:\.[0-9]{1,6}[a-z]?)+|[–-][0-9]{1,6}\b)?)
                 | \s+([A-Z]{1,3}[.-]?[0-9]{1,6}(?:\.[0-9]{1,6})*[a-z]?|[A-Z]) )
-              (?:(\s*[:：)–—-]\s*|\.\s+)|\s+|$)(.*)"
+              (?:(\s*[:：)–—-]\s*|\.\s+)|\s+|$|([(（]))(.*)"
         );
         let Kind::Heading(level) = block.kind else {
             return None;
         };
         let found = TASK.captures(&block.text)?;
         let id = found.get(1).or(found.get(2))?.as_str();
-        let has_mark = found.get(3).is_some();
+        let (has_mark, rest) = (found.get(3).is_some(), found.get(5)?);
         // "Task A" and "Task I" also begin ordinary titles.
         (has_mark || id.contains(|c: char| c.is_ascii_digit())).then(|| Self {
             level,
             id: id.parse::<u32>().map_or(id.to_owned(), |n| n.to_string()),
-            title: found[4].replace('\n', " "),
+            title: block.text[found.get(4).unwrap_or(rest).start()..].replace('\n', " "),
             has_mark,
         })
     }
@@ -109,7 +109,8 @@ mod tests {
 
     #[test]
     fn a_task_keeps_its_id_and_has_a_whole_number() {
-        let table: [(&str, &[_]); 7] = [
+        let table: [(&str, &[_]); 8] = [
+            ("## Task 7（a）: A\n## Task 8(b)", &[(7, "7"), (8, "8")]),
             ("## Task 0: A\n## Task3: B", &[(0, "0"), (3, "3")]),
             ("## Task 1.1: A\n## Task 2.1 B", &[(1, "1.1"), (2, "2.1")]),
             ("## Task A1: A\n## Task B: B", &[(1, "A1"), (2, "B")]),

@@ -298,7 +298,7 @@ fn gate_proof(summary: &Summary) -> Cell {
         GateProof::Proved => "passes, and fails when the worktree's code is broken".into(),
         GateProof::Blind => Tone::Caution.on("proves nothing: it also passes when the code is broken. Only the reviews checked this work"),
         _ if summary.rules.trust_gate => Tone::Caution.on("passes; --trust-gate skipped the check that it tests the worktree"),
-        _ => Tone::Caution.on("passes, but was not shown to test the worktree's code"),
+        _ => Tone::Caution.on("passes, but was not shown to test the changed code"),
     }
 }
 

@@ -9,7 +9,7 @@ use std::num::Saturating;
 pub use protection::{Protection, ProtectionError};
 pub use tracker::{Tracker, TrackerError};
 
-use super::files::{is_test, is_vendored};
+use super::files::{is_test, is_test_settings, is_vendored};
 use crate::model::attempt::ChangeSize;
 use crate::sys::git::{Git, GitError};
 
@@ -18,7 +18,7 @@ pub struct ChangedFile {
     /// Relative to the repository's root. A rename counts as a deletion and a new file.
     pub path: String,
     pub is_new: bool,
-    /// The file had tests before, and the change may have weakened them.
+    /// The file had tests before, or is the settings of such tests, and the change may have weakened them.
     pub edits_tests: bool,
     pub lines_added: u32,
     pub lines_removed: u32,
@@ -50,9 +50,10 @@ impl Change {
             let [lines_added, lines_removed] =
                 [added, removed].map(|lines| lines.parse().unwrap_or(0));
             let is_new = new.contains(path);
-            let edits_tests = !is_new
+            let edits_own_tests = !is_new
                 && (is_test(path)
                     || (lines_removed > 0 && edits_inline_tests(git, from, to, path)));
+            let edits_tests = edits_own_tests || governs_tests(git, from, path);
             Some(ChangedFile {
                 path: path.to_owned(),
                 is_new,
@@ -132,6 +133,16 @@ impl Change {
         }
         Ok(patch)
     }
+}
+
+/// Whether `path` is a test runner's settings, for tests that are in `tree`.
+fn governs_tests(git: &Git, tree: &str, path: &str) -> bool {
+    let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+    let folder = folder.trim_end_matches(".config/");
+    let is_governed = |file: &String| file.starts_with(folder) && is_test(file);
+    is_test_settings(path)
+        && (git.paths(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tree]))
+            .is_ok_and(|files| files.iter().any(is_governed))
 }
 
 /// Rust keeps unit tests at the end of the source file. They count as edited if any line from the

@@ -4,9 +4,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 
 use super::ChangedFile;
 use crate::error::Hinted;
-
-/// Test runs create these folders, and not every project has git ignore them.
-const CACHES: [&str; 2] = ["__pycache__", ".pytest_cache"];
+use crate::run::files::is_cache;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProtectionError {
@@ -57,10 +55,6 @@ impl Protection {
     pub fn forbids(&self, file: &ChangedFile) -> bool {
         self.0.is_match(&file.path) && !is_cache(&file.path)
     }
-}
-
-pub(super) fn is_cache(path: &str) -> bool {
-    path.split('/').any(|part| CACHES.contains(&part))
 }
 
 #[cfg(test)]

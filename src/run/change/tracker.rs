@@ -7,9 +7,9 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::protection::is_cache;
 use super::{Change, NO_HOOKS};
 use crate::error::Hinted;
+use crate::run::files::is_cache;
 use crate::run::project_folder::FOLDER;
 use crate::sys::git::{Git, GitError};
 

@@ -4,6 +4,7 @@
 //! pass whatever happens to the copy. To find out, we break the copy's source files for one run of
 //! the gate. The gate must then fail.
 
+pub mod node;
 mod python;
 
 use std::path::{Path, PathBuf};
@@ -27,7 +28,8 @@ pub enum ProbeResult {
     LoadsOriginal(PathBuf),
     /// The gate passes with every source file of the copy broken.
     Blind,
-    /// There is no source file to break, or the gate fails either way without naming one.
+    /// There is no source file to break, the gate fails either way without naming one, or it reads
+    /// none of the changed ones.
     Unknown,
 }
 
@@ -92,6 +94,31 @@ impl GateProbe<'_> {
             result,
             imports.loaded_from(self.original, &self.sources(gate)),
         ))
+    }
+
+    /// Like [`Self::break_sources`], but the gate must notice that the `changed` files are broken.
+    /// It may read some packages from the copy, and the changed one from elsewhere.
+    pub fn break_changed(
+        &self,
+        changed: &[String],
+        gate: &Gate,
+        intact: &GateResult,
+        mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
+    ) -> Result<ProbeResult, ProbeError> {
+        let only_changed = GateProbe {
+            files: changed,
+            ..*self
+        };
+        if only_changed.sources(gate).is_empty() {
+            return self.break_sources(gate, intact, run);
+        }
+        match only_changed.break_sources(gate, intact, &mut run)? {
+            ProbeResult::Blind => Ok(match self.break_sources(gate, intact, run)? {
+                ProbeResult::SeesCopy => ProbeResult::Unknown,
+                other => other,
+            }),
+            other => Ok(other),
+        }
     }
 
     /// Runs the gate with the source files broken. `intact` is its result on the intact copy.
@@ -278,6 +305,15 @@ mod tests {
         let probed = sight_of(&importing("../original/src"));
         assert!(
             matches!(probed, ProbeResult::LoadsOriginal(file) if file.ends_with("original/src/calc.py"))
+        );
+        let with_path = |folder| {
+            format!("grep good src/calc.py && PYTHONPATH={folder} python3 -B -c 'import calc'")
+        };
+        assert_eq!(sight_of(&with_path("src")), ProbeResult::SeesCopy);
+        let probed = sight_of(&with_path("../original/src"));
+        assert!(
+            matches!(probed, ProbeResult::LoadsOriginal(_)),
+            "{probed:?}"
         );
     }
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::run::gate::Gate;
 use crate::sys::paths::real_path;
-use crate::sys::process;
+use crate::sys::{Platform, process};
 
 /// Python imports `sitecustomize` at startup. Ours shadows the user's, so it imports theirs too.
 const SITECUSTOMIZE: &str = r#"import atexit, os, sys
@@ -34,6 +34,8 @@ except ImportError:
     sys.modules["sitecustomize"] = _ours
 "#;
 
+const FOLDER_VARIABLE: &str = "SPAWNWISE_IMPORT_LOG";
+
 pub struct ImportLog(TempDir);
 
 impl ImportLog {
@@ -43,15 +45,27 @@ impl ImportLog {
         Ok(Self(folder))
     }
 
-    /// Returns `gate` with its imports logged. This has no effect if the gate sets `PYTHONPATH`
-    /// itself.
+    /// Returns `gate` with its imports logged, unless a script that it runs replaces `PYTHONPATH`.
     pub fn watch(&self, gate: &Gate) -> Gate {
         let inherited = process::inherited("PYTHONPATH");
         let inherited = inherited.iter().flat_map(env::split_paths);
-        match env::join_paths([self.0.path().to_owned()].into_iter().chain(inherited)) {
-            Ok(paths) => gate.clone().env("PYTHONPATH", paths),
-            Err(_) => gate.clone(),
-        }
+        let Ok(paths) = env::join_paths([self.0.path().to_owned()].into_iter().chain(inherited))
+        else {
+            return gate.clone();
+        };
+        let ours = match Platform::CURRENT {
+            Platform::Unix => format!("PYTHONPATH=${{{FOLDER_VARIABLE}}}:"),
+            Platform::Windows => format!("PYTHONPATH=%{FOLDER_VARIABLE}%;"),
+        };
+        // A quoted assignment may reach a program that would not expand our variable.
+        let with_ours = |word: &str| match word.strip_prefix("PYTHONPATH=") {
+            Some(own) if !own.trim().is_empty() => format!("{ours}{own}"),
+            _ => word.to_owned(),
+        };
+        let words = gate.command().split_inclusive([' ', '\n', ';', '&', '(']);
+        (gate.clone().running(words.map(with_ours).collect()))
+            .env("PYTHONPATH", paths)
+            .env(FOLDER_VARIABLE, self.0.path())
     }
 
     /// The first of `sources` that was imported from `checkout`.

@@ -224,6 +224,8 @@ fn node_reports_each_test_and_a_name_that_the_prompt_lacks_is_flagged() {
         .success()
         .says("thin: does not mention square");
     assert_eq!(tasks(&lab)[0]["suite"]["contracts"], json!(["square"]));
+    // Node 20 would run every script in a folder named `test`, also a stored one.
+    lab.finish(lab.command("node").arg("--test")).success();
 }
 
 #[test]

@@ -245,7 +245,7 @@ fn a_commit_becomes_a_task_that_validates() {
     );
     assert!(
         sandbox
-            .path("project/.bench/make-value-42/hidden/tests/the value.sh")
+            .path("project/.bench/make-value-42/hidden/tests/the value.sh.bench-hidden")
             .exists()
     );
     sandbox

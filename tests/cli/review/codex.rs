@@ -263,13 +263,10 @@ fn an_interrupted_review_is_saved_with_its_cost() {
 fn a_review_can_be_resumed_after_its_log_is_deleted() {
     let lab = Lab::new(NEW_CODEX);
     make_a_change(&lab);
-    lab.script(
-        "/root",
-        [
-            say(answer("no", &[division_by_zero()]).to_string()),
-            approve(),
-        ],
-    );
+    let mut approval = answer("yes", &[]);
+    approval["fixed"] = json!([1]);
+    let answers = [answer("no", &[division_by_zero()]), approval];
+    lab.script("/root", answers.map(|answer| say(answer.to_string())));
     lab.run(&["review", "--uncommitted"]).exits(1);
     std::fs::remove_dir_all(lab.codex_home().join("sessions")).unwrap();
     lab.run(&["review", "--uncommitted", "--resume"]).success();

@@ -442,6 +442,21 @@ fn a_brief_is_a_file_or_its_own_text() {
 }
 
 #[test]
+fn a_serious_finding_stands_until_its_reviewer_calls_it_fixed() {
+    let panel = Panel::new();
+    panel.answers("ann", answer("with-fixes", &[division_by_zero()]));
+    panel.review("ann", &[]).exits(1);
+    let mut approval = answer("yes", &[]);
+    panel.answers("ann", approval.clone());
+    for _ in 0..2 {
+        (panel.review("ann", &["--resume"]).exits(1)).says("(remains): Divides by zero");
+    }
+    approval["fixed"] = json!([1]);
+    panel.answers("ann", approval);
+    panel.review("ann", &["--resume"]).success();
+}
+
+#[test]
 fn a_resumed_review_says_what_is_fixed_what_remains_and_what_is_new() {
     let panel = Panel::new();
     let [untyped, unnamed, untested] =

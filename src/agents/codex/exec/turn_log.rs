@@ -37,7 +37,11 @@ impl LoggedTurn {
                     failure: None,
                 };
             } else if let Some(info) = payload.pointer("/error/codex_error_info") {
-                turn.failure = Some(kind_of(info));
+                let message = payload["error"]["message"].as_str().unwrap_or_default();
+                turn.failure = Some(match kind_of(info) {
+                    FailureKind::Crashed => kind_in(message),
+                    kind => kind,
+                });
             }
         }
         turn
@@ -53,6 +57,17 @@ fn kind_of(info: &Value) -> FailureKind {
     match status.and_then(|status| status.try_into().ok()) {
         Some(status) => FailureKind::of_http_status(status),
         None => kind_named(name).unwrap_or(FailureKind::Crashed),
+    }
+}
+
+/// Codex gives these errors no kind of their own.
+fn kind_in(message: &str) -> FailureKind {
+    if message.starts_with("stream disconnected before completion") {
+        FailureKind::Network
+    } else if message.contains("billing_hard_limit_reached") {
+        FailureKind::Quota
+    } else {
+        FailureKind::Crashed
     }
 }
 
@@ -108,6 +123,25 @@ mod tests {
     fn read(records: &[Value]) -> LoggedTurn {
         let lines: Vec<_> = records.iter().map(Value::to_string).collect();
         LoggedTurn::read(lines.join("\n").as_bytes())
+    }
+
+    #[test]
+    fn an_outage_without_a_kind_is_known_by_its_message() {
+        for (message, kind) in [
+            (
+                "stream disconnected before completion: oops",
+                FailureKind::Network,
+            ),
+            (
+                r#"{"code": "billing_hard_limit_reached"}"#,
+                FailureKind::Quota,
+            ),
+            ("the model did something odd", FailureKind::Crashed),
+        ] {
+            let mut record = error(&json!("other"));
+            record["payload"]["error"]["message"] = message.into();
+            assert_eq!(read(&[record]).failure, Some(kind));
+        }
     }
 
     #[test]
