@@ -49,6 +49,9 @@ pub struct Audit {
     pub policy: PolicyRecord,
     /// The rule that the findings are limited to.
     pub rule: Option<Rule>,
+    /// Every rule is described, and not only those that fit on a screen.
+    #[serde(skip)]
+    pub in_full: bool,
     /// One for each rule that has findings, most expensive first.
     pub rules: Vec<RuleTotal>,
     /// In the order of `rules`, and most expensive first within a rule.
@@ -122,6 +125,7 @@ impl Audit {
             on_routes: all.routed,
             policy: all.policy,
             rule: only,
+            in_full: false,
             rules,
             findings,
             coverage,

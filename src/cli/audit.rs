@@ -21,6 +21,9 @@ Examples:
   spawnwise audit --rule full-history-fork
   spawnwise audit --since 1d --fail-over 50")]
 pub struct Args {
+    /// Describe every rule that found something, and not only the three that save most
+    #[arg(long, conflicts_with = "rule")]
+    all: bool,
     /// List every finding of one rule
     #[arg(long, value_name = "NAME")]
     rule: Option<Rule>,
@@ -60,6 +63,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
                     ))
                 })?)
             })?;
+    audit.in_full = args.all;
     logs::warn(&audit.coverage.warnings);
     // Each title of Claude Code takes a read of its log, so only those that show are fetched.
     let sessions = audit.overview.sessions.iter();

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 pub use crate::testing::assert_generated;
 
+/// The height of a terminal that fills a small laptop's screen.
+pub const SCREEN_LINES: usize = 40;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_spawnwise");
 
 /// A path in this repository.

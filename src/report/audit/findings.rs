@@ -9,8 +9,9 @@ use crate::catalog::Usd;
 use crate::report::words::{self, last_name};
 use crate::report::{Column, Document, Table, Tone};
 
-/// So many rules get an example and a remedy on the screen. The others get a mention.
+/// So many rules get an example and a remedy on the screen, and so many more get a mention.
 const RULES_IN_FULL: usize = 3;
+const RULES_MENTIONED: usize = 2;
 const TRIGGERS_SHOWN: usize = 3;
 
 impl Audit {
@@ -37,7 +38,10 @@ impl Audit {
             self.at_stake()
         ));
         let ranked = self.rules_by_saving();
-        let (main, others) = ranked.split_at(RULES_IN_FULL.min(ranked.len()));
+        let (main, others) = match self.in_full {
+            true => (&ranked[..], &[][..]),
+            false => ranked.split_at(RULES_IN_FULL.min(ranked.len())),
+        };
         for total in main {
             let explained = self
                 .findings_of(total.rule)
@@ -56,10 +60,8 @@ impl Audit {
                 total.clause(),
                 total.unknown_part()
             );
-            let lines = [title]
-                .into_iter()
-                .chain(example)
-                .chain(self.remedy(total.rule));
+            let summary = Vec::from_iter([title].into_iter().chain(example)).join(" ");
+            let lines = [summary].into_iter().chain(self.remedy(total.rule));
             document.fact(
                 Tone::Strong.on(total.figure()),
                 Vec::from_iter(lines).join("\n"),
@@ -70,7 +72,9 @@ impl Audit {
                 Usd::ZERO => total.rule.name().to_owned(),
                 cost => format!("{} {cost}{}", total.rule.name(), total.unknown_part()),
             };
-            let mentions = Vec::from_iter(others.iter().map(mention)).join(", ");
+            let (named, rest) = others.split_at(RULES_MENTIONED.min(others.len()));
+            let rest = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
+            let mentions = Vec::from_iter(named.iter().map(mention).chain(rest)).join(", ");
             let is_told = main.iter().any(|total| self.triggers(total.rule).is_some());
             let triggers = others
                 .iter()

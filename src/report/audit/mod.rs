@@ -20,7 +20,7 @@ use crate::model::{Agent, Kind, Tally};
 
 pub const SESSIONS_SHOWN: usize = 3;
 const SETTINGS_SHOWN: usize = 3;
-const SOURCES_SHOWN: usize = 4;
+const SOURCES_SHOWN: usize = 3;
 
 impl Report for Audit {
     const CSV_ROWS: &str = "findings";
@@ -60,7 +60,8 @@ impl PolicyRecord {
         if rewritten + bounced + refused == 0 {
             return;
         }
-        let mut line = format!("{rewritten} rewritten, {bounced} bounced");
+        let mut line = format!("{rewritten} rewritten");
+        line.extend((bounced > 0).then(|| format!(", {bounced} bounced")));
         line.extend((refused > 0).then(|| format!(", {refused} refused")));
         line.extend(match saving_usd.cmp(&Usd::ZERO) {
             Ordering::Greater => Some(format!(", about {saving_usd} saved (an estimate)")),
@@ -116,7 +117,7 @@ impl Audit {
             .is_some_and(|routed| routed.high_usd > routed.low_usd)
         {
             sentences.push(format!(
-                "The upper \"If routed\" figure assumes that a cheaper model needs {CHEAP_MODEL_TURNS} times as many turns."
+                "The upper \"If routed\" figure assumes that a cheaper model needs {CHEAP_MODEL_TURNS} times the turns."
             ));
         }
         sentences
@@ -124,31 +125,33 @@ impl Audit {
 
     /// The small print, and the commands that show more.
     fn close(&self, document: &mut Document) {
-        document.note(self.caveats().join(" "));
-        if let Some(total) = self.rules_by_saving().first() {
-            let command = format!("`spawnwise audit --rule {}`", total.rule.name());
-            document.fact("All findings of a rule", command);
-        }
-        if self
-            .on_routes
-            .as_ref()
-            .is_some_and(|routed| routed.default_routes)
-        {
-            let flag = match Vec::from_iter(&self.coverage.agents)[..] {
-                [Agent::Claude] => " --agent claude",
-                [_, _] => " --agent all",
-                _ => "",
-            };
-            document.fact("Create a policy", format!("`spawnwise setup{flag}`"));
-        }
-        document.fact("By command and file", "`spawnwise profile`");
-        if let Some(costliest) = self.overview.sessions.first() {
-            let id = words::short_id(&costliest.session);
-            document.fact(
-                "One session",
-                format!("`spawnwise profile {id}`, `spawnwise tree {id}`"),
-            );
-        }
+        let rule = self
+            .rules_by_saving()
+            .first()
+            .map(|total| total.rule.name());
+        let costliest = self.overview.sessions.first();
+        let commands = [
+            rule.map(|rule| match self.in_full {
+                true => format!("spawnwise audit --rule {rule}"),
+                false => "spawnwise audit --all".to_owned(),
+            }),
+            costliest.map(|it| format!("spawnwise profile {}", words::short_id(&it.session))),
+            self.setup_command().map(str::to_owned),
+        ];
+        let commands = Vec::from_iter(commands.into_iter().flatten()).join("`, `");
+        document.note(format!("{}\nNext: `{commands}`", self.caveats().join(" ")));
+    }
+
+    /// Set if subagents ran without a policy.
+    fn setup_command(&self) -> Option<&'static str> {
+        let routed = self.on_routes.as_ref()?;
+        routed
+            .default_routes
+            .then(|| match Vec::from_iter(&self.coverage.agents)[..] {
+                [Agent::Claude] => "spawnwise setup --agent claude",
+                [_, _] => "spawnwise setup --agent all",
+                _ => "spawnwise setup",
+            })
     }
 }
 

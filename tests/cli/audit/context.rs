@@ -246,7 +246,10 @@ fn compactions_loop_if_they_free_little_and_come_again_soon() {
 fn shared_data_has_a_cause_for_much_of_its_cost_on_one_screen() {
     let (sandbox, home) = (Sandbox::new(), shared_data("public-logs").unwrap());
     let screen = sandbox.run_on(&home, &["audit"]).success();
-    assert!(screen.stdout.lines().count() <= 45, "{screen}");
+    assert!(
+        screen.stdout.lines().count() <= crate::support::SCREEN_LINES,
+        "{screen}"
+    );
     let audit = sandbox.run_on(&home, &["audit", "--json"]).json();
     let share = |rule: &str| {
         let total = audit["rules"]

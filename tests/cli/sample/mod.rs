@@ -9,6 +9,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::logs::{Log, column};
+use crate::support::SCREEN_LINES;
 use crate::support::{Sandbox, assert_generated, repository};
 
 pub const HOME: &str = "examples/sample-home";
@@ -100,6 +101,17 @@ fn the_screens_fit_80_columns() {
             run.stdout.lines().all(|line| line.chars().count() <= 80),
             "{run}"
         );
+        assert!(run.stdout.lines().count() <= SCREEN_LINES, "{run}");
         insta::assert_snapshot!(name, run);
     }
+    let all = sandbox
+        .run_on(&repository(HOME), &["audit", "--all"])
+        .stdout;
+    let audit = sandbox
+        .run_on(&repository(HOME), &["audit", "--json"])
+        .json();
+    assert_eq!(
+        all.matches("Catch:").count(),
+        audit["rules"].as_array().unwrap().len()
+    );
 }
