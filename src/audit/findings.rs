@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -30,16 +31,16 @@ const LEAST_FOR_ANOTHER_MODEL: f64 = 0.5;
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub rule: Rule,
-    pub thread: String,
-    pub session: String,
-    pub path: String,
-    pub project: String,
+    pub thread: Arc<str>,
+    pub session: Arc<str>,
+    pub path: Arc<str>,
+    pub project: Arc<str>,
     pub at: Option<Timestamp>,
     /// The dollars that no other finding has, so these can be added up.
     pub cost_usd: Usd,
     /// All the dollars that it concerns.
     pub gross_cost_usd: Usd,
-    pub message: String,
+    pub message: Box<str>,
     pub advice: &'static str,
     /// For a child that nobody may have wanted, the instructions that ask for delegation.
     pub delegation_triggers: Vec<Place>,
@@ -76,6 +77,15 @@ pub(super) struct Findings {
     of_topics: BTreeMap<(Rule, Agent, String), TopicTotal>,
 }
 
+/// The findings of one thread share these, since a long history has many.
+#[derive(Clone)]
+struct Names {
+    thread: Arc<str>,
+    session: Arc<str>,
+    path: Arc<str>,
+    project: Arc<str>,
+}
+
 #[derive(Debug)]
 struct TopicTotal {
     topic: Topic,
@@ -88,25 +98,31 @@ impl Finding {
     /// What happened, as a sentence without its full stop.
     pub fn sentence(&self) -> String {
         match self.topic {
-            Some(_) => self.message.clone(),
+            Some(_) => self.message.to_string(),
             None => format!("{} {}", self.path, self.message),
         }
     }
 
-    fn new(rule: Rule, selection: Selection<'_>, thread: &Thread, claim: Claim) -> Self {
+    /// By rule, and most expensive first within a rule.
+    fn rank(&self) -> impl Ord {
+        let size = Reverse((self.cost_usd, self.gross_cost_usd));
+        (self.rule, size, self.at, &self.thread, &self.message)
+    }
+
+    fn new(rule: Rule, thread: &Thread, names: Names, claim: Claim) -> Self {
         let remedy = rule.definition().remedy(thread.agent);
         Self {
             rule,
             agent: thread.agent,
             topic: None,
-            thread: thread.id.clone(),
-            session: selection.ledger.root(thread).id.clone(),
-            path: thread.path.clone(),
-            project: selection.project(thread).to_owned(),
+            thread: names.thread,
+            session: names.session,
+            path: names.path,
+            project: names.project,
             at: thread.started(),
             cost_usd: claim.net,
             gross_cost_usd: claim.gross,
-            message: String::new(),
+            message: Box::default(),
             cause_unknown: false,
             advice: &remedy.advice,
             catch: &remedy.catch,
@@ -131,8 +147,14 @@ impl Findings {
                 continue;
             }
             let (session, configuration) = (Session::new(selection, root), configurations.of(root));
-            let family = selection.ledger.family(root);
+            let (family, root_id) = (selection.ledger.family(root), Arc::from(root.id.as_str()));
             for thread in family.filter(|thread| !selection.positions(thread).is_empty()) {
+                let names = Names {
+                    thread: thread.id.as_str().into(),
+                    session: Arc::clone(&root_id),
+                    path: thread.path.as_str().into(),
+                    project: Arc::clone(&root.project.name),
+                };
                 let trace = Trace::new(selection, thread, prices);
                 findings.sources.add(&trace);
                 let mut bill = Bill::new(thread, prices);
@@ -156,7 +178,7 @@ impl Findings {
                         if only.is_some_and(|only| only != rule) {
                             continue;
                         }
-                        let mut finding = Finding::new(rule, selection, thread, claim);
+                        let mut finding = Finding::new(rule, thread, names.clone(), claim);
                         if matches!(rule, Rule::SpawnInExec | Rule::InheritedSettings) {
                             finding.delegation_triggers =
                                 configuration.delegation_triggers().to_vec();
@@ -181,45 +203,18 @@ impl Findings {
     /// The totals of the rules, most expensive first, and their findings in that order. Unless one
     /// rule was `asked_for`, those that concern too little of `spent` are left out.
     pub fn rank(self, spent: Usd, asked_for: bool) -> (Vec<RuleTotal>, Vec<Finding>) {
-        let mut by_rule: BTreeMap<Rule, Vec<Finding>> = BTreeMap::new();
-        for finding in self
-            .of_threads
-            .into_iter()
-            .chain(self.of_topics.into_values().map(TopicTotal::finding))
-        {
-            by_rule.entry(finding.rule).or_default().push(finding);
-        }
-        let total = |(rule, mut findings): (Rule, Vec<Finding>)| {
-            let rank = |finding: &Finding| {
-                (
-                    Reverse((finding.cost_usd, finding.gross_cost_usd)),
-                    finding.at,
-                )
-            };
-            findings.sort_by(|left, right| {
-                (rank(left), &left.thread).cmp(&(rank(right), &right.thread))
-            });
-            let total = RuleTotal {
-                rule,
-                count: findings.len(),
-                cost_usd: findings.iter().map(|finding| finding.cost_usd).sum(),
-                gross_cost_usd: findings.iter().map(|finding| finding.gross_cost_usd).sum(),
-                cause_unknown_usd: findings
-                    .iter()
-                    .filter(|finding| finding.cause_unknown)
-                    .map(|finding| finding.cost_usd)
-                    .sum(),
-                method: &rule.definition().details,
-                agents: findings.iter().map(|finding| finding.agent).collect(),
-                remedy: rule.definition().remedy(findings[0].agent),
-            };
-            (total, findings)
-        };
-        let mut groups = Vec::from_iter(by_rule.into_iter().map(total));
-        groups.retain(|(total, _)| asked_for || !total.is_noise(spent));
-        groups.sort_by_key(|(total, _)| Reverse((total.cost_usd, total.gross_cost_usd)));
-        let (totals, findings): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
-        (totals, findings.into_iter().flatten().collect())
+        // A long history has many findings, so they are sorted where they are.
+        let mut findings = self.of_threads;
+        findings.extend(self.of_topics.into_values().map(TopicTotal::finding));
+        findings.sort_unstable_by(|left, right| left.rank().cmp(&right.rank()));
+        let of_each_rule = findings.chunk_by(|left, right| left.rule == right.rule);
+        let mut totals = Vec::from_iter(of_each_rule.map(RuleTotal::of));
+        totals.retain(|total| asked_for || !total.is_noise(spent));
+        totals.sort_by_key(|total| Reverse((total.cost_usd, total.gross_cost_usd)));
+        let place = |finding: &Finding| totals.iter().position(|total| total.rule == finding.rule);
+        findings.retain(|finding| place(finding).is_some());
+        findings.sort_by_cached_key(place);
+        (totals, findings)
     }
 
     fn add(
@@ -234,7 +229,10 @@ impl Findings {
         finding.at = observation.at.or(first_request).or(finding.at);
         finding.cause_unknown = observation.cause_unknown;
         match observation.about {
-            About::Thread(message) => self.of_threads.push(Finding { message, ..finding }),
+            About::Thread(message) => self.of_threads.push(Finding {
+                message: message.into(),
+                ..finding
+            }),
             About::Topic(topic) => self.add_topic(TopicTotal {
                 topic,
                 claim,
@@ -269,7 +267,7 @@ impl TopicTotal {
 
     fn finding(self) -> Finding {
         Finding {
-            message: rules::describe(self.costliest.rule, &self.topic),
+            message: rules::describe(self.costliest.rule, &self.topic).into(),
             topic: Some(self.topic.name),
             cost_usd: self.claim.net,
             gross_cost_usd: self.claim.gross,
@@ -279,6 +277,22 @@ impl TopicTotal {
 }
 
 impl RuleTotal {
+    /// `findings` are all of one rule, most expensive first.
+    fn of(findings: &[Finding]) -> Self {
+        let Finding { rule, agent, .. } = findings[0];
+        let unexplained = findings.iter().filter(|finding| finding.cause_unknown);
+        Self {
+            rule,
+            count: findings.len(),
+            cost_usd: findings.iter().map(|finding| finding.cost_usd).sum(),
+            gross_cost_usd: findings.iter().map(|finding| finding.gross_cost_usd).sum(),
+            cause_unknown_usd: unexplained.map(|finding| finding.cost_usd).sum(),
+            method: &rule.definition().details,
+            agents: findings.iter().map(|finding| finding.agent).collect(),
+            remedy: rule.definition().remedy(agent),
+        }
+    }
+
     fn is_noise(&self, spent: Usd) -> bool {
         let is_small = self.gross_cost_usd < spent.scaled(LEAST_SHARE);
         match self.rule {

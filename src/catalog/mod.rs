@@ -10,7 +10,7 @@ mod spelling;
 pub mod successors;
 mod tokens;
 
-pub use money::{Factor, Usd, thousands};
+pub use money::{ExactUsd, Factor, Usd, thousands};
 pub use prices::PriceList;
 pub use setting::Setting;
 pub use tokens::{Extras, Tier, Tokens};

@@ -22,6 +22,11 @@ const MILLION: i128 = 1_000_000;
 #[serde(into = "f64")]
 pub struct Usd(i128);
 
+/// For `#[serde(with)]`: every digit, where [`Usd`] itself is written as a float.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Usd")]
+pub struct ExactUsd(i128);
+
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not an amount of dollars, such as 20 or 0.50")]
 pub struct NotAnAmount(String);
@@ -181,7 +186,11 @@ impl Mul<u64> for Usd {
     type Output = Self;
 
     fn mul(self, times: u64) -> Self {
-        Self(self.0.saturating_mul(times.into()))
+        // A token's price fits 64 bits. Its product cannot overflow, and the check would be slow.
+        match i64::try_from(self.0) {
+            Ok(small) => Self(i128::from(small) * i128::from(times)),
+            Err(_) => Self(self.0.saturating_mul(times.into())),
+        }
     }
 }
 

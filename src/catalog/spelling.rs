@@ -1,17 +1,16 @@
 //! The ways in which people, gateways and clouds spell a model's name.
 
+use std::borrow::Cow;
+
 use jiff::civil::Date;
 
-/// People write a model's name as its maker's pages do, and copy a space along with it.
-pub(super) fn is_same_name(left: &str, right: &str) -> bool {
-    // Few names have anything to trim, and each is compared for every thread.
-    fn bare(name: &str) -> &str {
-        match name.as_bytes() {
-            [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => name,
-            _ => name.trim(),
-        }
+/// `name` in lower case and without spaces around it. People write a model's name as its maker's
+/// pages do, and copy a space along with it.
+pub(super) fn plain(name: &str) -> Cow<'_, str> {
+    match name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        true => name.trim().to_ascii_lowercase().into(),
+        false => name.trim().into(),
     }
-    bare(left).eq_ignore_ascii_case(bare(right))
 }
 
 /// `model` without a cloud's revision (`-v1:0`, `@2026-04-23`) or a router's choice of host (`:nitro`).

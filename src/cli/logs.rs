@@ -108,6 +108,11 @@ impl LogArgs {
         detail: Detail,
         work: impl FnOnce(&mut LedgerStore<'_>) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        // This thread reads the database. As one of the workers, it does not compete with them
+        // for a core. If the pool has been started already, it stays as it is.
+        let _ = rayon::ThreadPoolBuilder::new()
+            .use_current_thread()
+            .build_global();
         with_ledger(
             context,
             &self.homes(context),

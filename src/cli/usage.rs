@@ -69,11 +69,14 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let (groups, coverage) = args
         .logs
         .with_ledger(context, &prices, Detail::Totals, |ledger| {
-            Ok(ledger.fold(
-                &filter,
-                |selection| Groups::with_routes(selection, &by, &rulings),
-                Groups::merge,
-            )?)
+            let group = |selection: Selection<'_>| Groups::with_routes(selection, &by, &rulings);
+            Ok(match by.contains(&Dimension::Route) {
+                // The hook's record can change while the logs stay the same.
+                true => ledger.fold(&filter, group, Groups::merge),
+                false => {
+                    ledger.fold_and_keep(&format!("usage {by:?}"), &filter, group, Groups::merge)
+                }
+            }?)
         })?;
     logs::warn(&coverage.warnings);
     let mut rows = groups.rows(&by, order);
@@ -89,7 +92,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     {
         for row in &mut rows {
             let title = row.session().and_then(|id| titles.get(id)).cloned();
-            row.labels.insert("title", title.unwrap_or_default());
+            row.labels.insert("title".into(), title.unwrap_or_default());
         }
     }
     match format {

@@ -136,7 +136,10 @@ fn responses<'a>(all: &'a AllLogs<'a>, extent: Extent) -> HashMap<u64, Response<
     let side = all.values().flat_map(|own| {
         (own.side_requests.iter()).map(move |(_, side)| (own, &side.request, false))
     });
+    let records = ordinary.clone().map(|(_, request, _)| request);
+    let records = records.filter(|request| request.evidence == Evidence::Record);
     let mut responses: HashMap<u64, Response<'a>> = HashMap::default();
+    responses.reserve(records.count());
     for (owner, record, is_ordinary) in ordinary.chain(side) {
         if record.evidence != Evidence::Record
             || (record.may_be_copied && extent == Extent::Sessions)
@@ -271,8 +274,9 @@ impl<'a> ThreadLogs<'a> {
                             .then_some(logged)
                     }
                 };
+                let Some(counts) = counts else { continue };
                 let polls = &log.digest.idle_polls;
-                distinct.extend(counts.map(|counts| Request {
+                distinct.push(Request {
                     is_idle_poll: polls.binary_search(&(position as usize)).is_ok(),
                     is_outside_total: logged.compaction == Some(Compaction::Server),
                     place: Some(LogPlace {
@@ -280,14 +284,17 @@ impl<'a> ThreadLogs<'a> {
                         position,
                     }),
                     ..request(log, logged, counts, self.header.kind)
-                }));
+                });
             }
         }
         for (log, side) in &self.side_requests {
             let counts = counted(&side.request);
             distinct.extend(counts.map(|counts| request(log, &side.request, counts, side.kind)));
         }
-        distinct.sort_by_key(|request| request.at);
+        // A stable sort allocates a second list, even for one that is in order.
+        if !distinct.is_sorted_by_key(|request| request.at) {
+            distinct.sort_by_key(|request| request.at);
+        }
         distinct
     }
 
@@ -308,15 +315,15 @@ impl<'a> ThreadLogs<'a> {
         if self.header.agent != Agent::Claude {
             return 0;
         }
-        let has_run = |run: &String| {
+        let has_started = |name: &String| {
             let mut starts = all
                 .values()
                 .filter_map(|logs| logs.header.started_by.as_ref());
-            starts.any(|start| matches!(start, StartedBy::Workflow { run: own, .. } if own == run))
+            starts.any(|(StartedBy::Call(own) | StartedBy::Workflow { run: own, .. })| own == name)
         };
         let is_missing = |call: &&LoggedSpawn| match (&call.child, &call.child_path) {
             (Some(child), _) => !all.contains_key(child.as_str()),
-            (None, run) => run.as_ref().is_some_and(|run| !has_run(run)),
+            (None, name) => name.as_ref().is_some_and(|name| !has_started(name)),
         };
         let calls = self.digests().flat_map(|digest| &digest.spawns);
         HashSet::from_iter(calls.filter(is_missing).map(|call| &call.call)).len() as u32

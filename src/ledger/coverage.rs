@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Selection;
 use crate::catalog::{PriceList, Tier};
-use crate::model::{Agent, Notice, Omission, Provenance, Request, Tally, Thread, Warning};
+use crate::model::{
+    Agent, ExactTally, Notice, Omission, Provenance, Request, Tally, Thread, Warning,
+};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Coverage {
@@ -23,10 +25,12 @@ pub struct Coverage {
 }
 
 /// A [`Coverage`] that is still being added up.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Gaps {
     agents: BTreeSet<Agent>,
+    #[serde(with = "ExactTally")]
     from_deleted_logs: Tally,
+    #[serde(with = "ExactTally")]
     from_imports: Tally,
     omissions: BTreeMap<Omission, u64>,
     sessions_with_doubtful_tier: u64,

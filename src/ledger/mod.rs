@@ -27,8 +27,8 @@ pub use quota::{Limit, QuotaPeriod, QuotaPoints, QuotaReadings};
 pub use reader::{Follower, Reader};
 pub use selection::Selection;
 pub use stored::{
-    Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Sources,
-    Urgency, View, import, may_be_replaced_by_export, recent_total,
+    Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Recent, Sources,
+    Urgency, View, import, may_be_replaced_by_export,
 };
 
 use crate::model::{Agent, Quota, Tally, Thread, Warning};

@@ -127,9 +127,12 @@ fn price_requests(requests: &mut [Request], prices: &PriceList) {
             continue;
         };
         let ordinary = price.token_rates(run[0].tier(), false);
+        let longest = price
+            .surcharge()
+            .map_or(u64::MAX, |surcharge| surcharge.above);
         for request in run {
             let is_ordinary =
-                request.extras == Extras::default() && !price.is_long(request.tokens.input);
+                request.extras == Extras::default() && request.tokens.input <= longest;
             request.cost = Some(match is_ordinary {
                 true => ordinary.cost(request.tokens),
                 false => request.cost_at(price, request.tier(), request.tokens),

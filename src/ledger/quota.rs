@@ -60,8 +60,8 @@ pub struct Reading {
     pub used_percent: f32,
     /// The second at which the window ends, or 0.
     reset: u32,
-    /// The window's length, or 0.
-    minutes: u32,
+    /// The window's length, or 0. The longest that plans have is a month.
+    minutes: u16,
     session: u32,
     plan: Option<Plan>,
 }
@@ -111,7 +111,10 @@ impl QuotaReadings {
                         .resets
                         .and_then(|second| second.try_into().ok())
                         .unwrap_or(0),
-                    minutes: window.minutes.unwrap_or(0),
+                    minutes: window
+                        .minutes
+                        .and_then(|minutes| minutes.try_into().ok())
+                        .unwrap_or(0),
                     session: 0,
                     plan: quota.plan,
                 }
@@ -175,7 +178,7 @@ impl QuotaReadings {
                 reset,
                 ..
             } = rest[0];
-            let minutes = Some(minutes).filter(|minutes| *minutes > 0);
+            let minutes = Some(u32::from(minutes)).filter(|minutes| *minutes > 0);
             let resets_at = Timestamp::from_second(reset.into())
                 .ok()
                 .filter(|_| reset > 0);
@@ -212,7 +215,7 @@ impl QuotaReadings {
                 .filter(|(reading, _)| Some(reading.at()) >= since)
             {
                 *points[reading.session as usize]
-                    .entry(Limit::lasting(reading.minutes))
+                    .entry(Limit::lasting(reading.minutes.into()))
                     .or_default() += rise;
             }
         }

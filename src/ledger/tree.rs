@@ -136,7 +136,7 @@ impl Tree {
             selection.requests_of(thread).iter().filter(is_hidden)
         });
         let hidden: Tally = requests.sum();
-        let node = Node::new(selection, root);
+        let node = Node::new(selection, root, rulings);
         let all_tokens = node.total.tokens.total();
         Self {
             agent: root.agent,
@@ -155,11 +155,11 @@ impl Tree {
 }
 
 impl Node {
-    pub fn new(selection: Selection<'_>, thread: &Thread) -> Self {
+    pub fn new(selection: Selection<'_>, thread: &Thread, rulings: &Rulings) -> Self {
         let children: Vec<Self> = selection
             .ledger
             .children(thread)
-            .map(|child| Self::new(selection, child))
+            .map(|child| Self::new(selection, child, rulings))
             .collect();
         let requests = &thread.requests[selection.positions(thread)];
         let own: Tally = requests.iter().sum();
@@ -173,7 +173,16 @@ impl Node {
             .iter()
             .filter(|request| request.kind == thread.kind)
             .filter_map(|request| difference(&request.conditions, conditions?));
-        let (model_source, effort_source) = thread.sources().unzip();
+        // The log has the call as it was before the hook, whose choice may equal the parent's value.
+        let ruling = selection.ledger.ruling_on(thread, rulings);
+        let is_rewritten = ruling.is_some_and(|ruling| ruling.given.is_some());
+        let after_hook = |source| match source {
+            Source::Inherited if is_rewritten => Source::Default,
+            other => other,
+        };
+        let sources = thread.sources();
+        let (model_source, effort_source) =
+            (sources.map(|(model, effort)| (after_hook(model), after_hook(effort)))).unzip();
         Self {
             thread: thread.id.clone(),
             path: thread.path.clone(),

@@ -1,5 +1,6 @@
 //! Requests grouped by any dimensions, or listed one by one.
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
@@ -7,12 +8,12 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Coverage, Selection};
 use crate::catalog::{Tier, Tokens, Usd};
 use crate::model::decision::Rulings;
-use crate::model::{Agent, Kind, OWN_PERSON, Request, Tally, Thread};
+use crate::model::{Agent, ExactTally, Kind, OWN_PERSON, Request, Tally, Thread};
 
 /// What stands for the role of a thread that ran under no preset, and for a branch outside git.
 const NONE: &str = "none";
@@ -86,7 +87,7 @@ pub struct Row {
     pub tally: Tally,
     /// What tells a row's session or thread from the others, by the name of its JSON field.
     #[serde(flatten)]
-    pub labels: IndexMap<&'static str, String>,
+    pub labels: IndexMap<Cow<'static, str>, String>,
 }
 
 impl Dimension {
@@ -152,13 +153,14 @@ fn person(thread: &Thread) -> &str {
 }
 
 /// A tally for each combination of values that occurs. Those of several selections can be merged.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Groups(HashMap<Vec<String>, Group>);
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Group {
+    #[serde(with = "ExactTally")]
     tally: Tally,
-    labels: Vec<(&'static str, String)>,
+    labels: Vec<(Cow<'static, str>, String)>,
 }
 
 impl Groups {
@@ -240,7 +242,7 @@ fn labels(
     selection: Selection<'_>,
     thread: &Thread,
     by: &[Dimension],
-) -> Vec<(&'static str, String)> {
+) -> Vec<(Cow<'static, str>, String)> {
     let by_thread = by.contains(&Dimension::Thread);
     if !by_thread && !by.contains(&Dimension::Session) {
         return Vec::new();
@@ -257,9 +259,9 @@ fn labels(
     let labels = labels
         .into_iter()
         .filter(|(dimension, ..)| !by.contains(dimension));
-    let path = by_thread.then(|| ("path", thread.path.clone()));
+    let path = by_thread.then(|| ("path".into(), thread.path.clone()));
     path.into_iter()
-        .chain(labels.map(|(_, name, text)| (name, text.to_owned())))
+        .chain(labels.map(|(_, name, text)| (name.into(), text.to_owned())))
         .collect()
 }
 

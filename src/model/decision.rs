@@ -133,7 +133,7 @@ impl Rulings {
     }
 }
 
-/// A policy file was seen with this content.
+/// A policy file, or a file with our hooks, was seen with this content.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PolicySighting {
     pub path: PathBuf,

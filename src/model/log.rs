@@ -149,6 +149,7 @@ pub struct LoggedSpawn {
     /// What the parent itself ran on.
     pub conditions: u32,
     pub child: Option<String>,
+    /// What else the child is known by: its path, or what its [`StartedBy`] names.
     pub child_path: Option<String>,
 }
 

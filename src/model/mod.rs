@@ -27,6 +27,6 @@ pub use log::{
 pub use quota::{LONGEST_SILENCE, Plan, Quota, Window};
 pub use request::{Conditions, LogPlace, Provenance, Request};
 pub use spawn::{History, SpawnRequest, SpawnTool};
-pub use tally::Tally;
+pub use tally::{ExactTally, Tally};
 pub use thread::{Edit, OWN_PERSON, Span, Spawn, Thread};
 pub use warning::{Notice, Omission, Warning};

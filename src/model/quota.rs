@@ -1,5 +1,7 @@
 //! A subscription's quota, as an agent reports it.
 
+use std::num::NonZeroU16;
+
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -20,13 +22,16 @@ pub struct Quota {
 
 /// Which plan the account is on. Readings under different plans cannot be compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Plan(u16);
+pub struct Plan(NonZeroU16);
 
 impl Plan {
     /// There are a handful of plans, and a reading at every request, so a plan is stored as a short
     /// hash of its name.
     pub fn named(name: &str) -> Self {
-        Self(super::stable_key(name.as_bytes(), &[]) as u16)
+        Self(
+            NonZeroU16::new(super::stable_key(name.as_bytes(), &[]) as u16)
+                .unwrap_or(NonZeroU16::MIN),
+        )
     }
 }
 

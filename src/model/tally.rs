@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use super::Request;
-use crate::catalog::{Tokens, Usd};
+use crate::catalog::{ExactUsd, Tokens, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "Fields", from = "Fields")]
@@ -64,6 +64,17 @@ where
         parts.for_each(|part| sum += part);
         sum
     }
+}
+
+/// For `#[serde(with)]`, where a tally is to be added to later. The JSON form rounds the cost.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Tally")]
+pub struct ExactTally {
+    requests: u64,
+    tokens: Tokens,
+    #[serde(with = "ExactUsd")]
+    cost: Usd,
+    unpriced_models: BTreeSet<String>,
 }
 
 /// A tally as the JSON contract has it.

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use jiff::civil::Date;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Agent;
 use crate::catalog::Tier;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
+)]
 pub enum Warning {
     #[error("found no {agent} logs in {}. If they are elsewhere, use --{}-home DIR", folders(.searched), .agent.id())]
     NoLogs {
@@ -85,7 +87,7 @@ pub enum Warning {
 }
 
 /// Usage that the logs show to have happened, and do not count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Omission {
     Compaction(Agent),
     ChildLog,

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::agents::claude;
 use crate::agents::codex::log;
 use crate::error::Hinted;
+use crate::ledger::Ledger;
 use crate::model::Agent;
 use crate::policy::{Policy, SessionState};
 use crate::workspace::hook::{SessionSpending, SpendingReader};
@@ -70,10 +71,14 @@ impl Spending {
                 let latest = latest.map(|spent| format!(" The latest one here has cost {spent}; `--session {LAST}` explains a spawn in it."));
                 format!("This is for a new session, whose spawns stop at budget_usd = {limit}.{}", latest.unwrap_or_default())
             }));
-            let latest = enforce.max_quota_percent.and_then(|_| read(&|_, _| true));
+            let latest = enforce
+                .max_quota_percent
+                .and_then(|_| reader.latest_quota());
             SessionState {
-                spent_today: enforce.daily_budget_usd.map(|_| reader.today(policy, &[])),
-                quota_percent: latest.and_then(|reading| reading.state.quota_percent),
+                spent_today: enforce
+                    .daily_budget_usd
+                    .map(|_| reader.today(policy, &Ledger::default())),
+                quota_percent: latest.and_then(|quota| quota.used_percent_at(reader.now)),
                 ..SessionState::default()
             }
         };

@@ -1,5 +1,7 @@
 //! The figures of one short line: a session's cost, today's, and the quota's forecast.
 
+use std::ops::ControlFlow;
+
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -52,11 +54,12 @@ impl Status {
                     QuotaReadings::of(selection),
                 )
             };
-            let merge = |all: &mut (Tally, QuotaReadings), (tally, readings): (Tally, _)| {
-                all.0 += tally;
-                all.1.merge(readings);
-            };
-            let ((spent, mut readings), _) = view.fold(&filter, gather, merge)?;
+            let (mut spent, mut readings) = (Tally::default(), QuotaReadings::default());
+            view.each(&filter, gather, |(tally, more): (Tally, _)| {
+                spent += tally;
+                readings.merge(more);
+                ControlFlow::Continue(())
+            })?;
             if let Some((session, reading)) = new_reading {
                 readings.merge(QuotaReadings::of_session(session, [reading].into_iter()));
             }

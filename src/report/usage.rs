@@ -81,7 +81,7 @@ impl Usage {
             ("branch", "Branch"),
         ];
         let is_known = |(name, _): &(&str, &str)| {
-            let mut texts = self.rows.iter().filter_map(|row| row.labels.get(name));
+            let mut texts = self.rows.iter().filter_map(|row| row.labels.get(*name));
             texts.any(|text| !text.is_empty() && text != "none")
         };
         let labels = labels

@@ -17,6 +17,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/002_attempts.sql"),
     include_str!("migrations/003_decisions.sql"),
     include_str!("migrations/004_quota.sql"),
+    include_str!("migrations/005_orders.sql"),
+    include_str!("migrations/006_answers.sql"),
 ];
 
 /// SQLite's files, by what follows the database's name.

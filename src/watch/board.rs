@@ -220,7 +220,7 @@ impl BoardInputs<'_> {
         configuration: &Configuration,
         rulings: &Rulings,
     ) -> Session {
-        let tree = Node::new(selection, root);
+        let tree = Node::new(selection, root, rulings);
         let enforce = configuration.policy.as_ref().map(|policy| policy.enforce);
         let enforce = enforce.filter(|enforce| enforce.mode != Mode::Off);
         let subagents = self

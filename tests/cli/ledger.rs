@@ -154,6 +154,75 @@ fn a_log_that_was_stored_under_other_counting_rules_is_counted_again() {
 }
 
 #[test]
+fn a_kept_answer_follows_every_change_to_what_it_was_made_from() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let long_ago = |day: u8| Log::root(&format!("2026-01-{day:02}T23:00:00Z"), "/code/shop", "cli");
+    let [mut first, mut second, mut theirs] = [1, 2, 3].map(long_ago);
+    let mut today = Log::root(&jiff::Timestamp::now().to_string(), "/code/shop", "cli");
+    for log in [&mut first, &mut second, &mut theirs, &mut today] {
+        log.turn(SOL, "high").request(333_333, 0, 7);
+    }
+    let mut seen = Vec::new();
+    let mut check = |flags: &[&str]| {
+        let usage = |more: &[&str]| {
+            sandbox.json(&[&["usage", "--by=day,session,person"], flags, more].concat())
+        };
+        // A filter makes it work everything out.
+        let fresh = usage(&["--since=2000-01-01"]);
+        assert_eq!([usage(&[]), usage(&[])], [fresh.clone(), fresh.clone()]);
+        assert_ne!(seen.last(), Some(&fresh));
+        seen.push(fresh);
+    };
+    let database = || rusqlite::Connection::open(sandbox.database()).unwrap();
+    let kept = || -> Vec<i64> {
+        let database = database();
+        let mut query = database.prepare("SELECT inputs FROM answers").unwrap();
+        query
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .flatten()
+            .collect()
+    };
+    sandbox.save(&[&first, &second, &today]);
+    check(&[]);
+    let before = kept();
+    sandbox.save(&[today.request(50, 0, 0)]);
+    check(&[]);
+    assert_eq!((kept().len(), kept()), (1, before));
+
+    sandbox.save(&[first.request(60, 0, 0)]);
+    check(&[]);
+    let mut child = second.spawn(json!({"task_name": "late"}));
+    child
+        .pause(400 * 24 * 3600)
+        .turn(SOL, "low")
+        .request(70, 0, 0);
+    sandbox.save(&[&child]);
+    check(&[]);
+    let price = format!("version = 1\n[[price]]\nmodels = ['{SOL}']\ninput = 0.3\noutput = 1");
+    sandbox.write("home/.codex/spawnwise-prices.toml", price);
+    check(&[]);
+    check(&["--timezone=Asia/Seoul"]);
+    sandbox.delete(&[&first]);
+    check(&[]);
+    let export = other.save(&[&theirs]).export(&[]);
+    for person in ["backend", "frontend"] {
+        sandbox.import(&export, person);
+        check(&[]);
+    }
+    sandbox
+        .run(&["ledger", "forget", "--session", &first.id])
+        .success();
+    assert_eq!(kept(), [0; 0]);
+    check(&[]);
+    database()
+        .execute_batch("UPDATE answers SET answer = x'00'")
+        .unwrap();
+    sandbox.save(&[today.request(80, 0, 0)]);
+    check(&[]);
+}
+
+#[test]
 fn it_says_where_it_is_and_holds_no_conversation() {
     let mut log = Log::new(
         "2026-12-01T09:00:00Z".parse().unwrap(),

@@ -192,7 +192,11 @@ pub fn account(context: &Context, homes: &LogHomes, logs: &[PathBuf]) -> Account
         &args,
         context,
         &subject,
-        Urgency::OnlyRecent { since, logs },
+        Urgency::OnlyRecent {
+            since,
+            logs,
+            skipped: &[],
+        },
     );
     status
         .map(|status| Account {

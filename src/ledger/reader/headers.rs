@@ -46,6 +46,10 @@ impl Headers {
         }
     }
 
+    pub fn retry_all(&mut self) {
+        self.0.retain(|_, header| header.is_some());
+    }
+
     /// The thread whose log this is.
     pub fn thread<'a>(&'a self, log: &'a LogFile) -> Option<&'a str> {
         let logged = self.get(log).map(|header| header.id.as_str());

@@ -184,8 +184,11 @@ impl Reader {
             .and_then(|at| at.checked_sub(intake::FOLDER_SLACK).ok());
         let mut others = self.home.logs_near(&self.root, since);
         others.retain(|log| !self.members.contains_key(&log.path));
-        others.iter().for_each(|log| self.headers.retry(log));
+        self.headers.retry_all();
         let are_few = others.len() <= FEW_LOGS;
+        let with_birth = |log: LogFile| (log.named_thread().and_then(birth), log);
+        let mut others: Vec<_> = others.into_par_iter().map(with_birth).collect();
+        let mut candidates = Vec::new();
         loop {
             let digests = || {
                 self.members
@@ -196,21 +199,16 @@ impl Reader {
             let children = digests()
                 .flat_map(|digest| &digest.spawns)
                 .filter_map(|spawn| spawn.child.as_deref());
-            let named: HashSet<&str> = digests()
-                .filter_map(Digest::thread)
+            let named = (digests().filter_map(Digest::thread))
                 .chain(children)
-                .chain([self.root.as_str()])
-                .collect();
+                .chain([self.root.as_str()]);
+            let births: HashSet<u64> = named.filter_map(birth).collect();
             let times = working_times(digests());
-            let may_belong = |log: &&LogFile| {
-                let id = log.named_thread();
-                are_few
-                    || id.is_some_and(|id| named.contains(id))
-                    || id
-                        .and_then(birth)
-                        .is_none_or(|born| is_during(born, &times))
+            let may_belong = |(born, _): &mut (Option<u64>, LogFile)| {
+                are_few || born.is_none_or(|born| births.contains(&born) || is_during(born, &times))
             };
-            self.headers.load(others.iter().filter(may_belong));
+            candidates.extend(others.extract_if(.., may_belong).map(|(_, log)| log));
+            self.headers.load(&candidates);
 
             let headers = self
                 .headers
@@ -219,7 +217,7 @@ impl Reader {
             let own = super::headers::descendants(&[&self.root], headers);
             let belongs =
                 |log: &mut LogFile| self.headers.thread(log).is_some_and(|id| own.contains(id));
-            let found: Vec<LogFile> = others.extract_if(.., belongs).collect();
+            let found: Vec<LogFile> = candidates.extract_if(.., belongs).collect();
             if found.is_empty() {
                 return;
             }

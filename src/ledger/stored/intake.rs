@@ -1,6 +1,6 @@
 //! Brings the database up to date with the logs on disk, reading only what has changed.
 
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::{HashMap, HashSet};
@@ -53,7 +53,11 @@ pub(super) fn update(
             sources,
         };
         match sources.urgency {
-            Urgency::OnlyRecent { since, logs } => intake.take_recent(since, logs)?,
+            Urgency::OnlyRecent {
+                since,
+                logs,
+                skipped,
+            } => intake.take_recent(since, logs, skipped)?,
             _ => warnings.extend(intake.take_all()?),
         }
     }
@@ -125,7 +129,12 @@ pub fn encode(home: &Home, log: &LogFile, scan: &Scan) -> NewLog {
 
 /// Paths are stored within their home, which may be reached under several names.
 fn path_in<'a>(home: &Home, log: &'a LogFile) -> &'a Path {
-    log.path.strip_prefix(home.path()).unwrap_or(&log.path)
+    // Every log is checked on every run, and comparing paths by their parts is slow.
+    let as_text = || {
+        let rest = log.path.to_str()?.strip_prefix(home.path().to_str()?)?;
+        Some(Path::new(rest.strip_prefix(MAIN_SEPARATOR)?))
+    };
+    as_text().unwrap_or_else(|| log.path.strip_prefix(home.path()).unwrap_or(&log.path))
 }
 
 struct Intake<'a> {
@@ -158,14 +167,14 @@ impl Intake<'_> {
         logs.retain(|_| has_changed.next() == Some(true));
         logs.shrink_to_fit();
         let bytes: u64 = states.iter().filter_map(|state| state.err()).sum();
+        if logs.is_empty() && states.len() == stored.len() {
+            return Ok(warnings);
+        }
         let current: HashSet<u64> = states.into_iter().flatten().collect();
         let outdated = stored
             .into_iter()
             .filter(|(stamp, _)| !current.contains(stamp));
         let mut outdated: HashMap<LogId, u64> = outdated.map(|(stamp, id)| (id, stamp)).collect();
-        if logs.is_empty() && outdated.is_empty() {
-            return Ok(warnings);
-        }
 
         let with_context = needs_context || (self.is_kept && bytes <= MOST_BYTES_WITH_CONTEXT);
         self.read(&logs, with_context, &mut outdated)?;
@@ -178,7 +187,12 @@ impl Intake<'_> {
         Ok(warnings)
     }
 
-    fn take_recent(&mut self, since: Timestamp, named: &[PathBuf]) -> Result<(), StoreError> {
+    fn take_recent(
+        &mut self,
+        since: Timestamp,
+        named: &[PathBuf],
+        skipped: &[PathBuf],
+    ) -> Result<(), StoreError> {
         let (home, origin) = (self.home, self.origin.id);
         let snapshot = self.store.snapshot()?;
         let earlier = since.checked_sub(RESUMED_WITHIN).unwrap_or(since);
@@ -197,6 +211,7 @@ impl Intake<'_> {
         logs.extend(known.chain(named).map(|path| home.log(path)));
         logs.sort_unstable_by(|left, right| left.path.as_os_str().cmp(right.path.as_os_str()));
         logs.dedup();
+        logs.retain(|log| !skipped.contains(&log.path));
 
         let most_age = Timestamp::now().duration_since(since).unsigned_abs();
         let mut changed = Vec::new();

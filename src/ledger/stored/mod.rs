@@ -7,8 +7,10 @@ mod exchange;
 mod forget;
 pub(super) mod intake;
 mod salvage;
+mod settled;
 mod view;
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,12 +21,12 @@ pub use forget::{Forgetting, Forgotten};
 pub use intake::Progress;
 pub use view::View;
 
-use super::{Coverage, Filter, Selection};
+use super::{Coverage, Filter, Ledger, Selection};
 use crate::agents::Home;
 use crate::catalog::PriceList;
-use crate::model::{Agent, Quota, Tally, Warning};
+use crate::model::{Agent, Quota, Tally, Thread, Warning};
 pub use crate::store::logs::Detail;
-use crate::store::logs::Scope;
+use crate::store::logs::{LogQuery, Scope};
 use crate::store::{Store, StoreError};
 
 /// Where a ledger comes from.
@@ -56,6 +58,8 @@ pub enum Urgency<'a> {
     OnlyRecent {
         since: Timestamp,
         logs: &'a [PathBuf],
+        /// Logs that the caller has read by itself, and that are left as they are stored.
+        skipped: &'a [PathBuf],
     },
 }
 
@@ -69,38 +73,69 @@ impl Urgency<'_> {
     }
 }
 
-/// What the user has spent in `home` since a recent time, at a cost that hardly grows with its size.
-/// `logs` are those of the asking session.
-pub fn recent_total(
-    home: &Home,
-    data_folder: Option<&Path>,
-    prices: &PriceList,
-    since: Timestamp,
-    logs: &[PathBuf],
-) -> Result<Tally, StoreError> {
-    let mut ledger = LedgerStore::new(Sources {
-        homes: std::slice::from_ref(home),
-        left_out_agent: None,
-        data_folder,
-        with_history: true,
-        prices,
-        detail: Detail::Totals,
-        urgency: Urgency::OnlyRecent { since, logs },
-        progress: &|_| {},
-    });
-    let own = |selection: Selection<'_>| -> Tally {
-        let own = selection
-            .requests()
-            .filter(|(thread, _)| thread.is_users_own());
-        own.map(|(_, request)| request).sum()
-    };
-    let filter = Filter {
-        since: Some(since),
-        ..Filter::everything()
-    };
-    Ok(ledger
-        .fold(&filter, own, |all: &mut Tally, part| *all += part)?
-        .0)
+/// The user's own logs from a recent time on, at a cost that hardly grows with the home's size.
+#[derive(Clone, Copy)]
+pub struct Recent<'a> {
+    pub home: &'a Home,
+    pub data_folder: Option<&'a Path>,
+    pub prices: &'a PriceList,
+    pub since: Timestamp,
+}
+
+impl<'a> Recent<'a> {
+    fn ledger(self, detail: Detail, skipped: &'a [PathBuf]) -> LedgerStore<'a> {
+        LedgerStore::new(Sources {
+            homes: std::slice::from_ref(self.home),
+            left_out_agent: None,
+            data_folder: self.data_folder,
+            with_history: true,
+            prices: self.prices,
+            detail,
+            urgency: Urgency::OnlyRecent {
+                since: self.since,
+                logs: &[],
+                skipped,
+            },
+            progress: &|_| {},
+        })
+    }
+
+    pub fn latest_quota(self) -> Result<Option<Quota>, StoreError> {
+        (self.ledger(Detail::Requests, &[])).ask(|view| view.latest_quota(self.since))
+    }
+
+    /// `known` is a session that the caller has just read, and which is not read again.
+    pub fn total(self, known: &Ledger) -> Result<Tally, StoreError> {
+        let filter = Filter {
+            since: Some(self.since),
+            ..Filter::everything()
+        };
+        let of_others = |selection: Selection<'_>| -> Tally {
+            let is_other =
+                |thread: &&Thread| thread.is_users_own() && known.thread(&thread.id).is_none();
+            let threads = selection.threads().filter(is_other);
+            threads
+                .flat_map(|thread| selection.requests_of(thread))
+                .sum()
+        };
+        let root = known.threads().find(|thread| thread.is_root());
+        let query = LogQuery::During {
+            period: filter.period(),
+            apart_from: root.map(|root| root.id.as_str()),
+        };
+        let logs = Vec::from_iter(known.threads().map(|thread| thread.log.clone()));
+        let own = Selection::new(known, &filter).requests();
+        let own: Tally = own.map(|(_, request)| request).sum();
+        self.ledger(Detail::Totals, &logs).ask(|view| {
+            let mut total = own.clone();
+            let analyse = |_, ledger| of_others(Selection::new(&ledger, &filter));
+            view.each_family(query, analyse, |part| {
+                total += part;
+                ControlFlow::Continue(())
+            })?;
+            Ok(total)
+        })
+    }
 }
 
 pub struct LedgerStore<'a> {

@@ -16,7 +16,7 @@ use crate::ledger::coverage::Gaps;
 use crate::ledger::lookup::{LookupError, part_of_id};
 use crate::ledger::projects::Projects;
 use crate::ledger::{Coverage, Filter, Ledger, ProjectFilter, Selection};
-use crate::model::{Agent, Digest, Evidence, LoggedContext, Provenance, Warning};
+use crate::model::{Agent, Digest, Evidence, LoggedContext, Provenance, Quota, Warning};
 use crate::store::StoreError;
 use crate::store::logs::{
     LogId, LogQuery, OriginId, OriginSummary, Scope, Snapshot, StoredFolder, StoredLog,
@@ -30,10 +30,10 @@ const MOST_MATCHES: usize = 100;
 
 /// The ledger at one moment.
 pub struct View<'a> {
-    snapshot: Snapshot<'a>,
-    scope: &'a Scope,
-    sources: Sources<'a>,
-    work_folders: Vec<StoredFolder>,
+    pub(super) snapshot: Snapshot<'a>,
+    pub(super) scope: &'a Scope,
+    pub(super) sources: Sources<'a>,
+    pub(super) work_folders: Vec<StoredFolder>,
     decoder: Decoder<'a>,
     warnings: Vec<Warning>,
 }
@@ -152,7 +152,7 @@ impl<'a> View<'a> {
 
     /// Every session that `filter` may select, all in memory.
     pub fn load(&self, filter: &Filter) -> Result<Ledger, StoreError> {
-        self.load_families(&self.snapshot.families(self.scope, query_of(filter))?)
+        self.load_families(&self.families(query_of(filter))?)
     }
 
     /// The one session in which some thread's id contains `part`, and the id of its root.
@@ -161,9 +161,7 @@ impl<'a> View<'a> {
         part: &str,
     ) -> Result<Result<(Ledger, String), LookupError>, StoreError> {
         let part = part_of_id(part);
-        let mut families = self
-            .snapshot
-            .families(self.scope, LogQuery::IdContains(&part))?;
+        let mut families = self.families(LogQuery::IdContains(&part))?;
         families.truncate(MOST_MATCHES);
         let ledger = self.load_families(&families)?;
         let root = ledger.find_session(&part).map(|root| root.id.clone());
@@ -184,12 +182,12 @@ impl<'a> View<'a> {
         let folders: Vec<i64> = folders.map(|stored| stored.key).collect();
         let mut latest: Option<(Timestamp, Ledger, String)> = None;
         let mut seen = HashSet::default();
-        for (log, last_request) in self.snapshot.latest_logs(self.scope, &folders)? {
+        let consider = |log, last_request| {
             if latest.as_ref().map(|(at, ..)| *at).max(filter.since) > Some(last_request) {
-                break;
+                return Ok(ControlFlow::Break(()));
             }
             if seen.contains(&log) {
-                continue;
+                return Ok(ControlFlow::Continue(()));
             }
             let family = self.snapshot.family_of(self.scope, log)?;
             seen.extend(family.iter().copied());
@@ -204,8 +202,27 @@ impl<'a> View<'a> {
             {
                 latest = Some((at, ledger, root));
             }
-        }
+            Ok(ControlFlow::Continue(()))
+        };
+        (self.snapshot).visit_latest_logs(self.scope, &folders, consider)?;
         Ok(latest.map(|(_, ledger, root)| (ledger, root)))
+    }
+
+    /// The last reading in the latest log that has one, and that has a request from `since` on.
+    pub fn latest_quota(&self, since: Timestamp) -> Result<Option<Quota>, StoreError> {
+        let folders = Vec::from_iter(self.work_folders.iter().map(|stored| stored.key));
+        let mut latest = None;
+        let consider = |log, last_request| {
+            if last_request >= since {
+                latest = self.decoder.family(self.fetch(&[log])?)?.1.quota();
+            }
+            Ok(match last_request < since || latest.is_some() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            })
+        };
+        (self.snapshot).visit_latest_logs(self.scope, &folders, consider)?;
+        Ok(latest)
     }
 
     /// What a report of the session of `root` leaves out, or has from elsewhere than the disk.
@@ -238,7 +255,7 @@ impl<'a> View<'a> {
         &self.warnings
     }
 
-    fn finish(&self, gaps: Gaps, filter: &Filter) -> Result<Coverage, StoreError> {
+    pub(super) fn finish(&self, gaps: Gaps, filter: &Filter) -> Result<Coverage, StoreError> {
         let mut warnings = self.warnings.clone();
         if gaps.is_without_requests() && filter.is_narrowed() {
             let day = |at| filter.zone.to_datetime(at).date();
@@ -258,6 +275,10 @@ impl<'a> View<'a> {
         Ok(coverage)
     }
 
+    pub(super) fn families(&self, query: LogQuery<'_>) -> Result<Vec<Vec<LogId>>, StoreError> {
+        self.snapshot.families(self.scope, query)
+    }
+
     fn load_families(&self, families: &[Vec<LogId>]) -> Result<Ledger, StoreError> {
         let mut all = Ledger::default();
         let append = |ledger| {
@@ -274,15 +295,11 @@ impl<'a> View<'a> {
         analyse: impl Fn(Vec<DecodedLog>, Ledger) -> Part + Sync,
         consume: impl FnMut(Part) -> ControlFlow<()>,
     ) -> Result<(), StoreError> {
-        self.each_of(
-            &self.snapshot.families(self.scope, query)?,
-            analyse,
-            consume,
-        )
+        self.each_of(&self.families(query)?, analyse, consume)
     }
 
     /// This thread fetches the next batch and consumes the last one while others analyse.
-    fn each_of<Part: Send>(
+    pub(super) fn each_of<Part: Send>(
         &self,
         families: &[Vec<LogId>],
         analyse: impl Fn(Vec<DecodedLog>, Ledger) -> Part + Sync,
@@ -374,7 +391,10 @@ pub(super) fn settle_copies(logs: &mut [DecodedLog]) -> Vec<LogId> {
 pub(super) fn query_of(filter: &Filter) -> LogQuery<'_> {
     filter
         .period_with_margin()
-        .map_or(LogQuery::All, LogQuery::During)
+        .map_or(LogQuery::All, |period| LogQuery::During {
+            period,
+            apart_from: None,
+        })
 }
 
 impl Decoder<'_> {

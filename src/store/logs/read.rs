@@ -1,5 +1,7 @@
 //! Finding and fetching stored logs.
 
+use std::ops::ControlFlow;
+
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use rusqlite::types::Value;
@@ -32,7 +34,11 @@ pub struct Scope {
 pub enum LogQuery<'a> {
     All,
     /// Those with a record in this time, and those too damaged to tell.
-    During(Span),
+    During {
+        period: Span,
+        /// A session whose logs do not select their family.
+        apart_from: Option<&'a str>,
+    },
     /// Those of a thread, or of the children of a thread, whose id contains this in lower case.
     IdContains(&'a str),
     /// Those of the thread with this id, or of its descendants.
@@ -66,7 +72,7 @@ impl Store {
 }
 
 impl Scope {
-    fn condition(&self) -> String {
+    pub(super) fn condition(&self) -> String {
         let origins: Vec<String> = self.origins.iter().map(ToString::to_string).collect();
         let on_disk = if self.with_history {
             ""
@@ -96,12 +102,17 @@ impl Snapshot<'_> {
         let scope = scope.condition();
         let (families, values): (String, Vec<Value>) = match query {
             LogQuery::All => ("TRUE".to_owned(), Vec::new()),
-            LogQuery::During(Span { start, end }) => (
+            LogQuery::During { period, apart_from } => (
                 format!(
                     "family IN (SELECT family FROM logs INDEXED BY logs_overview WHERE {scope}
-                     AND (ended >= ? AND began <= ? OR ended IS NULL OR stamp = {STALE_STAMP}))"
+                     AND (ended >= ?1 AND began <= ?2 OR ended IS NULL OR stamp = {STALE_STAMP})
+                     AND (?3 IS NULL OR thread IS NOT ?3 AND owner IS NOT ?3))"
                 ),
-                vec![start.as_millisecond().into(), end.as_millisecond().into()],
+                vec![
+                    period.start.as_millisecond().into(),
+                    period.end.as_millisecond().into(),
+                    apart_from.map(str::to_owned).into(),
+                ],
             ),
             LogQuery::IdContains(part) => (
                 "family IN (SELECT family FROM logs INDEXED BY logs_by_thread WHERE thread > ''
@@ -123,11 +134,11 @@ impl Snapshot<'_> {
             ),
         };
         let index = match query {
-            LogQuery::All => "NOT INDEXED",
+            LogQuery::All => "INDEXED BY logs_in_order",
             _ => "INDEXED BY logs_by_family",
         };
         let sql = format!(
-            "SELECT family, id FROM logs {index} WHERE {families} AND {scope} ORDER BY thread, path"
+            "SELECT family, id FROM logs {index} WHERE {families} AND {scope} ORDER BY thread, origin, family, stamp"
         );
         let mut families: IndexMap<i64, Vec<LogId>, foldhash::fast::RandomState> =
             IndexMap::default();
@@ -137,22 +148,25 @@ impl Snapshot<'_> {
         Ok(families.into_values().collect())
     }
 
-    /// The logs of the threads that worked in `folders`, each with its last request. The latest comes first.
-    pub fn latest_logs(
+    /// Visits the logs of the threads that worked in `folders`, each with its last request. The latest comes first.
+    pub fn visit_latest_logs(
         &self,
         scope: &Scope,
         folders: &[i64],
-    ) -> Result<Vec<(LogId, Timestamp)>, StoreError> {
+        mut visit: impl FnMut(LogId, Timestamp) -> Result<ControlFlow<()>, StoreError>,
+    ) -> Result<(), StoreError> {
         let folders: Vec<String> = folders.iter().map(ToString::to_string).collect();
-        let sql = format!(
-            "SELECT id, last_request FROM logs INDEXED BY logs_overview
+        let mut statement = self.0.prepare(&format!(
+            "SELECT id, last_request FROM logs INDEXED BY logs_by_last_request
              WHERE {} AND last_request NOT NULL AND work_folder IN ({}) ORDER BY last_request DESC",
             scope.condition(),
             folders.join(", ")
-        );
-        rows(&self.0, &sql, [], |row| {
-            Ok((row.get(0)?, time(row.get(1)?)))
-        })
+        ))?;
+        let mut logs = statement.query([])?;
+        while let Some(log) = logs.next()?
+            && visit(log.get(0)?, time(log.get(1)?))?.is_continue()
+        {}
+        Ok(())
     }
 
     /// The logs of the family that `log` is in.

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::packed;
 use crate::model::{Agent, Digest, LoggedContext, Quota, Span, stable_key};
 use crate::store::StoreError;
 
@@ -87,7 +88,7 @@ impl NewLog {
                 .first()
                 .filter(|_| is_fresh)
                 .map(|first| first.tokens.input),
-            digest: encode(digest),
+            digest: encode_digest(digest),
             timeline: encode(&digest.timeline),
             context: encode(context),
             reader: None,
@@ -134,7 +135,7 @@ impl StoredLog {
         let timeline = self.timeline.as_deref().map(decode).transpose()?;
         Ok(Digest {
             timeline: timeline.unwrap_or_default(),
-            ..decode(&self.digest)?
+            ..decode_digest(&self.digest)?
         })
     }
 
@@ -152,20 +153,49 @@ impl StoredLog {
     }
 }
 
-/// SQLite notices damage to its own structure, and not to the values in it. So each has a checksum.
 pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = postcard::to_extend(value, vec![0; 8]).expect("our types have known lengths");
+    try_encode(value, &[]).expect("a log's types have known lengths, and no paths")
+}
+
+/// SQLite notices damage to its own structure, and not to the values in it. So each has a checksum.
+pub(super) fn try_encode(value: &impl Serialize, appendix: &[u8]) -> Option<Vec<u8>> {
+    let mut bytes = postcard::to_extend(value, vec![0; 8]).ok()?;
+    bytes.extend(appendix);
     let checksum = xxhash_rust::xxh3::xxh3_64(&bytes[8..]);
     bytes[..8].copy_from_slice(&checksum.to_le_bytes());
-    bytes
+    Some(bytes)
 }
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StoreError> {
+    decode_with_appendix(bytes).map(|(value, _)| value)
+}
+
+fn decode_with_appendix<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), StoreError> {
     let (checksum, body) = bytes.split_first_chunk().ok_or(StoreError::BadRecord)?;
     if u64::from_le_bytes(*checksum) != xxhash_rust::xxh3::xxh3_64(body) {
         return Err(StoreError::BadRecord);
     }
-    postcard::from_bytes(body).map_err(|_| StoreError::BadRecord)
+    postcard::take_from_bytes(body).map_err(|_| StoreError::BadRecord)
+}
+
+/// The requests follow the rest of the digest, unless they cannot be packed.
+fn encode_digest(digest: &Digest) -> Vec<u8> {
+    let packed = packed::pack(&digest.requests).and_then(|requests| {
+        let rest = Digest {
+            requests: Vec::new(),
+            ..digest.clone()
+        };
+        try_encode(&rest, &requests)
+    });
+    packed.unwrap_or_else(|| encode(digest))
+}
+
+fn decode_digest(bytes: &[u8]) -> Result<Digest, StoreError> {
+    let (mut digest, requests): (Digest, _) = decode_with_appendix(bytes)?;
+    if !requests.is_empty() {
+        digest.requests = packed::unpack(requests).ok_or(StoreError::BadRecord)?;
+    }
+    Ok(digest)
 }
 
 /// The key of the family that a thread's logs are in, as SQLite holds it.

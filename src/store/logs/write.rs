@@ -97,8 +97,10 @@ impl LogChanges<'_> {
             "UPDATE logs INDEXED BY logs_by_path SET stamp = NULL WHERE origin = ? AND path = ?",
             params![origin.id, log.path],
         )?;
-        self.remove_superseded(&format!("origin = {}", origin.id), log)?;
-        self.insert(origin.id, log)
+        // In this order the new row gets another id than the one that it replaces.
+        self.insert(origin.id, log)?;
+        self.remove_superseded(&format!("origin = {}", origin.id), log)
+            .map(drop)
     }
 
     /// Notes that the file of a row is gone, unless another process has seen it since.
@@ -195,11 +197,12 @@ impl LogChanges<'_> {
             .map(drop)
     }
 
-    /// Removes the folders and keys that no log refers to any more.
+    /// Removes the folders and keys that no log refers to any more, and the kept answers.
     pub fn remove_unused(&self) -> Result<(), StoreError> {
         Ok(self.0.execute_batch(
             "DELETE FROM work_folders WHERE key NOT IN (SELECT work_folder FROM logs WHERE work_folder NOT NULL);
-             DELETE FROM family_keys WHERE family NOT IN (SELECT family FROM logs);",
+             DELETE FROM family_keys WHERE family NOT IN (SELECT family FROM logs);
+             DELETE FROM answers;",
         )?)
     }
 

@@ -43,7 +43,8 @@ CREATE INDEX logs_by_family ON logs (family);
 CREATE INDEX logs_by_path ON logs (origin, path);
 CREATE INDEX logs_by_thread ON logs (thread, owner);
 
--- Each value is a checksum followed by postcard. Those that more reports need come first.
+-- Each value is a checksum followed by postcard, and in a digest by its packed requests.
+-- Those that more reports need come first.
 CREATE TABLE log_contents (
     log INTEGER PRIMARY KEY REFERENCES logs ON DELETE CASCADE,
     digest BLOB NOT NULL,

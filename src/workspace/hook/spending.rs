@@ -1,6 +1,6 @@
 //! What a session has spent so far, for the budget and the quota limit.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
@@ -8,13 +8,15 @@ use jiff::{SignedDuration, Timestamp};
 use super::warnings::HookProblem;
 use crate::agents::{Home, claude, codex};
 use crate::catalog::{PriceList, Usd};
-use crate::ledger::{self, Bound, Ledger, Reader};
-use crate::model::Agent;
+use crate::ledger::{Bound, Ledger, Reader, Recent};
+use crate::model::{Agent, LONGEST_SILENCE, Quota};
 use crate::policy::{Policy, SessionState};
 
 /// Codex logs a reading with each request. One that is this much older than the latest request is
 /// no longer being renewed.
 const STALE_AFTER: SignedDuration = SignedDuration::from_mins(10);
+/// A weekly limit's reading holds for up to this long.
+const OLDEST_QUOTA: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// Where and when the logs are read.
 #[derive(Clone, Copy)]
@@ -33,6 +35,8 @@ pub struct SessionSpending {
     /// The session.
     pub ledger: Ledger,
     pub state: SessionState,
+    /// The quota is from another session's reading, and the account may have changed since.
+    pub has_old_quota: bool,
     /// Why a limit cannot be enforced in this session.
     pub problems: Vec<HookProblem>,
 }
@@ -47,13 +51,15 @@ impl SpendingReader<'_> {
         let ledger =
             Reader::session(&self.home(self.agent), session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
-        let logs = || Vec::from_iter(ledger.threads().map(|thread| thread.log.clone()));
+        // A reading is logged only after the tools of its response have been asked for.
+        let is_new = enforce.max_quota_percent.is_some() && quota.is_none() && total.requests <= 1;
+        let borrowed = is_new.then(|| self.latest_quota()).flatten();
         let state = SessionState {
             spent: Some(total.cost),
             spent_today: enforce
                 .daily_budget_usd
-                .map(|_| self.today(policy, &logs())),
-            quota_percent: quota.and_then(|quota| quota.used_percent_at(self.now)),
+                .map(|_| self.today(policy, &ledger)),
+            quota_percent: (quota.or(borrowed)).and_then(|quota| quota.used_percent_at(self.now)),
             ..SessionState::default()
         };
 
@@ -86,19 +92,28 @@ impl SpendingReader<'_> {
         SessionSpending {
             ledger,
             state,
+            has_old_quota: borrowed
+                .is_some_and(|quota| self.now.duration_since(quota.at) > LONGEST_SILENCE),
             problems,
         }
     }
 
+    /// The account's quota as any recent session last logged it.
+    pub fn latest_quota(self) -> Option<Quota> {
+        let since = self.now.checked_sub(OLDEST_QUOTA).ok()?;
+        let home = self.home(self.agent);
+        self.recent(&home, since).latest_quota().ok()?
+    }
+
     /// The cost of every session since midnight, local time, in each agent that the policy is for.
-    /// `logs` are those that are known to be growing. If the logs cannot be read, the cost is zero,
+    /// `session` has been read already. If the logs cannot be read, the cost is zero,
     /// so that our own failure does not block the user.
-    pub fn today(self, policy: &Policy, logs: &[PathBuf]) -> Usd {
+    pub fn today(self, policy: &Policy, session: &Ledger) -> Usd {
         let midnight = Bound::DaysBack(0).first_instant(self.now, &TimeZone::system());
         let cost = |agent| {
-            let logs = if agent == self.agent { logs } else { &[] };
-            let total =
-                ledger::recent_total(&self.home(agent), self.folder, self.prices, midnight, logs);
+            let none = &Ledger::default();
+            let known = if agent == self.agent { session } else { none };
+            let total = self.recent(&self.home(agent), midnight).total(known);
             total.map(|total| total.cost).unwrap_or_default()
         };
         [Agent::Codex, Agent::Claude]
@@ -106,6 +121,15 @@ impl SpendingReader<'_> {
             .filter(|agent| *agent == self.agent || policy.covers(*agent))
             .map(cost)
             .sum()
+    }
+
+    fn recent<'a>(&'a self, home: &'a Home, since: Timestamp) -> Recent<'a> {
+        Recent {
+            home,
+            data_folder: self.folder,
+            prices: self.prices,
+            since,
+        }
     }
 
     fn home(self, agent: Agent) -> Home {

@@ -3,8 +3,8 @@
 //! The model is refused its tools and asked to sum up. Where the spending
 //! cannot be read, nothing is stopped.
 
-use super::Hook;
 use super::warnings::HookProblem;
+use super::{Hook, SessionSpending};
 use crate::agents::codex::app_server::AppServer;
 use crate::agents::codex::program::Program;
 use crate::agents::hook::HookOutput;
@@ -15,14 +15,21 @@ const SUM_UP: &str = "Call no more tools: they will be refused too. Sum up what 
 
 impl Hook<'_> {
     pub(super) fn other_tool(&mut self) -> HookOutput {
-        let reached = self.read_reached_limit();
+        let reached = self
+            .read_for_ceiling()
+            .and_then(|reading| self.reached_limit(reading.state));
         reached
             .and_then(|reason| self.refuse_tool(&reason))
             .unwrap_or_default()
     }
 
     pub(super) fn prompt(&mut self) -> HookOutput {
-        let Some(reason) = self.read_reached_limit() else {
+        let reached = self.read_for_ceiling().and_then(|mut reading| {
+            // Only a request brings a new reading, so an old one must not keep out every session.
+            (reading.state.quota_percent).take_if(|_| reading.has_old_quota);
+            self.reached_limit(reading.state)
+        });
+        let Some(reason) = reached else {
             // A session has no log until its first prompt has been accepted.
             self.problems
                 .retain(|problem| !matches!(problem, HookProblem::NoLog(_)));
@@ -73,13 +80,8 @@ impl Hook<'_> {
         Some(HookOutput::deny(format!("spawnwise: {reading} {SUM_UP}")))
     }
 
-    fn read_reached_limit(&mut self) -> Option<Reason> {
-        let state = self
-            .policy
-            .enforce
-            .stops_sessions()
-            .then(|| self.read_spending().state)?;
-        self.reached_limit(state)
+    fn read_for_ceiling(&mut self) -> Option<SessionSpending> {
+        (self.policy.enforce.stops_sessions()).then(|| self.read_spending())
     }
 
     fn reached_limit(&self, state: SessionState) -> Option<Reason> {

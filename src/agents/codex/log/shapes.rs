@@ -13,6 +13,7 @@ use super::abridge::abridge;
 use super::counter::Count;
 use super::header::SessionMeta;
 use super::record::{Broken, Entry, Record, Response, Sort};
+use crate::agents::skim::Json;
 use crate::catalog::{Tier, Tokens};
 use crate::model::{SpawnRequest, SpawnTool};
 
@@ -44,9 +45,7 @@ pub(super) fn parse(line: &[u8], outputs_matter: bool) -> Parsed<'_> {
         .record_type
         .zip(outline.payload)
         .ok_or(Broken::NoEnvelope)?;
-    let subtype = serde_json::from_str::<Outline<'_>>(payload.get())
-        .ok()
-        .and_then(|payload| payload.record_type);
+    let subtype = Json::new(payload.get().as_bytes()).text_at("type");
     match Sort::of(
         record_type.as_bytes(),
         subtype.unwrap_or_default().as_bytes(),

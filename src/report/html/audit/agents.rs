@@ -9,6 +9,7 @@ use super::lower_bounds;
 use super::timeline::Timeline;
 use crate::ledger::Selection;
 use crate::ledger::tree::Node;
+use crate::model::decision::Rulings;
 use crate::model::{Span, Thread};
 use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
 use crate::report::words::last_name;
@@ -42,7 +43,7 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
         clock: times.map(clock).collect(),
     };
 
-    let top = Node::new(selection, root);
+    let top = Node::new(selection, root, &Rulings::default());
     let mut waiting = vec![(&top, root, 0)];
     while let Some((node, thread, depth)) = waiting.pop() {
         let children = Vec::from_iter(node.children.iter().zip(selection.ledger.children(thread)));

@@ -1,5 +1,7 @@
 //! Dated list prices, and the cost of one request.
 
+mod list;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -9,8 +11,10 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+pub use list::PriceList;
+
+use super::spelling::plain;
 pub use super::spelling::undated;
-use super::spelling::{is_same_name, lineage, without_providers, without_variant};
 use super::{Extras, Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 use crate::sys::versioned;
@@ -95,7 +99,7 @@ impl Surcharge {
     /// What `long_context = true` stands for.
     pub fn usual() -> Self {
         static USUAL: LazyLock<Surcharge> = LazyLock::new(|| {
-            toml::from_str(include_str!("../../data/long-context.toml"))
+            toml::from_str(include_str!("../../../data/long-context.toml"))
                 .expect("a test parses this file")
         });
         *USUAL
@@ -238,16 +242,7 @@ impl PriceFile {
     }
 
     fn built_in() -> Self {
-        toml::from_str(include_str!("../../data/prices.toml")).expect("a test parses this file")
-    }
-
-    /// This file's latest price for `model` that had begun by `day`.
-    fn price(&self, model: &str, day: Date) -> Option<&Price> {
-        let lists = |price: &&Price| price.models.iter().any(|name| is_same_name(name, model));
-        let begun = self.prices.iter().filter(|price| price.from <= Some(day));
-        begun
-            .filter(lists)
-            .max_by_key(|price| (price.from, price.models.iter().any(|name| name == model)))
+        toml::from_str(include_str!("../../../data/prices.toml")).expect("a test parses this file")
     }
 
     fn alias(&self, model: &str) -> Option<&str> {
@@ -255,120 +250,11 @@ impl PriceFile {
             Some(
                 self.aliases
                     .iter()
-                    .find(|(name, _)| is_same_name(name, model))?
+                    .find(|(name, _)| plain(name) == plain(model))?
                     .1,
             )
         };
         self.aliases.get(model).or_else(loosely).map(String::as_str)
-    }
-}
-
-/// Every price that we know. It can be stored, to freeze the prices of an experiment.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PriceList {
-    /// The built-in file, then any download. The price that began last holds.
-    listed: Vec<PriceFile>,
-    /// The user's own file, which beats the listed prices whatever their dates.
-    own: Option<PriceFile>,
-}
-
-/// A price, with the file that it comes from.
-#[derive(Clone, Copy, Debug)]
-pub struct Quote<'a> {
-    pub price: &'a Price,
-    pub file: &'a PriceFile,
-    /// The model whose price we assume for the one that was asked about.
-    pub assumed_from: Option<&'a str>,
-}
-
-impl PriceList {
-    pub fn built_in() -> Self {
-        Self::new(None, None)
-    }
-
-    pub fn new(downloaded: Option<PriceFile>, own: Option<PriceFile>) -> Self {
-        let listed = [PriceFile::built_in()]
-            .into_iter()
-            .chain(downloaded)
-            .collect();
-        Self { listed, own }
-    }
-
-    pub fn files(&self) -> impl DoubleEndedIterator<Item = &PriceFile> {
-        self.listed.iter().chain(&self.own)
-    }
-
-    pub fn price(&self, model: &str, day: Date) -> Option<&Price> {
-        self.quote(model, day).map(|quote| quote.price)
-    }
-
-    /// The newest listed model whose name is a maker's word, `line` and a version, such as `maker-line-5-5`.
-    pub fn newest_of_line(&self, line: &str) -> Option<&str> {
-        let prices = self.listed.iter().flat_map(|file| &file.prices);
-        let models = prices
-            .flat_map(|price| &price.models)
-            .map(|model| undated(model));
-        let of_line = models.filter(|model| model.split('-').nth(1) == Some(line));
-        of_line.max_by_key(|model| lineage(model).1)
-    }
-
-    /// Whole names match, apart from a date behind and a gateway's name in front: specialist models
-    /// share a prefix with general ones and cost more.
-    pub fn quote(&self, model: &str, day: Date) -> Option<Quote<'_>> {
-        let named = |name| {
-            [name, undated(name)]
-                .into_iter()
-                .find_map(|name| self.quote_or_alias(name, day))
-        };
-        named(model).or_else(|| {
-            [without_variant(model)]
-                .into_iter()
-                .chain(without_providers(without_variant(model)))
-                .find_map(|name| {
-                    let quote = named(name)?;
-                    let mut models = quote.price.models.iter().map(String::as_str);
-                    let listed = models
-                        .clone()
-                        .find(|own| is_same_name(own, name))
-                        .or(models.next());
-                    Some(Quote {
-                        assumed_from: quote.assumed_from.or(listed),
-                        ..quote
-                    })
-                })
-        })
-    }
-
-    fn quote_or_alias(&self, model: &str, day: Date) -> Option<Quote<'_>> {
-        let model = self
-            .own
-            .as_ref()
-            .and_then(|own| own.alias(model))
-            .unwrap_or(model);
-        self.quote_exactly(model, day).or_else(|| {
-            let target = self.files().rev().find_map(|file| file.alias(model))?;
-            Some(Quote {
-                assumed_from: Some(target),
-                ..self.quote_exactly(target, day)?
-            })
-        })
-    }
-
-    fn quote_exactly<'a>(&'a self, model: &str, day: Date) -> Option<Quote<'a>> {
-        let quote = |file: &'a PriceFile| {
-            Some(Quote {
-                price: file.price(model, day)?,
-                file,
-                assumed_from: None,
-            })
-        };
-        let listed = || {
-            self.listed
-                .iter()
-                .filter_map(quote)
-                .max_by_key(|quote| quote.price.from)
-        };
-        self.own.as_ref().and_then(quote).or_else(listed)
     }
 }
 
