@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 
 use crate::model::{Agent, SpawnRequest};
 
+/// A name that only a matcher for every tool fits.
+pub const NO_SUCH_TOOL: &str = "NoSuchTool";
 pub const PRE_TOOL_USE: &str = "PreToolUse";
 pub const USER_PROMPT_SUBMIT: &str = "UserPromptSubmit";
 pub const STOP: &str = "Stop";

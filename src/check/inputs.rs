@@ -9,6 +9,7 @@ use crate::agents::codex::config::{self, Config, Located, TomlFile};
 use crate::agents::codex::instructions::{Chain, InstructionFile, Shadowed};
 use crate::agents::codex::presets::Presets;
 use crate::agents::codex::spawn::Parent;
+use crate::agents::hook::NO_SUCH_TOOL;
 use crate::error::Hinted;
 use crate::model::SpawnTool;
 use crate::policy::{Mode, Policy, PolicyError};
@@ -114,7 +115,7 @@ impl<'a> Inputs<'a> {
         (is_enforced && is_installed)
             || workspace
                 .other_hooks(tool)
-                .any(|hook| !hook.fires_for("Bash"))
+                .any(|hook| !hook.fires_for(NO_SUCH_TOOL))
     }
 
     /// The line of a key of the policy, or the top of its file if the value is a default.

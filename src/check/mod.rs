@@ -97,6 +97,11 @@ pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Fi
     }
 }
 
+/// The values with which Codex does not start.
+pub fn startup_faults(config: &Config) -> Findings {
+    Findings::new(rules::refused_values(config))
+}
+
 /// The lines that mention subagents in the instructions of a Codex started in `folder`, with plain
 /// requests first. spawnwise's own block and files that cannot be read are left out.
 pub fn delegation_triggers(home: &Home, folder: &Path) -> Vec<Place> {

@@ -4,11 +4,11 @@ use super::Context;
 use crate::agents::Home;
 use crate::agents::codex::config::Config;
 use crate::model::{Agent, AgentChoice};
-use crate::policy::Policy;
+use crate::policy::Scope;
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct AgentArg {
-    /// Whose logs to read [default: the policy's `agent`; else codex, or claude if there is no Codex home]
+    /// Whose logs to read [default: your own policy's `agent`; else codex, or claude if there is no Codex home]
     #[arg(long, value_name = "AGENT")]
     pub agent: Option<AgentChoice>,
 }
@@ -33,7 +33,7 @@ impl AgentArg {
                 && !context.home().is_in_use()
                 && context.claude_home().path().is_dir()
         };
-        let choice = of_policy(context).unwrap_or_else(|| match has_only_claude() {
+        let choice = of_users_policy(context).unwrap_or_else(|| match has_only_claude() {
             true => AgentChoice::Claude,
             false => AgentChoice::Codex,
         });
@@ -73,7 +73,8 @@ pub fn of_named_home(context: &Context) -> Option<AgentChoice> {
     }
 }
 
-fn of_policy(context: &Context) -> Option<AgentChoice> {
+/// A project's policy has no say, because a teammate's commit must not change a script's totals.
+fn of_users_policy(context: &Context) -> Option<AgentChoice> {
     let config = Config::load(context.home(), &context.folder).ok()?;
-    Policy::load_sound_parts(&config).0?.agent
+    Scope::User.stated_agents(&config)
 }

@@ -146,11 +146,12 @@ fn examine(
         true => claude::program::Program::installed_version(context.claude.as_deref())?,
         false => None,
     };
+    let codex_starts = check::startup_faults(&config).diagnostics.is_empty();
     let surroundings = Surroundings {
         agents,
         claude_home: &context.claude_home(),
         claude_version: claude_version.as_deref(),
-        models: &match agents.includes(Agent::Codex) {
+        models: &match agents.includes(Agent::Codex) && codex_starts {
             true => program::models(context.codex.as_deref(), &config)?,
             false => program::built_in_models(&config),
         },

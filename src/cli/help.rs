@@ -92,7 +92,7 @@ pub fn renamed_command(error: &clap::Error) -> Option<Failure> {
     let typed = error.get(ContextKind::InvalidSubcommand)?.to_string();
     let hint = match typed.as_str() {
         "doctor" | "diagnose" | "lint" | "validate" => {
-            "`spawnwise check` finds mistakes in your setup, and `spawnwise probe` tests it in Codex"
+            "`spawnwise check` finds mistakes in your setup, and `spawnwise probe` tests it in your agent"
         }
         "uninstall" | "disable" | "undo" => {
             "run `spawnwise remove` in each project and `spawnwise remove --global`, then delete the program the way you installed it"

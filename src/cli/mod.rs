@@ -46,7 +46,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use context::{Context, SharedArgs};
 use failure::{Answer, CommandResult, Failure};
 
-/// See what Codex subagents cost, route them by policy, and find out which model is enough
+/// See what subagents cost in Codex and Claude Code, route them by policy, and find out which model is enough
 #[derive(Debug, Parser)]
 #[command(version, max_term_width = help::MAX_WIDTH, after_help = AFTER_HELP)]
 struct Cli {

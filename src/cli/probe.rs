@@ -7,6 +7,7 @@ use super::{CommandResult, Context, Failure, apply};
 use crate::agents::claude;
 use crate::agents::codex::config::{Config, Override};
 use crate::agents::codex::program::{Program, ProgramError};
+use crate::check;
 use crate::model::{Agent, AgentChoice};
 use crate::policy::Scope;
 use crate::probe::{ClaudeProber, CodexRules, Prober};
@@ -107,6 +108,7 @@ pub fn probe(
             overrides,
             ..config.clone()
         };
+        check_codex_starts(&config)?;
         let workspace = &Workspace::tolerant(config).without_faults()?;
         let catalog = &program.catalog(&workspace.config)?;
         let models = &catalog.models(&workspace.config)?;
@@ -114,6 +116,7 @@ pub fn probe(
             program,
             catalog,
             codex: CodexRules { workspace, models },
+            prices: &context.prices()?,
             cancel,
         };
         probes.push(match expect {
@@ -132,4 +135,17 @@ pub fn probe(
         probes.push(prober.routing(records, now)?);
     }
     Ok(ProbeReport(probes))
+}
+
+/// A probe copies only some keys, so it would pass on a config that Codex refuses.
+pub fn check_codex_starts(config: &Config) -> Result<(), Failure> {
+    let faults = check::startup_faults(config).diagnostics;
+    // Codex itself judges the values of `--set`.
+    match faults.iter().find(|fault| fault.place.file.is_file()) {
+        Some(fault) => Err(Failure::new(
+            format!("{}: {}", fault.place, fault.message),
+            &fault.help,
+        )),
+        None => Ok(()),
+    }
 }

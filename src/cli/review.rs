@@ -204,6 +204,7 @@ fn prepare(
     // Ask Codex for its models only after the sandbox check, because in a sandbox it may wait for
     // the network.
     if reviewers.iter().any(Reviewer::is_codex) {
+        run_args::warn_of_untrusted_routes(&workspace);
         if let Ok(models) = workspace.models(context.codex.as_deref()) {
             (setting, reviewers) =
                 choose(args, &workspace.policy_or_default(&models), git, context)?;

@@ -110,6 +110,7 @@ struct TuneArgs {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let workspace = Workspace::load(context.home(), &context.folder)?;
+    super::run_args::warn_of_untrusted_routes(&workspace);
     let prices = context.prices()?;
     let offer = Offer {
         models: &workspace.models(context.codex.as_deref())?,

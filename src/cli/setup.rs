@@ -19,6 +19,8 @@ use crate::sys::install::PendingCopy;
 use crate::workspace::{self, ApplyOptions, RenderPlan};
 
 const WILL_TRUST: &str = "Codex will be asked to trust this one hook, in your own config.toml.";
+const NEW_DEFAULT: &str = "Your own policy's `agent` also chooses whose logs the reports read, so their totals will change. \
+    A script can keep its totals with --agent.";
 const INVITE: &str = "Should the agent use subagents without being asked, also in unattended runs?\n\
     If not, the policy only routes the subagents that you or a skill ask for.";
 
@@ -59,11 +61,19 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     apply::reject_codex_flag(agents, args.footer, "--footer")?;
     let programs = Programs::find(agents, context)?;
     let models = match &programs.codex {
-        Some(codex) => codex.models(&config)?,
+        Some(codex) => {
+            probe::check_codex_starts(&config)?;
+            codex.models(&config)?
+        }
         None => program::built_in_models(&config),
     };
     let (policy_file, note) = policy_file(&args, &config, scope, &models)?;
     let note = note.filter(|_| programs.codex.is_some());
+    let changes_reports = scope == Scope::User && agents != scope.agents(&config);
+    let notes = Vec::from_iter(
+        note.into_iter()
+            .chain(changes_reports.then(|| NEW_DEFAULT.to_owned())),
+    );
     let options = ApplyOptions {
         agent: args.starter.agent,
         presets: args.presets,
@@ -84,7 +94,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let copy = PendingCopy::find();
     let preview = ChangeReport::planned(&plan.changes, &context.folder)
         .with_notes(&copy)
-        .with_notes(&note)
+        .with_notes(&notes)
         .with_notes(&plan.notices)
         .with_notes(programs.codex.as_ref().map(|_| WILL_TRUST))
         .with_notes((!plan.changes.is_empty()).then(|| summary(agents)));
@@ -102,7 +112,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     }
     copy.iter().try_for_each(PendingCopy::make)?;
     let mut report = carry_out_and_probe(&plan, &programs, context)?;
-    report.changes = report.changes.with_notes(copy).with_notes(note);
+    report.changes = report.changes.with_notes(copy).with_notes(notes);
     args.output.emit(&report)?;
     Ok(report.ok.into())
 }

@@ -40,10 +40,14 @@ impl Scope {
     /// not depend on the user's policy. A file with mistakes is read line by line, so that its
     /// mistakes are reported for the right agent.
     pub fn agents(self, config: &Config) -> AgentChoice {
+        self.stated_agents(config).unwrap_or(AgentChoice::Codex)
+    }
+
+    /// The same, or `None` if the file has no `agent` key.
+    pub fn stated_agents(self, config: &Config) -> Option<AgentChoice> {
         let text = text::read(&self.policy_path(config)).unwrap_or_default();
         let agent = |text: &str| toml::from_str::<Contents>(text).ok()?.agent;
-        let stated = agent(&text).or_else(|| text.lines().find_map(agent));
-        stated.unwrap_or(AgentChoice::Codex)
+        agent(&text).or_else(|| text.lines().find_map(agent))
     }
 
     /// What to add to a command so that it works on this scope.

@@ -81,6 +81,10 @@ pub fn starter(
             "Every route runs on {}, the only model that the provider `{}` is known to serve. Name its other models in the policy to save money.",
             own.value, provider.value
         )),
+        (None, Some(own)) => Some(format!(
+            "Every route runs on {}, the only model that the server at `openai_base_url` is known to serve. Name its other models in the policy to save money.",
+            own.value
+        )),
         _ if !replaced.is_empty() => Some(format!(
             "The routes use {}, because {} lacks the default.",
             replaced.join(" and "),
@@ -90,7 +94,7 @@ pub fn starter(
             "The provider `{}` uses OpenAI's name for your main model. Check that it also serves the routes' models: `probe` cannot.",
             provider.value
         )),
-        (None, _) => None,
+        (None, None) => None,
     };
 
     let text = Text {

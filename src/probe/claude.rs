@@ -22,6 +22,8 @@ use crate::workspace::{self, Cause, ClaudeWorkspace, MissedSpawns, Records};
 const MOST_IN_ONE_SESSION: usize = 16;
 /// A built-in agent that ignores the default model for subagents.
 const INHERITING_AGENT: &str = "Plan";
+const UNREAD_SETTINGS: &str = "`explain` cannot see some causes. Look in your settings for `modelSettings`, for an exact \
+    model in `availableModels`, and for an `Agent(...)` rule under `permissions.deny`.";
 
 impl SpawnRules for ClaudeWorkspace {
     fn result(&self, request: &SpawnRequest, parent: &Parent) -> SpawnResult {
@@ -156,6 +158,7 @@ impl ClaudeProber<'_> {
             _ => Question::Policy,
         };
         let ok = reasons.is_empty() && (all_ok || policy.is_none());
+        notes.extend((!ok && reasons.is_empty()).then(|| UNREAD_SETTINGS.to_owned()));
         notes.extend(self.notes(records.missed_claude_spawns(workspace, now).filter(|_| ok)));
         Ok(Probe {
             ok,

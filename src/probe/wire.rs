@@ -13,6 +13,8 @@ use crate::agents::codex::hooks::PRE_TOOL_USE;
 use crate::agents::codex::program::{Catalog, Program};
 use crate::agents::codex::scripted::{ScriptedCodex, ScriptedError, SpawnOutcome};
 use crate::agents::codex::spawn::Parent;
+use crate::catalog::PriceList;
+use crate::catalog::prices::price_day;
 use crate::model::{Agent, History, SpawnRequest, SpawnTool};
 use crate::policy::{Policy, SessionState, Verdict};
 use crate::sys::process::Cancel;
@@ -91,6 +93,7 @@ pub struct Prober<'a> {
     pub program: &'a Program,
     pub catalog: &'a Catalog,
     pub codex: CodexRules<'a>,
+    pub prices: &'a PriceList,
     pub cancel: &'a Cancel,
 }
 
@@ -143,6 +146,8 @@ impl Prober<'_> {
         probe.notes.extend(notes);
         let all_ok = probe.cases.iter().all(|case| case.ok);
         probe.reasons = self.obstacles(policy, tool, &trials, all_ok);
+        let unpriced = workspace.unpriced_budget(&parent.model.value, self.prices, price_day(now));
+        probe.reasons.extend(unpriced);
         probe.ok = all_ok && probe.reasons.is_empty();
 
         let counts = Notice::unhonoured_counts(policy, codex.models);
@@ -151,6 +156,7 @@ impl Prober<'_> {
             (!codex.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
             workspace.ignored_routes().map(str::to_owned),
             workspace::unguarded_checkouts(&workspace.config),
+            workspace.unrouted_profiles(),
             missed.map(|missed| {
                 format!(
                     "In your recent sessions, {missed}. If you have not done so since, {}.",

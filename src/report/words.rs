@@ -156,7 +156,8 @@ pub fn no_quota_readings(coverage: &Coverage) -> &'static str {
              subscription. Set its `statusLine` command to `spawnwise status --agent claude`."
         }
         _ => {
-            "The logs hold no quota readings. Codex logs them under a ChatGPT login, and not for an API key."
+            "The logs hold no quota readings. Codex logs them under a ChatGPT login, and not for an API key. \
+             If your plan has a second limit for some model, Codex may log only that one, which is not read."
         }
     }
 }

@@ -25,6 +25,7 @@ const HARMLESS_KEYS: &[&str] = &[
     "ignore",
     "language",
     "matcher",
+    "maxEffortLevel",
     "model_provider",
     "name",
     "nickname_candidates",

@@ -9,6 +9,7 @@ use super::{by_task, setting_of};
 use crate::catalog::benchmarks::{Benchmark, Benchmarks};
 use crate::catalog::successors::Offer;
 use crate::catalog::{Setting, Usd};
+use crate::model::Agent;
 use crate::model::attempt::{Attempt, Source, seconds};
 use crate::policy::{Policy, Route};
 use crate::stats::Proportion;
@@ -41,6 +42,8 @@ pub struct Row {
     pub output_usd: Option<Usd>,
     pub score: Option<f64>,
     pub task_cost_usd: Option<Usd>,
+    /// The route's setting in Claude Code, if the policy is for that agent.
+    pub claude: Option<Setting>,
     #[serde(flatten)]
     pub record: Record,
 }
@@ -108,6 +111,9 @@ pub fn records(policy: &Policy, attempts: &[Attempt], offer: Offer) -> Records {
             .push(job);
     }
     let benchmark = &Benchmarks::built_in().index_v5;
+    let in_claude = policy.covers(Agent::Claude).then(|| policy.for_claude().0);
+    let claude_setting =
+        |route: &Route| Some(in_claude.as_ref()?.routes.get(&route.name)?.setting.clone());
     let row = |((name, setting), attempts): ((Option<String>, &Setting), Attempts)| {
         let route = name.as_ref().and_then(|name| policy.routes.get(name));
         let route: Option<&Route> = route.filter(|route| route.setting == *setting);
@@ -128,6 +134,7 @@ pub fn records(policy: &Policy, attempts: &[Attempt], offer: Offer) -> Records {
             output_usd: price.map(|price| price.output),
             score: benchmark.get(setting).map(|result| result.score),
             task_cost_usd: benchmark.get(setting).map(|result| result.cost),
+            claude: route.and_then(claude_setting),
             record: Record::of(&attempts),
         }
     };

@@ -3,12 +3,12 @@
 use super::render::{claude_block_range, needs_event};
 use super::{Cause, Obstacle, checkouts};
 use crate::agents::claude::config::{
-    Config, FOLDER, Hook, Owner, SUBAGENT_EFFORT, SUBAGENT_MODEL, WORKFLOW_MODEL,
+    Config, FOLDER, Hook, Owner, SHELL_PREFIX, SUBAGENT_EFFORT, SUBAGENT_MODEL, WORKFLOW_MODEL,
 };
 use crate::agents::claude::hook::{MESSAGE_TOOL, SPAWN_TOOL, WORKFLOW_TOOL};
 use crate::agents::claude::{FACTS, Home, instructions};
 use crate::agents::codex;
-use crate::agents::hook::{PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT};
+use crate::agents::hook::{NO_SUCH_TOOL, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT};
 use crate::model::SpawnRequest;
 use crate::policy::{self, ContextLimits, Decision, Enforce, Policy, PolicyError, Scope};
 use crate::policy::{SessionState, Spawn, Target};
@@ -81,14 +81,24 @@ impl ClaudeWorkspace {
         };
         let mut obstacles = self.hook_obstacles();
         if obstacles.is_empty() {
-            obstacles.extend(self.coverage_obstacles(&policy.enforce));
+            obstacles.extend(self.coverage_obstacles(policy));
             obstacles.extend(self.workflow_default(policy));
         }
         obstacles.extend(self.overrides());
         // A hook on every tool is more likely to be about something else, and gets only a note.
-        let rivals = self.other_hooks().filter(|hook| !hook.fires_for("Bash"));
+        let rivals = self
+            .other_hooks()
+            .filter(|hook| !hook.fires_for(NO_SUCH_TOOL));
         let advice = "remove that hook or disable its plugin; if it never returns `updatedInput`, the routes hold";
         obstacles.extend(rivals.map(|hook| Cause::OtherHook.at(hook.place(), advice)));
+        obstacles.extend(self.config.variable(SHELL_PREFIX).map(|prefix| {
+            let advice = format!(
+                "{}; if the wrapper only runs the command, the routes hold",
+                prefix.advice_to_remove()
+            );
+            Cause::ShellPrefix(prefix.name).at(prefix.place, advice)
+        }));
+        obstacles.extend(self.other_codex_home());
         obstacles.extend(version.and_then(|version| {
             let needed = FACTS.needed_release(version)?;
             let advice = format!("run `claude update`, to get {needed} or later");
@@ -112,8 +122,10 @@ impl ClaudeWorkspace {
         let routes = self.policy.iter().flat_map(|policy| policy.routes.values());
         let overrides = self.config.overrides(routes.map(|route| &route.setting));
         let obstacles = overrides.into_iter().map(|found| {
-            Cause::RoutesOverridden(found.to_string())
-                .at(found.variable.place.clone(), found.advice())
+            Cause::RoutesOverridden(found.to_string()).at(
+                found.variable.place.clone(),
+                found.variable.advice_to_remove(),
+            )
         });
         obstacles.collect()
     }
@@ -175,31 +187,55 @@ impl ClaudeWorkspace {
             .any(|file| claude_block_range(&file.text).is_some())
     }
 
+    /// The hook looks for the user's policy in the Codex home that Claude Code's settings name.
+    fn other_codex_home(&self) -> Option<Obstacle> {
+        let named = self.config.variable("CODEX_HOME")?;
+        let home = paths::real_path(self.codex.home.path());
+        let is_other = paths::real_path(named.value.as_ref()) != home;
+        let advice = format!(
+            "{}, or run `spawnwise setup --agent claude --global` with that CODEX_HOME",
+            named.advice_to_remove()
+        );
+        let place = named.place?;
+        (is_other && Scope::User.has_policy(&self.codex))
+            .then(|| Cause::OtherCodexHome(Scope::User.policy_path(&self.codex)).at(place, advice))
+    }
+
     /// What keeps a hook that sees spawns from seeing the other calls that the limits depend on.
-    fn coverage_obstacles(&self, enforce: &Enforce) -> Vec<Obstacle> {
-        let without_notices = Enforce {
+    fn coverage_obstacles(&self, policy: &Policy) -> Vec<Obstacle> {
+        const SPENDING: &[&str] = &["budget_usd", "daily_budget_usd"];
+        const LIMITS: &[&str] = &[
+            "budget_usd",
+            "daily_budget_usd",
+            "max_children",
+            "max_depth",
+        ];
+        const CEILING: &[&str] = &["at_limit"];
+        let enforce = Enforce {
             notices: false,
-            ..*enforce
+            ..policy.enforce
         };
         let has_tree_limit = enforce.max_children.or(enforce.max_depth).is_some();
         let tools = [
-            (enforce.limits_spending() || has_tree_limit).then_some(WORKFLOW_TOOL),
-            enforce.limits_spending().then_some(MESSAGE_TOOL),
-            enforce.stops_sessions().then_some("Bash"),
+            (enforce.limits_spending() || has_tree_limit).then_some((WORKFLOW_TOOL, LIMITS)),
+            enforce
+                .limits_spending()
+                .then_some((MESSAGE_TOOL, SPENDING)),
+            enforce.stops_sessions().then_some(("Bash", CEILING)),
         ];
-        let tools = tools
-            .into_iter()
-            .flatten()
-            .map(|it| (PRE_TOOL_USE, Some(it)));
+        let tools = tools.into_iter().flatten();
         let events = [USER_PROMPT_SUBMIT, STOP].into_iter();
-        let events = events.filter(|event| needs_event(event, &without_notices));
-        let missing = |event| vec![Cause::EventMissing(event).at(None, self.install_advice())];
-        tools
-            .chain(events.map(|event| (event, None)))
-            .flat_map(|(event, tool)| {
-                self.obstacles_for(event, tool)
-                    .unwrap_or_else(|| missing(event))
-            })
+        let events = events.filter(|event| needs_event(event, &enforce));
+        let obstacles = |(event, tool, keys): (_, _, &[&str])| {
+            let missing = || vec![Cause::EventMissing(event).at(None, self.install_advice())];
+            let obstacles = self.obstacles_for(event, tool).unwrap_or_else(missing);
+            let is_users = (keys.iter()).any(|key| policy.is_set_by_user(&["enforce", key]));
+            let advice = move || is_users.then(|| apply_advice(Scope::User));
+            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(advice()))
+        };
+        (tools.map(|(tool, keys)| (PRE_TOOL_USE, Some(tool), keys)))
+            .chain(events.map(|event| (event, None, CEILING)))
+            .flat_map(obstacles)
             .collect()
     }
 
@@ -231,6 +267,7 @@ impl ClaudeWorkspace {
         self.switches(hook.file.owner)
             .chain(missed_tool.map(Cause::MatcherMisses).map(repair))
             .chain(hook.is_async().then(|| repair(Cause::InBackground)))
+            .chain(hook.has_condition().then(|| repair(Cause::Conditional)))
             .chain(
                 missing.map(|(Missing::Program(name) | Missing::Script(name))| {
                     let advice = install::advice_for_missing_command();

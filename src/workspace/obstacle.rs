@@ -81,6 +81,16 @@ pub enum Cause {
         "Another hook runs for the Agent tool. If it rewrites a call, it can undo the route, so the policy cannot be proved"
     )]
     OtherHook,
+    #[error("`{0}` cannot count what `{1}` spends, because that model has no price")]
+    Unpriced(&'static str, String),
+    #[error("The hook has an `if` condition, so it does not see every spawn")]
+    Conditional,
+    #[error(
+        "`{0}` wraps the hook's command. If the wrapper fails or prints anything, the route is lost, so the policy cannot be proved"
+    )]
+    ShellPrefix(String),
+    #[error("Claude Code gives the hook another `CODEX_HOME`, so the hook does not find {}", .0.display())]
+    OtherCodexHome(PathBuf),
 }
 
 impl Cause {
@@ -112,10 +122,10 @@ impl Cause {
             Self::HookDisabled | Self::AllHooksOff(_) => "hook-disabled",
             Self::Managed(_) => "hook-managed",
             Self::InBackground => "hook-async",
-            Self::WrongEvent(_) | Self::MatcherMisses(_) => "matcher-misses",
+            Self::WrongEvent(_) | Self::MatcherMisses(_) | Self::Conditional => "matcher-misses",
             Self::CommandMissing(_) => "command-missing",
             Self::DaemonLacksCommand(_) => "daemon-path",
-            Self::PolicyElsewhere(_) => "policy-elsewhere",
+            Self::PolicyElsewhere(_) | Self::OtherCodexHome(_) => "policy-elsewhere",
             Self::BrokenPolicy(_) => "broken-policy",
             Self::PresetWins(_) => "preset-wins",
             Self::PresetMissing(_) => "preset-missing",
@@ -126,11 +136,23 @@ impl Cause {
             Self::WorkflowDefault(..) => "workflow-default",
             Self::OldRelease(_) => "old-release",
             Self::OtherHook => "other-hook",
+            Self::Unpriced(..) => "unpriced",
+            Self::ShellPrefix(_) => "shell-prefix",
         }
     }
 }
 
 impl Obstacle {
+    /// Replaces the advice, if the obstacle is that the hook is not installed for some calls.
+    pub(super) fn with_advice_for_gap(mut self, advice: Option<String>) -> Self {
+        if let (Cause::EventMissing(_) | Cause::MatcherMisses(_), Some(advice)) =
+            (&self.cause, advice)
+        {
+            self.advice = advice;
+        }
+        self
+    }
+
     /// Set if the policy's mode lets every spawn through.
     pub(super) fn of_mode(policy: &Policy) -> Option<Self> {
         let mode = match policy.enforce.mode {

@@ -3,6 +3,7 @@
 //! The hook appends to a journal, and whoever reads the journal copies it to the database, which
 //! keeps it permanently. If either fails, records are lost and nothing else is affected.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -16,8 +17,8 @@ use super::journal::Journal;
 use super::{ClaudeWorkspace, Workspace};
 use crate::agents::claude;
 use crate::agents::codex::{Home, log};
-use crate::model::Agent;
 use crate::model::decision::{HookCall, PolicySighting, Rulings};
+use crate::model::{Agent, stable_key};
 use crate::policy::{Mode, Policy, PolicyFile};
 use crate::store::{Store, StoreError};
 
@@ -126,12 +127,35 @@ impl Records {
 
     /// When the content of the policy last changed. What ran earlier ran under another, or none.
     pub fn policy_since(&self, policy: &Policy) -> Option<Timestamp> {
+        let files = policy.sources().iter().filter_map(sighting).collect();
+        self.unchanged_since(files).into_iter().max()
+    }
+
+    /// Since when any file has had our hooks as they are now. Each hook comes with its file.
+    fn installed_since<'a>(
+        &self,
+        hooks: impl Iterator<Item = (&'a Path, String)>,
+    ) -> Option<Timestamp> {
+        let mut files: BTreeMap<&Path, String> = BTreeMap::new();
+        hooks.for_each(|(file, hook)| *files.entry(file).or_default() += &hook);
+        let sighting = |(path, hooks): (&Path, String)| {
+            Some(PolicySighting {
+                path: path.to_owned(),
+                digest: format!("{:016x}", stable_key(hooks.as_bytes(), &[])),
+                modified: modified(path)?,
+            })
+        };
+        let files = files.into_iter().filter_map(sighting).collect();
+        self.unchanged_since(files).into_iter().min()
+    }
+
+    /// Since when each file has had the content that it has `now`. This also records that content.
+    fn unchanged_since(&self, mut now: Vec<PolicySighting>) -> Vec<Timestamp> {
         let mut seen = self
             .sightings
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        let mut now: Vec<_> = policy.sources().iter().filter_map(sighting).collect();
-        let since = now.iter().map(|file| file.unchanged_since(&seen)).max();
+        let since = now.iter().map(|file| file.unchanged_since(&seen)).collect();
         now.retain(|file| !seen.contains(file));
         if let Some(folder) = self.data_folder.as_ref().filter(|_| !now.is_empty()) {
             // Without this record, the file's modification time is used instead.
@@ -147,10 +171,8 @@ impl Records {
         let policy = workspace
             .enforced_policy()
             .filter(|policy| policy.enforce.mode != Mode::Off)?;
-        let installed = workspace
-            .our_hooks()
-            .filter_map(|hook| modified(&hook.place.file))
-            .min()?;
+        let hooks = workspace.our_hooks();
+        let installed = self.installed_since(hooks.map(|it| (&*it.place.file, it.hash.clone())))?;
         let root = &workspace.config.project.root;
         let here = self
             .calls
@@ -181,7 +203,13 @@ impl Records {
     ) -> Option<MissedSpawns> {
         let policy = workspace.policy.as_ref()?;
         let hooks = workspace.our_hooks();
-        let installed = hooks.filter_map(|it| modified(&it.file.json.path)).min()?;
+        let hooks = hooks.map(|it| {
+            (
+                &*it.file.json.path,
+                format!("{} {}", it.matcher, it.handler),
+            )
+        });
+        let installed = self.installed_since(hooks)?;
         let root = &workspace.config.root;
         let calls = || self.calls.iter().filter(|it| it.agent == Agent::Claude);
         let since = (calls().filter(|call| call.folder.starts_with(root)))

@@ -2,12 +2,15 @@
 
 use std::ffi::OsStr;
 
+use jiff::civil::Date;
+
 use super::{Cause, Obstacle, Workspace, checkouts, is_rendered_hook, needs_event};
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{
     Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
 };
 use crate::agents::codex::{app_server, plugin, program};
+use crate::catalog::PriceList;
 use crate::model::SpawnTool;
 use crate::policy::{Enforce, Route, Scope};
 use crate::sys::shell::{Missing, Shell};
@@ -94,24 +97,59 @@ impl Workspace {
             notices: false,
             ..policy.enforce
         };
+        const WAITS: [&str; 2] = ["context", "min_wait_seconds"];
+        const CEILING: [&str; 2] = ["enforce", "at_limit"];
         let tools = [
-            policy
-                .context
-                .min_wait_seconds
-                .map(|_| tool.wait_hook_name()),
-            without_notices.stops_sessions().then_some("Bash"),
+            (policy.context.min_wait_seconds).map(|_| (tool.wait_hook_name(), WAITS)),
+            (without_notices.stops_sessions()).then_some(("Bash", CEILING)),
         ];
-        let tools = tools
-            .into_iter()
-            .flatten()
-            .map(|name| (PRE_TOOL_USE, Some(name)));
+        let tools = tools.into_iter().flatten();
         let events = [USER_PROMPT_SUBMIT, STOP]
             .into_iter()
             .filter(|event| needs_event(event, &without_notices));
-        tools
-            .chain(events.map(|event| (event, None)))
-            .flat_map(|(event, tool_name)| self.state_for(event, tool_name).into_obstacles())
+        let obstacles = |(event, tool_name, key): (_, _, [&str; 2])| {
+            let obstacles = self.state_for(event, tool_name).into_obstacles();
+            let advice = (policy.is_set_by_user(&key)).then(|| self.install_advice(Scope::User));
+            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(advice.clone()))
+        };
+        (tools.map(|(name, key)| (PRE_TOOL_USE, Some(name), key)))
+            .chain(events.map(|event| (event, None, CEILING)))
+            .flat_map(obstacles)
             .collect()
+    }
+
+    /// Set if a limit in dollars cannot count the main agent or a route, since its model has no price.
+    pub fn unpriced_budget(
+        &self,
+        main_model: &str,
+        prices: &PriceList,
+        day: Date,
+    ) -> Option<Obstacle> {
+        let policy = self.enforced_policy()?;
+        let limits = [
+            policy.enforce.budget_usd.map(|_| "budget_usd"),
+            policy.enforce.daily_budget_usd.map(|_| "daily_budget_usd"),
+        ];
+        let limit = limits.into_iter().flatten().next()?;
+        let routes = policy.routes.values().filter(|_| policy.has_routes());
+        let mut models = (routes.map(|route| route.setting.model.as_str())).chain([main_model]);
+        let model = models.find(|model| prices.price(model, day).is_none())?;
+        let advice = "run `spawnwise prices update`, or add its price to spawnwise-prices.toml in Codex's home";
+        Some(Cause::Unpriced(limit, model.to_owned()).at(policy.place(&["enforce", limit]), advice))
+    }
+
+    /// Says so if a profile's provider would be sent the default model for subagents.
+    pub fn unrouted_profiles(&self) -> Option<String> {
+        let default = self.config.default_subagent_model()?.value;
+        let profile = self
+            .config
+            .profiles_on_other_providers()
+            .into_iter()
+            .next()?;
+        Some(format!(
+            "`codex --profile {profile}` uses another provider, which may not serve `{default}`, the default for subagents. \
+             Give that provider a Codex home of its own, or set `enabled = false` under `[agents]` in the profile."
+        ))
     }
 
     /// What keeps a hook that runs from enforcing the policy that the user expects.

@@ -5,6 +5,7 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, NEW_CODEX, Reply, call, follow_up, say, spawn, spawn_v1, wait};
+use crate::logs::Log;
 use crate::support::{Run, Sandbox};
 
 const POLICY: &str = "project/.codex/spawnwise.toml";
@@ -170,6 +171,69 @@ fn a_full_quota_stops_spawns_and_follow_ups_until_it_resets() {
             );
         }
     }
+}
+
+#[test]
+fn a_new_session_shares_the_last_quota_reading_but_an_old_one_blocks_no_prompt() {
+    for (minutes_ago, blocks_prompts) in [(5, true), (600, false)] {
+        let sandbox = enforcing("max_quota_percent = 90\nat_limit = 'stop-session'");
+        let now = jiff::Timestamp::now();
+        let began = now - jiff::SignedDuration::from_mins(minutes_ago);
+        let mut earlier = Log::root(&began.to_string(), "/code/other", "cli");
+        let reset = now + jiff::SignedDuration::from_hours(1);
+        (earlier
+            .turn("gpt-6-luna", "low")
+            .quota((10.0, reset), (95.0, reset)))
+        .request(900, 0, 9);
+        sandbox.save(&[&earlier]);
+
+        assert_eq!(ruling(&sandbox, &input(&sandbox, SPAWN, "a")), "deny");
+        let prompt = json!({"hook_event_name": "UserPromptSubmit", "session_id": "root", "cwd": sandbox.project()});
+        let answer = hook(&sandbox, &prompt).json();
+        assert_eq!(answer["decision"] == "block", blocks_prompts, "{answer}");
+    }
+}
+
+#[test]
+fn the_daily_budget_counts_this_session_and_each_other_once() {
+    let mut sandbox = enforcing("daily_budget_usd = 0.01");
+    sandbox.make_it_noon();
+    let began = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(10);
+    let [mut own, mut other] =
+        ["/code/own", "/code/other"].map(|folder| Log::root(&began.to_string(), folder, "cli"));
+    other.turn("gpt-6-astra", "low").request(200_000, 0, 0);
+    own.turn("gpt-6-astra", "low");
+    for _ in 0..2 {
+        own.request(100_000, 0, 0);
+        sandbox.save(&[&own, &other]);
+        let mut call = input(&sandbox, SPAWN, "a");
+        call["session_id"] = own.id.clone().into();
+        let answer = hook(&sandbox, &call);
+        let total = sandbox.json(&["usage", "--no-cache"])["totals"]["cost_usd"].as_f64();
+        answer.says(&format!("${:.2}", total.unwrap()));
+    }
+}
+
+#[test]
+fn a_session_that_was_started_on_another_provider_keeps_its_models() {
+    let sandbox = enforcing("");
+    let mut input = input(&sandbox, SPAWN, "a");
+    for (provider, model, is_routed) in [
+        ("ollama", "qwen3-coder:30b", false),
+        ("proxy", "gpt-6-astra", true),
+        ("openai", "gpt-9-new", true),
+    ] {
+        let header = json!({"type": "session_meta", "payload": {"model_provider": provider}});
+        input["transcript_path"] = json!(sandbox.write("log.jsonl", header.to_string()));
+        input["model"] = model.into();
+        let answer = hook(&sandbox, &input).stdout;
+        assert_eq!(answer.contains("updatedInput"), is_routed, "{answer}");
+        assert_eq!(answer.contains("routes are not applied"), !is_routed);
+    }
+    sandbox.write("home/.codex/local.config.toml", "model_provider = 'ollama'");
+    sandbox.write("home/.codex/deep.config.toml", "model = 'gpt-6-astra'");
+    sandbox.write("home/.codex/spawnwise.toml", "version = 1");
+    (sandbox.run(&["apply", "--global"])).says("`codex --profile local` uses another provider");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::Home;
+use super::{Home, log};
 
 /// A log begins with a few lines of bookkeeping that name no folder.
 const FOLDER_WITHIN_LINES: usize = 20;
@@ -22,7 +22,7 @@ pub struct Session {
 
 /// The most recently written first.
 pub fn latest(home: &Home) -> Vec<Session> {
-    let entries = WalkDir::new(home.path().join("projects")).min_depth(2);
+    let entries = WalkDir::new(log::folder(home)).min_depth(2);
     let session = |entry: walkdir::DirEntry| {
         let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?;
         Some(Session {

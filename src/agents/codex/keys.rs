@@ -25,6 +25,7 @@ pub struct Keys {
     pub features_in_presets: Vec<String>,
     pub used_in_preset_tables: Vec<String>,
     pub ignored_in_projects: Vec<String>,
+    pub built_in_providers: Vec<String>,
     /// By dotted path, in which `*` stands for any name that has no entry of its own.
     values: BTreeMap<String, Shape>,
 }

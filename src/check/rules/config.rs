@@ -3,6 +3,8 @@
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::{hooks, instructions, presets};
 use crate::check::{Diagnostic, Inputs, Rule};
+use crate::policy;
+use crate::workspace::Workspace;
 
 pub fn ineffective_switches(inputs: &Inputs) -> Vec<Diagnostic> {
     if !inputs.can_spawn() {
@@ -71,10 +73,14 @@ pub fn untrusted_project(inputs: &Inputs) -> Vec<Diagnostic> {
     });
     let folders = config.project.folders().into_iter().filter(|_| refused);
     let instructions = folders.filter_map(|folder| instructions::file_read_in(folder, config));
+    let has_ignored_routes = Workspace::tolerant(config.clone())
+        .ignored_routes()
+        .is_some();
     let lost = settings
         .filter(|file| file.is_file())
         .chain(presets)
         .chain(instructions)
+        .chain(has_ignored_routes.then(|| policy::Scope::Project.policy_path(config)))
         .next();
     let message = if refused {
         "this project is marked untrusted, so Codex loads neither its `.codex/` nor its AGENTS.md"

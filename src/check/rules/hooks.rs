@@ -39,6 +39,7 @@ pub fn inactive(inputs: &Inputs) -> Vec<Diagnostic> {
         .chain(own_hook_obstacles(inputs))
         .chain(unguarded_checkouts(inputs))
         .chain(unusable_routes(inputs))
+        .chain(unpriced_budget(inputs))
         .collect()
 }
 
@@ -258,6 +259,13 @@ fn unusable_routes(inputs: &Inputs) -> Option<Diagnostic> {
     } = implied().or_else(|| inputs.workspace.doubtful_routes())?;
     let place = place.or_else(|| inputs.place_in_policy(&["routes"]))?;
     Some(Rule::InvalidPolicy.at(&place, as_message(&cause), advice))
+}
+
+fn unpriced_budget(inputs: &Inputs) -> Option<Diagnostic> {
+    let (prices, today) = (inputs.surroundings.prices, inputs.surroundings.today());
+    let found = (inputs.workspace).unpriced_budget(&inputs.main.model.value, prices, today)?;
+    let diagnostic = Rule::HookInactive.at(&found.place?, found.cause.to_string(), found.advice);
+    Some(diagnostic.with_severity(Severity::Warning))
 }
 
 fn unguarded_checkouts(inputs: &Inputs) -> Option<Diagnostic> {

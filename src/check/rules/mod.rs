@@ -12,6 +12,8 @@ mod policy;
 mod presets;
 mod startup;
 
+pub use startup::refused_values;
+
 use super::{Diagnostic, Inputs};
 
 type Family = fn(&Inputs) -> Vec<Diagnostic>;
@@ -38,5 +40,5 @@ pub const FOR_CODEX: &[Family] = &[
     presets::invalid,
     presets::shadowed,
     presets::unused,
-    startup::refused_values,
+    |inputs| refused_values(&inputs.config),
 ];

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::presets::{self, EFFORT_KEY};
 use crate::agents::codex::config::{Located, TomlFile};
 use crate::catalog::PriceList;
-use crate::catalog::models::{Model, Models, Source};
+use crate::catalog::models::{Model, Models, Provider, Source};
 use crate::catalog::successors::Offer;
 use crate::check::inputs::Instructions;
 use crate::check::text::tables;
@@ -38,7 +38,7 @@ enum Usage {
 }
 
 pub fn invalid_settings(inputs: &Inputs) -> Vec<Diagnostic> {
-    let custom = inputs.config.custom_provider().is_some();
+    let custom = inputs.surroundings.models.provider != Provider::OpenAi;
     let mut found = Vec::new();
     for choice in choices(inputs) {
         let name = choice
@@ -246,7 +246,13 @@ fn model_fault(model: &Located<String>, usage: Usage, inputs: &Inputs) -> Option
         Rule::RetiredModel.at(
             place,
             format!("Codex is retiring `{name}`"),
-            format!("move to `{upgrade}`, the upgrade that Codex recommends"),
+            match models.get(upgrade) {
+                Some(_) => format!("move to `{upgrade}`, the upgrade that Codex recommends"),
+                None => format!(
+                    "Codex recommends `{upgrade}`, which is not in {}; choose another from `spawnwise models`",
+                    models.source
+                ),
+            },
         )
     } else if let Some(meant) = respelling(name, models.iter().map(|model| &model.name)) {
         unknown(format!("write `{meant}`")).repaired_by(Repair::replace(name, meant))

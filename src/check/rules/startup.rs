@@ -2,9 +2,9 @@
 
 use toml_edit::Item;
 
-use crate::agents::codex::config::{Config, TomlFile};
+use crate::agents::codex::config::{Config, Located, TomlFile};
 use crate::agents::codex::keys::{self, InvalidValue, KEYS, Shape};
-use crate::check::{Diagnostic, Inputs, Rule};
+use crate::check::{Diagnostic, Rule};
 
 /// Codex reads the files that these name as it starts.
 const FILE_KEYS: [&str; 3] = [
@@ -13,8 +13,7 @@ const FILE_KEYS: [&str; 3] = [
     "model_instructions_file",
 ];
 
-pub fn refused_values(inputs: &Inputs) -> Vec<Diagnostic> {
-    let config = &inputs.config;
+pub fn refused_values(config: &Config) -> Vec<Diagnostic> {
     let files: Vec<_> = config.files().collect();
     let mut found = withdrawn_settings(config);
     for file in &files {
@@ -51,7 +50,19 @@ pub fn refused_values(inputs: &Inputs) -> Vec<Diagnostic> {
         let help = "create the file, or correct its path, which is relative to this config.toml";
         Some(Rule::InvalidConfig.at(&named.place, message, help))
     }));
+    found.extend(undefined_provider(config));
     found
+}
+
+fn undefined_provider(config: &Config) -> Option<Diagnostic> {
+    let Located { value: id, place } = config.custom_provider()?;
+    let defines = |file: &TomlFile| file.item(&["model_providers", &id]).is_some();
+    let mut files = config.own_files().chain(&config.managed.requirements);
+    (!KEYS.built_in_providers.contains(&id) && !files.any(defines)).then(|| {
+        let message = format!("Codex refuses to start: there is no provider `{id}`");
+        let help = format!("correct the name, or add a table `[model_providers.{id}]`");
+        Rule::InvalidConfig.at(&place, message, help).marking(&id)
+    })
 }
 
 fn is_for_presets(key: &str) -> bool {

@@ -3,6 +3,7 @@
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::catalog::Setting;
+use crate::catalog::models::Provider;
 use crate::cli::{Context, Failure, output};
 use crate::policy::{Policy, Route};
 
@@ -65,7 +66,7 @@ pub fn check_settings<'a>(
                     .map_or("`spawnwise models` lists them".to_owned(), |nearest| {
                         format!("did you mean `{nearest}`?")
                     });
-                if config.custom_provider().is_none() {
+                if models.provider == Provider::OpenAi {
                     return Err(Failure::new(cause, hint));
                 }
                 output::warn(format_args!("{cause}; {hint}"));

@@ -41,9 +41,17 @@ pub struct RunArgs {
 
 /// The policy, or the default routes fitted to the models that the user's Codex has.
 pub fn policy(workspace: &Workspace, context: &Context) -> Policy {
+    warn_of_untrusted_routes(workspace);
     // If Codex is broken, the run itself will report that.
     let models = workspace.models(context.codex.as_deref());
     workspace.policy_or_default(&models.unwrap_or_else(|_| Models::built_in()))
+}
+
+/// For a command that uses the project's routes whether or not Codex trusts the project.
+pub fn warn_of_untrusted_routes(workspace: &Workspace) {
+    if let Some(ignored) = workspace.ignored_routes() {
+        output::warn(format_args!("{ignored} This command still uses them."));
+    }
 }
 
 /// Fails at once inside an agent's sandbox. Otherwise Codex would wait for the network until the

@@ -113,11 +113,16 @@ fn notify(command: &str, alert: &Alert) {
         NearLimit::DailyBudget => "daily budget".to_owned(),
         NearLimit::Quota { minutes } => words::window(*minutes),
     };
+    let noun = if matches!(alert.limit, NearLimit::Quota { .. }) {
+        " limit"
+    } else {
+        ""
+    };
     let mut command = process::shell(command);
     command
         .env(
             "SPAWNWISE_MESSAGE",
-            format!("{:.0}% of the {limit} limit is used", alert.percent),
+            format!("{:.0}% of the {limit}{noun} is used", alert.percent),
         )
         .env("SPAWNWISE_PERCENT", format!("{:.0}", alert.percent))
         .env("SPAWNWISE_LIMIT", limit);

@@ -260,8 +260,8 @@ fn forbidden_setting(policy: &Policy, choice: &Choice, agent: Agent) -> Option<R
     use Origin::{ModelDefault, Preset, Spawn};
     let is_explicit = match (&choice.model_from, &choice.effort_from) {
         (Spawn, Spawn | Preset) | (Preset, Spawn) => true,
-        // Claude Code tells a parent to leave the effort out, so there a model alone counts.
-        (Spawn, ModelDefault) => agent == Agent::Claude,
+        // Claude Code tells a parent to give only what it must, so there one value alone counts.
+        (Spawn, ModelDefault) | (_, Spawn) => agent == Agent::Claude,
         _ => false,
     };
     let setting = Setting::new(choice.model, choice.effort?);

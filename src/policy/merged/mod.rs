@@ -24,8 +24,6 @@ use crate::sys::text::Place;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
-    /// `None` if no file has the `agent` key.
-    pub agent: Option<AgentChoice>,
     /// Never empty: where no file defines a route, these are the default ones.
     pub routes: IndexMap<String, Route>,
     pub enforce: Enforce,
@@ -103,7 +101,6 @@ impl Policy {
         let (enforce, overruled) = merge_enforce(&sources);
         let has_project = sources.iter().any(|file| file.scope == Scope::Project);
         Self {
-            agent: strongest(&sources, |file| file.agent),
             fallback: routes
                 .values()
                 .position(|route| route.is_called(fallback))
@@ -167,6 +164,15 @@ impl Policy {
     /// The route of a task called `ROUTE` or `ROUTE__rest`.
     pub(super) fn route_of_task(&self, task_name: &str) -> Option<&Route> {
         self.find(task_name.split(SEPARATOR).next()?)
+    }
+
+    /// Whether the user's own policy sets a key. A project's `apply` renders nothing for such a key.
+    pub fn is_set_by_user(&self, keys: &[&str]) -> bool {
+        let mut users = self.sources.iter().filter(|file| file.scope == Scope::User);
+        users.any(|file| {
+            file.place(keys)
+                .is_some_and(|place| Some(place) == self.place(keys))
+        })
     }
 
     /// The line that decides a key, such as `["routes", "search", "model"]` or `["enforce", "mode"]`.

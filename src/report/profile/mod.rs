@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
+use crate::model::Agent;
 use crate::model::Tally;
 use crate::model::context::Part;
 use crate::model::names;
@@ -252,7 +253,11 @@ impl ProfileReport {
             self.basis()
         ));
         let id = words::short_id(profile.costliest_session.as_deref().unwrap_or_default());
-        let replay = "--what-if tool_output_token_limit=4000";
+        // The limits that can be replayed are Codex's.
+        let replay = match profile.coverage.agents.contains(&Agent::Codex) {
+            true => "--what-if tool_output_token_limit=4000",
+            false => "--what-if model=MODEL",
+        };
         document.heading("Next").code(match profile.session {
             Some(_) => format!("spawnwise profile {id} {replay}"),
             None => format!(

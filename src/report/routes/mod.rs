@@ -21,6 +21,7 @@ impl Report for Records {
             "Input and Output are API list prices for a million tokens. Score and $/task are from {}.",
             self.benchmark.citation(),
         ));
+        in_claude(&mut document, current());
         results(&mut document, &self.routes);
         let names = |holds: fn(&&Row) -> bool| {
             let names = current()
@@ -65,6 +66,19 @@ fn settings<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
         ]);
     }
     table
+}
+
+fn in_claude<'a>(document: &mut Document, rows: impl Iterator<Item = &'a Row>) {
+    let mut settings = rows
+        .filter_map(|row| row.route.as_ref().zip(row.claude.as_ref()))
+        .peekable();
+    if settings.peek().is_some() {
+        let mut table = Table::new([Column::text("Route"), Column::text("In Claude Code")]);
+        for (route, setting) in settings {
+            table.row([route.clone(), setting.to_string()]);
+        }
+        document.table(table);
+    }
 }
 
 fn results(document: &mut Document, rows: &[Row]) {

@@ -3,6 +3,7 @@
 use super::Hook;
 use super::spawns::route_behind;
 use super::warnings::HookProblem;
+use crate::agents::codex::config::OPENAI;
 use crate::agents::codex::program::{self, Program};
 use crate::agents::codex::spawn;
 use crate::agents::hook::HookOutput;
@@ -18,12 +19,8 @@ impl Hook<'_> {
         request: &SpawnRequest,
     ) -> HookOutput {
         let policy = self.policy;
-        let limits = self.unconfigured_model(workspace).map(|model| {
-            self.problems.push(HookProblem::OtherCaller(model));
-            policy.limits_alone()
-        });
-        let policy = limits.as_ref().unwrap_or(policy);
-        let version = self.input.codex_version();
+        let start = self.input.codex_start();
+        let version = start.version;
         let suffices = |models: &Models| {
             let (decision, fault) =
                 workspace.decide(policy, request, models, SessionState::default());
@@ -34,6 +31,12 @@ impl Hook<'_> {
         let models = self
             .context
             .models(&workspace.config, version.as_deref(), suffices);
+        let unconfigured = self.unconfigured_model(workspace, &models, start.provider.as_deref());
+        let limits = unconfigured.map(|model| {
+            self.problems.push(HookProblem::OtherCaller(model));
+            policy.limits_alone()
+        });
+        let policy = limits.as_ref().unwrap_or(policy);
         let counts_fork_all = policy.routes_with_turn_counts().next().is_some()
             && version
                 .or_else(|| self.installed_version(request))
@@ -71,18 +74,26 @@ impl Hook<'_> {
     }
 
     /// The caller's model, if it is a provider's own that the config and the policy do not know of,
-    /// as after `codex -m`. Such a provider is unlikely to serve the routes' models.
-    fn unconfigured_model(&self, workspace: &Workspace) -> Option<String> {
-        let (config, model) = (&workspace.config, self.input.model.as_ref()?);
-        config.custom_provider()?;
-        let models = program::built_in_models(config);
-        let is_routed = self
-            .policy
-            .routes
-            .values()
-            .any(|route| route.setting.model == *model);
-        let is_unknown = models.provider == Provider::Compatible && models.is_providers_own(model);
-        (is_unknown && !is_routed && models.describing(model).is_none()).then(|| model.clone())
+    /// as after `codex -m` or `--profile`. Such a provider is unlikely to serve the routes' models.
+    fn unconfigured_model(
+        &self,
+        workspace: &Workspace,
+        models: &Models,
+        logged_provider: Option<&str>,
+    ) -> Option<String> {
+        let model = self.input.model.as_ref()?;
+        let is_unknown = match models.provider {
+            Provider::OpenAi => logged_provider.is_some_and(|provider| provider != OPENAI),
+            Provider::Compatible => models.is_providers_own(model),
+            Provider::OwnNames => false,
+        };
+        let mut routes = self.policy.routes.values();
+        let is_routed = routes.any(|route| route.setting.model == *model);
+        let is_openais = || {
+            let built_in = program::built_in_models(&workspace.config);
+            (models.describing(model).or(built_in.describing(model))).is_some()
+        };
+        (is_unknown && !is_routed && !is_openais()).then(|| model.clone())
     }
 
     /// What Codex would have chosen. An `[agents]` default that is the fallback's model is taken to

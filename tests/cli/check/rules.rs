@@ -260,7 +260,7 @@ fn what_holds_for_many_presets_is_said_once_and_repaired_in_all() {
 
 #[test]
 fn a_custom_provider_makes_them_notes() {
-    let config = "model_provider = 'local'\nmodel = 'qwen:32b'\nmodel_reasoning_effort = 'none'";
+    let config = "model_provider = 'ollama'\nmodel = 'qwen:32b'\nmodel_reasoning_effort = 'none'";
     expect(
         &[("home/.codex/config.toml", config)],
         &[

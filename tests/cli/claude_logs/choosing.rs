@@ -36,7 +36,7 @@ fn the_default_is_codex_and_the_screen_mentions_the_other_logs() {
 }
 
 #[test]
-fn the_policy_chooses_unless_a_home_is_named() {
+fn the_users_own_policy_chooses_unless_a_home_is_named() {
     let sandbox = with_both_agents();
     sandbox.write("home/.codex/spawnwise.toml", "version = 1\nagent = 'all'\n");
     assert_eq!(agents(&sandbox, &[]), ["claude", "codex"]);
@@ -44,6 +44,10 @@ fn the_policy_chooses_unless_a_home_is_named() {
         "project/.codex/spawnwise.toml",
         "version = 1\nagent = 'claude'\n",
     );
+    assert_eq!(agents(&sandbox, &[]), ["claude", "codex"]);
+    sandbox.write("home/.codex/spawnwise.toml", "version = 1\n");
+    assert_eq!(agents(&sandbox, &[]), ["codex"]);
+    sandbox.write("home/.codex/spawnwise.toml", "agent = 'claude'\n");
     sandbox.run(&["usage"]).says("Codex has logs here too");
     assert_eq!(
         agents(&sandbox, &["--codex-home", "../home/.codex"]),

@@ -72,6 +72,21 @@ fn each_agent_and_model_matches_the_wire_and_the_cost_is_claude_codes_own() {
 }
 
 #[test]
+fn a_grandchilds_missing_log_makes_a_lower_bound() {
+    let (sandbox, home) = (Sandbox::new(), recording("2.1.358-children"));
+    let is_kept = |file: &Path| file.is_file() && !file.ends_with("agent-a35705930759c1929.jsonl");
+    for entry in WalkDir::new(&home)
+        .into_iter()
+        .flatten()
+        .filter(|entry| is_kept(entry.path()))
+    {
+        let copy = Path::new("copy").join(entry.path().strip_prefix(&home).unwrap());
+        sandbox.write(copy, fs::read(entry.path()).unwrap());
+    }
+    (sandbox.run(&["usage", "--claude-home", "../copy"])).says("whose logs are missing (1 here)");
+}
+
+#[test]
 fn the_tree_says_where_each_childs_setting_came_from() {
     let home = recording("2.1.358-children");
     let session = truth(&home)["requests"][0]["thread"].clone();

@@ -127,3 +127,8 @@ fn a_full_model_id_without_a_price_is_a_warning() {
         ["warning invalid-front-matter a.md:4"]
     );
 }
+
+#[test]
+fn routes_lists_each_routes_setting_in_claude_code() {
+    (applied("").run(&["routes"]).success()).says("Route In Claude Code search haiku:low");
+}

@@ -104,6 +104,7 @@ fn a_refusal_names_claude_codes_own_arguments() {
     );
     assert!(refusal(&sandbox, json!({"subagent_type": "fork"})).contains("general-purpose"));
     assert!(refusal(&sandbox, json!({"model": "fable"})).contains("No route runs on fable"));
+    assert!(refusal(&sandbox, json!({"effort": "max"})).contains("No route runs on sonnet:max"));
     assert_eq!(
         answer(&sandbox, json!({"model": "haiku", "effort": "high"})),
         json!({})
@@ -196,7 +197,27 @@ fn everything_that_keeps_the_policy_from_holding_is_a_reason() {
     fn local(sandbox: &Sandbox, settings: Value) {
         sandbox.write(LOCAL_SETTINGS, settings.to_string());
     }
-    let faults: [(&str, Fault); 16] = [
+    let faults: [(&str, Fault); 21] = [
+        ("other-hook", |it| {
+            let mut settings = other_hook();
+            settings["hooks"]["PreToolUse"][0]["matcher"] = "Agent|Bash".into();
+            local(it, settings);
+        }),
+        ("shell-prefix", |it| {
+            it.env
+                .push(("CLAUDE_CODE_SHELL_PREFIX".into(), "wrap".into()))
+        }),
+        ("policy-elsewhere", |it| {
+            it.write("home/.codex/spawnwise.toml", "agent = 'claude'");
+            local(it, json!({"env": {"CODEX_HOME": it.path("other")}}));
+        }),
+        ("matcher-misses", |it| {
+            handler(it, "if", "Bash(git *)".into())
+        }),
+        ("routes-overridden", |it| {
+            it.write("home/.claude/settings.json", r#"{"maxEffortLevel": "low"}"#);
+            local(it, json!({"maxEffortLevel": "max"}));
+        }),
         ("routes-overridden", |it| {
             drop(it.write(
                 "home/.claude.json",

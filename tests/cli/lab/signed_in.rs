@@ -1,6 +1,5 @@
 //! The lab as most people run Codex: the built-in provider under a ChatGPT login, here a made-up
-//! one. Only then does Codex fetch the account's catalog and log quota readings. The terminal UI
-//! insists on an HTTPS backend under a login, so this serves `codex exec` and the daemon alone.
+//! one. Only then does Codex fetch the account's catalog and log quota readings.
 //!
 //! ```ignore
 //! isolated(|inside| {
@@ -8,6 +7,8 @@
 //!     lab.report_quota(&[("codex", 40.0)]);
 //! });
 //! ```
+
+use std::process::{Child, Stdio};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -51,6 +52,38 @@ impl Lab {
         lab
     }
 
+    /// Puts TLS in front of the server, since the terminal UI insists on it under a login. The
+    /// returned proxy ends with the namespace.
+    pub fn serve_https(&mut self, _: Isolated) -> Child {
+        const PORT: u16 = 8443;
+        let key = "req -x509 -newkey rsa:2048 -noenc -days 1";
+        for certificate in [
+            "-subj /CN=lab -keyout ca.key -out ca.pem",
+            "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+        ] {
+            let mut openssl = self.command("openssl");
+            openssl.args(key.split(' ').chain(certificate.split(' ')));
+            self.finish(openssl.current_dir(self.path("."))).success();
+        }
+        let authority = self.path("ca.pem");
+        for name in ["CODEX_CA_CERTIFICATE", "SSL_CERT_FILE"] {
+            self.env.push((name.into(), authority.clone().into()));
+        }
+        let (plain, config) = (self.server.url(), "home/.codex/config.toml");
+        self.write(
+            config,
+            self.read(config)
+                .replace(&plain, &format!("https://127.0.0.1:{PORT}")),
+        );
+        let mut proxy = self.command("socat");
+        proxy.current_dir(self.path(".")).stderr(Stdio::null()).args([
+            format!("OPENSSL-LISTEN:{PORT},bind=127.0.0.1,fork,cert=server.pem,key=server.key,verify=0"),
+            plain.replace("http://", "TCP:"),
+        ]);
+        proxy.spawn().unwrap()
+    }
+
     /// From now on each response reports both windows of these limit families as this full.
     pub fn report_quota(&self, families: &[(&str, f64)]) {
         let now = Timestamp::now().as_second();
@@ -77,6 +110,14 @@ pub(super) fn answer_account(request: &Request, catalog: Option<&Value>) -> Resp
         // This status makes Codex fall back from a WebSocket to HTTP.
         Some(_) if request.header("upgrade").is_some() => Response::json(426, &Value::Null),
         Some(catalog) if request.path.contains("/models") => Response::json(200, catalog),
+        Some(_) if request.path.contains("accounts/check") => {
+            let account = json!({
+                "id": "lab", "plan_type": "plus",
+                "workspace_backend_origin": "NO_CONSTRAINT", "account_routing_override": "NO_CONSTRAINT",
+            });
+            let accounts = json!({"accounts": [account], "account_ordering": ["lab"], "default_account_id": "lab"});
+            Response::json(200, &accounts)
+        }
         _ => Response::json(404, &Value::Null),
     }
 }

@@ -7,15 +7,19 @@ use crate::support::Sandbox;
 
 const POLICY: &str = "project/.codex/spawnwise.toml";
 
-/// A lab in which each request of the main agent costs a little over a dollar.
 pub fn lab_enforcing(table: &str) -> Lab {
     let lab = Lab::new(NEW_CODEX);
+    enforce(&lab, table);
+    lab
+}
+
+/// Also makes each request of the main agent cost a little over a dollar.
+pub fn enforce(lab: &Lab, table: &str) {
     let price =
         "version = 1\n[[price]]\nmodels = ['gpt-6.1-sol']\ninput = 100\ncached = 100\noutput = 100";
     lab.write("home/.codex/spawnwise-prices.toml", price);
     lab.write(POLICY, format!("[enforce]\n{table}"));
     lab.run(&["apply", "--trust-hook"]).success();
-    lab
 }
 
 fn events(sandbox: &Sandbox) -> Vec<String> {
@@ -109,4 +113,15 @@ fn the_daily_budget_counts_other_sessions_and_by_default_stops_only_spawns() {
     lab.run(&["explain"])
         .says("Refused by the hook")
         .says("Today's sessions have cost");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn the_advice_for_the_users_own_ceiling_puts_it_in_force() {
+    let lab = lab_enforcing("");
+    let ceiling = "[enforce]\nbudget_usd = 2\nat_limit = 'stop-session'";
+    lab.write("home/.codex/spawnwise.toml", ceiling);
+    (lab.run(&["probe"]).exits(1)).says("run `spawnwise apply --global --trust-hook`");
+    lab.run(&["apply", "--global", "--trust-hook"]).success();
+    lab.run(&["probe"]).success();
 }

@@ -100,6 +100,10 @@ fn an_untrusted_project_can_only_tighten() {
     assert_eq!(ruling("b", "none")["updatedInput"]["model"], "gpt-6-luna");
     assert_eq!(ruling("c", "none")["permissionDecision"], "deny");
     sandbox.run(&["explain"]).says("can only tighten your own");
+    sandbox
+        .run(&["routes"])
+        .says("This command still uses them");
+    sandbox.run(&["check"]).says("project-untrusted");
 
     trust_project(&sandbox);
     sandbox.write(POLICY, greedy);

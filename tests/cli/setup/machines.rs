@@ -113,17 +113,65 @@ fn a_providers_own_models_are_routed_through_presets() {
 }
 
 #[test]
-fn an_azure_deployment_is_the_only_model_that_is_assumed() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "home/.codex/config.toml",
-        "model = 'gpt-6-astra'\nmodel_provider = 'azure'",
-    );
-    sandbox.run(&["init"]).success();
-    let policy: toml::Table = sandbox.read(POLICY).parse().unwrap();
-    for route in policy["routes"].as_table().unwrap().values() {
-        assert_eq!(route["model"].as_str(), Some("gpt-6-astra"));
+fn on_a_server_with_names_of_its_own_only_the_main_model_is_assumed() {
+    for (model, provider) in [
+        ("gpt-6-astra", "model_provider = 'azure'"),
+        (
+            "gpt-6-astra",
+            "model_provider = 'work'\nmodel_providers.work.name = 'Azure'",
+        ),
+        (
+            "qwen3-coder:30b",
+            "openai_base_url = 'http://localhost:11434/v1'",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "home/.codex/config.toml",
+            format!("model = '{model}'\n{provider}"),
+        );
+        sandbox.run(&["init"]).success().says("Every route runs on");
+        let policy: toml::Table = sandbox.read(POLICY).parse().unwrap();
+        for route in policy["routes"].as_table().unwrap().values() {
+            assert_eq!(route["model"].as_str(), Some(model));
+        }
     }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_probe_does_not_pass_where_codex_cannot_start() {
+    for line in [
+        "model_provider = 'mok'",
+        "sandbox_mode = 'write'",
+        "model_catalog_json = 'gone.json'",
+    ] {
+        let lab = Lab::new(NEW_CODEX);
+        lab.run(&["setup", "--yes"]).success();
+        lab.configure(line);
+        lab.codex(&["exec", "go"]).exits(1);
+        lab.run(&["check"]).exits(1).says("Codex refuses to start");
+        lab.run(&["probe"]).exits(2).says("Codex refuses to start");
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_budget_that_cannot_count_a_model_is_not_in_force() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.configure("model = 'qwen3-coder:30b'\nmodel_reasoning_effort = 'low'");
+    lab.run(&["setup", "--yes"]).success();
+    let policy = lab
+        .read(POLICY)
+        .replace("\n[enforce]\n", "\n[enforce]\nbudget_usd = 5\n");
+    lab.write(POLICY, policy);
+    let words = "`budget_usd` cannot count what `qwen3-coder:30b` spends";
+    lab.run(&["setup", "--yes"]).exits(1).says(words);
+    lab.run(&["check"]).says(words);
+
+    let price = "version = 1\n[[price]]\nmodels = ['qwen3-coder:30b']\ninput = 1\noutput = 1";
+    lab.write("home/.codex/spawnwise-prices.toml", price);
+    lab.run(&["probe"]).success();
 }
 
 #[test]
@@ -157,6 +205,9 @@ fn spawns_that_the_hook_never_saw_are_reported_until_it_runs() {
     for command in ["check", "audit", "probe"] {
         lab.run(&[command]).says("1 subagent ran without the hook");
     }
+    let hooks = "project/.codex/hooks.json";
+    lab.write(hooks, lab.read(hooks));
+    lab.run(&["check"]).says("1 subagent ran without the hook");
     child_of(&lab, "search");
     lab.run(&["check", "--strict"]).success();
 }

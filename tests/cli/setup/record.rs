@@ -107,3 +107,19 @@ fn each_notice_is_given_once_and_none_reaches_the_model() {
         "spawnwise: search__x runs on gpt-6-luna:low (route search), not gpt-6-astra."
     );
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_routes_effort_is_not_called_inherited_where_it_equals_the_parents() {
+    let lab = lab_enforcing("");
+    lab.configure("model_reasoning_effort = 'low'");
+    let child = spawn("search", json!({"fork_turns": "none"}));
+    lab.script("/root", [child, say("done").after_children(1)]);
+    lab.codex(&["exec", "go"]).success();
+    let tree = lab.run(&["tree", "--json"]).json();
+    let child = &tree["root"]["children"][0];
+    assert_eq!(
+        [&child["effort"], &child["effort_source"]],
+        ["low", "default"]
+    );
+}

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::ceiling::lab_enforcing;
-use crate::lab::{Lab, isolated, say, shell, spawn};
+use super::ceiling::enforce;
+use crate::lab::{Lab, NEW_CODEX, isolated, say, shell, spawn};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -58,10 +58,16 @@ impl<'a> Terminal<'a> {
 }
 
 #[test]
-#[ignore = "needs Codex, tmux and unshare"]
-fn a_session_is_told_its_cost_and_stops_at_the_ceiling() {
-    isolated(|_| {
-        let lab = lab_enforcing("notices = true\nbudget_usd = 5\nat_limit = 'stop-session'");
+#[ignore = "needs Codex, openssl, socat, tmux and unshare"]
+fn a_signed_in_session_is_told_its_cost_and_stops_at_the_ceiling() {
+    isolated(|inside| {
+        let mut lab = Lab::signed_in(inside, NEW_CODEX, &[]);
+        let mut proxy = lab.serve_https(inside);
+        lab.report_quota(&[("codex", 40.0)]);
+        enforce(
+            &lab,
+            "notices = true\nbudget_usd = 5\nat_limit = 'stop-session'",
+        );
         lab.run(&["setup", "--yes", "--footer"]).success();
         lab.script(
             "/root",
@@ -88,6 +94,7 @@ fn a_session_is_told_its_cost_and_stops_at_the_ceiling() {
         terminal.shows("search runs on gpt-6-luna:low (route search)");
         terminal.shows("This turn cost $");
         terminal.shows("session $");
+        terminal.shows("40%");
 
         terminal.send("/goal keep working");
         terminal.shows("The goal is paused");
@@ -105,5 +112,6 @@ fn a_session_is_told_its_cost_and_stops_at_the_ceiling() {
                     && !wire.body.to_string().contains("mcp__spawnwise")
             );
         }
+        proxy.kill().and_then(|()| proxy.wait()).unwrap();
     });
 }

@@ -93,6 +93,10 @@ impl Hook<'_> {
         self.handler["async"] == true || self.handler["asyncRewake"] == true
     }
 
+    pub fn has_condition(&self) -> bool {
+        !self.handler["if"].is_null()
+    }
+
     pub fn is_spawnwise(&self) -> bool {
         let words = shlex::split(self.command()).unwrap_or_default();
         let is_ours = |word: &String| Path::new(word).file_stem() == Some("spawnwise".as_ref());

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 pub use definitions::{Definition, Definitions, GENERAL_PURPOSE, INHERIT};
 pub use hooks::{HOOK_COMMAND, Hook};
 use serde_json::Value;
-pub use variables::{SUBAGENT_EFFORT, SUBAGENT_MODEL, Variable, WORKFLOW_MODEL, alias_variable};
+pub use variables::{
+    SHELL_PREFIX, SUBAGENT_EFFORT, SUBAGENT_MODEL, Variable, WORKFLOW_MODEL, alias_variable,
+};
 
 use super::Home;
 use crate::sys::json::JsonFile;

@@ -15,6 +15,8 @@ pub const SUBAGENT_MODEL: &str = "CLAUDE_CODE_SUBAGENT_MODEL";
 pub const SUBAGENT_EFFORT: &str = "CLAUDE_CODE_SUBAGENT_EFFORT";
 /// The model of every agent of a workflow, whatever its script says.
 pub const WORKFLOW_MODEL: &str = "CLAUDE_CODE_WORKFLOW_SUBAGENT_MODEL";
+/// A program that Claude Code runs in place of each command and hook.
+pub const SHELL_PREFIX: &str = "CLAUDE_CODE_SHELL_PREFIX";
 const MAIN_MODEL: &str = "ANTHROPIC_MODEL";
 const FORCE_MODEL: &str = "CLAUDE_CODE_SUBAGENT_MODEL_FORCE";
 const FORCE_EFFORT: &str = "CLAUDE_CODE_EFFORT_LEVEL";
@@ -143,10 +145,19 @@ impl Config {
         Some(variable)
     }
 
-    /// The setting that lowers `effort`, if one does.
+    /// The setting that lowers `effort`, if one does. The lowest holds, whichever file has it.
     pub fn effort_cap(&self, effort: &str) -> Option<Variable> {
-        let cap = self.named_setting("/maxEffortLevel", "maxEffortLevel")?;
-        (FACTS.effort_rank(&cap.value)? < FACTS.effort_rank(effort)?).then_some(cap)
+        const KEY: &str = "/maxEffortLevel";
+        let caps = self.files.iter().filter_map(|file| {
+            let cap = file.json.get(KEY).as_str()?;
+            Some((FACTS.effort_rank(cap)?, cap, &file.json))
+        });
+        let (rank, cap, json) = caps.min_by_key(|(rank, ..)| *rank)?;
+        (rank < FACTS.effort_rank(effort)?).then(|| Variable {
+            name: KEY[1..].to_owned(),
+            value: cap.to_owned(),
+            place: Some(json.place(KEY)),
+        })
     }
 
     /// The list of allowed models, if it leaves out `model`. The subagent then runs on its parent's.
@@ -234,10 +245,10 @@ fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-impl Override {
-    pub fn advice(&self) -> String {
-        let name = &self.variable.name;
-        match self.variable.place {
+impl Variable {
+    pub fn advice_to_remove(&self) -> String {
+        let name = &self.name;
+        match self.place {
             Some(_) => format!("remove `{name}` from that file"),
             None => format!("run `unset {name}`, and remove it from your shell's profile"),
         }

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::response::{ResponseLine, Usage, text};
-use super::tools::{self, WEB_TOOLS, WORKFLOW_TOOL};
+use super::tools::{self, WEB_TOOLS};
+use crate::agents::claude::hook::WORKFLOW_TOOL;
 use crate::agents::claude::spawn_arguments::{self, SPAWN_TOOLS};
 use crate::agents::skim::Json;
 use crate::model::{Digest, Edit, Kind, LoggedRequest, LoggedSpawn, SideRequest, Span, stable_key};
@@ -40,6 +41,7 @@ struct OpenCall {
     id: u64,
     /// `None` for a spawn.
     edited_file: Option<String>,
+    is_workflow: bool,
 }
 
 impl Digester {
@@ -115,6 +117,11 @@ impl Digester {
             let result = record.get("toolUseResult");
             let text = |key| Some(result?.text_at(key)?.into_owned());
             (spawn.child, spawn.child_path) = (text("agentId"), text("runId"));
+            // A subagent's log has no such result. Its child's own files name the call instead.
+            let is_nested = (self.digest.header.as_ref()).is_some_and(|header| header.depth > 0);
+            if result.is_none() && is_nested && !open.is_workflow {
+                spawn.child_path = Some(spawn.call.clone());
+            }
         }
     }
 
@@ -236,6 +243,7 @@ impl Digester {
         self.open_calls.push(OpenCall {
             id: stable_key(call.raw_at("id"), &[]),
             edited_file,
+            is_workflow: name == WORKFLOW_TOOL,
         });
     }
 }

@@ -5,7 +5,6 @@ use crate::agents::shell::{self, Command};
 use crate::agents::skim::Json;
 use crate::model::context::{Activity, SUBAGENT_REPORTS};
 
-pub(super) const WORKFLOW_TOOL: &str = "Workflow";
 /// Each call makes a request to a model, which no log has.
 pub(super) const WEB_TOOLS: [&str; 2] = ["WebSearch", "WebFetch"];
 const SHELL_TOOLS: [&str; 2] = ["Bash", "PowerShell"];

@@ -8,6 +8,7 @@ mod overrides;
 mod project;
 mod trust;
 
+use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
 pub use file::{Located, TomlFile, without_values};
@@ -22,6 +23,9 @@ use crate::sys::paths::{self, real_path};
 use crate::sys::text;
 
 pub const FILE_NAME: &str = "config.toml";
+/// The id of the default provider.
+pub const OPENAI: &str = "openai";
+const PROFILE_ENDING: &str = ".config.toml";
 
 /// Whose settings a file holds, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -176,14 +180,37 @@ impl Config {
         let provider = self
             .own_files()
             .find_map(|file| file.string(&["model_provider"]));
-        provider.filter(|provider| provider.value != "openai")
+        provider.filter(|provider| provider.value != OPENAI)
+    }
+
+    /// Whether the built-in provider is pointed at another server.
+    pub fn has_own_base_url(&self) -> bool {
+        self.own_files()
+            .any(|file| file.string(&["openai_base_url"]).is_some())
+    }
+
+    /// The profiles, for `codex --profile`, that choose another provider than this configuration.
+    pub fn profiles_on_other_providers(&self) -> Vec<String> {
+        let own = self.custom_provider().map(|provider| provider.value);
+        let profile = |entry: DirEntry| {
+            let name = entry.file_name().into_string().ok()?;
+            let name = name.strip_suffix(PROFILE_ENDING)?;
+            let file = TomlFile::read(&entry.path()).ok()?;
+            let provider = file.string(&["model_provider"])?.value;
+            (provider != own.as_deref().unwrap_or(OPENAI)).then(|| name.to_owned())
+        };
+        let entries = fs::read_dir(self.home.path()).into_iter().flatten();
+        let mut names = Vec::from_iter(entries.flatten().filter_map(profile));
+        names.sort_unstable();
+        names
     }
 
     /// Whether models are Azure's deployments, whose names their owner chooses.
     pub fn is_on_azure(&self) -> bool {
         self.custom_provider().is_some_and(|provider| {
-            let address = self.string(&["model_providers", &provider.value, "base_url"]);
-            let mut names = address.iter().chain([&provider]);
+            let details = ["name", "base_url"]
+                .map(|key| self.string(&["model_providers", &provider.value, key]));
+            let mut names = details.iter().flatten().chain([&provider]);
             names.any(|name| name.value.to_lowercase().contains("azure"))
         })
     }
@@ -203,8 +230,6 @@ impl Located<String> {
 /// A Codex home and a project in a scratch folder, for unit tests.
 #[cfg(test)]
 pub mod fixture {
-    use std::fs;
-
     use super::*;
 
     pub struct Fixture(tempfile::TempDir);

@@ -19,6 +19,16 @@ pub const WAIT_ENDING: &str = "wait_agent";
 /// How long a wait lasts if it gives no timeout.
 const DEFAULT_WAIT_MS: u64 = 30_000;
 
+/// How the calling thread was started. Only the first line of its log says.
+#[derive(Debug, Default, Deserialize)]
+pub struct ThreadStart {
+    #[serde(rename = "cli_version")]
+    pub version: Option<String>,
+    /// It differs from the configured one under `--profile`, `--oss` or `-c`.
+    #[serde(rename = "model_provider")]
+    pub provider: Option<String>,
+}
+
 impl SpawnTool {
     /// The `tool_name` that a hook receives for a spawn.
     pub fn hook_name(self) -> &'static str {
@@ -66,12 +76,17 @@ impl HookInput {
         Call::Spawn(SpawnRequest::from_arguments(tool, &self.tool_input))
     }
 
-    /// The Codex version that started the calling thread. Only the thread's log has it.
-    pub fn codex_version(&self) -> Option<String> {
-        let mut log = BufReader::new(File::open(self.transcript_path.as_ref()?).ok()?);
-        let header =
-            Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut log)).ok()?;
-        Some(header["payload"]["cli_version"].as_str()?.to_owned())
+    /// Empty if the calling thread has no log.
+    pub fn codex_start(&self) -> ThreadStart {
+        #[derive(Deserialize)]
+        struct Record {
+            payload: ThreadStart,
+        }
+        let read = || {
+            let log = BufReader::new(File::open(self.transcript_path.as_ref()?).ok()?);
+            Record::deserialize(&mut serde_json::Deserializer::from_reader(log)).ok()
+        };
+        read().map(|first| first.payload).unwrap_or_default()
     }
 
     /// The whole input of a wait, with another timeout.

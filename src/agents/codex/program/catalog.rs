@@ -99,12 +99,15 @@ pub fn built_in_models(config: &Config) -> Models {
 }
 
 fn with_provider(mut models: Models, config: &Config) -> Models {
-    if config.custom_provider().is_none() {
+    let lists_main =
+        |models: &Models| (config.model()).is_none_or(|model| models.get(&model.value).is_some());
+    let is_known = lists_main(&models);
+    // A base URL is often only a proxy for OpenAI, so it counts only with a model of another maker.
+    let has_own_server =
+        || config.has_own_base_url() && !is_known && !lists_main(&Models::built_in());
+    if config.custom_provider().is_none() && !has_own_server() {
         return models;
     }
-    let is_known = config
-        .model()
-        .is_none_or(|model| models.get(&model.value).is_some());
     models.main_model = config.model().map(|model| model.value);
     // One Azure deployment may be named after a model, but that does not mean that other models
     // exist.

@@ -78,6 +78,9 @@ impl ScratchHome {
         if config.custom_provider().is_some() {
             settings.extend(provider_placeholder(config));
         }
+        if config.has_own_base_url() {
+            settings.insert("openai_base_url".into(), "never-called".into());
+        }
         let catalog = scratch.write(Path::new("models.json"), &serde_json::to_vec(catalog)?)?;
         settings.insert("model_catalog_json".into(), path_value(&catalog));
         if let Some(features) = settings
