@@ -12,11 +12,17 @@ const HUGE_FILE: u64 = 16 << 20;
 /// Git calls a file binary if it has a zero among this many first bytes.
 const SNIFFED_BYTES: u64 = 8000;
 
+pub struct HugeFile {
+    pub name: String,
+    pub bytes: u64,
+    pub is_text: bool,
+}
+
 pub struct Diff<'a> {
     git: &'a Git,
     /// The command, up to its options.
     range: Vec<String>,
-    excluded: &'a [String],
+    excluded: Vec<String>,
     is_on_disk: bool,
 }
 
@@ -26,7 +32,7 @@ impl<'a> Diff<'a> {
         git: &'a Git,
         base: Option<&str>,
         commit: Option<&str>,
-        excluded: &'a [String],
+        excluded: &[String],
     ) -> Result<Self, GitError> {
         let from = match base {
             Some(base) => base.to_owned(),
@@ -40,23 +46,30 @@ impl<'a> Diff<'a> {
         Ok(Self {
             git,
             range: range.into_iter().map(str::to_owned).collect(),
-            excluded,
+            excluded: excluded.to_vec(),
             is_on_disk: commit.is_none(),
         })
     }
 
-    /// The changed text files that git treats as binary because of their size. Only their first
-    /// bytes are read.
-    pub fn huge_texts(&self) -> Result<Vec<(String, u64)>, GitError> {
+    /// Takes the huge files on disk out of this diff, because git would hash each whole, and returns
+    /// them. Only their first bytes are read.
+    pub fn take_huge_files(&mut self) -> Result<Vec<HugeFile>, GitError> {
         if !self.is_on_disk {
             return Ok(Vec::new());
         }
         let names = self.git.paths(self.command(["--name-only", "-z"]))?;
         let huge = |name: String| {
-            let metadata = self.git.dir().join(&name).symlink_metadata().ok()?;
-            (metadata.len() > HUGE_FILE && self.is_text(&name)).then_some((name, metadata.len()))
+            let bytes = self.git.dir().join(&name).symlink_metadata().ok()?.len();
+            (bytes > HUGE_FILE).then(|| HugeFile {
+                is_text: self.is_text(&name),
+                name,
+                bytes,
+            })
         };
-        Ok(names.into_iter().filter_map(huge).collect())
+        let huge = Vec::from_iter(names.into_iter().filter_map(huge));
+        let exclusion = |file: &HugeFile| format!(":(top,exclude,literal){}", file.name);
+        self.excluded.extend(huge.iter().map(exclusion));
+        Ok(huge)
     }
 
     /// Each changed file, and whether it is binary.

@@ -174,7 +174,7 @@ impl Packet {
                 let id = git.commit_id(&name)?;
                 packet.base = first_parent(git, &id)?;
                 packet.add_diff(
-                    &Diff::new(git, packet.base.as_deref(), Some(&id), &excluded)?,
+                    Diff::new(git, packet.base.as_deref(), Some(&id), &excluded)?,
                     excess,
                 )?;
                 packet.commit = Some(id.clone());
@@ -206,29 +206,37 @@ impl Packet {
                 self.leave_out(folder, Reason::Repository);
             }
             self.add_diff(
-                &Diff::new(git, self.base.as_deref(), None, excluded)?,
+                Diff::new(git, self.base.as_deref(), None, excluded)?,
                 excess,
             )
         })
     }
 
-    fn add_diff(&mut self, diff: &Diff<'_>, excess: Excess) -> Result<(), ReviewError> {
-        let huge = diff.huge_texts()?;
-        let limit = match (excess, huge.first()) {
+    fn add_diff(&mut self, mut diff: Diff<'_>, excess: Excess) -> Result<(), ReviewError> {
+        let huge = diff.take_huge_files()?;
+        let limit = match (excess, huge.iter().find(|file| file.is_text)) {
             (Excess::LeaveOut, _) => usize::MAX,
             (Excess::Refuse, None) => MOST_BYTES_READ,
-            (Excess::Refuse, Some((file, bytes))) => {
-                return Err(too_large(*bytes, true, Some(file)));
+            (Excess::Refuse, Some(file)) => {
+                return Err(too_large(file.bytes, true, Some(&file.name)));
             }
         };
         self.content = diff.patch(limit)?;
         if self.content.len() > limit {
             return Ok(());
         }
+        for file in huge {
+            let reason = if file.is_text {
+                Reason::TooLarge
+            } else {
+                Reason::Binary
+            };
+            self.leave_out(&file.name, reason);
+            self.content += &format!("\ndiff --git a/{0} b/{0}\nToo large to show.\n", file.name);
+            self.files.push(file.name);
+        }
         for (file, is_binary) in diff.files()? {
-            if huge.iter().any(|(name, _)| *name == file) {
-                self.leave_out(&file, Reason::TooLarge);
-            } else if is_binary {
+            if is_binary {
                 self.leave_out(&file, Reason::Binary);
             }
             self.files.push(file);

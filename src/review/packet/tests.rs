@@ -149,6 +149,8 @@ fn a_huge_text_is_refused_by_name_and_never_passed_off_as_binary() {
     assert_eq!(abridged.left_out_lines(), ["`dump.csv`: too large to fit"]);
     repo.write(".gitattributes", "*.csv binary\n");
     assert_eq!(build(&[]).unwrap().left_out_lines(), ["`dump.csv`: binary"]);
+    let alone = build(&["a.rs".into(), ".gitattributes".into()]).unwrap();
+    assert_eq!(alone.files, ["dump.csv"]);
 }
 
 #[test]

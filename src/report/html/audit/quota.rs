@@ -69,7 +69,7 @@ pub(super) fn over_time(
         };
         if let Some((session, points)) = largest_contributor(selection, at, window) {
             peak.text += &format!(
-                " The logged session that used the most took about {points:.0}% of the limit:"
+                " Of the sessions in these logs, this one used the most, about {points:.0}% of the limit:"
             );
             peak.session = Some(ids.link(&session, Extras::default()));
         }
