@@ -1,6 +1,7 @@
 //! Splitting a log into lines without ever holding a huge one.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::cell::Cell;
+use std::io::{self, Read};
 use std::ops::ControlFlow;
 
 /// Only this much of a line is kept. Records that matter to us are a thousand times shorter.
@@ -38,19 +39,38 @@ impl<'a> Line<'a> {
 #[derive(Debug)]
 pub struct Unfinished;
 
-pub struct Lines<R>(BufReader<R>);
+thread_local! {
+    /// Kept from one log to the next. The allocator would give them back to the system each time.
+    static BUFFERS: Cell<(Vec<u8>, Spanning)> = Cell::default();
+}
+
+pub struct Lines<R>(R);
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R) -> Self {
-        Self(BufReader::with_capacity(BUFFER_BYTES, source))
+        Self(source)
     }
 
     /// Shows each line to `visit`, until the end or until it breaks.
-    pub fn visit(mut self, mut visit: impl FnMut(Line<'_>) -> ControlFlow<()>) -> io::Result<()> {
-        // Lines are read in place. Only one that spans two buffers is copied.
-        let mut spanning = Spanning::default();
+    pub fn visit(self, visit: impl FnMut(Line<'_>) -> ControlFlow<()>) -> io::Result<()> {
+        let (mut buffer, mut spanning) = BUFFERS.take();
+        buffer.resize(BUFFER_BYTES, 0);
+        let visited = self.visit_with(&mut buffer, &mut spanning, visit);
+        spanning.clear();
+        BUFFERS.set((buffer, spanning));
+        visited
+    }
+
+    /// Lines are read in place. Only one that spans two fillings of the buffer is copied.
+    fn visit_with(
+        mut self,
+        buffer: &mut [u8],
+        spanning: &mut Spanning,
+        mut visit: impl FnMut(Line<'_>) -> ControlFlow<()>,
+    ) -> io::Result<()> {
         loop {
-            let buffer = self.0.fill_buf()?;
+            let filled = self.0.read(buffer)?;
+            let buffer = &buffer[..filled];
             if buffer.is_empty() {
                 if spanning.length > 0 {
                     let _ = visit(Line::new(&spanning.kept, spanning.length, true));
@@ -72,8 +92,6 @@ impl<R: Read> Lines<R> {
                 }
             }
             spanning.extend(&buffer[start..]);
-            let used = buffer.len();
-            self.0.consume(used);
         }
     }
 }
@@ -85,6 +103,12 @@ struct Spanning {
 }
 
 impl Spanning {
+    fn clear(&mut self) {
+        self.length = 0;
+        self.kept.clear();
+        self.kept.shrink_to(4 * BUFFER_BYTES);
+    }
+
     fn extend(&mut self, piece: &[u8]) {
         self.kept.truncate(self.length);
         let room = (MOST_LINE_MIB << 20) - self.kept.len();

@@ -34,6 +34,9 @@ pub struct Scan {
     reads_context: bool,
     #[serde(skip)]
     context: LoggedContext,
+    /// It will not go on later, and so needs no seam.
+    #[serde(skip)]
+    is_for_once: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,6 +101,15 @@ impl Scan {
             },
             reads_context,
             context: LoggedContext::default(),
+            is_for_once: false,
+        }
+    }
+
+    /// For a scan that is not stored. If it is refreshed after all, it starts again.
+    pub fn for_once(self) -> Self {
+        Self {
+            is_for_once: true,
+            ..self
         }
     }
 
@@ -176,6 +188,7 @@ impl Scan {
         let has_only_grown = is_plain
             && self.stamp.is_some_and(|known| known.length < stamp.length)
             && self.seam == seam(path, self.offset)?;
+        let needs_seam = is_plain && !self.is_for_once;
         if !has_only_grown {
             *self = Self::new(log.agent, self.reads_context);
         }
@@ -184,7 +197,7 @@ impl Scan {
             self.take(line, path, stamp);
             ControlFlow::Continue(())
         })?;
-        if is_plain {
+        if needs_seam {
             self.seam = seam(path, self.offset)?;
         }
         self.stamp = Some(stamp);

@@ -241,7 +241,8 @@ impl Intake<'_> {
         let read = |(log, stored): (&LogFile, Option<StoredLog>)| {
             let mut scan = match &stored {
                 Some(stored) => resume(log.agent, stored)?,
-                None => Scan::new(log.agent, with_context),
+                None if is_kept => Scan::new(log.agent, with_context),
+                None => Scan::new(log.agent, with_context).for_once(),
             };
             if sources.detail == Detail::Context {
                 scan = scan.with_context();

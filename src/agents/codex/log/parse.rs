@@ -47,6 +47,7 @@ mod tests {
         r#""response_item","payload":{"type":"function_call","id":"f","name":"spawn_agent","arguments":"{\"task_name\":\"a\"}","call_id":"c"}}"#,
         r#""response_item","payload":{"type":"function_call","name":"exec_command","arguments":"{\"cmd\":\"spawn_agent\"}","call_id":"c"}}"#,
         r#""response_item","payload":{"type":"message","content":"\"type\":\"token_count\""}}"#,
+        r#""response_item","payload":{"id":"r","more":{"type":"function_call"},"type":"reasoning"}}"#,
         r#""compacted","payload":{"message":"","replacement_history":[]}}"#,
         r#""compacted","payload":{"message":"summary"}}"#,
         r#""compacted","payload":{"window_id":"w","message":""}}"#,

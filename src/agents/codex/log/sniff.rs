@@ -3,9 +3,12 @@
 //! Every step matches from the start of the line, so text inside a value is never mistaken for a
 //! key. The first byte that is not as expected hands the line to the real parser.
 
+use jiff::fmt::temporal::DateTimeParser;
+
 use super::counter::Count;
 use super::record::{Entry, Record, Sort};
 use super::shapes::{EDIT_ITEM, SPAWN_ITEM, is_agent_tool};
+use crate::agents::skim::Json;
 use crate::catalog::Tokens;
 
 pub(super) enum Sniffed<'a> {
@@ -18,7 +21,7 @@ pub(super) fn sniff(line: &[u8], outputs_matter: bool) -> Option<Sniffed<'_>> {
     let mut cursor = Cursor(line);
     let [timestamp, record_type, subtype] = cursor.envelope()?;
     let settled = |record| {
-        let at = std::str::from_utf8(timestamp).ok()?.parse().ok()?;
+        let at = DateTimeParser::new().parse_timestamp(timestamp).ok()?;
         Some(Sniffed::Settled(Some(Entry { at, record })))
     };
     let sort = Sort::of(record_type, subtype, outputs_matter);
@@ -77,9 +80,18 @@ impl<'a> Cursor<'a> {
         let timestamp = self.text(br#"{"timestamp":""#)?;
         self.number(br#","ordinal":"#);
         let record_type = self.text(br#","type":""#)?;
-        self.skip(br#","payload":{"#)?;
+        self.skip(br#","payload":"#)?;
+        let payload = Json::new(self.0);
+        self.skip(b"{")?;
+        // Some releases put the type of a reasoning item last.
+        let further_on = || {
+            payload
+                .get("type")?
+                .raw()
+                .filter(|raw| *raw == b"reasoning")
+        };
         let subtype = match record_type {
-            b"event_msg" | b"response_item" => self.text(br#""type":""#)?,
+            b"event_msg" | b"response_item" => self.text(br#""type":""#).or_else(further_on)?,
             _ => b"",
         };
         Some([timestamp, record_type, subtype])
