@@ -21,6 +21,8 @@ impl Execution<'_> {
         if state.ignored_work.is_empty() {
             return Ok(());
         }
+        // Until the answer is in, the branch counts as not gated, so a resumed run asks again.
+        let gated_tree = state.whole_gate_tree.take();
         self.saved.save()?;
         let gate = self.gate(&self.saved.state.rules.gate);
         let (label, folder) = (
@@ -36,6 +38,7 @@ impl Execution<'_> {
         self.worktree.discard_unstaged()?;
         self.check_not_interrupted()?;
         self.saved.state.gate_needs_ignored = !result?.passed;
+        self.saved.state.whole_gate_tree = gated_tree;
         Ok(())
     }
 

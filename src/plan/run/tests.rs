@@ -474,6 +474,26 @@ fn unlisted_files_that_git_ignores_count_only_if_the_gate_fails_without_them() {
 }
 
 #[test]
+fn a_kill_while_the_gate_runs_without_ignored_files_does_not_pass_a_reviewed_branch() {
+    let project = Project::new();
+    project.repo.write(".gitignore", "lib/\n").commit();
+    let work = done()
+        .writes("alpha.py", "good util")
+        .writes("lib/util.json", "{}");
+    let agents = team(move |label| (label == "task 1 implement").then(|| work.clone()));
+    assert!(project.start(&agents, gate(GATE)).ok);
+
+    // This gate needs the ignored file, and copies the state as a kill would leave it.
+    let needy = "grep good alpha.py && { cat lib/util.json || ! cp ../state.json ../killed.json; }";
+    assert!(!project.resume(&agents, gate(needy), None).ok);
+    fs::rename(project.file("killed.json"), project.file("state.json")).unwrap();
+
+    let summary = project.resume(&agents, RuleChanges::default(), None);
+    assert_eq!(summary.ignored_files, ["lib/"]);
+    assert!(!summary.ok);
+}
+
+#[test]
 fn a_gate_that_reads_only_unchanged_code_is_not_proved() {
     let project = Project::new();
     project.repo.write("other.py", "good\n").commit();
