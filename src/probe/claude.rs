@@ -52,7 +52,7 @@ pub fn explain_claude(
     spending: Spending,
 ) -> Explanation {
     let other_hooks = workspace.other_hooks().map(|hook| {
-        let place = hook.place();
+        let place = hook.place().seen_from(&workspace.config.cwd);
         format!("The hook at {place} also sees this spawn, and may change or refuse it.")
     });
     let mut explanation = Explanation {
@@ -265,7 +265,7 @@ impl ClaudeProber<'_> {
         let other_hooks = workspace.other_hooks().map(|hook| {
             format!(
                 "The hook at {} also sees spawns, and may change them.",
-                hook.place()
+                hook.place().seen_from(&workspace.config.cwd)
             )
         });
         let is_unread = workspace.policy.is_some() && !workspace.model_reads_the_table();

@@ -135,7 +135,7 @@ pub fn explain(
     notes.extend(codex.workspace.other_hooks(request.tool).map(|hook| {
         format!(
             "The hook at {} also sees this spawn, and may change or refuse it.",
-            hook.place
+            hook.place.seen_from(&codex.workspace.config.project.cwd)
         )
     }));
 

@@ -124,7 +124,7 @@ impl Prober<'_> {
         probe.notes.extend(workspace.other_hooks(tool).map(|hook| {
             format!(
                 "The hook at {} also sees spawns. It was not run, and may change them.",
-                hook.place
+                hook.place.seen_from(&workspace.config.project.cwd)
             )
         }));
         let Some(policy) = codex.policy() else {

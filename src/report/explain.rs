@@ -6,7 +6,6 @@ use std::path::Path;
 use super::{Document, Report, Tone};
 use crate::agents::spawn::{Child, Sourced};
 use crate::probe::{Explanation, HookAction, SpawnResult};
-use crate::sys::text::Place;
 use crate::workspace::Obstacle;
 
 impl Report for Explanation {
@@ -26,7 +25,7 @@ impl Report for Explanation {
                 };
                 let details = [
                     Some(refused.clone()),
-                    place.as_ref().map(|place| near(place, &self.cwd)),
+                    place.as_ref().map(|place| place.seen_from(&self.cwd)),
                     help.as_ref().map(fix),
                 ];
                 document.entry(
@@ -66,7 +65,7 @@ fn describe_child(document: &mut Document, child: &Child, cwd: &Path) {
         let place = sourced
             .place
             .as_ref()
-            .map(|place| format!("\n  {}", near(place, cwd)));
+            .map(|place| format!("\n  {}", place.seen_from(cwd)));
         format!(
             "{}, from {}{}",
             sourced.value,
@@ -87,7 +86,7 @@ fn describe_child(document: &mut Document, child: &Child, cwd: &Path) {
 pub(super) fn describe_obstacles(document: &mut Document, obstacles: &[Obstacle], cwd: &Path) {
     for obstacle in obstacles {
         let details = [
-            obstacle.place.as_ref().map(|place| near(place, cwd)),
+            obstacle.place.as_ref().map(|place| place.seen_from(cwd)),
             Some(fix(&obstacle.advice)),
         ];
         document.entry(
@@ -99,10 +98,4 @@ pub(super) fn describe_obstacles(document: &mut Document, obstacles: &[Obstacle]
 
 fn fix(hint: impl Display) -> String {
     format!("fix: {hint}")
-}
-
-/// `file:line`, relative to the working folder if the file is in it.
-fn near(place: &Place, cwd: &Path) -> String {
-    let file = place.file.strip_prefix(cwd).unwrap_or(&place.file);
-    format!("{}:{}", file.display(), place.line)
 }

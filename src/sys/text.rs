@@ -61,6 +61,12 @@ impl Place {
             line: memchr::memchr_iter(b'\n', before).count() + 1,
         }
     }
+
+    /// `file:line`, relative to `folder` if the file is in it.
+    pub fn seen_from(&self, folder: &Path) -> String {
+        let file = self.file.strip_prefix(folder).unwrap_or(&self.file);
+        format!("{}:{}", file.display(), self.line)
+    }
 }
 
 impl fmt::Display for Place {

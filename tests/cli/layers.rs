@@ -185,3 +185,15 @@ fn child_with<'a>(name: &'a String, parent: &[String], imports: &'a Imports) -> 
     let is_child = |child: &&String| imports.contains_key(&[parent, &[(*child).clone()]].concat());
     [name].into_iter().chain(origins).find(is_child)
 }
+
+/// Lines are wrapped before the sandbox's path is replaced, and its length differs between machines.
+#[test]
+fn no_snapshot_depends_on_the_path_of_the_sandbox() {
+    for file in walkdir::WalkDir::new(repository("tests")) {
+        let path = file.unwrap().into_path();
+        if path.extension().is_some_and(|ending| ending == "snap") {
+            let text = std::fs::read_to_string(&path).unwrap();
+            assert!(!text.contains("[SANDBOX]"), "{}", path.display());
+        }
+    }
+}

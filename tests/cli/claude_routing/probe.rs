@@ -15,7 +15,14 @@ fn failed_cases(probe: &Value) -> Vec<&str> {
 
 #[test]
 #[ignore = "needs Claude Code"]
-fn one_command_puts_a_policy_in_force_and_runs_nothing_of_the_users() {
+fn one_command_puts_a_policy_in_force() {
+    let run = ClaudeLab::new().run(&["setup", "--agent", "claude", "--yes"]);
+    insta::assert_snapshot!(run.success());
+}
+
+#[test]
+#[ignore = "needs Claude Code"]
+fn setup_runs_nothing_of_the_users() {
     let mut lab = ClaudeLab::new();
     let touch = format!("touch {}", quoted(&lab.path("marker")));
     let hook = json!([{"hooks": [{"type": "command", "command": touch}]}]);
@@ -34,7 +41,9 @@ fn one_command_puts_a_policy_in_force_and_runs_nothing_of_the_users() {
     lab.env.push(("CLAUDE_CODE_USE_BEDROCK".into(), "1".into()));
 
     let run = lab.run(&["setup", "--agent", "claude", "--yes"]).success();
-    insta::assert_snapshot!(run);
+    run.says("The policy is in force.")
+        .says("The hook at .claude/settings.json:1 also sees spawns")
+        .says("The hook at [SANDBOX]/home/.claude/settings.json:1 also sees spawns");
     assert!(!lab.path("marker").exists());
     let names = |folder| {
         Vec::from_iter(

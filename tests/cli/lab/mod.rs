@@ -21,12 +21,14 @@ use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 pub use isolation::{Isolated, isolated};
 pub use script::*;
 use serde_json::{Value, json};
 pub use server::{Request, Response, Server};
+use walkdir::WalkDir;
 
 use crate::support::{BINARY, Run, Sandbox, repository};
 
@@ -61,15 +63,16 @@ struct State {
     scripts: HashMap<String, VecDeque<Reply>>,
     responder: Option<Responder>,
     wire: Vec<Wire>,
-    finished_children: usize,
+    /// The thread of each reply that ended a child's turn.
+    finished_children: Vec<String>,
     /// What a signed-in Codex is told that its account has.
     catalog: Option<Value>,
     quota_headers: Vec<(String, String)>,
 }
 
 /// The scripted model, shared between the test and the server's threads.
-#[derive(Default)]
 struct Model {
+    sessions_folder: PathBuf,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -84,6 +87,24 @@ impl Model {
             .changed
             .wait_timeout_while(self.state(), PATIENCE, |state| !done(state));
         !waited.unwrap().1.timed_out()
+    }
+
+    /// When the main agent ends, Codex aborts a child that is still reading its last reply, and never
+    /// logs that reply's usage. The wait is bounded, since a child may have been given another turn.
+    fn let_children_log(&self) {
+        let threads = self.state().finished_children.clone();
+        let is_in_turn = |log: &walkdir::DirEntry| {
+            let name = log.file_name().to_string_lossy();
+            threads.iter().any(|thread| name.contains(thread))
+                && fs::read_to_string(log.path()).is_ok_and(|text| {
+                    text.rfind(r#""task_complete""#) <= text.rfind(r#""task_started""#)
+                })
+        };
+        let deadline = Instant::now() + Duration::from_secs(10);
+        let logs = || WalkDir::new(&self.sessions_folder).into_iter().flatten();
+        while logs().any(|log| is_in_turn(&log)) && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 
     fn answer(&self, request: &Request) -> Response {
@@ -107,13 +128,14 @@ impl Model {
         let reply = scripted
             .or_else(|| responder.map(|respond| respond(&wire)))
             .unwrap_or_else(|| say("done"));
-        if let Reply::AfterChildren(count, _) = reply
-            && !self.wait_until(|state| state.finished_children >= count)
-        {
-            return fail(400).into_response(&wire);
+        if let Reply::AfterChildren(count, _) = reply {
+            if !self.wait_until(|state| state.finished_children.len() >= count) {
+                return fail(400).into_response(&wire);
+            }
+            self.let_children_log();
         }
         if wire.parent.is_some() && reply.is_last() {
-            self.state().finished_children += 1;
+            self.state().finished_children.push(wire.thread.clone());
             self.changed.notify_all();
         }
         reply
@@ -138,13 +160,18 @@ impl Lab {
     }
 
     pub fn new(version: &'static str) -> Self {
-        let model = Arc::<Model>::default();
+        let sandbox = Sandbox::new();
+        let model = Arc::new(Model {
+            sessions_folder: sandbox.codex_home().join("sessions"),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        });
         let answering = model.clone();
         let server = Server::start(move |request| answering.answer(request));
         let url = server.url();
         let lab = Self {
             version,
-            sandbox: Sandbox::new(),
+            sandbox,
             model,
             server,
         };
@@ -275,7 +302,7 @@ stream_max_retries = 0
     pub fn clear_wire(&self) {
         let mut state = self.model.state();
         state.wire.clear();
-        state.finished_children = 0;
+        state.finished_children.clear();
     }
 
     /// Blocks until a request for which `wanted` holds has arrived.
