@@ -37,6 +37,9 @@ pub struct Contents {
     pub fallback: Option<String>,
     /// Models of Codex's catalog that your own provider also serves, where your main model is not one of them.
     pub provider_serves: Vec<String>,
+    /// Write the fallback route to config.toml as Codex's default for subagents. Set this to false if you also start Codex on
+    /// another provider. Default: true.
+    pub subagent_defaults: Option<bool>,
     /// The main agent's own setting, which `apply` writes to config.toml.
     pub main: Option<MainTable>,
     /// The kinds of work, by name. A project's route replaces the user's of the same name.

@@ -38,6 +38,10 @@ pub enum Reason {
         wanted: String,
         was_named: bool,
     },
+    /// The session is on another provider, and Codex would ask it for the default that `apply` wrote.
+    UnservedDefault {
+        model: String,
+    },
     /// The argument that names a preset or an agent has the name of a route.
     NotAType {
         route: String,
@@ -82,8 +86,15 @@ impl Objection {
             Reason::NotAType { .. } | Reason::NeedsPreset { .. } | Reason::OffRoute { .. } => {
                 "off-route"
             }
+            Reason::UnservedDefault { .. } => "other-provider",
             Reason::Fork { .. } => "fork",
         }
+    }
+}
+
+impl From<Reason> for Objection {
+    fn from(reason: Reason) -> Self {
+        Self(vec![reason])
     }
 }
 
@@ -163,6 +174,12 @@ impl fmt::Display for Reason {
                     "It applies to spawns without an agent_type, so resend it with agent_type: \"worker\"."
                 })
             }
+            Self::UnservedDefault { model } => write!(
+                f,
+                "This child would run on {model}, which this session's provider may not serve. Do the work \
+                 yourself. Tell the user to set `subagent_defaults = false` in the policy, run \
+                 `spawnwise apply` and restart Codex."
+            ),
             Self::NotAType { route, argument } => write!(
                 f,
                 "`{route}` is a route and not a type of agent. Leave out {argument}."

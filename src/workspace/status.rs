@@ -148,7 +148,7 @@ impl Workspace {
             .next()?;
         Some(format!(
             "`codex --profile {profile}` uses another provider, which may not serve `{default}`, the default for subagents. \
-             Give that provider a Codex home of its own, or set `enabled = false` under `[agents]` in the profile."
+             If spawnwise wrote that default, set `subagent_defaults = false` at the top of the policy and run `spawnwise apply`."
         ))
     }
 

@@ -230,10 +230,6 @@ fn a_session_that_was_started_on_another_provider_keeps_its_models() {
         assert_eq!(answer.contains("updatedInput"), is_routed, "{answer}");
         assert_eq!(answer.contains("routes are not applied"), !is_routed);
     }
-    sandbox.write("home/.codex/local.config.toml", "model_provider = 'ollama'");
-    sandbox.write("home/.codex/deep.config.toml", "model = 'gpt-6-astra'");
-    sandbox.write("home/.codex/spawnwise.toml", "version = 1");
-    (sandbox.run(&["apply", "--global"])).says("`codex --profile local` uses another provider");
 }
 
 #[test]

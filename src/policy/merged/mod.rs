@@ -289,11 +289,12 @@ impl Policy {
 
     /// Whether neither Codex's config nor the policy says that the user's provider serves `model`.
     pub fn doubts(&self, model: &str, models: &Models) -> bool {
-        let mut served = self
-            .sources
-            .iter()
-            .flat_map(|file| &file.contents.provider_serves);
-        models.is_doubtful(model) && !served.any(|name| name == model)
+        models.is_doubtful(model) && !self.provider_serves(model)
+    }
+
+    pub fn provider_serves(&self, model: &str) -> bool {
+        let mut files = self.sources.iter();
+        files.any(|file| file.contents.provider_serves.iter().any(|it| it == model))
     }
 
     /// Fails if Codex would refuse the setting of `route`. Its own file is checked only if

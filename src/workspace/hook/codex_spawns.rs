@@ -9,7 +9,7 @@ use crate::agents::codex::spawn;
 use crate::agents::hook::HookOutput;
 use crate::catalog::models::{Models, Provider};
 use crate::model::{Agent, History, SpawnRequest};
-use crate::policy::{Mode, SessionState};
+use crate::policy::{Mode, Reason, SessionState, Verdict};
 use crate::workspace::Workspace;
 
 impl Hook<'_> {
@@ -46,7 +46,14 @@ impl Hook<'_> {
             counts_fork_all,
             ..state
         };
-        let (decision, obstacle) = workspace.decide(policy, request, &models, state);
+        let (mut decision, obstacle) = workspace.decide(policy, request, &models, state);
+        if limits.is_some()
+            && policy.enforce.mode != Mode::Warn
+            && !matches!(decision.verdict, Verdict::Refuse(_))
+            && let Some(model) = self.unserved_default(workspace, request)
+        {
+            decision.verdict = Verdict::Refuse(Reason::UnservedDefault { model }.into());
+        }
         self.problems.extend(obstacle.map(HookProblem::Obstacle));
         if route_behind(&decision).is_some() && !decision.is_within(&models) {
             self.problems
@@ -94,6 +101,16 @@ impl Hook<'_> {
             (models.describing(model).or(built_in.describing(model))).is_some()
         };
         (is_unknown && !is_routed && !is_openais()).then(|| model.clone())
+    }
+
+    /// Our `[agents]` default, if the spawn would run on it and nothing says that the provider has it.
+    /// No rewrite can give the child its parent's model, since Codex accepts only its catalog's names.
+    fn unserved_default(&self, workspace: &Workspace, request: &SpawnRequest) -> Option<String> {
+        let default = workspace.config.default_subagent_model()?.value;
+        let preset = workspace.presets.applying_to(request);
+        let is_used = request.model.is_none() && preset.is_none_or(|preset| preset.model.is_none());
+        let is_ours = default == self.policy.fallback().setting.model;
+        (is_used && is_ours && !self.policy.provider_serves(&default)).then_some(default)
     }
 
     /// What Codex would have chosen. An `[agents]` default that is the fallback's model is taken to

@@ -21,6 +21,7 @@ use super::{ClaudeWorkspace, Workspace, policy_elsewhere, records};
 use crate::agents::claude;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
+use crate::agents::codex::hooks::{self, HookStatus};
 use crate::agents::hook::{Call, HookInput, HookOutput};
 use crate::catalog::PriceList;
 use crate::model::Agent;
@@ -66,6 +67,24 @@ impl Caller {
             Self::Codex(workspace) => workspace.enforced_policy(),
             Self::Claude(_) => self.policy(),
         }
+    }
+
+    /// Whether Codex runs two entries of ours for this call. It does if a project's entry sees more
+    /// tools than the user's. Both have to answer, since neither can know that the other will.
+    fn runs_two_hooks(&self, input: &HookInput) -> bool {
+        let Self::Codex(workspace) = self else {
+            return false;
+        };
+        let runs = |hook: &&hooks::Hook| {
+            hook.status == HookStatus::Trusted && hook.fires_for(&input.tool_name)
+        };
+        workspace.our_hooks().filter(runs).count() > 1
+    }
+
+    /// Whether to show `line`, which is about this one call.
+    fn is_first_to_say(&self, line: &str, input: &HookInput, home: &Home) -> bool {
+        !self.runs_two_hooks(input)
+            || notices::is_first_time(home, input, &format!("{:?} {line}", input.tool_use_id))
     }
 
     fn take_faults(&mut self) -> Vec<PolicyError> {
@@ -142,6 +161,9 @@ pub fn answer(input: &HookInput, context: &HookContext) -> (HookOutput, Vec<Hook
             };
             let policy = caller.as_ref().and_then(Caller::policy);
             records::record(context.home, call, policy);
+            if let Some(caller) = &caller {
+                problems.retain(|it| caller.is_first_to_say(&it.to_string(), input, context.home));
+            }
         }
         // These calls are frequent, so each warning is shown once in a session.
         _ => problems
@@ -177,6 +199,7 @@ impl Hook<'_> {
         let lines = self
             .notices
             .iter()
+            .filter(|notice| caller.is_first_to_say(notice, self.input, self.context.home))
             .map(|notice| format!("spawnwise: {notice}"));
         lines.fold(output, HookOutput::with_message)
     }

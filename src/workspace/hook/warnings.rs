@@ -98,7 +98,7 @@ impl Hinted for HookProblem {
             Self::GoalNotPaused(_) => "if a goal is running, pause it with /goal pause",
             Self::Unconfirmed(_) => "run `spawnwise probe`, and put `codex` on the hook's PATH",
             Self::OtherCaller(_) => {
-                "name that model in config.toml and in the routes; until then `default_subagent_model` still decides for children"
+                "to route its subagents, name that model in config.toml and in the routes"
             }
             Self::NoPolicy => "run `spawnwise init`, or take the hook out with `spawnwise remove`",
             Self::UnknownInput => "upgrade spawnwise, then test it with `spawnwise probe`",

@@ -1,7 +1,7 @@
 //! Running the hook once where both the user and a project have installed it.
 //!
 //! Codex runs every entry. A project's has to stay in its `hooks.json` for teammates, so it is
-//! switched off in this user's `config.toml`, for as long as their own entry does the same.
+//! switched off in this user's `config.toml`, for as long as their own entry sees the same calls.
 
 use toml_edit::Item;
 
@@ -17,7 +17,7 @@ use crate::sys::paths::real_path;
 
 const SWITCH: &str = "enabled = false # spawnwise: the same hook runs from the Codex home\n";
 
-/// Switches off each trusted copy of the user's own entry, and on again each that is no copy.
+/// Switches off each trusted entry that the user's own covers, and switches every other on again.
 pub fn switch_off(config: &Config) -> Result<(), RenderError> {
     let home = config.home.path();
     let mut file = Change::open(home.join(config::FILE_NAME))?;
@@ -29,11 +29,15 @@ pub fn switch_off(config: &Config) -> Result<(), RenderError> {
         let states = document
             .get("hooks")
             .and_then(|hooks| hooks.get("state")?.as_table());
+        let covered = hook_entry::hashes_covered_by(&own);
         let mut ends: Vec<_> = (states.into_iter().flatten())
             .filter(|(key, _)| moved_key(key, &real_path(home), home) != own.key)
             .filter_map(|(_, state)| state.as_table())
             .filter(|state| has_header(state) && !state.contains_key("enabled"))
-            .filter(|state| state.get("trusted_hash").and_then(Item::as_str) == Some(&own.hash))
+            .filter(|state| {
+                let hash = state.get("trusted_hash").and_then(Item::as_str);
+                covered.iter().any(|covered| hash == Some(covered))
+            })
             .map(|state| end_of_values(&text, state))
             .collect();
         ends.sort_unstable();

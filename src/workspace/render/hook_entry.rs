@@ -37,15 +37,34 @@ pub fn our_hooks(config: &Config, scope: Scope) -> impl Iterator<Item = Hook> + 
     })
 }
 
+/// Each matches every tool that the one before it matches.
+fn matchers() -> [String; 3] {
+    let spawns = format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$");
+    let with_waits = format!("{spawns}|.*{WAIT_ENDING}$");
+    [spawns, with_waits, ".*".to_owned()]
+}
+
+/// The hashes of the entries that `apply` can write and that see no call that `hook` misses.
+pub fn hashes_covered_by(hook: &Hook) -> Vec<String> {
+    let matchers = matchers();
+    let own = matchers
+        .iter()
+        .position(|it| Some(it) == hook.matcher.as_ref());
+    let narrower = matchers[..own.unwrap_or(0)].iter();
+    (narrower.map(|matcher| hook.hash_with_matcher(matcher)))
+        .chain([hook.hash.clone()])
+        .collect()
+}
+
 pub fn put(file: &mut Change, policy: &Contents) -> Result<(), RenderError> {
     if file.has_bom() {
         return Err(RenderError::HooksWithBom(file.path().to_owned()));
     }
     let enforce = &Enforce::from(policy.enforce.unwrap_or_default());
-    let spawns = format!(".*spawn_agent$|.*followup_task$|^{FOLLOWUP_V1}$");
+    let [spawns, with_waits, all_tools] = matchers();
     let matcher = &match policy.context.min_wait_seconds {
-        _ if enforce.stops_sessions() => ".*".to_owned(),
-        Some(_) => format!("{spawns}|.*{WAIT_ENDING}$"),
+        _ if enforce.stops_sessions() => all_tools,
+        Some(_) => with_waits,
         None => spawns,
     };
     let entries = Entries {

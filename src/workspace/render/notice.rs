@@ -27,6 +27,8 @@ pub enum Notice {
         budget: usize,
     },
     ClaudeReadsIt,
+    /// The profile that uses another provider.
+    NoSubagentDefaults(String),
     DefaultPreset(Place),
     EditedPreset(PathBuf),
     EditSetAside {
@@ -110,6 +112,11 @@ impl fmt::Display for Notice {
             Self::ClaudeReadsIt => f.write_str(
                 "CLAUDE.md is a link to the same file, so Claude Code also reads the routing table. \
                  Its heading says that it is for Codex.",
+            ),
+            Self::NoSubagentDefaults(profile) => write!(
+                f,
+                "`codex --profile {profile}` uses another provider, so config.toml gets no default model for \
+                 subagents (`subagent_defaults = false` in the policy). The hook alone routes them."
             ),
             Self::DefaultPreset(place) => write!(
                 f,

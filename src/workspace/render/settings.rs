@@ -4,25 +4,28 @@
 use toml_edit::Value;
 
 use super::marked_toml::{self, Key};
-use super::{RenderError, RenderPlan};
+use super::{Notice, RenderError, RenderPlan};
 use crate::agents::codex::config::{self, Config};
 use crate::catalog::Setting;
-use crate::policy::Contents;
+use crate::policy::{Contents, PolicyFile, Scope};
 
 const AGENTS: &str = "agents";
 
-/// This one is a key of the policy file.
+// These two are keys of the policy file.
 pub const PRESETS: Key = Key::top("presets");
+const SUBAGENT_DEFAULTS: Key = Key::top("subagent_defaults");
+
+const DEFAULT_MODEL: Key = Key {
+    table: Some(AGENTS),
+    name: "default_subagent_model",
+};
 
 const KEYS: [Key; 6] = [
     Key::top("model"),
     Key::top("model_reasoning_effort"),
     Key::top("tool_output_token_limit"),
     Key::top("model_auto_compact_token_limit"),
-    Key {
-        table: Some(AGENTS),
-        name: "default_subagent_model",
-    },
+    DEFAULT_MODEL,
     Key {
         table: Some(AGENTS),
         name: "default_subagent_reasoning_effort",
@@ -37,6 +40,10 @@ pub fn put(
     own: &Contents,
     fallback: Option<&Setting>,
 ) -> Result<(), RenderError> {
+    let fallback = match fallback {
+        Some(fallback) if wants_defaults(plan, config, own)? => Some(fallback),
+        _ => None,
+    };
     let file = plan
         .changes
         .file(&plan.scope.folder(config).join(config::FILE_NAME))?;
@@ -59,6 +66,38 @@ pub fn put(
     Ok(())
 }
 
+/// Codex sends its default for subagents to any provider that a session is started on, so a user
+/// of several providers gets none unasked. The policy records that, so that every clone renders the
+/// same files. Defaults that are already there stay, for the same reason.
+fn wants_defaults(
+    plan: &mut RenderPlan,
+    config: &Config,
+    own: &Contents,
+) -> Result<bool, RenderError> {
+    if let Some(stated) = own.subagent_defaults {
+        return Ok(stated);
+    }
+    let path = plan.scope.folder(config).join(config::FILE_NAME);
+    if plan
+        .changes
+        .file(&path)?
+        .text()
+        .contains(DEFAULT_MODEL.name)
+    {
+        return Ok(true);
+    }
+    let profile = config.profiles_on_other_providers().into_iter().next();
+    let users = PolicyFile::read(Scope::User, config)?;
+    if profile.is_none() && users.is_none_or(|file| file.contents.subagent_defaults != Some(false))
+    {
+        return Ok(true);
+    }
+    let policy = plan.changes.file(&plan.scope.policy_path(config))?;
+    marked_toml::set(policy, SUBAGENT_DEFAULTS, false)?;
+    plan.notices.extend(profile.map(Notice::NoSubagentDefaults));
+    Ok(false)
+}
+
 pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {
     let file = plan
         .changes
@@ -71,6 +110,6 @@ pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderErro
     let _ = plan
         .changes
         .file(&plan.scope.policy_path(config))
-        .map(|policy| marked_toml::unset(policy, PRESETS));
+        .map(|policy| [SUBAGENT_DEFAULTS, PRESETS].map(|key| marked_toml::unset(policy, key)));
     Ok(())
 }

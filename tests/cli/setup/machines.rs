@@ -140,6 +140,60 @@ fn on_a_server_with_names_of_its_own_only_the_main_model_is_assumed() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn a_profile_on_another_provider_is_never_sent_openais_models() {
+    const OWN_MODEL: &str = "qwen3-coder:30b";
+    let add_profile = |lab: &Lab| {
+        lab.edit_config(|config| {
+            let providers = config["model_providers"].as_table_mut().unwrap();
+            let first = providers.values().next().unwrap().clone();
+            providers.insert("own".into(), first);
+        });
+        let profile = format!(
+            "model_provider = 'own'\nmodel = '{OWN_MODEL}'\nfeatures.multi_agent_v2 = true"
+        );
+        lab.write("home/.codex/local.config.toml", profile);
+        lab.write("home/.codex/deep.config.toml", "model = 'gpt-6-astra'");
+    };
+    let spawn_under_profile = |lab: &Lab, children| {
+        lab.clear_wire();
+        let child = spawn("search", json!({"fork_turns": "none"}));
+        lab.script("/root", [child, say("done").after_children(children)]);
+        lab.codex(&["exec", "--profile", "local", "go"]).success();
+        assert_eq!(lab.children().len(), children);
+        assert!(
+            lab.wire()
+                .iter()
+                .all(|wire| wire.setting().starts_with(OWN_MODEL))
+        );
+    };
+
+    let lab = Lab::new(NEW_CODEX);
+    add_profile(&lab);
+    let setup = lab.run(&["setup", "--yes"]).success();
+    setup.says("`codex --profile local` uses another provider, so config.toml gets no default");
+    spawn_under_profile(&lab, 1);
+    assert_eq!(child_of(&lab, "search"), "gpt-6-luna:low");
+    // A teammate has no such profile.
+    std::fs::remove_file(lab.path("home/.codex/local.config.toml")).unwrap();
+    lab.run(&["apply", "--check"]).success();
+
+    let lab = Lab::new(NEW_CODEX);
+    lab.run(&["setup", "--yes"]).success();
+    add_profile(&lab);
+    lab.run(&["apply", "--check"]).success();
+    spawn_under_profile(&lab, 0);
+    assert!(lab.tool_outputs()[0].contains("subagent_defaults = false"));
+    let policy = "project/.codex/spawnwise.toml";
+    lab.write(
+        policy,
+        format!("subagent_defaults = false\n{}", lab.read(policy)),
+    );
+    lab.run(&["apply"]).success();
+    spawn_under_profile(&lab, 1);
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn a_probe_does_not_pass_where_codex_cannot_start() {
     for line in [
         "model_provider = 'mok'",

@@ -28,7 +28,13 @@ fn flags_change_an_existing_policy() {
 #[ignore = "needs Codex"]
 fn a_global_and_a_project_setup_run_the_hook_once_in_either_order() {
     let (global, project) = (&["setup", "--yes", "--global"][..], &["setup", "--yes"][..]);
-    for order in [[global, project], [project, global]] {
+    let ceiling = "[enforce]\nbudget_usd = 50\nat_limit = 'stop-session'";
+    for (order, users_policy) in [
+        ([global, project], None),
+        ([project, global], None),
+        ([global, project], Some(ceiling)),
+        ([project, global], Some("context.min_wait_seconds = 300")),
+    ] {
         let lab = Lab::new(NEW_CODEX);
         let config = lab.read("home/.codex/config.toml");
         let calls_after_a_spawn = || {
@@ -42,6 +48,9 @@ fn a_global_and_a_project_setup_run_the_hook_once_in_either_order() {
                 .count()
         };
         for setup in order {
+            if let Some(policy) = users_policy.filter(|_| setup == global) {
+                lab.write("home/.codex/spawnwise.toml", policy);
+            }
             lab.run(setup).success();
         }
         assert_eq!(calls_after_a_spawn(), 1);
@@ -53,6 +62,27 @@ fn a_global_and_a_project_setup_run_the_hook_once_in_either_order() {
         lab.run(&["remove"]).success();
         assert_eq!(lab.read("home/.codex/config.toml"), config);
     }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn where_a_projects_hook_sees_more_than_the_users_both_route_and_one_speaks() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.run(&["setup", "--yes", "--global"]).success();
+    let policy = "context.min_wait_seconds = 300\nenforce.notices = true";
+    lab.write("project/.codex/spawnwise.toml", policy);
+    lab.run(&["setup", "--yes"]).success();
+    let input = json!({
+        "hook_event_name": "PreToolUse", "session_id": "s", "tool_use_id": "a", "cwd": lab.project(),
+        "tool_name": "collaborationspawn_agent",
+        "tool_input": {"task_name": "search", "message": "go", "fork_turns": "none"},
+    });
+    let answers = [(); 2].map(|()| lab.run_with_input(&["hook"], input.to_string()).stdout);
+    assert!(answers.iter().all(|answer| answer.contains("updatedInput")));
+    assert_eq!(
+        answers.map(|it| it.contains("search runs on")),
+        [true, false]
+    );
 }
 
 #[test]

@@ -39,6 +39,7 @@ const EVENTS_WITH_CONTEXT: [&str; 5] = [
 const DEFAULT_CONTEXT_LIMIT: u64 = 2500;
 
 /// A command, with its position in its file.
+#[derive(Clone, Debug)]
 pub(super) struct Definition {
     pub event: String,
     pub matcher: Option<String>,
@@ -48,7 +49,7 @@ pub(super) struct Definition {
     pub handler: Handler,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Handler {
     #[serde(rename = "type")]

@@ -52,6 +52,7 @@ pub struct Hook {
     /// Whether `hash` is stored as trusted. Something else may still keep the hook from running.
     pub is_approved: bool,
     pub status: HookStatus,
+    written: Definition,
 }
 
 #[derive(Debug, Default)]
@@ -151,7 +152,7 @@ impl Hook {
             place,
             handler,
             ..
-        } = written;
+        } = written.clone();
         Self {
             event,
             matcher,
@@ -164,7 +165,15 @@ impl Hook {
             hash,
             is_approved,
             status,
+            written,
         }
+    }
+
+    /// The `hash` of an entry that differs from this one only in its matcher.
+    pub fn hash_with_matcher(&self, matcher: &str) -> String {
+        let mut written = self.written.clone();
+        written.matcher = Some(matcher.to_owned());
+        written.hash()
     }
 
     /// Whether it is called before the tool that hooks know as `tool_name`.
