@@ -382,7 +382,7 @@ fn probe_contracts(
             ProbeGoal::Prove => probe.run(&gate, run)?.1,
             ProbeGoal::FindFault => match probe.watch(&gate, run)? {
                 (_, Some(file)) => ProbeResult::LoadsOriginal(file),
-                (intact, None) if intact.passed => probe.break_sources(&gate, &intact, run)?,
+                (intact, None) if intact.passed => probe.prove(&[], &gate, &intact, run)?,
                 _ => ProbeResult::Unknown,
             },
         };

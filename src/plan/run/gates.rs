@@ -1,6 +1,6 @@
 //! Prepares the worktree, runs gates in it, and checks that a passing gate really tested it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::state::GateProof;
 use super::{Execution, Halt, Stop};
@@ -149,10 +149,7 @@ impl Execution<'_> {
         };
         self.check_not_interrupted()?;
         match original_file {
-            Some(file) => Err(Halt::Stop(Stop::BlindGate {
-                gate: gate.command().to_owned(),
-                imported: Some(file),
-            })),
+            Some(file) => Err(blind(gate, Some(file))),
             None => Ok(result),
         }
     }
@@ -164,14 +161,14 @@ impl Execution<'_> {
             return Ok(());
         }
         let run = |gate: &Gate| {
-            let label = "gate with the code broken on purpose";
+            let label = "gate with the code changed, to test the gate";
             self.inputs
                 .runner
                 .command(label, gate, self.worktree.path())
         };
         let mut changed = self.worktree.change_since(&state.base)?.paths();
         changed.retain(|path| is_source(path));
-        let probed = self.with_probe(|probe| probe.break_changed(&changed, gate, intact, run));
+        let probed = self.with_probe(|probe| probe.prove(&changed, gate, intact, run));
         self.worktree.discard_unstaged()?;
         self.check_not_interrupted()?;
         let has_tests = self.worktree.files()?.iter().any(|path| is_test(path));
@@ -181,12 +178,8 @@ impl Execution<'_> {
             // Without tests a gate may have nothing to fail on, and a gate such as `true` is meant
             // to pass.
             ProbeResult::Blind if !has_tests || gate.is_no_op() => GateProof::Blind,
-            ProbeResult::Blind | ProbeResult::LoadsOriginal(_) => {
-                return Err(Halt::Stop(Stop::BlindGate {
-                    gate: gate.command().to_owned(),
-                    imported: None,
-                }));
-            }
+            ProbeResult::Blind => return Err(blind(gate, None)),
+            ProbeResult::LoadsOriginal(file) => return Err(blind(gate, Some(file))),
         };
         Ok(())
     }
@@ -215,4 +208,9 @@ impl Execution<'_> {
         }
         Ok(())
     }
+}
+
+fn blind(gate: &Gate, imported: Option<PathBuf>) -> Halt {
+    let gate = gate.command().to_owned();
+    Halt::Stop(Stop::BlindGate { gate, imported })
 }

@@ -12,8 +12,8 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use self::python::ImportLog;
-use super::files::is_source;
+use self::python::{ImportLog, is_python};
+use super::files::{is_source, is_test};
 use super::gate::{Gate, GateResult};
 use crate::error::Hinted;
 use crate::sys::process::ProcessError;
@@ -65,8 +65,8 @@ pub struct GateProbe<'a> {
 }
 
 impl GateProbe<'_> {
-    /// Runs `gate` with `run`: once on the intact copy, then up to twice with the source files
-    /// broken. Returns the first result. The source files are restored, but files that the gate
+    /// Runs `gate` with `run`: once on the intact copy, then up to three times with the source
+    /// files changed. Returns the first result. The source files are restored, but files that the gate
     /// writes stay.
     pub fn run(
         &self,
@@ -76,7 +76,7 @@ impl GateProbe<'_> {
         let (intact, original_file) = self.watch(gate, &mut run)?;
         let probed = match original_file {
             Some(file) => ProbeResult::LoadsOriginal(file),
-            None => self.break_sources(gate, &intact, run)?,
+            None => self.prove(&[], gate, &intact, run)?,
         };
         Ok((intact, probed))
     }
@@ -96,19 +96,69 @@ impl GateProbe<'_> {
         ))
     }
 
-    /// Like [`Self::break_sources`], but the gate must notice that the `changed` files are broken.
-    /// It may read some packages from the copy, and the changed one from elsewhere.
-    pub fn break_changed(
+    /// Whether the gate tests the `changed` source files of the copy, or any if there are none.
+    /// `intact` is its result on the intact copy.
+    pub fn prove(
         &self,
         changed: &[String],
         gate: &Gate,
         intact: &GateResult,
         mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
     ) -> Result<ProbeResult, ProbeError> {
-        let only_changed = GateProbe {
-            files: changed,
-            ..*self
-        };
+        let broken = self.break_changed(changed, gate, intact, &mut run)?;
+        let has_python_tests = (self.files.iter()).any(|file| is_python(file) && is_test(file));
+        if broken == ProbeResult::Blind || !has_python_tests || intact.exit_code.is_none() {
+            return Ok(broken);
+        }
+        let imports = self.log_imports_from_within(gate, run)?;
+        if let Some(file) = imports.loaded_from(self.original, &self.sources(gate)) {
+            return Ok(ProbeResult::LoadsOriginal(file));
+        }
+        // It may be only a linter that noticed the broken files, while the tests ran an installed copy.
+        let changed = self.limited_to(changed);
+        let changed = changed.sources(gate);
+        let is_never_run = !changed.is_empty()
+            && changed.iter().all(|file| is_python(file))
+            && imports.loaded_from(self.copy, &changed).is_none();
+        Ok(if is_never_run {
+            ProbeResult::Unknown
+        } else {
+            broken
+        })
+    }
+
+    /// Runs the gate with the logging added to the copy's own Python files. Unlike [`Self::watch`],
+    /// this works behind a Makefile or a script that replaces `PYTHONPATH`.
+    fn log_imports_from_within(
+        &self,
+        gate: &Gate,
+        run: impl FnOnce(&Gate) -> Result<GateResult, ProcessError>,
+    ) -> Result<ImportLog, ProbeError> {
+        let imports = ImportLog::new()?;
+        let files = self.plain_files(|file| is_python(file) && (is_source(file) || is_test(file)));
+        self.with_backup_of(&files, || {
+            for file in &files {
+                imports.add_to(&self.copy.join(file))?;
+            }
+            Ok(run(&imports.watch(gate))?)
+        })?;
+        Ok(imports)
+    }
+
+    fn limited_to<'a>(&'a self, files: &'a [String]) -> GateProbe<'a> {
+        GateProbe { files, ..*self }
+    }
+
+    /// Like [`Self::break_sources`], but the gate must notice that the `changed` files are broken.
+    /// It may read some packages from the copy, and the changed one from elsewhere.
+    fn break_changed(
+        &self,
+        changed: &[String],
+        gate: &Gate,
+        intact: &GateResult,
+        mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
+    ) -> Result<ProbeResult, ProbeError> {
+        let only_changed = self.limited_to(changed);
         if only_changed.sources(gate).is_empty() {
             return self.break_sources(gate, intact, run);
         }
@@ -122,7 +172,7 @@ impl GateProbe<'_> {
     }
 
     /// Runs the gate with the source files broken. `intact` is its result on the intact copy.
-    pub fn break_sources(
+    fn break_sources(
         &self,
         gate: &Gate,
         intact: &GateResult,
@@ -132,9 +182,40 @@ impl GateProbe<'_> {
         if sources.is_empty() || intact.exit_code.is_none() {
             return Ok(ProbeResult::Unknown);
         }
-        let probed = self.run_broken(&sources, intact, || run(gate));
+        self.with_backup_of(&sources, || self.run_broken(&sources, intact, || run(gate)))
+    }
+
+    /// Restores `files` after `work`, which may change or remove them.
+    fn with_backup_of<T>(
+        &self,
+        files: &[&str],
+        work: impl FnOnce() -> Result<T, ProbeError>,
+    ) -> Result<T, ProbeError> {
+        // The backup is renamed only when it is complete, so a kill cannot leave a partial one.
+        let partial = self.backup.with_extension("partial");
+        if partial.exists() {
+            fs::remove_dir_all(&partial)?;
+        }
+        fs::create_dir_all(&partial)?;
+        for file in files {
+            copy_file(&self.copy.join(file), &partial.join(file))?;
+        }
+        fs::rename(&partial, self.backup)?;
+        let result = work();
         restore(self.copy, self.backup)?;
-        probed
+        result
+    }
+
+    /// The copy's files for which `is_wanted` holds, without links.
+    fn plain_files(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&str> {
+        let is_plain = |file: &str| {
+            let found = self.copy.join(file).symlink_metadata();
+            found.is_ok_and(|found| found.is_file())
+        };
+        let files = self.files.iter().map(String::as_str);
+        files
+            .filter(|file| is_wanted(file) && is_plain(file))
+            .collect()
     }
 
     /// The files to break. A script that the gate itself runs is left alone, unless there is no
@@ -148,17 +229,7 @@ impl GateProbe<'_> {
                     .iter()
                     .any(|word| word.strip_prefix("./") == Some(file))
         };
-        let is_plain_file = |file: &str| {
-            self.copy
-                .join(file)
-                .symlink_metadata()
-                .is_ok_and(|found| found.is_file())
-        };
-        let sources = self
-            .files
-            .iter()
-            .map(String::as_str)
-            .filter(|file| is_source(file) && is_plain_file(file));
+        let sources = self.plain_files(is_source).into_iter();
         let (scripts, sources): (Vec<_>, Vec<_>) = sources.partition(|file| is_run(file));
         if sources.is_empty() { scripts } else { sources }
     }
@@ -169,15 +240,6 @@ impl GateProbe<'_> {
         intact: &GateResult,
         mut run: impl FnMut() -> Result<GateResult, ProcessError>,
     ) -> Result<ProbeResult, ProbeError> {
-        // The backup is renamed only when it is complete, so a kill cannot leave a partial one.
-        let partial = self.backup.with_extension("partial");
-        if partial.exists() {
-            fs::remove_dir_all(&partial)?;
-        }
-        for source in sources {
-            copy_file(&self.copy.join(source), &partial.join(source))?;
-        }
-        fs::rename(&partial, self.backup)?;
         for source in sources {
             // A syntax error in any language. PHP would print it as text without the tag.
             fs::write(self.copy.join(source), format!("<?php )( {MARKER}\n"))?;
@@ -251,6 +313,14 @@ mod tests {
     const FILES: [&str; 4] = ["src/calc.py", "check.py", "tests/test_calc.py", "README.md"];
 
     fn sight_of(command: &str) -> ProbeResult {
+        sight_after(&[], command)
+    }
+
+    fn sight_after(changed: &[String], command: &str) -> ProbeResult {
+        let content = |file: &Path| match file.ends_with("test_calc.py") {
+            true => "import calc\n\ngood = 1\n",
+            false => "good = 1\n",
+        };
         let folder = tempfile::tempdir().unwrap();
         let [copy, original, backup] =
             ["copy", "original", "backup"].map(|name| folder.path().join(name));
@@ -259,7 +329,7 @@ mod tests {
             .flat_map(|file| [copy.join(file), original.join(file)])
         {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
-            fs::write(file, "good = 1\n").unwrap();
+            fs::write(&file, content(&file)).unwrap();
         }
         let probe = GateProbe {
             copy: &copy,
@@ -268,9 +338,18 @@ mod tests {
             backup: &backup,
         };
         let run = |gate: &Gate| gate.run(&copy, &Cancel::default());
-        let (_, probed) = probe.run(&Gate::new(command), run).unwrap();
+        let gate = Gate::new(command);
+        let probed = match changed {
+            [] => probe.run(&gate, run).unwrap().1,
+            _ => probe
+                .prove(changed, &gate, &run(&gate).unwrap(), run)
+                .unwrap(),
+        };
         for file in FILES {
-            assert_eq!(fs::read_to_string(copy.join(file)).unwrap(), "good = 1\n");
+            assert_eq!(
+                fs::read_to_string(copy.join(file)).unwrap(),
+                content(file.as_ref())
+            );
         }
         assert!(!backup.exists());
         probed
@@ -291,6 +370,26 @@ mod tests {
         ] {
             assert_eq!(sight_of(command), probed, "{command}");
         }
+    }
+
+    #[test]
+    #[ignore = "needs Python"]
+    fn a_linter_does_not_vouch_for_tests_that_a_script_points_elsewhere() {
+        let changed = ["src/calc.py".to_owned()];
+        let sight = |prepare: &str, folder: &str| {
+            let script = format!("'PYTHONPATH={folder} python3 -B tests/test_calc.py'");
+            sight_after(
+                &changed,
+                &format!("{prepare}grep good src/calc.py && sh -c {script}"),
+            )
+        };
+        assert_eq!(sight("", "src"), ProbeResult::SeesCopy);
+        assert!(matches!(
+            sight("", "../original/src"),
+            ProbeResult::LoadsOriginal(_)
+        ));
+        let install = "mkdir -p ../installed && cp ../original/src/calc.py ../installed && ";
+        assert_eq!(sight(install, "../installed"), ProbeResult::Unknown);
     }
 
     #[test]

@@ -4,17 +4,20 @@
 //! linter notices although the tests import another checkout.
 
 use std::collections::HashSet;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use bstr::ByteSlice;
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::run::gate::Gate;
 use crate::sys::paths::real_path;
 use crate::sys::{Platform, process};
 
-/// Python imports `sitecustomize` at startup. Ours shadows the user's, so it imports theirs too.
-const SITECUSTOMIZE: &str = r#"import atexit, os, sys
+/// Has the process that runs it list its modules' files when it exits.
+const REPORTER: &str = r#"import atexit, os, sys
 
 def _report(log=os.path.join(os.path.dirname(__file__), "imports"), sys=sys, os=os, open=open):
     try:
@@ -25,7 +28,12 @@ def _report(log=os.path.join(os.path.dirname(__file__), "imports"), sys=sys, os=
     except Exception:
         pass
 
-atexit.register(_report)
+if not hasattr(sys, "_spawnwise_report"):
+    sys._spawnwise_report = atexit.register(_report)
+"#;
+
+/// Python imports `sitecustomize` at startup. Ours shadows the user's, so it imports theirs too.
+const IMPORT_THEIRS: &str = r#"
 sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
 _ours = sys.modules.pop("sitecustomize")
 try:
@@ -34,6 +42,7 @@ except ImportError:
     sys.modules["sitecustomize"] = _ours
 "#;
 
+const REPORTER_FILE: &str = "spawnwise_reporter.py";
 const FOLDER_VARIABLE: &str = "SPAWNWISE_IMPORT_LOG";
 
 pub struct ImportLog(TempDir);
@@ -41,7 +50,9 @@ pub struct ImportLog(TempDir);
 impl ImportLog {
     pub fn new() -> io::Result<Self> {
         let folder = TempDir::new()?;
-        fs::write(folder.path().join("sitecustomize.py"), SITECUSTOMIZE)?;
+        fs::write(folder.path().join(REPORTER_FILE), REPORTER)?;
+        let sitecustomize = [REPORTER, IMPORT_THEIRS].concat();
+        fs::write(folder.path().join("sitecustomize.py"), sitecustomize)?;
         Ok(Self(folder))
     }
 
@@ -68,6 +79,28 @@ impl ImportLog {
             .env(FOLDER_VARIABLE, self.0.path())
     }
 
+    /// Adds a last line to a Python file that logs the imports of whichever process runs the file,
+    /// whatever its `PYTHONPATH`. A linter that runs before the tests must have nothing to object to.
+    pub fn add_to(&self, file: &Path) -> io::Result<()> {
+        let mut code = fs::read(file)?;
+        let Some(last_line) = code.trim_ascii_end().lines().next_back() else {
+            return Ok(());
+        };
+        let newline = if code.ends_with(b"\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        let ends_a_block = last_line.first().is_some_and(u8::is_ascii_whitespace);
+        let gap = newline.repeat(if ends_a_block { 2 } else { 1 });
+        let reporter = json!(self.0.path().join(REPORTER_FILE).to_string_lossy());
+        write!(
+            code,
+            r#"{gap}__import__("runpy").run_path({reporter})  # noqa # fmt: skip{newline}"#
+        )?;
+        fs::write(file, code)
+    }
+
     /// The first of `sources` that was imported from `checkout`.
     pub fn loaded_from(&self, checkout: &Path, sources: &[&str]) -> Option<PathBuf> {
         let log = fs::read(self.0.path().join("imports")).ok()?;
@@ -77,4 +110,8 @@ impl ImportLog {
         let mut originals = sources.iter().map(|source| checkout.join(source));
         originals.find(|file| imported.contains(file.as_path()))
     }
+}
+
+pub fn is_python(file: &str) -> bool {
+    file.ends_with(".py")
 }
