@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use crate::agents::codex::exec;
 use crate::bench::arm::slug;
 use crate::bench::copy::{Checkout, Diff, Hidden};
 use crate::bench::design::TaskDesign;
@@ -280,15 +281,12 @@ impl Worker<'_> {
             ),
         };
         let of_arm = self.arm().map(|arm| &arm.config[..]).unwrap_or_default();
-        let temporary = toml::Value::from(&*temporary.to_string_lossy());
-        let own_temporary = ["TMPDIR", "TMP", "TEMP"]
-            .map(|name| format!("shell_environment_policy.set.{name}={temporary}"));
         Job {
             resume,
             timeout: self.prepared.task.timeout.0,
             config: [
                 &[NO_SKILLS.to_owned()],
-                &own_temporary[..],
+                &exec::private_temporary_folder(temporary)[..],
                 &self.experiment.codex.config[..],
                 of_arm,
             ]

@@ -322,11 +322,19 @@ fn an_arm_reaches_the_model_with_its_settings_and_instructions() {
 #[test]
 #[ignore = "needs Codex"]
 fn a_trial_does_not_find_an_earlier_ones_temporary_files() {
-    let lab = furnish(Lab::new(NEW_CODEX), &[COSTLY], "repeats = 2");
-    let leave_note = "cd ${TMPDIR:-/tmp} && ls && touch trial-note && echo written; cd -";
-    lab.respond(move |wire| does(wire, &format!("{leave_note}; {SOLVE}")));
-    run(&lab, &[]).success();
-    let outputs = lab.wire().into_iter().flat_map(|wire| wire.tool_outputs());
-    let is_alone = |output: String| output.contains("written") && !output.contains("trial-note");
-    assert_eq!(Vec::from_iter(outputs.map(is_alone)), [true; 2]);
+    for lab in Lab::each() {
+        let lab = furnish(lab, &[COSTLY], "repeats = 2");
+        let shared = tempfile::tempdir_in("/tmp").unwrap();
+        let leave_notes = format!(
+            "(cd ${{TMPDIR:-/tmp}} && ls && touch trial-note && echo written); touch {}/note",
+            shared.path().display()
+        );
+        lab.respond(move |wire| does(wire, &format!("{leave_notes}; {SOLVE}")));
+        run(&lab, &[]).success();
+        let outputs = lab.wire().into_iter().flat_map(|wire| wire.tool_outputs());
+        let is_alone =
+            |output: String| output.contains("written") && !output.contains("trial-note");
+        assert_eq!(Vec::from_iter(outputs.map(is_alone)), [true; 2]);
+        assert!(!shared.path().join("note").exists());
+    }
 }

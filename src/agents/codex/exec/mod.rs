@@ -136,6 +136,21 @@ pub fn account_overrides(config: &Config) -> Vec<String> {
     KEPT.iter().filter_map(setting).collect()
 }
 
+/// The overrides that give a run's commands `folder` for temporary files, and keep them from
+/// writing to the system's, where a later run would find their files.
+pub fn private_temporary_folder(folder: &Path) -> Vec<String> {
+    let folder = quoted(&folder.to_string_lossy());
+    let variables = ["TMPDIR", "TMP", "TEMP"]
+        .map(|name| format!("shell_environment_policy.set.{name}={folder}"));
+    let sandbox = [
+        format!("writable_roots=[{folder}]"),
+        "exclude_slash_tmp=true".to_owned(),
+        "exclude_tmpdir_env_var=true".to_owned(),
+    ];
+    let sandbox = sandbox.map(|setting| format!("sandbox_workspace_write.{setting}"));
+    [variables, sandbox].concat()
+}
+
 /// Whether this release permanently marks a new project as trusted in the user's `config.toml` when
 /// a run may write to it.
 pub fn trusts_without_asking(version: &str) -> bool {
