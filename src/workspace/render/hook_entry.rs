@@ -104,12 +104,14 @@ mod tests {
     }
 
     fn entries(text: &str) -> Value {
-        serde_json::from_str::<Value>(text).unwrap()["hooks"]["PreToolUse"].take()
+        serde_json::from_str::<Value>(text).unwrap_or_default()["hooks"]["PreToolUse"].take()
     }
 
     #[test]
     fn the_entry_goes_last_and_comes_out_without_a_trace() {
         let originals = [
+            String::new(),
+            " \n\n".to_owned(),
             "{}".to_owned(),
             "{\n}\n".to_owned(),
             r#"{"description":"mine"}"#.to_owned(),

@@ -22,16 +22,24 @@ pub fn needs_event(event: &str, enforce: &Enforce) -> bool {
 }
 
 /// Edits `file` as JSON, and deletes it if the edit leaves nothing.
+///
+/// A file that was there but blank gets a blank line before our JSON, so that it is not deleted.
 pub fn edit_json<T>(
     file: &mut Change,
     edit: impl FnOnce(&mut JsonFile) -> Result<T, text::Error>,
 ) -> Result<T, RenderError> {
-    let mut json = JsonFile::parse(file.path(), file.text())?;
+    let before = file.text();
+    let mut json = JsonFile::parse(file.path(), before.clone())?;
     let result = edit(&mut json)?;
-    match json.text() {
-        text if text == file.text() => {}
-        "" => file.delete(),
-        text => file.set(text),
+    let blank_lines = &before[..before.len() - before.trim_start().len()];
+    match (json.text(), blank_lines.strip_suffix('\n')) {
+        (text, _) if text == before => {}
+        ("", Some(original)) => file.set(original),
+        ("", None) => file.delete(),
+        (text, _) if file.exists() && before == blank_lines => {
+            file.set(format!("{before}\n{text}"))
+        }
+        (text, _) => file.set(text),
     }
     Ok(result)
 }

@@ -49,6 +49,8 @@ fn the_files_of_a_new_project() {
 fn remove_restores_every_byte() {
     let originals = [
         None,
+        Some(""),
+        Some(" \r\n"),
         Some("{}"),
         Some(
             "\u{feff}{\r\n\t\"env\": {\r\n\t\t\"CLAUDE_CODE_SUBAGENT_MODEL\": \"opus\"\r\n\t}\r\n}\r\n",
@@ -67,7 +69,7 @@ fn remove_restores_every_byte() {
     ];
     for (original, agent) in originals
         .into_iter()
-        .zip(["claude", "all", "claude", "all"])
+        .zip(["claude", "all"].into_iter().cycle())
     {
         for (policy, settings, instructions) in scopes {
             let sandbox = project();
