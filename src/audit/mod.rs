@@ -34,6 +34,7 @@ pub use rule::Rule;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Filter, Selection, View};
 use crate::model::Agent;
+use crate::model::decision::Rulings;
 use crate::profile::SourceRow;
 use crate::store::StoreError;
 use crate::workspace;
@@ -47,6 +48,8 @@ pub struct Audit {
     /// `None` if no child was spawned.
     pub on_routes: Option<Routed>,
     pub policy: PolicyRecord,
+    #[serde(skip)]
+    pub rulings: Rulings,
     /// The rule that the findings are limited to.
     pub rule: Option<Rule>,
     /// Every rule is described, and not only those that fit on a screen.
@@ -123,6 +126,7 @@ impl Audit {
             overview,
             sources,
             on_routes: all.routed,
+            rulings,
             policy: all.policy,
             rule: only,
             in_full: false,

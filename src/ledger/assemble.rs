@@ -315,18 +315,24 @@ impl<'a> ThreadLogs<'a> {
         if self.header.agent != Agent::Claude {
             return 0;
         }
-        let has_started = |name: &String| {
-            let mut starts = all
+        let missing_under = |name: &String| {
+            let starts = all
                 .values()
                 .filter_map(|logs| logs.header.started_by.as_ref());
-            starts.any(|(StartedBy::Call(own) | StartedBy::Workflow { run: own, .. })| own == name)
-        };
-        let is_missing = |call: &&LoggedSpawn| match (&call.child, &call.child_path) {
-            (Some(child), _) => !all.contains_key(child.as_str()),
-            (None, name) => name.as_ref().is_some_and(|name| !has_started(name)),
+            let expected = starts.filter_map(|start| match start {
+                StartedBy::Call(call) => (call == name).then_some(1),
+                StartedBy::Workflow { run, children, .. } => (run == name).then_some(*children),
+            });
+            let (found, expected) =
+                expected.fold((0, 1), |(found, most), count| (found + 1, count.max(most)));
+            expected.saturating_sub(found)
         };
         let calls = self.digests().flat_map(|digest| &digest.spawns);
-        HashSet::from_iter(calls.filter(is_missing).map(|call| &call.call)).len() as u32
+        let missing = calls.filter_map(|call| match (&call.child, &call.child_path) {
+            (Some(child), _) => Some((child, u32::from(!all.contains_key(child.as_str())))),
+            (None, name) => name.as_ref().map(|name| (name, missing_under(name))),
+        });
+        HashMap::from_iter(missing).values().sum()
     }
 
     /// If a log does not mark its copied requests, they are compared with the history that it

@@ -86,7 +86,12 @@ pub enum StartedBy {
     /// The parent's call with this id.
     Call(String),
     /// A script that starts many children. `run` is the `child_path` of the call that ran it.
-    Workflow { run: String, request: SpawnRequest },
+    Workflow {
+        run: String,
+        request: SpawnRequest,
+        /// How many children the run had started when this one's log was first read.
+        children: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

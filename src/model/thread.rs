@@ -104,6 +104,14 @@ impl Thread {
         self.last_conditions().map(Conditions::setting)
     }
 
+    /// Whether its log shows that more was spent than it counts.
+    pub fn has_unlogged_usage(&self) -> bool {
+        self.unlogged_compactions > 0
+            || self.unlogged_tool_requests > 0
+            || self.missing_children > 0
+            || self.requests.iter().any(|request| request.is_undercounted)
+    }
+
     /// The thread's working time, without the pauses between its turns.
     pub fn duration(&self) -> Duration {
         self.turns.iter().map(Span::duration).sum()

@@ -20,10 +20,14 @@ pub struct Status {
     /// Of the session, with its children.
     pub total: Tally,
     pub subagents: Tally,
+    /// The session spent more than its logs count.
+    pub total_is_lower_bound: bool,
     /// The size of the root's context.
     pub context_tokens: Option<u64>,
     /// Of all the user's own sessions.
     pub today: Tally,
+    /// A thread that worked today spent more than its log counts.
+    pub today_is_lower_bound: bool,
     pub quota: Vec<Forecast>,
     #[serde(skip)]
     pub at: Timestamp,
@@ -40,6 +44,7 @@ impl Status {
     ) -> Result<Self, StoreError> {
         let midnight = Bound::DaysBack(0).first_instant(now, zone);
         let (mut today, mut quota) = (Tally::default(), Vec::new());
+        let mut today_is_lower_bound = false;
         for age in [RECENT, WEEK] {
             let filter = Filter {
                 since: now.checked_sub(age).ok(),
@@ -49,13 +54,23 @@ impl Status {
                 let own = selection
                     .requests()
                     .filter(|(thread, request)| thread.is_users_own() && request.at >= midnight);
+                let mut threads = selection.threads();
+                let has_gap = threads.any(|thread| {
+                    let worked_today = thread
+                        .requests
+                        .last()
+                        .is_some_and(|last| last.at >= midnight);
+                    thread.is_users_own() && worked_today && thread.has_unlogged_usage()
+                });
                 (
                     own.map(|(_, request)| request).sum(),
+                    has_gap,
                     QuotaReadings::of(selection),
                 )
             };
             let (mut spent, mut readings) = (Tally::default(), QuotaReadings::default());
-            view.each(&filter, gather, |(tally, more): (Tally, _)| {
+            view.each(&filter, gather, |(tally, has_gap, more): (Tally, _, _)| {
+                today_is_lower_bound |= has_gap;
                 spent += tally;
                 readings.merge(more);
                 ControlFlow::Continue(())
@@ -80,8 +95,10 @@ impl Status {
                 .filter(|thread| thread.is_subagent())
                 .flat_map(|thread| &thread.requests)
                 .sum(),
+            total_is_lower_bound: family().any(Thread::has_unlogged_usage),
             context_tokens: session.and_then(|(_, root)| root.context_tokens()),
             today,
+            today_is_lower_bound,
             quota,
             at: now,
         })

@@ -8,6 +8,7 @@ use super::quota::short_outlook;
 use super::terminal::safe;
 use super::words;
 use crate::catalog::Usd;
+use crate::model::Tally;
 use crate::quota::{Forecast, Outlook, Status};
 
 const DAY_IN_MINUTES: u32 = 24 * 60;
@@ -92,6 +93,14 @@ pub fn line(status: &Status, template: Option<&Template>) -> String {
     pieces.iter().map(text).collect()
 }
 
+/// A lower bound gets the same `+` as a cost that leaves out a model without a price.
+fn cost(tally: &Tally, is_lower_bound: bool) -> String {
+    match is_lower_bound && tally.unpriced_models.is_empty() {
+        true => format!("{}+", tally.cost),
+        false => words::cost(tally),
+    }
+}
+
 fn field(status: &Status, field: Field) -> Option<String> {
     let windows = || {
         status
@@ -109,12 +118,14 @@ fn field(status: &Status, field: Field) -> Option<String> {
         first_out.or_else(|| windows().next_back())
     };
     match field {
-        Field::Session => status.session.as_ref().map(|_| words::cost(&status.total)),
+        Field::Session => {
+            (status.session.as_ref()).map(|_| cost(&status.total, status.total_is_lower_bound))
+        }
         Field::Subagents => status
             .session
             .as_ref()
             .map(|_| words::cost(&status.subagents)),
-        Field::Today => Some(words::cost(&status.today)),
+        Field::Today => Some(cost(&status.today, status.today_is_lower_bound)),
         Field::Quota => {
             let binding = binding()?;
             let part = |window: &Forecast| {

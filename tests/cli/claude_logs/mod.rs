@@ -93,10 +93,10 @@ impl Transcript {
         } else {
             "end_turn"
         };
-        let output = std::mem::replace(&mut usage["output_tokens"], json!(1));
+        let output = usage["output_tokens"].as_u64().unwrap();
         let thought = json!({ "type": "thinking", "thinking": "\"usage\":{\"output_tokens\":9}" });
-        for (block, stop, output) in [(thought, None, json!(1)), (block, Some(stop), output)] {
-            usage["output_tokens"] = output;
+        for (block, stop, output) in [(thought, None, output.min(1)), (block, Some(stop), output)] {
+            usage["output_tokens"] = output.into();
             let message = json!({
                 "id": id, "role": "assistant", "model": self.model, "content": [block],
                 "stop_reason": stop, "usage": usage,

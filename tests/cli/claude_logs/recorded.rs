@@ -72,18 +72,44 @@ fn each_agent_and_model_matches_the_wire_and_the_cost_is_claude_codes_own() {
 }
 
 #[test]
-fn a_grandchilds_missing_log_makes_a_lower_bound() {
-    let (sandbox, home) = (Sandbox::new(), recording("2.1.358-children"));
-    let is_kept = |file: &Path| file.is_file() && !file.ends_with("agent-a35705930759c1929.jsonl");
-    for entry in WalkDir::new(&home)
-        .into_iter()
-        .flatten()
-        .filter(|entry| is_kept(entry.path()))
-    {
-        let copy = Path::new("copy").join(entry.path().strip_prefix(&home).unwrap());
-        sandbox.write(copy, fs::read(entry.path()).unwrap());
+fn the_missing_log_of_a_grandchild_or_of_one_workflow_agent_makes_a_lower_bound() {
+    let home = recording("2.1.358-children");
+    let [grandchild, first, second] = [
+        "a35705930759c1929",
+        "aeb57654523a61743",
+        "aeea2e2debe1f2af2",
+    ];
+    for lost in [
+        &[][..],
+        &[grandchild],
+        &[first],
+        &[second],
+        &[second, grandchild],
+    ] {
+        let sandbox = Sandbox::new();
+        let is_lost = |file: &Path| {
+            lost.iter()
+                .any(|id| file.ends_with(format!("agent-{id}.jsonl")))
+        };
+        for entry in WalkDir::new(&home).into_iter().flatten() {
+            if entry.path().is_file() && !is_lost(entry.path()) {
+                let copy = Path::new("copy").join(entry.path().strip_prefix(&home).unwrap());
+                sandbox.write(copy, fs::read(entry.path()).unwrap());
+            }
+        }
+        let run =
+            |command: &[&str]| sandbox.run(&[command, &["--claude-home", "../copy"]].concat());
+        let status = [
+            "status",
+            "a07117fc",
+            "--timeout=60000",
+            "--template={session}",
+        ];
+        assert_eq!(run(&status).stdout.ends_with("+\n"), !lost.is_empty());
+        if !lost.is_empty() {
+            run(&["usage"]).says(&format!("whose logs are missing ({} here)", lost.len()));
+        }
     }
-    (sandbox.run(&["usage", "--claude-home", "../copy"])).says("whose logs are missing (1 here)");
 }
 
 #[test]

@@ -122,4 +122,6 @@ fn a_routes_effort_is_not_called_inherited_where_it_equals_the_parents() {
         [&child["effort"], &child["effort_source"]],
         ["low", "default"]
     );
+    let page = lab.run(&["audit", "--format", "html"]).success().stdout;
+    assert!(page.contains(r#""default""#) && !page.contains(r#""inherited""#));
 }

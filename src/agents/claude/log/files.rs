@@ -13,6 +13,8 @@ use crate::agents::claude::Home;
 use crate::agents::files::{Found, is_unchanged};
 
 const CHILDREN: &str = "subagents";
+/// Lists the agents of a workflow. It has no usage.
+pub(super) const JOURNAL: &str = "journal.jsonl";
 const MODEL_CALLS: &str = "calls.jsonl.record";
 /// A workflow in the background may start children this long after its session's last line.
 const LONGEST_WORKFLOW: SignedDuration = SignedDuration::from_hours(24);
@@ -113,8 +115,7 @@ pub(super) fn list_main(home: &Home) -> Vec<PathBuf> {
     found.logs
 }
 
-/// A workflow's journal has no usage.
 fn is_log(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    (name.ends_with(b".jsonl") && name != b"journal.jsonl") || name == MODEL_CALLS.as_bytes()
+    (name.ends_with(b".jsonl") && name != JOURNAL.as_bytes()) || name == MODEL_CALLS.as_bytes()
 }

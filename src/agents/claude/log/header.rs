@@ -1,10 +1,11 @@
 //! Whose log this is. That is spread over its path, its lines and a child's `.meta.json`.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Deserialize;
 
-use super::files::Location;
+use super::files::{JOURNAL, Location};
 use crate::agents::skim::Json;
 use crate::model::{Agent, Checkout, Header, Kind, SpawnRequest, SpawnTool, StartedBy, WorkFolder};
 use crate::sys::text;
@@ -57,6 +58,7 @@ pub(super) fn header_of(log: &Path, record: Json<'_>) -> Header {
             effort: meta.effort,
             ..SpawnRequest::default()
         },
+        children: started_in(&log.with_file_name(JOURNAL)),
     };
     let (kind, depth) = match id.starts_with(COMPACTION_ID) {
         true => (Kind::Compaction, 0),
@@ -73,6 +75,14 @@ pub(super) fn header_of(log: &Path, record: Json<'_>) -> Header {
         started_by: (meta.tool_use_id.map(StartedBy::Call)).or(workflow_run.map(in_workflow)),
         ..header
     }
+}
+
+/// How many agents a workflow's journal says were started.
+fn started_in(journal: &Path) -> u32 {
+    let journal = text::read(journal).unwrap_or_default();
+    let records = journal.lines().map(|line| Json::new(line.as_bytes()));
+    let starts = records.filter(|record| record.raw_at("type") == b"started");
+    HashSet::<_>::from_iter(starts.filter_map(|start| start.text_at("agentId"))).len() as u32
 }
 
 /// Claude Code makes worktrees in `MAIN/.claude/worktrees/NAME`, so a deleted one still shows its repository.

@@ -15,7 +15,12 @@ use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
 use crate::report::words::last_name;
 use crate::report::{Cell, Column, Tone, words};
 
-pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline) -> Block {
+pub(super) fn table(
+    selection: Selection<'_>,
+    root: &Thread,
+    timeline: &Timeline,
+    rulings: &Rulings,
+) -> Block {
     let columns = [
         Column::text("Thread").elided(),
         Column::text("Timeline"),
@@ -43,7 +48,7 @@ pub(super) fn table(selection: Selection<'_>, root: &Thread, timeline: &Timeline
         clock: times.map(clock).collect(),
     };
 
-    let top = Node::new(selection, root, &Rulings::default());
+    let top = Node::new(selection, root, rulings);
     let mut waiting = vec![(&top, root, 0)];
     while let Some((node, thread, depth)) = waiting.pop() {
         let children = Vec::from_iter(node.children.iter().zip(selection.ledger.children(thread)));

@@ -8,6 +8,7 @@ use super::{ShortIds, agent_label, agents, context, lower_bounds};
 use crate::audit::{Audit, Finding, Overview, SessionTotal};
 use crate::catalog::PriceList;
 use crate::ledger::{Coverage, Selection};
+use crate::model::decision::Rulings;
 use crate::model::{Provenance, Tally, Thread};
 use crate::report::audit::{limits_of, points_column};
 use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
@@ -23,6 +24,7 @@ struct Session<'a> {
     selection: Selection<'a>,
     total: &'a SessionTotal,
     root: &'a Thread,
+    rulings: &'a Rulings,
     findings: Vec<&'a Finding>,
     /// What its logs lack, which makes its cost a lower bound.
     unlogged: Vec<String>,
@@ -73,6 +75,7 @@ pub(super) fn table(
             selection,
             total,
             root,
+            rulings: &audit.rulings,
             findings,
             unlogged: lower_bounds::of_session(selection, root),
         };
@@ -193,7 +196,12 @@ impl Session<'_> {
         )];
         blocks.extend(words::coverage(origins).map(Block::note));
         blocks.extend(chart);
-        blocks.push(agents::table(self.selection, self.root, &timeline));
+        blocks.push(agents::table(
+            self.selection,
+            self.root,
+            &timeline,
+            self.rulings,
+        ));
         if !self.findings.is_empty() {
             let line =
                 |finding: &&Finding| format!("{}: {}", finding.rule.name(), finding.sentence());
