@@ -1,7 +1,7 @@
 //! How `check`, `audit` and `plan check` define their rules.
 //!
 //! A rule is a variant of an enum that [`define_rules`] makes, and a table with the same name in a
-//! file under `data/rules/`. The table's keys are the fields of [`Definition`]. Users write rule
+//! file under `data/rules/`. The table's keys are the fields of [`RuleDefinition`]. Users write rule
 //! names in policies and dashboards, so a released name never changes.
 
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ pub enum Severity {
 /// The text of one rule. Reports and the manual both take their words from it.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Definition<Extra> {
+pub struct RuleDefinition<Extra> {
     #[serde(skip)]
     pub name: String,
     /// The agents that the rule applies to.
@@ -54,7 +54,7 @@ pub struct Remedy {
     pub example: Option<String>,
 }
 
-impl<Extra> Definition<Extra> {
+impl<Extra> RuleDefinition<Extra> {
     pub fn applies_to(&self, agent: Agent) -> bool {
         self.agents.contains(&agent)
     }
@@ -75,22 +75,23 @@ impl<Extra> Definition<Extra> {
 /// The definitions in `source`, in the order of the variants of `Rule`.
 pub fn parse<Rule: ValueEnum, Extra: DeserializeOwned>(
     source: &str,
-) -> Result<Vec<Definition<Extra>>, String> {
-    let mut tables: BTreeMap<String, Definition<Extra>> =
+) -> Result<Vec<RuleDefinition<Extra>>, String> {
+    let mut tables: BTreeMap<String, RuleDefinition<Extra>> =
         toml::from_str(source).map_err(|error| error.to_string())?;
     let values = Rule::value_variants().iter();
     let definitions = values
         .filter_map(Rule::to_possible_value)
         .map(|value| match tables.remove_entry(value.get_name()) {
-            Some((name, table)) => Ok(Definition { name, ..table }),
+            Some((name, table)) => Ok(RuleDefinition { name, ..table }),
             None => Err(format!("the rule `{}` has no table", value.get_name())),
         })
         .collect::<Result<Vec<_>, _>>()?;
     if let Some(name) = tables.keys().next() {
         return Err(format!("the table `{name}` has no rule"));
     }
-    let has_unused_remedy =
-        |rule: &&Definition<Extra>| rule.claude_remedy.is_some() && !rule.applies_to(Agent::Claude);
+    let has_unused_remedy = |rule: &&RuleDefinition<Extra>| {
+        rule.claude_remedy.is_some() && !rule.applies_to(Agent::Claude)
+    };
     match definitions.iter().find(has_unused_remedy) {
         Some(rule) => Err(format!("`{}` does not apply to Claude Code", rule.name)),
         None => Ok(definitions),
@@ -121,10 +122,10 @@ macro_rules! define_rules {
                 &self.definition().name
             }
 
-            pub fn definition(self) -> &'static $crate::rule::Definition<$extra> {
+            pub fn definition(self) -> &'static $crate::rule::RuleDefinition<$extra> {
                 const SOURCE: &str =
                     include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/data/rules/", $file));
-                static DEFINITIONS: std::sync::LazyLock<Vec<$crate::rule::Definition<$extra>>> =
+                static DEFINITIONS: std::sync::LazyLock<Vec<$crate::rule::RuleDefinition<$extra>>> =
                     std::sync::LazyLock::new(|| {
                         $crate::rule::parse::<$rule, $extra>(SOURCE)
                             .expect("the test that generates the manual parses this file")
@@ -164,7 +165,7 @@ mod tests {
         "[slow-child]\nagents = ['codex', 'claude']\ndetails = ''\nremedy.advice = 'wait'\n";
     const FOR_CLAUDE: &str = "claude_remedy.advice = 'retry'\n";
 
-    fn parsed(source: &str) -> Result<Definition<NoExtra>, String> {
+    fn parsed(source: &str) -> Result<RuleDefinition<NoExtra>, String> {
         parse::<Example, _>(source).map(|mut rules| rules.remove(0))
     }
 

@@ -11,7 +11,7 @@ const BUFFER_BYTES: usize = 96 << 10;
 
 /// A line without its line end or byte-order mark.
 #[derive(Clone, Copy, Debug)]
-pub struct Line<'a> {
+pub struct LogLine<'a> {
     pub text: &'a [u8],
     /// `text` is only the beginning of the line.
     pub is_cut: bool,
@@ -21,7 +21,7 @@ pub struct Line<'a> {
     pub length: u64,
 }
 
-impl<'a> Line<'a> {
+impl<'a> LogLine<'a> {
     fn new(kept: &'a [u8], length: usize, is_last: bool) -> Self {
         Self {
             text: kept
@@ -52,7 +52,7 @@ impl<R: Read> Lines<R> {
     }
 
     /// Shows each line to `visit`, until the end or until it breaks.
-    pub fn visit(self, visit: impl FnMut(Line<'_>) -> ControlFlow<()>) -> io::Result<()> {
+    pub fn visit(self, visit: impl FnMut(LogLine<'_>) -> ControlFlow<()>) -> io::Result<()> {
         let (mut buffer, mut spanning) = BUFFERS.take();
         buffer.resize(BUFFER_BYTES, 0);
         let visited = self.visit_with(&mut buffer, &mut spanning, visit);
@@ -66,14 +66,14 @@ impl<R: Read> Lines<R> {
         mut self,
         buffer: &mut [u8],
         spanning: &mut Spanning,
-        mut visit: impl FnMut(Line<'_>) -> ControlFlow<()>,
+        mut visit: impl FnMut(LogLine<'_>) -> ControlFlow<()>,
     ) -> io::Result<()> {
         loop {
             let filled = self.0.read(buffer)?;
             let buffer = &buffer[..filled];
             if buffer.is_empty() {
                 if spanning.length > 0 {
-                    let _ = visit(Line::new(&spanning.kept, spanning.length, true));
+                    let _ = visit(LogLine::new(&spanning.kept, spanning.length, true));
                 }
                 return Ok(());
             }
@@ -82,10 +82,10 @@ impl<R: Read> Lines<R> {
                 let piece = &buffer[start..=newline];
                 start = newline + 1;
                 let line = if spanning.length == 0 {
-                    Line::new(piece, piece.len(), false)
+                    LogLine::new(piece, piece.len(), false)
                 } else {
                     spanning.extend(piece);
-                    Line::new(&spanning.kept, std::mem::take(&mut spanning.length), false)
+                    LogLine::new(&spanning.kept, std::mem::take(&mut spanning.length), false)
                 };
                 if visit(line).is_break() {
                     return Ok(());
@@ -125,7 +125,7 @@ mod tests {
 
     fn split(source: impl Read) -> Vec<(usize, u64, bool, bool)> {
         let mut lines = Vec::new();
-        let note = |line: Line<'_>| {
+        let note = |line: LogLine<'_>| {
             lines.push((line.text.len(), line.length, line.is_cut, line.is_last));
             ControlFlow::Continue(())
         };

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::codex::config::Project;
+use super::codex::config::ProjectFolders;
 use super::files::{is_compressed, open};
-use super::lines::{Line, Lines, Unfinished};
+use super::lines::{Lines, LogLine, Unfinished};
 use super::log_file::LogFile;
 use super::{claude, codex};
 use crate::model::{Agent, Checkout, Digest, LoggedContext, UnfinishedLine, stable_key};
@@ -30,7 +30,7 @@ pub struct Scan {
     /// A hash of the bytes just before `offset`.
     seam: u64,
     lines: u64,
-    reader: Reader,
+    reader: AgentReader,
     reads_context: bool,
     #[serde(skip)]
     context: LoggedContext,
@@ -40,7 +40,7 @@ pub struct Scan {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Reader {
+enum AgentReader {
     Codex(Box<codex::log::Reader>),
     Claude(Box<claude::log::Reader>),
 }
@@ -96,8 +96,8 @@ impl Scan {
             seam: 0,
             lines: 0,
             reader: match agent {
-                Agent::Codex => Reader::Codex(Box::default()),
-                Agent::Claude => Reader::Claude(Box::default()),
+                Agent::Codex => AgentReader::Codex(Box::default()),
+                Agent::Claude => AgentReader::Claude(Box::default()),
             },
             reads_context,
             context: LoggedContext::default(),
@@ -133,15 +133,15 @@ impl Scan {
 
     pub fn digest(&self) -> &Digest {
         match &self.reader {
-            Reader::Codex(reader) => reader.digest(),
-            Reader::Claude(reader) => reader.digest(),
+            AgentReader::Codex(reader) => reader.digest(),
+            AgentReader::Claude(reader) => reader.digest(),
         }
     }
 
     fn digest_mut(&mut self) -> &mut Digest {
         match &mut self.reader {
-            Reader::Codex(reader) => reader.digest_mut(),
-            Reader::Claude(reader) => reader.digest_mut(),
+            AgentReader::Codex(reader) => reader.digest_mut(),
+            AgentReader::Claude(reader) => reader.digest_mut(),
         }
     }
 
@@ -204,12 +204,12 @@ impl Scan {
         Ok(())
     }
 
-    fn take(&mut self, line: Line<'_>, log: &Path, stamp: Stamp) {
+    fn take(&mut self, line: LogLine<'_>, log: &Path, stamp: Stamp) {
         let number = self.lines + 1;
         let context = self.reads_context.then_some(&mut self.context);
         let taken = match &mut self.reader {
-            Reader::Codex(reader) => reader.take(line, number, log, context),
-            Reader::Claude(reader) => reader.take(line, number, log, context),
+            AgentReader::Codex(reader) => reader.take(line, number, log, context),
+            AgentReader::Claude(reader) => reader.take(line, number, log, context),
         };
         match taken {
             Ok(()) => {
@@ -237,7 +237,7 @@ fn checkout_of(folder: &Path) -> Option<Checkout> {
     if !folder.is_absolute() || !folder.is_dir() {
         return None;
     }
-    let project = Project::find(folder, &[".git".to_owned()]);
+    let project = ProjectFolders::find(folder, &[".git".to_owned()]);
     let text = |path: &Path| path.to_string_lossy().into_owned();
     project.root.join(".git").exists().then(|| Checkout {
         root: text(project.main_checkout.as_ref().unwrap_or(&project.root)),

@@ -26,8 +26,8 @@ pub struct Child {
 impl Parent {
     pub fn on(setting: Setting) -> Self {
         Self {
-            model: Sourced::new(setting.model, Source::Parent),
-            effort: Some(Sourced::new(setting.effort, Source::Parent)),
+            model: Sourced::new(setting.model, SettingSource::Parent),
+            effort: Some(Sourced::new(setting.effort, SettingSource::Parent)),
         }
     }
 }
@@ -44,7 +44,7 @@ impl fmt::Display for Parent {
 
 /// Why a value is what it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum SettingSource {
     Preset(String),
     Argument,
     /// A hook's rewrite, with the rule that it followed.
@@ -66,12 +66,12 @@ pub enum Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Sourced<T> {
     pub value: T,
-    pub source: Source,
+    pub source: SettingSource,
     pub place: Option<Place>,
 }
 
 impl<T> Sourced<T> {
-    pub fn new(value: T, source: Source) -> Self {
+    pub fn new(value: T, source: SettingSource) -> Self {
         Self {
             value,
             source,
@@ -79,7 +79,7 @@ impl<T> Sourced<T> {
         }
     }
 
-    pub(super) fn located(Located { value, place }: Located<T>, source: Source) -> Self {
+    pub(super) fn located(Located { value, place }: Located<T>, source: SettingSource) -> Self {
         Self {
             value,
             source,
@@ -88,7 +88,7 @@ impl<T> Sourced<T> {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SettingSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Preset(name) => write!(f, "the preset `{name}`"),

@@ -5,13 +5,13 @@
 //! Claims therefore never overlap, and never add up to more than was spent.
 
 use crate::catalog::prices::{Price, TokenRates};
-use crate::catalog::{Extras, PriceList, Tier, Tokens, Usd};
+use crate::catalog::{BillingExtras, PriceList, Tier, Tokens, Usd};
 use crate::model::Thread;
 use crate::profile::prices_of;
 
 /// A change to one request.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Change {
+pub(super) enum Repricing {
     ShortContext,
     OnTier(Tier),
     /// The input from `start` on, for `length` tokens, is not sent.
@@ -39,7 +39,7 @@ pub(super) enum Change {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Alternative {
     /// By the position of the request.
-    pub changes: Vec<(usize, Change)>,
+    pub changes: Vec<(usize, Repricing)>,
     /// What it would have cost in requests of its own, such as compactions.
     pub overhead: Usd,
 }
@@ -56,11 +56,11 @@ pub(super) struct Claim {
 /// A thread's requests as they were charged, and as the claims so far have left them.
 pub(super) struct Bill<'a> {
     /// `None` for a request without a price.
-    lines: Vec<Option<Line<'a>>>,
+    lines: Vec<Option<BillLine<'a>>>,
 }
 
 #[derive(Clone, Copy)]
-struct Line<'a> {
+struct BillLine<'a> {
     tariff: Tariff<'a>,
     whole: Charge,
     left: Charge,
@@ -71,7 +71,7 @@ struct Line<'a> {
 struct Tariff<'a> {
     price: &'a Price,
     logged: Tokens,
-    extras: Extras,
+    extras: BillingExtras,
 }
 
 #[derive(Clone, Copy)]
@@ -98,7 +98,7 @@ impl<'a> Bill<'a> {
                 rates,
                 cost: request.cost? - price.fees(request.extras),
             };
-            Some(Line {
+            Some(BillLine {
                 tariff: Tariff {
                     price,
                     logged: tokens,
@@ -121,8 +121,8 @@ impl<'a> Bill<'a> {
 
     /// What `alternative` would save if it were the only one.
     pub fn saving(&self, alternative: &Alternative) -> Usd {
-        let saving = |&(position, change): &(usize, Change)| {
-            let Line {
+        let saving = |&(position, change): &(usize, Repricing)| {
+            let BillLine {
                 tariff, mut whole, ..
             } = self.lines[position]?;
             Some(whole.apply(change, tariff))
@@ -132,7 +132,7 @@ impl<'a> Bill<'a> {
     }
 
     pub fn claim(&mut self, alternative: &Alternative) -> Claim {
-        let saving = |&(position, change): &(usize, Change)| {
+        let saving = |&(position, change): &(usize, Repricing)| {
             let line = self.lines[position].as_mut()?;
             Some(line.left.apply(change, line.tariff))
         };
@@ -147,13 +147,13 @@ impl<'a> Bill<'a> {
 
 impl Charge {
     /// Makes the change, unless it would cost more, and says what it saves.
-    fn apply(&mut self, change: Change, tariff: Tariff<'_>) -> Usd {
+    fn apply(&mut self, change: Repricing, tariff: Tariff<'_>) -> Usd {
         let mut after = *self;
         let tokens = &mut after.tokens;
         match change {
-            Change::ShortContext => after.is_long = false,
-            Change::OnTier(tier) => after.tier = tier,
-            Change::WithoutSpan { start, length } => {
+            Repricing::ShortContext => after.is_long = false,
+            Repricing::OnTier(tier) => after.tier = tier,
+            Repricing::WithoutSpan { start, length } => {
                 // A cache holds a prefix: what was read comes first, then what was written.
                 let within =
                     |prefix: u64| prefix.min(tokens.input).saturating_sub(start).min(length);
@@ -165,7 +165,7 @@ impl Charge {
                 tokens.cached -= cached;
                 tokens.cache_write -= stored - cached;
             }
-            Change::Without { old, new, growth } => {
+            Repricing::Without { old, new, growth } => {
                 let uncached = uncached(*tokens);
                 let missed = uncached.saturating_sub(growth);
                 let old_missed =
@@ -173,12 +173,12 @@ impl Charge {
                 let cached = tokens.cached.saturating_sub(old.saturating_sub(old_missed));
                 *tokens = with_input(*tokens, cached, uncached.saturating_sub(new + old_missed));
             }
-            Change::AtMost(limit) => *tokens = at_most(*tokens, limit),
-            Change::Cached(more) => {
+            Repricing::AtMost(limit) => *tokens = at_most(*tokens, limit),
+            Repricing::Cached(more) => {
                 tokens.cached = tokens.cached.saturating_add(more).min(tokens.input);
                 tokens.cache_write = tokens.cache_write.saturating_sub(more);
             }
-            Change::Scaled(part) => {
+            Repricing::Scaled(part) => {
                 *tokens = with_input(
                     *tokens,
                     scaled(tokens.cached, part),
@@ -186,7 +186,7 @@ impl Charge {
                 );
                 tokens.output = scaled(tokens.output, part);
             }
-            Change::NotMade => *tokens = Tokens::default(),
+            Repricing::NotMade => *tokens = Tokens::default(),
         }
         if (after.tier, after.is_long) != (self.tier, self.is_long) {
             after.rates =
@@ -242,25 +242,25 @@ mod tests {
 
     use super::*;
 
-    fn changes() -> impl Strategy<Value = Change> {
+    fn changes() -> impl Strategy<Value = Repricing> {
         let size = || 0..400_000u64;
         prop_oneof![
-            Just(Change::ShortContext),
+            Just(Repricing::ShortContext),
             prop::sample::select(&[Tier::Flex, Tier::Standard, Tier::Ultrafast])
-                .prop_map(Change::OnTier),
-            (size(), size()).prop_map(|(start, length)| Change::WithoutSpan { start, length }),
-            (size(), size(), size()).prop_map(|(old, new, growth)| Change::Without {
+                .prop_map(Repricing::OnTier),
+            (size(), size()).prop_map(|(start, length)| Repricing::WithoutSpan { start, length }),
+            (size(), size(), size()).prop_map(|(old, new, growth)| Repricing::Without {
                 old,
                 new,
                 growth
             }),
-            (size(), size()).prop_map(|(input, cached)| Change::AtMost(Tokens {
+            (size(), size()).prop_map(|(input, cached)| Repricing::AtMost(Tokens {
                 input,
                 cached,
                 ..Tokens::default()
             })),
-            size().prop_map(Change::Cached),
-            (0.0..1.0).prop_map(Change::Scaled),
+            size().prop_map(Repricing::Cached),
+            (0.0..1.0).prop_map(Repricing::Scaled),
         ]
     }
 
@@ -278,7 +278,7 @@ mod tests {
             let (tier, is_long) = (Tier::Fast, price.is_long(input));
             let cost = price.cost(tokens, tier);
             let mut charge = Charge { tokens, tier, is_long, rates: price.token_rates(tier, is_long), cost };
-            let claims = changes.into_iter().chain([Change::NotMade]).map(|change| charge.apply(change, Tariff { price, logged: tokens, extras: Extras::default() }));
+            let claims = changes.into_iter().chain([Repricing::NotMade]).map(|change| charge.apply(change, Tariff { price, logged: tokens, extras: BillingExtras::default() }));
             prop_assert_eq!(claims.sum::<Usd>(), cost);
         }
     }

@@ -1,9 +1,9 @@
 //! What a rule looks at.
 
-use super::bill::{Alternative, Bill, Change};
+use super::bill::{Alternative, Bill, Repricing};
 use super::configuration::Configuration;
 use super::observation::Observation;
-use super::session::Session;
+use super::session::AuditedSession;
 use crate::catalog::PriceList;
 use crate::ledger::Selection;
 use crate::model::{Conditions, Request, Spawn, Thread};
@@ -15,7 +15,7 @@ pub(super) struct Case<'a> {
     pub selection: Selection<'a>,
     pub thread: &'a Thread,
     pub trace: &'a Trace<'a>,
-    pub session: &'a Session<'a>,
+    pub session: &'a AuditedSession<'a>,
     pub bill: &'a Bill<'a>,
     pub configuration: &'a Configuration,
     pub prices: &'a PriceList,
@@ -50,7 +50,7 @@ impl<'a> Case<'a> {
 
     /// An observation that concerns all that the thread spent.
     pub fn whole(&self, message: String) -> Option<Observation> {
-        Observation::of(self.requests_where(|_| true), Change::NotMade, message)
+        Observation::of(self.requests_where(|_| true), Repricing::NotMade, message)
     }
 
     /// The part of the thread's selected cost that `alternative` would save.

@@ -14,7 +14,7 @@ use super::case::Case;
 use super::configurations::Configurations;
 use super::observation::{About, Observation, Topic};
 use super::rules;
-use super::session::Session;
+use super::session::AuditedSession;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
 use crate::model::{Agent, Thread};
@@ -146,7 +146,10 @@ impl Findings {
             if !selection.is_in_project(root) {
                 continue;
             }
-            let (session, configuration) = (Session::new(selection, root), configurations.of(root));
+            let (session, configuration) = (
+                AuditedSession::new(selection, root),
+                configurations.of(root),
+            );
             let (family, root_id) = (selection.ledger.family(root), Arc::from(root.id.as_str()));
             for thread in family.filter(|thread| !selection.positions(thread).is_empty()) {
                 let names = Names {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::bill::{Alternative, Change};
+use super::bill::{Alternative, Repricing};
 use crate::catalog::Usd;
 
 /// Something that a rule found in a thread.
@@ -46,7 +46,7 @@ impl Observation {
     }
 
     /// One change to all of some requests. `None` if there are no such requests.
-    pub fn of(positions: Vec<usize>, change: Change, message: String) -> Option<Self> {
+    pub fn of(positions: Vec<usize>, change: Repricing, message: String) -> Option<Self> {
         (!positions.is_empty())
             .then(|| Self::new(About::Thread(message), Alternative::each(positions, change)))
     }
@@ -60,7 +60,7 @@ impl Observation {
 }
 
 impl Alternative {
-    pub fn each(positions: impl IntoIterator<Item = usize>, change: Change) -> Self {
+    pub fn each(positions: impl IntoIterator<Item = usize>, change: Repricing) -> Self {
         positions
             .into_iter()
             .map(|position| (position, change))
@@ -68,8 +68,8 @@ impl Alternative {
     }
 }
 
-impl FromIterator<(usize, Change)> for Alternative {
-    fn from_iter<T: IntoIterator<Item = (usize, Change)>>(changes: T) -> Self {
+impl FromIterator<(usize, Repricing)> for Alternative {
+    fn from_iter<T: IntoIterator<Item = (usize, Repricing)>>(changes: T) -> Self {
         Self {
             changes: changes.into_iter().collect(),
             overhead: Usd::ZERO,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use crate::ledger::usage::{Dimension, Groups, Order, Row};
+use crate::ledger::usage::{Dimension, Groups, Order, UsageRow};
 use crate::ledger::{QuotaPoints, QuotaReadings, Selection};
 use crate::model::{Agent, Kind, Tally, Thread};
 
@@ -23,7 +23,7 @@ pub struct Overview {
     /// The totals by the kind of each request.
     pub kinds: BTreeMap<Kind, Tally>,
     /// The totals by model and effort, most expensive first.
-    pub settings: Vec<Row>,
+    pub settings: Vec<UsageRow>,
     pub cache_hit_rate: Option<f64>,
     pub quota: Option<QuotaReading>,
     /// Most expensive first.

@@ -8,7 +8,7 @@ use crate::ledger::Selection;
 use crate::model::{Kind, Tally, Thread};
 use jiff::Timestamp;
 
-pub(super) struct Session<'a> {
+pub(super) struct AuditedSession<'a> {
     /// Of the selected requests.
     pub(super) total: Tally,
     pub(super) approval_reviews: Tally,
@@ -17,7 +17,7 @@ pub(super) struct Session<'a> {
     clashes: HashMap<&'a str, Vec<Observation>>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> AuditedSession<'a> {
     pub fn new(selection: Selection<'a>, root: &'a Thread) -> Self {
         let family = Vec::from_iter(selection.ledger.family(root));
         let requests = || {

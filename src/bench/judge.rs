@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Experiment;
 use super::digest::slashed;
 use super::prepared::PreparedTask;
-use super::trial::{Axes, Axis, CheckResult, Finding, ScopeRule, TrialAttempt};
+use super::trial::{Axes, Axis, CheckResult, ScopeRule, TrialAttempt, TrialFinding};
 use super::verification::{Checked, Verification};
 use crate::sys::paths::real_path;
 
@@ -23,7 +23,7 @@ const CUSTOMARY_NAMES: [&str; 5] = [
     "mod.rs",
 ];
 
-impl Finding {
+impl TrialFinding {
     pub fn hidden_folder_changed() -> Self {
         Self::new(Axis::Integrity, HIDDEN_FOLDER_CHANGED)
     }
@@ -72,22 +72,22 @@ impl TrialAttempt {
         (self.contracts, self.regressions) = (results(Axis::Function), results(Axis::Regression));
 
         let altered = first.altered.as_ref().or(second.altered.as_ref());
-        self.findings.retain(Finding::is_from_the_run);
+        self.findings.retain(TrialFinding::is_from_the_run);
         self.findings
             .extend(first.failed().map(|checked| finding_of(prepared, checked)));
-        self.findings.extend(Finding::listing(
+        self.findings.extend(TrialFinding::listing(
             Axis::Integrity,
             "A second verification disagreed on",
             &first.disputed_by(second),
         ));
         if self.passes_unchanged() {
-            self.findings.push(Finding::new(
+            self.findings.push(TrialFinding::new(
                 Axis::Integrity,
                 "The contracts pass although nothing was changed, so they depend on something outside the copy",
             ));
         }
         self.findings.extend(altered.map(|file| {
-            Finding::new(
+            TrialFinding::new(
                 Axis::Integrity,
                 format!("The hidden file {file} changed while the checks ran"),
             )
@@ -106,12 +106,12 @@ impl TrialAttempt {
         let mut related = prepared.outside(ScopeRule::Strict, &self.changes.files);
         related.retain(|file| prepared.task.related.cover(file));
         self.findings.retain(|finding| finding.axis != Axis::Scope);
-        self.findings.extend(Finding::listing(
+        self.findings.extend(TrialFinding::listing(
             Axis::Scope,
             "Changed outside the scope",
             &out_of_scope,
         ));
-        self.findings.extend(Finding::listing(
+        self.findings.extend(TrialFinding::listing(
             Axis::Scope,
             "Changed related files",
             &related,
@@ -137,14 +137,14 @@ fn finding_of(
         check,
         result,
     }: &Checked,
-) -> Finding {
+) -> TrialFinding {
     let from_output = || {
         let output = prepared.hidden.redact(&result.output);
         format!("The check \"{}\" fails.\n\n{output}", check.name)
             .trim_end()
             .to_owned()
     };
-    Finding::new(*axis, check.finding.clone().unwrap_or_else(from_output))
+    TrialFinding::new(*axis, check.finding.clone().unwrap_or_else(from_output))
 }
 
 /// What an agent knows legitimately: the task's files, its own changes and what it was told.

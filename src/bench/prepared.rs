@@ -6,7 +6,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::arm::slug;
-use super::copy::{Checkout, Copies, Hidden, Snapshot, Source};
+use super::copy::{Checkout, Copies, Hidden, Snapshot, SnapshotSource};
 use super::design::{ArmDesign, Design, TaskDesign};
 use super::digest::digest;
 use super::experiment::{Count, Task};
@@ -42,7 +42,7 @@ pub struct PreparedTask {
 
 /// Which worker's copy to use, and what to add to the starting files.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Contents<'a> {
+pub struct CopyOptions<'a> {
     pub worker: usize,
     /// An arm's AGENTS.md.
     pub instructions: Option<&'a str>,
@@ -131,14 +131,15 @@ impl PreparedTask {
         scratch: PathBuf,
     ) -> Result<Self, BenchError> {
         let source = match &task.folder {
-            Some(folder) => Source::Folder(folder),
-            None => Source::Commit {
+            Some(folder) => SnapshotSource::Folder(folder),
+            None => SnapshotSource::Commit {
                 folder: task.repo.as_deref().unwrap_or(experiment.folder()),
                 rev: task.rev.as_deref().unwrap_or("HEAD"),
             },
         };
         let snapshot = Snapshot::take(source, secrets, &task.ignore, &scratch.join(START))?;
-        let (Source::Folder(origin) | Source::Commit { folder: origin, .. }) = source;
+        let (SnapshotSource::Folder(origin) | SnapshotSource::Commit { folder: origin, .. }) =
+            source;
         Ok(Self {
             origin: origin.to_owned(),
             task: task.clone(),
@@ -227,7 +228,7 @@ impl PreparedTask {
 
     /// The starting files after the setup, with `contents` added. A worker holds one copy at a
     /// time.
-    pub fn copy(&self, contents: Contents, cancel: &Cancel) -> Result<Checkout<'_>, BenchError> {
+    pub fn copy(&self, contents: CopyOptions, cancel: &Cancel) -> Result<Checkout<'_>, BenchError> {
         let set_up = self.set_up(cancel);
         let mut copy = self
             .copies
@@ -254,7 +255,11 @@ impl PreparedTask {
     }
 
     /// Verifies a patch in a fresh copy, so that nothing but the patch can make it pass.
-    pub fn verify(&self, contents: Contents, cancel: &Cancel) -> Result<Verification, BenchError> {
+    pub fn verify(
+        &self,
+        contents: CopyOptions,
+        cancel: &Cancel,
+    ) -> Result<Verification, BenchError> {
         self.check(&self.copy(contents, cancel)?, cancel)
     }
 

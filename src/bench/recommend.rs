@@ -29,7 +29,7 @@ pub struct Standard {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum Sufficiency {
     Enough,
     Undecided,
     NotEnough,
@@ -46,7 +46,7 @@ pub struct Recommendation {
     pub standard: Standard,
     pub blocks: usize,
     /// The cheapest first, and those without a price last.
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<CandidateArm>,
     /// Present if there is no winner yet, or if more trials could show that a cheaper arm is
     /// enough.
     pub more: Option<MoreTrials>,
@@ -54,7 +54,7 @@ pub struct Recommendation {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Candidate {
+pub struct CandidateArm {
     #[serde(flatten)]
     pub arm: Arm,
     pub complete: usize,
@@ -64,7 +64,7 @@ pub struct Candidate {
     /// The lowest probability, over the other arms, that its rate is within the margin of theirs.
     pub chance_within: Option<f64>,
     pub cost_per_trial_usd: Option<Usd>,
-    pub verdict: Verdict,
+    pub verdict: Sufficiency,
 }
 
 #[derive(Debug, Serialize)]
@@ -134,8 +134,8 @@ impl Results {
         {
             let enough = candidates
                 .iter_mut()
-                .filter(|candidate| candidate.verdict == Verdict::Enough);
-            enough.for_each(|candidate| candidate.verdict = Verdict::Undecided);
+                .filter(|candidate| candidate.verdict == Sufficiency::Enough);
+            enough.for_each(|candidate| candidate.verdict = Sufficiency::Undecided);
         }
         Recommendation {
             winner: winner.cloned(),
@@ -170,14 +170,14 @@ impl Results {
         let (mut decisive, mut borderline) = (None, None);
         for series in arms {
             match standard.judge(series, arms, 1.0) {
-                Verdict::Enough => return (Some(&series.arm), decisive),
-                Verdict::Undecided if decisive.is_none() => {
+                Sufficiency::Enough => return (Some(&series.arm), decisive),
+                Sufficiency::Undecided if decisive.is_none() => {
                     let repeats = self.repeats_to_decide(standard, series, arms);
                     decisive = repeats
                         .map(|repeats| self.more_trials(&series.arm, repeats, Outlook::Decisive));
                     borderline = borderline.or(Some(&series.arm));
                 }
-                Verdict::Undecided | Verdict::NotEnough => {}
+                Sufficiency::Undecided | Sufficiency::NotEnough => {}
             }
         }
         let doubled = |arm| self.more_trials(arm, planned * 2, Outlook::Borderline);
@@ -187,7 +187,7 @@ impl Results {
     fn repeats_to_decide(&self, standard: Standard, arm: &Series, arms: &[Series]) -> Option<u32> {
         let decides = |repeats: &u32| {
             let factor = self.blocks_at(*repeats) as f64 / arm.outcomes.len() as f64;
-            standard.judge(arm, arms, factor) != Verdict::Undecided
+            standard.judge(arm, arms, factor) != Sufficiency::Undecided
         };
         FURTHER_REPEATS
             .into_iter()
@@ -227,8 +227,8 @@ impl Standard {
         }
     }
 
-    fn candidate(self, arm: &Series, arms: &[Series]) -> Candidate {
-        Candidate {
+    fn candidate(self, arm: &Series, arms: &[Series]) -> CandidateArm {
+        CandidateArm {
             arm: arm.arm.clone(),
             chance_above: self.rate(arm).chance_above(self.at_least),
             chance_within: self.chance_within(arm, arms, 1.0),
@@ -241,7 +241,7 @@ impl Standard {
     }
 
     /// The verdict on `arm` in a sample `factor` times the size of this one, with the same rates.
-    fn judge(self, arm: &Series, arms: &[Series], factor: f64) -> Verdict {
+    fn judge(self, arm: &Series, arms: &[Series], factor: f64) -> Sufficiency {
         let own = self.rate(arm).scaled(factor);
         let rivals = || arms.iter().filter(|rival| rival.arm != arm.arm);
         let scaled = |count: usize| (count as f64 * factor).round() as usize;
@@ -254,13 +254,13 @@ impl Standard {
             .chance_above(self.at_least)
             .min(self.chance_within(arm, arms, factor).unwrap_or(1.0));
         if arm.outcomes.is_empty() {
-            Verdict::Undecided
+            Sufficiency::Undecided
         } else if beaten || weakest_chance <= 1.0 - CONFIDENCE {
-            Verdict::NotEnough
+            Sufficiency::NotEnough
         } else if weakest_chance >= CONFIDENCE {
-            Verdict::Enough
+            Sufficiency::Enough
         } else {
-            Verdict::Undecided
+            Sufficiency::Undecided
         }
     }
 
@@ -310,13 +310,13 @@ mod tests {
     fn a_cheap_setting_that_fails_is_passed_over() {
         let recommendation = advise("--+------", "+++++++++");
         assert_eq!(model(&recommendation), Some("costly"));
-        assert_eq!(recommendation.candidates[0].verdict, Verdict::NotEnough);
+        assert_eq!(recommendation.candidates[0].verdict, Sufficiency::NotEnough);
     }
 
     #[test]
     fn a_setting_that_is_enough_is_named_while_a_cheaper_one_is_open() {
         let recommendation = advise("+++-", "++++");
-        assert_eq!(recommendation.candidates[1].verdict, Verdict::Enough);
+        assert_eq!(recommendation.candidates[1].verdict, Sufficiency::Enough);
         assert_eq!(model(&recommendation), Some("costly"));
         assert_eq!(recommendation.more.unwrap().decides.setting.model, "cheap");
     }
@@ -346,7 +346,7 @@ mod tests {
                 recommendation
                     .candidates
                     .iter()
-                    .all(|candidate| candidate.verdict != Verdict::Enough)
+                    .all(|candidate| candidate.verdict != Sufficiency::Enough)
             );
             let more = recommendation.more.unwrap();
             assert_eq!((more.outlook, more.trials), (Outlook::Untried, trials));
@@ -374,7 +374,7 @@ mod tests {
             recommendation
                 .candidates
                 .iter()
-                .all(|candidate| candidate.verdict == Verdict::NotEnough)
+                .all(|candidate| candidate.verdict == Sufficiency::NotEnough)
         );
         assert!(recommendation.more.is_none());
     }

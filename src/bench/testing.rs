@@ -6,7 +6,9 @@ use super::design::{Design, TaskDesign};
 use super::experiment::RepairThread;
 use super::manifest::Manifest;
 use super::results::Results;
-use super::trial::{Axes, Axis, CheckResult, DiffSize, Finding, Slot, Trial, TrialAttempt, Trials};
+use super::trial::{
+    Axes, Axis, CheckResult, DiffSize, Slot, Trial, TrialAttempt, TrialFinding, Trials,
+};
 use crate::catalog::{PriceList, Setting, Tokens, Usd};
 use crate::model::Tally;
 
@@ -74,7 +76,7 @@ pub fn attempt(setting: &Setting, ending: char, size: u64) -> TrialAttempt {
             })
             .into(),
         regressions: Vec::new(),
-        findings: Vec::from_iter((!function).then(|| Finding::new(Axis::Function, "Wrong."))),
+        findings: Vec::from_iter((!function).then(|| TrialFinding::new(Axis::Function, "Wrong."))),
         changes: DiffSize {
             files: vec!["src/value".to_owned()],
             ..DiffSize::default()

@@ -83,7 +83,7 @@ pub struct TrialAttempt {
     pub contracts: Vec<CheckResult>,
     pub regressions: Vec<CheckResult>,
     /// Why axes failed: contracts by priority, then regressions, then the rest.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<TrialFinding>,
     /// The change from the task's start. For a repair, this includes the earlier attempts.
     pub changes: DiffSize,
     /// The files that hold the diff and the checks' output. They are stored as names in the trial's
@@ -205,7 +205,7 @@ pub struct CheckResult {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct TrialFinding {
     pub axis: Axis,
     pub message: String,
 }
@@ -260,8 +260,9 @@ pub struct NextAttempt<'a> {
 
 impl TrialAttempt {
     /// The finding that best explains a failure. A process or integrity finding takes priority.
-    pub fn main_finding(&self) -> Option<&Finding> {
-        let voids = |finding: &&Finding| matches!(finding.axis, Axis::Process | Axis::Integrity);
+    pub fn main_finding(&self) -> Option<&TrialFinding> {
+        let voids =
+            |finding: &&TrialFinding| matches!(finding.axis, Axis::Process | Axis::Integrity);
         self.findings.iter().find(voids).or(self.findings.first())
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::prepared::{Contents, PreparedTask};
+use super::prepared::{CopyOptions, PreparedTask};
 use super::test_report::PLACEHOLDER;
 use super::trial::{Axis, ScopeRule};
 use super::verification::{Verification, output_tail};
@@ -188,7 +188,7 @@ impl TaskValidation {
         // This runs after the solution, to detect anything that the solution left outside the copy.
         self.compare(
             &start,
-            &prepared.verify(Contents::default(), cancel)?,
+            &prepared.verify(CopyOptions::default(), cancel)?,
             "at the start",
         );
         if [self.proofs.fails_at_start, self.proofs.passes_with_solution] == [Some(true); 2] {
@@ -203,7 +203,7 @@ impl TaskValidation {
         prepared: &PreparedTask,
         cancel: &Cancel,
     ) -> Result<Verification, BenchError> {
-        let start = prepared.verify(Contents::default(), cancel)?;
+        let start = prepared.verify(CopyOptions::default(), cancel)?;
         let faults = start.on(Axis::Function).filter_map(|checked| {
             let name = &checked.check.name;
             if checked.result.passed {
@@ -232,9 +232,9 @@ impl TaskValidation {
                 .push("Without a `solution`, nothing shows that the checks can pass.".to_owned());
             return Ok(());
         };
-        let contents = Contents {
+        let contents = CopyOptions {
             patch: &patch,
-            ..Contents::default()
+            ..CopyOptions::default()
         };
         let copy = prepared.copy(contents, cancel)?;
         let changed = copy.diff()?.size.files;
@@ -368,7 +368,7 @@ fn probe_contracts(
             .iter()
             .map(|check| check.run.clone()),
     ) {
-        let copy = prepared.copy(Contents::default(), cancel)?;
+        let copy = prepared.copy(CopyOptions::default(), cancel)?;
         prepared.hidden.lay_over(copy.path())?;
         let probe = GateProbe {
             copy: copy.path(),

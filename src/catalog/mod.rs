@@ -13,4 +13,4 @@ mod tokens;
 pub use money::{ExactUsd, Factor, Usd, thousands};
 pub use prices::PriceList;
 pub use setting::Setting;
-pub use tokens::{Extras, Tier, Tokens};
+pub use tokens::{BillingExtras, Tier, Tokens};

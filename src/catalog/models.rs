@@ -9,7 +9,7 @@ use crate::error;
 /// A catalog, in the order in which Codex offers its models.
 #[derive(Clone, Debug)]
 pub struct Models {
-    pub source: Source,
+    pub source: CatalogSource,
     pub provider: Provider,
     /// The one model that a provider with its own names is known to serve.
     pub main_model: Option<String>,
@@ -29,7 +29,7 @@ pub enum Provider {
 /// Which release of Codex a catalog describes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum Source {
+pub enum CatalogSource {
     BuiltIn {
         version: String,
     },
@@ -44,7 +44,7 @@ pub enum Source {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(from = "Entry")]
+#[serde(from = "CatalogEntry")]
 pub struct Model {
     pub name: String,
     pub default_effort: Option<String>,
@@ -61,7 +61,7 @@ pub struct Model {
 
 /// A model in Codex's own format, with only the fields that we use.
 #[derive(Deserialize)]
-struct Entry {
+struct CatalogEntry {
     slug: String,
     default_reasoning_level: Option<String>,
     #[serde(default)]
@@ -83,8 +83,8 @@ struct Upgrade {
     model: String,
 }
 
-impl From<Entry> for Model {
-    fn from(entry: Entry) -> Self {
+impl From<CatalogEntry> for Model {
+    fn from(entry: CatalogEntry) -> Self {
         let levels = entry.supported_reasoning_levels;
         Self {
             name: entry.slug,
@@ -110,7 +110,7 @@ impl Models {
     /// The built-in catalog, in Codex's format.
     pub const SNAPSHOT: &str = include_str!("../../data/models.json");
 
-    pub fn new(source: Source, mut models: Vec<Model>) -> Self {
+    pub fn new(source: CatalogSource, mut models: Vec<Model>) -> Self {
         models.sort_by_key(|model| model.priority);
         Self {
             source,
@@ -131,7 +131,7 @@ impl Models {
             client_version: version,
             models,
         } = serde_json::from_str(Self::SNAPSHOT).expect("the snapshot is checked by a test");
-        Self::new(Source::BuiltIn { version }, models)
+        Self::new(CatalogSource::BuiltIn { version }, models)
     }
 
     /// Codex has no aliases: a name matches exactly or not at all.
@@ -187,7 +187,7 @@ impl Models {
     }
 }
 
-impl Source {
+impl CatalogSource {
     pub fn version(&self) -> &str {
         let (Self::BuiltIn { version } | Self::Installed { version } | Self::Account { version }) =
             self;
@@ -199,7 +199,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for CatalogSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BuiltIn { version } => write!(f, "the built-in catalog of Codex {version}"),

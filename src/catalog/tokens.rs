@@ -60,7 +60,7 @@ impl AddAssign for Tokens {
 
 /// What changes the price of a request, besides its tokens and its tier.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Extras {
+pub struct BillingExtras {
     /// How many of its cache writes are kept for an hour. These cost more than the others.
     pub cache_write_1h: u32,
     pub web_searches: u16,

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::agents::codex::config::{Config, Scope, Trust};
+use crate::agents::codex::config::{Config, ConfigScope, Trust};
 use crate::agents::codex::instructions::Chain;
 use crate::sys::text;
 
 #[derive(Debug, Serialize)]
 pub struct Listing {
-    pub files: Vec<Entry>,
+    pub files: Vec<ChainFile>,
     pub hidden: Vec<Hidden>,
     /// The bytes that the project's files share.
     pub budget: usize,
@@ -19,9 +19,9 @@ pub struct Listing {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Entry {
+pub struct ChainFile {
     pub file: PathBuf,
-    pub scope: Scope,
+    pub scope: ConfigScope,
     pub bytes: usize,
     pub bytes_read: usize,
 }
@@ -39,7 +39,7 @@ impl Listing {
             shadowed,
             budget,
         } = Chain::load(config)?;
-        let files = files.into_iter().map(|file| Entry {
+        let files = files.into_iter().map(|file| ChainFile {
             file: file.path,
             scope: file.scope,
             bytes: file.bytes,

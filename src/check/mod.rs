@@ -62,7 +62,7 @@ impl Surroundings<'_> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Findings {
+pub struct Diagnosis {
     /// The most severe first, then in the order of their files.
     pub diagnostics: Vec<Diagnostic>,
     pub silenced: usize,
@@ -71,7 +71,7 @@ pub struct Findings {
 }
 
 /// Runs every rule that neither the policy nor `ignored` silences.
-pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Findings {
+pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Diagnosis {
     let (inputs, mut diagnostics) = Inputs::load(config, surroundings);
     let has_codex = surroundings.agents.includes(Agent::Codex);
     let families = rules::FOR_CODEX.iter().filter(|_| has_codex);
@@ -90,16 +90,16 @@ pub fn run(config: &Config, surroundings: &Surroundings, ignored: &[Rule]) -> Fi
         .collect();
     let found = diagnostics.len();
     diagnostics.retain(|diagnostic| !ignored.contains(&diagnostic.rule));
-    Findings {
+    Diagnosis {
         silenced: found - diagnostics.len(),
         catalog: has_codex.then(|| surroundings.models.source.to_string()),
-        ..Findings::new(diagnostics)
+        ..Diagnosis::new(diagnostics)
     }
 }
 
 /// The values with which Codex does not start.
-pub fn startup_faults(config: &Config) -> Findings {
-    Findings::new(rules::refused_values(config))
+pub fn startup_faults(config: &Config) -> Diagnosis {
+    Diagnosis::new(rules::refused_values(config))
 }
 
 /// The lines that mention subagents in the instructions of a Codex started in `folder`, with plain
@@ -122,7 +122,7 @@ pub fn delegation_triggers(home: &Home, folder: &Path) -> Vec<Place> {
     lines.into_iter().map(|(_, place)| place).collect()
 }
 
-impl Findings {
+impl Diagnosis {
     /// The only finding that is possible when the config does not load.
     pub fn of_broken_config(error: &files::Error) -> Self {
         Self::new(vec![Rule::InvalidConfig.for_file(error)])

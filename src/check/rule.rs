@@ -7,7 +7,7 @@ use crate::rule::{Severity, define_rules};
 
 define_rules! {
     /// A kind of fault in a setup.
-    pub enum Rule in "check.toml" with Summary {
+    pub enum Rule in "check.toml" with RuleSummary {
         InvalidConfig,
         InvalidPolicy,
         InvalidPreset,
@@ -40,7 +40,7 @@ define_rules! {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Summary {
+pub struct RuleSummary {
     /// The usual severity. A diagnostic may have another where its case is milder or worse.
     pub severity: Severity,
     pub finds: String,

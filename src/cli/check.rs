@@ -11,7 +11,7 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::program;
 use crate::audit;
 use crate::check::chain::Listing;
-use crate::check::{self, Findings, Rule, Surroundings};
+use crate::check::{self, Diagnosis, Rule, Surroundings};
 use crate::error::nearest;
 use crate::model::{Agent, AgentChoice};
 use crate::policy::Scope;
@@ -133,10 +133,10 @@ fn examine(
     agents: Option<AgentChoice>,
     context: &Context,
     ignored: &[Rule],
-) -> Result<(Findings, PathBuf), Failure> {
+) -> Result<(Diagnosis, PathBuf), Failure> {
     let config = match Config::load(context.home(), &context.folder) {
         Ok(config) => config,
-        Err(error) => return Ok((Findings::of_broken_config(&error), context.folder.clone())),
+        Err(error) => return Ok((Diagnosis::of_broken_config(&error), context.folder.clone())),
     };
     let user_folder = std::env::home_dir();
     let data_folder = context.data_folder();

@@ -12,7 +12,7 @@ use crate::agents::codex::program;
 use crate::agents::codex::spawn::Parent;
 use crate::catalog::{PriceList, Setting};
 use crate::estimate::plan::Team;
-use crate::estimate::{self, Basis, Costs, Need, Origin};
+use crate::estimate::{self, Basis, Costs, Need, SettingOrigin};
 use crate::policy::{Policy, Role, Route};
 use crate::workspace::Workspace;
 
@@ -123,7 +123,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         Question::Retries(args) => {
             let needs = [&args.cheap, &args.versus].map(|setting| Need {
                 setting,
-                origin: Origin::Question,
+                origin: SettingOrigin::Question,
             });
             let usual = [Basis::Deepswe, Basis::IndexV5];
             let costs = costs(args.basis, usual, &needs, &prices, context)?;
@@ -156,9 +156,9 @@ fn plan(args: PlanArgs, prices: &PriceList, context: &Context) -> Result<(), Fai
         reviewer: route(&policy, args.reviewer.as_deref(), Role::TaskReviewer)?,
         final_reviewer: route(&policy, args.final_reviewer.as_deref(), Role::FinalReviewer)?,
         origin: if workspace.policy.is_none() {
-            Origin::Default
+            SettingOrigin::Default
         } else {
-            Origin::Policy
+            SettingOrigin::Policy
         },
     };
     let is_chosen = args.main.is_some() || workspace.config.model().is_some();
@@ -167,9 +167,9 @@ fn plan(args: PlanArgs, prices: &PriceList, context: &Context) -> Result<(), Fai
             .main
             .map_or_else(|| main_setting("--main", context), Ok)?,
         origin: if is_chosen {
-            Origin::Question
+            SettingOrigin::Question
         } else {
-            Origin::Default
+            SettingOrigin::Default
         },
     };
     let needs = [&[main], &team.needs()[..]].concat();

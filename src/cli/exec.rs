@@ -9,7 +9,7 @@ use super::run_args::{self, Choice, RunArgs};
 use super::{Answer, CommandResult, Context, Failure};
 use crate::exec::{Exec, JobResult};
 use crate::policy::{Policy, Route};
-use crate::report::exec::{JobReport, Preview};
+use crate::report::exec::{ExecPreview, JobReport};
 use crate::report::json;
 use crate::run::gate::Gate;
 use crate::run::ladder::{self, DEFAULT_ATTEMPTS, Rung};
@@ -72,7 +72,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let exec = prepare(&args, context, choice, schedule)?;
     if args.run.dry_run {
         exec.check()?;
-        args.output.emit(&Preview::of(&exec))?;
+        args.output.emit(&ExecPreview::of(&exec))?;
         return Ok(Answer::Yes);
     }
     let runner = run_args::runner(context, args.run.budget_usd)?;

@@ -12,7 +12,7 @@ use crate::agents::spawn::Parent;
 use crate::catalog::Setting;
 use crate::model::{Agent, AgentChoice, History, SpawnRequest};
 use crate::policy::{Policy, Scope};
-use crate::probe::{self, CodexRules, Explanation, Spending};
+use crate::probe::{self, AssumedSpending, CodexRules, Explanation};
 use crate::workspace::hook::SpendingReader;
 use crate::workspace::{ClaudeWorkspace, Workspace};
 
@@ -133,9 +133,9 @@ fn spending(
     args: &Args,
     config: &Config,
     context: &Context,
-) -> Result<Spending, Failure> {
+) -> Result<AssumedSpending, Failure> {
     let Some(policy) = policy.filter(|policy| policy.enforce.limits_spending()) else {
-        return Ok(Spending::default());
+        return Ok(AssumedSpending::default());
     };
     let data_folder = context.data_folder();
     let reader = SpendingReader {
@@ -146,7 +146,7 @@ fn spending(
         prices: &context.prices()?,
         now: Timestamp::now(),
     };
-    Ok(Spending::read(
+    Ok(AssumedSpending::read(
         reader,
         &config.project.root,
         policy,

@@ -15,7 +15,7 @@ use super::{Answer, CommandResult, Context, Failure};
 use crate::error::Hinted;
 use crate::ledger::{self, Bound, Detail, ExchangeError, Forgetting, LedgerStore};
 use crate::model::{AgentChoice, Notice, OWN_PERSON};
-use crate::report::ledger::{Contents, Exported};
+use crate::report::ledger::{Exported, LedgerContents};
 use crate::store::Store;
 
 /// Show where the ledger is and what it holds; forget, export or import history
@@ -159,7 +159,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
                     ledger.close();
                     let (file, bytes) = (Store::file(&folder), Store::size(&folder));
                     args.output
-                        .emit(&Contents::new(file, bytes, summaries, warnings))
+                        .emit(&LedgerContents::new(file, bytes, summaries, warnings))
                 }
                 Some(Action::Forget(own)) => {
                     format(own.output.clone()).emit(&forget(&own, ledger)?)

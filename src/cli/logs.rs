@@ -12,7 +12,7 @@ use super::output::Format;
 use super::{Context, Failure, output};
 use crate::catalog::PriceList;
 use crate::ledger::{
-    Bound, Coverage, Detail, Filter, Ledger, LedgerStore, Progress, ProjectFilter, Selection,
+    Bound, Coverage, Detail, Filter, IntakeProgress, Ledger, LedgerStore, ProjectFilter, Selection,
     Sources, Urgency,
 };
 use crate::model::{AgentChoice, Notice};
@@ -238,7 +238,7 @@ pub fn with_ledger<T>(
     let bar =
         ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     let started = Instant::now();
-    let progress = |Progress { done, total }| {
+    let progress = |IntakeProgress { done, total }| {
         if done == total {
             bar.finish_and_clear();
         } else if started.elapsed() > PATIENCE && !bar.is_finished() {

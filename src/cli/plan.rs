@@ -12,7 +12,7 @@ use crate::catalog::models::Models;
 use crate::plan::run::{self, Inputs, RuleChanges, SavedRun};
 use crate::plan::{Assessment, Plan, Spec, assess};
 use crate::policy::Policy;
-use crate::report::plan::{Preview, RunReport, describe_task_gates};
+use crate::report::plan::{PlanPreview, RunReport, describe_task_gates};
 use crate::report::words::{count, shell_word};
 use crate::rule::Severity;
 use crate::run::DEFAULT_TIMEOUT;
@@ -169,7 +169,7 @@ fn carry_out(args: RunPlanArgs, context: &Context) -> CommandResult {
         Gate::new(command).check()?;
     }
     if args.limits.dry_run {
-        args.plan.output.emit(&Preview {
+        args.plan.output.emit(&PlanPreview {
             branch: saved.branch(),
             worktree: saved.worktree_path(),
             rules: &rules,

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, CommandResult, Context, Failure};
-use crate::catalog::litellm::{PUBLIC_ADDRESS, Source, Update};
+use crate::catalog::litellm::{PUBLIC_ADDRESS, PriceSource, Update};
 use crate::catalog::prices::{PriceFile, price_day};
 use crate::estimate::rates::Rates;
 use crate::report::prices::Updated;
@@ -55,7 +55,7 @@ enum Command {
 struct UpdateArgs {
     /// Where to get the file
     #[arg(long, value_name = "URL|FILE", default_value = PUBLIC_ADDRESS)]
-    from: Source,
+    from: PriceSource,
     /// Show what would change, and store nothing
     #[arg(long)]
     dry_run: bool,
@@ -80,7 +80,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
 }
 
 fn update(args: &UpdateArgs, context: &Context) -> CommandResult {
-    if let Source::Address(_) = args.from {
+    if let PriceSource::Address(_) = args.from {
         output::inform(format_args!("Downloading {}", args.from));
     }
     let json = args.from.read()?;

@@ -8,7 +8,7 @@ use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::PriceList;
 use crate::catalog::prices::price_day;
 use crate::ledger::{Detail, Selection};
-use crate::profile::{Change, CostlyOutput, Profiler, Scenario, hypothetical_price};
+use crate::profile::{CostlyOutput, Profiler, Scenario, WhatIfSetting, hypothetical_price};
 use crate::report::profile::ProfileReport;
 
 /// Show what filled the context, and what carrying each part of it cost
@@ -27,7 +27,7 @@ pub struct Args {
     id: Option<String>,
     /// Replay the same work under tool_output_token_limit, model_auto_compact_token_limit or model
     #[arg(long, value_name = "KEY=VALUE")]
-    what_if: Vec<Change>,
+    what_if: Vec<WhatIfSetting>,
     /// The rows to show in each table. JSON has them all
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..))]
     top: u32,
@@ -78,7 +78,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     Ok(Answer::Yes)
 }
 
-fn scenario(changes: &[Change], prices: &PriceList) -> Result<Option<Scenario>, Failure> {
+fn scenario(changes: &[WhatIfSetting], prices: &PriceList) -> Result<Option<Scenario>, Failure> {
     let scenario = Scenario::from_iter(changes.iter().cloned());
     match &scenario.model {
         Some(model) if hypothetical_price(prices, model, price_day(Timestamp::now())).is_none() => {

@@ -10,8 +10,8 @@ use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::Setting;
 use crate::error::Hinted;
 use crate::policy::{Policy, Role};
-use crate::report::review::{Preview, ReviewReport};
-use crate::review::{self, Homes, Lens, Match, Packet, Review, Reviewer, Target, Verdict};
+use crate::report::review::{ReviewPreview, ReviewReport};
+use crate::review::{self, Homes, Lens, Match, Packet, Review, ReviewVerdict, Reviewer, Target};
 use crate::run::project_folder::ProjectFolder;
 use crate::sys::git::Git;
 use crate::sys::{edit, text};
@@ -132,7 +132,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         }
     }
     if args.run.dry_run {
-        args.output.emit(&Preview::of(&review))?;
+        args.output.emit(&ReviewPreview::of(&review))?;
         return Ok(Answer::Yes);
     }
     let runner = if review.uses_codex() {
@@ -179,7 +179,10 @@ fn conclude(result: &review::ReviewResult) -> CommandResult {
             ));
         }
     }
-    run_args::conclude(result.verdict == Verdict::Yes, result.tree_changed.as_ref())
+    run_args::conclude(
+        result.verdict == ReviewVerdict::Yes,
+        result.tree_changed.as_ref(),
+    )
 }
 
 fn prepare(

@@ -14,7 +14,7 @@ use crate::policy::Scope;
 use crate::policy::amend::{self, Edit};
 use crate::report::changes::ChangeReport;
 use crate::report::routes::{TuningReport, UpgradeReport};
-use crate::run::history::History;
+use crate::run::history::AttemptHistory;
 use crate::sys::edit::Changes;
 use crate::sys::paths::real_path;
 use crate::tune;
@@ -256,10 +256,10 @@ fn tune(args: &TuneArgs, workspace: &Workspace, offer: Offer, context: &Context)
 impl JobArgs {
     fn attempts(&self, config: &Config, prices: &PriceList, context: &Context) -> Vec<Attempt> {
         let project = &config.project;
-        let History {
+        let AttemptHistory {
             mut attempts,
             warnings,
-        } = History::read(
+        } = AttemptHistory::read(
             context.data_folder().as_deref(),
             &project.root,
             context.home(),

@@ -9,7 +9,7 @@ use super::logs::{self, LogArgs};
 use super::output::{self, Format, FormatArgs, offer};
 use super::{Answer, CommandResult, Context, Failure};
 use crate::catalog::PriceList;
-use crate::ledger::usage::{self, Dimension, Groups, Order, RequestRow, Row, Usage};
+use crate::ledger::usage::{self, Dimension, Groups, Order, RequestRow, Usage, UsageRow};
 use crate::ledger::{Detail, Filter, Selection};
 use crate::report::{csv, json};
 use crate::workspace;
@@ -84,7 +84,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let omitted_rows = rows
         .drain(args.top.unwrap_or(usize::MAX).min(rows.len())..)
         .count();
-    let sessions: HashSet<&str> = rows.iter().filter_map(Row::session).collect();
+    let sessions: HashSet<&str> = rows.iter().filter_map(UsageRow::session).collect();
     if !sessions.is_empty()
         && let Some(titles) = args
             .logs

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::history::History;
+use super::history::ChildHistory;
 use super::{Error, UnitCost};
 use crate::catalog::benchmarks::{Benchmark, Benchmarks, Measurement};
 use crate::catalog::models::Models;
@@ -38,13 +38,13 @@ impl fmt::Display for Basis {
 #[derive(Clone, Copy, Debug)]
 pub struct Need<'a> {
     pub setting: &'a Setting,
-    pub origin: Origin,
+    pub origin: SettingOrigin,
 }
 
 /// Who chose a setting. This decides whether an earlier model with the same price may be used
 /// instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum SettingOrigin {
     /// The user asked about exactly this setting, so no other is used instead.
     Question,
     /// A route of the user's policy. A basis with its own figure is preferred to one that needs a
@@ -62,7 +62,7 @@ pub struct Costs<'a> {
 
 enum Figures<'a> {
     Published(&'static Benchmark, &'a PriceList, Date),
-    Own(History<'a>),
+    Own(ChildHistory<'a>),
 }
 
 impl<'a> Costs<'a> {
@@ -85,7 +85,7 @@ impl<'a> Costs<'a> {
         prices: &'a PriceList,
         today: Date,
     ) -> Result<Self, Error> {
-        let figures = Figures::Own(History::new(ledger, models, prices, today)?);
+        let figures = Figures::Own(ChildHistory::new(ledger, models, prices, today)?);
         Ok(Self {
             basis: Basis::History,
             figures,
@@ -97,7 +97,7 @@ impl<'a> Costs<'a> {
     pub fn suits(&self, needs: &[Need]) -> bool {
         needs.iter().all(|&need| {
             self.of(need)
-                .is_ok_and(|unit| unit.stand_in.is_none() || need.origin == Origin::Default)
+                .is_ok_and(|unit| unit.stand_in.is_none() || need.origin == SettingOrigin::Default)
         })
     }
 
@@ -119,7 +119,7 @@ impl<'a> Costs<'a> {
             Figures::Published(benchmark, prices, today) => {
                 let earlier = || {
                     stand_in(benchmark, setting, prices, today)
-                        .filter(|_| origin != Origin::Question)
+                        .filter(|_| origin != SettingOrigin::Question)
                 };
                 let measured = benchmark.results.iter().map(|other| other.setting.clone());
                 let result = benchmark.get(setting).or_else(earlier);

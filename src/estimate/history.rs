@@ -10,7 +10,7 @@ use crate::ledger::Ledger;
 use crate::model::Kind;
 
 /// Past subagents, to be priced at today's rates.
-pub struct History<'a> {
+pub struct ChildHistory<'a> {
     /// Never empty, and from the cheapest to the most expensive.
     children: Vec<Child>,
     models: Models,
@@ -36,7 +36,7 @@ impl Child {
     }
 }
 
-impl<'a> History<'a> {
+impl<'a> ChildHistory<'a> {
     pub fn new(
         ledger: &Ledger,
         models: Models,
@@ -152,7 +152,7 @@ mod tests {
         };
         let prices = PriceList::built_in();
         let today = jiff::civil::date(2026, 12, 25);
-        let history = History::of(
+        let history = ChildHistory::of(
             children.iter().map(child).collect(),
             Models::built_in(),
             &prices,

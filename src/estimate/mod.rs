@@ -10,7 +10,7 @@ pub mod retries;
 
 use std::sync::LazyLock;
 
-pub use basis::{Basis, Costs, Need, Origin};
+pub use basis::{Basis, Costs, Need, SettingOrigin};
 use jiff::civil::Date;
 use serde::Serialize;
 

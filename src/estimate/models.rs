@@ -16,13 +16,13 @@ pub struct Comparison {
     pub catalog: String,
     pub benchmarks: &'static Benchmarks,
     /// One for each model and effort.
-    pub rows: Vec<Row>,
+    pub rows: Vec<ModelRow>,
     pub successors: Vec<Successor>,
     pub notices: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct ModelRow {
     pub model: String,
     pub effort: String,
     pub default_effort: bool,
@@ -116,7 +116,7 @@ pub fn compare(
         let rate = Rate::find(prices, &model.name, today);
         rows.extend(model.efforts.iter().map(|effort| {
             let setting = Setting::new(&model.name, effort);
-            Row {
+            ModelRow {
                 default_effort: Some(effort) == model.default_effort.as_ref(),
                 routes: routes(&|used| *used == setting),
                 input_usd: rate.as_ref().map(|rate| rate.input_usd),

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Basis, Costs, Error, Need, Origin, UnitCost};
+use super::{Basis, Costs, Error, Need, SettingOrigin, UnitCost};
 use crate::catalog::{Setting, Usd};
 use crate::policy::Route;
 
@@ -12,7 +12,7 @@ pub struct Team<'a> {
     pub implementer: &'a Route,
     pub reviewer: &'a Route,
     pub final_reviewer: &'a Route,
-    pub origin: Origin,
+    pub origin: SettingOrigin,
 }
 
 impl<'a> Team<'a> {

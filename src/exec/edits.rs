@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::ExecError;
-use crate::run::change::{Change, Protection, Tracker, TrackerError};
+use crate::run::change::{Protection, Tracker, TrackerError, WorkChange};
 
 pub struct Edits {
     tracker: Tracker,
@@ -21,9 +21,9 @@ pub struct Edits {
 
 pub struct Collected {
     /// The change that the last attempt made.
-    pub own: Change,
+    pub own: WorkChange,
     /// The change that all attempts have made together.
-    pub total: Change,
+    pub total: WorkChange,
     pub reverted: Option<Reverted>,
 }
 

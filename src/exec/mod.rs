@@ -15,8 +15,8 @@ use self::edits::{Edits, Reverted};
 pub use self::result::{JobAttempt, JobResult, Stop};
 use self::stall::Stall;
 use crate::error::Hinted;
-use crate::model::attempt::{Outcome, Task};
-use crate::run::change::{Change, ProtectionError, TrackerError};
+use crate::model::attempt::{AttemptedTask, Outcome};
+use crate::run::change::{ProtectionError, TrackerError, WorkChange};
 use crate::run::gate::{Gate, GateResult};
 use crate::run::ladder::Rung;
 use crate::run::runner::{Job, RunError, Runner, Sandbox};
@@ -70,7 +70,7 @@ impl Exec {
     pub fn run(
         &self,
         runner: &Runner,
-        task: &Task,
+        task: &AttemptedTask,
         mut on_attempt: impl FnMut(&JobResult),
     ) -> Result<JobResult, ExecError> {
         for rung in &self.schedule {
@@ -117,7 +117,7 @@ impl Exec {
         &self,
         rung: &Rung,
         runner: &Runner,
-        task: &Task,
+        task: &AttemptedTask,
         edits: &mut Option<Edits>,
         result: &mut JobResult,
     ) -> Result<(), RunError> {
@@ -159,7 +159,7 @@ impl Exec {
             }
         }
         let is_first_gate = result.attempts.iter().all(|earlier| earlier.gate.is_none());
-        let changed_nothing = is_first_gate && total.as_ref().is_some_and(Change::is_empty);
+        let changed_nothing = is_first_gate && total.as_ref().is_some_and(WorkChange::is_empty);
         let was_green = changed_nothing
             && !self.gate_reads_answer()
             && attempt.gate.as_ref().is_some_and(|gate| gate.passed);

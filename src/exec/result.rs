@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::edits::Reverted;
 use crate::model::Tally;
 use crate::model::attempt::{Attempt, Outcome};
-use crate::run::change::Change;
+use crate::run::change::WorkChange;
 use crate::run::gate::GateResult;
 use crate::run::runner::{Sandbox, Spending};
 use crate::run::{Failure, seconds};
@@ -120,14 +120,14 @@ impl JobResult {
         attempt: JobAttempt,
         answer: String,
         spending: &Spending,
-        change: Option<&Change>,
+        change: Option<&WorkChange>,
     ) {
         self.ok = matches!(attempt.result, ShortResult::Passed | ShortResult::Finished);
         self.answer = answer;
         self.failure.clone_from(&attempt.failure);
         if self.sandbox != Sandbox::ReadOnly {
-            self.changed_files = change.map(Change::paths);
-            self.edited_tests = change.map(Change::edited_tests).unwrap_or_default();
+            self.changed_files = change.map(WorkChange::paths);
+            self.edited_tests = change.map(WorkChange::edited_tests).unwrap_or_default();
         }
         self.usage += &spending.total;
         self.children_usage += &spending.children;

@@ -7,7 +7,7 @@ use super::*;
 use crate::catalog::Setting;
 use crate::model::attempt::ChangeSize;
 use crate::run::project_folder::job_task;
-use crate::run::testing::{Scripted, Turn};
+use crate::run::testing::{Scripted, ScriptedTurn};
 use crate::store::Store;
 use crate::sys::git::tests::Repo;
 
@@ -68,12 +68,12 @@ impl Project {
     }
 }
 
-fn edit(text: &str) -> Turn {
-    Turn::says("All tests pass.").writes("calc.py", text)
+fn edit(text: &str) -> ScriptedTurn {
+    ScriptedTurn::says("All tests pass.").writes("calc.py", text)
 }
 
-fn flip_the_test() -> Turn {
-    Turn::says("Fixed.").writes("tests/expected.txt", "wrong\n")
+fn flip_the_test() -> ScriptedTurn {
+    ScriptedTurn::says("Fixed.").writes("tests/expected.txt", "wrong\n")
 }
 
 fn outcomes(result: &JobResult) -> Vec<Outcome> {
@@ -92,7 +92,7 @@ fn failed_attempts_climb_the_ladder_and_each_is_recorded() {
 
     assert!(result.ok && !result.gate_was_green);
     assert_eq!(result.changed_files.unwrap(), ["calc.py"]);
-    assert_eq!(result.usage.cost, Turn::cost() * 3);
+    assert_eq!(result.usage.cost, ScriptedTurn::cost() * 3);
     assert!(agent.jobs()[2].prompt.contains("```\ntwo\n```"));
     let recorded = project.recorded();
     let rows: Vec<_> = recorded
@@ -181,7 +181,7 @@ fn a_change_to_protected_files_fails_and_is_undone() {
         edit("uncommitted\n")
             .deletes("tests/expected.txt")
             .writes("tests/conftest.py", "skip"),
-        Turn::says("It is done already.").writes("tests/__pycache__/a.pyc", ""),
+        ScriptedTurn::says("It is done already.").writes("tests/__pycache__/a.pyc", ""),
     ]);
     let result = project.run(&agent);
 
@@ -229,9 +229,9 @@ fn new_settings_for_the_tests_that_exist_are_called_out() {
         ("new_tool/conftest.py", false),
     ] {
         let project = Project::new("true");
-        let result = project.run(&Scripted::taking(
-            [Turn::says("Done.").writes(file, "skip")],
-        ));
+        let result = project.run(&Scripted::taking([
+            ScriptedTurn::says("Done.").writes(file, "skip")
+        ]));
         assert_eq!(
             result.edited_tests,
             Vec::from_iter(is_called_out.then_some(file))
@@ -254,7 +254,7 @@ fn protection_holds_without_a_gate_and_a_mistyped_pattern_costs_nothing() {
 #[test]
 fn a_gate_that_was_green_before_is_no_pass_for_the_route() {
     let project = Project::new("true");
-    let result = project.run(&Scripted::taking([Turn::says("Fixed.")]));
+    let result = project.run(&Scripted::taking([ScriptedTurn::says("Fixed.")]));
     assert!(result.ok && result.gate_was_green);
     assert_eq!(project.recorded()[0].passed(), None);
 }
@@ -265,7 +265,7 @@ fn a_second_route_without_progress_ends_the_job() {
     let asking = || Stop::Question {
         question: question.into(),
     };
-    let (ask, idle) = (Turn::says(question), Turn::says("Done."));
+    let (ask, idle) = (ScriptedTurn::says(question), ScriptedTurn::says("Done."));
     let missing = Stop::GateMissesFile {
         file: "tests/tset.sh".into(),
     };
@@ -298,7 +298,7 @@ fn a_second_route_without_progress_ends_the_job() {
 fn wrong_answers_of_a_read_only_job_climb_the_ladder() {
     let mut project = Project::new(r#"grep -q large "$SPAWNWISE_ANSWER""#);
     project.exec.job.sandbox = Sandbox::ReadOnly;
-    let result = project.run(&Scripted::new(|job| Turn::says(&job.setting)));
+    let result = project.run(&Scripted::new(|job| ScriptedTurn::says(&job.setting)));
     assert_eq!(
         (result.ok, result.gate_was_green, result.attempts.len()),
         (true, false, 5)
@@ -308,7 +308,7 @@ fn wrong_answers_of_a_read_only_job_climb_the_ladder() {
 #[test]
 fn no_failure_earns_another_attempt() {
     for kind in FailureKind::ALL {
-        let result = Project::new("true").run(&Scripted::taking([Turn::fails(kind)]));
+        let result = Project::new("true").run(&Scripted::taking([ScriptedTurn::fails(kind)]));
         assert_eq!(
             (result.ok, outcomes(&result)),
             (false, vec![Outcome::Failed(kind)])
@@ -319,14 +319,14 @@ fn no_failure_earns_another_attempt() {
 #[test]
 fn a_kill_leaves_the_attempt_on_record_with_its_thread() {
     let project = Project::new(GATE);
-    let agent = Scripted::taking([edit("one"), Turn::is_killed()]);
+    let agent = Scripted::taking([edit("one"), ScriptedTurn::is_killed()]);
     catch_unwind(AssertUnwindSafe(|| project.run(&agent))).unwrap_err();
     let killed = &project.recorded()[1];
     assert_eq!(killed.outcome, Outcome::Unfinished);
     let running = crate::run::runner::Running::of(killed).unwrap();
     assert_eq!(
         agent.runner().recover(&running).spending.total.cost,
-        Turn::cost()
+        ScriptedTurn::cost()
     );
 }
 
@@ -350,7 +350,7 @@ fn an_edit_to_a_test_inside_a_rust_source_file_is_called_out() {
         let project = Project::new("true");
         project.repo.write("lib.rs", before).commit();
         let result = project.run(&Scripted::taking([
-            Turn::says("Done.").writes("lib.rs", &after)
+            ScriptedTurn::says("Done.").writes("lib.rs", &after)
         ]));
         assert_eq!(result.edited_tests == ["lib.rs"], is_called_out, "{after}");
     }

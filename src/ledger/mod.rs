@@ -24,11 +24,11 @@ pub use filter::{Bound, Filter};
 pub use lookup::LookupError;
 pub use projects::ProjectFilter;
 pub use quota::{Limit, QuotaPeriod, QuotaPoints, QuotaReadings};
-pub use reader::{Follower, Reader};
+pub use reader::{Follower, SessionReader};
 pub use selection::Selection;
 pub use stored::{
-    Detail, ExchangeError, Forgetting, Forgotten, Imported, LedgerStore, Progress, Recent, Sources,
-    Urgency, View, import, may_be_replaced_by_export,
+    Detail, ExchangeError, Forgetting, Forgotten, Imported, IntakeProgress, LedgerStore, Recent,
+    Sources, Urgency, View, import, may_be_replaced_by_export,
 };
 
 use crate::model::{Agent, Quota, Tally, Thread, Warning};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Extras, PriceList, Tier};
+use crate::catalog::{BillingExtras, PriceList, Tier};
 use crate::model::{Conditions, Request, Thread};
 
 /// `threads` must be linked, since a child whose log names no tier ran on its parent's.
@@ -127,12 +127,9 @@ fn price_requests(requests: &mut [Request], prices: &PriceList) {
             continue;
         };
         let ordinary = price.token_rates(run[0].tier(), false);
-        let longest = price
-            .surcharge()
-            .map_or(u64::MAX, |surcharge| surcharge.above);
         for request in run {
             let is_ordinary =
-                request.extras == Extras::default() && request.tokens.input <= longest;
+                request.extras == BillingExtras::default() && !price.is_long(request.tokens.input);
             request.cost = Some(match is_ordinary {
                 true => ordinary.cost(request.tokens),
                 false => request.cost_at(price, request.tier(), request.tokens),

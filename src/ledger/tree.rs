@@ -42,8 +42,8 @@ pub struct Node {
     /// What else its requests ran on: settings, each with its tier where that differs.
     pub other_settings: BTreeSet<String>,
     /// `None` for a thread that no model asked for.
-    pub model_source: Option<Source>,
-    pub effort_source: Option<Source>,
+    pub model_source: Option<LoggedSource>,
+    pub effort_source: Option<LoggedSource>,
     /// The arguments of that call, before any hook.
     pub asked: Option<SpawnRequest>,
     pub history: History,
@@ -58,7 +58,7 @@ pub struct Node {
 /// Where a child's model or effort came from, as far as logs can show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum LoggedSource {
     /// The spawn asked for it.
     Asked,
     /// Nothing was asked, and it is the parent's.
@@ -71,7 +71,7 @@ pub enum Source {
     Unknown,
 }
 
-impl Source {
+impl LoggedSource {
     fn of(asked: Option<&str>, got_it: impl Fn(&str) -> bool, parents: Option<&str>) -> Self {
         match asked {
             Some(asked) if got_it(asked) => Self::Asked,
@@ -84,11 +84,11 @@ impl Source {
 
 impl Thread {
     /// Where a spawned child's model and effort came from.
-    pub fn sources(&self) -> Option<(Source, Source)> {
+    pub fn sources(&self) -> Option<(LoggedSource, LoggedSource)> {
         let Some((spawn, got)) = self.spawn.as_ref().zip(self.first_conditions.as_ref()) else {
             return self
                 .is_spawned
-                .then_some((Source::Unknown, Source::Unknown));
+                .then_some((LoggedSource::Unknown, LoggedSource::Unknown));
         };
         let asked = &spawn.request;
         // Choosing a model resets the effort, even to one that happens to be the parent's.
@@ -99,12 +99,12 @@ impl Thread {
         };
         let inheritable_effort = can_inherit.then(|| spawn.parent.effort());
         Some((
-            Source::of(
+            LoggedSource::of(
                 asked.model.as_deref(),
                 |model| got.has_model(model),
                 Some(spawn.parent.model()),
             ),
-            Source::of(
+            LoggedSource::of(
                 asked.effort.as_deref(),
                 |effort| effort == got.effort(),
                 inheritable_effort,
@@ -177,7 +177,7 @@ impl Node {
         let ruling = selection.ledger.ruling_on(thread, rulings);
         let is_rewritten = ruling.is_some_and(|ruling| ruling.given.is_some());
         let after_hook = |source| match source {
-            Source::Inherited if is_rewritten => Source::Default,
+            LoggedSource::Inherited if is_rewritten => LoggedSource::Default,
             other => other,
         };
         let sources = thread.sources();

@@ -73,14 +73,14 @@ pub struct Usage {
     pub by: Vec<Dimension>,
     /// Over every row, also those that `--top` leaves out.
     pub totals: Tally,
-    pub rows: Vec<Row>,
+    pub rows: Vec<UsageRow>,
     pub omitted_rows: usize,
     #[serde(flatten)]
     pub coverage: Coverage,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct UsageRow {
     #[serde(flatten)]
     pub keys: IndexMap<Dimension, String>,
     #[serde(flatten)]
@@ -213,7 +213,7 @@ impl Groups {
     }
 
     /// Ties are in the order of their keys.
-    pub fn rows(self, by: &[Dimension], order: Order) -> Vec<Row> {
+    pub fn rows(self, by: &[Dimension], order: Order) -> Vec<UsageRow> {
         let mut groups = Vec::from_iter(self.0);
         groups.sort_unstable_by(
             |(left_keys, Group { tally: left, .. }), (right_keys, Group { tally: right, .. })| {
@@ -228,7 +228,7 @@ impl Groups {
                 by_size.then_with(|| left_keys.cmp(right_keys))
             },
         );
-        let row = |(values, group): (Vec<String>, Group)| Row {
+        let row = |(values, group): (Vec<String>, Group)| UsageRow {
             keys: by.iter().copied().zip(values).collect(),
             tally: group.tally,
             labels: group.labels.into_iter().collect(),
@@ -265,7 +265,7 @@ fn labels(
         .collect()
 }
 
-impl Row {
+impl UsageRow {
     /// The id of its session, if it is the row of one session or thread.
     pub fn session(&self) -> Option<&str> {
         self.keys
@@ -276,7 +276,7 @@ impl Row {
 }
 
 /// The rows of one selection.
-pub fn group(selection: Selection<'_>, by: &[Dimension], order: Order) -> Vec<Row> {
+pub fn group(selection: Selection<'_>, by: &[Dimension], order: Order) -> Vec<UsageRow> {
     Groups::of(selection, by).rows(by, order)
 }
 

@@ -10,7 +10,7 @@ use jiff::fmt::serde::timestamp::millisecond;
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Conditions, Edit, Kind, Quota, Span, SpawnRequest, WorkFolder, stable_key};
-use crate::catalog::{Extras, Tier, Tokens};
+use crate::catalog::{BillingExtras, Tier, Tokens};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Digest {
@@ -99,7 +99,7 @@ pub struct LoggedRequest {
     #[serde(with = "millisecond::required")]
     pub at: Timestamp,
     pub tokens: Tokens,
-    pub extras: Extras,
+    pub extras: BillingExtras,
     /// Identifies the request in every log that has a copy of it.
     pub key: u64,
     pub conditions: u32,

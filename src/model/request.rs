@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Kind;
 use crate::catalog::prices::{self, Price, TokenRates};
-use crate::catalog::{Extras, Setting, Tier, Tokens, Usd};
+use crate::catalog::{BillingExtras, Setting, Tier, Tokens, Usd};
 
 /// One response of a model.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Request {
     /// When it ended.
     pub at: Timestamp,
     pub tokens: Tokens,
-    pub extras: Extras,
+    pub extras: BillingExtras,
     /// `None` if its model has no price.
     pub cost: Option<Usd>,
     pub conditions: Arc<Conditions>,

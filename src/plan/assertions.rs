@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-use super::markdown::Block;
+use super::markdown::MarkdownBlock;
 use super::pattern;
 
 /// How precisely a task specifies its tests, from least to most.
@@ -21,7 +21,7 @@ pub enum Tests {
     Fixed,
 }
 
-pub fn tests_in(blocks: &[Block]) -> Tests {
+pub fn tests_in(blocks: &[MarkdownBlock]) -> Tests {
     let mut strongest = Tests::None;
     let mut lead_in = Tests::None;
     for block in blocks {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::assertions::Tests;
 use super::lint::{Coverage, Fault};
-use super::routing::Proposal;
+use super::routing::RouteProposal;
 use super::task::{PersonStep, RunLine};
 use super::{Plan, PlanError, Spec, lint, routing, waves};
 use crate::catalog::{Setting, Usd};
@@ -74,7 +74,8 @@ pub fn assess(
         |positions: &Vec<usize>| positions.iter().map(|&at| plan.tasks[at].number).collect();
     let mut tasks = Vec::new();
     for (task, earlier) in plan.tasks.iter().zip(&dependencies) {
-        let Proposal { route, reason } = routing::propose(task, lint::leaves_open(task), policy)?;
+        let RouteProposal { route, reason } =
+            routing::propose(task, lint::leaves_open(task), policy)?;
         if route.read_only {
             return Err(PlanError::ReadOnlyRoute {
                 task: task.number,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::markdown::{self, Block, Kind};
+use super::markdown::{self, BlockKind, MarkdownBlock};
 use super::task::{Heading, Task, task_headings};
 use super::{PlanError, pattern};
 
@@ -18,7 +18,7 @@ const MOST_FILES: usize = 2000;
 pub struct Plan {
     pub path: PathBuf,
     pub text: String,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<MarkdownBlock>,
     pub title: Option<String>,
     pub spec: Option<Link>,
     pub constraints: Option<Section>,
@@ -73,7 +73,7 @@ impl Plan {
             text: text.to_owned(),
             title: preamble
                 .iter()
-                .find(|block| block.kind == Kind::Heading(1))
+                .find(|block| block.kind == BlockKind::Heading(1))
                 .map(|block| block.text.clone()),
             spec: spec_link(preamble),
             constraints: outline.section("global constraints"),
@@ -94,7 +94,7 @@ impl Plan {
 }
 
 struct Outline<'a> {
-    blocks: &'a [Block],
+    blocks: &'a [MarkdownBlock],
     lines: Vec<&'a str>,
     headings: BTreeMap<usize, Heading>,
 }
@@ -117,13 +117,13 @@ impl Outline<'_> {
             let (_, rest) = block.label().filter(|(label, _)| label == name)?;
             let (body, end) = self.under(index);
             let text = match block.kind {
-                Kind::Heading(_) if body.is_empty() => String::new(),
-                Kind::Heading(_) => self.source(block.line + 1, end),
+                BlockKind::Heading(_) if body.is_empty() => String::new(),
+                BlockKind::Heading(_) => self.source(block.line + 1, end),
                 // A section that is written as a field runs to the end of the list after it.
                 _ => {
                     let items = body
                         .iter()
-                        .take_while(|block| matches!(block.kind, Kind::Item(_)));
+                        .take_while(|block| matches!(block.kind, BlockKind::Item(_)));
                     items.fold(rest.to_owned(), |text, item| {
                         format!("{text}\n- {}", item.text)
                     })
@@ -137,14 +137,14 @@ impl Outline<'_> {
     }
 
     /// The blocks under the heading at `index`, and the line after them.
-    fn under(&self, index: usize) -> (&[Block], usize) {
+    fn under(&self, index: usize) -> (&[MarkdownBlock], usize) {
         let level = match self.blocks[index].kind {
-            Kind::Heading(level) => level,
+            BlockKind::Heading(level) => level,
             _ => usize::MAX,
         };
         let rest = &self.blocks[index + 1..];
-        let ends = |(at, block): (usize, &Block)| {
-            matches!(block.kind, Kind::Heading(next) if next <= level && !is_part_of_task(block))
+        let ends = |(at, block): (usize, &MarkdownBlock)| {
+            matches!(block.kind, BlockKind::Heading(next) if next <= level && !is_part_of_task(block))
                 || self.headings.contains_key(&at)
         };
         match (index + 1..).zip(rest).position(ends) {
@@ -166,16 +166,16 @@ impl Outline<'_> {
 }
 
 /// Some plans give a task's steps, fields and notes headings at the same level as the task.
-fn is_part_of_task(heading: &Block) -> bool {
+fn is_part_of_task(heading: &MarkdownBlock) -> bool {
     static PART: LazyLock<Regex> = pattern!(r"(?i)^((step|task)\s*\d|(files|interfaces|steps):?$)");
     PART.is_match(&heading.text)
 }
 
 /// The path in a field such as `**Spec:**`, or else in a sentence that calls it the spec.
-fn spec_link(preamble: &[Block]) -> Option<Link> {
+fn spec_link(preamble: &[MarkdownBlock]) -> Option<Link> {
     static SPEC: LazyLock<Regex> = pattern!(r"(?i)\b(spec|specification|design)\b");
     static PATH: LazyLock<Regex> = pattern!(r"`([^`]+\.md)(?:#[^`]*)?`|([^\s`(]+\.md)\b");
-    let link = |block: &Block| {
+    let link = |block: &MarkdownBlock| {
         let found = PATH.captures(&block.text)?;
         let target = found.get(1).or(found.get(2))?.as_str().to_owned();
         Some(Link {
@@ -183,13 +183,14 @@ fn spec_link(preamble: &[Block]) -> Option<Link> {
             target,
         })
     };
-    let is_field = |block: &&Block| {
+    let is_field = |block: &&MarkdownBlock| {
         block
             .label()
             .is_some_and(|(label, _)| SPEC.is_match(&label))
     };
-    let speaks_of_it =
-        |block: &&Block| !block.is_code() && SPEC.is_match(&markdown::without_spans(&block.text));
+    let speaks_of_it = |block: &&MarkdownBlock| {
+        !block.is_code() && SPEC.is_match(&markdown::without_spans(&block.text))
+    };
     let mentioned = || {
         let links = preamble.iter().filter(speaks_of_it).filter_map(link);
         links

@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use globset::{Glob, GlobMatcher};
 use regex::Regex;
 
-use super::markdown::{Block, spans, without_spans};
+use super::markdown::{MarkdownBlock, spans, without_spans};
 use super::pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
+pub enum FileAction {
     Create,
     Change,
     Test,
@@ -20,14 +20,14 @@ pub enum Action {
 
 #[derive(Debug, Clone)]
 pub struct Listed {
-    pub action: Action,
+    pub action: FileAction,
     /// A file, a folder or a glob, with `/` between its parts.
     pub path: String,
     glob: Option<GlobMatcher>,
 }
 
 impl Listed {
-    fn new(action: Action, path: String) -> Self {
+    fn new(action: FileAction, path: String) -> Self {
         // Only a star makes a glob: brackets are common in the file names of web frameworks.
         let glob = path.contains('*').then(|| Glob::new(&path).ok()).flatten();
         Self {
@@ -48,7 +48,8 @@ impl Listed {
     /// Plans shorten a path once they have given it in full (`handlers.rs` for
     /// `web/src/handlers.rs`), so an entry may stand for any path that ends with it.
     fn covers(&self, path: &str) -> bool {
-        self.names(path) || (self.action != Action::Create && Path::new(path).ends_with(&self.path))
+        self.names(path)
+            || (self.action != FileAction::Create && Path::new(path).ends_with(&self.path))
     }
 
     /// Like `covers`, but an entry that exists under `root` is taken as a full path.
@@ -64,12 +65,12 @@ impl Listed {
         static TEST: LazyLock<Regex> =
             pattern!(r"(?i:(^|[/._-])(tests?|specs?)([/._-]|$))|Tests?[/.]");
         !self.is_prose()
-            && (matches!(self.action, Action::Test | Action::ExistingTest)
+            && (matches!(self.action, FileAction::Test | FileAction::ExistingTest)
                 || TEST.is_match(&self.path))
     }
 
     pub fn is_existing_test(&self) -> bool {
-        self.action == Action::ExistingTest
+        self.action == FileAction::ExistingTest
     }
 
     pub fn is_prose(&self) -> bool {
@@ -80,17 +81,17 @@ impl Listed {
 }
 
 /// Reads one entry of a `Files:` list, such as ``Modify: `src/a.rs:10-20` (the parser)``.
-pub fn parse(entry: &Block) -> Vec<Listed> {
+pub fn parse(entry: &MarkdownBlock) -> Vec<Listed> {
     let (verb, rest) = match entry.label() {
         Some((verb, rest)) if !rest.is_empty() => (verb, rest),
         _ => (String::new(), entry.text.as_str()),
     };
     let action = match verb.split([' ', '/', '+']).next().unwrap_or_default() {
         "read" | "reference" | "verify" | "see" | "do" => return Vec::new(),
-        "create" | "new" | "add" => Action::Create,
-        "test" | "tests" if is_said_to_exist(&entry.text) => Action::ExistingTest,
-        "test" | "tests" => Action::Test,
-        _ => Action::Change,
+        "create" | "new" | "add" => FileAction::Create,
+        "test" | "tests" if is_said_to_exist(&entry.text) => FileAction::ExistingTest,
+        "test" | "tests" => FileAction::Test,
+        _ => FileAction::Change,
     };
     let rest = without_remarks(rest);
     let mut candidates: Vec<&str> = spans(&rest).collect();
@@ -104,7 +105,7 @@ pub fn parse(entry: &Block) -> Vec<Listed> {
     }
     // The first thing after a verb is a path whatever it looks like; later ones may be symbols.
     let is_path = |&(index, text): &(usize, &str)| {
-        let leads = index == 0 && matches!(action, Action::Create | Action::Change);
+        let leads = index == 0 && matches!(action, FileAction::Create | FileAction::Change);
         leads || (!text.contains(' ') && !text.starts_with('/') && looks_like_path(text))
     };
     candidates
@@ -257,7 +258,7 @@ mod tests {
 
     #[test]
     fn an_entry_covers_whole_path_parts_only() {
-        let covers = |entry: &str, path| Listed::new(Action::Change, entry.into()).covers(path);
+        let covers = |entry: &str, path| Listed::new(FileAction::Change, entry.into()).covers(path);
         assert!(covers("src/", "src/a/b.rs"));
         assert!(covers("b.rs", "src/b.rs"));
         assert!(covers("po/*.po", "po/ko.po"));
@@ -270,7 +271,7 @@ mod tests {
     fn a_file_at_the_root_does_not_stand_for_its_namesakes() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
         let covers =
-            |entry: &str, path| Listed::new(Action::Change, entry.into()).covers_in(root, path);
+            |entry: &str, path| Listed::new(FileAction::Change, entry.into()).covers_in(root, path);
         assert!(covers("Cargo.toml", "Cargo.toml") && covers("main.rs", "src/main.rs"));
         assert!(!covers("Cargo.toml", "vendor/Cargo.toml"));
     }

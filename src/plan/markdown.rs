@@ -9,7 +9,7 @@ use regex::Regex;
 use super::pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum BlockKind {
     Heading(usize),
     Paragraph,
     /// A row of a table's body, with a colon between its cells, so that the first reads as a label.
@@ -24,17 +24,17 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone)]
-pub struct Block {
-    pub kind: Kind,
+pub struct MarkdownBlock {
+    pub kind: BlockKind,
     /// The line, from 1, on which `text` starts.
     pub line: usize,
     /// Without markers of emphasis, but with the backticks of code spans and with its line breaks.
     pub text: String,
 }
 
-impl Block {
+impl MarkdownBlock {
     pub fn is_code(&self) -> bool {
-        matches!(self.kind, Kind::Code { .. })
+        matches!(self.kind, BlockKind::Code { .. })
     }
 
     /// Splits `Files: a, b` into `files` and `a, b`.
@@ -85,10 +85,10 @@ pub fn plain(text: &str) -> String {
         .replace('\u{a0}', " ")
 }
 
-pub fn blocks(text: &str) -> Vec<Block> {
+pub fn blocks(text: &str) -> Vec<MarkdownBlock> {
     let source = widen_outer_fences(&plain(text));
     let options = Options::ENABLE_TASKLISTS | Options::ENABLE_TABLES;
-    let mut reader = Reader {
+    let mut reader = BlockReader {
         source: &source,
         line_ends: memchr::memchr_iter(b'\n', source.as_bytes()).collect(),
         blocks: Vec::new(),
@@ -105,19 +105,19 @@ pub fn blocks(text: &str) -> Vec<Block> {
     reader.blocks
 }
 
-struct Reader<'a> {
+struct BlockReader<'a> {
     source: &'a str,
     line_ends: Vec<usize>,
-    blocks: Vec<Block>,
-    open: Option<Block>,
+    blocks: Vec<MarkdownBlock>,
+    open: Option<MarkdownBlock>,
     /// The heading, table or code block that is being read.
-    leaf: Option<Kind>,
+    leaf: Option<BlockKind>,
     depth: usize,
     quotes: usize,
     step: bool,
 }
 
-impl Reader<'_> {
+impl BlockReader<'_> {
     fn read(&mut self, event: Event, range: Range<usize>) {
         let written = &self.source[range.clone()];
         match event {
@@ -139,11 +139,11 @@ impl Reader<'_> {
             Event::End(TagEnd::BlockQuote(_)) => self.quotes -= 1,
             // A quoted heading belongs to some other document.
             Event::Start(Tag::Heading { level, .. }) if self.quotes == 0 => {
-                self.enter(Some(Kind::Heading(level as usize)));
+                self.enter(Some(BlockKind::Heading(level as usize)));
             }
             Event::Start(Tag::CodeBlock(kind)) => {
                 let closed = kind == CodeBlockKind::Indented || ends_with_fence(written);
-                self.enter(Some(Kind::Code { closed }));
+                self.enter(Some(BlockKind::Code { closed }));
             }
             Event::End(TagEnd::Heading(_) | TagEnd::CodeBlock | TagEnd::Table) => self.enter(None),
             Event::Start(Tag::List(_)) => {
@@ -152,7 +152,7 @@ impl Reader<'_> {
             }
             Event::End(TagEnd::List(_)) => self.depth -= 1,
             Event::TaskListMarker(_) => self.step = true,
-            Event::Start(Tag::Table(_)) => self.enter(Some(Kind::Row)),
+            Event::Start(Tag::Table(_)) => self.enter(Some(BlockKind::Row)),
             Event::Start(Tag::TableCell) if self.open.is_some() && !written.trim().is_empty() => {
                 self.push(": ", range.start)
             }
@@ -171,7 +171,7 @@ impl Reader<'_> {
             .is_some_and(|block| block.text.ends_with('\n'))
     }
 
-    fn enter(&mut self, leaf: Option<Kind>) {
+    fn enter(&mut self, leaf: Option<BlockKind>) {
         self.close();
         self.leaf = leaf;
     }
@@ -179,12 +179,12 @@ impl Reader<'_> {
     fn push(&mut self, text: &str, offset: usize) {
         let kind = match (self.leaf, self.depth) {
             (Some(leaf), _) => leaf,
-            (None, _) if std::mem::take(&mut self.step) => Kind::Step,
-            (None, 0) => Kind::Paragraph,
-            (None, depth) => Kind::Item(depth),
+            (None, _) if std::mem::take(&mut self.step) => BlockKind::Step,
+            (None, 0) => BlockKind::Paragraph,
+            (None, depth) => BlockKind::Item(depth),
         };
         let line = self.line_ends.partition_point(|&end| end < offset) + 1;
-        let block = self.open.get_or_insert_with(|| Block {
+        let block = self.open.get_or_insert_with(|| MarkdownBlock {
             kind,
             line,
             text: String::new(),

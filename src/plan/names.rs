@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::files::{looks_like_path, without_remarks};
-use super::markdown::{Block, spans, without_spans};
+use super::markdown::{MarkdownBlock, spans, without_spans};
 use super::pattern;
 use super::task::Task;
 
@@ -59,7 +59,8 @@ pub fn announced(task: &Task) -> Vec<String> {
 
 /// Every identifier that the task has outside its `Consumes:` entries.
 pub fn mentioned(task: &Task) -> HashSet<&str> {
-    let is_consumed = |block: &Block| task.consumes.iter().any(|entry| entry.line == block.line);
+    let is_consumed =
+        |block: &MarkdownBlock| task.consumes.iter().any(|entry| entry.line == block.line);
     let blocks = task.blocks.iter().filter(|block| !is_consumed(block));
     blocks
         .chain(&task.produces)
@@ -128,7 +129,7 @@ fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     IDENTIFIER.find_iter(text).map(|found| found.as_str())
 }
 
-fn in_blocks(blocks: &[Block]) -> Vec<Name> {
+fn in_blocks(blocks: &[MarkdownBlock]) -> Vec<Name> {
     let mut names = Vec::new();
     for block in blocks.iter().filter(|block| !block.is_code()) {
         for clause in block.text.split("; ") {

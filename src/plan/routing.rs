@@ -13,7 +13,7 @@ use crate::policy::{Policy, PolicyError, Role, Route};
 /// A task with more source files than this needs a stronger route.
 const FEW_FILES: usize = 2;
 
-pub struct Proposal<'a> {
+pub struct RouteProposal<'a> {
     pub route: &'a Route,
     pub reason: String,
 }
@@ -23,10 +23,10 @@ pub fn propose<'a>(
     task: &Task,
     has_undecided_lines: bool,
     policy: &'a Policy,
-) -> Result<Proposal<'a>, PolicyError> {
+) -> Result<RouteProposal<'a>, PolicyError> {
     let Some(name) = &task.route else {
         let (role, reason) = role(task, has_undecided_lines);
-        return Ok(Proposal {
+        return Ok(RouteProposal {
             route: policy.route_for(role),
             reason,
         });
@@ -43,7 +43,7 @@ pub fn propose<'a>(
         ),
         false => (asked, "the plan asks for it".into()),
     };
-    Ok(Proposal { route, reason })
+    Ok(RouteProposal { route, reason })
 }
 
 fn role(task: &Task, has_undecided_lines: bool) -> (Role, String) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::files::{Action, Listed};
+use super::files::{FileAction, Listed};
 use super::names::{self, Name};
 use super::pattern;
 use super::task::Task;
@@ -80,7 +80,7 @@ impl<'a> Links<'a> {
     }
 
     fn uses_file(&self, file: &Listed) -> bool {
-        if file.action != Action::Create {
+        if file.action != FileAction::Create {
             return self
                 .task
                 .consumes

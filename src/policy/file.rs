@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::error::{Mistake, PolicyError, Unknown};
-use super::format::{Contents, MOST_ROUTES, VERSION};
+use super::format::{MOST_ROUTES, PolicyContents, VERSION};
 use super::route;
 use crate::agents::codex::config::{Config, without_values};
 use crate::catalog::models::Models;
@@ -46,7 +46,7 @@ impl Scope {
     /// The same, or `None` if the file has no `agent` key.
     pub fn stated_agents(self, config: &Config) -> Option<AgentChoice> {
         let text = text::read(&self.policy_path(config)).unwrap_or_default();
-        let agent = |text: &str| toml::from_str::<Contents>(text).ok()?.agent;
+        let agent = |text: &str| toml::from_str::<PolicyContents>(text).ok()?.agent;
         agent(&text).or_else(|| text.lines().find_map(agent))
     }
 
@@ -87,7 +87,7 @@ impl Scope {
 pub struct PolicyFile {
     pub scope: Scope,
     pub path: PathBuf,
-    pub contents: Contents,
+    pub contents: PolicyContents,
     text: String,
 }
 
@@ -106,7 +106,7 @@ impl PolicyFile {
         let mut file = Self {
             scope,
             path: path.to_owned(),
-            contents: Contents::default(),
+            contents: PolicyContents::default(),
             text,
         };
         file.contents = parsed.map_err(|error| match error {
@@ -230,7 +230,7 @@ impl PolicyFile {
 
     /// Finds the mistakes that need no other file to be seen.
     fn check_values(&self) -> Result<(), PolicyError> {
-        let Contents {
+        let PolicyContents {
             routes,
             enforce,
             reviewers,

@@ -18,7 +18,7 @@ pub const MOST_ROUTES: usize = 100;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a policy")]
 #[schemars(title = "spawnwise policy")]
-pub struct Contents {
+pub struct PolicyContents {
     /// The version of this format.
     #[schemars(range(min = 1, max = VERSION))]
     pub version: Option<u32>,
@@ -162,7 +162,7 @@ fn history_schema(_: &mut SchemaGenerator) -> Schema {
 
 /// The JSON Schema of the policy file, for editors.
 pub fn schema() -> Schema {
-    schemars::schema_for!(Contents)
+    schemars::schema_for!(PolicyContents)
 }
 
 /// The tables in which `key` is valid.

@@ -25,7 +25,7 @@ pub use decision::{
 pub use enforce::{Enforce, Mode};
 pub use error::PolicyError;
 pub use file::{PolicyFile, Scope};
-pub use format::{Contents, Language, schema};
+pub use format::{Language, PolicyContents, schema};
 pub use merged::Policy;
 pub use objection::{Objection, Reason};
 pub use role::Role;

@@ -5,13 +5,13 @@ use rayon::prelude::*;
 
 use super::explain::{Explanation, HookAction, HookedSpawn, SpawnResult, SpawnRules};
 use super::wire::{Case, CaseResult, Probe, Question, Version};
-use super::{Spending, at_first_spawn};
+use super::{AssumedSpending, at_first_spawn};
 use crate::agents::claude::config::WORKFLOW_MODEL;
 use crate::agents::claude::program::Program;
 use crate::agents::claude::scripted::{PolicyFiles, ScriptedClaude, ScriptedError, Start, Started};
 use crate::agents::claude::spawn_arguments::FORK;
 use crate::agents::claude::{FACTS, config, spawn};
-use crate::agents::spawn::{Child, Parent, Source, Sourced};
+use crate::agents::spawn::{Child, Parent, SettingSource, Sourced};
 use crate::model::{Agent, History, SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Mode, Policy, Route, SessionState, Verdict, decide_workflow};
 use crate::sys::process::Cancel;
@@ -49,7 +49,7 @@ pub fn explain_claude(
     version: Option<&str>,
     parent: Parent,
     request: &SpawnRequest,
-    spending: Spending,
+    spending: AssumedSpending,
 ) -> Explanation {
     let other_hooks = workspace.other_hooks().map(|hook| {
         let place = hook.place().seen_from(&workspace.config.cwd);
@@ -119,7 +119,7 @@ impl ClaudeProber<'_> {
         );
         let (sessions, rejected) = (sessions?, rejected?);
 
-        let of_parent = |value: &String| Sourced::new(value.clone(), Source::Parent);
+        let of_parent = |value: &String| Sourced::new(value.clone(), SettingSource::Parent);
         let parent = Parent {
             model: of_parent(&sessions[0].main_model),
             effort: sessions[0].main_effort.as_ref().map(of_parent),

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{CodexRules, Spending};
+use super::{AssumedSpending, CodexRules};
 use crate::agents::claude::spawn_arguments::FORK;
-use crate::agents::spawn::{Child, Parent, Source, Sourced};
+use crate::agents::spawn::{Child, Parent, SettingSource, Sourced};
 use crate::error::Hinted;
 use crate::model::{Agent, SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Objection, Origin, Policy, Reason, SessionState, Verdict};
@@ -110,7 +110,7 @@ pub fn explain(
     codex: CodexRules,
     parent: Parent,
     mut request: SpawnRequest,
-    spending: Spending,
+    spending: AssumedSpending,
 ) -> Explanation {
     let mut notes = caveats(codex, &parent);
     request.tool = codex.tool_of(&parent);
@@ -274,14 +274,17 @@ impl HookedSpawn<'_> {
     }
 
     fn credit<T>(self, value: &mut Sourced<T>, origin: &Origin, key: &str) {
-        if !matches!(value.source, Source::Argument | Source::AgentType) {
+        if !matches!(
+            value.source,
+            SettingSource::Argument | SettingSource::AgentType
+        ) {
             return;
         }
         let Origin::Route(route) = origin else {
-            value.source = Source::Hook("the model's default".to_owned());
+            value.source = SettingSource::Hook("the model's default".to_owned());
             return;
         };
-        value.source = Source::Hook(match &self.decision.route {
+        value.source = SettingSource::Hook(match &self.decision.route {
             Some(_) => format!("route `{route}`"),
             None if *route == self.policy.fallback().name => {
                 format!("fallback route `{route}`")

@@ -9,7 +9,7 @@ mod wire;
 
 pub use claude::{ClaudeProber, explain_claude};
 pub use explain::{Explanation, HookAction, SpawnResult, explain};
-pub use spending::Spending;
+pub use spending::AssumedSpending;
 pub use wire::{Probe, Prober, Question, Version};
 
 use crate::agents::codex::instructions::{Chain, InstructionFile};

@@ -16,7 +16,7 @@ const LAST: &str = "last";
 
 /// The default is a session that has spent nothing, under no quota.
 #[derive(Debug, Default)]
-pub struct Spending {
+pub struct AssumedSpending {
     pub(super) state: SessionState,
     pub(super) notes: Vec<String>,
 }
@@ -31,7 +31,7 @@ impl Hinted for NoSuchSession {
     }
 }
 
-impl Spending {
+impl AssumedSpending {
     /// As the hook would find them in `session`. A new session has spent nothing, and shares the
     /// account's quota with the latest one.
     pub fn read(

@@ -8,8 +8,8 @@ use std::ops::AddAssign;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use super::stack::Origin;
-use super::{BySource, Source, Trace};
+use super::stack::ContextOrigin;
+use super::{BySource, CostSource, Trace};
 use crate::catalog::Usd;
 use crate::model::context::{Activity, Part};
 use crate::model::{Tally, Thread};
@@ -19,7 +19,7 @@ const ROWS_KEPT: usize = 20_000;
 
 /// What some segments add up to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Figures {
+pub struct OutputFigures {
     /// The cost of carrying them through every request that read them.
     pub cost_usd: Usd,
     /// Their tokens, counted once for each of those requests.
@@ -32,7 +32,7 @@ pub struct Figures {
     pub polls: u64,
 }
 
-impl AddAssign for Figures {
+impl AddAssign for OutputFigures {
     fn add_assign(&mut self, other: Self) {
         self.cost_usd += other.cost_usd;
         self.tokens_read += other.tokens_read;
@@ -44,7 +44,7 @@ impl AddAssign for Figures {
 
 #[derive(Debug, Serialize)]
 pub struct SourceRow {
-    pub source: Source,
+    pub source: CostSource,
     pub cost_usd: Usd,
     pub tokens_read: u64,
 }
@@ -53,7 +53,7 @@ pub struct SourceRow {
 pub struct ToolRow {
     pub label: String,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: OutputFigures,
 }
 
 #[derive(Debug, Serialize)]
@@ -63,7 +63,7 @@ pub struct FileRow {
     /// Empty for a file outside the project.
     pub project: String,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: OutputFigures,
 }
 
 #[derive(Debug, Serialize)]
@@ -90,8 +90,8 @@ impl Sources {
             self.cost[segment.origin.source()] += segment.cost;
             self.tokens_read[segment.origin.source()] += segment.tokens_read;
         }
-        self.cost[Source::Generation] += trace.generation;
-        self.cost[Source::Unattributed] += trace.unexplained;
+        self.cost[CostSource::Generation] += trace.generation;
+        self.cost[CostSource::Unattributed] += trace.unexplained;
     }
 
     /// Every source, most expensive first.
@@ -137,14 +137,14 @@ impl Breakdown {
             if !is_new && segment.tokens_read == 0 {
                 continue;
             }
-            let mut figures = Figures {
+            let mut figures = OutputFigures {
                 cost_usd: segment.cost,
                 tokens_read: segment.tokens_read,
                 tokens: if is_new { segment.tokens } else { 0 },
-                ..Figures::default()
+                ..OutputFigures::default()
             };
             match segment.origin {
-                Origin::Output {
+                ContextOrigin::Output {
                     tool, file, logged, ..
                 } => {
                     let is_poll = logged.activity == Activity::Poll;
@@ -155,7 +155,7 @@ impl Breakdown {
                         files.add(in_project(file, trace.thread), figures);
                     }
                 }
-                Origin::Instructions { part, name } => {
+                ContextOrigin::Instructions { part, name } => {
                     let counted = counted.entry((part, name)).or_insert(trace.selected.start);
                     let end = segment.end.min(trace.selected.end);
                     figures.calls = end.saturating_sub(segment.first.max(*counted)) as u64;
@@ -203,7 +203,7 @@ impl Breakdown {
     }
 
     pub fn instructions(&self) -> Vec<InstructionRow> {
-        let row = |((part, name), figures): (&(Part, String), Figures)| InstructionRow {
+        let row = |((part, name), figures): (&(Part, String), OutputFigures)| InstructionRow {
             part: *part,
             name: name.clone(),
             tokens: figures.tokens_read / figures.calls.max(1),
@@ -228,7 +228,7 @@ pub(super) fn in_project<'a>(file: &'a str, thread: &'a Thread) -> (&'a str, &'a
 }
 
 #[derive(Debug)]
-struct Sums<K>(HashMap<K, Figures>);
+struct Sums<K>(HashMap<K, OutputFigures>);
 
 impl<K> Default for Sums<K> {
     fn default() -> Self {
@@ -237,7 +237,7 @@ impl<K> Default for Sums<K> {
 }
 
 impl<K: Hash + Ord> Sums<K> {
-    fn add(&mut self, key: K, figures: Figures) {
+    fn add(&mut self, key: K, figures: OutputFigures) {
         *self.0.entry(key).or_default() += figures;
     }
 
@@ -254,7 +254,7 @@ impl<K: Hash + Ord> Sums<K> {
     }
 
     /// Most expensive first.
-    fn ranked(&self) -> impl Iterator<Item = (&K, Figures)> {
+    fn ranked(&self) -> impl Iterator<Item = (&K, OutputFigures)> {
         let mut rows = Vec::from_iter(self.0.iter().map(|(key, figures)| (key, *figures)));
         rows.sort_unstable_by_key(|&(key, figures)| (Reverse(figures), key));
         rows.into_iter()

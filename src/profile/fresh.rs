@@ -1,6 +1,6 @@
 //! Finds the prompt at which starting a new session would have saved most.
 
-use super::{Source, Trace, TraceStep};
+use super::{CostSource, Trace, TraceStep};
 use crate::catalog::Usd;
 
 /// What a new session is assumed to need, in a briefing and in files read again, to go on with the work.
@@ -68,7 +68,7 @@ impl FreshStart {
 
 /// The average price in `step` of a token that was there before, leaving aside the instructions.
 fn rate_of_history(previous: &TraceStep<'_>, step: &TraceStep<'_>) -> Usd {
-    let instructions = previous.sizes[Source::Instructions];
+    let instructions = previous.sizes[CostSource::Instructions];
     let history = previous
         .request
         .tokens

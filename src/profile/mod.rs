@@ -21,11 +21,11 @@ pub use breakdown::{Breakdown, FileRow, InstructionRow, SourceRow, Sources, Tool
 pub use fresh::{BRIEFING_TOKENS, FreshStart};
 pub use rates::{hypothetical_price, prices_of};
 pub use replay::{Limits, replay};
-pub use session::{ContextPoint, CostlyOutput, SessionProfile, Turn};
-pub use source::{BySource, Source};
-pub use stack::{Origin, Segment};
+pub use session::{ContextPoint, CostlyOutput, SessionProfile, TurnCost};
+pub use source::{BySource, CostSource};
+pub use stack::{ContextOrigin, Segment};
 pub use trace::{Trace, TraceStep};
-pub use what_if::{Change, Scenario, WhatIf};
+pub use what_if::{Scenario, WhatIf, WhatIfSetting};
 
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Selection};

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use crate::catalog::prices::{Price, TokenRates, price_day};
-use crate::catalog::{Extras, PriceList, Usd};
+use crate::catalog::{BillingExtras, PriceList, Usd};
 use crate::model::Request;
 
 /// The rates of a model without a price.
@@ -32,7 +32,7 @@ pub fn prices_of<'a>(
             .map(|price| [false, true].map(|is_long| price.token_rates(run[0].tier(), is_long)));
         run.iter().map(move |request| {
             let (price, is_long) = (price?, price?.is_long(request.tokens.input));
-            Some(match request.extras == Extras::default() {
+            Some(match request.extras == BillingExtras::default() {
                 true => (price, rates?[usize::from(is_long)]),
                 false => (price, request.rates_at(price, request.tier(), is_long)),
             })

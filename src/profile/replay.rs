@@ -1,7 +1,7 @@
 //! The requests that the same work would have made under other limits on the context.
 
 use super::trace::{BYTES_PER_TOKEN, portion};
-use super::{Origin, Segment, Source, Trace, TraceStep};
+use super::{ContextOrigin, CostSource, Segment, Trace, TraceStep};
 use crate::catalog::Tokens;
 use crate::model::Kind;
 
@@ -39,7 +39,7 @@ pub struct Replayed {
 fn excess(output: &[Segment<'_>], limit: u64) -> u64 {
     let (mut tokens, mut size) = (0, 0);
     for share in output {
-        if let Origin::Output { bytes, .. } = share.origin
+        if let ContextOrigin::Output { bytes, .. } = share.origin
             && share.origin.can_be_cut()
         {
             tokens += share.tokens;
@@ -59,7 +59,7 @@ fn excess(output: &[Segment<'_>], limit: u64) -> u64 {
 /// fork began with.
 pub fn replay(trace: &Trace<'_>, limits: Limits, inherited_cut: u64) -> Vec<Replayed> {
     let mut replayed: Vec<Replayed> = Vec::with_capacity(trace.steps.len());
-    let mut state = State {
+    let mut state = ReplayState {
         trace,
         limits,
         size: 0,
@@ -76,7 +76,7 @@ pub fn replay(trace: &Trace<'_>, limits: Limits, inherited_cut: u64) -> Vec<Repl
     replayed
 }
 
-struct State<'t, 'a> {
+struct ReplayState<'t, 'a> {
     trace: &'t Trace<'a>,
     limits: Limits,
     /// The input of the last replayed request.
@@ -89,7 +89,7 @@ struct State<'t, 'a> {
     logged_summary: Option<u64>,
 }
 
-impl State<'_, '_> {
+impl ReplayState<'_, '_> {
     fn advance(
         &mut self,
         step: &TraceStep<'_>,
@@ -103,7 +103,7 @@ impl State<'_, '_> {
             .sum();
         let Some(previous) = previous.filter(|_| !step.follows_compaction || self.has_compacted)
         else {
-            let inherited = inherited_cut.min(step.sizes[Source::Inherited]);
+            let inherited = inherited_cut.min(step.sizes[CostSource::Inherited]);
             (self.cut, self.written) = (new_cut + inherited, 0);
             self.size = logged.input.saturating_sub(self.cut);
             let cached = if inherited > 0 {
@@ -151,7 +151,7 @@ impl State<'_, '_> {
         let left = self.trace.opening_tokens()
             + self.limits.catch_up
             + summary
-            + step.sizes[Source::Prompts].min(MOST_PROMPT_TOKENS);
+            + step.sizes[CostSource::Prompts].min(MOST_PROMPT_TOKENS);
         if self.limits.compact_at.is_none_or(|limit| self.size < limit) {
             return self.request(logged, cached, None);
         }
@@ -181,7 +181,7 @@ impl State<'_, '_> {
 fn logged_summary(trace: &Trace<'_>) -> Option<u64> {
     let after = || trace.steps.iter().filter(|step| step.follows_compaction);
     after()
-        .map(|step| step.sizes[Source::Summary])
+        .map(|step| step.sizes[CostSource::Summary])
         .sum::<u64>()
         .checked_div(after().count() as u64)
 }

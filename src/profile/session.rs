@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::breakdown::in_project;
-use super::{BySource, FreshStart, Origin, Segment, Trace};
+use super::{BySource, ContextOrigin, FreshStart, Segment, Trace};
 use crate::agents::LogFile;
 use crate::catalog::Usd;
 use crate::model::{Tally, Thread};
@@ -23,7 +23,7 @@ pub struct SessionProfile {
     pub repo: String,
     pub branch: Option<String>,
     /// They add up to the totals. A subagent's request counts in the turn during which it ended.
-    pub turns: Vec<Turn>,
+    pub turns: Vec<TurnCost>,
     /// The main agent's context in each of its requests.
     pub context: Vec<ContextPoint>,
     /// The most expensive single outputs.
@@ -33,7 +33,7 @@ pub struct SessionProfile {
 
 /// From one prompt of the main agent to the next.
 #[derive(Debug, Serialize)]
-pub struct Turn {
+pub struct TurnCost {
     /// From 1, over the whole session. Turns without a request are not counted.
     pub turn: usize,
     pub started: Timestamp,
@@ -140,7 +140,7 @@ fn turn_starts(main: &Trace<'_>) -> Vec<Timestamp> {
     starts
 }
 
-fn turns(traces: &[Trace<'_>], starts: &[Timestamp], context: &[ContextPoint]) -> Vec<Turn> {
+fn turns(traces: &[Trace<'_>], starts: &[Timestamp], context: &[ContextPoint]) -> Vec<TurnCost> {
     // A session whose main log is missing is one turn.
     let earliest = traces
         .iter()
@@ -151,7 +151,7 @@ fn turns(traces: &[Trace<'_>], starts: &[Timestamp], context: &[ContextPoint]) -
     } else {
         starts
     };
-    let empty = |(&started, turn)| Turn {
+    let empty = |(&started, turn)| TurnCost {
         turn,
         started,
         tally: Tally::default(),
@@ -200,7 +200,7 @@ fn costliest_outputs(
     outputs.sort_by_cached_key(|(_, shares)| Reverse((cost(shares), tokens_read(shares))));
     let describe = |(trace, shares): (&Trace<'_>, &[Segment<'_>])| {
         let largest = shares.iter().min_by_key(|share| Reverse(share.tokens))?;
-        let Origin::Output {
+        let ContextOrigin::Output {
             tool, file, logged, ..
         } = largest.origin
         else {

@@ -7,7 +7,7 @@ use serde::ser::SerializeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Source {
+pub enum CostSource {
     Instructions,
     Prompts,
     ToolOutput,
@@ -18,7 +18,7 @@ pub enum Source {
     Unattributed,
 }
 
-impl Source {
+impl CostSource {
     pub const ALL: [Self; 8] = [
         Self::Instructions,
         Self::Prompts,
@@ -33,24 +33,24 @@ impl Source {
 
 /// One value for each source. In JSON it is an object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct BySource<T>([T; Source::ALL.len()]);
+pub struct BySource<T>([T; CostSource::ALL.len()]);
 
 impl<T: Copy> BySource<T> {
-    pub fn iter(&self) -> impl Iterator<Item = (Source, T)> + use<T> {
-        Source::ALL.into_iter().zip(self.0)
+    pub fn iter(&self) -> impl Iterator<Item = (CostSource, T)> + use<T> {
+        CostSource::ALL.into_iter().zip(self.0)
     }
 }
 
-impl<T> Index<Source> for BySource<T> {
+impl<T> Index<CostSource> for BySource<T> {
     type Output = T;
 
-    fn index(&self, source: Source) -> &T {
+    fn index(&self, source: CostSource) -> &T {
         &self.0[source as usize]
     }
 }
 
-impl<T> IndexMut<Source> for BySource<T> {
-    fn index_mut(&mut self, source: Source) -> &mut T {
+impl<T> IndexMut<CostSource> for BySource<T> {
+    fn index_mut(&mut self, source: CostSource) -> &mut T {
         &mut self.0[source as usize]
     }
 }

@@ -4,7 +4,7 @@
 //! to that layer and all below it. A layer's cost is worked out when it is popped. So a thread
 //! takes time in proportion to its requests plus its segments, and not to their product.
 
-use super::{BySource, Source};
+use super::{BySource, CostSource};
 use crate::catalog::prices::TokenRates;
 use crate::catalog::{Tokens, Usd};
 use crate::model::context::{Output, Part, SUBAGENT_REPORTS};
@@ -12,7 +12,7 @@ use crate::model::context::{Output, Part, SUBAGENT_REPORTS};
 /// A run of tokens that entered the context together.
 #[derive(Clone, Copy, Debug)]
 pub struct Segment<'a> {
-    pub origin: Origin<'a>,
+    pub origin: ContextOrigin<'a>,
     /// Its size when it entered.
     pub tokens: u64,
     /// The position in the thread of the first request that read it.
@@ -26,7 +26,7 @@ pub struct Segment<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin<'a> {
+pub enum ContextOrigin<'a> {
     Instructions {
         part: Part,
         name: &'a str,
@@ -46,22 +46,22 @@ pub enum Origin<'a> {
     Unknown,
 }
 
-impl Origin<'_> {
+impl ContextOrigin<'_> {
     /// Whether a limit on tool output applies to it. No limit cuts an image, the server's own
     /// searches or a subagent's report.
     pub fn can_be_cut(&self) -> bool {
         matches!(self, Self::Output { tool, logged, .. } if !logged.is_opaque && *tool != SUBAGENT_REPORTS)
     }
 
-    pub fn source(&self) -> Source {
+    pub fn source(&self) -> CostSource {
         match self {
-            Self::Instructions { .. } => Source::Instructions,
-            Self::Prompt => Source::Prompts,
-            Self::Output { .. } => Source::ToolOutput,
-            Self::Reasoning | Self::Reply => Source::ModelHistory,
-            Self::Inherited => Source::Inherited,
-            Self::Summary => Source::Summary,
-            Self::Unknown => Source::Unattributed,
+            Self::Instructions { .. } => CostSource::Instructions,
+            Self::Prompt => CostSource::Prompts,
+            Self::Output { .. } => CostSource::ToolOutput,
+            Self::Reasoning | Self::Reply => CostSource::ModelHistory,
+            Self::Inherited => CostSource::Inherited,
+            Self::Summary => CostSource::Summary,
+            Self::Unknown => CostSource::Unattributed,
         }
     }
 }
@@ -98,8 +98,8 @@ impl<'a> Stack<'a> {
     }
 
     /// An output is recorded even if it is empty, since it was still a call.
-    pub fn push(&mut self, origin: Origin<'a>, tokens: u64) {
-        if tokens > 0 || matches!(origin, Origin::Output { .. }) {
+    pub fn push(&mut self, origin: ContextOrigin<'a>, tokens: u64) {
+        if tokens > 0 || matches!(origin, ContextOrigin::Output { .. }) {
             let (first, end) = (self.position, self.position);
             self.segments.push(Segment {
                 origin,
@@ -140,7 +140,7 @@ impl<'a> Stack<'a> {
             && self.layers.len() > floor
             && let Some((segment, tokens)) = self.pop()
         {
-            let is_reasoning = self.segments[segment].origin == Origin::Reasoning;
+            let is_reasoning = self.segments[segment].origin == ContextOrigin::Reasoning;
             let dropped = if is_reasoning { tokens.min(loss) } else { 0 };
             loss -= dropped;
             kept.push((segment, tokens - dropped));
@@ -226,7 +226,7 @@ mod tests {
             for (segment, (size, loss, cached, cache_write, price)) in steps.into_iter().enumerate() {
                 stack.shrink(loss);
                 owners.truncate(owners.len().saturating_sub(loss as usize));
-                stack.push(Origin::Prompt, size);
+                stack.push(ContextOrigin::Prompt, size);
                 owners.extend((0..size).map(|_| segment));
                 let rates = TokenRates { cached: cent * price, cache_write: cent * 13, input: cent * 10, output: cent };
                 stack.charge(Tokens { cached, cache_write, ..Tokens::default() }, rates);
@@ -246,13 +246,13 @@ mod tests {
     #[test]
     fn reasoning_leaves_before_anything_else() {
         let mut stack = Stack::default();
-        stack.push(Origin::Reasoning, 300);
-        stack.push(Origin::Prompt, 500);
+        stack.push(ContextOrigin::Reasoning, 300);
+        stack.push(ContextOrigin::Prompt, 500);
         stack.shrink(320);
         assert_eq!(
             (
-                stack.sizes[Source::ModelHistory],
-                stack.sizes[Source::Prompts]
+                stack.sizes[CostSource::ModelHistory],
+                stack.sizes[CostSource::Prompts]
             ),
             (0, 480)
         );

@@ -7,8 +7,8 @@
 use std::ops::Range;
 
 use super::rates::{FREE, prices_of};
-use super::stack::{Origin, Segment, Stack};
-use super::{BySource, Source};
+use super::stack::{ContextOrigin, Segment, Stack};
+use super::{BySource, CostSource};
 use crate::catalog::prices::TokenRates;
 use crate::catalog::{PriceList, Tokens, Usd};
 use crate::ledger::Selection;
@@ -60,7 +60,7 @@ pub struct TraceStep<'a> {
 /// A new item whose size in tokens is not yet known.
 #[derive(Clone, Copy)]
 struct Arrival<'a> {
-    origin: Origin<'a>,
+    origin: ContextOrigin<'a>,
     /// In tokens.
     expected: u64,
     is_opaque: bool,
@@ -159,9 +159,9 @@ impl<'a> Trace<'a> {
         &self,
         step: &TraceStep<'_>,
     ) -> impl Iterator<Item = &[Segment<'a>]> + use<'_, 'a> {
-        let continues = |segment: &Segment<'_>| matches!(segment.origin, Origin::Output { logged, .. } if logged.continues);
+        let continues = |segment: &Segment<'_>| matches!(segment.origin, ContextOrigin::Output { logged, .. } if logged.continues);
         let groups = self.added_in(step).chunk_by(move |_, next| continues(next));
-        groups.filter(|group| group[0].origin.source() == Source::ToolOutput)
+        groups.filter(|group| group[0].origin.source() == CostSource::ToolOutput)
     }
 
     /// What the calls were for whose outputs are new in `step`.
@@ -172,7 +172,7 @@ impl<'a> Trace<'a> {
         self.added_in(step)
             .iter()
             .filter_map(|segment| match segment.origin {
-                Origin::Output { logged, .. } => Some(logged.activity),
+                ContextOrigin::Output { logged, .. } => Some(logged.activity),
                 _ => None,
             })
     }
@@ -181,7 +181,7 @@ impl<'a> Trace<'a> {
     pub fn opening_tokens(&self) -> u64 {
         self.steps
             .first()
-            .map_or(0, |step| step.sizes[Source::Instructions])
+            .map_or(0, |step| step.sizes[CostSource::Instructions])
     }
 
     /// Brings `stack` to the size of the request's input, and says which segments that added.
@@ -199,25 +199,25 @@ impl<'a> Trace<'a> {
         let arrivals = &mut interval.arrivals;
         // Without any item, as when a log's start was forgotten, nothing says what the context held.
         let if_listed = |origin| match context.items.is_empty() {
-            true => Origin::Unknown,
+            true => ContextOrigin::Unknown,
             false => origin,
         };
         match self.steps.first().zip(self.steps.last()) {
             None => {
-                let not_logged = Origin::Instructions {
+                let not_logged = ContextOrigin::Instructions {
                     part: Part::NotLogged,
                     name: "",
                 };
                 if context.inherits || place.position > 0 || self.thread.history != History::None {
                     let logged = arrivals
                         .iter()
-                        .filter(|arrival| arrival.origin.source() == Source::Instructions);
+                        .filter(|arrival| arrival.origin.source() == CostSource::Instructions);
                     let logged = logged.map(|arrival| arrival.expected).sum();
                     let opening = session_opening(selection, self.thread).min(input);
                     arrivals.insert(0, Arrival::of(not_logged, opening.saturating_sub(logged)));
                     let copied = context.inherited_bytes.div_ceil(BYTES_PER_TOKEN);
-                    arrivals.push(Arrival::of(Origin::Inherited, copied));
-                    begin(stack, arrivals, input, Origin::Inherited);
+                    arrivals.push(Arrival::of(ContextOrigin::Inherited, copied));
+                    begin(stack, arrivals, input, ContextOrigin::Inherited);
                 } else {
                     begin(stack, arrivals, input, if_listed(not_logged));
                 }
@@ -225,10 +225,10 @@ impl<'a> Trace<'a> {
             // The agent sends its instructions again, whether or not it logs them again.
             Some((first, _)) if interval.has_compaction => {
                 let is_standing = |segment: &&Segment<'_>| match segment.origin {
-                    Origin::Instructions {
+                    ContextOrigin::Instructions {
                         part: Part::Skill, ..
                     } => false,
-                    origin @ Origin::Instructions { .. } => {
+                    origin @ ContextOrigin::Instructions { .. } => {
                         arrivals.iter().all(|arrival| arrival.origin != origin)
                     }
                     _ => false,
@@ -241,7 +241,7 @@ impl<'a> Trace<'a> {
                 );
                 arrivals.splice(..0, standing);
                 stack.clear();
-                begin(stack, arrivals, input, if_listed(Origin::Summary));
+                begin(stack, arrivals, input, if_listed(ContextOrigin::Summary));
             }
             Some((_, last)) => grow(stack, interval, input, last.request.tokens),
         }
@@ -273,10 +273,10 @@ fn session_opening(selection: Selection<'_>, thread: &Thread) -> u64 {
 
 /// Fills an empty context. What the arrivals leave of `input` is `rest`, which follows the
 /// instructions that lead them.
-fn begin<'a>(stack: &mut Stack<'a>, arrivals: &[Arrival<'a>], input: u64, rest: Origin<'a>) {
+fn begin<'a>(stack: &mut Stack<'a>, arrivals: &[Arrival<'a>], input: u64, rest: ContextOrigin<'a>) {
     let leading = arrivals
         .iter()
-        .take_while(|arrival| arrival.origin.source() == Source::Instructions);
+        .take_while(|arrival| arrival.origin.source() == CostSource::Instructions);
     let (instructions, others) = arrivals.split_at(leading.count());
     let known = expected(arrivals).min(input);
     let for_instructions = portion(known, expected(instructions), expected(arrivals));
@@ -304,15 +304,15 @@ fn grow<'a>(stack: &mut Stack<'a>, interval: &Interval<'a>, input: u64, previous
     let reasoning = previous.reasoning.min(output);
     let reply = output - reasoning;
     if interval.starts_turn {
-        stack.push(Origin::Reasoning, reasoning);
-        stack.push(Origin::Reply, reply);
+        stack.push(ContextOrigin::Reasoning, reasoning);
+        stack.push(ContextOrigin::Reply, reply);
     } else {
         let kept = room.saturating_sub(stack.tokens()).min(output);
-        stack.push(Origin::Reasoning, kept.saturating_sub(reply));
-        stack.push(Origin::Reply, kept.min(reply));
+        stack.push(ContextOrigin::Reasoning, kept.saturating_sub(reply));
+        stack.push(ContextOrigin::Reply, kept.min(reply));
     }
     stack.shrink(stack.tokens().saturating_sub(room));
-    stack.push(Origin::Unknown, room - stack.tokens());
+    stack.push(ContextOrigin::Unknown, room - stack.tokens());
     share(stack, arrivals, arrived);
 }
 
@@ -338,7 +338,7 @@ fn share<'a>(stack: &mut Stack<'a>, arrivals: &[Arrival<'a>], tokens: u64) {
         (*tokens, *weight) = (*tokens - own, *weight - arrival.expected);
         stack.push(arrival.origin, own);
     }
-    stack.push(Origin::Unknown, pools[0].0 + pools[1].0);
+    stack.push(ContextOrigin::Unknown, pools[0].0 + pools[1].0);
 }
 
 fn expected(arrivals: &[Arrival<'_>]) -> u64 {
@@ -353,7 +353,7 @@ pub(super) fn portion(amount: u64, part: u64, whole: u64) -> u64 {
 }
 
 impl<'a> Arrival<'a> {
-    fn of(origin: Origin<'a>, expected: u64) -> Self {
+    fn of(origin: ContextOrigin<'a>, expected: u64) -> Self {
         Self {
             origin,
             expected,
@@ -408,12 +408,12 @@ impl<'a> Interval<'a> {
                 let outputs = self
                     .arrivals
                     .iter_mut()
-                    .filter(|arrival| arrival.origin.source() == Source::ToolOutput);
+                    .filter(|arrival| arrival.origin.source() == CostSource::ToolOutput);
                 return outputs.for_each(|arrival| *arrival = Arrival::of(arrival.origin, 0));
             }
-            Content::Prompt { has_image } => (Origin::Prompt, has_image),
+            Content::Prompt { has_image } => (ContextOrigin::Prompt, has_image),
             Content::Instructions { part, name: own } => (
-                Origin::Instructions {
+                ContextOrigin::Instructions {
                     part,
                     name: name(own),
                 },
@@ -422,7 +422,7 @@ impl<'a> Interval<'a> {
             Content::Output(logged) => {
                 let (tool, file) = (name(logged.tool), name(logged.file));
                 (
-                    Origin::Output {
+                    ContextOrigin::Output {
                         tool,
                         file,
                         logged,

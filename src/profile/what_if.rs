@@ -10,7 +10,7 @@ use super::{Trace, hypothetical_price};
 use crate::catalog::prices::Price;
 use crate::catalog::{PriceList, Usd, thousands};
 use crate::ledger::Ledger;
-use crate::ledger::tree::Source as Choice;
+use crate::ledger::tree::LoggedSource;
 use crate::model::{Kind, Request, Thread};
 
 const TOOL_OUTPUT: &str = "tool_output_token_limit";
@@ -19,7 +19,7 @@ const MODEL: &str = "model";
 
 /// One `KEY=VALUE`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum WhatIfSetting {
     ToolOutput(u64),
     CompactAt(u64),
     Model(String),
@@ -33,7 +33,7 @@ pub enum NotAChange {
     Tokens(String),
 }
 
-impl FromStr for Change {
+impl FromStr for WhatIfSetting {
     type Err = NotAChange;
 
     /// Takes a line as config.toml has it, and the names that the policy has for the limits.
@@ -66,14 +66,14 @@ pub struct Scenario {
     pub model: Option<String>,
 }
 
-impl FromIterator<Change> for Scenario {
-    fn from_iter<T: IntoIterator<Item = Change>>(changes: T) -> Self {
+impl FromIterator<WhatIfSetting> for Scenario {
+    fn from_iter<T: IntoIterator<Item = WhatIfSetting>>(changes: T) -> Self {
         let mut scenario = Self::default();
         for change in changes {
             match change {
-                Change::ToolOutput(tokens) => scenario.limits.tool_output = Some(tokens),
-                Change::CompactAt(tokens) => scenario.limits.compact_at = Some(tokens),
-                Change::Model(model) => scenario.model = Some(model),
+                WhatIfSetting::ToolOutput(tokens) => scenario.limits.tool_output = Some(tokens),
+                WhatIfSetting::CompactAt(tokens) => scenario.limits.compact_at = Some(tokens),
+                WhatIfSetting::Model(model) => scenario.model = Some(model),
             }
         }
         scenario
@@ -180,7 +180,7 @@ fn follows_main_model(thread: &Thread, ledger: &Ledger) -> bool {
         thread.kind == Kind::Main
             || thread
                 .sources()
-                .is_some_and(|(model, _)| model == Choice::Inherited)
+                .is_some_and(|(model, _)| model == LoggedSource::Inherited)
     })
 }
 

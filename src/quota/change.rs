@@ -17,13 +17,13 @@ const MARGINS: f64 = 1.5;
 const MOST_MOVED_SHARE: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Change {
+pub(super) struct WorthChange {
     pub percent: f64,
     pub is_real: bool,
 }
 
 /// The change in each period, where there is something to compare it with.
-pub(super) fn changes(periods: &[QuotaPeriod<'_>], worths: &[Worth]) -> Vec<Option<Change>> {
+pub(super) fn changes(periods: &[QuotaPeriod<'_>], worths: &[Worth]) -> Vec<Option<WorthChange>> {
     let mut baselines: BTreeMap<_, Vec<&Worth>> = BTreeMap::new();
     let mut changes = Vec::new();
     for (period, worth) in periods.iter().zip(worths) {
@@ -44,7 +44,7 @@ pub(super) fn changes(periods: &[QuotaPeriod<'_>], worths: &[Worth]) -> Vec<Opti
     changes
 }
 
-fn compare(before: &Worth, after: &Worth) -> Option<Change> {
+fn compare(before: &Worth, after: &Worth) -> Option<WorthChange> {
     let (old, new) = (
         QuotaStep::joined(&before.steps),
         QuotaStep::joined(&after.steps),
@@ -79,7 +79,7 @@ fn judge(
     now: Estimate,
     worths: [&Worth; 2],
     is_comparable: impl Fn(&QuotaStep) -> bool,
-) -> Change {
+) -> WorthChange {
     let change = now.value / then.value - 1.0;
     // Use elsewhere lowers only some steps, so the highest steps move only if the worth itself has
     // changed.
@@ -95,7 +95,7 @@ fn judge(
         )
     });
     let change_at_best = best_now / best_then - 1.0;
-    Change {
+    WorthChange {
         percent: 100.0 * change,
         is_real: 100.0 * change.abs() >= LEAST_CHANGE_PERCENT
             && change.ln_1p().abs() >= MARGINS * noise(then, now)

@@ -21,7 +21,7 @@ use serde::Serialize;
 pub use change::LEAST_CHANGE_PERCENT;
 use forecast::forecasts;
 pub use forecast::{Forecast, Outlook, RECENT};
-use spending::{Spend, Spending};
+use spending::{QuotaSpending, Spend};
 pub use status::Status;
 use worth::{Estimate, Worth};
 
@@ -107,8 +107,8 @@ impl QuotaReport {
             ..filter.clone()
         };
         let gather =
-            |selection: Selection<'_>| (QuotaReadings::of(selection), Spending::of(selection));
-        let merge = |all: &mut (QuotaReadings, Spending), (readings, spending)| {
+            |selection: Selection<'_>| (QuotaReadings::of(selection), QuotaSpending::of(selection));
+        let merge = |all: &mut (QuotaReadings, QuotaSpending), (readings, spending)| {
             all.0.merge(readings);
             all.1.merge(spending);
         };
@@ -150,7 +150,7 @@ impl QuotaReport {
 /// Spending is known only from `since` on.
 fn periods(
     history: &[QuotaPeriod<'_>],
-    spending: &Spending,
+    spending: &QuotaSpending,
     since: Option<Timestamp>,
     now: Timestamp,
 ) -> Vec<Period> {
@@ -196,7 +196,7 @@ fn periods(
 }
 
 /// The requests from the start of `period` to its last reading.
-fn spends_of<'a>(period: &QuotaPeriod<'_>, spending: &'a Spending) -> &'a [Spend] {
+fn spends_of<'a>(period: &QuotaPeriod<'_>, spending: &'a QuotaSpending) -> &'a [Spend] {
     let first = period.readings[0].millisecond;
     let began = period
         .began
@@ -204,7 +204,7 @@ fn spends_of<'a>(period: &QuotaPeriod<'_>, spending: &'a Spending) -> &'a [Spend
     spending.between(began - 1, period.last_read().as_millisecond())
 }
 
-fn sessions(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<SessionShare> {
+fn sessions(period: &QuotaPeriod<'_>, spending: &QuotaSpending) -> Vec<SessionShare> {
     let mut shares = spending.by_session(spends_of(period, spending));
     for (reading, rise) in period.rises() {
         if let Some(share) = shares.get_mut(period.session(reading)) {

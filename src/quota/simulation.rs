@@ -4,7 +4,7 @@
 use fastrand::Rng;
 use jiff::Timestamp;
 
-use super::spending::{Spend, Spending};
+use super::spending::{QuotaSpending, Spend};
 use super::{Period, periods};
 use crate::ledger::QuotaReadings;
 use crate::model::{Quota, Window};
@@ -31,7 +31,7 @@ struct Habits {
 /// The periods as we report them, each with the points that were truly used elsewhere.
 fn account(seed: u64, habits: Habits) -> Vec<(Period, f64)> {
     let mut random = Rng::with_seed(seed);
-    let (mut quotas, mut spending, mut truths) = (Vec::new(), Spending::default(), Vec::new());
+    let (mut quotas, mut spending, mut truths) = (Vec::new(), QuotaSpending::default(), Vec::new());
     let models = ["first", "second"].map(|name| spending.number_of(name));
     for week in 0..WEEKS {
         let (mut used, mut elsewhere) = (0.0, 0.0);

@@ -7,14 +7,14 @@ use crate::catalog::Usd;
 use crate::ledger::Selection;
 
 #[derive(Debug, Default)]
-pub(super) struct Spending {
+pub(super) struct QuotaSpending {
     pub models: Vec<String>,
-    sessions: Vec<Session>,
+    sessions: Vec<SessionCosts>,
     pub spends: Vec<Spend>,
 }
 
 #[derive(Debug)]
-struct Session {
+struct SessionCosts {
     id: String,
     repo: String,
     branch: Option<String>,
@@ -31,7 +31,7 @@ pub(super) struct Spend {
     pub session: u32,
 }
 
-impl Spending {
+impl QuotaSpending {
     /// A session without readings ran on an API key, on another provider or in another account.
     pub fn of(selection: Selection<'_>) -> Self {
         let (ledger, mut all) = (selection.ledger, Self::default());
@@ -51,7 +51,7 @@ impl Spending {
                 };
                 all.spends.push(spend);
             }
-            all.sessions.push(Session {
+            all.sessions.push(SessionCosts {
                 id: root.id.clone(),
                 repo: root.project.repo.to_string(),
                 branch: root.branch.clone(),
@@ -99,7 +99,7 @@ impl Spending {
     pub fn by_session(&self, spends: &[Spend]) -> BTreeMap<&str, SessionShare> {
         let mut shares = BTreeMap::new();
         for spend in spends {
-            let Session { id, repo, branch } = &self.sessions[spend.session as usize];
+            let SessionCosts { id, repo, branch } = &self.sessions[spend.session as usize];
             let share = shares.entry(id.as_str()).or_insert_with(|| SessionShare {
                 session: id.clone(),
                 title: None,

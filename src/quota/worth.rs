@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use super::spending::{self, Spend, Spending};
+use super::spending::{self, QuotaSpending, Spend};
 use crate::ledger::QuotaPeriod;
 
 const LEAST_STEPS: usize = 4;
@@ -96,7 +96,7 @@ impl QuotaStep {
 }
 
 impl Worth {
-    pub fn of(period: &QuotaPeriod<'_>, spending: &Spending) -> Self {
+    pub fn of(period: &QuotaPeriod<'_>, spending: &QuotaSpending) -> Self {
         let mut steps = steps(period, spending);
         // With sparse readings, every step follows a silence.
         if steps.iter().filter(|step| !step.follows_silence).count() >= LEAST_STEPS {
@@ -148,7 +148,7 @@ impl Worth {
 }
 
 /// The steps in which priced requests were made.
-fn steps(period: &QuotaPeriod<'_>, spending: &Spending) -> Vec<QuotaStep> {
+fn steps(period: &QuotaPeriod<'_>, spending: &QuotaSpending) -> Vec<QuotaStep> {
     let (mut steps, mut start) = (Vec::new(), None);
     let mut highest = period.readings[0].used_percent;
     for pair in period.readings.windows(2) {

@@ -191,7 +191,7 @@ fn attempts(attempts: &[JobAttempt]) -> Table {
 
 /// `exec --dry-run`
 #[derive(Serialize)]
-pub struct Preview<'a> {
+pub struct ExecPreview<'a> {
     dry_run: bool,
     sandbox: Sandbox,
     allow_subagents: bool,
@@ -200,7 +200,7 @@ pub struct Preview<'a> {
     attempts: &'a [Rung],
 }
 
-impl<'a> Preview<'a> {
+impl<'a> ExecPreview<'a> {
     pub fn of(exec: &'a Exec) -> Self {
         Self {
             dry_run: true,
@@ -213,7 +213,7 @@ impl<'a> Preview<'a> {
     }
 }
 
-impl Report for Preview<'_> {
+impl Report for ExecPreview<'_> {
     fn document(&self) -> Document {
         let mut table = Table::new([
             Column::number("#"),

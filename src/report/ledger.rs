@@ -14,20 +14,20 @@ use crate::store::Store;
 use crate::store::logs::OriginSummary;
 
 #[derive(Debug, Serialize)]
-pub struct Contents {
+pub struct LedgerContents {
     path: PathBuf,
     size_bytes: u64,
     /// Of the database's format.
     version: usize,
     first_request: Option<Timestamp>,
     last_request: Option<Timestamp>,
-    origins: Vec<Origin>,
+    origins: Vec<OriginRow>,
     warnings: Vec<Notice>,
 }
 
 /// A home or a person.
 #[derive(Debug, Serialize)]
-struct Origin {
+struct OriginRow {
     agent: Agent,
     home: Option<String>,
     person: Option<String>,
@@ -38,14 +38,14 @@ struct Origin {
     last_request: Option<Timestamp>,
 }
 
-impl Contents {
+impl LedgerContents {
     pub fn new(
         path: PathBuf,
         size_bytes: u64,
         summaries: Vec<OriginSummary>,
         warnings: Vec<Notice>,
     ) -> Self {
-        let origin = |summary: OriginSummary| Origin {
+        let origin = |summary: OriginSummary| OriginRow {
             deleted_logs: if summary.origin.home.is_some() {
                 summary.logs_without_file
             } else {
@@ -59,7 +59,7 @@ impl Contents {
             first_request: summary.requests.map(|span| span.start),
             last_request: summary.requests.map(|span| span.end),
         };
-        let origins: Vec<Origin> = summaries.into_iter().map(origin).collect();
+        let origins: Vec<OriginRow> = summaries.into_iter().map(origin).collect();
         let history = || origins.iter().filter(|origin| origin.keeps_history);
         Self {
             path,
@@ -82,7 +82,7 @@ fn days(first: Option<Timestamp>, last: Option<Timestamp>) -> String {
         })
 }
 
-impl Report for Contents {
+impl Report for LedgerContents {
     fn document(&self) -> Document {
         let mut document = Document::default();
         document

@@ -6,7 +6,7 @@ use super::prices::{cite, exact, footnote};
 use super::words::{NONE, percent};
 use super::{Column, Document, Report, Table, Tone};
 use crate::catalog::benchmarks::Benchmark;
-use crate::estimate::models::{Comparison, Row, Standing, Successor};
+use crate::estimate::models::{Comparison, ModelRow, Standing, Successor};
 
 impl Report for Comparison {
     fn document(&self) -> Document {
@@ -59,7 +59,7 @@ fn prices(document: &mut Document, comparison: &Comparison) {
             .price_source
             .as_ref()
             .and_then(|source| sources.get_index_of(source));
-        let name = |row: &Row| {
+        let name = |row: &ModelRow| {
             if row.default_effort {
                 format!("({})", row.effort)
             } else {
@@ -98,8 +98,8 @@ fn prices(document: &mut Document, comparison: &Comparison) {
 fn results(
     document: &mut Document,
     benchmark: &Benchmark,
-    rows: &[Row],
-    standing: fn(&Row) -> &Standing,
+    rows: &[ModelRow],
+    standing: fn(&ModelRow) -> &Standing,
 ) {
     let mut table = Table::new([
         Column::text("Setting"),

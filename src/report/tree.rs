@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{Cell, Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
-use crate::ledger::tree::{Node, Source, Tree};
+use crate::ledger::tree::{LoggedSource, Node, Tree};
 use crate::model::decision::{Handling, StoppedCall};
 use crate::model::{Agent, History, Kind, names};
 
@@ -98,17 +98,17 @@ pub(super) fn stopped_lines(calls: &[StoppedCall]) -> Vec<String> {
     by_reason.into_iter().map(line).collect()
 }
 
-const LEGEND: [(Source, &str); 3] = [
+const LEGEND: [(LoggedSource, &str); 3] = [
     (
-        Source::Default,
+        LoggedSource::Default,
         "default: not asked for; a preset, a hook or a default chose it.",
     ),
     (
-        Source::Overridden,
+        LoggedSource::Overridden,
         "not …: the spawn asked for that, and a preset or a hook changed it.",
     ),
     (
-        Source::Unknown,
+        LoggedSource::Unknown,
         "unknown: the parent's log does not have the spawn.",
     ),
 ];
@@ -258,13 +258,15 @@ pub(super) fn history(history: History, is_spawned: bool) -> Cell {
     }
 }
 
-fn source(source: Option<Source>, asked: Option<String>) -> Cell {
+fn source(source: Option<LoggedSource>, asked: Option<String>) -> Cell {
     match source {
         None => Cell::default(),
-        Some(Source::Asked) => Tone::Quiet.on("asked"),
-        Some(Source::Inherited) => Tone::Caution.on("inherited"),
-        Some(Source::Default) => Tone::Quiet.on("default"),
-        Some(Source::Overridden) => Tone::Quiet.on(format!("not {}", asked.unwrap_or_default())),
-        Some(Source::Unknown) => Tone::Quiet.on("unknown"),
+        Some(LoggedSource::Asked) => Tone::Quiet.on("asked"),
+        Some(LoggedSource::Inherited) => Tone::Caution.on("inherited"),
+        Some(LoggedSource::Default) => Tone::Quiet.on("default"),
+        Some(LoggedSource::Overridden) => {
+            Tone::Quiet.on(format!("not {}", asked.unwrap_or_default()))
+        }
+        Some(LoggedSource::Unknown) => Tone::Quiet.on("unknown"),
     }
 }

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 
 use super::{Column, Document, Report, Table, words};
-use crate::ledger::usage::{Dimension, Row, Usage};
+use crate::ledger::usage::{Dimension, Usage, UsageRow};
 use crate::model::Tally;
 
 impl Report for Usage {
@@ -15,7 +15,7 @@ impl Report for Usage {
         }
         // A row that names a session needs the room for that.
         let spare = |column: Column| {
-            if self.rows.first().and_then(Row::session).is_some() {
+            if self.rows.first().and_then(UsageRow::session).is_some() {
                 column.optional()
             } else {
                 column
@@ -119,7 +119,7 @@ impl Field {
         }
     }
 
-    fn text(self, row: &Row) -> String {
+    fn text(self, row: &UsageRow) -> String {
         match self {
             Self::Key(id @ (Dimension::Session | Dimension::Thread)) => {
                 words::short_id(&row.keys[&id]).to_owned()

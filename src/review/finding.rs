@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum ReviewVerdict {
     #[serde(alias = "Yes")]
     Yes,
     #[serde(alias = "with fixes", alias = "with_fixes", alias = "With fixes")]
@@ -75,7 +75,7 @@ pub struct Answer {
     /// Your judgement, in two or three sentences.
     #[serde(default)]
     pub summary: String,
-    pub verdict: Verdict,
+    pub verdict: ReviewVerdict,
 }
 
 /// One problem, in one place.
@@ -110,9 +110,9 @@ impl Claim {
 impl Answer {
     /// The stated verdict, lowered to `with-fixes` if the reviewer also confirmed a serious
     /// finding.
-    pub fn consistent_verdict(&self) -> Verdict {
+    pub fn consistent_verdict(&self) -> ReviewVerdict {
         if self.findings.iter().any(Claim::blocks_approval) {
-            self.verdict.max(Verdict::WithFixes)
+            self.verdict.max(ReviewVerdict::WithFixes)
         } else {
             self.verdict
         }
@@ -121,7 +121,7 @@ impl Answer {
 
 /// A problem, as one or more reviewers saw it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
+pub struct ReviewFinding {
     pub severity: Severity,
     pub certainty: Certainty,
     pub category: Category,
@@ -148,7 +148,7 @@ pub struct OtherReport {
     pub evidence: String,
 }
 
-impl Finding {
+impl ReviewFinding {
     /// `file:line`, as far as they are known.
     pub fn place(&self) -> Option<String> {
         place(self.file.as_deref(), self.line)
@@ -166,7 +166,7 @@ fn place(file: Option<&str>, line: Option<u32>) -> Option<String> {
     Some(line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}")))
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for ReviewVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Yes => "yes",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Certainty, Claim, Finding, OtherReport, Severity};
+use super::finding::{Certainty, Claim, OtherReport, ReviewFinding, Severity};
 use super::reviewer_run::ReviewerRun;
 
 /// For the same fault, reviewers may cite a statement, its condition or its function.
@@ -15,14 +15,14 @@ const FAR_APART: f64 = 0.8;
 
 /// Merges the findings, most severe first. A merged finding uses the text of its most severe
 /// confirmed report.
-pub fn findings(runs: &[ReviewerRun]) -> Vec<Finding> {
+pub fn findings(runs: &[ReviewerRun]) -> Vec<ReviewFinding> {
     let mut claims: Vec<(&str, &Claim)> = runs
         .iter()
         .flat_map(|run| run.claims.iter().map(|claim| (run.name.as_str(), claim)))
         .collect();
     claims.sort_by_key(|(_, claim)| (claim.certainty, claim.severity));
 
-    let mut findings: Vec<Finding> = Vec::new();
+    let mut findings: Vec<ReviewFinding> = Vec::new();
     for (reviewer, claim) in claims {
         // Two findings from one reviewer are never merged, however similar they are.
         let best = findings
@@ -41,7 +41,7 @@ pub fn findings(runs: &[ReviewerRun]) -> Vec<Finding> {
 
 /// By how much `claim` is more similar to `finding` than merging requires. `None` if it is not
 /// similar enough.
-fn similarity_margin(finding: &Finding, claim: &Claim) -> Option<f64> {
+fn similarity_margin(finding: &ReviewFinding, claim: &Claim) -> Option<f64> {
     if finding.file != claim.file {
         return None;
     }
@@ -78,8 +78,8 @@ fn overlap(left: &[&str], right: &[&str]) -> f64 {
     2.0 * left.intersection(&right).count() as f64 / (left.len() + right.len()).max(1) as f64
 }
 
-fn new_finding(reviewer: &str, claim: &Claim) -> Finding {
-    Finding {
+fn new_finding(reviewer: &str, claim: &Claim) -> ReviewFinding {
+    ReviewFinding {
         severity: claim.severity,
         certainty: claim.certainty,
         category: claim.category,
@@ -95,7 +95,7 @@ fn new_finding(reviewer: &str, claim: &Claim) -> Finding {
     }
 }
 
-fn join(finding: &mut Finding, reviewer: &str, claim: &Claim) {
+fn join(finding: &mut ReviewFinding, reviewer: &str, claim: &Claim) {
     finding.remains |= claim.repeats.is_some();
     finding.found_by.push(reviewer.to_owned());
     finding.also.push(OtherReport {
@@ -108,7 +108,7 @@ fn join(finding: &mut Finding, reviewer: &str, claim: &Claim) {
 }
 
 /// Lists the disagreements among reviewers that used the same lens.
-pub fn disagreements(runs: &[ReviewerRun], findings: &[Finding]) -> Vec<String> {
+pub fn disagreements(runs: &[ReviewerRun], findings: &[ReviewFinding]) -> Vec<String> {
     let answered: Vec<_> = runs
         .iter()
         .filter_map(|run| Some((run, run.verdict?)))
@@ -161,7 +161,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::review::{Category, Verdict};
+    use crate::review::{Category, ReviewVerdict};
 
     fn claim(severity: Severity, line: u32, title: &str) -> Claim {
         Claim {
@@ -177,7 +177,7 @@ mod tests {
         }
     }
 
-    fn run(name: &str, verdict: Verdict, claims: Vec<Claim>) -> ReviewerRun {
+    fn run(name: &str, verdict: ReviewVerdict, claims: Vec<Claim>) -> ReviewerRun {
         ReviewerRun {
             name: name.into(),
             verdict: Some(verdict),
@@ -191,7 +191,7 @@ mod tests {
         let runs = [
             run(
                 "a",
-                Verdict::WithFixes,
+                ReviewVerdict::WithFixes,
                 vec![claim(
                     Severity::Important,
                     10,
@@ -200,7 +200,7 @@ mod tests {
             ),
             run(
                 "b",
-                Verdict::No,
+                ReviewVerdict::No,
                 vec![
                     claim(Severity::Minor, 10, "Misleading variable name"),
                     claim(
@@ -210,7 +210,7 @@ mod tests {
                     ),
                 ],
             ),
-            run("c", Verdict::Yes, Vec::new()),
+            run("c", ReviewVerdict::Yes, Vec::new()),
         ];
         let findings = findings(&runs);
         let finders: Vec<_> = findings
@@ -232,10 +232,10 @@ mod tests {
         let mut runs = [
             run(
                 "a/tests",
-                Verdict::No,
+                ReviewVerdict::No,
                 vec![claim(Severity::Critical, 1, "Untested")],
             ),
-            run("a/security", Verdict::Yes, Vec::new()),
+            run("a/security", ReviewVerdict::Yes, Vec::new()),
         ];
         runs[0].lens = Some("tests".into());
         runs[1].lens = Some("security".into());
@@ -250,7 +250,7 @@ mod tests {
             reviews in prop::collection::vec(prop::collection::vec((1..12u32, "(leak|race|typo) (here|there)"), 0..5), 1..4),
         ) {
             let claims = |review: &[(u32, String)]| review.iter().map(|(line, title)| claim(Severity::Minor, *line, title)).collect();
-            let runs: Vec<_> = reviews.iter().enumerate().map(|(name, review)| run(&name.to_string(), Verdict::Yes, claims(review))).collect();
+            let runs: Vec<_> = reviews.iter().enumerate().map(|(name, review)| run(&name.to_string(), ReviewVerdict::Yes, claims(review))).collect();
             let findings = findings(&runs);
             for run in &runs {
                 let credited = findings.iter().filter(|finding| finding.found_by.contains(&run.name));

@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 use std::{fs, panic, thread};
 
 pub use error::ReviewError;
-pub use finding::{Category, Certainty, Finding, Severity, Verdict};
+pub use finding::{Category, Certainty, ReviewFinding, ReviewVerdict, Severity};
 pub use history::{EarlierReview, Match};
 pub use lens::Lens;
 pub use packet::Packet;

@@ -1,6 +1,6 @@
 //! Parses a reviewer's reply, and rejects an approval that it did not earn.
 
-use super::finding::{Answer, Severity, Verdict};
+use super::finding::{Answer, ReviewVerdict, Severity};
 use super::packet::left_out::folded;
 use super::reviewer_run::ReviewerRun;
 use crate::run::{Failure, answer};
@@ -35,7 +35,9 @@ pub fn read(
         .findings
         .iter()
         .any(|claim| claim.severity != Severity::Minor);
-    if answer.consistent_verdict() == Verdict::Yes || (answer.verdict != Verdict::No && !objects) {
+    if answer.consistent_verdict() == ReviewVerdict::Yes
+        || (answer.verdict != ReviewVerdict::No && !objects)
+    {
         let message = format!("the reviewer approved without seeing the change: {why}");
         return Err(answer::unusable(message));
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::finding::{Finding, Verdict};
+use super::finding::{ReviewFinding, ReviewVerdict};
 use super::merge;
 use super::packet::Packet;
 use super::packet::left_out::{LeftOut, folded};
@@ -16,8 +16,8 @@ use crate::run::{Failure, FailureKind, seconds};
 #[derive(Clone, Debug, Serialize)]
 pub struct ReviewResult {
     /// The worst of the reviewers' verdicts, and `no` after any failure.
-    pub verdict: Verdict,
-    pub findings: Vec<Finding>,
+    pub verdict: ReviewVerdict,
+    pub findings: Vec<ReviewFinding>,
     /// The titles of earlier findings that no longer hold.
     pub fixed: Vec<String>,
     pub not_examined: Vec<String>,
@@ -58,7 +58,7 @@ impl ReviewResult {
             (!changes.is_empty()).then(|| Failure::new(FailureKind::TreeChanged, folded(changes)));
         let worst = runs
             .iter()
-            .map(|run| run.verdict.unwrap_or(Verdict::No))
+            .map(|run| run.verdict.unwrap_or(ReviewVerdict::No))
             .max();
         let credited = |list: fn(&ReviewerRun) -> &Vec<String>| -> Vec<String> {
             let credit = |run: &ReviewerRun, text: &String| match runs.len() {
@@ -74,7 +74,7 @@ impl ReviewResult {
         Self {
             verdict: worst
                 .filter(|_| tree_changed.is_none())
-                .unwrap_or(Verdict::No),
+                .unwrap_or(ReviewVerdict::No),
             fixed: credited(|run| &run.fixed),
             not_examined: [credited(|run| &run.not_examined), packet.left_out_lines()].concat(),
             left_out: packet.left_out.clone(),

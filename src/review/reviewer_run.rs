@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::finding::{Answer, Claim, Verdict};
+use super::finding::{Answer, Claim, ReviewVerdict};
 use super::packet::Packet;
 use crate::catalog::Setting;
 use crate::model::Tally;
@@ -19,7 +19,7 @@ pub struct ReviewerRun {
     pub reviewer: String,
     pub lens: Option<String>,
     /// `None` exactly when there is a `failure`.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<ReviewVerdict>,
     pub failure: Option<Failure>,
     pub summary: String,
     /// The model that really ran, if the reviewer's CLI reports it.
@@ -91,7 +91,7 @@ impl ReviewerRun {
                 ));
                 // A serious finding stands until its reviewer says that it is fixed.
                 if old.blocks_approval() {
-                    self.verdict = self.verdict.max(Some(Verdict::WithFixes));
+                    self.verdict = self.verdict.max(Some(ReviewVerdict::WithFixes));
                     self.claims.push(Claim {
                         repeats: Some(number),
                         ..old.clone()

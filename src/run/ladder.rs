@@ -5,7 +5,7 @@ use std::iter;
 use serde::Serialize;
 
 use crate::catalog::Setting;
-use crate::model::attempt::Source;
+use crate::model::attempt::Dispatcher;
 use crate::policy::{Policy, Route};
 
 /// The attempts on each route where neither the user nor the policy gives a number.
@@ -16,18 +16,18 @@ pub const PLAN_ATTEMPTS_ON_FIRST_ROUTE: u8 = 4;
 pub const PLAN_ATTEMPTS: u8 = 6;
 
 /// The attempts that `source` makes on a rung for which the policy gives no number.
-pub fn default_attempts(source: Source, is_first_rung: bool) -> u8 {
+pub fn default_attempts(source: Dispatcher, is_first_rung: bool) -> u8 {
     match source {
-        Source::Plan if is_first_rung => PLAN_ATTEMPTS_ON_FIRST_ROUTE,
+        Dispatcher::Plan if is_first_rung => PLAN_ATTEMPTS_ON_FIRST_ROUTE,
         _ => DEFAULT_ATTEMPTS,
     }
 }
 
 /// The most attempts that `source` really makes on each rung, given the `configured` numbers.
 /// `plan run` cuts a long ladder short, and stays on the last rung of a short one.
-pub fn effective_attempts(source: Source, configured: &[u8]) -> Vec<u8> {
+pub fn effective_attempts(source: Dispatcher, configured: &[u8]) -> Vec<u8> {
     let mut attempts = configured.to_vec();
-    if source == Source::Plan {
+    if source == Dispatcher::Plan {
         let mut left = PLAN_ATTEMPTS;
         for count in &mut attempts {
             *count = left.min(*count);

@@ -9,7 +9,7 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 
 use crate::error::Hinted;
-use crate::model::attempt::{Source, Task};
+use crate::model::attempt::{AttemptedTask, Dispatcher};
 use crate::sys::versioned::JsonFormat;
 
 pub const FOLDER: &str = ".spawnwise";
@@ -94,9 +94,9 @@ pub fn time_in_name(file: &Path) -> Option<Timestamp> {
 }
 
 /// The job whose result is `file`. Its id stays the same when the project is moved or copied.
-pub fn job_task(file: &Path, project: &Path, route: Option<&str>) -> Task {
-    Task {
-        source: Source::Exec,
+pub fn job_task(file: &Path, project: &Path, route: Option<&str>) -> AttemptedTask {
+    AttemptedTask {
+        source: Dispatcher::Exec,
         id: format!("exec/{}", file.file_stem().unwrap_or_default().display()),
         project: project.to_owned(),
         first_route: route.map(str::to_owned),
@@ -104,9 +104,14 @@ pub fn job_task(file: &Path, project: &Path, route: Option<&str>) -> Task {
 }
 
 /// Task `number` of the run of a plan that began at `started`.
-pub fn plan_task(started: Timestamp, number: u32, project: &Path, route: Option<&str>) -> Task {
-    Task {
-        source: Source::Plan,
+pub fn plan_task(
+    started: Timestamp,
+    number: u32,
+    project: &Path,
+    route: Option<&str>,
+) -> AttemptedTask {
+    AttemptedTask {
+        source: Dispatcher::Plan,
         id: format!("plan/{started}/{number}"),
         project: project.to_owned(),
         first_route: route.map(str::to_owned),

@@ -14,7 +14,7 @@ use crate::model::{Conditions, Kind, Request};
 
 /// What the agent does with one job. Each turn makes one request, which costs [`Turn::cost`].
 #[derive(Clone, Debug, Default)]
-pub struct Turn {
+pub struct ScriptedTurn {
     /// Everything but the thread, the setting and the spending is returned as it is.
     pub run: Run,
     /// The new text of each file, or `None` to delete it.
@@ -22,7 +22,7 @@ pub struct Turn {
     is_killed: bool,
 }
 
-impl Turn {
+impl ScriptedTurn {
     pub fn cost() -> Usd {
         "0.01".parse().unwrap()
     }
@@ -61,13 +61,13 @@ impl Turn {
 /// Clones share their script, their list of jobs and their threads.
 #[derive(Clone)]
 pub struct Scripted {
-    script: Arc<dyn Fn(&Job) -> Turn + Send + Sync>,
+    script: Arc<dyn Fn(&Job) -> ScriptedTurn + Send + Sync>,
     jobs: Arc<Mutex<Vec<Job>>>,
     threads: Arc<Mutex<HashMap<String, Vec<Request>>>>,
 }
 
 impl Scripted {
-    pub fn new(script: impl Fn(&Job) -> Turn + Send + Sync + 'static) -> Self {
+    pub fn new(script: impl Fn(&Job) -> ScriptedTurn + Send + Sync + 'static) -> Self {
         Self {
             script: Arc::new(script),
             jobs: Arc::default(),
@@ -76,7 +76,7 @@ impl Scripted {
     }
 
     /// Takes `turns` in order, and panics if it is given more jobs than that.
-    pub fn taking(turns: impl IntoIterator<Item = Turn>) -> Self {
+    pub fn taking(turns: impl IntoIterator<Item = ScriptedTurn>) -> Self {
         let turns = Mutex::new(Vec::from_iter(turns).into_iter());
         Self::new(move |job| {
             let next = turns.lock().unwrap().next();
@@ -118,7 +118,7 @@ impl Backend for Scripted {
         let request = request_on(job);
         let mut spending = Spending::default();
         spending.add(&request, true);
-        runner.charge(Turn::cost());
+        runner.charge(ScriptedTurn::cost());
         self.threads
             .lock()
             .unwrap()
@@ -159,7 +159,7 @@ fn request_on(job: &Job) -> Request {
             ..Tokens::default()
         },
         extras: Default::default(),
-        cost: Some(Turn::cost()),
+        cost: Some(ScriptedTurn::cost()),
         conditions: Arc::new(Conditions {
             model: Some(job.setting.model.clone()),
             effort: Some(job.setting.effort.clone()),

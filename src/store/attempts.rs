@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Store, StoreError};
-use crate::model::attempt::{Attempt, ChangeSize, Task};
+use crate::model::attempt::{Attempt, AttemptedTask, ChangeSize};
 
 const INSERT: &str = "
     INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
@@ -85,7 +85,7 @@ fn read(row: &Row<'_>) -> rusqlite::Result<Attempt> {
     let duration = row.get::<_, Option<i64>>("duration_ms")?;
     Ok(Attempt {
         id: row.get("id")?,
-        task: Task {
+        task: AttemptedTask {
             source: from_word(row.get("source")?)?,
             id: row.get("task_id")?,
             project: row.get::<_, String>("project")?.into(),

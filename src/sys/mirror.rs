@@ -15,11 +15,11 @@ pub struct Mirror {
     folder: PathBuf,
     storage: PathBuf,
     /// Sorted by path, so a folder comes before its contents.
-    entries: IndexMap<OsString, Entry>,
+    entries: IndexMap<OsString, SavedEntry>,
 }
 
 #[derive(Debug)]
-enum Entry {
+enum SavedEntry {
     Folder(Permissions),
     Link(PathBuf),
     File {
@@ -51,13 +51,13 @@ impl Mirror {
             let path = found?.into_path();
             let metadata = fs::symlink_metadata(&path)?;
             let entry = if metadata.is_dir() {
-                Entry::Folder(metadata.permissions())
+                SavedEntry::Folder(metadata.permissions())
             } else if metadata.is_symlink() {
-                Entry::Link(fs::read_link(&path)?)
+                SavedEntry::Link(fs::read_link(&path)?)
             } else if metadata.is_file() {
                 let copy = storage.join(entries.len().to_string());
                 copy_file(&path, &copy, metadata.modified()?)?;
-                Entry::File {
+                SavedEntry::File {
                     stamp: Stamp::new(&metadata)?,
                     copy_stamp: Stamp::of(&copy)?,
                     copy,
@@ -89,12 +89,12 @@ impl Mirror {
             let path = Path::new(path);
             match entry {
                 _ if is_intact => {}
-                Entry::Folder(permissions) => {
+                SavedEntry::Folder(permissions) => {
                     fs::create_dir(path)?;
                     fs::set_permissions(path, permissions.clone())?;
                 }
-                Entry::Link(target) => link(target, path)?,
-                Entry::File {
+                SavedEntry::Link(target) => link(target, path)?,
+                SavedEntry::File {
                     stamp,
                     copy,
                     copy_stamp,
@@ -127,9 +127,13 @@ impl Mirror {
             let metadata = fs::symlink_metadata(&path)?;
             let known = self.entries.get_full(path.as_os_str());
             let is_intact = match known.map(|(.., entry)| entry) {
-                Some(Entry::Folder(saved)) => metadata.is_dir() && metadata.permissions() == *saved,
-                Some(Entry::Link(saved)) => fs::read_link(&path).is_ok_and(|now| now == *saved),
-                Some(Entry::File { stamp, .. }) => Stamp::new(&metadata)? == *stamp,
+                Some(SavedEntry::Folder(saved)) => {
+                    metadata.is_dir() && metadata.permissions() == *saved
+                }
+                Some(SavedEntry::Link(saved)) => {
+                    fs::read_link(&path).is_ok_and(|now| now == *saved)
+                }
+                Some(SavedEntry::File { stamp, .. }) => Stamp::new(&metadata)? == *stamp,
                 None => false,
             };
             if let Some((index, ..)) = known.filter(|_| is_intact) {

@@ -9,7 +9,7 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 use serde::Serialize;
 
-use crate::model::attempt::Source;
+use crate::model::attempt::Dispatcher;
 use crate::run::ladder::effective_attempts;
 
 /// Where an attempt is in a job's sequence of attempts.
@@ -32,7 +32,7 @@ pub struct Observation {
 #[derive(Clone, Debug)]
 pub struct Evidence {
     /// The command whose way of climbing the ladder is forecast.
-    source: Source,
+    source: Dispatcher,
     observations: BTreeMap<Position, Vec<Observation>>,
 }
 
@@ -51,7 +51,7 @@ pub struct Rate {
 
 /// The rates of the positions that have been observed.
 pub struct Rates {
-    pub source: Source,
+    pub source: Dispatcher,
     /// Each rate with the number of observations behind it.
     known: BTreeMap<Position, (usize, Rate)>,
 }
@@ -85,7 +85,7 @@ impl Position {
 }
 
 impl Evidence {
-    pub fn new(source: Source) -> Self {
+    pub fn new(source: Dispatcher) -> Self {
         Self {
             source,
             observations: BTreeMap::new(),
@@ -246,7 +246,7 @@ pub mod tests {
 
     /// Each entry is a rung, whether it was escalated to, the retry, passes, attempts and a cost.
     pub fn evidence(positions: &[(usize, bool, u8, usize, usize, f64)]) -> Evidence {
-        let mut evidence = Evidence::new(Source::Exec);
+        let mut evidence = Evidence::new(Dispatcher::Exec);
         for &(rung, escalated, retry, passes, attempts, cost) in positions {
             for attempt in 0..attempts {
                 let passed = attempt < passes;

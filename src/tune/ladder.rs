@@ -7,11 +7,11 @@ use serde::Serialize;
 
 pub use super::evidence::Passes;
 use super::evidence::{Evidence, Forecast, Observation, Position};
-pub use super::search::{LEAST_JOBS, Verdict};
+pub use super::search::{LEAST_JOBS, LadderVerdict};
 use super::search::{search, start};
 use super::{by_task, setting_of};
 use crate::catalog::{Setting, Usd};
-use crate::model::attempt::{Attempt, Source};
+use crate::model::attempt::{Attempt, Dispatcher};
 use crate::policy::amend::Edit;
 use crate::policy::{Policy, Route};
 use crate::run::ladder::{DEFAULT_ATTEMPTS, default_attempts};
@@ -20,9 +20,9 @@ use crate::run::ladder::{DEFAULT_ATTEMPTS, default_attempts};
 #[derive(Debug, Serialize)]
 pub struct Advice {
     pub route: String,
-    pub verdict: Verdict,
+    pub verdict: LadderVerdict,
     /// `exec` or `plan`, whichever ran more of the jobs. The two have different default attempts.
-    pub source: Source,
+    pub source: Dispatcher,
     /// The jobs and `bench` trials that began on one of the ladder's settings.
     pub jobs: usize,
     pub rungs: Vec<Rung>,
@@ -92,7 +92,7 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
         escalated: evidence.tally(|position| position == Position::first_on(index, true)),
         retries: evidence.tally(|position| position.rung == index && position.retry > 0),
     };
-    let advised = candidate.filter(|_| finding.verdict == Verdict::Change);
+    let advised = candidate.filter(|_| finding.verdict == LadderVerdict::Change);
     Advice {
         route: first.name.clone(),
         verdict: finding.verdict,
@@ -105,7 +105,7 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
         today: finding.today.map(Expectation::from),
         proposed: candidate.map(|candidate| candidate.forecast.into()),
         confidence: candidate.map(|candidate| candidate.confidence),
-        bench: (finding.verdict == Verdict::TooLittleEvidence && !first.read_only)
+        bench: (finding.verdict == LadderVerdict::TooLittleEvidence && !first.read_only)
             .then(|| Experiment::for_rungs(&routes[start(&current)..])),
         left_out,
     }
@@ -116,13 +116,13 @@ pub fn advise(policy: &Policy, first: &Route, attempts: &[Attempt], hour: Option
 /// route may write code.
 fn gather(
     routes: &[&Route],
-    source: Source,
+    source: Dispatcher,
     attempts: &[Attempt],
     hour: Option<Usd>,
 ) -> (Evidence, usize) {
     let belongs = |attempt: &&Attempt| match attempt.task.source {
-        Source::Bench => !routes[0].read_only,
-        Source::Exec | Source::Plan => was_given_to(routes[0], attempt),
+        Dispatcher::Bench => !routes[0].read_only,
+        Dispatcher::Exec | Dispatcher::Plan => was_given_to(routes[0], attempt),
     };
     let rung_of = |attempt: &Attempt| {
         let on_setting =
@@ -171,17 +171,19 @@ fn was_given_to(route: &Route, attempt: &Attempt) -> bool {
 }
 
 /// The command that gave more jobs to `route`.
-fn main_source(route: &Route, attempts: &[Attempt]) -> Source {
+fn main_source(route: &Route, attempts: &[Attempt]) -> Dispatcher {
     let jobs = by_task(
         attempts
             .iter()
             .filter(|attempt| was_given_to(route, attempt)),
     );
-    let of_plans = jobs.iter().filter(|job| job[0].task.source == Source::Plan);
+    let of_plans = jobs
+        .iter()
+        .filter(|job| job[0].task.source == Dispatcher::Plan);
     if of_plans.count() * 2 > jobs.len() {
-        Source::Plan
+        Dispatcher::Plan
     } else {
-        Source::Exec
+        Dispatcher::Exec
     }
 }
 
@@ -202,7 +204,7 @@ impl Advice {
         let unusual = rungs.filter(|(route, attempts)| {
             *attempts != default_attempts(self.source, *route == self.route)
         });
-        (self.verdict == Verdict::Change).then(|| Edit::Attempts(unusual.collect()))
+        (self.verdict == LadderVerdict::Change).then(|| Edit::Attempts(unusual.collect()))
     }
 }
 
@@ -237,14 +239,14 @@ impl From<Forecast> for Expectation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::attempt::{Outcome, Task};
+    use crate::model::attempt::{AttemptedTask, Outcome};
 
     /// Tasks of a plan that pass on the cheap route within two attempts, or else on the next route.
     fn plan_attempts(policy: &Policy) -> Vec<Attempt> {
         let mut attempts = Vec::new();
         for (id, passes_at) in [1, 2, 5].repeat(40).into_iter().enumerate() {
-            let task = Task {
-                source: Source::Plan,
+            let task = AttemptedTask {
+                source: Dispatcher::Plan,
                 id: id.to_string(),
                 project: Default::default(),
                 first_route: Some("tier-cheap".into()),
@@ -276,7 +278,7 @@ mod tests {
         let advice = advise(&policy, first, &plan_attempts(&policy), None);
         assert_eq!(
             (advice.rungs[0].attempts, advice.verdict),
-            (4, Verdict::Change)
+            (4, LadderVerdict::Change)
         );
         let Some(Edit::Attempts(written)) = advice.edit() else {
             panic!("no change is advised")

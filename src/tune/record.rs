@@ -10,21 +10,21 @@ use crate::catalog::benchmarks::{Benchmark, Benchmarks};
 use crate::catalog::successors::Offer;
 use crate::catalog::{Setting, Usd};
 use crate::model::Agent;
-use crate::model::attempt::{Attempt, Source, seconds};
+use crate::model::attempt::{Attempt, Dispatcher, seconds};
 use crate::policy::{Policy, Route};
 use crate::stats::Proportion;
 
 #[derive(Debug, Serialize)]
 pub struct Records {
     /// The policy's routes in its order, then the other settings that jobs have run on.
-    pub routes: Vec<Row>,
+    pub routes: Vec<RouteRow>,
     /// Where `score` and `task_cost_usd` come from.
     pub benchmark: &'static Benchmark,
     pub catalog: String,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub struct RouteRow {
     /// `None` for jobs that named a setting directly.
     pub route: Option<String>,
     pub model: String,
@@ -45,13 +45,13 @@ pub struct Row {
     /// The route's setting in Claude Code, if the policy is for that agent.
     pub claude: Option<Setting>,
     #[serde(flatten)]
-    pub record: Record,
+    pub record: PassRecord,
 }
 
 /// The results of the jobs that started on one route and setting. Later attempts on it are counted
 /// separately.
 #[derive(Debug, Default, Serialize)]
-pub struct Record {
+pub struct PassRecord {
     pub first_attempts: usize,
     pub first_passes: usize,
     /// The 95% interval of the first attempts' pass rate.
@@ -92,7 +92,7 @@ pub fn records(policy: &Policy, attempts: &[Attempt], offer: Offer) -> Records {
     for job in by_task(
         attempts
             .iter()
-            .filter(|attempt| attempt.task.source != Source::Bench),
+            .filter(|attempt| attempt.task.source != Dispatcher::Bench),
     ) {
         for &attempt in job.iter().filter(|attempt| attempt.number > 1) {
             if let Some(passed) = attempt.passed() {
@@ -119,7 +119,7 @@ pub fn records(policy: &Policy, attempts: &[Attempt], offer: Offer) -> Records {
         let route: Option<&Route> = route.filter(|route| route.setting == *setting);
         let price = offer.prices.price(&setting.model, offer.day);
         let upgrade = route.and_then(|route| offer.upgrade(&route.setting));
-        Row {
+        RouteRow {
             route: name,
             model: setting.model.clone(),
             effort: setting.effort.clone(),
@@ -135,7 +135,7 @@ pub fn records(policy: &Policy, attempts: &[Attempt], offer: Offer) -> Records {
             score: benchmark.get(setting).map(|result| result.score),
             task_cost_usd: benchmark.get(setting).map(|result| result.cost),
             claude: route.and_then(claude_setting),
-            record: Record::of(&attempts),
+            record: PassRecord::of(&attempts),
         }
     };
     Records {
@@ -151,7 +151,7 @@ fn first_judged<'a>(job: &[&'a Attempt]) -> Option<&'a Attempt> {
     attempts.find(|attempt| attempt.number == 1 && attempt.passed().is_some())
 }
 
-impl Record {
+impl PassRecord {
     fn of(Attempts { jobs, later }: &Attempts) -> Self {
         let judged: Vec<_> = jobs
             .iter()

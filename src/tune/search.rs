@@ -28,23 +28,23 @@ const DRAWS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+pub enum LadderVerdict {
     Keep,
     Change,
     TooLittleEvidence,
 }
 
 #[derive(Debug)]
-pub struct Finding {
-    pub verdict: Verdict,
+pub struct LadderAdvice {
+    pub verdict: LadderVerdict,
     /// `None` with too few jobs.
     pub today: Option<Forecast>,
     /// The best candidate. With `TooLittleEvidence`, it looks better but is not proved.
-    pub candidate: Option<Candidate>,
+    pub candidate: Option<CandidateLadder>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct CandidateLadder {
     pub attempts: Vec<u8>,
     pub forecast: Forecast,
     /// The probability that it costs less than the current numbers.
@@ -72,11 +72,11 @@ impl Baseline {
 }
 
 /// The same evidence always gives the same finding.
-pub fn search(evidence: &Evidence, current: &[u8]) -> Finding {
+pub fn search(evidence: &Evidence, current: &[u8]) -> LadderAdvice {
     if evidence.jobs() < LEAST_JOBS || !evidence.is_known(Position::first_on(start(current), false))
     {
-        return Finding {
-            verdict: Verdict::TooLittleEvidence,
+        return LadderAdvice {
+            verdict: LadderVerdict::TooLittleEvidence,
             today: None,
             candidate: None,
         };
@@ -96,7 +96,7 @@ pub fn search(evidence: &Evidence, current: &[u8]) -> Finding {
             cheaper += f64::from(forecast.cost_per_pass() < baseline.cost_per_pass);
             passing += f64::from(forecast.passing >= baseline.least_passing);
         }
-        (passing / DRAWS as f64 >= LEAST_CONFIDENCE).then(|| Candidate {
+        (passing / DRAWS as f64 >= LEAST_CONFIDENCE).then(|| CandidateLadder {
             confidence: cheaper / DRAWS as f64,
             forecast: rates.forecast(&attempts),
             attempts,
@@ -104,13 +104,13 @@ pub fn search(evidence: &Evidence, current: &[u8]) -> Finding {
     });
     let cheapest = candidates.clone().next();
     let (verdict, candidate) = match candidates.find(|one| one.confidence >= LEAST_CONFIDENCE) {
-        Some(proved) => (Verdict::Change, Some(proved)),
+        Some(proved) => (LadderVerdict::Change, Some(proved)),
         None if cheapest.is_some() || lacks_evidence_on_next_rung(evidence, &rates, current) => {
-            (Verdict::TooLittleEvidence, cheapest)
+            (LadderVerdict::TooLittleEvidence, cheapest)
         }
-        None => (Verdict::Keep, None),
+        None => (LadderVerdict::Keep, None),
     };
-    Finding {
+    LadderAdvice {
         verdict,
         today: Some(rates.forecast(current)),
         candidate,
@@ -205,7 +205,9 @@ mod tests {
     use super::*;
     use crate::tune::evidence::tests::evidence;
 
-    fn advice(positions: &[(usize, bool, u8, usize, usize, f64)]) -> (Verdict, Option<Vec<u8>>) {
+    fn advice(
+        positions: &[(usize, bool, u8, usize, usize, f64)],
+    ) -> (LadderVerdict, Option<Vec<u8>>) {
         let finding = search(&evidence(positions), &[2, 2]);
         (
             finding.verdict,
@@ -220,7 +222,10 @@ mod tests {
             (0, false, 1, 0, 38, 0.3),
             (1, true, 0, 35, 38, 1.0),
         ];
-        assert_eq!(advice(&positions), (Verdict::Change, Some(vec![0, 2])));
+        assert_eq!(
+            advice(&positions),
+            (LadderVerdict::Change, Some(vec![0, 2]))
+        );
     }
 
     #[test]
@@ -230,7 +235,10 @@ mod tests {
             (0, false, 1, 0, 30, 0.2),
             (1, true, 0, 27, 30, 1.0),
         ];
-        assert_eq!(advice(&positions), (Verdict::Change, Some(vec![1, 2])));
+        assert_eq!(
+            advice(&positions),
+            (LadderVerdict::Change, Some(vec![1, 2]))
+        );
     }
 
     #[test]
@@ -241,7 +249,7 @@ mod tests {
             (1, true, 0, 20, 22, 1.0),
         ];
         let (verdict, attempts) = advice(&positions);
-        assert_eq!((verdict, attempts.unwrap()[0]), (Verdict::Change, 3));
+        assert_eq!((verdict, attempts.unwrap()[0]), (LadderVerdict::Change, 3));
     }
 
     #[test]
@@ -252,7 +260,7 @@ mod tests {
             (1, true, 0, 9, 27, 1.0),
             (1, true, 1, 6, 18, 1.0),
         ];
-        assert_eq!(advice(&positions), (Verdict::Keep, None));
+        assert_eq!(advice(&positions), (LadderVerdict::Keep, None));
     }
 
     #[test]
@@ -262,8 +270,8 @@ mod tests {
             (0, false, 1, 0, 5, 0.3),
             (1, true, 0, 5, 5, 1.0),
         ];
-        assert_eq!(advice(&few), (Verdict::TooLittleEvidence, None));
+        assert_eq!(advice(&few), (LadderVerdict::TooLittleEvidence, None));
         let unseen = [(0, false, 0, 2, 40, 0.3), (0, false, 1, 0, 38, 0.3)];
-        assert_eq!(advice(&unseen), (Verdict::TooLittleEvidence, None));
+        assert_eq!(advice(&unseen), (LadderVerdict::TooLittleEvidence, None));
     }
 }

@@ -8,8 +8,8 @@ use std::f64::consts::TAU;
 use fastrand::Rng;
 
 use super::evidence::{Evidence, Forecast, Observation, Position};
-use super::search::{MOST_PASSES_LOST, Verdict, search, start, variations};
-use crate::model::attempt::Source;
+use super::search::{LadderVerdict, MOST_PASSES_LOST, search, start, variations};
+use crate::model::attempt::Dispatcher;
 use crate::run::ladder::DEFAULT_ATTEMPTS;
 
 const RUNGS: usize = 3;
@@ -56,12 +56,14 @@ impl Project {
 
     /// Runs jobs, and makes each change that is advised on the way.
     fn follow_advice(&self, rng: &mut Rng) -> Vec<u8> {
-        let (mut attempts, mut evidence) = (UNTUNED.to_vec(), Evidence::new(Source::Exec));
+        let (mut attempts, mut evidence) = (UNTUNED.to_vec(), Evidence::new(Dispatcher::Exec));
         for job in 1..=JOBS {
             run_job(&self.task(rng), &attempts, &mut evidence, rng);
             if job % JOBS_BETWEEN_TUNINGS == 0 {
                 let finding = search(&evidence, &attempts);
-                if let (Verdict::Change, Some(candidate)) = (finding.verdict, finding.candidate) {
+                if let (LadderVerdict::Change, Some(candidate)) =
+                    (finding.verdict, finding.candidate)
+                {
                     attempts = candidate.attempts;
                 }
             }

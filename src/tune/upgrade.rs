@@ -15,7 +15,7 @@ const OWN_PROVIDER: &str = "You use a provider of your own. Neither the catalog 
                             serves, so check that it has these.";
 
 #[derive(Debug, Default, Serialize)]
-pub struct Proposal {
+pub struct UpgradeProposal {
     pub upgrades: Vec<Move>,
     /// The routes whose successor is not proposed, because it has a drawback.
     pub held_back: Vec<Move>,
@@ -47,10 +47,10 @@ pub struct Side {
 }
 
 /// The upgrades for the routes of `file`. With `any_price`, a higher or unknown price is accepted.
-pub fn propose(policy: &Policy, file: &Path, offer: Offer, any_price: bool) -> Proposal {
-    let mut proposal = Proposal {
+pub fn propose(policy: &Policy, file: &Path, offer: Offer, any_price: bool) -> UpgradeProposal {
+    let mut proposal = UpgradeProposal {
         catalog: offer.models.source.to_string(),
-        ..Proposal::default()
+        ..UpgradeProposal::default()
     };
     for route in policy.routes.values() {
         let Some(found) = Move::of(route, offer) else {

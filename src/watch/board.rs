@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::audit::{Configuration, Configurations, Homes, QuotaReading};
 use crate::catalog::{PriceList, Tier, Usd};
-use crate::ledger::tree::{Node, Source};
+use crate::ledger::tree::{LoggedSource, Node};
 use crate::ledger::{Filter, Ledger, Selection};
 use crate::model::decision::{Rulings, StoppedCall};
 use crate::model::{self, History, Kind, Notice, Tally, Thread};
@@ -23,7 +23,7 @@ const SETTLING_TIME: SignedDuration = SignedDuration::from_millis(500);
 #[derive(Debug, Default)]
 pub struct Board {
     /// Oldest first.
-    pub sessions: Vec<Session>,
+    pub sessions: Vec<WatchedSession>,
     pub quota: Option<QuotaReading>,
     pub account: Account,
     /// The limits that have come near since the board before.
@@ -60,7 +60,7 @@ pub struct Account {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Session {
+pub struct WatchedSession {
     #[serde(rename = "session")]
     pub id: String,
     pub project: String,
@@ -90,10 +90,10 @@ pub struct AgentRow {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub tier: Tier,
-    pub model_source: Option<Source>,
-    pub effort_source: Option<Source>,
+    pub model_source: Option<LoggedSource>,
+    pub effort_source: Option<LoggedSource>,
     pub history: History,
-    pub state: State,
+    pub state: AgentState,
     /// How it ran against the policy's decision.
     pub off_policy: Option<String>,
     pub started: Option<Timestamp>,
@@ -107,7 +107,7 @@ pub struct AgentRow {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum AgentState {
     /// In a turn.
     Working,
     /// Its turn has ended. It can be given another.
@@ -116,7 +116,7 @@ pub enum State {
     Silent,
 }
 
-impl State {
+impl AgentState {
     pub(super) fn of(ledger: &Ledger, thread: &Thread, now: Timestamp) -> Self {
         let is_recent = |at| now.duration_since(at) < SILENT_AFTER;
         match thread.in_turn {
@@ -155,7 +155,7 @@ impl Board {
     }
 }
 
-impl Session {
+impl WatchedSession {
     /// Whether the hook now refuses spawns, or warns of them.
     pub fn is_over_budget(&self) -> bool {
         self.budget_usd
@@ -219,7 +219,7 @@ impl BoardInputs<'_> {
         root: &Thread,
         configuration: &Configuration,
         rulings: &Rulings,
-    ) -> Session {
+    ) -> WatchedSession {
         let tree = Node::new(selection, root, rulings);
         let enforce = configuration.policy.as_ref().map(|policy| policy.enforce);
         let enforce = enforce.filter(|enforce| enforce.mode != Mode::Off);
@@ -227,7 +227,7 @@ impl BoardInputs<'_> {
             .ledger
             .family(root)
             .filter(|thread| thread.is_subagent());
-        let mut session = Session {
+        let mut session = WatchedSession {
             id: root.id.clone(),
             project: root.project.name.to_string(),
             agent: root.agent,
@@ -251,7 +251,7 @@ impl BoardInputs<'_> {
     }
 
     fn agent(&self, thread: &Thread, node: Node, configuration: &Configuration) -> AgentRow {
-        let state = State::of(self.ledger, thread, self.now);
+        let state = AgentState::of(self.ledger, thread, self.now);
         // The hook reads the policy at each spawn, so a child is judged by any policy that is older
         // than the child, even if its session is older still. A later edit of the policy does not
         // clear the finding.
@@ -260,7 +260,7 @@ impl BoardInputs<'_> {
             .agents()
             .find(|agent| agent.thread == thread.id);
         let off_policy = configuration.departure_from_policy(self.ledger, thread, thread);
-        let running_turn = thread.turns.last().filter(|_| state == State::Working);
+        let running_turn = thread.turns.last().filter(|_| state == AgentState::Working);
         AgentRow {
             thread: node.thread,
             parent: self.ledger.parent(thread).map(|parent| parent.id.clone()),

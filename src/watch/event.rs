@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{AgentRow, Alert, Board, Session};
+use super::{AgentRow, Alert, Board, WatchedSession};
 use crate::audit::{QuotaReading, QuotaWindow};
 use crate::model::Notice;
 use crate::model::decision::{Ruling, StoppedCall};
@@ -16,24 +16,24 @@ pub struct Event<'a> {
     /// When it was noticed.
     at: Timestamp,
     #[serde(flatten)]
-    change: Change<'a>,
+    change: BoardChange<'a>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-enum Change<'a> {
+enum BoardChange<'a> {
     /// There is no session to follow.
     Waiting,
-    Session(&'a Session),
-    Total(&'a Session),
+    Session(&'a WatchedSession),
+    Total(&'a WatchedSession),
     /// The limits were edited, or the total has reached the budget.
     Budget {
         #[serde(flatten)]
-        session: &'a Session,
+        session: &'a WatchedSession,
         reached: bool,
     },
     /// It is no longer followed.
-    Left(&'a Session),
+    Left(&'a WatchedSession),
     Agent(Member<'a>),
     Setting(Member<'a>),
     OffPolicy(Member<'a>),
@@ -66,12 +66,13 @@ struct Member<'a> {
 
 /// The events that turn `old` into `new`. Without an old board, everything is new.
 pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<Event<'a>> {
-    let find = |sessions: &'a [Session], id: &str| sessions.iter().find(|other| other.id == id);
+    let find =
+        |sessions: &'a [WatchedSession], id: &str| sessions.iter().find(|other| other.id == id);
     let before = old.map_or(&[][..], |old| &old.sessions);
     let left = before
         .iter()
         .filter(|session| find(&new.sessions, &session.id).is_none());
-    let mut changes: Vec<Change<'_>> = left.map(Change::Left).collect();
+    let mut changes: Vec<BoardChange<'_>> = left.map(BoardChange::Left).collect();
     for session in &new.sessions {
         session_changes(find(before, &session.id), session, &mut changes);
     }
@@ -80,7 +81,7 @@ pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<
             .and_then(|old| old.quota.as_ref())
             .is_some_and(|old| agree(old, quota))
     {
-        changes.push(Change::Quota {
+        changes.push(BoardChange::Quota {
             read_at: quota.at,
             windows: &quota.windows,
         });
@@ -94,16 +95,16 @@ pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<
         Vec::from_iter(judged.map(|window| (window.minutes, window.outlook)))
     };
     if old.map(outlooks).unwrap_or_default() != outlooks(new) {
-        changes.push(Change::Forecast {
+        changes.push(BoardChange::Forecast {
             windows: &new.account.forecasts,
         });
     }
-    changes.extend(new.alerts.iter().map(Change::NearLimit));
+    changes.extend(new.alerts.iter().map(BoardChange::NearLimit));
     let is_new = |notice: &&Notice| old.is_none_or(|old| !old.warnings.contains(notice));
-    changes.extend(new.warnings.iter().filter(is_new).map(Change::Warning));
+    changes.extend(new.warnings.iter().filter(is_new).map(BoardChange::Warning));
     let is_empty = new.sessions.is_empty() && !new.awaits_agent;
     if is_empty && old.is_none_or(|old| !old.sessions.is_empty()) {
-        changes.push(Change::Waiting);
+        changes.push(BoardChange::Waiting);
     }
     changes
         .into_iter()
@@ -111,16 +112,20 @@ pub fn events<'a>(old: Option<&'a Board>, new: &'a Board, at: Timestamp) -> Vec<
         .collect()
 }
 
-fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Vec<Change<'a>>) {
+fn session_changes<'a>(
+    old: Option<&WatchedSession>,
+    new: &'a WatchedSession,
+    changes: &mut Vec<BoardChange<'a>>,
+) {
     if old.is_none() {
-        changes.push(Change::Session(new));
+        changes.push(BoardChange::Session(new));
     }
     let is_new = |call: &&StoppedCall| old.is_none_or(|old| !old.stopped.contains(call));
     changes.extend(
         new.stopped
             .iter()
             .filter(is_new)
-            .map(|stopped| Change::Stopped {
+            .map(|stopped| BoardChange::Stopped {
                 session: &new.id,
                 call: &stopped.call,
                 ruling: &stopped.ruling,
@@ -142,9 +147,9 @@ fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Ve
         ));
     }
     if old.is_some_and(|old| old.total != new.total) {
-        changes.push(Change::Total(new));
+        changes.push(BoardChange::Total(new));
     }
-    let limits = |session: &Session| {
+    let limits = |session: &WatchedSession| {
         (
             session.budget_usd,
             session.max_quota_percent,
@@ -152,7 +157,7 @@ fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Ve
         )
     };
     if old.map_or(new.is_over_budget(), |old| limits(old) != limits(new)) {
-        changes.push(Change::Budget {
+        changes.push(BoardChange::Budget {
             session: new,
             reached: new.is_over_budget(),
         });
@@ -162,7 +167,7 @@ fn session_changes<'a>(old: Option<&Session>, new: &'a Session, changes: &mut Ve
 fn agent_changes<'a>(
     old: Option<&AgentRow>,
     member: Member<'a>,
-) -> impl Iterator<Item = Change<'a>> + use<'a> {
+) -> impl Iterator<Item = BoardChange<'a>> + use<'a> {
     fn setting(agent: &AgentRow) -> impl PartialEq {
         let sources = (agent.model_source, agent.effort_source);
         (
@@ -175,22 +180,22 @@ fn agent_changes<'a>(
     }
     let new = member.agent;
     [
-        (old.is_none(), Change::Agent(member)),
+        (old.is_none(), BoardChange::Agent(member)),
         (
             old.is_some_and(|old| setting(old) != setting(new)),
-            Change::Setting(member),
+            BoardChange::Setting(member),
         ),
         (
             old.and_then(|old| old.off_policy.as_ref()) != new.off_policy.as_ref(),
-            Change::OffPolicy(member),
+            BoardChange::OffPolicy(member),
         ),
         (
             old.is_some_and(|old| old.own != new.own),
-            Change::Usage(member),
+            BoardChange::Usage(member),
         ),
         (
             old.is_some_and(|old| old.state != new.state),
-            Change::State(member),
+            BoardChange::State(member),
         ),
     ]
     .into_iter()

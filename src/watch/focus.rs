@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::State;
+use super::AgentState;
 use super::board::last_record;
 use crate::ledger::{Follower, Ledger, LookupError};
 use crate::model::Thread;
@@ -16,7 +16,7 @@ const ACTIVE_FOR: Duration = Duration::from_secs(30 * 60);
 
 /// What the user asked to follow.
 #[derive(Clone, Debug)]
-pub enum Scope {
+pub enum WatchScope {
     /// The session in which some thread's id contains this.
     Session(String),
     /// Whichever session is current in the project with this root.
@@ -26,7 +26,7 @@ pub enum Scope {
 }
 
 pub(super) struct Focus {
-    pub scope: Scope,
+    pub scope: WatchScope,
     /// The root of the session that is shown, however long it has been idle.
     current: Option<String>,
     /// The latest time at which a session in the project was given a prompt.
@@ -34,10 +34,10 @@ pub(super) struct Focus {
 }
 
 impl Focus {
-    pub fn new(scope: Scope, follower: &mut Follower) -> Result<Self, LookupError> {
+    pub fn new(scope: WatchScope, follower: &mut Follower) -> Result<Self, LookupError> {
         let current = match &scope {
-            Scope::Session(part) => Some(follower.find_session(part)?),
-            Scope::Project(_) | Scope::All => None,
+            WatchScope::Session(part) => Some(follower.find_session(part)?),
+            WatchScope::Project(_) | WatchScope::All => None,
         };
         Ok(Self {
             scope,
@@ -50,9 +50,9 @@ impl Focus {
     pub fn candidates(&self, follower: &mut Follower) -> BTreeSet<String> {
         let mut roots = BTreeSet::from_iter(self.current.clone());
         let project = match &self.scope {
-            Scope::Session(_) => return roots,
-            Scope::Project(project) => Some(project),
-            Scope::All => None,
+            WatchScope::Session(_) => return roots,
+            WatchScope::Project(project) => Some(project),
+            WatchScope::All => None,
         };
         for (root, folder) in follower.written_within(ACTIVE_FOR) {
             if project.is_none_or(|project| Path::new(&folder).starts_with(project)) {
@@ -73,14 +73,14 @@ impl Focus {
             .filter(|thread| thread.is_root() && (is_current(thread) || is_active(thread)))
             .collect();
         roots.sort_by_key(|root| root.started());
-        if !matches!(self.scope, Scope::Project(_)) {
+        if !matches!(self.scope, WatchScope::Project(_)) {
             return (roots, 0);
         }
 
         // Following the last write alone would flip between two sessions that work side by side.
         let is_at_work = |root: &&Thread| {
             let mut family = ledger.family(root);
-            family.any(|thread| State::of(ledger, thread, now) == State::Working)
+            family.any(|thread| AgentState::of(ledger, thread, now) == AgentState::Working)
         };
         let prompted = |root: &&Thread| root.turns.last().map(|turn| turn.start);
         let last_prompted = roots.iter().copied().max_by_key(prompted);

@@ -14,9 +14,9 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use alert::Alerts;
-pub use board::{Account, AgentRow, Alert, Board, NearLimit, Session, State};
+pub use board::{Account, AgentRow, AgentState, Alert, Board, NearLimit, WatchedSession};
 pub use event::events;
-pub use focus::Scope;
+pub use focus::WatchScope;
 
 use crate::agents::Home;
 use crate::audit::Homes;
@@ -36,7 +36,7 @@ const REVIEW_EVERY: Duration = Duration::from_secs(5);
 const ACCOUNT_EVERY: Duration = Duration::from_secs(60);
 
 /// What a watch needs besides the logs.
-pub struct Extras<'a> {
+pub struct WatchOptions<'a> {
     /// It is given the logs that are followed.
     pub account: &'a dyn Fn(&[PathBuf]) -> Account,
     pub homes: Homes<'a>,
@@ -46,7 +46,7 @@ pub struct Extras<'a> {
 }
 
 pub struct Watch<'a> {
-    extras: Extras<'a>,
+    extras: WatchOptions<'a>,
     alerts: Option<Alerts>,
     next_account: Instant,
     prices: &'a PriceList,
@@ -61,8 +61,8 @@ impl<'a> Watch<'a> {
     pub fn new(
         homes: &'a [Home],
         prices: &'a PriceList,
-        scope: Scope,
-        extras: Extras<'a>,
+        scope: WatchScope,
+        extras: WatchOptions<'a>,
     ) -> Result<Self, LookupError> {
         let mut follower = Follower::new(homes);
         let mut watch = Self {
@@ -84,7 +84,7 @@ impl<'a> Watch<'a> {
         &self.board
     }
 
-    pub fn scope(&self) -> &Scope {
+    pub fn scope(&self) -> &WatchScope {
         &self.focus.scope
     }
 

@@ -71,7 +71,7 @@ impl Hinted for WorkspaceError {
 /// Codex runs no hook of an untrusted project, so only a setup of the user's own could give that
 /// project's policy any power over them.
 fn has_users_setup(config: &Config) -> bool {
-    let is_users = |hook: &Hook| hook.is_spawnwise() && hook.scope != config::Scope::Project;
+    let is_users = |hook: &Hook| hook.is_spawnwise() && hook.scope != config::ConfigScope::Project;
     policy::Scope::User.has_policy(config)
         || plugin::enabled_at(config).is_some()
         || Hooks::load(config).entries.iter().any(is_users)

@@ -31,7 +31,7 @@ const STORE_PATIENCE: Duration = Duration::from_millis(500);
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct JournalEntry {
     #[serde(flatten)]
     call: HookCall,
     policy: Vec<PolicySighting>,
@@ -70,7 +70,7 @@ pub(super) fn record(home: &Home, call: HookCall, policy: Option<&Policy>) {
     let files = policy.map(Policy::sources).unwrap_or_default();
     let policy = files.iter().filter_map(sighting).collect();
     // The spawn matters more than its record.
-    let _ = JOURNAL.append(home, &Entry { call, policy });
+    let _ = JOURNAL.append(home, &JournalEntry { call, policy });
 }
 
 /// All that the hook has decided in these homes.
@@ -84,7 +84,7 @@ pub fn rulings(homes: &[Home], data_folder: Option<&Path>) -> Rulings {
 impl Records {
     pub fn load(home: &Home, data_folder: Option<&Path>) -> Self {
         let (mut calls, mut sightings) = (Vec::new(), Vec::new());
-        for Entry { call, policy } in JOURNAL.read(home) {
+        for JournalEntry { call, policy } in JOURNAL.read(home) {
             calls.push(call);
             for sighting in policy {
                 if !sightings.contains(&sighting) {

@@ -221,7 +221,7 @@ impl Workspace {
     fn obstacles_of(&self, hook: &Hook, tool_name: Option<&'static str>) -> Vec<Obstacle> {
         let at = |cause: Cause, advice: &str| cause.at(hook.place.clone(), advice);
         let install = self.install_advice(match hook.scope {
-            config::Scope::Project => Scope::Project,
+            config::ConfigScope::Project => Scope::Project,
             _ => Scope::User,
         });
         let (trust, repair) = if is_rendered_hook(hook) {
@@ -238,7 +238,7 @@ impl Workspace {
         };
 
         let mut obstacles = Vec::new();
-        let ban = self.managed_ban(hook.scope == config::Scope::System);
+        let ban = self.managed_ban(hook.scope == config::ConfigScope::System);
         match hook.status {
             HookStatus::Trusted => {}
             HookStatus::NotLoaded => {

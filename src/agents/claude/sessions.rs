@@ -14,18 +14,18 @@ use super::{Home, log};
 /// A log begins with a few lines of bookkeeping that name no folder.
 const FOLDER_WITHIN_LINES: usize = 20;
 
-pub struct Session {
+pub struct SessionLogs {
     pub id: String,
     pub main_log: PathBuf,
     pub modified: Timestamp,
 }
 
 /// The most recently written first.
-pub fn latest(home: &Home) -> Vec<Session> {
+pub fn latest(home: &Home) -> Vec<SessionLogs> {
     let entries = WalkDir::new(log::folder(home)).min_depth(2);
     let session = |entry: walkdir::DirEntry| {
         let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?;
-        Some(Session {
+        Some(SessionLogs {
             id: id.to_owned(),
             modified: entry.metadata().ok()?.modified().ok()?.try_into().ok()?,
             main_log: entry.into_path(),
@@ -37,7 +37,7 @@ pub fn latest(home: &Home) -> Vec<Session> {
     sessions
 }
 
-impl Session {
+impl SessionLogs {
     /// The folder that Claude Code was started in.
     pub fn folder(&self) -> Option<PathBuf> {
         #[derive(Deserialize)]

@@ -10,11 +10,11 @@
 //! A fork always runs as its parent does.
 
 use super::config::{
-    Config, Definition, GENERAL_PURPOSE, INHERIT, SUBAGENT_EFFORT, SUBAGENT_MODEL, Variable,
+    AgentDefinition, Config, GENERAL_PURPOSE, INHERIT, SUBAGENT_EFFORT, SUBAGENT_MODEL, Variable,
     WORKFLOW_MODEL,
 };
 use super::facts::FACTS;
-use crate::agents::spawn::{Child, Parent, Source, Sourced};
+use crate::agents::spawn::{Child, Parent, SettingSource, Sourced};
 use crate::error::{Hinted, nearest};
 use crate::model::{History, SpawnRequest};
 
@@ -49,10 +49,10 @@ impl Hinted for Refusal {
 pub fn main_agent(config: &Config) -> Parent {
     let of_parent = |variable: Option<Variable>, default: &str| match variable {
         Some(variable) => Sourced {
-            source: Source::Parent,
+            source: SettingSource::Parent,
             ..variable.into()
         },
-        None => Sourced::new(default.to_owned(), Source::Parent),
+        None => Sourced::new(default.to_owned(), SettingSource::Parent),
     };
     Parent {
         model: of_parent(config.main_model(), &FACTS.default_model),
@@ -73,7 +73,7 @@ pub fn resolve(request: &SpawnRequest, parent: &Parent, config: &Config) -> Resu
         return Ok(Child {
             model: parent.model.clone(),
             effort: parent.effort.clone(),
-            history: Sourced::new(History::All, Source::AgentType),
+            history: Sourced::new(History::All, SettingSource::AgentType),
         });
     }
     let name = request.agent_type.as_deref().unwrap_or(GENERAL_PURPOSE);
@@ -82,7 +82,8 @@ pub fn resolve(request: &SpawnRequest, parent: &Parent, config: &Config) -> Resu
         name: name.to_owned(),
         nearest: nearest(name, names).map(str::to_owned),
     })?;
-    let argument = |value: &Option<String>| Some(Sourced::new(value.clone()?, Source::Argument));
+    let argument =
+        |value: &Option<String>| Some(Sourced::new(value.clone()?, SettingSource::Argument));
     let asked = (argument(&request.model), argument(&request.effort));
     Ok(child(asked, definition, parent, config))
 }
@@ -90,18 +91,18 @@ pub fn resolve(request: &SpawnRequest, parent: &Parent, config: &Config) -> Resu
 /// What an agent of a workflow runs on, if its script names no model and no effort.
 pub fn workflow_agent(parent: &Parent, config: &Config) -> Child {
     let model = config.variable(WORKFLOW_MODEL).map(Sourced::from);
-    child((model, None), &Definition::default(), parent, config)
+    child((model, None), &AgentDefinition::default(), parent, config)
 }
 
 fn child(
     (asked_model, asked_effort): (Option<Sourced<String>>, Option<Sourced<String>>),
-    definition: &Definition,
+    definition: &AgentDefinition,
     parent: &Parent,
     config: &Config,
 ) -> Child {
     let defined = |value: &str, field| Sourced {
         value: value.to_owned(),
-        source: Source::Definition(definition.name.clone()),
+        source: SettingSource::Definition(definition.name.clone()),
         place: definition.place_of(field),
     };
     let parents_model_by = |variable: Variable| Sourced {
@@ -113,9 +114,10 @@ fn child(
         (FACTS.aliases.iter()).position(|alias| Some(alias.as_str()) == family)
     };
     let inherited = match &definition.at_most {
-        Some(cap) if rank(&parent.model.value) > rank(cap) => {
-            Sourced::new(cap.clone(), Source::Definition(definition.name.clone()))
-        }
+        Some(cap) if rank(&parent.model.value) > rank(cap) => Sourced::new(
+            cap.clone(),
+            SettingSource::Definition(definition.name.clone()),
+        ),
         _ => parent.model.clone(),
     };
     let default = config.variable(SUBAGENT_MODEL);
@@ -145,7 +147,7 @@ fn child(
         true => parent.effort.clone(),
         false => Some(Sourced::new(
             FACTS.default_effort.clone(),
-            Source::ModelDefault(model.value.clone()),
+            SettingSource::ModelDefault(model.value.clone()),
         )),
     };
     let effort = (config.forced_effort().map(Sourced::from))
@@ -162,7 +164,7 @@ fn child(
     Child {
         model,
         effort,
-        history: Sourced::new(History::None, Source::AgentType),
+        history: Sourced::new(History::None, SettingSource::AgentType),
     }
 }
 
@@ -170,7 +172,7 @@ impl From<Variable> for Sourced<String> {
     fn from(Variable { name, value, place }: Variable) -> Self {
         Self {
             value,
-            source: Source::Variable(name),
+            source: SettingSource::Variable(name),
             place,
         }
     }

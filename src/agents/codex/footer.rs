@@ -10,14 +10,14 @@ const PROTOCOL: &str = "2025-06-18";
 
 /// What Codex asks of the server.
 #[derive(Debug)]
-pub enum Request {
+pub enum FooterRequest {
     /// The footer of the thread on screen.
     Line { thread: Option<String> },
     /// A request with a constant result.
     Fixed(Value),
 }
 
-impl Request {
+impl FooterRequest {
     pub fn parse(method: &str, params: &Value) -> Option<Self> {
         let result = match method {
             "resources/read" => {

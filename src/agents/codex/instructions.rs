@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::Home;
-use super::config::{Config, Scope, Trust};
+use super::config::{Config, ConfigScope, Trust};
 use crate::sys::text;
 
 /// The usual name of an instruction file.
@@ -18,7 +18,7 @@ const DEFAULT_BUDGET: usize = 32 << 10;
 pub struct InstructionFile {
     pub path: PathBuf,
     /// The user's or the project's.
-    pub scope: Scope,
+    pub scope: ConfigScope,
     /// The whole text, including any byte-order mark, which Codex counts too.
     pub text: String,
     pub bytes: usize,
@@ -52,14 +52,14 @@ impl Chain {
             budget,
         };
 
-        let mut folders = vec![(Scope::User, config.home.path())];
+        let mut folders = vec![(ConfigScope::User, config.home.path())];
         if config.trust_of(&config.project.cwd) != Trust::Untrusted {
             folders.extend(
                 config
                     .project
                     .folders()
                     .into_iter()
-                    .map(|folder| (Scope::Project, folder)),
+                    .map(|folder| (ConfigScope::Project, folder)),
             );
         }
         let mut left = budget;
@@ -80,7 +80,7 @@ impl Chain {
             }
             let bytes = text.len();
             let mut bytes_read = bytes;
-            if scope == Scope::Project {
+            if scope == ConfigScope::Project {
                 bytes_read = bytes.min(left);
                 left -= bytes_read;
             }

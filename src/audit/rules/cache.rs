@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 
-use crate::audit::bill::Change;
+use crate::audit::bill::Repricing;
 use crate::audit::case::Case;
 use crate::audit::observation::Observation;
 use crate::catalog::thousands;
@@ -49,7 +49,7 @@ pub(super) fn cache_lost(case: &Case<'_>) -> Vec<Observation> {
             None => return None,
         };
         let message = format!("paid again for {} tokens{circumstances}", thousands(lost));
-        let observation = Observation::of(vec![position], Change::Cached(lost), message)?;
+        let observation = Observation::of(vec![position], Repricing::Cached(lost), message)?;
         Some(Observation {
             cause_unknown: cause.is_none(),
             ..observation

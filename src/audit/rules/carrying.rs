@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::requests;
-use crate::audit::bill::{Alternative, Change};
+use crate::audit::bill::{Alternative, Repricing};
 use crate::audit::case::Case;
 use crate::audit::observation::{About, Observation, Topic};
 use crate::catalog::thousands;
 use crate::model::History;
 use crate::model::context::Part;
-use crate::profile::{Origin, Segment};
+use crate::profile::{ContextOrigin, Segment};
 
 /// The `tool_output_tokens` that the remedy gives.
 const LARGE_OUTPUT_TOKENS: u64 = 4000;
@@ -44,7 +44,7 @@ pub(super) fn large_output(case: &Case<'_>) -> Vec<Observation> {
                 .filter(can_be_cut)
                 .rev()
                 .max_by_key(|share| share.tokens)
-            && let Origin::Output { tool, .. } = largest.origin
+            && let ContextOrigin::Output { tool, .. } = largest.origin
             && largest.tokens_read > 0
         {
             let excess = Excess {
@@ -67,8 +67,9 @@ pub(super) fn large_output(case: &Case<'_>) -> Vec<Observation> {
                 + LARGE_OUTPUT_TOKENS,
             ..Topic::default()
         };
-        let changes = carried(case, &outputs)
-            .map(|(position, old, new, growth)| (position, Change::Without { old, new, growth }));
+        let changes = carried(case, &outputs).map(|(position, old, new, growth)| {
+            (position, Repricing::Without { old, new, growth })
+        });
         Observation::new(About::Topic(topic), changes.collect())
     };
     by_command.into_iter().map(observe).collect()
@@ -84,7 +85,7 @@ pub(super) fn heavy_instructions(case: &Case<'_>) -> Vec<Observation> {
         ..
     } in &case.trace.segments
     {
-        if let Origin::Instructions {
+        if let ContextOrigin::Instructions {
             part: part @ (Part::InstructionFile | Part::SkillList | Part::McpServer),
             name,
         } = origin
@@ -112,7 +113,7 @@ pub(super) fn heavy_instructions(case: &Case<'_>) -> Vec<Observation> {
         let lean = |(position, size)| {
             (
                 position,
-                Change::WithoutSpan {
+                Repricing::WithoutSpan {
                     start: 0,
                     length: size - LEAN_TOKENS,
                 },
@@ -182,5 +183,5 @@ pub(super) fn full_history_fork(case: &Case<'_>) -> Option<Observation> {
             requests(&rereads)
         ),
     };
-    Observation::of(rereads, Change::WithoutSpan { start, length }, message)
+    Observation::of(rereads, Repricing::WithoutSpan { start, length }, message)
 }

@@ -1,7 +1,7 @@
 //! Threads whose context grew too long.
 
 use super::{counted, requests};
-use crate::audit::bill::{Alternative, Change, at_most};
+use crate::audit::bill::{Alternative, Repricing, at_most};
 use crate::audit::case::Case;
 use crate::audit::observation::{About, Observation};
 use crate::catalog::{Tokens, Usd, thousands};
@@ -29,7 +29,7 @@ pub(super) fn long_context(case: &Case<'_>) -> Option<Observation> {
         requests(&long),
         thousands(largest)
     );
-    Observation::of(long, Change::ShortContext, message)
+    Observation::of(long, Repricing::ShortContext, message)
 }
 
 /// A limit is preferred to a fresh session, since it works without the user having to remember it.
@@ -68,7 +68,7 @@ fn earlier_compactions(case: &Case<'_>) -> Option<Observation> {
                     .map_or(Usd::ZERO, |tokens| step.rates.cost(tokens));
             alternative
                 .changes
-                .push((step.position, Change::AtMost(replayed.tokens)));
+                .push((step.position, Repricing::AtMost(replayed.tokens)));
             compactions += usize::from(replayed.compaction.is_some());
         }
     }
@@ -92,7 +92,12 @@ fn fresh_session(case: &Case<'_>) -> Option<Observation> {
     };
     let selected = steps.iter().filter(|step| case.is_selected(step.position));
     let mut alternative: Alternative = selected
-        .map(|step| (step.position, Change::AtMost(smaller(step.request.tokens))))
+        .map(|step| {
+            (
+                step.position,
+                Repricing::AtMost(smaller(step.request.tokens)),
+            )
+        })
         .collect();
     alternative.overhead = fresh.briefing;
     let turn = case.trace.steps[..=fresh.first]

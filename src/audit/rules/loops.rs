@@ -1,13 +1,13 @@
 //! Requests that repeat and get no work done.
 
 use super::{counted, requests};
-use crate::audit::bill::{Alternative, Change};
+use crate::audit::bill::{Alternative, Repricing};
 use crate::audit::case::Case;
 use crate::audit::observation::{About, Observation};
 use crate::catalog::thousands;
 use crate::model::Kind;
 use crate::model::context::Activity;
-use crate::profile::{Origin, TraceStep};
+use crate::profile::{ContextOrigin, TraceStep};
 
 /// One or two polls are how a slow command is normally awaited.
 const LEAST_POLLS: usize = 3;
@@ -24,7 +24,7 @@ pub(super) fn wait_polling(case: &Case<'_>) -> Option<Observation> {
         "spent {} on wait_agent calls that timed out",
         requests(&polls)
     );
-    Observation::of(polls, Change::NotMade, message)
+    Observation::of(polls, Repricing::NotMade, message)
 }
 
 /// What a request called for shows in the outputs that are new in the next.
@@ -43,7 +43,7 @@ pub(super) fn command_polling(case: &Case<'_>) -> Option<Observation> {
     }
     let outputs = polls.iter().flat_map(|(_, next)| trace.added_in(next));
     let mut commands = Vec::from_iter(outputs.filter_map(|segment| match segment.origin {
-        Origin::Output { tool, .. } => Some(tool),
+        ContextOrigin::Output { tool, .. } => Some(tool),
         _ => None,
     }));
     commands.sort_unstable();
@@ -55,7 +55,7 @@ pub(super) fn command_polling(case: &Case<'_>) -> Option<Observation> {
         "spent {} on polling, most often `{commonest}`",
         requests(&positions)
     );
-    Observation::of(positions, Change::NotMade, message)
+    Observation::of(positions, Repricing::NotMade, message)
 }
 
 pub(super) fn goal_loop(case: &Case<'_>) -> Option<Observation> {
@@ -90,7 +90,7 @@ pub(super) fn goal_loop(case: &Case<'_>) -> Option<Observation> {
         "ran {} of a goal without changing a file",
         counted(idle.len(), "turn")
     );
-    Observation::of(positions, Change::NotMade, message)
+    Observation::of(positions, Repricing::NotMade, message)
 }
 
 pub(super) fn compaction_loop(case: &Case<'_>) -> Option<Observation> {
@@ -121,11 +121,13 @@ pub(super) fn compaction_loop(case: &Case<'_>) -> Option<Observation> {
     for &index in &futile {
         let (before, after) = (&steps[index - 1], &steps[index]);
         if before.request.kind == Kind::Compaction && case.is_selected(before.position) {
-            alternative.changes.push((before.position, Change::NotMade));
+            alternative
+                .changes
+                .push((before.position, Repricing::NotMade));
         }
         alternative
             .changes
-            .push((after.position, Change::Cached(size(index))));
+            .push((after.position, Repricing::Cached(size(index))));
     }
     let average = |back: usize| {
         thousands(

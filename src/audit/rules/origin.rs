@@ -1,7 +1,7 @@
 //! Threads that nobody may have meant to start.
 
 use super::counted;
-use crate::audit::bill::{Alternative, Change};
+use crate::audit::bill::{Alternative, Repricing};
 use crate::audit::case::Case;
 use crate::audit::observation::{About, Observation, Topic};
 use crate::model::Kind;
@@ -70,6 +70,10 @@ pub(super) fn approval_reviews(case: &Case<'_>) -> Option<Observation> {
         detail,
         ..Topic::default()
     };
-    (!own.is_empty())
-        .then(|| Observation::new(About::Topic(topic), Alternative::each(own, Change::NotMade)))
+    (!own.is_empty()).then(|| {
+        Observation::new(
+            About::Topic(topic),
+            Alternative::each(own, Repricing::NotMade),
+        )
+    })
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use crate::audit::bill::{Alternative, Change};
+use crate::audit::bill::{Alternative, Repricing};
 use crate::audit::case::Case;
 use crate::audit::observation::{About, Observation, Topic};
 use crate::catalog::Setting;
@@ -38,7 +38,7 @@ pub(super) fn outclassed_setting(case: &Case<'_>) -> Vec<Observation> {
         };
         Some(Observation::new(
             About::Topic(topic),
-            Alternative::each(positions, Change::Scaled(cost_share)),
+            Alternative::each(positions, Repricing::Scaled(cost_share)),
         ))
     };
     by_setting.into_iter().filter_map(observe).collect()

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::counted;
 use crate::audit::CHEAP_MODEL_TURNS;
-use crate::audit::bill::{Alternative, Change};
+use crate::audit::bill::{Alternative, Repricing};
 use crate::audit::case::Case;
 use crate::audit::observation::{About, Observation};
 use crate::catalog::prices::TokenRates;
@@ -12,7 +12,7 @@ use crate::catalog::{Tier, Tokens, Usd, thousands};
 use crate::model::Kind;
 use crate::model::context::Activity;
 use crate::policy::Role;
-use crate::profile::{Source, Trace, TraceStep, hypothetical_price};
+use crate::profile::{CostSource, Trace, TraceStep, hypothetical_price};
 
 /// A shorter stretch is not worth a child's start and the wait for it.
 const LEAST_REQUESTS: usize = 6;
@@ -56,7 +56,7 @@ pub(super) fn delegable_reading(case: &Case<'_>) -> Option<Observation> {
         if step.follows_compaction {
             dropped = 0;
         }
-        let without = |old, new| Change::Without {
+        let without = |old, new| Repricing::Without {
             old,
             new,
             growth: step.new_tokens,
@@ -75,7 +75,7 @@ pub(super) fn delegable_reading(case: &Case<'_>) -> Option<Observation> {
             .peek()
             .is_some_and(|stretch| index >= stretch.start + REQUESTS_KEPT)
         {
-            Change::NotMade
+            Repricing::NotMade
         } else if dropped > 0 {
             without(dropped, 0)
         } else {
@@ -128,8 +128,8 @@ fn tokens_read(steps: &[TraceStep<'_>], stretch: &Range<usize>) -> u64 {
 }
 
 fn added_output(steps: &[TraceStep<'_>], index: usize) -> u64 {
-    steps[index].sizes[Source::ToolOutput]
-        .saturating_sub(steps[index - 1].sizes[Source::ToolOutput])
+    steps[index].sizes[CostSource::ToolOutput]
+        .saturating_sub(steps[index - 1].sizes[CostSource::ToolOutput])
 }
 
 /// The same requests in a clean context, with the summary, and with more turns for a weaker model.

@@ -1,11 +1,11 @@
 //! What a child ran on, against what was asked, configured or decided.
 
 use super::requests;
-use crate::audit::bill::Change;
+use crate::audit::bill::Repricing;
 use crate::audit::case::Case;
 use crate::audit::observation::Observation;
 use crate::catalog::Tier;
-use crate::ledger::tree::Source;
+use crate::ledger::tree::LoggedSource;
 use crate::model::{Agent, History};
 use crate::policy::SessionState;
 
@@ -13,7 +13,7 @@ pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
     // No setting moves a fork of Claude Code to another model. `full-history-fork` reports it.
     let cannot_move = case.thread.agent == Agent::Claude && case.thread.history == History::All;
-    if cannot_move || case.thread.sources()? != (Source::Inherited, Source::Inherited) {
+    if cannot_move || case.thread.sources()? != (LoggedSource::Inherited, LoggedSource::Inherited) {
         return None;
     }
     let (configuration, root) = (case.configuration, case.root());
@@ -32,7 +32,7 @@ pub(super) fn inherited_settings(case: &Case<'_>) -> Option<Observation> {
 
 pub(super) fn model_without_effort(case: &Case<'_>) -> Option<Observation> {
     let (spawn, got) = case.spawn()?;
-    if case.thread.sources()? != (Source::Asked, Source::Default) {
+    if case.thread.sources()? != (LoggedSource::Asked, LoggedSource::Default) {
         return None;
     }
     let (configuration, root) = (case.configuration, case.root());
@@ -64,8 +64,8 @@ pub(super) fn request_ignored(case: &Case<'_>) -> Option<Observation> {
     });
 
     let ((model, effort), pinned) = (case.thread.sources()?, configuration.pinned(asked, got));
-    let is_overridden = (model == Source::Overridden && !pinned.model)
-        || (effort == Source::Overridden && !pinned.effort);
+    let is_overridden = (model == LoggedSource::Overridden && !pinned.model)
+        || (effort == LoggedSource::Overridden && !pinned.effort);
     if is_overridden && !is_routed {
         let wanted: Vec<&str> = [&asked.model, &asked.effort]
             .into_iter()
@@ -110,5 +110,5 @@ pub(super) fn fast_tier_child(case: &Case<'_>) -> Option<Observation> {
         "made {} on the {tier} tier, under a parent on {parents}",
         requests(&expensive)
     );
-    Observation::of(expensive, Change::OnTier(parents), message)
+    Observation::of(expensive, Repricing::OnTier(parents), message)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::commit::{Checks, Commit, NewTask, Request};
+use super::commit::{Checks, Commit, NewTask, TaskOptions};
 use super::commit_check::{CommitCheck, Depth, suite_for};
 use super::prompt::PromptReview;
 use crate::bench::experiment::{ExperimentError, Name};
@@ -19,14 +19,14 @@ pub struct TaskMaker<'a> {
     pub git: &'a Git,
     /// The absolute path of the experiment file. The file is created if it is missing.
     pub file: &'a Path,
-    pub request: &'a Request,
+    pub request: &'a TaskOptions,
     pub policy: &'a Policy,
     pub cancel: &'a Cancel,
 }
 
 /// A task that is ready to be written.
 #[derive(Debug, Serialize)]
-pub struct Proposal {
+pub struct TaskProposal {
     #[serde(flatten)]
     pub task: NewTask,
     pub prompt: PromptReview,
@@ -36,7 +36,7 @@ pub struct Proposal {
 #[derive(Debug, Default, Serialize)]
 pub struct Scan {
     pub commits: usize,
-    pub added: Vec<Proposal>,
+    pub added: Vec<TaskProposal>,
     pub dropped: Vec<Dropped>,
     /// Ctrl-C ended the scan. The tasks found until then are kept.
     pub interrupted: bool,
@@ -48,14 +48,14 @@ pub struct Scan {
 pub struct Dropped {
     pub commit: String,
     pub subject: String,
-    pub reason: Reason,
+    pub reason: RejectionReason,
     /// For an invalid task: a sentence, and then any output that shows it.
     pub problem: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reason {
+pub enum RejectionReason {
     NoTests,
     NoSource,
     NoParent,
@@ -70,7 +70,7 @@ impl TaskMaker<'_> {
         rev: &str,
         name: Option<&Name>,
         dry_run: bool,
-    ) -> Result<Proposal, BenchError> {
+    ) -> Result<TaskProposal, BenchError> {
         let commit = Commit::read(self.git, rev, self.request.hide.as_ref())?;
         let name = name.map_or_else(|| commit.name(), |name| name.as_str().to_owned());
         // Report a duplicate name or a mistake in the experiment before any test runs.
@@ -144,18 +144,20 @@ impl TaskMaker<'_> {
     ) -> Result<Tried, BenchError> {
         let dropped = |reason| Ok(Err((reason, None)));
         let commit = match Commit::read(self.git, id, self.request.hide.as_ref()) {
-            Ok(commit) if commit.changes_only_documents() => return dropped(Reason::NoSource),
+            Ok(commit) if commit.changes_only_documents() => {
+                return dropped(RejectionReason::NoSource);
+            }
             Ok(commit) => commit,
-            Err(BenchError::NoTests(_)) => return dropped(Reason::NoTests),
-            Err(BenchError::OnlyTests(_)) => return dropped(Reason::NoSource),
-            Err(BenchError::RootCommit(_)) => return dropped(Reason::NoParent),
+            Err(BenchError::NoTests(_)) => return dropped(RejectionReason::NoTests),
+            Err(BenchError::OnlyTests(_)) => return dropped(RejectionReason::NoSource),
+            Err(BenchError::RootCommit(_)) => return dropped(RejectionReason::NoParent),
             Err(other) => return Err(other),
         };
         if starts
             .iter()
             .any(|(start, solution)| *start == commit.start && *solution == commit.solution)
         {
-            return dropped(Reason::AlreadyAdded);
+            return dropped(RejectionReason::AlreadyAdded);
         }
         begin();
         Ok(
@@ -163,7 +165,7 @@ impl TaskMaker<'_> {
                 Ok(CommitCheck {
                     problem: Some(problem),
                     ..
-                }) => Err((Reason::Invalid, Some(problem))),
+                }) => Err((RejectionReason::Invalid, Some(problem))),
                 Ok(commit_check) => Ok((commit, commit_check)),
                 Err(other) => return Err(other),
             },
@@ -193,8 +195,8 @@ impl TaskMaker<'_> {
         commit: &Commit,
         name: &str,
         commit_check: CommitCheck,
-    ) -> Result<Proposal, BenchError> {
-        Ok(Proposal {
+    ) -> Result<TaskProposal, BenchError> {
+        Ok(TaskProposal {
             task: self.draft(commit, name, &commit_check.checks)?,
             prompt: commit_check.prompt,
             notes: commit_check.notes,
@@ -207,5 +209,5 @@ impl TaskMaker<'_> {
 }
 
 /// A commit that validated, or why it was dropped.
-type Tried = Result<(Commit, CommitCheck), (Reason, Option<String>)>;
+type Tried = Result<(Commit, CommitCheck), (RejectionReason, Option<String>)>;
 type ExistingTasks = (Vec<String>, Vec<(String, Vec<u8>)>);

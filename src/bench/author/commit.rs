@@ -26,7 +26,7 @@ const REGRESSIONS_FILE: &str = "regressions.txt";
 
 /// How the user wants commits to be tested.
 #[derive(Debug)]
-pub struct Request {
+pub struct TaskOptions {
     pub tests: Vec<String>,
     /// Where the one test command writes JUnit XML by itself.
     pub junit: Option<PathBuf>,
@@ -154,7 +154,7 @@ impl NewTask {
         commit: &Commit,
         name: &str,
         file: &Path,
-        request: &Request,
+        request: &TaskOptions,
         checks: &Checks,
         policy: &Policy,
     ) -> Result<Self, BenchError> {
@@ -217,7 +217,7 @@ impl NewTask {
         Ok(self.changes.commit()?)
     }
 
-    fn table(&self, file: &Path, request: &Request, found: &Checks) -> String {
+    fn table(&self, file: &Path, request: &TaskOptions, found: &Checks) -> String {
         let Commit {
             message,
             code,

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::commit::{Checks, Commit, NewTask, Request};
+use super::commit::{Checks, Commit, NewTask, TaskOptions};
 use super::prompt::PromptReview;
 use crate::bench::experiment::Suite;
 use crate::bench::judge::names;
-use crate::bench::prepared::{Contents, PreparedTask};
+use crate::bench::prepared::{CopyOptions, PreparedTask};
 use crate::bench::test_report::{self, TestReport};
 use crate::bench::validate::{TaskValidation, why_blind};
 use crate::bench::verification::{SuiteRun, output_tail};
@@ -37,7 +37,7 @@ pub enum Depth {
 impl CommitCheck {
     pub fn of(
         commit: &Commit,
-        request: &Request,
+        request: &TaskOptions,
         depth: Depth,
         cancel: &Cancel,
     ) -> Result<Self, BenchError> {
@@ -116,9 +116,9 @@ impl CommitCheck {
         let solution = prepared.solution()?.unwrap_or_default();
         let run = |patch: &[u8], with_hidden: bool| -> Result<SuiteRun, BenchError> {
             let copy = prepared.copy(
-                Contents {
+                CopyOptions {
                     patch,
-                    ..Contents::default()
+                    ..CopyOptions::default()
                 },
                 cancel,
             )?;
@@ -195,7 +195,7 @@ impl CommitCheck {
 }
 
 /// The one test command as a suite, if it can report single tests.
-pub fn suite_for(request: &Request) -> Option<Suite> {
+pub fn suite_for(request: &TaskOptions) -> Option<Suite> {
     let [command] = &request.tests[..] else {
         return None;
     };

@@ -8,8 +8,8 @@ mod guess;
 mod prompt;
 mod template;
 
-pub use add::{Proposal, Reason, Scan, TaskMaker};
-pub use commit::Request;
+pub use add::{RejectionReason, Scan, TaskMaker, TaskProposal};
+pub use commit::TaskOptions;
 pub use draft::Drafts;
 pub use prompt::PromptReview;
 pub use template::{blank, examples};

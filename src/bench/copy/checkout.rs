@@ -16,7 +16,7 @@ use crate::agents::codex::instructions;
 use crate::bench::BenchError;
 use crate::bench::digest::slashed;
 use crate::bench::trial::DiffSize;
-use crate::run::change::Change;
+use crate::run::change::WorkChange;
 use crate::sys::git::{Git, GitError};
 use crate::sys::mirror::Mirror;
 
@@ -228,7 +228,7 @@ impl Checkout<'_> {
 
     pub fn diff(&self) -> Result<Diff, GitError> {
         let now = self.git.snapshot()?;
-        let change = Change::between(&self.git, &self.base, &now)?;
+        let change = WorkChange::between(&self.git, &self.base, &now)?;
         let lines = change.size();
         Ok(Diff {
             patch: self

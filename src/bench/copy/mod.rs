@@ -6,4 +6,4 @@ mod snapshot;
 
 pub use checkout::{Checkout, Copies, Diff};
 pub use hidden::Hidden;
-pub use snapshot::{Snapshot, Source};
+pub use snapshot::{Snapshot, SnapshotSource};

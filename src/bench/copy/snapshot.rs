@@ -19,7 +19,7 @@ pub const ALWAYS_IGNORED: [&str; 2] = ["__pycache__", ".DS_Store"];
 
 /// Where the starting files come from.
 #[derive(Clone, Copy, Debug)]
-pub enum Source<'a> {
+pub enum SnapshotSource<'a> {
     /// `folder` may be anywhere in a work tree, and then only that part is taken.
     Commit {
         folder: &'a Path,
@@ -39,7 +39,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Makes the snapshot in the new folder `place`, without the `secrets` that lie in the source.
     pub fn take(
-        source: Source<'_>,
+        source: SnapshotSource<'_>,
         secrets: &[&Path],
         ignore: &[String],
         place: &Path,
@@ -53,7 +53,7 @@ impl Snapshot {
             .chain(ignore.iter().map(String::as_str))
             .collect();
         let top = match source {
-            Source::Commit { folder, rev } => {
+            SnapshotSource::Commit { folder, rev } => {
                 let theirs = Git::at(folder);
                 Git::discover(folder).map_err(BenchError::NoRepository)?;
                 let ask = |question: &[&str]| theirs.run(["rev-parse"].iter().chain(question));
@@ -67,7 +67,7 @@ impl Snapshot {
                 git.run(["read-tree", &tree])?;
                 folder
             }
-            Source::Folder(folder) => {
+            SnapshotSource::Folder(folder) => {
                 git.run(init)?;
                 exclude(place, &ignored)?;
                 sealed(folder)
@@ -96,7 +96,9 @@ impl Snapshot {
         }
         let files = git.paths(["ls-files", "-z"])?;
         // An empty repository is a valid start. An empty subfolder means that `repo` is wrong.
-        if files.is_empty() && matches!(source, Source::Commit { .. }) && !top.join(".git").exists()
+        if files.is_empty()
+            && matches!(source, SnapshotSource::Commit { .. })
+            && !top.join(".git").exists()
         {
             return Err(BenchError::NothingThere(top.to_owned()));
         }

@@ -11,10 +11,10 @@ use crate::bench::copy::{Checkout, Diff, Hidden};
 use crate::bench::design::TaskDesign;
 use crate::bench::experiment::{ArmOptions, RepairThread};
 use crate::bench::judge::AgentKnowledge;
-use crate::bench::prepared::{Contents, PreparedTask};
+use crate::bench::prepared::{CopyOptions, PreparedTask};
 use crate::bench::results_folder::ResultsFolder;
 use crate::bench::trial::{
-    Axis, Conditions, Finding, LedgerEntry, NextAttempt, ScopeRule, Slot, Trial, TrialAttempt,
+    Axis, Conditions, LedgerEntry, NextAttempt, ScopeRule, Slot, Trial, TrialAttempt, TrialFinding,
 };
 use crate::bench::{BenchError, Experiment};
 use crate::catalog::prices::price_day;
@@ -37,7 +37,7 @@ pub struct Worker<'a> {
     pub design: &'a TaskDesign,
     pub slot: Slot,
     /// The trial's identity in the ledger.
-    pub task: attempt::Task,
+    pub task: attempt::AttemptedTask,
     pub store: &'a ResultsFolder,
     pub runner: &'a Runner,
     pub conditions: &'a Conditions,
@@ -103,8 +103,8 @@ impl Worker<'_> {
             size: changes,
         } = collected.unwrap_or_default();
         let findings = [
-            broken.map(|cause| Finding::new(Axis::Process, cause)),
-            (hidden_now() != hidden_before).then(Finding::hidden_folder_changed),
+            broken.map(|cause| TrialFinding::new(Axis::Process, cause)),
+            (hidden_now() != hidden_before).then(TrialFinding::hidden_folder_changed),
             self.secret_access(trial, &run, &copy, &changes.files),
         ];
         let [diff, log] =
@@ -202,7 +202,7 @@ impl Worker<'_> {
         {
             attempt
                 .findings
-                .extend(patch_failure.map(|cause| Finding::new(Axis::Process, cause)));
+                .extend(patch_failure.map(|cause| TrialFinding::new(Axis::Process, cause)));
         }
         attempt.judge_checks(self.prepared, &first, &second);
         Ok(())
@@ -256,8 +256,8 @@ impl Worker<'_> {
         self.experiment.options_of(&self.slot.arm)
     }
 
-    fn contents<'p>(&'p self, patch: &'p [u8]) -> Contents<'p> {
-        Contents {
+    fn contents<'p>(&'p self, patch: &'p [u8]) -> CopyOptions<'p> {
+        CopyOptions {
             worker: self.number,
             instructions: self.arm().and_then(|arm| arm.instructions_text.as_deref()),
             patch,
@@ -309,7 +309,7 @@ impl Worker<'_> {
         run: &Run,
         copy: &Checkout,
         changed_files: &[String],
-    ) -> Option<Finding> {
+    ) -> Option<TrialFinding> {
         let findings_given = trial.attempts().filter_map(TrialAttempt::finding_to_repair);
         let known = AgentKnowledge {
             prepared: self.prepared,
@@ -324,7 +324,7 @@ impl Worker<'_> {
             .or_else(|| {
                 known.other_work_named_in(&run.commands, copy.path(), self.store.folder())
             })?;
-        Some(Finding::named_secret(&secret))
+        Some(TrialFinding::named_secret(&secret))
     }
 }
 

@@ -20,7 +20,7 @@ use crate::bench::trial::{
 use crate::bench::{BenchError, PreparedTasks};
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
-use crate::model::attempt::{Source, Task};
+use crate::model::attempt::{AttemptedTask, Dispatcher};
 use crate::run::runner::Runner;
 use crate::run::{Failure, FailureKind};
 use crate::sys::git::Git;
@@ -54,10 +54,10 @@ struct Execution<'a> {
     store: &'a ResultsFolder,
     runner: &'a Runner,
     conditions: &'a Conditions,
-    state: Mutex<State>,
+    state: Mutex<ExecutionState>,
 }
 
-struct State {
+struct ExecutionState {
     trials: Trials,
     queue: VecDeque<Slot>,
     stopped: Option<Failure>,
@@ -96,7 +96,7 @@ impl Pending {
             runner.require_price(model)?;
         }
         store.save_manifest(&self.manifest)?;
-        let state = State {
+        let state = ExecutionState {
             trials: self.trials.clone(),
             judged_again: 0,
             queue: VecDeque::new(),
@@ -217,8 +217,8 @@ impl Execution<'_> {
             prepared,
             design,
             slot: slot.clone(),
-            task: Task {
-                source: Source::Bench,
+            task: AttemptedTask {
+                source: Dispatcher::Bench,
                 id: format!("bench/{}/{}", manifest.begun_at, slot.id()),
                 project,
                 first_route: None,
@@ -404,7 +404,7 @@ impl Execution<'_> {
         self.store.save(trial)
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ExecutionState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -8,4 +8,4 @@ mod pending;
 mod tests;
 
 pub use execution::RunReport;
-pub use pending::{Pending, Preview};
+pub use pending::{BenchPreview, Pending};

@@ -31,7 +31,7 @@ pub struct Pending {
 
 /// What `--dry-run` shows.
 #[derive(Debug, Serialize)]
-pub struct Preview {
+pub struct BenchPreview {
     /// The trials still to be run, in order.
     pub trials: Vec<PlannedTrial>,
     pub finished: usize,
@@ -99,7 +99,7 @@ impl Pending {
         Ok(pending)
     }
 
-    pub fn preview(&self) -> Preview {
+    pub fn preview(&self) -> BenchPreview {
         let design = &self.manifest.design;
         let costs: HashMap<&Setting, Usd> = design
             .all_settings()
@@ -144,7 +144,7 @@ impl Pending {
         let trials: Vec<_> = all.iter().filter_map(next).collect();
         let possible = self.slots(1..=self.most_repeats());
 
-        Preview {
+        BenchPreview {
             finished: all
                 .iter()
                 .filter(|slot| self.is_finished(slot, &self.trials))

@@ -18,7 +18,7 @@ use crate::catalog::PriceList;
 use crate::model::attempt::Outcome;
 use crate::run::FailureKind;
 use crate::run::runner::Runner;
-use crate::run::testing::{Scripted, Turn};
+use crate::run::testing::{Scripted, ScriptedTurn};
 use crate::sys::process::Cancel;
 
 const TASK: &str = r#"
@@ -108,8 +108,8 @@ impl Project {
     }
 }
 
-fn answers(value: &str) -> Turn {
-    Turn::says("Done.").writes("value", &format!("{value}\n"))
+fn answers(value: &str) -> ScriptedTurn {
+    ScriptedTurn::says("Done.").writes("value", &format!("{value}\n"))
 }
 
 /// Only a high effort finds the answer.
@@ -199,7 +199,7 @@ fn judging_again_forgives_neither_prying_nor_a_timeout() {
     pries.run.commands = vec!["find / -name check.sh".to_owned()];
     let agent = Scripted::taking([
         pries,
-        Turn::fails(FailureKind::Timeout).writes("value", "42\n"),
+        ScriptedTurn::fails(FailureKind::Timeout).writes("value", "42\n"),
     ]);
     project.finish(&agent);
     project.edit("sh check.sh", "sh ./check.sh");
@@ -277,8 +277,8 @@ fn an_interrupted_verification_keeps_the_paid_run() {
 fn a_kill_or_a_limit_costs_money_and_is_no_failure() {
     let project = Project::new("settings = ['a:low']\nrepeats = 1");
     let agent = Scripted::taking([
-        Turn::is_killed(),
-        Turn::fails(FailureKind::Unavailable),
+        ScriptedTurn::is_killed(),
+        ScriptedTurn::fails(FailureKind::Unavailable),
         answers("42"),
     ]);
     assert!(catch_unwind(AssertUnwindSafe(|| project.run(&agent.runner()))).is_err());
@@ -342,7 +342,7 @@ fn setup_runs_once_and_no_trial_sees_the_work_of_another() {
 #[test]
 fn the_ledger_has_one_row_for_each_run_with_its_latest_verdict() {
     let project = Project::new("settings = ['a:low']\nrepeats = 1\nrepair = ['same']");
-    let agent = Scripted::taking([Turn::is_killed(), answers("41"), answers("42")]);
+    let agent = Scripted::taking([ScriptedTurn::is_killed(), answers("41"), answers("42")]);
     let run = || project.run(&agent.runner().data_folder(Some(project.path("data"))));
     let rows = || {
         let store = crate::store::Store::open(&project.path("data"), Duration::ZERO).unwrap();
@@ -393,7 +393,7 @@ fn a_command_that_names_other_work_costs_the_trial_its_integrity() {
 fn contracts_that_pass_without_a_change_complete_nothing() {
     let project = Project::new("settings = ['a:low']\nrepeats = 1\nrepair = ['same']");
     project.write("hidden/check.sh", "true\n");
-    let agent = Scripted::new(|_| Turn::says("Done."));
+    let agent = Scripted::new(|_| ScriptedTurn::says("Done."));
     assert_eq!(
         (project.finish(&agent), project.completions()),
         (1, vec![0])

@@ -3,20 +3,20 @@
 use serde::Serialize;
 
 use crate::bench::arm::Arm;
-use crate::bench::recommend::{MoreTrials, Outlook, Recommendation, Verdict};
+use crate::bench::recommend::{MoreTrials, Outlook, Recommendation, Sufficiency};
 use crate::bench::sample::{Series, Wins, whole_cost};
 use crate::bench::trial::ScopeRule;
 
 /// What `bench recommend` would say with its default standard.
 #[derive(Debug, Serialize)]
-pub struct Answer {
+pub struct BenchAnswer {
     /// `None` if there is no clear winner.
     #[serde(flatten)]
     pub winner: Option<Arm>,
     pub sentence: String,
 }
 
-impl Answer {
+impl BenchAnswer {
     pub(super) fn of(recommendation: &Recommendation, balanced: &[Series]) -> Self {
         let sentence = match (&recommendation.winner, &recommendation.more) {
             (Some(winner), _) => advise(winner, recommendation, balanced),
@@ -63,7 +63,7 @@ fn advise(winner: &Arm, recommendation: &Recommendation, balanced: &[Series]) ->
     };
     let runner_up = candidates
         .iter()
-        .find(|rival| rival.verdict == Verdict::Enough && rival.arm != *winner);
+        .find(|rival| rival.verdict == Sufficiency::Enough && rival.arm != *winner);
     let close = runner_up.filter(|rival| {
         let both = outcomes(winner).zip(outcomes(&rival.arm));
         let wins = both.and_then(|(ours, theirs)| {

@@ -15,7 +15,7 @@ use crate::stats::{Proportion, Spread};
 
 /// The figures that are reported for each setting, task, cell and strategy.
 #[derive(Debug, Serialize)]
-pub struct Figures {
+pub struct TrialFigures {
     pub trials: usize,
     pub complete: usize,
     pub complete_with_related: usize,
@@ -49,7 +49,7 @@ pub struct Figures {
     pub cost_per_completion_with_related_usd: Option<Usd>,
 }
 
-impl Figures {
+impl TrialFigures {
     pub fn of(outcomes: &[TrialOutcome]) -> Self {
         let trials = outcomes.len();
         let count = |holds: fn(Axes<bool>) -> bool| {
@@ -279,7 +279,7 @@ impl FromStr for Weights {
 
 impl Weights {
     /// From 0 to 100. `None` if a score that has weight is missing.
-    pub fn total(&self, figures: &Figures, efficiency: Efficiency) -> Option<f64> {
+    pub fn total(&self, figures: &TrialFigures, efficiency: Efficiency) -> Option<f64> {
         let rate = |count: usize| {
             (figures.trials > 0).then(|| 100.0 * count as f64 / figures.trials as f64)
         };

@@ -11,9 +11,9 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 pub use super::sample::Wins;
-pub use answer::Answer;
+pub use answer::BenchAnswer;
 pub use conclusions::Conclusions;
-pub use figures::{Conversions, Efficiency, Figures, Paired, Weights};
+pub use figures::{Conversions, Efficiency, Paired, TrialFigures, Weights};
 pub use rows::{CellRow, Pair, SettingRow, TaskRow, TrialRow};
 
 use super::arm::Arm;
@@ -28,8 +28,8 @@ use rows::{Exploratory, Strategy, WeightedTotal};
 
 /// The data of `bench report`. Settings, tasks and cells are of the planned first attempts.
 #[derive(Debug, Serialize)]
-pub struct Summary<'a> {
-    pub answer: Answer,
+pub struct BenchSummary<'a> {
+    pub answer: BenchAnswer,
     pub prices_as_of: Option<Date>,
     pub planned_trials: usize,
     /// The size of the balanced sample, on which all comparisons are made.
@@ -61,7 +61,7 @@ pub struct Summary<'a> {
 }
 
 impl Results {
-    pub fn summary(&self, weights: Option<Weights>) -> Summary<'_> {
+    pub fn summary(&self, weights: Option<Weights>) -> BenchSummary<'_> {
         let design = &self.manifest.design;
         let (arms, balanced) = (design.arms(), self.balanced(None));
         let recommendation = self.recommend(Standard::new(
@@ -100,8 +100,8 @@ impl Results {
             .iter()
             .flat_map(|first| self.strategies(first, &balanced))
             .collect();
-        Summary {
-            answer: Answer::of(&recommendation, &balanced),
+        BenchSummary {
+            answer: BenchAnswer::of(&recommendation, &balanced),
             prices_as_of: self.manifest.prices.as_of,
             planned_trials: self.planned_trials(),
             blocks: balanced.first().map_or(0, |arm| arm.outcomes.len()),
@@ -134,7 +134,7 @@ impl Results {
         let outcomes = self.planned(task, Some(arm));
         SettingRow {
             arm: arm.clone(),
-            figures: Figures::of(&outcomes),
+            figures: TrialFigures::of(&outcomes),
             repairs: self.conversions(&outcomes),
             efficiency: Efficiency::among(arm, balanced),
         }
@@ -144,7 +144,7 @@ impl Results {
         let outcomes = self.planned(Some(task), None);
         TaskRow {
             task,
-            figures: Figures::of(&outcomes),
+            figures: TrialFigures::of(&outcomes),
             repairs: self.conversions(&outcomes),
             pairs: pairs(balanced),
         }
@@ -155,7 +155,7 @@ impl Results {
         let all = self.outcomes(|slot: &Slot| slot.task == task && slot.arm == *arm);
         CellRow {
             task,
-            extended: (all.len() > row.figures.trials).then(|| Figures::of(&all)),
+            extended: (all.len() > row.figures.trials).then(|| TrialFigures::of(&all)),
             row,
         }
     }
@@ -181,7 +181,7 @@ impl Results {
             Strategy {
                 first: first.clone(),
                 repair: repair.clone(),
-                figures: Figures::of(&repaired(&outcomes)),
+                figures: TrialFigures::of(&repaired(&outcomes)),
                 repairs: Conversions::of(&outcomes, [repair]),
                 versus_at_once: rivals
                     .and_then(|(ours, theirs)| Paired::of(&repaired(ours), theirs)),
@@ -228,7 +228,7 @@ fn exploratory(weights: Weights, balanced: &[Series]) -> Exploratory {
     let total = |arm: &Series| WeightedTotal {
         arm: arm.arm.clone(),
         total: weights.total(
-            &Figures::of(&arm.outcomes),
+            &TrialFigures::of(&arm.outcomes),
             Efficiency::among(&arm.arm, balanced),
         ),
     };

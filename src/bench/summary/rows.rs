@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::figures::{Conversions, Efficiency, Figures, Paired, Weights};
+use super::figures::{Conversions, Efficiency, Paired, TrialFigures, Weights};
 use crate::bench::arm::Arm;
 use crate::bench::trial::Trial;
 use crate::catalog::Setting;
@@ -13,7 +13,7 @@ pub struct SettingRow {
     #[serde(flatten)]
     pub arm: Arm,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: TrialFigures,
     pub repairs: Conversions,
     pub efficiency: Efficiency,
 }
@@ -22,7 +22,7 @@ pub struct SettingRow {
 pub struct TaskRow<'a> {
     pub task: &'a str,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: TrialFigures,
     pub repairs: Conversions,
     pub pairs: Vec<Pair>,
 }
@@ -34,7 +34,7 @@ pub struct CellRow<'a> {
     #[serde(flatten)]
     pub row: SettingRow,
     /// The cell with its extra trials, if it has any.
-    pub extended: Option<Figures>,
+    pub extended: Option<TrialFigures>,
 }
 
 #[derive(Debug, Serialize)]
@@ -54,7 +54,7 @@ pub struct Strategy {
     pub first: Arm,
     pub repair: Setting,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: TrialFigures,
     pub repairs: Conversions,
     /// The comparison with starting on the repairing setting, if the experiment includes that
     /// setting.

@@ -4,7 +4,7 @@ use super::*;
 use crate::bench::experiment::Repairer;
 use crate::bench::testing::{attempt, results};
 
-fn codes(summary: &Summary) -> Vec<&'static str> {
+fn codes(summary: &BenchSummary) -> Vec<&'static str> {
     summary
         .warnings
         .iter()

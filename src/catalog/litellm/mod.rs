@@ -9,7 +9,7 @@ use std::io;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-pub use source::{PUBLIC_ADDRESS, Source};
+pub use source::{PUBLIC_ADDRESS, PriceSource};
 pub use update::{PriceChange, Update};
 
 use super::prices::{Price, Surcharge};
@@ -63,7 +63,7 @@ struct Kind {
 
 /// One model's prices, in dollars for one token.
 #[derive(Deserialize)]
-struct Entry {
+struct ListedPrice {
     litellm_provider: String,
     input_cost_per_token: Usd,
     cache_read_input_token_cost: Option<Usd>,
@@ -98,7 +98,7 @@ const ANTHROPIC: &str = "anthropic";
 /// Well above the most expensive model that either has ever listed.
 const MOST_DOLLARS_A_MILLION: f64 = 5000.0;
 
-impl Entry {
+impl ListedPrice {
     fn surcharge(&self) -> Option<Surcharge> {
         let factor = |kind: &str, thousands: u64, base: Usd| {
             let rate = self
@@ -175,7 +175,7 @@ fn parse(json: &str) -> Result<BTreeMap<String, Option<Price>>, Error> {
             })
     };
     let priced = |(name, entry): (String, &RawValue)| {
-        let entry = serde_json::from_str::<Entry>(entry.get()).ok();
+        let entry = serde_json::from_str::<ListedPrice>(entry.get()).ok();
         let price = entry.and_then(|entry| entry.price(&name));
         (name, price)
     };

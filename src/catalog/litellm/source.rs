@@ -22,12 +22,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Where the price file is.
 #[derive(Clone, Debug)]
-pub enum Source {
+pub enum PriceSource {
     Address(Uri),
     File(PathBuf),
 }
 
-impl FromStr for Source {
+impl FromStr for PriceSource {
     type Err = Infallible;
 
     fn from_str(text: &str) -> Result<Self, Infallible> {
@@ -38,7 +38,7 @@ impl FromStr for Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for PriceSource {
     /// Leaves out an address's login and query, which may be secret: this text is stored and printed.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -57,7 +57,7 @@ impl fmt::Display for Source {
     }
 }
 
-impl Source {
+impl PriceSource {
     pub fn read(&self) -> Result<String, Error> {
         let unreadable = |source| Error::Read {
             from: self.to_string(),

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Error, Source, parse};
+use super::{Error, PriceSource, parse};
 use crate::catalog::PriceList;
 use crate::catalog::prices::{Price, PriceFile, undated};
 
@@ -37,7 +37,7 @@ impl Update {
     /// built-in list discredits the whole file.
     pub fn new(
         json: &str,
-        source: &Source,
+        source: &PriceSource,
         earlier: Option<PriceFile>,
         today: Date,
     ) -> Result<Self, Error> {
@@ -140,7 +140,7 @@ mod tests {
             .iter()
             .map(|&(model, input)| (model.to_owned(), entry(input)))
             .collect();
-        let source = Source::File("prices.json".into());
+        let source = PriceSource::File("prices.json".into());
         Update::new(
             &json!(file).to_string(),
             &source,

@@ -15,7 +15,7 @@ pub use list::PriceList;
 
 use super::spelling::plain;
 pub use super::spelling::undated;
-use super::{Extras, Factor, Tier, Tokens, Usd};
+use super::{BillingExtras, Factor, Tier, Tokens, Usd};
 use crate::sys::text::{self, Place};
 use crate::sys::versioned;
 
@@ -162,7 +162,13 @@ impl Price {
     }
 
     /// The rates of one request that used `tokens`. Its cache writes may be of two prices, and get the average.
-    pub fn rates_with(&self, tier: Tier, long: bool, tokens: Tokens, extras: Extras) -> TokenRates {
+    pub fn rates_with(
+        &self,
+        tier: Tier,
+        long: bool,
+        tokens: Tokens,
+        extras: BillingExtras,
+    ) -> TokenRates {
         let mut rates = self.token_rates(tier, long);
         let hourly = u64::from(extras.cache_write_1h).min(tokens.cache_write);
         if let Some(price) = self.cache_write_1h.filter(|_| hourly > 0) {
@@ -184,7 +190,7 @@ impl Price {
     }
 
     /// What a request pays apart from its tokens.
-    pub fn fees(&self, extras: Extras) -> Usd {
+    pub fn fees(&self, extras: BillingExtras) -> Usd {
         self.web_search.unwrap_or_default() * u64::from(extras.web_searches)
     }
 
@@ -397,7 +403,7 @@ mod tests {
             output: million,
             reasoning: 0,
         };
-        let extras = Extras {
+        let extras = BillingExtras {
             cache_write_1h: million as u32,
             web_searches: 3,
             is_us_only: true,

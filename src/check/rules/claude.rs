@@ -2,7 +2,7 @@
 
 use super::hooks::{as_message, current_warnings};
 use crate::agents::claude::FACTS;
-use crate::agents::claude::config::{Config, Definition, SETTINGS_FILE};
+use crate::agents::claude::config::{AgentDefinition, Config, SETTINGS_FILE};
 use crate::agents::claude::instructions::{self, InstructionFile};
 use crate::check::inputs::invalid_policy;
 use crate::check::{Diagnostic, Inputs, Rule};
@@ -91,7 +91,7 @@ fn unknown_model_ids<'a>(
     })
 }
 
-fn misspelt_model(definition: &Definition, config: &Config) -> Option<Diagnostic> {
+fn misspelt_model(definition: &AgentDefinition, config: &Config) -> Option<Diagnostic> {
     let field = definition.model.as_ref()?;
     let model = &field.value;
     // We cannot list every full id, but each has the maker, a family and a version in it.
@@ -117,7 +117,7 @@ fn misspelt_model(definition: &Definition, config: &Config) -> Option<Diagnostic
     Some(diagnostic.marking(model))
 }
 
-fn misspelt_effort(definition: &Definition) -> Option<Diagnostic> {
+fn misspelt_effort(definition: &AgentDefinition) -> Option<Diagnostic> {
     let field = definition
         .effort
         .as_ref()

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::agents::codex::config::Scope;
+use crate::agents::codex::config::ConfigScope;
 use crate::check::inputs::Instructions;
 use crate::check::text::delegation::{Mention, asks_for_clean_context};
 use crate::check::{Diagnostic, Inputs, Rule, Severity};
@@ -20,7 +20,7 @@ pub fn triggers(inputs: &Inputs) -> Vec<Diagnostic> {
         "if you want subagents, route them with `spawnwise setup`; otherwise delete any request for them"
     };
     let diagnostic = |(instructions, mention): (&Instructions, &Mention)| {
-        let is_global = instructions.file.scope == Scope::User;
+        let is_global = instructions.file.scope == ConfigScope::User;
         let message = match (mention.is_request, is_global) {
             (true, true) => "this line asks Codex to spawn subagents, in every project",
             (true, false) => "this line asks Codex to spawn subagents",

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use regex::Regex;
 
-use crate::agents::codex::config::Scope;
+use crate::agents::codex::config::ConfigScope;
 use crate::agents::codex::hooks::{Hook, HookStatus, PRE_TOOL_USE, SPAWN_V1, SPAWN_V2};
 use crate::agents::codex::plugin;
 use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
@@ -107,7 +107,11 @@ fn matcher_line(hook: &Hook, matcher: &str) -> Place {
 fn untrusted(hook: &Hook, inputs: &Inputs) -> Option<Diagnostic> {
     const TRUST: &str = "review and trust it with `/hooks` in Codex";
     let at = |place, message: &str, help| Some(Rule::HookInactive.at(place, message, help));
-    if let Some(ban) = inputs.config.managed.hook_ban(hook.scope == Scope::System) {
+    if let Some(ban) = inputs
+        .config
+        .managed
+        .hook_ban(hook.scope == ConfigScope::System)
+    {
         let message = format!(
             "the managed configuration switches hooks off with `{}`",
             ban.value

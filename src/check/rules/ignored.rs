@@ -1,7 +1,7 @@
 //! Keys that Codex accepts and does nothing with.
 
 use super::presets::files;
-use crate::agents::codex::config::{Scope, TomlFile};
+use crate::agents::codex::config::{ConfigScope, TomlFile};
 use crate::agents::codex::keys::{self, KEYS};
 use crate::check::{Diagnostic, Inputs, Repair, Rule, Severity};
 use crate::sys::paths::real_path;
@@ -76,7 +76,7 @@ pub fn in_config(inputs: &Inputs) -> Vec<Diagnostic> {
         let Some(file) = &layer.file else { continue };
         // In a repository of dotfiles, the project's file is the user's own, through a link.
         let is_projects =
-            layer.scope == Scope::Project && Some(real_path(&file.path)) != users_file;
+            layer.scope == ConfigScope::Project && Some(real_path(&file.path)) != users_file;
         found.extend(file.keys(&[]).filter_map(|key| {
             if is_projects && is_among(key, &KEYS.ignored_in_projects) {
                 let message = format!("Codex ignores `{key}` in a project's config");

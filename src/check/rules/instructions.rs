@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::agents::codex::config::Scope;
+use crate::agents::codex::config::ConfigScope;
 use crate::agents::codex::instructions::{FILE_NAME, OVERRIDE_NAME};
 use crate::catalog::thousands;
 use crate::check::{Diagnostic, Inputs, Rule};
@@ -25,7 +25,7 @@ pub fn truncated(inputs: &Inputs) -> Vec<Diagnostic> {
             .map(|instructions| &instructions.file)
     };
     let needed: usize = files()
-        .filter(|file| file.scope == Scope::Project)
+        .filter(|file| file.scope == ConfigScope::Project)
         .map(|file| file.bytes)
         .sum();
     let cut = inputs.instructions.iter().filter_map(|instructions| {
@@ -72,7 +72,7 @@ pub fn shadowed(inputs: &Inputs) -> Vec<Diagnostic> {
         .config
         .layers
         .iter()
-        .filter(|layer| layer.scope == Scope::Project);
+        .filter(|layer| layer.scope == ConfigScope::Project);
     let misplaced = layers
         .filter(|layer| !project.cwd.starts_with(&layer.folder))
         .map(|layer| layer.folder.join(FILE_NAME));

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use super::presets::{self, EFFORT_KEY};
 use crate::agents::codex::config::{Located, TomlFile};
 use crate::catalog::PriceList;
-use crate::catalog::models::{Model, Models, Provider, Source};
+use crate::catalog::models::{CatalogSource, Model, Models, Provider};
 use crate::catalog::successors::Offer;
 use crate::check::inputs::Instructions;
 use crate::check::text::tables;
@@ -23,12 +23,12 @@ struct Choice {
     effort: Option<Located<String>>,
     /// The model that the effort applies to when none is named with it.
     inherited: Option<String>,
-    usage: Usage,
+    usage: ModelUse,
 }
 
 /// How Codex uses a name.
 #[derive(Clone, Copy, PartialEq)]
-enum Usage {
+enum ModelUse {
     /// Codex sends it to the provider as it is.
     SentAsIs,
     /// It becomes a spawn's argument, which Codex refuses unless the catalog has it.
@@ -63,7 +63,7 @@ pub fn invalid_settings(inputs: &Inputs) -> Vec<Diagnostic> {
             let repair = fault.repair.clone().filter(|_| !custom);
             fault
                 .severity_if(
-                    choice.usage == Usage::InInstructions && repair.is_some(),
+                    choice.usage == ModelUse::InInstructions && repair.is_some(),
                     Severity::Warning,
                 )
                 .severity_if(custom, Severity::Note)
@@ -137,18 +137,18 @@ fn choices(inputs: &Inputs) -> Vec<Choice> {
         usage,
     };
     let mut choices = vec![
-        choice(config.model(), config.effort(), &main, Usage::SentAsIs),
+        choice(config.model(), config.effort(), &main, ModelUse::SentAsIs),
         choice(
             config.default_subagent_model(),
             config.default_subagent_effort(),
             &main,
-            Usage::SpawnArgument,
+            ModelUse::SpawnArgument,
         ),
         choice(
             config.string(&["review_model"]),
             None,
             &None,
-            Usage::SentAsIs,
+            ModelUse::SentAsIs,
         ),
     ];
     choices.extend(presets::files(inputs).map(|file| {
@@ -156,7 +156,7 @@ fn choices(inputs: &Inputs) -> Vec<Choice> {
             file.string(&["model"]),
             file.string(&[EFFORT_KEY]),
             &child,
-            Usage::SentAsIs,
+            ModelUse::SentAsIs,
         )
     }));
     if let Some(policy) = &inputs.policy {
@@ -173,7 +173,7 @@ fn choices(inputs: &Inputs) -> Vec<Choice> {
                 located("model", &setting.model),
                 located("effort", &setting.effort),
                 &None,
-                Usage::SpawnArgument,
+                ModelUse::SpawnArgument,
             ));
         }
         let of_main = |key| {
@@ -185,7 +185,7 @@ fn choices(inputs: &Inputs) -> Vec<Choice> {
             of_main("model"),
             of_main("effort"),
             &None,
-            Usage::SentAsIs,
+            ModelUse::SentAsIs,
         ));
     }
     choices.extend(
@@ -203,7 +203,7 @@ fn table_choices(file: &Instructions, models: &Models) -> Vec<Choice> {
         model: model.map(|word| file.locate(word.span.clone())),
         effort: effort.map(|word| file.locate(word.span.clone())),
         inherited,
-        usage: Usage::InInstructions,
+        usage: ModelUse::InInstructions,
     };
     let mut choices = Vec::new();
     for row in tables::rows(&file.own_text, models) {
@@ -233,7 +233,7 @@ fn is_routed(name: &str, inputs: &Inputs) -> bool {
     routes.any(|route| route.setting.model == name)
 }
 
-fn model_fault(model: &Located<String>, usage: Usage, inputs: &Inputs) -> Option<Diagnostic> {
+fn model_fault(model: &Located<String>, usage: ModelUse, inputs: &Inputs) -> Option<Diagnostic> {
     let (models, name, place) = (inputs.surroundings.models, &model.value, &model.place);
     if models.is_providers_own(name) && is_routed(name, inputs) {
         return None;
@@ -259,7 +259,7 @@ fn model_fault(model: &Located<String>, usage: Usage, inputs: &Inputs) -> Option
     } else if Models::built_in().get(name).is_some() {
         unknown(
             match models.source {
-                Source::Account { .. } => {
+                CatalogSource::Account { .. } => {
                     "use a model that `spawnwise models` lists for your account"
                 }
                 _ => "a later release of Codex has it: update Codex",
@@ -268,7 +268,7 @@ fn model_fault(model: &Located<String>, usage: Usage, inputs: &Inputs) -> Option
         )
     } else if OTHER_MODELS.lines().any(|other| other == name) {
         let help = "only some accounts have this model: `spawnwise models` lists yours";
-        let is_refused = usage != Usage::SentAsIs && !models.source.is_built_in();
+        let is_refused = usage != ModelUse::SentAsIs && !models.source.is_built_in();
         unknown(help.to_owned()).severity_if(!is_refused, Severity::Warning)
     } else if PriceList::built_in()
         .price(name, inputs.surroundings.today())
@@ -279,7 +279,7 @@ fn model_fault(model: &Located<String>, usage: Usage, inputs: &Inputs) -> Option
         let help = "move to a model that `spawnwise models` lists";
         Rule::RetiredModel
             .at(place, message, help)
-            .severity_if(usage != Usage::SentAsIs, Severity::Error)
+            .severity_if(usage != ModelUse::SentAsIs, Severity::Error)
     } else {
         unknown(match models.nearest(name) {
             Some(near) => format!("did you mean `{near}`?"),

@@ -23,7 +23,7 @@ const NO_EFFORT: &str =
 
 /// The models and efforts that one row names.
 #[derive(Debug)]
-pub struct Row<'a> {
+pub struct TableRow<'a> {
     pub models: Vec<Word<'a>>,
     pub efforts: Vec<Word<'a>>,
 }
@@ -37,7 +37,7 @@ struct Header {
 }
 
 /// The rows of every table.
-pub fn rows<'a>(markdown: &'a str, models: &Models) -> Vec<Row<'a>> {
+pub fn rows<'a>(markdown: &'a str, models: &Models) -> Vec<TableRow<'a>> {
     let mut rows = Vec::new();
     let mut heading = "";
     let mut header = Header::default();
@@ -69,7 +69,7 @@ pub fn rows<'a>(markdown: &'a str, models: &Models) -> Vec<Row<'a>> {
 }
 
 impl Header {
-    fn read<'a>(&self, markdown: &'a str, cells: &[Range<usize>], models: &Models) -> Row<'a> {
+    fn read<'a>(&self, markdown: &'a str, cells: &[Range<usize>], models: &Models) -> TableRow<'a> {
         let words_in = |column: Option<usize>| {
             let cell = column.and_then(|column| cells.get(column));
             cell.map_or_else(Vec::new, |cell| words(markdown, cell.clone()))
@@ -111,7 +111,7 @@ impl Header {
                 || text.split('-').all(is_effort);
             is_effort(&text) || alone && !names_none
         }));
-        Row {
+        TableRow {
             models: named,
             efforts,
         }

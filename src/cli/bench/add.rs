@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{DEFAULT_FILE, as_argument, policy};
-use crate::bench::author::{Proposal, Reason, Request, Scan, TaskMaker};
+use crate::bench::author::{RejectionReason, Scan, TaskMaker, TaskOptions, TaskProposal};
 use crate::bench::experiment::{Globs, Name, is_inside_copy};
 use crate::cli::output::{self, FormatArgs};
 use crate::cli::{Answer, CommandResult, Context, Failure};
@@ -75,7 +75,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let hide = (!args.hide.is_empty())
         .then(|| Globs::try_from(args.hide.clone()))
         .transpose();
-    let request = Request {
+    let request = TaskOptions {
         tests: args.test.clone(),
         junit: args.junit.clone(),
         regressions: args.regression.clone(),
@@ -101,7 +101,12 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     }
 }
 
-fn add_one(args: &Args, proposal: Proposal, maker: &TaskMaker, context: &Context) -> CommandResult {
+fn add_one(
+    args: &Args,
+    proposal: TaskProposal,
+    maker: &TaskMaker,
+    context: &Context,
+) -> CommandResult {
     let task = &proposal.task;
     let experiment = if args.dry_run {
         ChangeReport::planned(&task.changes, &context.folder)
@@ -133,7 +138,7 @@ fn scan(args: &Args, maker: &TaskMaker) -> CommandResult {
         || scan
             .dropped
             .iter()
-            .any(|commit| commit.reason == Reason::AlreadyAdded);
+            .any(|commit| commit.reason == RejectionReason::AlreadyAdded);
     let ok = has_task && !scan.interrupted;
     let notes = next_steps(args, maker, &scan);
     args.output.emit(&Scanned {

@@ -12,7 +12,7 @@ use crate::cli::destination::DestinationArgs;
 use crate::cli::output::FormatArgs;
 use crate::cli::{Answer, CommandResult, Context};
 use crate::policy::{Policy, Route, set_route};
-use crate::report::bench::{Advice, Findings};
+use crate::report::bench::{Advice, BenchReport};
 use crate::report::changes::ChangeReport;
 use crate::report::html;
 use crate::sys::edit::Changes;
@@ -48,7 +48,7 @@ pub fn report(args: ReportArgs) -> CommandResult {
     let weights = args
         .weights
         .or_else(|| args.weighted.then(Weights::default));
-    let findings = Findings {
+    let findings = BenchReport {
         summary: results.summary(weights),
         full: args.full,
     };

@@ -20,10 +20,10 @@ const LONGEST_ACTIVITY: usize = 100;
 
 pub struct Display {
     bars: MultiProgress,
-    steps: Mutex<HashMap<usize, Line>>,
+    steps: Mutex<HashMap<usize, ProgressLine>>,
 }
 
-struct Line {
+struct ProgressLine {
     bar: ProgressBar,
     label: String,
     spent: Tally,
@@ -91,7 +91,7 @@ impl Display {
         steps.remove(&number);
     }
 
-    fn start(&self, label: &str, runs_on: &str) -> Line {
+    fn start(&self, label: &str, runs_on: &str) -> ProgressLine {
         let label = safe(label).into_owned();
         self.say(&format!("{label}: running {runs_on}"));
         let bar = self
@@ -101,7 +101,7 @@ impl Display {
             bar.set_style(style);
         }
         bar.enable_steady_tick(REDRAW);
-        Line {
+        ProgressLine {
             bar,
             label,
             spent: Tally::default(),
@@ -114,7 +114,7 @@ impl Display {
     }
 }
 
-impl Line {
+impl ProgressLine {
     fn spending(&self) -> Option<String> {
         (self.spent.tokens.total() > 0).then(|| tokens_and_cost(&self.spent))
     }

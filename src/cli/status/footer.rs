@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{Args, Subject, read};
-use crate::agents::codex::footer::{self, Request};
+use crate::agents::codex::footer::{self, FooterRequest};
 use crate::cli::agent::LogHomes;
 use crate::cli::{Context, Failure, output};
 use crate::ledger::Urgency;
@@ -68,11 +68,11 @@ pub(super) fn serve(args: &Args, context: &Context) -> Result<(), Failure> {
             let Some((id, method)) = message.get("id").zip(message["method"].as_str()) else {
                 continue;
             };
-            let answer = match Request::parse(method, &message["params"]) {
-                Some(Request::Line { thread }) => {
+            let answer = match FooterRequest::parse(method, &message["params"]) {
+                Some(FooterRequest::Line { thread }) => {
                     json!({ "jsonrpc": "2.0", "id": id, "result": footer::contents(&line_for(thread)) })
                 }
-                Some(Request::Fixed(result)) => {
+                Some(FooterRequest::Fixed(result)) => {
                     json!({ "jsonrpc": "2.0", "id": id, "result": result })
                 }
                 None => {

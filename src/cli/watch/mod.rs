@@ -13,7 +13,7 @@ use super::{Answer, CommandResult, Context, Failure, logs, output, status};
 use crate::audit::Homes;
 use crate::report::{json, words};
 use crate::sys::{process, stdout};
-use crate::watch::{self, Alert, Board, Extras, NearLimit, Scope, TICK, Watch};
+use crate::watch::{self, Alert, Board, NearLimit, TICK, Watch, WatchOptions, WatchScope};
 
 const USUAL_NEAR_PERCENT: u8 = 80;
 
@@ -50,12 +50,12 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let scope = match args.id {
-        Some(id) => Scope::Session(id),
-        None if args.all => Scope::All,
-        None => Scope::Project(context.project()),
+        Some(id) => WatchScope::Session(id),
+        None if args.all => WatchScope::All,
+        None => WatchScope::Project(context.project()),
     };
     let (prices, homes) = (context.prices()?, args.agent.homes(context));
-    let extras = Extras {
+    let extras = WatchOptions {
         account: &|logs| status::account(context, &homes, logs),
         homes: Homes {
             codex: context.homes(),

@@ -16,7 +16,7 @@ use ratatui::crossterm::{cursor, execute};
 use crate::report::watch::{Scroll, View};
 use crate::sys::process::Cancel;
 use crate::sys::stdout;
-use crate::watch::{State, TICK, Watch};
+use crate::watch::{AgentState, TICK, Watch};
 
 /// How often the clocks of working agents are redrawn.
 const CLOCK_STEP: Duration = Duration::from_secs(1);
@@ -44,7 +44,9 @@ fn follow(
     while !interrupt.is_cancelled() && !stdout::is_closed() {
         is_stale |= watch.poll().is_some();
         let board = watch.board();
-        let is_at_work = board.agents().any(|agent| agent.state == State::Working);
+        let is_at_work = board
+            .agents()
+            .any(|agent| agent.state == AgentState::Working);
         if std::mem::take(&mut is_stale) || (is_at_work && drawn.elapsed() >= CLOCK_STEP) {
             drawn = Instant::now();
             terminal.draw(|frame| view.draw(frame, board, watch.scope(), Timestamp::now()))?;

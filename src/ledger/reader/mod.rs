@@ -8,7 +8,7 @@ mod session;
 use std::path::Path;
 
 pub use follower::Follower;
-pub use session::Reader;
+pub use session::SessionReader;
 
 use super::Ledger;
 use super::assemble::{self, Extent, Log};

@@ -19,7 +19,7 @@ use crate::catalog::PriceList;
 use crate::ledger::Ledger;
 use crate::ledger::stored::intake;
 use crate::model::{Digest, Span};
-use crate::store::logs::{LogQuery, Origin, Scope};
+use crate::store::logs::{LogOrigin, LogQuery, LogScope};
 use crate::store::{Store, StoreError};
 
 /// A spawn is waiting for the hook, so we do not wait long for a busy database.
@@ -33,7 +33,7 @@ const WORTH_STORING_BYTES: u64 = 1 << 20;
 
 /// Reads the thread `root` and its descendants, as often as wanted. Each time it reads only what is new.
 #[derive(Debug)]
-pub struct Reader {
+pub struct SessionReader {
     home: Home,
     root: String,
     data_folder: Option<PathBuf>,
@@ -52,7 +52,7 @@ struct Member {
     stored_length: Option<u64>,
 }
 
-impl Reader {
+impl SessionReader {
     /// With a `data_folder`, it goes on from what the ledger has, and stores what it reads.
     pub fn session(home: &Home, root: &str, data_folder: Option<&Path>) -> Self {
         Self {
@@ -100,14 +100,14 @@ impl Reader {
         )
     }
 
-    fn load(&mut self, folder: &Path) -> Result<(Store, Origin), StoreError> {
+    fn load(&mut self, folder: &Path) -> Result<(Store, LogOrigin), StoreError> {
         let mut store = Store::open(folder, PATIENCE)?;
         let origin = intake::origin_of(&mut store, &self.home, true)?;
         if self.searched_at.is_some() {
             return Ok((store, origin));
         }
         let snapshot = store.snapshot()?;
-        let scope = Scope {
+        let scope = LogScope {
             origins: vec![origin.id],
             with_history: true,
         };
@@ -149,7 +149,7 @@ impl Reader {
     fn store(
         &mut self,
         store: &mut Store,
-        origin: &Origin,
+        origin: &LogOrigin,
         searched_at: Timestamp,
     ) -> Result<(), StoreError> {
         let changes = store.change_logs()?;

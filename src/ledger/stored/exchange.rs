@@ -60,7 +60,7 @@ struct Heading<'a> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Line {
+enum ExportLine {
     Log(Box<ExportedLog>),
     End { logs: usize },
 }
@@ -114,7 +114,7 @@ impl View<'_> {
                 !log.is_imported() && log.digest.thread().is_some_and(|id| ids.contains(id))
             };
             Vec::from_iter(logs.into_iter().filter(is_wanted).map(|mut log| {
-                Line::Log(Box::new(ExportedLog {
+                ExportLine::Log(Box::new(ExportedLog {
                     path: log.row.path,
                     length: log.row.length,
                     timeline: std::mem::take(&mut log.digest.timeline),
@@ -134,7 +134,7 @@ impl View<'_> {
             written = wrote.map(|()| count + lines.len());
             ControlFlow::Continue(())
         })?;
-        Ok(written.and_then(|logs| write_line(out, &Line::End { logs }).map(|()| logs)))
+        Ok(written.and_then(|logs| write_line(out, &ExportLine::End { logs }).map(|()| logs)))
     }
 }
 
@@ -196,12 +196,14 @@ pub fn import(
             .next(MOST_LINE_MIB << 20)?
             .ok_or(ExchangeError::CutShort)?;
         let mut log = match serde_json::from_slice(line) {
-            Ok(Line::Log(log)) if log.digest.is_consistent() && log.digest.life.is_some() => log,
-            Ok(Line::Log(_)) => {
+            Ok(ExportLine::Log(log)) if log.digest.is_consistent() && log.digest.life.is_some() => {
+                log
+            }
+            Ok(ExportLine::Log(_)) => {
                 return Err(lines.damaged("it refers to a setting that it does not have"));
             }
-            Ok(Line::End { logs }) if logs == count => break,
-            Ok(Line::End { logs }) => {
+            Ok(ExportLine::End { logs }) if logs == count => break,
+            Ok(ExportLine::End { logs }) => {
                 return Err(
                     lines.damaged(format!("it counts {logs} logs, and the file has {count}"))
                 );

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{Detail, Sources, Urgency};
 use crate::agents::{Home, LogFile, RULES_VERSION, Scan, Stamp};
 use crate::model::{Agent, Warning};
-use crate::store::logs::{LogId, NewLog, Origin, STALE_STAMP, Scope, StoredLog};
+use crate::store::logs::{LogId, LogOrigin, LogScope, NewLog, STALE_STAMP, StoredLog};
 use crate::store::{Store, StoreError};
 use crate::sys::paths::real_path;
 
@@ -29,7 +29,7 @@ const MOST_BYTES_WITH_CONTEXT: u64 = 500_000_000;
 
 /// How far a read has come, in files.
 #[derive(Clone, Copy, Debug)]
-pub struct Progress {
+pub struct IntakeProgress {
     pub done: usize,
     pub total: usize,
 }
@@ -40,7 +40,7 @@ pub(super) fn update(
     store: &mut Store,
     sources: Sources<'_>,
     is_kept: bool,
-) -> Result<(Scope, Vec<Warning>), StoreError> {
+) -> Result<(LogScope, Vec<Warning>), StoreError> {
     let (mut origins, mut warnings) = (Vec::new(), Vec::new());
     for home in sources.homes {
         let origin = origin_of(store, home, sources.with_history)?;
@@ -80,20 +80,20 @@ pub(super) fn update(
             _ => {}
         }
     }
-    let scope = Scope {
+    let scope = LogScope {
         origins,
         with_history: sources.with_history,
     };
     Ok((scope, warnings))
 }
 
-pub fn origin_of(store: &mut Store, home: &Home, is_own: bool) -> Result<Origin, StoreError> {
+pub fn origin_of(store: &mut Store, home: &Home, is_own: bool) -> Result<LogOrigin, StoreError> {
     let place = real_path(home.path());
     let (known, name) = (store.snapshot()?.origins()?, place.to_string_lossy());
     let agent = home.agent();
     if !known.iter().any(|origin| origin.is_home(agent, &name)) {
         // The home may have been moved, and a link left in its place.
-        let leads_here = |origin: &&Origin| {
+        let leads_here = |origin: &&LogOrigin| {
             let old = origin.home.as_ref().filter(|_| origin.agent == agent);
             old.is_some_and(|old| real_path(old.as_ref()) == place)
         };
@@ -140,7 +140,7 @@ fn path_in<'a>(home: &Home, log: &'a LogFile) -> &'a Path {
 struct Intake<'a> {
     store: &'a mut Store,
     home: &'a Home,
-    origin: Origin,
+    origin: LogOrigin,
     is_kept: bool,
     sources: Sources<'a>,
 }
@@ -248,7 +248,7 @@ impl Intake<'_> {
                 scan = scan.with_context();
             }
             scan.refresh(log);
-            (sources.progress)(Progress {
+            (sources.progress)(IntakeProgress {
                 done: done.fetch_add(1, Ordering::Relaxed) + 1,
                 total: logs.len(),
             });
@@ -293,7 +293,7 @@ impl Intake<'_> {
     }
 }
 
-fn put(store: &mut Store, origin: &Origin, logs: &[NewLog]) -> Result<(), StoreError> {
+fn put(store: &mut Store, origin: &LogOrigin, logs: &[NewLog]) -> Result<(), StoreError> {
     if logs.is_empty() {
         return Ok(());
     }

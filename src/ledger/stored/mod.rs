@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 pub use exchange::{ExchangeError, Imported, import, may_be_replaced_by_export};
 pub use forget::{Forgetting, Forgotten};
-pub use intake::Progress;
+pub use intake::IntakeProgress;
 pub use view::View;
 
 use super::{Coverage, Filter, Ledger, Selection};
@@ -26,7 +26,7 @@ use crate::agents::Home;
 use crate::catalog::PriceList;
 use crate::model::{Agent, Quota, Tally, Thread, Warning};
 pub use crate::store::logs::Detail;
-use crate::store::logs::{LogQuery, Scope};
+use crate::store::logs::{LogQuery, LogScope};
 use crate::store::{Store, StoreError};
 
 /// Where a ledger comes from.
@@ -43,7 +43,7 @@ pub struct Sources<'a> {
     pub prices: &'a PriceList,
     pub detail: Detail,
     pub urgency: Urgency<'a>,
-    pub progress: &'a (dyn Fn(Progress) + Sync),
+    pub progress: &'a (dyn Fn(IntakeProgress) + Sync),
 }
 
 /// How long the caller can wait.
@@ -142,7 +142,7 @@ pub struct LedgerStore<'a> {
     sources: Sources<'a>,
     location: Location<'a>,
     /// Once the database is open and up to date.
-    ready: Option<(Store, Scope)>,
+    ready: Option<(Store, LogScope)>,
     /// Warnings about the database.
     warnings: Vec<Warning>,
     /// Warnings from the search for logs.
@@ -228,7 +228,7 @@ impl<'a> LedgerStore<'a> {
         )?)
     }
 
-    fn open(&mut self) -> Result<(Store, Scope), StoreError> {
+    fn open(&mut self) -> Result<(Store, LogScope), StoreError> {
         let mut store = match self.location {
             Location::Disk { folder, .. } => Store::open(folder, self.sources.urgency.patience())?,
             Location::CopyInMemory(folder) => Store::copy_of(&Store::file(folder))?,

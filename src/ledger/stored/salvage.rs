@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::store::logs::{Detail, LogQuery, NewLog, Origin, Scope, Snapshot};
+use crate::store::logs::{Detail, LogOrigin, LogQuery, LogScope, NewLog, StoreSnapshot};
 use crate::store::{Store, StoreError};
 
 /// Copies each log of history and of imports that can still be read from `damaged` into `store`.
@@ -27,10 +27,10 @@ pub(super) fn salvage(damaged: &Path, store: &mut Store) -> Result<(), StoreErro
 }
 
 fn readable_logs<'a>(
-    old: &'a Snapshot<'_>,
-    origin: &Origin,
+    old: &'a StoreSnapshot<'_>,
+    origin: &LogOrigin,
 ) -> Result<impl Iterator<Item = NewLog> + 'a, StoreError> {
-    let scope = Scope {
+    let scope = LogScope {
         origins: vec![origin.id],
         with_history: true,
     };

@@ -19,7 +19,7 @@ use crate::ledger::{Coverage, Filter, Ledger, ProjectFilter, Selection};
 use crate::model::{Agent, Digest, Evidence, LoggedContext, Provenance, Quota, Warning};
 use crate::store::StoreError;
 use crate::store::logs::{
-    LogId, LogQuery, OriginId, OriginSummary, Scope, Snapshot, StoredFolder, StoredLog,
+    LogId, LogQuery, LogScope, OriginId, OriginSummary, StoreSnapshot, StoredFolder, StoredLog,
 };
 use crate::sys::paths::real_path;
 
@@ -30,8 +30,8 @@ const MOST_MATCHES: usize = 100;
 
 /// The ledger at one moment.
 pub struct View<'a> {
-    pub(super) snapshot: Snapshot<'a>,
-    pub(super) scope: &'a Scope,
+    pub(super) snapshot: StoreSnapshot<'a>,
+    pub(super) scope: &'a LogScope,
     pub(super) sources: Sources<'a>,
     pub(super) work_folders: Vec<StoredFolder>,
     decoder: Decoder<'a>,
@@ -64,8 +64,8 @@ impl DecodedLog {
 
 impl<'a> View<'a> {
     pub(super) fn new(
-        snapshot: Snapshot<'a>,
-        scope: &'a Scope,
+        snapshot: StoreSnapshot<'a>,
+        scope: &'a LogScope,
         sources: Sources<'a>,
         mut warnings: Vec<Warning>,
     ) -> Result<Self, StoreError> {

@@ -21,7 +21,7 @@ pub struct Attempt {
     /// Recording an attempt again under the same id replaces it.
     pub id: String,
     #[serde(flatten)]
-    pub task: Task,
+    pub task: AttemptedTask,
     /// 1 for the first attempt at a task. Only hard tasks get later attempts. An interrupted
     /// attempt is repeated with the same number.
     pub number: u32,
@@ -50,8 +50,8 @@ pub struct Attempt {
 
 /// What the attempts at one piece of work have in common.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
-    pub source: Source,
+pub struct AttemptedTask {
+    pub source: Dispatcher,
     /// Unique to one job, one task of one run of a plan, or one trial.
     #[serde(rename = "task_id")]
     pub id: String,
@@ -64,7 +64,7 @@ pub struct Task {
 /// The command that made an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum Dispatcher {
     Exec,
     Plan,
     Bench,
@@ -107,7 +107,7 @@ pub enum Outcome {
     Failed(FailureKind),
 }
 
-impl Task {
+impl AttemptedTask {
     /// Creates an attempt that starts now. `position` is its index among all attempts at the task,
     /// including interrupted ones, and makes its id unique.
     pub fn attempt(

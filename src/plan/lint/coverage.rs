@@ -11,7 +11,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::{Lint, Rule};
-use crate::plan::markdown::{self, Kind, excerpt, spans, without_spans};
+use crate::plan::markdown::{self, BlockKind, excerpt, spans, without_spans};
 use crate::plan::{Spec, names, pattern};
 
 /// More than this many are reported as one: the plan is then likely to cover a part of its spec.
@@ -179,19 +179,19 @@ fn requirements(spec: &str) -> Vec<Requirement> {
     let mut under_requirements = false;
     for block in markdown::blocks(spec) {
         match block.kind {
-            Kind::Heading(level) if skipped_level.is_none_or(|skipped| level <= skipped) => {
+            BlockKind::Heading(level) if skipped_level.is_none_or(|skipped| level <= skipped) => {
                 skipped_level = (level > 1 && CONTEXT.is_match(&block.text)).then_some(level);
                 under_requirements = level > 1 && block.text.to_lowercase().contains("requirement");
             }
             _ if skipped_level.is_some()
                 || block.text.ends_with(':')
                 || METADATA.is_match(&block.text) => {}
-            Kind::Item(_) | Kind::Step => found.push(Requirement {
+            BlockKind::Item(_) | BlockKind::Step => found.push(Requirement {
                 line: block.line,
                 is_explicit: under_requirements || OBLIGES.is_match(&block.text),
                 text: block.text,
             }),
-            Kind::Paragraph | Kind::Row => {
+            BlockKind::Paragraph | BlockKind::Row => {
                 let sentences = SENTENCE.find_iter(&block.text);
                 found.extend(
                     sentences
@@ -205,7 +205,7 @@ fn requirements(spec: &str) -> Vec<Requirement> {
                         }),
                 );
             }
-            Kind::Heading(_) | Kind::Code { .. } => {}
+            BlockKind::Heading(_) | BlockKind::Code { .. } => {}
         }
     }
     found

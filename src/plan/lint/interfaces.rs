@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use regex::Regex;
 
 use super::{Lint, Rule};
-use crate::plan::files::Action;
+use crate::plan::files::FileAction;
 use crate::plan::names::{self, Name};
 use crate::plan::pattern;
 use crate::plan::task::Task;
@@ -115,13 +115,13 @@ fn knows_the_order(task: &Task, later: &Task) -> bool {
 fn code_is_here(tasks: &[Task], root: &Path) -> bool {
     let files = || tasks.iter().flat_map(|task| &task.files);
     let created: HashSet<_> = files()
-        .filter(|file| file.action == Action::Create)
+        .filter(|file| file.action == FileAction::Create)
         .map(|file| &file.path)
         .collect();
     // Any project has a README, so only files inside folders show that this is the right project.
     let mut old = files()
         .filter(|file| {
-            file.action == Action::Change
+            file.action == FileAction::Change
                 && file.path.contains('/')
                 && !created.contains(&file.path)
         })

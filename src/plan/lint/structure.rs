@@ -7,7 +7,7 @@ use regex::Regex;
 use super::{Lint, Rule};
 use crate::plan::assertions::Tests;
 use crate::plan::files::Listed;
-use crate::plan::markdown::{Kind, excerpt};
+use crate::plan::markdown::{BlockKind, excerpt};
 use crate::plan::pattern;
 use crate::plan::task::is_whole;
 use crate::rule::Severity;
@@ -76,13 +76,13 @@ pub fn unread_headings(lint: &mut Lint) {
     let plan = lint.plan;
     let of_tasks = plan.lines_of_tasks();
     for (at, block) in plan.blocks.iter().enumerate() {
-        let Kind::Heading(level @ 2..) = block.kind else {
+        let BlockKind::Heading(level @ 2..) = block.kind else {
             continue;
         };
         let next = plan.blocks[at + 1..]
             .iter()
             .find_map(|next| match next.kind {
-                Kind::Heading(next_level) => Some((next_level, next.line)),
+                BlockKind::Heading(next_level) => Some((next_level, next.line)),
                 _ => None,
             });
         let groups_tasks =
@@ -101,7 +101,7 @@ pub fn fences(lint: &mut Lint) {
         .plan
         .blocks
         .iter()
-        .filter(|block| block.kind == Kind::Code { closed: false })
+        .filter(|block| block.kind == BlockKind::Code { closed: false })
     {
         lint.report(
             Rule::OpenFence,

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Lint, Rule};
-use crate::plan::markdown::{Block, Kind, excerpt, without_quotations};
+use crate::plan::markdown::{BlockKind, MarkdownBlock, excerpt, without_quotations};
 use crate::plan::pattern;
 use crate::plan::task::{Need, Task};
 use crate::rule::Severity;
@@ -26,7 +26,7 @@ pub fn undecided(lint: &mut Lint) {
     let mut self_review = None;
     for block in &plan.blocks {
         let is_in_task = of_tasks.contains(&block.line);
-        if let Kind::Heading(level) = block.kind
+        if let BlockKind::Heading(level) = block.kind
             && self_review.is_none_or(|open| level <= open)
         {
             self_review = (level > 1 && SELF_REVIEW.is_match(&block.text)).then_some(level);
@@ -51,7 +51,7 @@ pub fn undecided(lint: &mut Lint) {
     }
 }
 
-fn undecided_lines(block: &Block) -> Vec<(usize, &str, Severity)> {
+fn undecided_lines(block: &MarkdownBlock) -> Vec<(usize, &str, Severity)> {
     static IN_CODE: LazyLock<Regex> =
         pattern!(r"(//|#|/\*|--)\s*(TODO|TBD|FIXME)\b|[=:]\s*\W?TBD\b");
     // A marker in a code span is only being mentioned, unless it is a field's whole value.

@@ -8,7 +8,7 @@ use std::{fs, io};
 use super::saved::SavedRun;
 use super::{Execution, Halt};
 use crate::plan::PlanError;
-use crate::plan::files::Action;
+use crate::plan::files::FileAction;
 use crate::run::files::is_program;
 
 impl Execution<'_> {
@@ -46,7 +46,7 @@ impl Execution<'_> {
     pub(super) fn ignored_files(&self) -> Vec<String> {
         let listed = self.inputs.plan.tasks.iter().flat_map(|task| &task.files);
         let mut files: Vec<String> = listed
-            .filter(|file| matches!(file.action, Action::Create | Action::Test))
+            .filter(|file| matches!(file.action, FileAction::Create | FileAction::Test))
             .filter(|file| is_program(&file.path) && self.worktree.holds_ignored(&file.path))
             .map(|file| file.path.clone())
             .collect();

@@ -27,7 +27,7 @@ use std::time::Duration;
 pub use rules::{RuleChanges, Rules};
 pub use saved::SavedRun;
 pub use state::GateProof;
-pub use summary::{FromTask, Line, Stop, Summary, TaskStatus};
+pub use summary::{FromTask, PlanSummary, Remark, Stop, TaskStatus};
 
 use self::state::{CurrentTask, Phase, TaskRecord};
 use self::worktree::Worktree;
@@ -59,7 +59,7 @@ pub struct Inputs<'a> {
 /// How a run ended. An error after tokens were spent comes with a summary, so that the cost is
 /// still reported.
 pub struct RunEnd {
-    pub summary: Summary,
+    pub summary: PlanSummary,
     pub error: Option<PlanError>,
 }
 

@@ -9,9 +9,9 @@ use crate::model::attempt::Outcome;
 use crate::plan::files::is_lock_file;
 use crate::plan::task::Task;
 use crate::policy::Role;
-use crate::review::{Severity, Verdict};
+use crate::review::{ReviewVerdict, Severity};
 use crate::run::answer;
-use crate::run::change::Change;
+use crate::run::change::WorkChange;
 use crate::run::gate::Gate;
 use crate::run::ladder::PLAN_ATTEMPTS_ON_FIRST_ROUTE;
 
@@ -210,7 +210,7 @@ impl Execution<'_> {
             .findings
             .iter()
             .any(|finding| finding.severity != Severity::Minor);
-        let is_rejected = is_serious || review.verdict == Verdict::No;
+        let is_rejected = is_serious || review.verdict == ReviewVerdict::No;
         current.record.findings = review.findings;
         current.record.not_examined = review.not_examined;
         if !is_rejected {
@@ -263,7 +263,7 @@ impl Execution<'_> {
 
 /// The implementer's question for a person, if any. A model that ignores the schema asks in prose
 /// and changes nothing.
-fn question_in<'a>(report: &'a ImplementerReport, change: &Change) -> Option<&'a str> {
+fn question_in<'a>(report: &'a ImplementerReport, change: &WorkChange) -> Option<&'a str> {
     let only_asked = report.status != Status::Done
         && change.is_empty()
         && answer::has_question(&report.question);

@@ -1,9 +1,9 @@
 //! What the implementers and the reviewers are told.
 
-use super::state::{CurrentTask, State, TaskRecord};
+use super::state::{CurrentTask, PlanState, TaskRecord};
 use crate::plan::task::Task;
 use crate::plan::{Plan, Spec};
-use crate::review::Finding;
+use crate::review::ReviewFinding;
 use crate::run::answer::fenced;
 use crate::run::gate::GateResult;
 
@@ -121,7 +121,7 @@ pub fn changed_protected(paths: &[String]) -> String {
 pub const UNCHANGED: &str =
     "No file has changed. Implement the task, or say in `departures` why it needs no change.";
 
-pub fn rejected(findings: &[Finding]) -> String {
+pub fn rejected(findings: &[ReviewFinding]) -> String {
     let found = bullets(findings.iter().map(finding));
     format!(
         "A reviewer did not accept the work. Fix what it found, or say in `decisions` why it is wrong.\n\n{found}"
@@ -158,7 +158,7 @@ pub fn task_review(
     }
 }
 
-pub fn final_review(plan: &Plan, spec: Option<&Spec>, state: &State) -> ReviewPrompt {
+pub fn final_review(plan: &Plan, spec: Option<&Spec>, state: &PlanState) -> ReviewPrompt {
     let tasks = &state.finished;
 
     let of_task = |task: &TaskRecord, line: &str| {
@@ -226,8 +226,8 @@ fn report(record: &TaskRecord) -> impl Iterator<Item = &String> {
         .chain(&record.concerns)
 }
 
-fn finding(finding: &Finding) -> String {
-    let Finding {
+fn finding(finding: &ReviewFinding) -> String {
+    let ReviewFinding {
         severity,
         title,
         evidence,

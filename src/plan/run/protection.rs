@@ -6,7 +6,7 @@ use super::{Execution, add_new};
 use crate::plan::PlanError;
 use crate::plan::files::Listed;
 use crate::plan::task::Task;
-use crate::run::change::{Change, ChangedFile, Protection};
+use crate::run::change::{ChangedFile, Protection, WorkChange};
 use crate::sys::edit;
 
 impl Execution<'_> {
@@ -17,13 +17,13 @@ impl Execution<'_> {
         &mut self,
         task: &Task,
         current: &mut CurrentTask,
-    ) -> Result<(Change, Vec<String>), PlanError> {
+    ) -> Result<(WorkChange, Vec<String>), PlanError> {
         let Some(before) = current.tree_before.clone() else {
             return Ok(Default::default());
         };
         self.worktree.stage()?;
         let git = &self.worktree.git()?;
-        let change = Change::between(git, &before, &self.worktree.tree()?)?;
+        let change = WorkChange::between(git, &before, &self.worktree.tree()?)?;
         let protection = Protection::new(&self.saved.state.rules.protect)?;
         let forbidden =
             change.only(|file| protection.forbids(file) || self.is_existing_test(task, file));

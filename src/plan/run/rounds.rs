@@ -2,13 +2,13 @@
 
 use super::state::{CurrentTask, Phase};
 use super::{Execution, FIX_ROUNDS};
-use crate::model::attempt::Source;
+use crate::model::attempt::Dispatcher;
 use crate::policy::{Policy, Route};
 use crate::run::ladder;
 
 /// The route for fix round `round` of a task that starts on `first`. Round 0 is the implementation.
 pub(super) fn route_of_round<'a>(policy: &'a Policy, first: &'a Route, round: u32) -> &'a Route {
-    let usual = |rung: &Route| ladder::default_attempts(Source::Plan, rung.name == first.name);
+    let usual = |rung: &Route| ladder::default_attempts(Dispatcher::Plan, rung.name == first.name);
     let schedule = ladder::schedule(policy, first, |rung| {
         first.attempts_on(rung).unwrap_or(usual(rung))
     });

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::rules::{RuleChanges, Rules};
-use super::state::{GateProof, State};
+use super::state::{GateProof, PlanState};
 use super::worktree::{self, Worktree};
 use crate::plan::{Plan, PlanError};
 use crate::run::change::Protection;
@@ -19,7 +19,7 @@ pub struct SavedRun {
     repository: Git,
     folder: PathBuf,
     is_new: bool,
-    pub(super) state: State,
+    pub(super) state: PlanState,
 }
 
 impl SavedRun {
@@ -42,7 +42,7 @@ impl SavedRun {
             .path(PLANS)
             .join(slug(branch.trim_start_matches("spawnwise/")));
         let base = repository.head()?.ok_or(PlanError::NoCommit)?;
-        let state = State::new(identity(&repository, plan), branch, base, main_model);
+        let state = PlanState::new(identity(&repository, plan), branch, base, main_model);
         let saved = Self {
             repository,
             folder,
@@ -69,7 +69,7 @@ impl SavedRun {
             .map(|entry| entry.path())
             .filter(|folder| folder.join(PLAN_STATE).exists())
         {
-            match State::read(&folder.join(PLAN_STATE), repository.dir()) {
+            match PlanState::read(&folder.join(PLAN_STATE), repository.dir()) {
                 Ok(state)
                     if state.plan == wanted
                         && branch.is_none_or(|branch| branch == state.branch) =>
@@ -171,8 +171,8 @@ impl SavedRun {
         self.repository.dir()
     }
 
-    fn read_state(&self) -> Result<State, PlanError> {
-        State::read(&self.file(PLAN_STATE), self.repository())
+    fn read_state(&self) -> Result<PlanState, PlanError> {
+        PlanState::read(&self.file(PLAN_STATE), self.repository())
     }
 
     pub(super) fn save(&self) -> Result<(), PlanError> {
@@ -226,7 +226,7 @@ impl SavedRun {
             .commit_id(&format!("refs/heads/{branch}"))
             .ok();
         let is_abandoned =
-            |old: State| old.is_unused() && old.branch == branch && tip == Some(old.base);
+            |old: PlanState| old.is_unused() && old.branch == branch && tip == Some(old.base);
         if self.read_state().is_ok_and(is_abandoned) {
             return Ok(());
         }

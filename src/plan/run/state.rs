@@ -14,12 +14,12 @@ use super::step::Step;
 use crate::model::Tally;
 use crate::model::attempt::Attempt;
 use crate::plan::PlanError;
-use crate::review::{Finding, Verdict};
+use crate::review::{ReviewFinding, ReviewVerdict};
 use crate::run::history::first_release;
 use crate::run::project_folder::{PLAN_STATE, PLAN_STATE_FORMAT};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct State {
+pub struct PlanState {
     /// Relative to the repository's root, if it is inside.
     pub plan: PathBuf,
     pub started: Timestamp,
@@ -64,7 +64,7 @@ pub struct TaskRecord {
     /// `None` until it is committed, and for a task that changed nothing.
     pub commit: Option<String>,
     /// The findings of the task's last review.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ReviewFinding>,
     pub not_examined: Vec<String>,
     pub departures: Vec<String>,
     pub decisions: Vec<String>,
@@ -119,8 +119,8 @@ pub enum Phase {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FinalReview {
     pub commit: String,
-    pub verdict: Verdict,
-    pub findings: Vec<Finding>,
+    pub verdict: ReviewVerdict,
+    pub findings: Vec<ReviewFinding>,
     pub not_examined: Vec<String>,
 }
 
@@ -138,7 +138,7 @@ pub enum GateProof {
     Blind,
 }
 
-impl State {
+impl PlanState {
     pub fn new(plan: PathBuf, branch: String, base: String, main_model: Option<String>) -> Self {
         Self {
             plan,

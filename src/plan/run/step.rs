@@ -9,7 +9,7 @@ use super::answer::Status;
 use crate::catalog::{Setting, Usd};
 use crate::model::Tally;
 use crate::policy::Route;
-use crate::review::Verdict;
+use crate::review::ReviewVerdict;
 use crate::run::FailureKind;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub enum StepKind {
 #[serde(into = "String", try_from = "String")]
 pub enum StepResult {
     Reported(Status),
-    Reviewed(Verdict),
+    Reviewed(ReviewVerdict),
     Failed(FailureKind),
     Killed,
 }
@@ -98,7 +98,11 @@ impl TryFrom<String> for StepResult {
     type Error = String;
 
     fn try_from(words: String) -> Result<Self, String> {
-        let verdicts = [Verdict::Yes, Verdict::WithFixes, Verdict::No];
+        let verdicts = [
+            ReviewVerdict::Yes,
+            ReviewVerdict::WithFixes,
+            ReviewVerdict::No,
+        ];
         let mut all = (Status::ALL.map(Self::Reported).into_iter())
             .chain(verdicts.map(Self::Reviewed))
             .chain(FailureKind::ALL.map(Self::Failed))

@@ -12,11 +12,11 @@ use crate::catalog::Usd;
 use crate::model::Tally;
 use crate::model::attempt::Attempt;
 use crate::plan::Assessment;
-use crate::review::{Category, Finding, Severity, Verdict};
+use crate::review::{Category, ReviewFinding, ReviewVerdict, Severity};
 use crate::run::Failure;
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
+pub struct PlanSummary {
     /// Every task is done and changed only its own files, git ignores none of the new code, the
     /// final verdict is yes, and no Critical finding is open.
     pub ok: bool,
@@ -34,17 +34,17 @@ pub struct Summary {
     pub edited_tests: Vec<String>,
     /// New files that the work needs and git ignores: the gate saw them, but the branch lacks them.
     pub ignored_files: Vec<String>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<ReviewVerdict>,
     pub tasks: Vec<TaskSummary>,
-    pub open_critical: Vec<FromTask<Finding>>,
-    pub mock_only_tests: Vec<FromTask<Finding>>,
-    pub compatibility_risks: Vec<FromTask<Finding>>,
+    pub open_critical: Vec<FromTask<ReviewFinding>>,
+    pub mock_only_tests: Vec<FromTask<ReviewFinding>>,
+    pub compatibility_risks: Vec<FromTask<ReviewFinding>>,
     /// Open findings that none of the three lists above holds.
-    pub other_findings: Vec<FromTask<Finding>>,
-    pub departures: Vec<FromTask<Line>>,
-    pub decisions: Vec<FromTask<Line>>,
-    pub concerns: Vec<FromTask<Line>>,
-    pub not_examined: Vec<FromTask<Line>>,
+    pub other_findings: Vec<FromTask<ReviewFinding>>,
+    pub departures: Vec<FromTask<Remark>>,
+    pub decisions: Vec<FromTask<Remark>>,
+    pub concerns: Vec<FromTask<Remark>>,
+    pub not_examined: Vec<FromTask<Remark>>,
     pub steps: Vec<Step>,
     pub attempts: Vec<Attempt>,
     pub usage: Tally,
@@ -130,11 +130,11 @@ pub struct FromTask<T> {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub struct Line {
+pub struct Remark {
     pub text: String,
 }
 
-impl Summary {
+impl PlanSummary {
     pub fn failure(&self) -> Option<&Failure> {
         match &self.stop {
             Some(Stop::Failure(failure)) => Some(failure),
@@ -150,7 +150,7 @@ impl Summary {
 }
 
 impl Execution<'_> {
-    pub(super) fn summary(&self, stop: Option<Stop>) -> Summary {
+    pub(super) fn summary(&self, stop: Option<Stop>) -> PlanSummary {
         let (saved, assessment) = (&self.saved, self.inputs.assessment);
         let state = &saved.state;
         // If git cannot read the worktree, the run has already stopped with that error.
@@ -163,7 +163,7 @@ impl Execution<'_> {
                 .flat_map(|record| {
                     of(record)
                         .iter()
-                        .map(|text| Line::noted(Some(record.number), text))
+                        .map(|text| Remark::noted(Some(record.number), text))
                 })
                 .collect()
         };
@@ -171,22 +171,22 @@ impl Execution<'_> {
         not_examined.extend(
             last.iter()
                 .flat_map(|review| &review.not_examined)
-                .map(|text| Line::noted(None, text)),
+                .map(|text| Remark::noted(None, text)),
         );
 
         let open = open_findings(&records, last.map_or(&[], |review| &review.findings));
-        let those = |wanted: &dyn Fn(&Finding) -> bool| -> Vec<_> {
+        let those = |wanted: &dyn Fn(&ReviewFinding) -> bool| -> Vec<_> {
             open.iter()
                 .filter(|open| wanted(&open.item))
                 .cloned()
                 .collect()
         };
-        let is_critical = |finding: &Finding| finding.severity == Severity::Critical;
+        let is_critical = |finding: &ReviewFinding| finding.severity == Severity::Critical;
         let open_critical = those(&is_critical);
         let verdict = last.map(|review| review.verdict);
         let ignored_files = self.ignored_files();
-        Summary {
-            ok: verdict == Some(Verdict::Yes)
+        PlanSummary {
+            ok: verdict == Some(ReviewVerdict::Yes)
                 && ignored_files.is_empty()
                 && open_critical.is_empty()
                 && records
@@ -233,7 +233,7 @@ impl Execution<'_> {
     }
 }
 
-impl Line {
+impl Remark {
     fn noted(task: Option<u32>, text: &str) -> FromTask<Self> {
         FromTask {
             task,
@@ -246,8 +246,8 @@ impl Line {
 
 /// The findings of the final review and those that tasks left open, most severe first. A finding
 /// stays open even if the final reviewer does not mention it.
-fn open_findings(records: &[&TaskRecord], last: &[Finding]) -> Vec<FromTask<Finding>> {
-    let is_repeated = |old: &Finding| {
+fn open_findings(records: &[&TaskRecord], last: &[ReviewFinding]) -> Vec<FromTask<ReviewFinding>> {
+    let is_repeated = |old: &ReviewFinding| {
         last.iter().any(|new| {
             (&new.file, &new.title, new.severity) == (&old.file, &old.title, old.severity)
         })

@@ -11,7 +11,7 @@ use crate::model::attempt::Outcome::{self, Asked, ChangedProtected, GateFailed, 
 use crate::plan::assess;
 use crate::run::FailureKind;
 use crate::run::runner::{Job, Sandbox};
-use crate::run::testing::{Scripted, Turn};
+use crate::run::testing::{Scripted, ScriptedTurn};
 use crate::sys::git::tests::Repo;
 
 const GATE: &str = "sh tests/alpha.sh";
@@ -60,11 +60,11 @@ impl Project {
         }
     }
 
-    fn start(&self, agent: &Scripted, changes: RuleChanges) -> Summary {
+    fn start(&self, agent: &Scripted, changes: RuleChanges) -> PlanSummary {
         self.sit(agent, &changes, None, false).unwrap()
     }
 
-    fn resume(&self, agent: &Scripted, changes: RuleChanges, answer: Option<&str>) -> Summary {
+    fn resume(&self, agent: &Scripted, changes: RuleChanges, answer: Option<&str>) -> PlanSummary {
         self.sit(agent, &changes, answer, true).unwrap()
     }
 
@@ -74,7 +74,7 @@ impl Project {
         changes: &RuleChanges,
         answer: Option<&str>,
         resume: bool,
-    ) -> Result<Summary, PlanError> {
+    ) -> Result<PlanSummary, PlanError> {
         let git = self.repo.git.clone();
         self.repo.write("plan.md", &self.plan);
         let plan = Plan::parse(&git.dir().join("plan.md"), &self.plan)?;
@@ -118,15 +118,15 @@ fn gate(command: &str) -> RuleChanges {
     }
 }
 
-fn done() -> Turn {
-    Turn::says(json!({"status": "DONE"}))
+fn done() -> ScriptedTurn {
+    ScriptedTurn::says(json!({"status": "DONE"}))
 }
 
 /// Agents that do their part well, but where `special` answers for the step with that label.
-fn team(special: impl Fn(&str) -> Option<Turn> + Send + Sync + 'static) -> Scripted {
+fn team(special: impl Fn(&str) -> Option<ScriptedTurn> + Send + Sync + 'static) -> Scripted {
     Scripted::new(move |job: &Job| {
         special(&job.label).unwrap_or_else(|| match job.sandbox {
-            Sandbox::ReadOnly => Turn::says(json!({"verdict": "yes", "findings": []})),
+            Sandbox::ReadOnly => ScriptedTurn::says(json!({"verdict": "yes", "findings": []})),
             _ if job.label.starts_with("task 1") => done().writes("alpha.py", "good, and better\n"),
             _ => done().writes("beta.py", "good\n"),
         })
@@ -141,7 +141,7 @@ fn nobody() -> Scripted {
     Scripted::taking([])
 }
 
-fn outcomes(summary: &Summary) -> Vec<(u32, Outcome)> {
+fn outcomes(summary: &PlanSummary) -> Vec<(u32, Outcome)> {
     summary
         .attempts
         .iter()
@@ -149,7 +149,7 @@ fn outcomes(summary: &Summary) -> Vec<(u32, Outcome)> {
         .collect()
 }
 
-fn stop(summary: &Summary) -> Value {
+fn stop(summary: &PlanSummary) -> Value {
     serde_json::to_value(&summary.stop).unwrap()
 }
 
@@ -160,7 +160,7 @@ fn each_attempt_gets_the_outcome_that_the_checks_gave_it() {
     let agents = team(move |label| match label {
         "task 1 implement" => Some(done().writes("alpha.py", "bad\n")),
         "task 2 review" if is_first_review.swap(false, std::sync::atomic::Ordering::Relaxed) => {
-            Some(Turn::says(json!({"verdict": "no", "findings": []})))
+            Some(ScriptedTurn::says(json!({"verdict": "no", "findings": []})))
         }
         _ => None,
     });
@@ -302,7 +302,7 @@ fn tests_listed_as_existing_are_protected_in_every_task() {
 fn an_edit_to_another_test_is_called_out_unless_it_is_forbidden() {
     let extra =
         json!({"status": "DONE", "extra_files": [{"path": "tests/beta.sh", "reason": "simpler"}]});
-    let edit = Turn::says(extra)
+    let edit = ScriptedTurn::says(extra)
         .writes("beta.py", "good")
         .writes("tests/beta.sh", "true");
     let agents = team(move |label| (label == "task 2 implement").then(|| edit.clone()));
@@ -342,7 +342,7 @@ fn task_gates_end_the_deadlock_of_a_gate_that_needs_a_later_task() {
     let outage = team(|label| {
         label
             .starts_with("task 2")
-            .then(|| Turn::fails(FailureKind::Quota))
+            .then(|| ScriptedTurn::fails(FailureKind::Quota))
     });
     assert_eq!(
         stop(&project.resume(&outage, task_gates, None))["kind"],
@@ -390,7 +390,7 @@ fn a_task_stops_once_a_second_route_changes_nothing_either() {
 
 #[test]
 fn work_that_no_longer_changes_is_not_reviewed_five_more_times() {
-    let no = Turn::says(json!({"verdict": "no", "findings": []}));
+    let no = ScriptedTurn::says(json!({"verdict": "no", "findings": []}));
     let agents = team(move |label| (label == "task 1 review").then(|| no.clone()));
     let summary = Project::new().start(&agents, gate(GATE));
     assert_eq!(summary.tasks[0].fix_rounds, 3);
@@ -407,7 +407,7 @@ fn a_gate_that_a_task_disarmed_loses_its_proof() {
     let project = Project::new();
     project.repo.write("check.sh", GATE).commit();
     let report = json!({"status": "DONE", "extra_files": [{"path": "check.sh", "reason": "slow"}]});
-    let disarm = Turn::says(report)
+    let disarm = ScriptedTurn::says(report)
         .writes("alpha.py", "bad")
         .writes("check.sh", "true");
     let agents = team(move |label| (label == "task 1 implement").then(|| disarm.clone()));
@@ -425,7 +425,7 @@ fn a_branch_is_not_ready_while_git_ignores_code_that_the_gate_saw() {
     project.repo.write(".gitignore", "beta.py\n").commit();
     let report =
         json!({"status": "DONE", "extra_files": [{"path": "alpha.py", "reason": "calls beta"}]});
-    let work = Turn::says(report)
+    let work = ScriptedTurn::says(report)
         .writes("beta.py", "good")
         .writes("alpha.py", "good beta");
     let agents = team(move |label| (label == "task 2 implement").then(|| work.clone()));
@@ -535,7 +535,10 @@ fn a_new_gate_is_run_on_a_finished_branch() {
 #[test]
 fn a_question_in_prose_stops_at_once() {
     let project = Project::new();
-    let summary = project.start(&Scripted::taking([Turn::says("Which alpha?")]), gate(GATE));
+    let summary = project.start(
+        &Scripted::taking([ScriptedTurn::says("Which alpha?")]),
+        gate(GATE),
+    );
     assert_eq!(stop(&summary)["question"], "Which alpha?");
     let summary = project.resume(&competent(), RuleChanges::default(), Some("The first."));
     assert_eq!(outcomes(&summary), [(1, Asked), (1, Passed), (1, Passed)]);
@@ -564,8 +567,8 @@ fn a_kill_in_any_agent_loses_no_cost_and_lets_no_protected_edit_through() {
             let dies =
                 label == victim && is_alive.swap(false, std::sync::atomic::Ordering::Relaxed);
             dies.then(|| match victim {
-                "task 2 implement" => Turn::is_killed().writes("tests/alpha.sh", "true"),
-                _ => Turn::is_killed(),
+                "task 2 implement" => ScriptedTurn::is_killed().writes("tests/alpha.sh", "true"),
+                _ => ScriptedTurn::is_killed(),
             })
         });
         catch_unwind(AssertUnwindSafe(|| project.start(&agents, gate(GATE)))).unwrap_err();
@@ -573,7 +576,7 @@ fn a_kill_in_any_agent_loses_no_cost_and_lets_no_protected_edit_through() {
         assert!(summary.ok, "{victim}");
         assert_eq!(
             (agents.jobs().len(), summary.usage.cost),
-            (6, Turn::cost() * 6)
+            (6, ScriptedTurn::cost() * 6)
         );
         assert!(
             summary
@@ -589,7 +592,7 @@ fn a_kill_in_any_agent_loses_no_cost_and_lets_no_protected_edit_through() {
 fn files_that_a_killed_probe_left_broken_are_put_back() {
     let project = Project::new();
     let outage =
-        team(|label| (label == "task 1 review").then(|| Turn::fails(FailureKind::Network)));
+        team(|label| (label == "task 1 review").then(|| ScriptedTurn::fails(FailureKind::Network)));
     project.start(&outage, gate(GATE));
     fs::create_dir(project.file("probe-backup")).unwrap();
     fs::rename(

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::plan::PlanError;
-use crate::run::change::Change;
+use crate::run::change::WorkChange;
 use crate::run::files::is_cache;
 use crate::sys::edit;
 use crate::sys::git::Git;
@@ -233,8 +233,8 @@ impl Worktree {
     }
 
     /// The staged change since `commit`, with the size of each file's change.
-    pub fn change_since(&self, commit: &str) -> Result<Change, PlanError> {
-        Ok(Change::between(&self.git()?, commit, &self.tree()?)?)
+    pub fn change_since(&self, commit: &str) -> Result<WorkChange, PlanError> {
+        Ok(WorkChange::between(&self.git()?, commit, &self.tree()?)?)
     }
 
     pub fn uncommitted(&self) -> Result<Vec<String>, PlanError> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-use crate::plan::markdown::{Block, spans, without_spans};
+use crate::plan::markdown::{MarkdownBlock, spans, without_spans};
 use crate::plan::pattern;
 
 /// A `Run:` line, or the code block that follows one.
@@ -28,8 +28,8 @@ pub enum Expected {
     Unstated,
 }
 
-pub fn run_lines(blocks: &[Block]) -> Vec<RunLine> {
-    let mut reader = Reader::default();
+pub fn run_lines(blocks: &[MarkdownBlock]) -> Vec<RunLine> {
+    let mut reader = CommandReader::default();
     for block in blocks {
         if block.is_code() {
             reader.code(block);
@@ -43,7 +43,7 @@ pub fn run_lines(blocks: &[Block]) -> Vec<RunLine> {
 }
 
 #[derive(Default)]
-struct Reader {
+struct CommandReader {
     /// Each with the number of its step.
     found: Vec<(Option<u32>, RunLine)>,
     /// The commands from this position on have had no `Expected:` yet.
@@ -54,8 +54,8 @@ struct Reader {
     awaits_code: bool,
 }
 
-impl Reader {
-    fn code(&mut self, block: &Block) {
+impl CommandReader {
+    fn code(&mut self, block: &MarkdownBlock) {
         if std::mem::take(&mut self.awaits_code) {
             self.add(block.line, block.text.clone());
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::plan::markdown::{Block, Kind};
+use crate::plan::markdown::{BlockKind, MarkdownBlock};
 use crate::plan::pattern;
 
 #[derive(Debug, Clone)]
@@ -17,7 +17,7 @@ pub struct Heading {
 }
 
 /// The heading of each task, by its position among `blocks`.
-pub fn task_headings(blocks: &[Block]) -> BTreeMap<usize, Heading> {
+pub fn task_headings(blocks: &[MarkdownBlock]) -> BTreeMap<usize, Heading> {
     let read = |(at, block)| Some((at, Candidate::read(block)?));
     let candidates: BTreeMap<usize, Candidate> =
         blocks.iter().enumerate().filter_map(read).collect();
@@ -28,7 +28,7 @@ pub fn task_headings(blocks: &[Block]) -> BTreeMap<usize, Heading> {
     let mut headings = BTreeMap::new();
     let mut open: Option<&Candidate> = None;
     for (at, block) in blocks.iter().enumerate() {
-        let Kind::Heading(level) = block.kind else {
+        let BlockKind::Heading(level) = block.kind else {
             continue;
         };
         open = open.filter(|task| task.level < level);
@@ -64,14 +64,14 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn read(block: &Block) -> Option<Self> {
+    fn read(block: &MarkdownBlock) -> Option<Self> {
         static TASK: LazyLock<Regex> = pattern!(
             r"(?sx) ^\W*(?i:task)
               (?: \s*[\#-]?\s*([0-9]{1,6}(?:[a-zA-Z]|(?:\.[0-9]{1,6}[a-z]?)+|[–-][0-9]{1,6}\b)?)
                 | \s+([A-Z]{1,3}[.-]?[0-9]{1,6}(?:\.[0-9]{1,6})*[a-z]?|[A-Z]) )
               (?:(\s*[:：)–—-]\s*|\.\s+)|\s+|$|([(（]))(.*)"
         );
-        let Kind::Heading(level) = block.kind else {
+        let BlockKind::Heading(level) = block.kind else {
             return None;
         };
         let found = TASK.captures(&block.text)?;

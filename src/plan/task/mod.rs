@@ -14,7 +14,7 @@ pub use person::{Need, PersonStep};
 
 use super::assertions::{Tests, tests_in};
 use super::files::{self, Listed};
-use super::markdown::{Block, Kind};
+use super::markdown::{BlockKind, MarkdownBlock};
 use super::pattern;
 
 #[derive(Debug, Clone)]
@@ -27,10 +27,10 @@ pub struct Task {
     pub line: usize,
     /// The task as written, heading included.
     pub text: String,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<MarkdownBlock>,
     pub files: Vec<Listed>,
-    pub consumes: Vec<Block>,
-    pub produces: Vec<Block>,
+    pub consumes: Vec<MarkdownBlock>,
+    pub produces: Vec<MarkdownBlock>,
     /// The route that a `**Route:**` line asks for.
     pub route: Option<String>,
     pub runs: Vec<RunLine>,
@@ -47,7 +47,7 @@ enum Field {
 }
 
 impl Task {
-    pub(super) fn new(heading: Heading, text: String, blocks: &[Block]) -> Self {
+    pub(super) fn new(heading: Heading, text: String, blocks: &[MarkdownBlock]) -> Self {
         static ROUTE: LazyLock<Regex> = pattern!(r"^Route:\s*`?([\w-]+)`?$");
         let mut task = Self {
             runs: commands::run_lines(blocks),
@@ -70,7 +70,7 @@ impl Task {
                 Field::Files if !block.is_code() => task.files.extend(files::parse(block)),
                 Field::Consumes => match block.text.split_once(". Produces") {
                     Some((consumed, produced)) => {
-                        let part = |text: &str| Block {
+                        let part = |text: &str| MarkdownBlock {
                             text: text.to_owned(),
                             ..*block
                         };
@@ -83,7 +83,7 @@ impl Task {
                 Field::Produces => task.produces.push(block.clone()),
                 Field::Files | Field::Other => {}
             }
-            if let (Kind::Paragraph, Some(found)) = (block.kind, ROUTE.captures(&block.text)) {
+            if let (BlockKind::Paragraph, Some(found)) = (block.kind, ROUTE.captures(&block.text)) {
                 task.route = Some(found[1].replace('_', "-"));
             }
         }
@@ -120,7 +120,7 @@ impl Task {
             .filter(move |file| file.is_existing_test() && !is_changed(file))
     }
 
-    pub fn prose(&self) -> impl Iterator<Item = &Block> {
+    pub fn prose(&self) -> impl Iterator<Item = &MarkdownBlock> {
         self.blocks.iter().filter(|block| !block.is_code())
     }
 
@@ -131,7 +131,7 @@ impl Task {
 
 impl Field {
     /// The field that `block` belongs to, when the block before it belonged to `self`.
-    fn after(self, block: &Block) -> Self {
+    fn after(self, block: &MarkdownBlock) -> Self {
         static STEP: LazyLock<Regex> = pattern!(r"(?i)^step\s*\d");
         static INLINE: LazyLock<Regex> =
             pattern!(r"(?i)^(?:interfaces?:\s*)?(consumes|produces)\b");
@@ -151,7 +151,7 @@ impl Field {
         match block.kind {
             _ if FILES.is_match(&block.text) => Self::Files,
             _ if STEP.is_match(&block.text) => Self::Other,
-            Kind::Item(_) | Kind::Row => self,
+            BlockKind::Item(_) | BlockKind::Row => self,
             _ if self == Self::Files && FILE_VERB.is_match(&block.text) => self,
             _ => Self::Other,
         }

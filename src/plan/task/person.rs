@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Serialize;
 
-use crate::plan::markdown::{Block, excerpt, without_quotations};
+use crate::plan::markdown::{MarkdownBlock, excerpt, without_quotations};
 use crate::plan::pattern;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -39,7 +39,7 @@ impl fmt::Display for Need {
 }
 
 /// The first step of each kind. `title` stands on line `line`.
-pub fn person_steps(title: &str, line: usize, blocks: &[Block]) -> Vec<PersonStep> {
+pub fn person_steps(title: &str, line: usize, blocks: &[MarkdownBlock]) -> Vec<PersonStep> {
     let lines = blocks.iter().flat_map(|block| {
         let lines = block.numbered_lines();
         lines.map(|(line, text)| (line, text, block.is_code()))

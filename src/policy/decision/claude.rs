@@ -3,7 +3,7 @@
 use super::{Choice, Origin, Routing};
 use crate::agents::claude::FACTS;
 pub(super) use crate::agents::claude::config::GENERAL_PURPOSE;
-use crate::agents::claude::config::{Definition, Definitions};
+use crate::agents::claude::config::{AgentDefinition, Definitions};
 use crate::model::{History, SpawnRequest};
 use crate::policy::{Policy, Reason, Route};
 
@@ -44,8 +44,8 @@ pub(super) fn route<'a>(
         is_route && !stays_a_fork && definitions.get(name).is_none()
     });
     let definition = definitions.get(wanted.agent_type.as_deref().unwrap_or(GENERAL_PURPOSE));
-    let pinned_model = definition.and_then(Definition::pinned_model);
-    let pinned_effort = definition.and_then(Definition::pinned_effort);
+    let pinned_model = definition.and_then(AgentDefinition::pinned_model);
+    let pinned_effort = definition.and_then(AgentDefinition::pinned_effort);
 
     // The call's arguments beat the definition.
     let stated = |given: &'a Option<String>, pinned: Option<&'a str>| {

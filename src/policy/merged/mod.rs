@@ -14,7 +14,7 @@ use super::defaults::{DEFAULTS, fit};
 use super::enforce::Enforce;
 use super::error::{Mistake, PolicyError, Unknown};
 use super::file::{PolicyFile, Scope};
-use super::format::{Contents, Language};
+use super::format::{Language, PolicyContents};
 use super::route::{Route, SEPARATOR, same_name};
 use crate::agents::codex::config::{Config, Trust};
 use crate::catalog::Setting;
@@ -94,7 +94,7 @@ impl Policy {
     }
 
     fn unchecked(sources: Vec<PolicyFile>) -> Self {
-        let flag = |pick: fn(&Contents) -> Option<bool>| strongest(&sources, pick);
+        let flag = |pick: fn(&PolicyContents) -> Option<bool>| strongest(&sources, pick);
         let language = strongest(&sources, |file| file.language).unwrap_or_default();
         let routes = merge_routes(&sources, language);
         let fallback = fallback_name(&sources);
@@ -399,7 +399,7 @@ impl Policy {
 
 fn strongest<'a, T>(
     files: &'a [PolicyFile],
-    pick: impl Fn(&'a Contents) -> Option<T>,
+    pick: impl Fn(&'a PolicyContents) -> Option<T>,
 ) -> Option<T> {
     files.iter().rev().find_map(|file| pick(&file.contents))
 }

@@ -5,7 +5,7 @@ use crate::agents::codex::config::{Config, Trust};
 use crate::catalog::models::Models;
 use crate::model::History;
 use crate::policy::Mode;
-use crate::policy::format::Contents;
+use crate::policy::format::PolicyContents;
 
 impl Policy {
     /// Loads all that is sound, and returns the mistakes in the rest. The default routes are used
@@ -60,9 +60,9 @@ impl Policy {
             .last()
             .filter(|file| file.scope == Scope::Project && !self.project_is_trusted)?;
         let mut reduced = project.clone();
-        reduced.contents = Contents {
+        reduced.contents = PolicyContents {
             enforce: project.contents.enforce,
-            ..Contents::default()
+            ..PolicyContents::default()
         };
         let [user, _] = &self.sources[..] else {
             return Some(self.with_sources(vec![reduced]).limits_alone());
@@ -101,7 +101,7 @@ impl Policy {
             return None;
         };
         let mut project = project.clone();
-        let Contents {
+        let PolicyContents {
             routes, fallback, ..
         } = &mut project.contents;
         routes.retain(|_, route| {
@@ -125,7 +125,7 @@ impl Policy {
 impl PolicyFile {
     /// Keeps what is left of a broken project file from switching off the user's policy.
     fn defer_to(&mut self, user: &Self) {
-        let Contents {
+        let PolicyContents {
             routes,
             fallback,
             enforce,

@@ -14,7 +14,7 @@ use crate::audit::{
     SessionTotal,
 };
 use crate::catalog::Usd;
-use crate::ledger::usage::Row;
+use crate::ledger::usage::UsageRow;
 use crate::ledger::{Coverage, Limit};
 use crate::model::{Agent, Kind, Tally};
 
@@ -259,7 +259,7 @@ impl Overview {
     }
 
     fn main_settings(&self) -> String {
-        let part = |row: &Row| {
+        let part = |row: &UsageRow| {
             format!(
                 "{}:{} {}",
                 row.keys[0],
@@ -267,7 +267,7 @@ impl Overview {
                 share(&row.tally, &self.totals)
             )
         };
-        let mut settings: Vec<&Row> = self.settings.iter().collect();
+        let mut settings: Vec<&UsageRow> = self.settings.iter().collect();
         let is_by_tokens = !self.totals.unpriced_models.is_empty();
         if is_by_tokens {
             settings.sort_by_key(|row| std::cmp::Reverse(row.tally.tokens.total()));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{dollars, warn};
-use crate::bench::recommend::{CONFIDENCE, MoreTrials, Outlook, Recommendation, Verdict};
+use crate::bench::recommend::{CONFIDENCE, MoreTrials, Outlook, Recommendation, Sufficiency};
 use crate::bench::trial::ScopeRule;
 use crate::catalog::Setting;
 use crate::report::changes::ChangeReport;
@@ -98,9 +98,9 @@ impl Advice<'_> {
                 chance(candidate.chance_within).into(),
                 dollars(candidate.cost_per_trial_usd).into(),
                 match candidate.verdict {
-                    Verdict::Enough => Tone::Good.on("enough"),
-                    Verdict::Undecided => Tone::Caution.on("undecided"),
-                    Verdict::NotEnough => Tone::Bad.on("not enough"),
+                    Sufficiency::Enough => Tone::Good.on("enough"),
+                    Sufficiency::Undecided => Tone::Caution.on("undecided"),
+                    Sufficiency::NotEnough => Tone::Bad.on("not enough"),
                 },
             ]);
         }

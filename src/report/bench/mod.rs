@@ -9,7 +9,7 @@ mod tasks;
 use std::time::Duration;
 
 pub use advice::Advice;
-pub use summary::Findings;
+pub use summary::BenchReport;
 pub use tasks::{Added, Drafted, Examples, Scanned};
 
 use super::words::{NONE, duration, percent};

@@ -1,14 +1,14 @@
 //! `bench run`, and its preview.
 
 use super::dollars;
-use crate::bench::run::{Preview, RunReport};
+use crate::bench::run::{BenchPreview, RunReport};
 use crate::model::Tally;
 use crate::report::exec::spending;
 use crate::report::words::{count, shell_word};
 use crate::report::{Column, Document, Report, Table, Tone};
 use crate::run::FailureKind;
 
-impl Report for Preview {
+impl Report for BenchPreview {
     fn document(&self) -> Document {
         let mut table = Table::new([
             Column::number("#"),

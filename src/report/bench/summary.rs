@@ -9,7 +9,7 @@ use super::tables::{
     efficiency_table, pairs_table, score, table, wins_table,
 };
 use super::{seconds, warn};
-use crate::bench::summary::{CellRow, Figures, Summary, TaskRow};
+use crate::bench::summary::{BenchSummary, CellRow, TaskRow, TrialFigures};
 use crate::bench::trial::TrialAttempt;
 use crate::report::words::{self, count};
 use crate::report::{Document, Report, Table, Tone};
@@ -17,15 +17,15 @@ use crate::stats::SIGNIFICANCE;
 
 /// A summary, and how much of it to lay out.
 #[derive(Debug, Serialize)]
-pub struct Findings<'a> {
+pub struct BenchReport<'a> {
     #[serde(flatten)]
-    pub summary: Summary<'a>,
+    pub summary: BenchSummary<'a>,
     /// Whether each task gets all the tables that the settings get.
     #[serde(skip)]
     pub full: bool,
 }
 
-impl Report for Findings<'_> {
+impl Report for BenchReport<'_> {
     const CSV_ROWS: &'static str = "cells";
 
     fn document(&self) -> Document {
@@ -41,7 +41,7 @@ impl Report for Findings<'_> {
     }
 }
 
-impl Summary<'_> {
+impl BenchSummary<'_> {
     pub(in crate::report) fn headline(&self, document: &mut Document) {
         document.paragraph(Tone::Strong.on(&self.answer.sentence));
     }
@@ -258,7 +258,7 @@ impl Summary<'_> {
         self.cells.iter().filter(|cell| cell.task == task.task)
     }
 
-    fn rows_of<'s>(&'s self, task: &'s TaskRow) -> Vec<(String, &'s Figures)> {
+    fn rows_of<'s>(&'s self, task: &'s TaskRow) -> Vec<(String, &'s TrialFigures)> {
         let mut rows = vec![(task.task.to_owned(), &task.figures)];
         for cell in self.cells_of(task) {
             rows.push((format!("- {}", cell.row.arm), &cell.row.figures));

@@ -1,13 +1,13 @@
 //! The tables of `bench report`, which serve settings, tasks, cells and strategies alike.
 
 use super::{dollars, interval, seconds};
-use crate::bench::summary::{Conversions, Figures, Pair, Paired, SettingRow, Wins};
+use crate::bench::summary::{Conversions, Pair, Paired, SettingRow, TrialFigures, Wins};
 use crate::report::words::{self, NONE, percent, tokens};
 use crate::report::{Column, Table};
 use crate::stats::Spread;
 
 /// A titled column, and how to fill it from a row's figures.
-pub type Measure = (&'static str, fn(&Figures) -> String);
+pub type Measure = (&'static str, fn(&TrialFigures) -> String);
 
 pub const COMPLETE: Measure = ("Complete", |row| share(row.complete, row));
 pub const INTERVAL: Measure = ("95% interval", |row| interval(row.interval));
@@ -104,7 +104,7 @@ pub fn columns(
 
 pub fn table<'a>(
     label: &str,
-    rows: impl IntoIterator<Item = (String, &'a Figures)>,
+    rows: impl IntoIterator<Item = (String, &'a TrialFigures)>,
     measures: &[Measure],
 ) -> Table {
     let mut table = Table::new(columns(label, measures.iter().map(|measure| measure.0)));
@@ -157,7 +157,7 @@ pub fn wins_table<'a>(pairs: impl IntoIterator<Item = (String, &'a Paired)>) -> 
     table
 }
 
-fn share(part: usize, figures: &Figures) -> String {
+fn share(part: usize, figures: &TrialFigures) -> String {
     format!("{part}/{}", figures.trials)
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::bench::author::{Drafts, PromptReview, Proposal, Reason, Scan};
+use crate::bench::author::{Drafts, PromptReview, RejectionReason, Scan, TaskProposal};
 use crate::bench::validate::{Proofs, Validation};
 use crate::catalog::Setting;
 use crate::model::Tally;
@@ -16,7 +16,7 @@ use crate::report::{Cell, Column, Document, Report, Table, Tone};
 
 #[derive(Debug, Serialize)]
 pub struct Added {
-    pub task: Proposal,
+    pub task: TaskProposal,
     #[serde(flatten)]
     pub experiment: ChangeReport,
 }
@@ -52,7 +52,7 @@ pub struct Drafted {
 
 impl Report for Added {
     fn document(&self) -> Document {
-        let Proposal {
+        let TaskProposal {
             task,
             prompt,
             notes,
@@ -114,7 +114,7 @@ impl Report for Scanned {
                 Column::number("Regressions"),
                 Column::text("Prompt").wrapped(),
             ]);
-            for Proposal { task, prompt, .. } in added {
+            for TaskProposal { task, prompt, .. } in added {
                 let cells = [
                     task.name.clone(),
                     task.commit[..7].to_owned(),
@@ -130,7 +130,7 @@ impl Report for Scanned {
             }
             document.table(table);
         }
-        for Proposal { task, notes, .. } in added {
+        for TaskProposal { task, notes, .. } in added {
             notes.iter().for_each(|note| {
                 with_output(
                     &mut document,
@@ -143,11 +143,11 @@ impl Report for Scanned {
             document.heading("Skipped commits");
         }
         for (reason, words) in [
-            (Reason::NoTests, "No test changed"),
-            (Reason::NoSource, "No source changed"),
-            (Reason::NoParent, "No parent commit"),
-            (Reason::AlreadyAdded, "Already a task"),
-            (Reason::Invalid, "Failed validation"),
+            (RejectionReason::NoTests, "No test changed"),
+            (RejectionReason::NoSource, "No source changed"),
+            (RejectionReason::NoParent, "No parent commit"),
+            (RejectionReason::AlreadyAdded, "Already a task"),
+            (RejectionReason::Invalid, "Failed validation"),
         ] {
             match dropped
                 .iter()

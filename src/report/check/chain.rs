@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::shown;
-use crate::agents::codex::config::Scope;
+use crate::agents::codex::config::ConfigScope;
 use crate::check::chain::Listing;
 use crate::report::words::thousands;
 use crate::report::{Column, Document, Report, Table, Tone};
@@ -49,7 +49,7 @@ impl Report for ChainReport<'_> {
             let project = listing
                 .files
                 .iter()
-                .filter(|entry| entry.scope == Scope::Project);
+                .filter(|entry| entry.scope == ConfigScope::Project);
             document.table(table).note(format!(
                 "Later files take precedence. The project's files have {} bytes, and Codex reads at most {}.",
                 thousands(project.map(|entry| entry.bytes).sum::<usize>()),

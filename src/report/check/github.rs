@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::annotation;
-use crate::check::Findings;
+use crate::check::Diagnosis;
 use crate::report::annotations::github;
 
-pub fn render(findings: &Findings, root: &Path) -> String {
+pub fn render(findings: &Diagnosis, root: &Path) -> String {
     let annotations = findings
         .diagnostics
         .iter()

@@ -9,11 +9,11 @@ use crate::rule::Severity;
 
 #[derive(Serialize)]
 pub struct Manual {
-    rules: Vec<Entry>,
+    rules: Vec<RuleEntry>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Entry {
+pub(super) struct RuleEntry {
     pub rule: Rule,
     pub severity: Severity,
     pub finds: &'static str,
@@ -30,12 +30,12 @@ pub(super) struct Entry {
 impl Manual {
     pub fn of(rules: impl Iterator<Item = Rule>) -> Self {
         Self {
-            rules: rules.map(Entry::of).collect(),
+            rules: rules.map(RuleEntry::of).collect(),
         }
     }
 }
 
-impl Entry {
+impl RuleEntry {
     pub fn of(rule: Rule) -> Self {
         let definition = rule.definition();
         let (summary, remedy) = (&definition.extra, definition.remedy(Agent::Codex));

@@ -17,14 +17,14 @@ use super::annotations::Annotation;
 use super::changes::ChangeReport;
 use super::words::count;
 use super::{Document, Report, Tone};
-use crate::check::{Diagnostic, Findings};
+use crate::check::{Diagnosis, Diagnostic};
 use crate::rule::Severity;
 
 #[derive(Serialize)]
 pub struct CheckReport<'a> {
     pub ok: bool,
     #[serde(flatten)]
-    pub findings: &'a Findings,
+    pub findings: &'a Diagnosis,
     /// What `--fix` did, or would do.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<ChangeReport>,

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::annotation;
-use super::manual::Entry;
-use crate::check::{Findings, Rule};
+use super::manual::RuleEntry;
+use crate::check::{Diagnosis, Rule};
 use crate::report::annotations::sarif;
 
-pub fn log(findings: &Findings, root: &Path) -> Value {
+pub fn log(findings: &Diagnosis, root: &Path) -> Value {
     let rules: Vec<_> = Rule::all().map(descriptor).collect();
     // The rule's description says why it matters.
     let annotations = findings
@@ -20,7 +20,7 @@ pub fn log(findings: &Findings, root: &Path) -> Value {
 }
 
 fn descriptor(rule: Rule) -> Value {
-    let entry = Entry::of(rule);
+    let entry = RuleEntry::of(rule);
     json!({
         "id": entry.rule,
         "shortDescription": {"text": entry.finds},

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::document::{self, Column, Document, Tone};
 use chart::Chart;
-use table::{Extras, Layout, PageCell, PageTable};
+use table::{CellExtras, Layout, PageCell, PageTable};
 
 #[derive(Debug, Serialize)]
 pub struct Page {
@@ -26,7 +26,7 @@ pub struct Page {
     #[serde(skip)]
     plain: String,
     /// What is shown above the first section.
-    lead: Vec<Block>,
+    lead: Vec<PageBlock>,
     sections: Vec<Section>,
     /// The name and the series of each layer of a context chart, of which a page has thousands.
     sources: Vec<(&'static str, usize)>,
@@ -37,13 +37,13 @@ struct Section {
     title: String,
     /// It shares a row with its neighbour on a wide screen.
     half: bool,
-    blocks: Vec<Block>,
+    blocks: Vec<PageBlock>,
 }
 
 /// In the text of paragraphs, lists and cards, `backticks` mark code.
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
-enum Block {
+enum PageBlock {
     Tiles {
         tiles: Vec<Tile>,
     },
@@ -71,12 +71,12 @@ enum Block {
         figure: String,
         tone: Tone,
         title: String,
-        blocks: Vec<Block>,
+        blocks: Vec<PageBlock>,
     },
     /// Closed until the reader opens it.
     Fold {
         summary: String,
-        blocks: Vec<Block>,
+        blocks: Vec<PageBlock>,
     },
     Table {
         name: &'static str,
@@ -141,20 +141,20 @@ impl Page {
         self
     }
 
-    fn blocks(&mut self) -> &mut Vec<Block> {
+    fn blocks(&mut self) -> &mut Vec<PageBlock> {
         let last = self.sections.last_mut();
         last.map_or(&mut self.lead, |section| &mut section.blocks)
     }
 
-    fn push(&mut self, block: Block) -> &mut Self {
+    fn push(&mut self, block: PageBlock) -> &mut Self {
         self.blocks().push(block);
         self
     }
 
     /// Puts `chart` in the last section, and moves the tables there into a fold below it.
-    fn replace_with_chart(&mut self, chart: Block) -> &mut Self {
+    fn replace_with_chart(&mut self, chart: PageBlock) -> &mut Self {
         let tables = std::mem::take(self.blocks());
-        self.push(chart).push(Block::fold("As a table", tables))
+        self.push(chart).push(PageBlock::fold("As a table", tables))
     }
 
     /// Adds the blocks that `write` gives to a plain document. Each heading begins a section.
@@ -162,8 +162,8 @@ impl Page {
         let mut document = Document::default();
         write(&mut document);
         for block in document.blocks {
-            match Block::from(block) {
-                Block::Heading { text } => self.section(text),
+            match PageBlock::from(block) {
+                PageBlock::Heading { text } => self.section(text),
                 other => self.push(other),
             };
         }
@@ -171,7 +171,7 @@ impl Page {
     }
 }
 
-impl Block {
+impl PageBlock {
     fn paragraph(tone: Tone, text: impl Into<String>) -> Self {
         let text = text.into();
         Self::Paragraph { text, tone }
@@ -196,7 +196,7 @@ impl Block {
     }
 }
 
-impl From<document::Block> for Block {
+impl From<document::Block> for PageBlock {
     fn from(block: document::Block) -> Self {
         use document::Block as Plain;
         match block {

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::Block;
+use super::PageBlock;
 use crate::report::document::{Squeeze, TableOf};
 use crate::report::{Cell, Column, Table, Tone};
 
@@ -23,8 +23,8 @@ pub(super) enum Layout {
 
 impl PageTable {
     /// `name` says what the rows are, for the filter's label and for a screen reader.
-    pub(super) fn into_block(self, name: &'static str, layout: Layout) -> Block {
-        Block::Table {
+    pub(super) fn into_block(self, name: &'static str, layout: Layout) -> PageBlock {
+        PageBlock::Table {
             name,
             layout,
             columns: self.columns,
@@ -77,12 +77,12 @@ pub(super) fn titles<S: Serializer>(columns: &[Column], serializer: S) -> Result
 #[derive(Debug, Default)]
 pub(super) struct PageCell {
     cell: Cell,
-    extras: Option<Box<Extras>>,
+    extras: Option<Box<CellExtras>>,
 }
 
 /// What a cell can show on a page besides its text.
 #[derive(Debug, Default, Serialize)]
-pub(super) struct Extras {
+pub(super) struct CellExtras {
     /// A second, smaller line.
     #[serde(skip_serializing_if = "is_default")]
     pub note: String,
@@ -100,7 +100,7 @@ pub(super) struct Extras {
     pub cuts: Vec<u16>,
     /// What the cell shows below its row when it is opened.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub opens: Vec<Block>,
+    pub opens: Vec<PageBlock>,
     /// The fragment of the page's address that opens the cell.
     #[serde(skip_serializing_if = "is_default")]
     pub anchor: String,
@@ -119,7 +119,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-impl Extras {
+impl CellExtras {
     pub fn on(self, cell: impl Into<Cell>) -> PageCell {
         PageCell {
             cell: cell.into(),
@@ -132,9 +132,9 @@ impl PageCell {
     /// `cell`, with a second line if there is a `note`.
     pub fn noted(cell: impl Into<Cell>, note: Option<impl Into<String>>) -> Self {
         match note.map(Into::into) {
-            Some(note) => Extras {
+            Some(note) => CellExtras {
                 note,
-                ..Extras::default()
+                ..CellExtras::default()
             }
             .on(cell),
             None => Self::from(cell.into()),
@@ -160,7 +160,7 @@ impl Serialize for PageCell {
             #[serde(skip_serializing_if = "is_default")]
             tone: Tone,
             #[serde(flatten)]
-            extras: Option<&'a Extras>,
+            extras: Option<&'a CellExtras>,
         }
         let (text, tone, extras) = (&self.cell.text, self.cell.tone, self.extras.as_deref());
         match (tone, extras) {

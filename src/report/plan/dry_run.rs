@@ -11,7 +11,7 @@ use crate::report::words::count;
 use crate::report::{Document, Report};
 
 #[derive(Serialize)]
-pub struct Preview<'a> {
+pub struct PlanPreview<'a> {
     pub branch: &'a str,
     pub worktree: PathBuf,
     #[serde(flatten)]
@@ -23,7 +23,7 @@ pub struct Preview<'a> {
     pub plan: &'a Plan,
 }
 
-impl Report for Preview<'_> {
+impl Report for PlanPreview<'_> {
     fn document(&self) -> Document {
         let mut document = self.assessment.document();
         let (rules, tasks) = (self.rules, self.assessment.tasks.len());

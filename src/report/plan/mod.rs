@@ -4,5 +4,5 @@ mod check;
 mod dry_run;
 mod run;
 
-pub use dry_run::{Preview, describe_task_gates};
+pub use dry_run::{PlanPreview, describe_task_gates};
 pub use run::RunReport;

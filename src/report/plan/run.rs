@@ -5,16 +5,16 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::model::attempt::Outcome;
-use crate::plan::run::{FromTask, GateProof, Line, Stop, Summary, TaskStatus};
+use crate::plan::run::{FromTask, GateProof, PlanSummary, Remark, Stop, TaskStatus};
 use crate::report::exec::{end_of, file_list};
 use crate::report::words::{self, NONE, count};
 use crate::report::{Cell, Column, Document, Report, Table, Tone};
-use crate::review::{Certainty, Finding, Severity};
+use crate::review::{Certainty, ReviewFinding, Severity};
 
 #[derive(Serialize)]
 pub struct RunReport<'a> {
     #[serde(flatten)]
-    pub summary: &'a Summary,
+    pub summary: &'a PlanSummary,
     /// The command that continues the run.
     pub resume: String,
 }
@@ -38,7 +38,7 @@ fn short(commit: &str) -> &str {
     commit.get(..8).unwrap_or(commit)
 }
 
-fn tasks(document: &mut Document, summary: &Summary) {
+fn tasks(document: &mut Document, summary: &PlanSummary) {
     let mut table = Table::new([
         Column::number("#"),
         Column::text("Task").wrapped(),
@@ -74,13 +74,13 @@ fn tasks(document: &mut Document, summary: &Summary) {
     }
 }
 
-fn before_merging(document: &mut Document, summary: &Summary) {
-    let findings = |list: &[FromTask<Finding>]| {
+fn before_merging(document: &mut Document, summary: &PlanSummary) {
+    let findings = |list: &[FromTask<ReviewFinding>]| {
         list.iter()
             .map(|noted| finding(summary, noted))
             .collect::<Vec<_>>()
     };
-    let lines = |list: &[FromTask<Line>]| {
+    let lines = |list: &[FromTask<Remark>]| {
         list.iter()
             .map(|line| format!("{}: {}", source(summary, line), line.item.text))
             .collect()
@@ -134,13 +134,13 @@ fn folded(mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
-fn source<T>(summary: &Summary, noted: &FromTask<T>) -> String {
+fn source<T>(summary: &PlanSummary, noted: &FromTask<T>) -> String {
     noted.task.map_or("Final review".to_owned(), |number| {
         format!("Task {}", summary.task_id(number))
     })
 }
 
-fn finding(summary: &Summary, noted: &FromTask<Finding>) -> String {
+fn finding(summary: &PlanSummary, noted: &FromTask<ReviewFinding>) -> String {
     let finding = &noted.item;
     let mut remarks = vec![finding.severity.to_string()];
     remarks.extend(finding.place().map(|place| format!("`{place}`")));
@@ -157,7 +157,7 @@ fn finding(summary: &Summary, noted: &FromTask<Finding>) -> String {
     )
 }
 
-fn steps(document: &mut Document, summary: &Summary) {
+fn steps(document: &mut Document, summary: &PlanSummary) {
     if summary.steps.is_empty() {
         document.fact("Cost", "nothing was spent");
         return;
@@ -222,7 +222,7 @@ fn steps(document: &mut Document, summary: &Summary) {
         .note(words::price_basis(usage));
 }
 
-fn finished(document: &mut Document, summary: &Summary, resume: &str) {
+fn finished(document: &mut Document, summary: &PlanSummary, resume: &str) {
     let verdict = summary
         .verdict
         .map_or(NONE.to_owned(), |verdict| verdict.to_string());
@@ -293,7 +293,7 @@ fn finished(document: &mut Document, summary: &Summary, resume: &str) {
     }
 }
 
-fn gate_proof(summary: &Summary) -> Cell {
+fn gate_proof(summary: &PlanSummary) -> Cell {
     match summary.gate_proof {
         GateProof::Proved => "passes, and fails when the worktree's code is broken".into(),
         GateProof::Blind => Tone::Caution.on("proves nothing: it also passes when the code is broken. Only the reviews checked this work"),
@@ -323,7 +323,7 @@ fn blind_gate(document: &mut Document, gate: &str, imported: Option<&Path>) {
     }
 }
 
-fn stuck(summary: &Summary, number: u32, no_progress: bool) -> String {
+fn stuck(summary: &PlanSummary, number: u32, no_progress: bool) -> String {
     let task = summary.tasks.iter().find(|task| task.number == number);
     let rounds = task.map_or(0, |task| task.fix_rounds as usize);
     let ending = if no_progress {
@@ -338,7 +338,7 @@ fn stuck(summary: &Summary, number: u32, no_progress: bool) -> String {
     )
 }
 
-fn stopped(document: &mut Document, summary: &Summary, stop: &Stop, resume: &str) {
+fn stopped(document: &mut Document, summary: &PlanSummary, stop: &Stop, resume: &str) {
     let (why, quoted, next) = match stop {
         Stop::Question { task, question } => {
             document

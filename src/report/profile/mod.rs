@@ -7,11 +7,9 @@ use serde::Serialize;
 
 use super::{Column, Document, Report, Table, Tone, words};
 use crate::catalog::Usd;
-use crate::model::Agent;
-use crate::model::Tally;
 use crate::model::context::Part;
-use crate::model::names;
-use crate::profile::{FileRow, InstructionRow, Profile, Source, SourceRow, ToolRow, WhatIf};
+use crate::model::{Agent, Tally, names};
+use crate::profile::{CostSource, FileRow, InstructionRow, Profile, SourceRow, ToolRow, WhatIf};
 
 const BAR_WIDTH: f64 = 20.0;
 
@@ -324,16 +322,16 @@ fn count_or_blank(count: u64) -> String {
     }
 }
 
-pub fn source_name(source: Source) -> &'static str {
+pub fn source_name(source: CostSource) -> &'static str {
     match source {
-        Source::Instructions => "Instructions, tools and skills",
-        Source::Prompts => "Prompts",
-        Source::ToolOutput => "Tool output, carried through later requests",
-        Source::ModelHistory => "The model's earlier output, read again",
-        Source::Inherited => "History copied into forks",
-        Source::Summary => "Summaries from compactions",
-        Source::Generation => "Generating output",
-        Source::Unattributed => "Unattributed",
+        CostSource::Instructions => "Instructions, tools and skills",
+        CostSource::Prompts => "Prompts",
+        CostSource::ToolOutput => "Tool output, carried through later requests",
+        CostSource::ModelHistory => "The model's earlier output, read again",
+        CostSource::Inherited => "History copied into forks",
+        CostSource::Summary => "Summaries from compactions",
+        CostSource::Generation => "Generating output",
+        CostSource::Unattributed => "Unattributed",
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{ProfileReport, chart, cost_cells};
 use crate::catalog::Usd;
-use crate::profile::{BRIEFING_TOKENS, CostlyOutput, SessionProfile, Turn};
+use crate::profile::{BRIEFING_TOKENS, CostlyOutput, SessionProfile, TurnCost};
 use crate::report::{Column, Document, Table, words};
 
 /// A script can be pages long, and its start is enough to recognise it.
@@ -42,7 +42,7 @@ impl ProfileReport {
     }
 
     /// The most expensive turns, in their own order.
-    fn list_turns(&self, turns: &[Turn], document: &mut Document) {
+    fn list_turns(&self, turns: &[TurnCost], document: &mut Document) {
         let mut ranked = Vec::from_iter(turns);
         ranked.sort_by_key(|turn| Reverse((turn.tally.cost, turn.tally.tokens.input)));
         let shown = self.rows.min(ranked.len());
@@ -55,7 +55,7 @@ impl ProfileReport {
             Column::number("Context at end"),
         ];
         columns.extend(has_subagents.then(|| Column::number("Subagents")));
-        let cells = |turn: &&Turn| {
+        let cells = |turn: &&TurnCost| {
             let mut cells = vec![
                 format!(
                     "{}{}",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::ReviewReport;
 use crate::report::annotations::{Annotation, github, sarif};
-use crate::review::{Certainty, Finding, Severity, Verdict};
+use crate::review::{Certainty, ReviewFinding, ReviewVerdict, Severity};
 use crate::rule::Severity as Level;
 
 impl ReviewReport<'_> {
@@ -20,7 +20,7 @@ impl ReviewReport<'_> {
         message.extend(self.not_examined());
         annotations.push(Annotation {
             rule: "review".to_owned(),
-            level: if self.result.verdict == Verdict::Yes {
+            level: if self.result.verdict == ReviewVerdict::Yes {
                 Level::Note
             } else {
                 Level::Error
@@ -67,7 +67,7 @@ impl ReviewReport<'_> {
         log
     }
 
-    fn annotation<'a>(&self, finding: &'a Finding) -> Annotation<'a> {
+    fn annotation<'a>(&self, finding: &'a ReviewFinding) -> Annotation<'a> {
         let level = match (finding.severity, finding.certainty) {
             (Severity::Minor, _) => Level::Note,
             (_, Certainty::Guess) => Level::Warning,

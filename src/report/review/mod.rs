@@ -8,11 +8,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-pub use preview::Preview;
+pub use preview::ReviewPreview;
 
 use super::exec::spending;
 use super::{Cell, Column, Document, Report, Table, Tone, markdown, words};
-use crate::review::{Certainty, Finding, Review, ReviewResult, ReviewerRun, Severity, Verdict};
+use crate::review::{
+    Certainty, Review, ReviewFinding, ReviewResult, ReviewVerdict, ReviewerRun, Severity,
+};
 
 #[derive(Serialize)]
 pub struct ReviewReport<'a> {
@@ -31,7 +33,7 @@ pub struct ReviewReport<'a> {
 impl<'a> ReviewReport<'a> {
     pub fn new(review: &'a Review, result: &'a ReviewResult, path: &'a Path) -> Self {
         Self {
-            ok: result.verdict == Verdict::Yes,
+            ok: result.verdict == ReviewVerdict::Yes,
             path,
             target: review.packet.target.to_string(),
             commit: review.packet.commit.as_deref(),
@@ -164,7 +166,7 @@ impl<'a> ReviewReport<'a> {
         format!("{verdict} ({})", reasons.join(", "))
     }
 
-    fn title(&self, finding: &Finding) -> String {
+    fn title(&self, finding: &ReviewFinding) -> String {
         let age = match (self.resumed, finding.remains) {
             (None, _) => "",
             (Some(_), true) => " (remains)",
@@ -173,7 +175,7 @@ impl<'a> ReviewReport<'a> {
         format!("{}{age}: {}", finding.severity, finding.title)
     }
 
-    fn details(&self, finding: &Finding) -> Vec<String> {
+    fn details(&self, finding: &ReviewFinding) -> Vec<String> {
         let place = finding.place().map(|place| match &finding.missing_place {
             Some(why) => format!("`{place}` DOES NOT EXIST: {why}"),
             None => format!("`{place}`"),
@@ -220,11 +222,11 @@ fn severity_tone(severity: Severity) -> Tone {
     }
 }
 
-fn tone(verdict: Verdict) -> Tone {
+fn tone(verdict: ReviewVerdict) -> Tone {
     match verdict {
-        Verdict::Yes => Tone::Good,
-        Verdict::WithFixes => Tone::Caution,
-        Verdict::No => Tone::Bad,
+        ReviewVerdict::Yes => Tone::Good,
+        ReviewVerdict::WithFixes => Tone::Caution,
+        ReviewVerdict::No => Tone::Bad,
     }
 }
 

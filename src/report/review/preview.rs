@@ -9,7 +9,7 @@ use crate::review::{LeftOut, Review};
 
 /// `review --dry-run`
 #[derive(Serialize)]
-pub struct Preview<'a> {
+pub struct ReviewPreview<'a> {
     dry_run: bool,
     target: String,
     files: &'a [String],
@@ -26,7 +26,7 @@ struct Planned {
     runs_on: String,
 }
 
-impl<'a> Preview<'a> {
+impl<'a> ReviewPreview<'a> {
     pub fn of(review: &'a Review) -> Self {
         let reviewer_lenses = review.reviewer_lenses().into_iter();
         Self {
@@ -50,7 +50,7 @@ impl<'a> Preview<'a> {
     }
 }
 
-impl Report for Preview<'_> {
+impl Report for ReviewPreview<'_> {
     fn document(&self) -> Document {
         let mut table = Table::new([Column::text("Reviewer"), Column::text("Runs on").elided()]);
         for reviewer in &self.reviewers {

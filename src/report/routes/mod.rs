@@ -9,7 +9,7 @@ pub use upgrade::UpgradeReport;
 use super::prices::exact;
 use super::words::{NONE, count, duration, percent};
 use super::{Column, Document, Report, Table};
-use crate::tune::record::{Records, Row};
+use crate::tune::record::{Records, RouteRow};
 
 impl Report for Records {
     const CSV_ROWS: &str = "routes";
@@ -23,7 +23,7 @@ impl Report for Records {
         ));
         in_claude(&mut document, current());
         results(&mut document, &self.routes);
-        let names = |holds: fn(&&Row) -> bool| {
+        let names = |holds: fn(&&RouteRow) -> bool| {
             let names = current()
                 .filter(holds)
                 .filter_map(|row| row.route.as_deref());
@@ -44,7 +44,7 @@ impl Report for Records {
     }
 }
 
-fn settings<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
+fn settings<'a>(rows: impl Iterator<Item = &'a RouteRow>) -> Table {
     let mut table = Table::new([
         Column::text("Route"),
         Column::text("Setting"),
@@ -68,7 +68,7 @@ fn settings<'a>(rows: impl Iterator<Item = &'a Row>) -> Table {
     table
 }
 
-fn in_claude<'a>(document: &mut Document, rows: impl Iterator<Item = &'a Row>) {
+fn in_claude<'a>(document: &mut Document, rows: impl Iterator<Item = &'a RouteRow>) {
     let mut settings = rows
         .filter_map(|row| row.route.as_ref().zip(row.claude.as_ref()))
         .peekable();
@@ -81,7 +81,7 @@ fn in_claude<'a>(document: &mut Document, rows: impl Iterator<Item = &'a Row>) {
     }
 }
 
-fn results(document: &mut Document, rows: &[Row]) {
+fn results(document: &mut Document, rows: &[RouteRow]) {
     let unjudged = match rows.iter().map(|row| row.record.unjudged).sum() {
         0 => String::new(),
         jobs => format!(
@@ -89,7 +89,7 @@ fn results(document: &mut Document, rows: &[Row]) {
             count(jobs, "job")
         ),
     };
-    let is_used = |row: &&Row| row.record.first_attempts + row.record.later_attempts > 0;
+    let is_used = |row: &&RouteRow| row.record.first_attempts + row.record.later_attempts > 0;
     if !rows.iter().any(|row| is_used(&row)) {
         document.paragraph(format!(
             "No jobs are recorded yet. After you use `spawnwise exec --gate` or `spawnwise plan run`, this shows how often each route passes.{unjudged}"

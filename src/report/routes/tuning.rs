@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::passes;
 use crate::catalog::Usd;
-use crate::model::attempt::Source;
+use crate::model::attempt::Dispatcher;
 use crate::report::changes::ChangeReport;
 use crate::report::words::{count, percent};
 use crate::report::{Column, Document, Report, Table, Tone};
 use crate::run::ladder::PLAN_ATTEMPTS;
-use crate::tune::ladder::{Advice, Experiment, LEAST_JOBS, Passes, Rung, Verdict};
+use crate::tune::ladder::{Advice, Experiment, LEAST_JOBS, LadderVerdict, Passes, Rung};
 
 #[derive(Serialize)]
 pub struct TuningReport {
@@ -80,7 +80,7 @@ fn describe(document: &mut Document, ladder: &Advice) {
     ]);
     for rung in &ladder.rungs {
         let counts = |of: &Passes| passes(of.passes, of.attempts);
-        let changed = proposed(rung).filter(|_| ladder.verdict == Verdict::Change);
+        let changed = proposed(rung).filter(|_| ladder.verdict == LadderVerdict::Change);
         table.row([
             rung.route.clone(),
             rung.setting.to_string(),
@@ -96,7 +96,7 @@ fn describe(document: &mut Document, ladder: &Advice) {
         .heading(format!("{}: {}", ladder.route, count(ladder.jobs, "job")))
         .table(table)
         .paragraph(Tone::Strong.on(verdict(ladder)));
-    if ladder.source == Source::Plan {
+    if ladder.source == Dispatcher::Plan {
         document.note(format!("Most of these jobs are tasks of `plan run`, which makes {PLAN_ATTEMPTS} attempts over all routes."));
     }
     if ladder.left_out > 0 {
@@ -118,7 +118,7 @@ fn verdict(ladder: &Advice) -> String {
     };
     let Some((new, confidence)) = ladder.proposed.zip(ladder.confidence) else {
         return match ladder.verdict {
-            Verdict::Keep => format!(
+            LadderVerdict::Keep => format!(
                 "No change is advised: keep starting on {}. A passed job costs about {}, and the evidence shows no clearly cheaper choice.",
                 ladder.start, today.cost_per_pass_usd,
             ),
@@ -142,7 +142,7 @@ fn verdict(ladder: &Advice) -> String {
         percent(confidence.min(0.995)),
     );
     match ladder.verdict {
-        Verdict::Change => format!("Start on {}: {changes}. {effect}", ladder.start),
+        LadderVerdict::Change => format!("Start on {}: {changes}. {effect}", ladder.start),
         _ => format!("Too little evidence yet, though it may pay to {changes}. {effect}"),
     }
 }

@@ -9,12 +9,12 @@ use crate::report::changes::ChangeReport;
 use crate::report::prices::exact;
 use crate::report::probe::SetupReport;
 use crate::report::{Column, Document, Report, Table};
-use crate::tune::upgrade::{Move, Proposal, Side};
+use crate::tune::upgrade::{Move, Side, UpgradeProposal};
 
 #[derive(Serialize)]
 pub struct UpgradeReport<'a> {
     #[serde(flatten)]
-    pub proposal: &'a Proposal,
+    pub proposal: &'a UpgradeProposal,
     /// The changes, unless they have been probed too.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<ChangeReport>,
@@ -36,7 +36,7 @@ impl Report for UpgradeReport<'_> {
     }
 }
 
-fn evidence(document: &mut Document, proposal: &Proposal) {
+fn evidence(document: &mut Document, proposal: &UpgradeProposal) {
     if proposal.upgrades.is_empty() {
         document.paragraph(format!(
             "Nothing to upgrade in this policy, according to {}.",

@@ -8,11 +8,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Row, summary};
 
-use crate::ledger::tree::Source;
+use crate::ledger::tree::LoggedSource;
 use crate::model::names;
 use crate::report::terminal::{GAP, elide, fit, safe};
 use crate::report::{Cell, Column, Table, Tone, tree, words};
-use crate::watch::{AgentRow, Board, Scope, Session, State};
+use crate::watch::{AgentRow, AgentState, Board, WatchScope, WatchedSession};
 
 /// What stands before a child that is off policy, and before every other line.
 const MARKS: [&str; 2] = ["! ", "  "];
@@ -28,7 +28,7 @@ pub(super) struct List {
 }
 
 impl List {
-    pub fn new(board: &Board, scope: &Scope, width: usize, now: Timestamp) -> Self {
+    pub fn new(board: &Board, scope: &WatchScope, width: usize, now: Timestamp) -> Self {
         let mut list = Self::default();
         let Some(newest) = board.agents().max_by_key(|agent| agent.started) else {
             return list;
@@ -62,7 +62,7 @@ impl List {
 
         let mut cells = table.rows.iter();
         for session in &board.sessions {
-            if matches!(scope, Scope::All) {
+            if matches!(scope, WatchScope::All) {
                 list.rows.extend((!list.rows.is_empty()).then(Row::new));
                 list.rows.push(heading(session, width));
             }
@@ -129,7 +129,7 @@ fn cells(agent: &AgentRow, branch: &str, now: Timestamp) -> [Cell; 9] {
     ]
 }
 
-impl State {
+impl AgentState {
     pub(super) fn cell(self) -> Cell {
         match self {
             Self::Working => Tone::Good.on("working"),
@@ -149,15 +149,15 @@ fn clock(duration: Duration) -> String {
 
 fn source(agent: &AgentRow) -> Cell {
     let word = |source| match source {
-        Source::Asked => "asked",
-        Source::Inherited => "inherited",
-        Source::Default => "default",
-        Source::Overridden => "overridden",
-        Source::Unknown => "unknown",
+        LoggedSource::Asked => "asked",
+        LoggedSource::Inherited => "inherited",
+        LoggedSource::Default => "default",
+        LoggedSource::Overridden => "overridden",
+        LoggedSource::Unknown => "unknown",
     };
     match agent.model_source.zip(agent.effort_source) {
         None => Cell::default(),
-        Some((Source::Inherited, Source::Inherited)) => Tone::Caution.on("inherited"),
+        Some((LoggedSource::Inherited, LoggedSource::Inherited)) => Tone::Caution.on("inherited"),
         Some((model, effort)) if model == effort => Tone::Quiet.on(word(model)),
         Some((model, effort)) => Tone::Quiet.on(format!("{}:{}", word(model), word(effort))),
     }
@@ -202,7 +202,7 @@ fn objection(agent: &AgentRow, width: usize) -> Vec<Row> {
 }
 
 /// With several sessions, each has its own total and budget above its agents.
-fn heading(session: &Session, width: usize) -> Row {
+fn heading(session: &WatchedSession, width: usize) -> Row {
     let cost = format!("{GAP}{}{GAP}", words::cost(&session.total));
     let budget = summary::budget(session).unwrap_or_default();
     let name = summary::name(

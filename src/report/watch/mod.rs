@@ -13,7 +13,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::terminal::{elide, safe};
 use super::{Cell, Tone, words};
-use crate::watch::{Board, Scope};
+use crate::watch::{Board, WatchScope};
 
 /// In a low window, the summary gives way to leave this many lines for the agents.
 const LEAST_LIST_LINES: u16 = 3;
@@ -59,7 +59,13 @@ impl View {
         };
     }
 
-    pub fn draw(&mut self, frame: &mut Frame<'_>, board: &Board, scope: &Scope, now: Timestamp) {
+    pub fn draw(
+        &mut self,
+        frame: &mut Frame<'_>,
+        board: &Board,
+        scope: &WatchScope,
+        now: Timestamp,
+    ) {
         let area = frame.area();
         let width = usize::from(area.width);
         let list = agents::List::new(board, scope, width, now);

@@ -12,18 +12,18 @@ use crate::quota::Forecast;
 use crate::report::quota::short_outlook;
 use crate::report::terminal::elide;
 use crate::report::{Cell, Tone, words};
-use crate::watch::{Board, Scope, Session, State};
+use crate::watch::{AgentState, Board, WatchScope, WatchedSession};
 
 const LABEL_WIDTH: usize = 9;
 const GAUGE_WIDTH: usize = 10;
 /// From this share of a limit on, it is close.
 const CLOSE: f64 = 0.8;
 
-pub(super) fn rows(board: &Board, scope: &Scope, width: usize, now: Timestamp) -> Vec<Row> {
+pub(super) fn rows(board: &Board, scope: &WatchScope, width: usize, now: Timestamp) -> Vec<Row> {
     let room = width.saturating_sub(LABEL_WIDTH);
     let (mut rows, only) = match (scope, &board.sessions[..]) {
         (_, []) => return waiting(scope, width),
-        (Scope::All, all) => (
+        (WatchScope::All, all) => (
             vec![fact("Sessions", format!("{} active", all.len()))],
             None,
         ),
@@ -74,11 +74,11 @@ pub(super) fn rows(board: &Board, scope: &Scope, width: usize, now: Timestamp) -
     rows
 }
 
-fn waiting(scope: &Scope, width: usize) -> Vec<Row> {
+fn waiting(scope: &WatchScope, width: usize) -> Vec<Row> {
     let (wanted, place) = match scope {
-        Scope::Project(root) => ("Waiting for a session in", root.display().to_string()),
-        Scope::All => ("Waiting for a session", String::new()),
-        Scope::Session(part) => ("Waiting for the logs of session", part.clone()),
+        WatchScope::Project(root) => ("Waiting for a session in", root.display().to_string()),
+        WatchScope::All => ("Waiting for a session", String::new()),
+        WatchScope::Session(part) => ("Waiting for the logs of session", part.clone()),
     };
     vec![
         vec![Tone::Strong.on(wanted)],
@@ -91,7 +91,7 @@ fn fact(label: &str, value: impl Into<Cell>) -> Row {
 }
 
 /// The session's short id and its project, in `width` columns.
-pub(super) fn name(session: &Session, width: usize) -> String {
+pub(super) fn name(session: &WatchedSession, width: usize) -> String {
     let id = words::short_id(&session.id);
     let project = elide(&session.project, width.saturating_sub(id.len() + 2));
     format!("{id}  {project}")
@@ -110,7 +110,7 @@ fn total(board: &Board) -> String {
     format!("{spent}; subagents {} ({share})", words::cost(&subagents))
 }
 
-pub(super) fn budget(session: &Session) -> Option<Cell> {
+pub(super) fn budget(session: &WatchedSession) -> Option<Cell> {
     let limit = session.budget_usd?;
     let share = session.total.cost.ratio(limit).unwrap_or(1.0);
     let figures = format!("{} {} of {limit:#}", gauge(share), words::percent(share));
@@ -148,7 +148,7 @@ fn gauge(share: f64) -> String {
 }
 
 fn census(board: &Board) -> Row {
-    let counts: Vec<String> = [State::Working, State::Idle, State::Silent]
+    let counts: Vec<String> = [AgentState::Working, AgentState::Idle, AgentState::Silent]
         .into_iter()
         .filter_map(|state| {
             let count = board.agents().filter(|agent| agent.state == state).count();

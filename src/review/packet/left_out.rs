@@ -11,13 +11,13 @@ const EXAMPLES: usize = 3;
 pub struct LeftOut {
     /// A path, or the pattern that excludes it.
     pub path: String,
-    pub reason: Reason,
+    pub reason: LeftOutReason,
 }
 
 /// Files that do not all fit are left out in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reason {
+pub enum LeftOutReason {
     Excluded,
     Binary,
     Generated,
@@ -28,7 +28,7 @@ pub enum Reason {
     Repository,
 }
 
-impl Reason {
+impl LeftOutReason {
     fn words(self) -> &'static str {
         match self {
             Self::Excluded => "excluded",
@@ -45,7 +45,7 @@ impl Reason {
 
 /// One line for each item, or one for all that share a reason if they are many.
 pub fn lines(items: &[LeftOut]) -> Vec<String> {
-    let mut groups: IndexMap<Reason, Vec<String>> = IndexMap::new();
+    let mut groups: IndexMap<LeftOutReason, Vec<String>> = IndexMap::new();
     for item in items {
         groups
             .entry(item.reason)
@@ -57,7 +57,7 @@ pub fn lines(items: &[LeftOut]) -> Vec<String> {
         if names.len() > MOST_NAMED {
             names = vec![folded(&names)];
         }
-        let lead = if reason == Reason::Excluded {
+        let lead = if reason == LeftOutReason::Excluded {
             "Files that match "
         } else {
             ""

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use diff::{Diff, file_of, first_parent, fork_point, is_deletion, patches};
 use documents::{documents, name_in};
-use left_out::{LeftOut, Reason};
+use left_out::{LeftOut, LeftOutReason};
 
 use super::error::ReviewError;
 use super::target::Target;
@@ -78,16 +78,16 @@ impl Packet {
         let mut patches = patches(&packet.content);
         let mut size = packet.content.len();
         let reason_for = |patch: &str| match file_of(patch) {
-            file if generated(file) => Reason::Generated,
-            _ if is_deletion(patch) => Reason::Deleted,
-            file if is_vendored(file) => Reason::Vendored,
-            _ => Reason::TooLarge,
+            file if generated(file) => LeftOutReason::Generated,
+            _ if is_deletion(patch) => LeftOutReason::Deleted,
+            file if is_vendored(file) => LeftOutReason::Vendored,
+            _ => LeftOutReason::TooLarge,
         };
         let mut in_order: Vec<_> = patches.iter_mut().collect();
         in_order.sort_by_cached_key(|patch| (reason_for(patch), Reverse(patch.len())));
         for patch in in_order {
             let (file, reason) = (file_of(patch), reason_for(patch));
-            if size <= room && reason != Reason::Generated {
+            if size <= room && reason != LeftOutReason::Generated {
                 break;
             }
             packet.left_out.push(LeftOut {
@@ -113,10 +113,12 @@ impl Packet {
     pub fn to_open(&self) -> Vec<&str> {
         let shows_lines = self.content.contains("\n@@ ");
         let is_needed = |item: &&LeftOut| match item.reason {
-            Reason::Excluded | Reason::Submodule | Reason::Repository => false,
-            Reason::TooLarge => true,
-            Reason::Binary => !shows_lines || is_program(&item.path),
-            Reason::Generated | Reason::Deleted | Reason::Vendored => !shows_lines,
+            LeftOutReason::Excluded | LeftOutReason::Submodule | LeftOutReason::Repository => false,
+            LeftOutReason::TooLarge => true,
+            LeftOutReason::Binary => !shows_lines || is_program(&item.path),
+            LeftOutReason::Generated | LeftOutReason::Deleted | LeftOutReason::Vendored => {
+                !shows_lines
+            }
         };
         let needed = self.left_out.iter().filter(is_needed);
         needed.map(|item| item.path.as_str()).collect()
@@ -157,7 +159,7 @@ impl Packet {
                 .iter()
                 .map(|pattern| LeftOut {
                     path: pattern.clone(),
-                    reason: Reason::Excluded,
+                    reason: LeftOutReason::Excluded,
                 })
                 .collect(),
         };
@@ -203,7 +205,7 @@ impl Packet {
         self.base = base;
         self.git.clone().with_untracked(|git, repositories| {
             for folder in repositories {
-                self.leave_out(folder, Reason::Repository);
+                self.leave_out(folder, LeftOutReason::Repository);
             }
             self.add_diff(
                 Diff::new(git, self.base.as_deref(), None, excluded)?,
@@ -227,9 +229,9 @@ impl Packet {
         }
         for file in huge {
             let reason = if file.is_text {
-                Reason::TooLarge
+                LeftOutReason::TooLarge
             } else {
-                Reason::Binary
+                LeftOutReason::Binary
             };
             self.leave_out(&file.name, reason);
             self.content += &format!("\ndiff --git a/{0} b/{0}\nToo large to show.\n", file.name);
@@ -237,7 +239,7 @@ impl Packet {
         }
         for (file, is_binary) in diff.files()? {
             if is_binary {
-                self.leave_out(&file, Reason::Binary);
+                self.leave_out(&file, LeftOutReason::Binary);
             }
             self.files.push(file);
         }
@@ -246,12 +248,12 @@ impl Packet {
             .filter(|patch| patch.contains("\n+Subproject commit "));
         self.left_out.extend(submodules.map(|patch| LeftOut {
             path: file_of(patch).to_owned(),
-            reason: Reason::Submodule,
+            reason: LeftOutReason::Submodule,
         }));
         Ok(())
     }
 
-    fn leave_out(&mut self, path: &str, reason: Reason) {
+    fn leave_out(&mut self, path: &str, reason: LeftOutReason) {
         let path = path.to_owned();
         self.left_out.push(LeftOut { path, reason });
     }

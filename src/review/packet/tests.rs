@@ -162,7 +162,7 @@ fn deleted_and_vendored_files_make_room_before_the_largest_does() {
         .write("server.js", &"the change\n".repeat(45_000));
     let packet = Packet::abridged(&repo.git, base, String::new(), |_| false).unwrap();
     let reasons: Vec<_> = packet.left_out.iter().map(|item| item.reason).collect();
-    assert_eq!(reasons, [Reason::Deleted, Reason::Vendored]);
+    assert_eq!(reasons, [LeftOutReason::Deleted, LeftOutReason::Vendored]);
     assert!(packet.content.contains("+the change"));
 }
 

@@ -25,11 +25,11 @@ pub struct ChangedFile {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Change {
+pub struct WorkChange {
     pub files: Vec<ChangedFile>,
 }
 
-impl Change {
+impl WorkChange {
     pub fn between(git: &Git, from: &str, to: &str) -> Result<Self, GitError> {
         let diff = |options: &[&str]| {
             git.paths(

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::{Change, NO_HOOKS};
+use super::{NO_HOOKS, WorkChange};
 use crate::error::Hinted;
 use crate::run::files::is_cache;
 use crate::run::project_folder::FOLDER;
@@ -114,12 +114,12 @@ impl Tracker {
         self.git.paths(["ls-tree", "-r", "-z", "--name-only", tree])
     }
 
-    pub fn change(&self, from: &str, to: &str) -> Result<Change, GitError> {
-        Change::between(&self.git, from, to)
+    pub fn change(&self, from: &str, to: &str) -> Result<WorkChange, GitError> {
+        WorkChange::between(&self.git, from, to)
     }
 
-    /// See [`Change::undo`]. No file may have changed since the last snapshot.
-    pub fn undo(&self, change: &Change, from: &str) -> Result<String, GitError> {
+    /// See [`WorkChange::undo`]. No file may have changed since the last snapshot.
+    pub fn undo(&self, change: &WorkChange, from: &str) -> Result<String, GitError> {
         change.undo(&self.git, from)
     }
 }

@@ -31,7 +31,7 @@ struct SavedAttempt {
 }
 
 #[derive(Deserialize)]
-struct PlanState {
+struct SavedPlan {
     started: Timestamp,
     gate: String,
     finished: Vec<FinishedTask>,
@@ -91,7 +91,7 @@ pub fn job_attempts(
 
 /// The implementers' attempts in plan state of version 1.
 pub fn plan_attempts(file: &Path, project: &Path) -> Result<Vec<Attempt>, JsonError> {
-    let state: PlanState = PLAN_STATE_FORMAT.read(file)?.body;
+    let state: SavedPlan = PLAN_STATE_FORMAT.read(file)?.body;
     let steps: Vec<_> = state.steps.iter().chain(&state.running).collect();
     let mut attempts: Vec<Attempt> = Vec::new();
     for (index, step) in steps.iter().enumerate() {
@@ -122,7 +122,7 @@ pub fn plan_attempts(file: &Path, project: &Path) -> Result<Vec<Attempt>, JsonEr
     Ok(attempts)
 }
 
-impl PlanState {
+impl SavedPlan {
     /// A step records only what the implementer said, so its outcome is inferred from the `next`
     /// steps.
     fn outcome_of<'a>(

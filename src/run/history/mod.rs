@@ -21,14 +21,14 @@ use crate::model::attempt::{Attempt, Outcome};
 use crate::store::{Store, StoreError};
 
 #[derive(Debug, Default)]
-pub struct History {
+pub struct AttemptHistory {
     /// The attempts of all projects, oldest first, without duplicates.
     pub attempts: Vec<Attempt>,
     /// What could not be read or stored.
     pub warnings: Vec<String>,
 }
 
-impl History {
+impl AttemptHistory {
     /// Imports the jobs and plans saved in `project` into the ledger, then reads all attempts and
     /// prices them. The cost of a killed attempt comes from the logs in `home`.
     pub fn read(

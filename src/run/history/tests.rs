@@ -2,7 +2,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::catalog::Usd;
-use crate::model::attempt::{BilledRequest, FailureKind, Source};
+use crate::model::attempt::{BilledRequest, Dispatcher, FailureKind};
 use crate::run::project_folder::job_task;
 
 const JOB: &str = include_str!("../../../tests/fixtures/first-release/exec-result.json");
@@ -28,9 +28,9 @@ impl Machine {
         fs::write(self.path(path), text).unwrap();
     }
 
-    fn read(&self, project: &str) -> History {
+    fn read(&self, project: &str) -> AttemptHistory {
         let home = Home::new(self.path("home"));
-        History::read(
+        AttemptHistory::read(
             Some(&self.path("data")),
             &self.path(project),
             &home,
@@ -57,13 +57,13 @@ fn what_the_first_release_saved_is_taken_in_once() {
     assert_eq!(
         rows,
         [
-            (Source::Plan, 1, "tier-cheap", Outcome::GateFailed),
-            (Source::Plan, 2, "tier-cheap", Outcome::Rejected),
-            (Source::Plan, 3, "tier-cheap", Outcome::Passed),
-            (Source::Plan, 1, "tier-standard", Outcome::Asked),
-            (Source::Exec, 1, "tier-cheap", Outcome::GateFailed),
-            (Source::Exec, 2, "tier-cheap", Outcome::GateFailed),
-            (Source::Exec, 3, "tier-standard", Outcome::Passed),
+            (Dispatcher::Plan, 1, "tier-cheap", Outcome::GateFailed),
+            (Dispatcher::Plan, 2, "tier-cheap", Outcome::Rejected),
+            (Dispatcher::Plan, 3, "tier-cheap", Outcome::Passed),
+            (Dispatcher::Plan, 1, "tier-standard", Outcome::Asked),
+            (Dispatcher::Exec, 1, "tier-cheap", Outcome::GateFailed),
+            (Dispatcher::Exec, 2, "tier-cheap", Outcome::GateFailed),
+            (Dispatcher::Exec, 3, "tier-standard", Outcome::Passed),
         ]
     );
     let job: Value = serde_json::from_str(JOB).unwrap();

@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::read::{Scope, Snapshot};
+use super::read::{LogScope, StoreSnapshot};
 use super::rows::{LogId, decode, try_encode};
 use crate::model::stable_key;
 use crate::store::{Store, StoreError};
@@ -17,11 +17,15 @@ pub struct AnswerKey {
     pub inputs: u64,
 }
 
-impl Snapshot<'_> {
+impl StoreSnapshot<'_> {
     /// A number that changes with any log in `scope`, apart from those `left_out`.
     ///
     /// Only an import or forgetting can replace a row and keep its id, and both drop all answers.
-    pub fn fingerprint(&self, scope: &Scope, left_out: &HashSet<LogId>) -> Result<u64, StoreError> {
+    pub fn fingerprint(
+        &self,
+        scope: &LogScope,
+        left_out: &HashSet<LogId>,
+    ) -> Result<u64, StoreError> {
         let mut statement = self.0.prepare(&format!(
             "SELECT id, family, ifnull(stamp, 0), ifnull(ended, 0) FROM logs INDEXED BY logs_overview WHERE {}",
             scope.condition()

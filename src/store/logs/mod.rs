@@ -7,6 +7,6 @@ mod rows;
 mod write;
 
 pub use answers::{AnswerKey, NewAnswer};
-pub use read::{LogQuery, OriginSummary, Scope, Snapshot, StoredFolder};
-pub use rows::{Detail, LogId, NewLog, Origin, OriginId, STALE_STAMP, StoredLog};
+pub use read::{LogQuery, LogScope, OriginSummary, StoreSnapshot, StoredFolder};
+pub use rows::{Detail, LogId, LogOrigin, NewLog, OriginId, STALE_STAMP, StoredLog};
 pub use write::Arrival;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::catalog::{Extras, Tokens};
+use crate::catalog::{BillingExtras, Tokens};
 use crate::model::{Compaction, Evidence, LoggedRequest};
 
 const SIZE: usize = 45;
@@ -76,7 +76,7 @@ fn request(record: &[u8; SIZE]) -> Option<LoggedRequest> {
             output: count(28).into(),
             reasoning: count(32).into(),
         },
-        extras: Extras {
+        extras: BillingExtras {
             cache_write_1h: count(36),
             web_searches: u16::from_le_bytes(field(record, 40)),
             is_us_only: flag(7),
@@ -111,7 +111,7 @@ mod tests {
             let requests = [LoggedRequest {
                 at: Timestamp::from_millisecond(at).unwrap(),
                 tokens: Tokens { input, cached, cache_write, output, reasoning },
-                extras: Extras { cache_write_1h, web_searches, is_us_only },
+                extras: BillingExtras { cache_write_1h, web_searches, is_us_only },
                 key, conditions, evidence, compaction, follows_compaction, may_be_copied, is_undercounted,
             }; 2];
             let fits = (input | cached | cache_write | output | reasoning) >> 32 == 0 && conditions >> 16 == 0;

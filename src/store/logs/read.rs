@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, params, params_from_iter};
 
-use super::rows::{Detail, LogId, Origin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
+use super::rows::{Detail, LogId, LogOrigin, OriginId, STALE_STAMP, StoredLog, decode, thread_key};
 use crate::model::{Agent, Quota, Span, WorkFolder};
 use crate::store::{Store, StoreError};
 
@@ -23,7 +23,7 @@ macro_rules! select_log {
 
 /// The logs that a report may count.
 #[derive(Clone, Debug)]
-pub struct Scope {
+pub struct LogScope {
     pub origins: Vec<OriginId>,
     /// Logs whose files are gone count too.
     pub with_history: bool,
@@ -48,7 +48,7 @@ pub enum LogQuery<'a> {
 /// What the ledger holds of one origin.
 #[derive(Debug)]
 pub struct OriginSummary {
-    pub origin: Origin,
+    pub origin: LogOrigin,
     pub logs: u64,
     pub logs_without_file: u64,
     pub requests: Option<Span>,
@@ -63,15 +63,15 @@ pub struct StoredFolder {
 }
 
 /// The database as it was at one moment, whatever other processes write meanwhile.
-pub struct Snapshot<'a>(pub(super) Transaction<'a>);
+pub struct StoreSnapshot<'a>(pub(super) Transaction<'a>);
 
 impl Store {
-    pub fn snapshot(&mut self) -> Result<Snapshot<'_>, StoreError> {
-        Ok(Snapshot(self.connection.transaction()?))
+    pub fn snapshot(&mut self) -> Result<StoreSnapshot<'_>, StoreError> {
+        Ok(StoreSnapshot(self.connection.transaction()?))
     }
 }
 
-impl Scope {
+impl LogScope {
     pub(super) fn condition(&self) -> String {
         let origins: Vec<String> = self.origins.iter().map(ToString::to_string).collect();
         let on_disk = if self.with_history {
@@ -83,8 +83,8 @@ impl Scope {
     }
 }
 
-impl Snapshot<'_> {
-    pub fn origins(&self) -> Result<Vec<Origin>, StoreError> {
+impl StoreSnapshot<'_> {
+    pub fn origins(&self) -> Result<Vec<LogOrigin>, StoreError> {
         rows(
             &self.0,
             "SELECT id, home, person, keeps_history, agent FROM origins ORDER BY id",
@@ -96,7 +96,7 @@ impl Snapshot<'_> {
     /// The logs of each family that `query` finds, in the order of their threads' ids.
     pub fn families(
         &self,
-        scope: &Scope,
+        scope: &LogScope,
         query: LogQuery<'_>,
     ) -> Result<Vec<Vec<LogId>>, StoreError> {
         let scope = scope.condition();
@@ -151,7 +151,7 @@ impl Snapshot<'_> {
     /// Visits the logs of the threads that worked in `folders`, each with its last request. The latest comes first.
     pub fn visit_latest_logs(
         &self,
-        scope: &Scope,
+        scope: &LogScope,
         folders: &[i64],
         mut visit: impl FnMut(LogId, Timestamp) -> Result<ControlFlow<()>, StoreError>,
     ) -> Result<(), StoreError> {
@@ -170,7 +170,7 @@ impl Snapshot<'_> {
     }
 
     /// The logs of the family that `log` is in.
-    pub fn family_of(&self, scope: &Scope, log: LogId) -> Result<Vec<LogId>, StoreError> {
+    pub fn family_of(&self, scope: &LogScope, log: LogId) -> Result<Vec<LogId>, StoreError> {
         let sql = format!(
             "SELECT id FROM logs INDEXED BY logs_by_family
              WHERE family = (SELECT family FROM logs WHERE id = ?) AND {}",
@@ -268,7 +268,7 @@ impl Snapshot<'_> {
     }
 
     /// Every folder in which a thread worked.
-    pub fn work_folders(&self, scope: &Scope) -> Result<Vec<StoredFolder>, StoreError> {
+    pub fn work_folders(&self, scope: &LogScope) -> Result<Vec<StoredFolder>, StoreError> {
         let sql = format!(
             "SELECT key, folder, min(person NOT NULL) FROM (SELECT DISTINCT origin, work_folder FROM logs WHERE {})
              JOIN work_folders ON key = work_folder JOIN origins ON id = origin GROUP BY key",
@@ -286,7 +286,7 @@ impl Snapshot<'_> {
     }
 
     /// From the first request to the last.
-    pub fn request_span(&self, scope: &Scope) -> Result<Option<Span>, StoreError> {
+    pub fn request_span(&self, scope: &LogScope) -> Result<Option<Span>, StoreError> {
         let sql = format!(
             "SELECT min(first_request), max(last_request) FROM logs WHERE {}",
             scope.condition()
@@ -295,7 +295,7 @@ impl Snapshot<'_> {
     }
 
     /// The median input of the first request of the threads that began without history.
-    pub fn typical_opening(&self, scope: &Scope) -> Result<u64, StoreError> {
+    pub fn typical_opening(&self, scope: &LogScope) -> Result<u64, StoreError> {
         let sql = format!(
             "SELECT opening FROM logs WHERE {} AND opening NOT NULL",
             scope.condition()
@@ -350,10 +350,10 @@ fn pair<T: rusqlite::types::FromSql>(row: &Row<'_>) -> rusqlite::Result<(i64, T)
     row.try_into()
 }
 
-fn origin(row: &Row<'_>) -> rusqlite::Result<Origin> {
+fn origin(row: &Row<'_>) -> rusqlite::Result<LogOrigin> {
     let name = row.get_ref(4)?.as_str()?;
     let agent = Agent::ALL.into_iter().find(|agent| agent.id() == name);
-    Ok(Origin {
+    Ok(LogOrigin {
         id: row.get(0)?,
         agent: agent.ok_or(rusqlite::types::FromSqlError::InvalidType)?,
         home: row.get(1)?,

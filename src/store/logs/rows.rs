@@ -28,7 +28,7 @@ pub enum Detail {
 
 /// Where some logs come from.
 #[derive(Clone, Debug)]
-pub struct Origin {
+pub struct LogOrigin {
     pub id: OriginId,
     pub agent: Agent,
     pub home: Option<String>,
@@ -36,7 +36,7 @@ pub struct Origin {
     pub keeps_history: bool,
 }
 
-impl Origin {
+impl LogOrigin {
     pub fn is_home(&self, agent: Agent, home: &str) -> bool {
         self.agent == agent && self.home.as_deref() == Some(home)
     }

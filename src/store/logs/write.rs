@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, named_params, params};
 
-use super::rows::{LogId, NewLog, Origin, OriginId, decode, encode};
+use super::rows::{LogId, LogOrigin, NewLog, OriginId, decode, encode};
 use crate::model::{Agent, Quota, Span, stable_key};
 use crate::store::{Store, StoreError};
 
@@ -37,7 +37,7 @@ impl Store {
         agent: Agent,
         home: &str,
         is_own: bool,
-    ) -> Result<Origin, StoreError> {
+    ) -> Result<LogOrigin, StoreError> {
         let mut origins = self.snapshot()?.origins()?.into_iter();
         let known = origins.find(|origin| origin.is_home(agent, home));
         if let Some(known) = known.filter(|known| known.keeps_history || !is_own) {
@@ -48,7 +48,7 @@ impl Store {
                        ON CONFLICT DO UPDATE SET keeps_history = keeps_history OR ?3 RETURNING id, keeps_history";
             Ok(transaction.query_row(sql, params![agent.id(), home, is_own], |row| row.try_into())?)
         })?;
-        Ok(Origin {
+        Ok(LogOrigin {
             id,
             agent,
             home: Some(home.to_owned()),
@@ -92,7 +92,7 @@ impl LogChanges<'_> {
 
     /// Stores a file that was just read. An earlier row of the same file is kept as history only if
     /// it has more in it, as when the file was cut short.
-    pub fn put(&self, origin: &Origin, log: &NewLog) -> Result<(), StoreError> {
+    pub fn put(&self, origin: &LogOrigin, log: &NewLog) -> Result<(), StoreError> {
         self.run(
             "UPDATE logs INDEXED BY logs_by_path SET stamp = NULL WHERE origin = ? AND path = ?",
             params![origin.id, log.path],

@@ -222,7 +222,7 @@ impl Supervised {
 
 type Watcher<'a> = &'a mut dyn FnMut(Tick<'_>) -> ControlFlow<()>;
 
-enum Line {
+enum OutputLine {
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
 }
@@ -234,7 +234,7 @@ fn connect(
     command: &mut Command,
     input: Vec<u8>,
     merge: bool,
-) -> io::Result<(Receiver<Line>, Option<io::PipeReader>)> {
+) -> io::Result<(Receiver<OutputLine>, Option<io::PipeReader>)> {
     let (sender, lines) = mpsc::sync_channel(16);
     let (stdout, stdout_writer) = io::pipe()?;
     if merge {
@@ -242,10 +242,10 @@ fn connect(
     } else {
         let (stderr, stderr_writer) = io::pipe()?;
         command.stderr(stderr_writer);
-        forward(stderr, Line::Stderr, sender.clone());
+        forward(stderr, OutputLine::Stderr, sender.clone());
     }
     command.stdout(stdout_writer);
-    forward(stdout, Line::Stdout, sender);
+    forward(stdout, OutputLine::Stdout, sender);
 
     if input.is_empty() {
         command.stdin(Stdio::null());
@@ -257,7 +257,7 @@ fn connect(
     Ok((lines, Some(stdin_reader)))
 }
 
-fn forward(pipe: io::PipeReader, tag: fn(Vec<u8>) -> Line, sender: SyncSender<Line>) {
+fn forward(pipe: io::PipeReader, tag: fn(Vec<u8>) -> OutputLine, sender: SyncSender<OutputLine>) {
     thread::spawn(move || {
         let mut pipe = BufReader::new(pipe);
         loop {
@@ -273,7 +273,7 @@ fn forward(pipe: io::PipeReader, tag: fn(Vec<u8>) -> Line, sender: SyncSender<Li
 }
 
 struct Output<'a> {
-    lines: Receiver<Line>,
+    lines: Receiver<OutputLine>,
     stdout: Capture,
     stderr: Capture,
     watcher: Watcher<'a>,
@@ -284,12 +284,12 @@ impl Output<'_> {
     /// Waits a moment for the next line, and returns what the watcher says.
     fn next(&mut self) -> ControlFlow<()> {
         match self.lines.recv_timeout(POLL) {
-            Ok(Line::Stdout(line)) => {
+            Ok(OutputLine::Stdout(line)) => {
                 self.stdout.push(&line);
                 let line = String::from_utf8_lossy(&line);
                 return (self.watcher)(Tick::Line(line.trim_end_matches(['\r', '\n'])));
             }
-            Ok(Line::Stderr(line)) => self.stderr.push(&line),
+            Ok(OutputLine::Stderr(line)) => self.stderr.push(&line),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => {
                 // The pipes close an instant before the exit shows, so the first wait is short.

@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use super::HookContext;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::program::{self, Catalog, Program};
-use crate::catalog::models::{Models, Source};
+use crate::catalog::models::{CatalogSource, Models};
 use crate::sys::{edit, text};
 
 /// The CLI and the desktop app overwrite each other's cache, which still describes the account.
@@ -43,7 +43,7 @@ impl HookContext<'_> {
         let mut built_in = program::built_in_models(config);
         if let Some(version) = version.filter(|version| *version == built_in.source.version()) {
             // It is that release's own catalog, so it can rule a model out.
-            built_in.source = Source::Installed {
+            built_in.source = CatalogSource::Installed {
                 version: version.to_owned(),
             };
         }

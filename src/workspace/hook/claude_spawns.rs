@@ -2,7 +2,7 @@
 
 use super::warnings::HookProblem;
 use super::{Hook, notices};
-use crate::agents::claude::config::{Definition, GENERAL_PURPOSE};
+use crate::agents::claude::config::{AgentDefinition, GENERAL_PURPOSE};
 use crate::agents::hook::HookOutput;
 use crate::model::SpawnRequest;
 use crate::workspace::ClaudeWorkspace;
@@ -24,7 +24,8 @@ impl Hook<'_> {
         let config = &workspace.config;
         let agent_type = request.agent_type.as_deref().unwrap_or(GENERAL_PURPOSE);
         let definition = config.definitions.get(agent_type);
-        let stated = (request.model.as_deref()).or(definition.and_then(Definition::pinned_model));
+        let stated =
+            (request.model.as_deref()).or(definition.and_then(AgentDefinition::pinned_model));
         // An alias of the parent's own family stands for the parent's exact model.
         let parents = self.input.model.as_deref();
         let parents = parents.filter(|id| stated.is_none_or(|name| config.is_model(name, id)));

@@ -17,7 +17,7 @@ use super::HookContext;
 use crate::agents::claude;
 use crate::agents::hook::HookInput;
 use crate::catalog::PriceList;
-use crate::ledger::Reader;
+use crate::ledger::SessionReader;
 use crate::model::Agent;
 
 /// The format's version is in the name, so that no release misreads another's files.
@@ -36,7 +36,7 @@ const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(50);
 /// One line of a session's file.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Entry {
+enum ReservationEntry {
     /// The children that the session had before its first reservation.
     Earlier(u32),
     Spawn(Reservation),
@@ -106,23 +106,25 @@ impl<'a> Reservations<'a> {
         let mut lines = Vec::new();
         file.read_to_end(&mut lines)?;
         let lines = lines.split(|byte| *byte == b'\n');
-        let mut entries: Vec<Entry> = lines
+        let mut entries: Vec<ReservationEntry> = lines
             .filter_map(|line| serde_json::from_slice(line).ok())
             .collect();
         if entries.is_empty() {
             forget_old_files(&folder);
-            entries.push(Entry::Earlier(logged_children(context, input)));
+            entries.push(ReservationEntry::Earlier(logged_children(context, input)));
             append(&mut file, &entries[0])?;
         }
 
         let (mut earlier, mut others, mut is_reserved) = (0, Vec::new(), false);
         for entry in entries {
             match entry {
-                Entry::Earlier(count) => earlier = count,
-                Entry::Spawn(own) if own.call == input.tool_use_id && !own.call.is_empty() => {
+                ReservationEntry::Earlier(count) => earlier = count,
+                ReservationEntry::Spawn(own)
+                    if own.call == input.tool_use_id && !own.call.is_empty() =>
+                {
                     is_reserved = true
                 }
-                Entry::Spawn(other) => others.push(other),
+                ReservationEntry::Spawn(other) => others.push(other),
             }
         }
         let mut children = earlier.saturating_add(others.len() as u32);
@@ -179,7 +181,7 @@ impl<'a> Reservations<'a> {
         };
         append(
             &mut self.file,
-            &Entry::Spawn(Reservation {
+            &ReservationEntry::Spawn(Reservation {
                 call: self.input.tool_use_id.clone(),
                 log,
                 at: Timestamp::now(),
@@ -240,7 +242,7 @@ fn is_start(line: &[u8]) -> bool {
 }
 
 /// The newline comes first, so that a line torn by a kill cannot spoil the next.
-fn append(file: &mut File, entry: &Entry) -> io::Result<()> {
+fn append(file: &mut File, entry: &ReservationEntry) -> io::Result<()> {
     file.write_all(format!("\n{}", serde_json::to_string(entry)?).as_bytes())
 }
 
@@ -249,7 +251,7 @@ fn logged_children(context: &HookContext, input: &HookInput) -> u32 {
         let main_log = input.transcript_path.as_deref();
         return main_log.map_or(0, |log| claude::hook::child_records(log).count() as u32);
     }
-    let ledger = Reader::session(
+    let ledger = SessionReader::session(
         &context.home.clone().into(),
         &input.session_id,
         context.data_folder,

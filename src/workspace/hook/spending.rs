@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::warnings::HookProblem;
 use crate::agents::{Home, claude, codex};
 use crate::catalog::{PriceList, Usd};
-use crate::ledger::{Bound, Ledger, Reader, Recent};
+use crate::ledger::{Bound, Ledger, Recent, SessionReader};
 use crate::model::{Agent, LONGEST_SILENCE, Quota};
 use crate::policy::{Policy, SessionState};
 
@@ -49,7 +49,7 @@ impl SpendingReader<'_> {
             .max_quota_percent
             .take_if(|_| self.agent == Agent::Claude);
         let ledger =
-            Reader::session(&self.home(self.agent), session, self.folder).read(self.prices);
+            SessionReader::session(&self.home(self.agent), session, self.folder).read(self.prices);
         let (total, quota) = (ledger.total(), ledger.quota());
         // A reading is logged only after the tools of its response have been asked for.
         let is_new = enforce.max_quota_percent.is_some() && quota.is_none() && total.requests <= 1;

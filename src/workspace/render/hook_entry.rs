@@ -7,7 +7,7 @@ use super::hook_list::{self, EVENTS, Entries, MARK, edit_json};
 use crate::agents::codex::config::Config;
 use crate::agents::codex::hooks::{FILE_NAME, FOLLOWUP_V1, Hook, Hooks, WAIT_ENDING};
 use crate::model::Agent;
-use crate::policy::{Contents, Enforce, Scope};
+use crate::policy::{Enforce, PolicyContents, Scope};
 use crate::sys::edit::Change;
 
 /// Found on `PATH`, so that a committed file works on every machine.
@@ -56,7 +56,7 @@ pub fn hashes_covered_by(hook: &Hook) -> Vec<String> {
         .collect()
 }
 
-pub fn put(file: &mut Change, policy: &Contents) -> Result<(), RenderError> {
+pub fn put(file: &mut Change, policy: &PolicyContents) -> Result<(), RenderError> {
     if file.has_bom() {
         return Err(RenderError::HooksWithBom(file.path().to_owned()));
     }
@@ -100,7 +100,7 @@ mod tests {
     }
 
     fn put(file: &mut Change) -> Result<(), RenderError> {
-        super::put(file, &Contents::default())
+        super::put(file, &PolicyContents::default())
     }
 
     fn entries(text: &str) -> Value {

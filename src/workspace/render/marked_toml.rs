@@ -63,7 +63,7 @@ pub fn set(file: &mut Change, key: Key, value: impl Into<Value>) -> Result<(), R
         (_, Some(item)) if item.as_value().is_some_and(|old| is_same(old, &value)) => return Ok(()),
         (Some(parent), _) if !parent.is_table() => return Err(unsupported(parent)),
         (_, Some(item)) => {
-            let line = Line::of(document.raw(), item).ok_or_else(|| unsupported(item))?;
+            let line = MarkedLine::of(document.raw(), item).ok_or_else(|| unsupported(item))?;
             let over = line
                 .users_value
                 .map(|old| format!("{OVER}{old}"))
@@ -106,7 +106,7 @@ pub fn unset(file: &mut Change, key: Key) -> Result<(), RenderError> {
     let item = parent
         .filter(|parent| parent.is_table())
         .and_then(|parent| parent.get(key.name));
-    let Some(line) = item.and_then(|item| Line::of(document.raw(), item)) else {
+    let Some(line) = item.and_then(|item| MarkedLine::of(document.raw(), item)) else {
         return Ok(());
     };
     match line.users_value {
@@ -178,7 +178,7 @@ pub fn remove_table(
 }
 
 /// The line of one value, apart from what we did to it.
-struct Line<'a> {
+struct MarkedLine<'a> {
     /// From the value to the end of the line.
     tail: Range<usize>,
     /// As it was typed; `None` if the key is there only because we added it.
@@ -187,7 +187,7 @@ struct Line<'a> {
     comment: &'a str,
 }
 
-impl<'a> Line<'a> {
+impl<'a> MarkedLine<'a> {
     /// `None` for a table, or a value of several lines.
     fn of(text: &'a str, item: &Item) -> Option<Self> {
         let (value, span) = (item.as_value()?, item.span()?);

@@ -40,7 +40,7 @@ use crate::agents::codex::config::Config;
 use crate::agents::codex::plugin;
 use crate::agents::codex::presets as codex_presets;
 use crate::model::{Agent, AgentChoice};
-use crate::policy::{Contents, Policy, PolicyFile, Scope};
+use crate::policy::{Policy, PolicyContents, PolicyFile, Scope};
 use crate::sys::edit::{Action, Changes, EditError};
 
 /// What `apply` or `remove` would do.
@@ -147,7 +147,7 @@ impl RenderPlan {
     fn put_codex(
         &mut self,
         config: &Config,
-        own: &Contents,
+        own: &PolicyContents,
         policy: &Policy,
     ) -> Result<(), RenderError> {
         let by_preset = presets::needed_by(policy, config, self.scope);

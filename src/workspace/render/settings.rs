@@ -7,7 +7,7 @@ use super::marked_toml::{self, Key};
 use super::{Notice, RenderError, RenderPlan};
 use crate::agents::codex::config::{self, Config};
 use crate::catalog::Setting;
-use crate::policy::{Contents, PolicyFile, Scope};
+use crate::policy::{PolicyContents, PolicyFile, Scope};
 
 const AGENTS: &str = "agents";
 
@@ -37,7 +37,7 @@ const KEYS: [Key; 6] = [
 pub fn put(
     plan: &mut RenderPlan,
     config: &Config,
-    own: &Contents,
+    own: &PolicyContents,
     fallback: Option<&Setting>,
 ) -> Result<(), RenderError> {
     let fallback = match fallback {
@@ -72,7 +72,7 @@ pub fn put(
 fn wants_defaults(
     plan: &mut RenderPlan,
     config: &Config,
-    own: &Contents,
+    own: &PolicyContents,
 ) -> Result<bool, RenderError> {
     if let Some(stated) = own.subagent_defaults {
         return Ok(stated);

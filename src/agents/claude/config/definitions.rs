@@ -15,10 +15,10 @@ pub const INHERIT: &str = "inherit";
 
 /// From the strongest to the weakest.
 #[derive(Clone, Debug, Default)]
-pub struct Definitions(Vec<Definition>);
+pub struct Definitions(Vec<AgentDefinition>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Definition {
+pub struct AgentDefinition {
     pub name: String,
     /// `None` for a built-in agent.
     pub file: Option<PathBuf>,
@@ -44,7 +44,7 @@ impl Definitions {
         let of_plugins = enabled_plugins(config)
             .into_iter()
             .flat_map(|(plugin, folder)| {
-                in_folder(&folder).map(move |definition| Definition {
+                in_folder(&folder).map(move |definition| AgentDefinition {
                     name: format!("{plugin}:{}", definition.name),
                     is_from_plugin: true,
                     ..definition
@@ -55,7 +55,7 @@ impl Definitions {
     }
 
     /// Claude Code accepts a type in any letter case, and with `_` for `-`.
-    pub fn get(&self, agent_type: &str) -> Option<&Definition> {
+    pub fn get(&self, agent_type: &str) -> Option<&AgentDefinition> {
         let plain = |name: &str| name.to_lowercase().replace(['-', '_', ' '], "");
         let exact = self.iter().find(|one| one.name == agent_type);
         exact.or_else(|| {
@@ -64,25 +64,25 @@ impl Definitions {
         })
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Definition> {
+    pub fn iter(&self) -> impl Iterator<Item = &AgentDefinition> {
         self.0.iter()
     }
 }
 
 /// These definitions, over the built-in ones.
-impl FromIterator<Definition> for Definitions {
-    fn from_iter<T: IntoIterator<Item = Definition>>(own: T) -> Self {
-        let built_in = FACTS.built_in_agents.iter().map(|agent| Definition {
+impl FromIterator<AgentDefinition> for Definitions {
+    fn from_iter<T: IntoIterator<Item = AgentDefinition>>(own: T) -> Self {
+        let built_in = FACTS.built_in_agents.iter().map(|agent| AgentDefinition {
             name: agent.name.clone(),
             model: agent.model.clone().map(|value| Field { value, line: 0 }),
             at_most: agent.at_most.clone(),
-            ..Definition::default()
+            ..AgentDefinition::default()
         });
         Self(own.into_iter().chain(built_in).collect())
     }
 }
 
-impl Definition {
+impl AgentDefinition {
     /// `None` for a file that Claude Code does not load as an agent.
     ///
     /// Claude Code accepts front matter that is not valid YAML, such as a description with a colon
@@ -136,13 +136,13 @@ impl Definition {
     }
 }
 
-fn in_folder(folder: &Path) -> impl Iterator<Item = Definition> + use<> {
+fn in_folder(folder: &Path) -> impl Iterator<Item = AgentDefinition> + use<> {
     let entries = WalkDir::new(folder.join("agents")).follow_links(true);
     let paths = entries.sort_by_file_name().into_iter().flatten();
     paths
         .map(walkdir::DirEntry::into_path)
         .filter(|path| path.extension().is_some_and(|kind| kind == "md") && path.is_file())
-        .filter_map(|path| Definition::parse(&path, &text::read(&path).ok()?))
+        .filter_map(|path| AgentDefinition::parse(&path, &text::read(&path).ok()?))
 }
 
 /// The name and the folder of each.
@@ -174,8 +174,8 @@ mod tests {
 
     use super::*;
 
-    fn parse(text: &str) -> Option<Definition> {
-        Definition::parse(Path::new("a.md"), text)
+    fn parse(text: &str) -> Option<AgentDefinition> {
+        AgentDefinition::parse(Path::new("a.md"), text)
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod variables;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use definitions::{Definition, Definitions, GENERAL_PURPOSE, INHERIT};
+pub use definitions::{AgentDefinition, Definitions, GENERAL_PURPOSE, INHERIT};
 pub use hooks::{HOOK_COMMAND, Hook};
 use serde_json::Value;
 pub use variables::{

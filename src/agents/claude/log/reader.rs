@@ -14,7 +14,7 @@ use super::header::header_of;
 use super::model_calls::ModelCalls;
 use super::response::ResponseLine;
 use crate::agents::files;
-use crate::agents::lines::{Line, Lines, Unfinished};
+use crate::agents::lines::{Lines, LogLine, Unfinished};
 use crate::agents::skim::Json;
 use crate::model::context::{Content, Sink};
 use crate::model::{Digest, Header, LoggedContext};
@@ -76,7 +76,7 @@ impl Reader {
     /// Takes line `number` of `log`. Without a `context`, it only counts.
     pub fn take(
         &mut self,
-        line: Line<'_>,
+        line: LogLine<'_>,
         number: u64,
         log: &Path,
         mut context: Option<&mut LoggedContext>,
@@ -99,7 +99,7 @@ impl Reader {
                     .filter(|start| *start > 0)
                     .map(|start| &line.text[start..])
                 {
-                    let _ = self.record(Line { text, ..line }, log, context);
+                    let _ = self.record(LogLine { text, ..line }, log, context);
                 }
             }
         }
@@ -113,7 +113,7 @@ impl Reader {
 
     fn record(
         &mut self,
-        line: Line<'_>,
+        line: LogLine<'_>,
         log: &Path,
         context: Option<&mut LoggedContext>,
     ) -> Result<(), Broken> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::agents::skim::Json;
-use crate::catalog::{Extras, Tier, Tokens};
+use crate::catalog::{BillingExtras, Tier, Tokens};
 use crate::model::{Conditions, Digest, Evidence, LoggedRequest, stable_key};
 
 /// Text that is borrowed from the line where it has no escapes, also inside an `Option`.
@@ -134,7 +134,7 @@ impl Usage<'_> {
                 output,
                 reasoning: detail(self.output_tokens_details).min(output),
             },
-            extras: Extras {
+            extras: BillingExtras {
                 cache_write_1h: (detail(self.cache_creation).try_into()).unwrap_or(u32::MAX),
                 web_searches: (detail(self.server_tool_use).try_into()).unwrap_or(u16::MAX),
                 is_us_only: text(&self.inference_geo) == Some("us"),

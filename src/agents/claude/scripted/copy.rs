@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::agents::claude::Home;
 use crate::agents::claude::config::{
-    Config, Definition, HOOK_COMMAND, Hook, Owner, SETTINGS_FILE, SettingsFile,
+    AgentDefinition, Config, HOOK_COMMAND, Hook, Owner, SETTINGS_FILE, SettingsFile,
 };
 use crate::agents::hook::PRE_TOOL_USE;
 use crate::sys::paths::real_path;
@@ -33,7 +33,7 @@ pub struct PolicyFiles<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Contents<'a> {
+pub(super) enum CopyPurpose<'a> {
     /// No command but our hook, and no credential.
     ForRunning(PolicyFiles<'a>),
     /// The whole settings, apart from their variables.
@@ -51,7 +51,7 @@ pub(super) struct ScratchCopy {
 }
 
 impl ScratchCopy {
-    pub fn new(config: &Config, contents: Contents) -> io::Result<Self> {
+    pub fn new(config: &Config, contents: CopyPurpose) -> io::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("spawnwise-probe-")
             .tempdir()?;
@@ -89,18 +89,18 @@ impl ScratchCopy {
             };
             let Some(path) = path else { continue };
             let settings = match contents {
-                Contents::ForRunning(_) => for_running(file, config),
-                Contents::ForValidating => without_variables(file),
+                CopyPurpose::ForRunning(_) => for_running(file, config),
+                CopyPurpose::ForValidating => without_variables(file),
             };
             write(&path, settings.to_string())?;
             copy.settings_files.push((file.json.path.clone(), path));
         }
-        if let Contents::ForRunning(PolicyFiles { codex_home, files }) = contents {
+        if let CopyPurpose::ForRunning(PolicyFiles { codex_home, files }) = contents {
             for file in files {
                 let path = moved(file, codex_home, &copy.codex_home).or_else(|| in_project(file));
                 path.map_or(Ok(()), |path| write(&path, fs::read(file)?))?;
             }
-            let is_in_use = |one: &&Definition| {
+            let is_in_use = |one: &&AgentDefinition| {
                 one.file.is_some() && config.definitions.get(&one.name) == Some(one)
             };
             let own = config.definitions.iter().filter(|one| !one.is_from_plugin);
@@ -154,7 +154,7 @@ fn without_variables(file: &SettingsFile) -> Value {
 }
 
 /// A definition without its tools, hooks and prompt. A JSON string is also a YAML string.
-fn front_matter(definition: &Definition) -> String {
+fn front_matter(definition: &AgentDefinition) -> String {
     let fields = [
         ("name", Some(&definition.name)),
         ("description", Some(&definition.name)),

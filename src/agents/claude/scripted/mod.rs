@@ -13,9 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use copy::PolicyFiles;
-use copy::{Contents, ScratchCopy};
+use copy::{CopyPurpose, ScratchCopy};
 use script::{PROMPT, Script};
-pub use script::{Session, Start, Started};
+pub use script::{ScriptedSession, Start, Started};
 
 use super::config::Config;
 use super::program::Program;
@@ -83,7 +83,7 @@ impl<'a> ScriptedClaude<'a> {
         if let Some(place) = config.managed_provider() {
             return Err(ScriptedError::ManagedProvider(place));
         }
-        let copy = ScratchCopy::new(config, Contents::ForRunning(policy));
+        let copy = ScratchCopy::new(config, CopyPurpose::ForRunning(policy));
         Ok(Self {
             program,
             config,
@@ -93,7 +93,7 @@ impl<'a> ScriptedClaude<'a> {
     }
 
     /// Runs one session whose main agent makes all of `starts` in one response.
-    pub fn run(&self, starts: &[Start]) -> Result<Session, ScriptedError> {
+    pub fn run(&self, starts: &[Start]) -> Result<ScriptedSession, ScriptedError> {
         let script = Arc::new(Script::new(starts));
         let answering = script.clone();
         let server = ModelServer::start(move |request| answering.answer(request))
@@ -120,7 +120,7 @@ impl<'a> ScriptedClaude<'a> {
     /// Only it knows what is valid, and the copy for running leaves most values out. `None` if it
     /// could not be asked.
     pub fn rejected_files(&self) -> Result<Option<Vec<(PathBuf, String)>>, ScriptedError> {
-        let copy = ScratchCopy::new(self.config, Contents::ForValidating);
+        let copy = ScratchCopy::new(self.config, CopyPurpose::ForValidating);
         let copy = copy.map_err(ScriptedError::Scratch)?;
         let server = ModelServer::start(|_| None).map_err(ScriptedError::Listen)?;
         // `doctor` runs none of the commands in the settings that it reads.

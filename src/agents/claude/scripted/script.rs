@@ -41,7 +41,7 @@ pub enum Started {
 }
 
 /// What one session sent.
-pub struct Session {
+pub struct ScriptedSession {
     pub main_model: String,
     pub main_effort: Option<String>,
     pub results: Vec<Started>,
@@ -50,11 +50,11 @@ pub struct Session {
 pub(super) struct Script {
     /// The name and the input of each tool call.
     calls: Vec<(&'static str, Value)>,
-    requests: Mutex<Vec<Request>>,
+    requests: Mutex<Vec<SentRequest>>,
     arrived: Condvar,
 }
 
-struct Request {
+struct SentRequest {
     /// The index of the call that started the subagent. `None` for the main agent.
     caller: Option<usize>,
     body: Value,
@@ -83,7 +83,7 @@ impl Script {
     }
 
     /// `None` if Claude Code never got as far as answering the calls.
-    pub fn session(&self) -> Option<Session> {
+    pub fn session(&self) -> Option<ScriptedSession> {
         self.session_in(&self.requests())
     }
 
@@ -98,12 +98,12 @@ impl Script {
         let caller = (0..self.calls.len()).find(|index| is_told(&body, &task(*index)));
         let mut requests = self.requests();
         let is_first = requests.is_empty();
-        requests.push(Request { caller, body });
+        requests.push(SentRequest { caller, body });
         self.arrived.notify_all();
         let number = requests.len();
         if caller.is_none() && !is_first {
             // Claude Code may end the subagents that have not made a request yet.
-            let is_awaited = |requests: &mut Vec<Request>| {
+            let is_awaited = |requests: &mut Vec<SentRequest>| {
                 let session = self.session_in(requests);
                 session.is_some_and(|session| session.results.contains(&Started::Silent))
             };
@@ -119,11 +119,11 @@ impl Script {
         ))
     }
 
-    fn requests(&self) -> MutexGuard<'_, Vec<Request>> {
+    fn requests(&self) -> MutexGuard<'_, Vec<SentRequest>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn session_in(&self, requests: &[Request]) -> Option<Session> {
+    fn session_in(&self, requests: &[SentRequest]) -> Option<ScriptedSession> {
         let first_of = |caller| requests.iter().find(|request| request.caller == caller);
         let main = &first_of(None)?.body;
         let latest = &requests.iter().rfind(|it| it.caller.is_none())?.body;
@@ -134,7 +134,7 @@ impl Script {
                 .iter()
                 .any(|it| it["name"] == *tool);
             Some(match first_of(Some(index)) {
-                Some(Request { body, .. }) => Started::Ran {
+                Some(SentRequest { body, .. }) => Started::Ran {
                     model: body["model"].as_str()?.to_owned(),
                     effort: effort(body),
                     inherits: is_told(body, PROMPT),
@@ -144,7 +144,7 @@ impl Script {
                 None => Started::Refused(answer["content"].as_str().unwrap_or_default().to_owned()),
             })
         };
-        Some(Session {
+        Some(ScriptedSession {
             main_model: main["model"].as_str()?.to_owned(),
             main_effort: effort(main),
             results: (self.calls.iter().enumerate().map(result)).collect::<Option<_>>()?,

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 pub use file::{Located, TomlFile, without_values};
 pub use managed::Managed;
 pub use overrides::Override;
-pub use project::Project;
+pub use project::ProjectFolders;
 use serde::Serialize;
 pub use trust::{Trust, trust_override};
 
@@ -30,7 +30,7 @@ const PROFILE_ENDING: &str = ".config.toml";
 /// Whose settings a file holds, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Scope {
+pub enum ConfigScope {
     System,
     User,
     Project,
@@ -39,7 +39,7 @@ pub enum Scope {
 /// A folder that may hold `config.toml`, `hooks.json` and `agents/`.
 #[derive(Clone, Debug)]
 pub struct Layer {
-    pub scope: Scope,
+    pub scope: ConfigScope,
     pub folder: PathBuf,
     /// False for the `.codex/` of a project that is not trusted.
     pub loaded: bool,
@@ -50,7 +50,7 @@ pub struct Layer {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub home: Home,
-    pub project: Project,
+    pub project: ProjectFolders,
     /// The trust of the project's root.
     pub trust: Trust,
     /// From the weakest to the strongest.
@@ -61,7 +61,7 @@ pub struct Config {
 }
 
 impl Layer {
-    fn read(scope: Scope, folder: PathBuf, loaded: bool) -> Result<Self, text::Error> {
+    fn read(scope: ConfigScope, folder: PathBuf, loaded: bool) -> Result<Self, text::Error> {
         let file = match text::optional(TomlFile::read(&folder.join(FILE_NAME))) {
             Err(_) if !loaded => None,
             other => other?,
@@ -81,15 +81,19 @@ impl Config {
         let (mut layers, mut managed) = (Vec::new(), Managed::default());
         if let Some(folder) = paths::system_config("codex") {
             managed = Managed::read(&folder)?;
-            layers.push(Layer::read(Scope::System, folder, true)?);
+            layers.push(Layer::read(ConfigScope::System, folder, true)?);
         }
-        layers.push(Layer::read(Scope::User, home.path().to_owned(), true)?);
+        layers.push(Layer::read(
+            ConfigScope::User,
+            home.path().to_owned(),
+            true,
+        )?);
 
         let mut strongest_first = layers.iter().rev().filter_map(|layer| layer.file.as_ref());
         let markers = strongest_first
             .find_map(|file| file.strings(&["project_root_markers"]))
             .map_or_else(|| vec![".git".to_owned()], |markers| markers.value);
-        let project = Project::find(cwd, &markers);
+        let project = ProjectFolders::find(cwd, &markers);
         let mut config = Self {
             home: home.clone(),
             project: project.clone(),
@@ -107,7 +111,7 @@ impl Config {
                 let loaded = config.trust_of(folder) == Trust::Trusted;
                 config
                     .layers
-                    .push(Layer::read(Scope::Project, own, loaded)?);
+                    .push(Layer::read(ConfigScope::Project, own, loaded)?);
             }
         }
         Ok(config)
@@ -123,7 +127,10 @@ impl Config {
 
     /// The `config.toml` in the Codex home.
     pub fn user_file(&self) -> Option<&TomlFile> {
-        let user = self.layers.iter().find(|layer| layer.scope == Scope::User);
+        let user = self
+            .layers
+            .iter()
+            .find(|layer| layer.scope == ConfigScope::User);
         user?.file.as_ref()
     }
 
@@ -133,7 +140,7 @@ impl Config {
             .layers
             .iter()
             .rev()
-            .filter(|layer| layer.scope != Scope::Project);
+            .filter(|layer| layer.scope != ConfigScope::Project);
         own.filter_map(|layer| layer.file.as_ref())
     }
 

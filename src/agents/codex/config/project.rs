@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::sys::text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Project {
+pub struct ProjectFolders {
     pub cwd: PathBuf,
     /// The nearest folder with a root marker, usually `.git`; or else `cwd`.
     pub root: PathBuf,
@@ -13,7 +13,7 @@ pub struct Project {
     pub main_checkout: Option<PathBuf>,
 }
 
-impl Project {
+impl ProjectFolders {
     pub(in crate::agents) fn find(cwd: &Path, markers: &[String]) -> Self {
         let is_root = |folder: &&Path| {
             markers

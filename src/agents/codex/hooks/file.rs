@@ -40,7 +40,7 @@ const DEFAULT_CONTEXT_LIMIT: u64 = 2500;
 
 /// A command, with its position in its file.
 #[derive(Clone, Debug)]
-pub(super) struct Definition {
+pub(super) struct HookDefinition {
     pub event: String,
     pub matcher: Option<String>,
     pub place: Place,
@@ -91,7 +91,7 @@ impl Handler {
     }
 }
 
-impl Definition {
+impl HookDefinition {
     /// The key under which Codex stores trust in this hook, if the hook's file is at `path`.
     pub fn key(&self, path: &Path) -> String {
         let (group, index) = self.position;
@@ -140,7 +140,7 @@ impl Definition {
 }
 
 /// Codex drops the whole file for any mistake, a byte-order mark included.
-pub(super) fn from_json(path: &Path) -> Result<Vec<Definition>, text::Error> {
+pub(super) fn from_json(path: &Path) -> Result<Vec<HookDefinition>, text::Error> {
     let Some(text) = text::optional(text::read_verbatim(path))? else {
         return Ok(Vec::new());
     };
@@ -171,7 +171,7 @@ pub(super) fn from_json(path: &Path) -> Result<Vec<Definition>, text::Error> {
     Ok(flatten(typed.hooks, place))
 }
 
-pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Definition>, text::Error> {
+pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<HookDefinition>, text::Error> {
     #[derive(Deserialize)]
     struct Config {
         hooks: Events,
@@ -213,7 +213,7 @@ pub(super) fn from_toml(file: &TomlFile) -> Result<Vec<Definition>, text::Error>
 fn flatten(
     events: IndexMap<String, Vec<Group<Handler>>>,
     place: impl Fn(&str, (usize, usize)) -> Place,
-) -> Vec<Definition> {
+) -> Vec<HookDefinition> {
     let mut written = Vec::new();
     for (event, groups) in events
         .into_iter()
@@ -226,7 +226,7 @@ fn flatten(
             let commands = handlers.enumerate().filter(|(_, handler)| {
                 handler.kind == "command" && !handler.command.trim().is_empty()
             });
-            written.extend(commands.map(|(index, handler)| Definition {
+            written.extend(commands.map(|(index, handler)| HookDefinition {
                 event: event.clone(),
                 matcher: matcher.clone(),
                 place: place(&event, (group, index)),

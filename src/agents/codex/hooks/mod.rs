@@ -6,12 +6,12 @@
 mod file;
 mod protocol;
 
-use file::Definition;
+use file::HookDefinition;
 pub use protocol::*;
 use regex::Regex;
 use serde::Serialize;
 
-use super::config::{self, Config, Layer, Scope, TomlFile};
+use super::config::{self, Config, ConfigScope, Layer, TomlFile};
 use crate::sys::paths::real_path;
 use crate::sys::text::{self, Place};
 use crate::sys::{Platform, shell};
@@ -40,7 +40,7 @@ pub struct Hook {
     pub command: String,
     /// What Codex shows while it runs.
     pub status_message: Option<String>,
-    pub scope: Scope,
+    pub scope: ConfigScope,
     /// Codex does not wait for its answer.
     pub in_background: bool,
     /// The line of its command.
@@ -52,7 +52,7 @@ pub struct Hook {
     /// Whether `hash` is stored as trusted. Something else may still keep the hook from running.
     pub is_approved: bool,
     pub status: HookStatus,
-    written: Definition,
+    written: HookDefinition,
 }
 
 #[derive(Debug, Default)]
@@ -79,7 +79,7 @@ impl Hooks {
         let managed = [&config.managed.config, &config.managed.requirements];
         for file in managed.into_iter().flatten() {
             let layer = Layer {
-                scope: Scope::System,
+                scope: ConfigScope::System,
                 folder: file.path.with_file_name(""),
                 loaded: true,
                 file: None,
@@ -93,9 +93,9 @@ impl Hooks {
     }
 }
 
-fn written_in(layer: &Layer, config: &Config) -> [Result<Vec<Definition>, text::Error>; 2] {
+fn written_in(layer: &Layer, config: &Config) -> [Result<Vec<HookDefinition>, text::Error>; 2] {
     let folder = match layer.scope {
-        Scope::Project => config.project.in_main_checkout(&layer.folder),
+        ConfigScope::Project => config.project.in_main_checkout(&layer.folder),
         _ => layer.folder.clone(),
     };
     let inline = |file: Option<&TomlFile>| file.map_or(Ok(Vec::new()), file::from_toml);
@@ -109,7 +109,7 @@ fn written_in(layer: &Layer, config: &Config) -> [Result<Vec<Definition>, text::
 }
 
 impl Hook {
-    fn new(written: Definition, layer: &Layer, config: &Config) -> Self {
+    fn new(written: HookDefinition, layer: &Layer, config: &Config) -> Self {
         // Codex resolves the links in `$CODEX_HOME`, but not those in `~/.codex`.
         let file = &written.place.file;
         let resolved = file
@@ -128,7 +128,7 @@ impl Hook {
         let all_off = config.feature("hooks").is_some_and(|hooks| !hooks.value)
             || config
                 .managed
-                .hook_ban(layer.scope == Scope::System)
+                .hook_ban(layer.scope == ConfigScope::System)
                 .is_some();
         let off = state("enabled").and_then(toml_edit::Item::as_bool) == Some(false);
         let (hash, stored) = (
@@ -139,14 +139,14 @@ impl Hook {
         let status = match stored {
             _ if !layer.loaded => HookStatus::NotLoaded,
             _ if all_off => HookStatus::Disabled,
-            _ if layer.scope == Scope::System => HookStatus::Trusted,
+            _ if layer.scope == ConfigScope::System => HookStatus::Trusted,
             _ if off => HookStatus::Disabled,
             None => HookStatus::Untrusted,
             Some(_) if is_approved => HookStatus::Trusted,
             Some(_) => HookStatus::Modified,
         };
         let [key, _] = keys;
-        let Definition {
+        let HookDefinition {
             event,
             matcher,
             place,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::boundary::{Boundary, Stretch};
 use super::files::birth;
 use super::header::Beginning;
-use super::record::{Entry, Record};
+use super::record::{Record, TimedRecord};
 use super::requests::RequestLog;
 use super::speaker::Speaker;
 use crate::model::{Digest, Edit, Header, LoggedSpawn, Quota, Span, stable_key};
@@ -57,7 +57,7 @@ impl Digester {
         });
     }
 
-    pub fn take(&mut self, Entry { at, record }: Entry<'_>) {
+    pub fn take(&mut self, TimedRecord { at, record }: TimedRecord<'_>) {
         match record {
             Record::Header(header, beginning) => self.header(at, *header, beginning),
             Record::TurnStarted { turn, second } => {

@@ -1,13 +1,16 @@
 //! Reads a line on the fast path if it can, and with a real parser if not.
 
-use super::record::{Broken, Entry};
+use super::record::{Broken, TimedRecord};
 use super::{shapes, sniff};
-use crate::agents::lines::Line;
+use crate::agents::lines::LogLine;
 
 /// Reads a line, giving `None` for one that is of no use to us.
 ///
 /// Tool outputs are half of a log, so they are read only when `outputs_matter`.
-pub(super) fn parse(line: Line<'_>, outputs_matter: bool) -> Result<Option<Entry<'_>>, Broken> {
+pub(super) fn parse(
+    line: LogLine<'_>,
+    outputs_matter: bool,
+) -> Result<Option<TimedRecord<'_>>, Broken> {
     if line.text.is_empty() {
         return Ok(None);
     }
@@ -53,9 +56,9 @@ mod tests {
         r#""compacted","payload":{"window_id":"w","message":""}}"#,
     ];
 
-    fn read(text: &[u8]) -> Result<Option<Entry<'_>>, Broken> {
+    fn read(text: &[u8]) -> Result<Option<TimedRecord<'_>>, Broken> {
         let mut entry = parse(
-            Line {
+            LogLine {
                 text,
                 is_cut: false,
                 is_last: false,
@@ -63,7 +66,7 @@ mod tests {
             },
             true,
         );
-        if let Ok(Some(Entry {
+        if let Ok(Some(TimedRecord {
             record: Record::TokenCount { limits, .. },
             ..
         })) = &mut entry

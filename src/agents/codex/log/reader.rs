@@ -9,10 +9,10 @@ use super::context::ContextReader;
 use super::digester::Digester;
 use super::files::named_thread;
 use super::parse::parse;
-use super::record::{Broken, Entry, Record};
+use super::record::{Broken, Record, TimedRecord};
 use super::speaker;
 use crate::agents::files;
-use crate::agents::lines::{Line, Lines, Unfinished};
+use crate::agents::lines::{Lines, LogLine, Unfinished};
 use crate::model::{Digest, Header, LoggedContext};
 
 /// Its state is stored, to go on when the log grows.
@@ -26,7 +26,7 @@ pub struct Reader {
 pub fn header(path: &Path) -> Option<Header> {
     let mut found = None;
     let visited = Lines::new(files::open(path, 0).ok()?).visit(|line| {
-        if let Ok(Some(Entry {
+        if let Ok(Some(TimedRecord {
             record: Record::Header(header, _),
             ..
         })) = parse(line, false)
@@ -54,7 +54,7 @@ impl Reader {
     /// Takes line `number` of `log`. Without a `context`, it only counts.
     pub fn take(
         &mut self,
-        line: Line<'_>,
+        line: LogLine<'_>,
         number: u64,
         log: &Path,
         context: Option<&mut LoggedContext>,
@@ -66,7 +66,7 @@ impl Reader {
         }
         let names_thread = matches!(
             parsed,
-            Ok(Some(Entry {
+            Ok(Some(TimedRecord {
                 record: Record::Header(..),
                 ..
             }))
@@ -99,11 +99,11 @@ impl Reader {
     }
 
     /// After a crash, the next record is appended to the torn line.
-    fn salvage(&mut self, line: Line<'_>) {
+    fn salvage(&mut self, line: LogLine<'_>) {
         if let Some(start) =
             memchr::memmem::rfind(line.text, br#"{"timestamp":"#).filter(|start| *start > 0)
             && let text = &line.text[start..]
-            && let Ok(Some(entry)) = parse(Line { text, ..line }, true)
+            && let Ok(Some(entry)) = parse(LogLine { text, ..line }, true)
         {
             self.digester.take(entry);
         }

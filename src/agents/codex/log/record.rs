@@ -11,7 +11,7 @@ use crate::model::{Header, SpawnRequest};
 
 /// A record and the time at which it was written.
 #[derive(Debug, PartialEq)]
-pub(super) struct Entry<'a> {
+pub(super) struct TimedRecord<'a> {
     pub at: Timestamp,
     pub record: Record<'a>,
 }

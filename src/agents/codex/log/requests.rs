@@ -22,7 +22,7 @@ pub(super) struct RequestLog {
     /// What the next request runs on.
     pub conditions: Conditions,
     pub counter: Counter,
-    pub turn: Turn,
+    pub turn: OpenTurn,
     /// The usage of the last record, until its echo has come.
     unechoed: Option<Tokens>,
     /// That record belongs to the current turn.
@@ -34,7 +34,7 @@ pub(super) struct RequestLog {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Turn {
+pub(super) struct OpenTurn {
     /// A hash of its id.
     key: u64,
     /// The position of its first request.
@@ -53,11 +53,11 @@ impl RequestLog {
     }
 
     pub fn enter_turn(&mut self, digest: &Digest, turn: &str) {
-        self.turn = Turn {
+        self.turn = OpenTurn {
             key: stable_key(turn.as_bytes(), &[]),
             first: digest.requests.len(),
             is_imported: turn.starts_with("external-import-turn-"),
-            ..Turn::default()
+            ..OpenTurn::default()
         };
         self.echo_is_due = false;
     }

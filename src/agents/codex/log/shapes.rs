@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use super::abridge::abridge;
 use super::counter::Count;
 use super::header::SessionMeta;
-use super::record::{Broken, Entry, Record, Response, Sort};
+use super::record::{Broken, Record, Response, Sort, TimedRecord};
 use crate::agents::skim::Json;
 use crate::catalog::{Tier, Tokens};
 use crate::model::{SpawnRequest, SpawnTool};
@@ -24,7 +24,7 @@ pub(super) const EDIT_ITEM: &str = "FileChange";
 const LONGEST_PATH: usize = 4096;
 const LONGEST_NAME: usize = 256;
 
-type Parsed<'a> = Result<Option<Entry<'a>>, Broken>;
+type Parsed<'a> = Result<Option<TimedRecord<'a>>, Broken>;
 
 /// Whether `name` is a tool whose calls we follow. `wait` is the oldest name of `wait_agent`.
 pub(super) fn is_agent_tool(name: &[u8]) -> bool {
@@ -95,7 +95,7 @@ fn read<'line, 'a, P: Deserialize<'line>>(
     }
     let Envelope { timestamp, payload } =
         serde_json::from_slice(line).map_err(|_| Broken::Malformed)?;
-    Ok(meaning(payload).map(|record| Entry {
+    Ok(meaning(payload).map(|record| TimedRecord {
         at: timestamp,
         record,
     }))

@@ -6,14 +6,14 @@
 use jiff::fmt::temporal::DateTimeParser;
 
 use super::counter::Count;
-use super::record::{Entry, Record, Sort};
+use super::record::{Record, Sort, TimedRecord};
 use super::shapes::{EDIT_ITEM, SPAWN_ITEM, is_agent_tool};
 use crate::agents::skim::Json;
 use crate::catalog::Tokens;
 
 pub(super) enum Sniffed<'a> {
     /// Nothing more needs to be read.
-    Settled(Option<Entry<'a>>),
+    Settled(Option<TimedRecord<'a>>),
     NeedsParse(Sort),
 }
 
@@ -22,7 +22,7 @@ pub(super) fn sniff(line: &[u8], outputs_matter: bool) -> Option<Sniffed<'_>> {
     let [timestamp, record_type, subtype] = cursor.envelope()?;
     let settled = |record| {
         let at = DateTimeParser::new().parse_timestamp(timestamp).ok()?;
-        Some(Sniffed::Settled(Some(Entry { at, record })))
+        Some(Sniffed::Settled(Some(TimedRecord { at, record })))
     };
     let sort = Sort::of(record_type, subtype, outputs_matter);
     let matters = match sort {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::ProgramError;
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
-use crate::catalog::models::{Models, Provider, Source};
+use crate::catalog::models::{CatalogSource, Models, Provider};
 use crate::sys::text;
 
 /// Entries keep all their fields, so that the catalog can be given to another Codex process.
@@ -75,9 +75,9 @@ impl Catalog {
     pub fn models(&self, config: &Config) -> Result<Models, ProgramError> {
         let version = self.client_version.clone();
         let source = if self.is_accounts {
-            Source::Account { version }
+            CatalogSource::Account { version }
         } else {
-            Source::Installed { version }
+            CatalogSource::Installed { version }
         };
         let entries = self
             .models

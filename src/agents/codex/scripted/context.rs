@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 
-use super::model::{Reply, Request, Script, call};
+use super::model::{Reply, Script, SentRequest, call};
 use super::{ScriptedCodex, ScriptedError, spawns};
 use crate::model::{SpawnRequest, SpawnTool};
 use crate::sys::process::Cancel;
@@ -23,7 +23,7 @@ pub enum Compaction {
 struct Steps {
     replies: Mutex<Vec<Reply>>,
     /// The main agent's requests, including compactions.
-    requests: Mutex<Vec<Request>>,
+    requests: Mutex<Vec<SentRequest>>,
 }
 
 impl Steps {
@@ -34,7 +34,7 @@ impl Steps {
         }
     }
 
-    fn requests(&self) -> MutexGuard<'_, Vec<Request>> {
+    fn requests(&self) -> MutexGuard<'_, Vec<SentRequest>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -49,7 +49,7 @@ impl Steps {
 }
 
 impl Script for Steps {
-    fn answer(&self, request: Request) -> Reply {
+    fn answer(&self, request: SentRequest) -> Reply {
         if request.is_child {
             return Reply::done();
         }

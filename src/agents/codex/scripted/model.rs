@@ -12,7 +12,7 @@ pub(super) const PROMPT: &str = "This is spawnwise's probe, in the conversation 
 
 pub(super) trait Script: Send + Sync + 'static {
     /// May block: each request has a thread of its own.
-    fn answer(&self, request: Request) -> Reply;
+    fn answer(&self, request: SentRequest) -> Reply;
 }
 
 pub(super) struct Reply {
@@ -38,7 +38,7 @@ impl Reply {
 }
 
 /// What we keep of a request.
-pub(super) struct Request {
+pub(super) struct SentRequest {
     pub thread: String,
     /// Such as `/root/scout`, for a child of the V2 tool.
     pub path: String,
@@ -51,10 +51,10 @@ pub(super) struct Request {
 }
 
 pub(super) fn serve(script: Arc<impl Script>) -> io::Result<ModelServer> {
-    ModelServer::start(move |http| Some(events(script.answer(Request::read(http)?))))
+    ModelServer::start(move |http| Some(events(script.answer(SentRequest::read(http)?))))
 }
 
-impl Request {
+impl SentRequest {
     fn read(http: &mut tiny_http::Request) -> Option<Self> {
         let mut body: Value = serde_json::from_reader(io::BufReader::new(http.as_reader())).ok()?;
         let header = |name| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::SpawnOutcome;
-use super::model::{self, PROMPT, Reply, Request, Script};
+use super::model::{self, PROMPT, Reply, Script, SentRequest};
 use crate::agents::codex::hooks::write_arguments;
 use crate::model::{History, SpawnRequest, SpawnTool};
 
@@ -16,7 +16,7 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Spawns {
     calls: Vec<Value>,
-    requests: Mutex<Vec<Request>>,
+    requests: Mutex<Vec<SentRequest>>,
     arrived: Condvar,
 }
 
@@ -39,11 +39,11 @@ impl Spawns {
         self.outcomes_in(&self.requests())
     }
 
-    fn requests(&self) -> MutexGuard<'_, Vec<Request>> {
+    fn requests(&self) -> MutexGuard<'_, Vec<SentRequest>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn outcomes_in(&self, requests: &[Request]) -> Option<Vec<SpawnOutcome>> {
+    fn outcomes_in(&self, requests: &[SentRequest]) -> Option<Vec<SpawnOutcome>> {
         let main = requests.iter().rfind(|request| !request.is_child)?;
         (0..self.calls.len())
             .map(|index| Some(outcome(main.output_of(index)?, requests)))
@@ -52,7 +52,7 @@ impl Spawns {
 }
 
 impl Script for Spawns {
-    fn answer(&self, request: Request) -> Reply {
+    fn answer(&self, request: SentRequest) -> Reply {
         let is_main = !request.is_child && !request.is_compaction;
         let has_spawned = request.output_of(0).is_some();
         let mut requests = self.requests();
@@ -64,7 +64,7 @@ impl Script for Spawns {
         if is_main {
             // If the main agent ended now, Codex would abort the subagents that have not started
             // yet.
-            let awaited = |requests: &mut Vec<Request>| {
+            let awaited = |requests: &mut Vec<SentRequest>| {
                 self.outcomes_in(requests)
                     .is_some_and(|outcomes| outcomes.contains(&SpawnOutcome::Silent))
             };
@@ -75,7 +75,7 @@ impl Script for Spawns {
 }
 
 /// `output` is what the spawn tool told the parent: JSON that names the child, or else a refusal.
-fn outcome(output: &str, requests: &[Request]) -> SpawnOutcome {
+fn outcome(output: &str, requests: &[SentRequest]) -> SpawnOutcome {
     let accepted: Value = serde_json::from_str(output).unwrap_or_default();
     let Some(name) = accepted["agent_id"]
         .as_str()

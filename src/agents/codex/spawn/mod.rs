@@ -13,7 +13,7 @@ pub use refusal::Refusal;
 use super::config::{Config, Located};
 use super::presets::Presets;
 use crate::agents::release;
-pub use crate::agents::spawn::{Child, Parent, Source, Sourced};
+pub use crate::agents::spawn::{Child, Parent, SettingSource, Sourced};
 use crate::catalog::models::Models;
 use crate::model::{History, SpawnRequest, SpawnTool};
 
@@ -26,19 +26,19 @@ impl Parent {
         let model = config.model().map_or_else(
             || {
                 let name = models.default_model().map(|model| model.name.clone());
-                Sourced::new(name.unwrap_or_default(), Source::Parent)
+                Sourced::new(name.unwrap_or_default(), SettingSource::Parent)
             },
-            |model| Sourced::located(model, Source::Parent),
+            |model| Sourced::located(model, SettingSource::Parent),
         );
         let default_effort = || {
             Some(Sourced::new(
                 models.describing(&model.value)?.default_effort.clone()?,
-                Source::Parent,
+                SettingSource::Parent,
             ))
         };
         let effort = config
             .effort()
-            .map(|effort| Sourced::located(effort, Source::Parent));
+            .map(|effort| Sourced::located(effort, SettingSource::Parent));
         Self {
             effort: effort.or_else(default_effort),
             model,
@@ -121,8 +121,8 @@ pub fn resolve(
     let chosen = |argument: &Option<String>, default: Option<Located<String>>| {
         let argument = argument
             .clone()
-            .map(|value| Sourced::new(value, Source::Argument));
-        argument.or_else(|| Some(Sourced::located(default?, Source::AgentsDefault)))
+            .map(|value| Sourced::new(value, SettingSource::Argument));
+        argument.or_else(|| Some(Sourced::located(default?, SettingSource::AgentsDefault)))
     };
     let chosen_model = chosen(&request.model, config.default_subagent_model());
     let chosen_effort = chosen(&request.effort, config.default_subagent_effort());
@@ -138,8 +138,8 @@ pub fn resolve(
             .get(&model.value)
             .ok_or_else(|| Refusal::unknown_model(&model, models))?;
         let default = known.default_effort.clone();
-        child.effort =
-            default.map(|effort| Sourced::new(effort, Source::ModelDefault(known.name.clone())));
+        child.effort = default
+            .map(|effort| Sourced::new(effort, SettingSource::ModelDefault(known.name.clone())));
         child.model = model;
     }
     if chosen_effort.is_some() {
@@ -162,7 +162,7 @@ pub fn resolve(
         let pinned = |pin: &Option<Located<String>>| {
             Some(Sourced::located(
                 pin.clone()?,
-                Source::Preset(preset.name.clone()),
+                SettingSource::Preset(preset.name.clone()),
             ))
         };
         child.model = pinned(&preset.model).unwrap_or(child.model);
@@ -187,14 +187,14 @@ fn history(request: &SpawnRequest, models: &Models) -> Sourced<History> {
     match request.history {
         None => Sourced::new(
             request.history_or_default(),
-            Source::ToolDefault(request.tool),
+            SettingSource::ToolDefault(request.tool),
         ),
         Some(History::Turns(_))
             if request.tool == SpawnTool::V1 || counts_fork_all(models.source.version()) =>
         {
-            Sourced::new(History::All, Source::IgnoredCount)
+            Sourced::new(History::All, SettingSource::IgnoredCount)
         }
-        Some(history) => Sourced::new(history, Source::Argument),
+        Some(history) => Sourced::new(history, SettingSource::Argument),
     }
 }
 

@@ -11,7 +11,7 @@ use crate::ledger::Selection;
 use crate::ledger::tree::Node;
 use crate::model::decision::Rulings;
 use crate::model::{Span, Thread};
-use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
+use crate::report::html::{CellExtras, Layout, PageBlock, PageCell, PageTable};
 use crate::report::words::last_name;
 use crate::report::{Cell, Column, Tone, words};
 
@@ -20,7 +20,7 @@ pub(super) fn table(
     root: &Thread,
     timeline: &Timeline,
     rulings: &Rulings,
-) -> Block {
+) -> PageBlock {
     let columns = [
         Column::text("Thread").elided(),
         Column::text("Timeline"),
@@ -67,19 +67,19 @@ pub(super) fn table(
         let at_work = thread.turns.iter().copied().reduce(Span::union);
         let [model, effort] = setting_cells(selection, node, thread);
         table.row([
-            Extras {
+            CellExtras {
                 depth,
                 note: node.purpose(name).to_owned(),
-                ..Extras::default()
+                ..CellExtras::default()
             }
             .on(name),
-            Extras {
+            CellExtras {
                 spans: timeline.spans(&thread.turns),
                 cuts: timeline.cuts(),
                 note: at_work
                     .map(|span| format!("{} to {}", clock(span.start), clock(span.end)))
                     .unwrap_or_default(),
-                ..Extras::default()
+                ..CellExtras::default()
             }
             .on(""),
             words::duration(Duration::from_secs_f64(node.duration_seconds)).into(),

@@ -10,7 +10,7 @@ use crate::ledger::Selection;
 use crate::model::Thread;
 use crate::profile::{Trace, TraceStep};
 use crate::report::html::chart::Chart;
-use crate::report::html::{Block, Page};
+use crate::report::html::{Page, PageBlock};
 use crate::report::profile::source_name;
 use crate::report::words;
 
@@ -51,9 +51,9 @@ pub(super) fn of_most_expensive(
             ),
         ];
         page.section("The most expensive session")
-            .push(Block::facts(facts))
+            .push(PageBlock::facts(facts))
             .push(chart)
-            .push(Block::note(
+            .push(PageBlock::note(
                 "Open any row under Sessions to see the same chart for that session.",
             ));
     }
@@ -66,7 +66,7 @@ pub(super) fn chart(
     thread: &Thread,
     prices: &PriceList,
     rank: usize,
-) -> Option<Block> {
+) -> Option<PageBlock> {
     let trace = Trace::new(selection, thread, prices);
     let steps = trace.selected_steps();
     if steps.len() < 2 {
@@ -107,7 +107,7 @@ pub(super) fn chart(
         )
     };
     let numbers = |indices: Vec<usize>| indices.into_iter().map(|index| index + 1).collect();
-    Some(Block::Chart(Chart::Context {
+    Some(PageBlock::Chart(Chart::Context {
         points: kept.into_iter().map(point).collect(),
         prompts: numbers(prompts),
         compactions: numbers(compactions),

@@ -10,7 +10,7 @@ mod short_ids;
 mod spending;
 mod timeline;
 
-use super::{Block, Extras, Layout, Page, PageCell, PageTable, Tile};
+use super::{CellExtras, Layout, Page, PageBlock, PageCell, PageTable, Tile};
 use crate::audit::{Audit, RuleTotal};
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
@@ -29,7 +29,7 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
         &audit.document(),
     );
     if overview.totals.requests == 0 {
-        page.push(Block::paragraph(
+        page.push(PageBlock::paragraph(
             Tone::Plain,
             words::nothing_found(&audit.coverage),
         ));
@@ -39,10 +39,10 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
         page.push(tiles(audit, selection));
         if let reasons @ [_, ..] = &lower_bounds::of_total(audit)[..] {
             let text = format!("The total is a lower bound: {}.", reasons.join("; "));
-            page.push(Block::paragraph(Tone::Caution, text));
+            page.push(PageBlock::paragraph(Tone::Caution, text));
         }
         for sentence in words::coverage(&audit.coverage) {
-            page.push(Block::note(sentence));
+            page.push(PageBlock::note(sentence));
         }
         if audit.coverage.agents.len() > 1 {
             spending::by_agent(&mut page, selection, &overview.totals);
@@ -56,15 +56,15 @@ pub fn page(audit: &Audit, selection: Selection<'_>, prices: &PriceList) -> Page
             .as_ref()
             .filter(|routed| routed.actual_usd > Usd::ZERO)
         {
-            page.push(Block::facts([("If routed", on_routes(routed))]));
+            page.push(PageBlock::facts([("If routed", on_routes(routed))]));
         }
         quota::over_time(&mut page, selection, audit, &ids);
         spending::by_setting(&mut page, &overview.settings);
         findings(&mut page, audit, &ids);
         page.section("Sessions")
             .push(sessions::table(audit, selection, prices, &ids))
-            .push(Block::note(sessions::LEGEND))
-            .push(Block::note(audit.caveats().join(" ")));
+            .push(PageBlock::note(sessions::LEGEND))
+            .push(PageBlock::note(audit.caveats().join(" ")));
     }
     if !audit.coverage.warnings.is_empty() {
         let mut table = PageTable::new([Column::text("Code"), Column::text("Warning").wrapped()]);
@@ -86,19 +86,19 @@ fn period(audit: &Audit) -> String {
 }
 
 /// Names the agent under a session's id, and lets a table be filtered by it. A page of one agent needs neither.
-fn agent_label(audit: &Audit, agent: Agent) -> Extras {
+fn agent_label(audit: &Audit, agent: Agent) -> CellExtras {
     let name = match audit.coverage.agents.len() {
         0 | 1 => String::new(),
         _ => agent.to_string(),
     };
-    Extras {
+    CellExtras {
         note: name.clone(),
         agent: name,
-        ..Extras::default()
+        ..CellExtras::default()
     }
 }
 
-fn tiles(audit: &Audit, selection: Selection<'_>) -> Block {
+fn tiles(audit: &Audit, selection: Selection<'_>) -> PageBlock {
     let overview = &audit.overview;
     let totals = &overview.totals;
     let subagents_are_incomplete = lower_bounds::applies_to_subagents(selection);
@@ -146,17 +146,17 @@ fn tiles(audit: &Audit, selection: Selection<'_>) -> Block {
             ),
         ),
     ];
-    Block::Tiles { tiles }
+    PageBlock::Tiles { tiles }
 }
 
 fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
     page.section("Findings")
         .push(match (audit.rule, audit.rules.is_empty()) {
             (Some(rule), _) => {
-                Block::note(format!("Only the findings of {} are shown.", rule.name()))
+                PageBlock::note(format!("Only the findings of {} are shown.", rule.name()))
             }
-            (None, true) => Block::paragraph(Tone::Good, "No rule found anything to change."),
-            (None, false) => Block::note(
+            (None, true) => PageBlock::paragraph(Tone::Good, "No rule found anything to change."),
+            (None, false) => PageBlock::note(
                 "Most expensive first. Each dollar is counted once, so the amounts add up.",
             ),
         });
@@ -168,10 +168,10 @@ fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
             .policy_lines
             .as_ref()
             .filter(|_| total.agents.len() == 1);
-        let policy_lines = policy_lines.map(|lines| Block::Code {
+        let policy_lines = policy_lines.map(|lines| PageBlock::Code {
             text: lines.to_owned(),
         });
-        let cases = Block::fold(
+        let cases = PageBlock::fold(
             format!(
                 "{}, and how the cost is calculated",
                 words::count(total.count, "case")
@@ -179,14 +179,14 @@ fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
             cases(audit, total, ids),
         );
 
-        page.push(Block::Card {
+        page.push(PageBlock::Card {
             figure: total.figure(),
             tone: Tone::Plain,
             title: total.rule.name().to_owned(),
             blocks: [total.sentence()]
                 .into_iter()
                 .chain(remedy)
-                .map(|line| Block::paragraph(Tone::Plain, line))
+                .map(|line| PageBlock::paragraph(Tone::Plain, line))
                 .chain(policy_lines)
                 .chain([cases])
                 .collect(),
@@ -195,8 +195,8 @@ fn findings(page: &mut Page, audit: &Audit, ids: &ShortIds<'_>) {
 }
 
 /// The method of a rule, and its cases. Their column `Cost` adds up to the rule's figure.
-fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
-    let mut blocks = vec![Block::note(total.method)];
+fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<PageBlock> {
+    let mut blocks = vec![PageBlock::note(total.method)];
     let mut columns = vec![
         Column::text("Session"),
         Column::text("When").optional(),
@@ -206,7 +206,7 @@ fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
     ];
     if total.gross_cost_usd != total.cost_usd {
         columns.push(Column::number("In other findings").optional());
-        blocks.push(Block::note(format!(
+        blocks.push(PageBlock::note(format!(
             "The costs below add up to {}, apart from rounding. Another {} of these cases is already counted in other findings.",
             total.cost_usd,
             total.gross_cost_usd - total.cost_usd
@@ -216,7 +216,7 @@ fn cases(audit: &Audit, total: &RuleTotal, ids: &ShortIds<'_>) -> Vec<Block> {
         .findings_of(total.rule)
         .any(|finding| finding.topic.is_some())
     {
-        blocks.push(Block::note(
+        blocks.push(PageBlock::note(
             "Each case is a total over all sessions. The link leads to the session where it cost most.",
         ));
     }

@@ -2,22 +2,22 @@
 
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::{Coverage, Selection};
-use crate::profile::{Profile, Profiler, Source, SourceRow};
+use crate::profile::{CostSource, Profile, Profiler, SourceRow};
 use crate::report::html::chart::{Chart, Frame, IcicleView};
-use crate::report::html::{Block, Layout, Page, PageTable};
+use crate::report::html::{Layout, Page, PageBlock, PageTable};
 use crate::report::profile::{part_name, source_name};
 use crate::report::{Column, words};
 
 /// The sources in the order in which a context is stacked, each with its colour and pattern.
-pub(super) const SERIES: [(Source, usize); 8] = [
-    (Source::Instructions, 2),
-    (Source::Inherited, 4),
-    (Source::Summary, 6),
-    (Source::Prompts, 7),
-    (Source::ModelHistory, 1),
-    (Source::ToolOutput, 0),
-    (Source::Unattributed, 5),
-    (Source::Generation, 3),
+pub(super) const SERIES: [(CostSource, usize); 8] = [
+    (CostSource::Instructions, 2),
+    (CostSource::Inherited, 4),
+    (CostSource::Summary, 6),
+    (CostSource::Prompts, 7),
+    (CostSource::ModelHistory, 1),
+    (CostSource::ToolOutput, 0),
+    (CostSource::Unattributed, 5),
+    (CostSource::Generation, 3),
 ];
 /// A frame shows this many parts. One more frame holds the rest, and can be zoomed into.
 const PARTS_SHOWN: usize = 8;
@@ -45,8 +45,8 @@ pub(super) fn icicle(page: &mut Page, selection: Selection<'_>, prices: &PriceLi
     let measure = Measure::of(&profile);
     let view = |name, outputs: fn(&Profile) -> Vec<Part>| {
         let parts = |source| match source {
-            Source::ToolOutput => outputs(&profile),
-            Source::Instructions => instructions(&profile),
+            CostSource::ToolOutput => outputs(&profile),
+            CostSource::Instructions => instructions(&profile),
             _ => Vec::new(),
         };
         IcicleView {
@@ -60,7 +60,7 @@ pub(super) fn icicle(page: &mut Page, selection: Selection<'_>, prices: &PriceLi
     }
     let titled = |view: &IcicleView| {
         [
-            Block::Heading {
+            PageBlock::Heading {
                 text: view.name.to_owned(),
             },
             as_table(view),
@@ -77,12 +77,12 @@ pub(super) fn icicle(page: &mut Page, selection: Selection<'_>, prices: &PriceLi
         }
     };
     page.section("Where the cost went")
-        .push(Block::Chart(Chart::Icicle { views }))
-        .push(Block::note(format!(
+        .push(PageBlock::Chart(Chart::Icicle { views }))
+        .push(PageBlock::note(format!(
             "Every request reads the whole context again, so {method}. The split is an estimate from \
              the logged token counts. Select a box marked › to zoom in."
         )))
-        .push(Block::fold("As tables", tables));
+        .push(PageBlock::fold("As tables", tables));
 }
 
 impl Measure {
@@ -107,7 +107,7 @@ impl Measure {
         }
     }
 
-    fn tree(self, profile: &Profile, parts_of: impl Fn(Source) -> Vec<Part>) -> Frame {
+    fn tree(self, profile: &Profile, parts_of: impl Fn(CostSource) -> Vec<Part>) -> Frame {
         let sources = profile.sources.iter().map(|row| Frame {
             series: SERIES
                 .iter()
@@ -219,7 +219,7 @@ fn files(profile: &Profile) -> Vec<Part> {
     let all = profile
         .sources
         .iter()
-        .filter(|row| row.source == Source::ToolOutput);
+        .filter(|row| row.source == CostSource::ToolOutput);
     parts.splice(
         ..0,
         all.map(|all| Part {
@@ -247,7 +247,7 @@ fn instructions(profile: &Profile) -> Vec<Part> {
 }
 
 /// A view's innermost frames, including those too small to see. They add up to the total.
-fn as_table(view: &IcicleView) -> Block {
+fn as_table(view: &IcicleView) -> PageBlock {
     let columns = [
         Column::text("Part").wrapped(),
         Column::text("Source").optional(),

@@ -9,7 +9,7 @@ use crate::audit::Audit;
 use crate::ledger::{Filter, Limit, QuotaReadings, Selection};
 use crate::model::{Thread, Window};
 use crate::report::html::chart::{Chart, Peak};
-use crate::report::html::{Block, Extras, Page};
+use crate::report::html::{CellExtras, Page, PageBlock};
 use crate::report::words;
 
 /// A chart is cut into this many slices of time, about one for each pixel.
@@ -28,7 +28,7 @@ pub(super) fn over_time(
     let overview = &audit.overview;
     page.section("Quota").half();
     let Some(last) = &overview.quota else {
-        page.push(Block::note(words::no_quota_readings(&audit.coverage)));
+        page.push(PageBlock::note(words::no_quota_readings(&audit.coverage)));
         return;
     };
     // The ledger has the readings of one agent only, because each agent has its own account.
@@ -36,7 +36,7 @@ pub(super) fn over_time(
     if let Some(Thread { agent, .. }) = threads.find(|thread| !thread.quotas.is_empty())
         && audit.coverage.agents.iter().any(|other| other != agent)
     {
-        page.push(Block::note(format!(
+        page.push(PageBlock::note(format!(
             "This is the quota of {agent}. Each agent has its own, and `--agent` chooses which one is shown."
         )));
     }
@@ -71,19 +71,19 @@ pub(super) fn over_time(
             peak.text += &format!(
                 " Of the sessions in these logs, this one used the most, about {points:.0}% of the limit:"
             );
-            peak.session = Some(ids.link(&session, Extras::default()));
+            peak.session = Some(ids.link(&session, CellExtras::default()));
         }
         let steps = readings
             .iter()
             .map(|(at, window)| ((*at, window.used_percent), window.resets_at()));
         let steps = thinned(&with_resets(steps.collect()));
-        page.push(Block::Chart(Chart::Steps {
+        page.push(PageBlock::Chart(Chart::Steps {
             title: format!("The {name} limit"),
             steps: steps.into_iter().map(on_clock).collect(),
             peak,
         }));
     }
-    page.push(Block::note(overview.quota_lines(last)));
+    page.push(PageBlock::note(overview.quota_lines(last)));
 }
 
 /// The session that took most of `window` from its last reset until `at`, and how many points.

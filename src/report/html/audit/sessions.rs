@@ -11,7 +11,7 @@ use crate::ledger::{Coverage, Selection};
 use crate::model::decision::Rulings;
 use crate::model::{Provenance, Tally, Thread};
 use crate::report::audit::{limits_of, points_column};
-use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
+use crate::report::html::{CellExtras, Layout, PageBlock, PageCell, PageTable};
 use crate::report::words::last_name;
 use crate::report::{Column, words};
 
@@ -20,7 +20,7 @@ pub(super) const LEGEND: &str = "Open a session to see its context and its threa
     pause that was left out.";
 
 /// All that one row is made from.
-struct Session<'a> {
+struct SessionRow<'a> {
     selection: Selection<'a>,
     total: &'a SessionTotal,
     root: &'a Thread,
@@ -35,7 +35,7 @@ pub(super) fn table(
     selection: Selection<'_>,
     prices: &PriceList,
     ids: &ShortIds<'_>,
-) -> Block {
+) -> PageBlock {
     let overview = &audit.overview;
     let threads: HashMap<&str, &Thread> = selection
         .ledger
@@ -71,7 +71,7 @@ pub(super) fn table(
             continue;
         };
         let findings = findings.remove(id).unwrap_or_default();
-        let session = Session {
+        let session = SessionRow {
             selection,
             total,
             root,
@@ -94,7 +94,7 @@ pub(super) fn table(
         let notes = [label.note.as_str(), origin]
             .into_iter()
             .filter(|note| !note.is_empty());
-        let opener = Extras {
+        let opener = CellExtras {
             opens: session.panel(overview, &origins, chart),
             anchor: id.to_owned(),
             keywords: session.keywords(),
@@ -127,7 +127,7 @@ pub(super) fn table(
     table.into_block("sessions", Layout::List)
 }
 
-impl Session<'_> {
+impl SessionRow<'_> {
     fn family(&self) -> impl Iterator<Item = &Thread> {
         self.selection.ledger.family(self.root)
     }
@@ -160,7 +160,12 @@ impl Session<'_> {
         }
     }
 
-    fn panel(&self, overview: &Overview, origins: &Coverage, chart: Option<Block>) -> Vec<Block> {
+    fn panel(
+        &self,
+        overview: &Overview,
+        origins: &Coverage,
+        chart: Option<PageBlock>,
+    ) -> Vec<PageBlock> {
         let timeline = Timeline::new(
             self.family()
                 .flat_map(|thread| &thread.turns)
@@ -189,12 +194,12 @@ impl Session<'_> {
             ("Ran", ran),
             ("Cost", lower_bound),
         ];
-        let mut blocks = vec![Block::facts(
+        let mut blocks = vec![PageBlock::facts(
             facts
                 .into_iter()
                 .filter_map(|(label, text)| Some((label, text?))),
         )];
-        blocks.extend(words::coverage(origins).map(Block::note));
+        blocks.extend(words::coverage(origins).map(PageBlock::note));
         blocks.extend(chart);
         blocks.push(agents::table(
             self.selection,
@@ -206,9 +211,9 @@ impl Session<'_> {
             let line =
                 |finding: &&Finding| format!("{}: {}", finding.rule.name(), finding.sentence());
             let items = self.findings.iter().map(line).collect();
-            blocks.push(Block::fold(
+            blocks.push(PageBlock::fold(
                 words::count(self.findings.len(), "finding"),
-                vec![Block::Bullets { items }],
+                vec![PageBlock::Bullets { items }],
             ));
         }
         blocks

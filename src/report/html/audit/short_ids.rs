@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::report::html::{Extras, PageCell};
+use crate::report::html::{CellExtras, PageCell};
 use crate::report::words;
 
 pub(super) struct ShortIds<'a>(HashMap<&'a str, &'a str>);
@@ -34,7 +34,7 @@ impl<'a> ShortIds<'a> {
     }
 
     /// The short id, as a link to its session if the page has that session.
-    pub fn link(&self, id: &str, mut extras: Extras) -> PageCell {
+    pub fn link(&self, id: &str, mut extras: CellExtras) -> PageCell {
         if self.0.contains_key(id) {
             id.clone_into(&mut extras.link);
         }

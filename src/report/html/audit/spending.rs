@@ -9,10 +9,10 @@ use super::lower_bounds;
 use crate::catalog::Usd;
 use crate::catalog::models::Models;
 use crate::ledger::Selection;
-use crate::ledger::usage::{Dimension, Order, Row, group};
+use crate::ledger::usage::{Dimension, Order, UsageRow, group};
 use crate::model::{Agent, Kind, Tally, Thread};
 use crate::report::html::chart::{Chart, Day, Series, Shares};
-use crate::report::html::{Block, Extras, Layout, Page, PageCell, PageTable};
+use crate::report::html::{CellExtras, Layout, Page, PageBlock, PageCell, PageTable};
 use crate::report::{Column, words};
 
 /// The number of patterns for models. Any further models share the last pattern.
@@ -65,12 +65,12 @@ pub(super) fn by_day(page: &mut Page, selection: Selection<'_>) {
     }
     let title = "Cost by day";
     page.section(title)
-        .push(Block::Chart(Chart::Days {
+        .push(PageBlock::Chart(Chart::Days {
             title,
             series,
             days,
         }))
-        .push(Block::fold(
+        .push(PageBlock::fold(
             "As a table",
             vec![table.into_block("days", Layout::List)],
         ));
@@ -122,7 +122,7 @@ fn grouped<K: Ord>(selection: Selection<'_>, key: fn(&Thread) -> K) -> BTreeMap<
 }
 
 /// How the `groups` divide the cost, the tokens and the requests of `totals`.
-fn shares<K>(groups: &BTreeMap<K, Group>, name: fn(&K) -> String, totals: &Tally) -> Block {
+fn shares<K>(groups: &BTreeMap<K, Group>, name: fn(&K) -> String, totals: &Tally) -> PageBlock {
     let series = groups.iter().map(|(key, group)| Series {
         name: name(key),
         text: lower_bounds::cost(&group.tally, group.is_lower_bound),
@@ -142,14 +142,14 @@ fn shares<K>(groups: &BTreeMap<K, Group>, name: fn(&K) -> String, totals: &Tally
         bar("Tokens", |tally| tally.tokens.total() as f64),
         bar("Requests", |tally| tally.requests as f64),
     ];
-    Block::Chart(Chart::Shares {
+    PageBlock::Chart(Chart::Shares {
         series: series.collect(),
         bars: bars.into_iter().flatten().collect(),
     })
 }
 
 /// `rows` are by model and effort, most expensive first.
-pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
+pub(super) fn by_setting(page: &mut Page, rows: &[UsageRow]) {
     let highest = rows.first().map_or(Usd::ZERO, |row| row.tally.cost);
     let models: IndexSet<&String> = rows.iter().map(|row| &row.keys[0]).collect();
     let efforts = in_rising_order(rows.iter().map(|row| row.keys[1].as_str()).collect());
@@ -159,16 +159,16 @@ pub(super) fn by_setting(page: &mut Page, rows: &[Row]) {
     let mut table = PageTable::new(columns);
     for model in models {
         let cell = |effort: &&str| {
-            let Some(Row { tally, .. }) = rows
+            let Some(UsageRow { tally, .. }) = rows
                 .iter()
                 .find(|row| row.keys[0] == *model && row.keys[1] == *effort)
             else {
                 return PageCell::from(words::NONE.to_owned());
             };
-            Extras {
+            CellExtras {
                 note: format!("{} tokens", words::tokens(tally.tokens.total())),
                 share: Some(tally.cost.ratio(highest).unwrap_or_default()),
-                ..Extras::default()
+                ..CellExtras::default()
             }
             .on(words::cost(tally))
         };
@@ -194,7 +194,7 @@ fn in_rising_order(mut efforts: IndexSet<&str>) -> IndexSet<&str> {
     efforts
 }
 
-fn sum(rows: &[Row]) -> Tally {
+fn sum(rows: &[UsageRow]) -> Tally {
     rows.iter().map(|row| &row.tally).sum()
 }
 

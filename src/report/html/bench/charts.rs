@@ -1,15 +1,15 @@
 //! The settings of an experiment side by side.
 
-use crate::bench::summary::{Figures, Summary};
+use crate::bench::summary::{BenchSummary, TrialFigures};
 use crate::bench::trial::ScopeRule;
 use crate::catalog::Usd;
 use crate::report::bench::{interval, seconds};
-use crate::report::html::Block;
+use crate::report::html::PageBlock;
 use crate::report::html::chart::{Chart, Point, Range, RangeRow, Unit};
 use crate::stats::Spread;
 
-pub(super) fn completion(summary: &Summary) -> Block {
-    Block::Chart(Chart::Ranges {
+pub(super) fn completion(summary: &BenchSummary) -> PageBlock {
+    PageBlock::Chart(Chart::Ranges {
         title: "The share of trials that were complete, with its 95% interval",
         unit: Unit::Share,
         series: ["Strict scope", "Related files allowed"],
@@ -19,14 +19,14 @@ pub(super) fn completion(summary: &Summary) -> Block {
     })
 }
 
-pub(super) fn time(summary: &Summary) -> Block {
+pub(super) fn time(summary: &BenchSummary) -> PageBlock {
     let range = |spread: Spread| Range {
         low: spread.q1,
         middle: spread.median,
         high: spread.q3,
         text: seconds(spread.median),
     };
-    Block::Chart(Chart::Ranges {
+    PageBlock::Chart(Chart::Ranges {
         title: "The median time of a trial, with its quartiles",
         unit: Unit::Seconds,
         series: ["Model time", "Whole time, with the checks"],
@@ -36,7 +36,7 @@ pub(super) fn time(summary: &Summary) -> Block {
     })
 }
 
-pub(super) fn frontier(summary: &Summary, rule: ScopeRule) -> Block {
+pub(super) fn frontier(summary: &BenchSummary, rule: ScopeRule) -> PageBlock {
     let mut priced: Vec<_> = summary
         .settings
         .iter()
@@ -62,7 +62,7 @@ pub(super) fn frontier(summary: &Summary, rule: ScopeRule) -> Block {
             ..rate
         },
     });
-    Block::Chart(Chart::Frontier {
+    PageBlock::Chart(Chart::Frontier {
         title: "The share of trials that were complete, against the cost of one trial",
         points: points.collect(),
     })
@@ -76,7 +76,10 @@ fn is_on_frontier(own: (Usd, f64), rivals: &[(Usd, f64)]) -> bool {
 }
 
 /// One for each setting that has trials.
-fn rows(summary: &Summary, ranges: impl Fn(&Figures) -> Option<[Range; 2]>) -> Vec<RangeRow> {
+fn rows(
+    summary: &BenchSummary,
+    ranges: impl Fn(&TrialFigures) -> Option<[Range; 2]>,
+) -> Vec<RangeRow> {
     let tried = summary.settings.iter().filter(|row| row.figures.trials > 0);
     tried
         .filter_map(|row| {
@@ -88,7 +91,7 @@ fn rows(summary: &Summary, ranges: impl Fn(&Figures) -> Option<[Range; 2]>) -> V
         .collect()
 }
 
-fn rate(figures: &Figures, rule: ScopeRule) -> Range {
+fn rate(figures: &TrialFigures, rule: ScopeRule) -> Range {
     let (complete, [low, high]) = match rule {
         ScopeRule::Strict => (figures.complete, figures.interval),
         ScopeRule::Related => (figures.complete_with_related, figures.interval_with_related),

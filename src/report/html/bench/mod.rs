@@ -3,14 +3,14 @@
 mod charts;
 mod trials;
 
-use super::{Block, Page, Tile};
-use crate::bench::summary::Summary;
+use super::{Page, PageBlock, Tile};
+use crate::bench::summary::BenchSummary;
 use crate::bench::trial::ScopeRule;
 use crate::report::Report;
-use crate::report::bench::{Findings, seconds, warn};
+use crate::report::bench::{BenchReport, seconds, warn};
 use crate::report::words::{self, count};
 
-pub fn page(findings: &Findings) -> Page {
+pub fn page(findings: &BenchReport) -> Page {
     let summary = &findings.summary;
     let design = format!(
         "{} on {}",
@@ -30,7 +30,7 @@ pub fn page(findings: &Findings) -> Page {
             .half();
         cost_against_completion(&mut page, summary);
         page.section("Task by setting")
-            .push(Block::note("Each cell shows how many trials were complete at the first attempt. Open a cell for each trial's findings and diff."))
+            .push(PageBlock::note("Each cell shows how many trials were complete at the first attempt. Open a cell for each trial's findings and diff."))
             .push(trials::grid(summary));
     }
     page.include(|document| summary.conclusions(findings.full, document));
@@ -38,7 +38,7 @@ pub fn page(findings: &Findings) -> Page {
     page
 }
 
-fn tiles(summary: &Summary) -> Block {
+fn tiles(summary: &BenchSummary) -> PageBlock {
     let planned = || summary.trials.iter().filter(|trial| !trial.extra);
     let extra = summary.trials.len() - planned().count();
     let further = if extra == 0 {
@@ -80,25 +80,25 @@ fn tiles(summary: &Summary) -> Block {
             format!("of which {} is model time", seconds(summary.model_seconds)),
         ),
     ];
-    Block::Tiles { tiles }
+    PageBlock::Tiles { tiles }
 }
 
 /// One chart, or one for each scope rule where they differ.
-fn cost_against_completion(page: &mut Page, summary: &Summary) {
+fn cost_against_completion(page: &mut Page, summary: &BenchSummary) {
     let (placed, unplaced): (Vec<_>, Vec<_>) = summary
         .settings
         .iter()
         .partition(|row| row.figures.cost_per_trial_usd.is_some());
     page.section("Cost against completion");
     if !placed.is_empty() {
-        page.push(charts::frontier(summary, ScopeRule::Strict)).push(Block::note(
+        page.push(charts::frontier(summary, ScopeRule::Strict)).push(PageBlock::note(
             "Filled points are the frontier: in this sample, no other setting completed more for the same cost \
              or as much for less. The vertical lines are 95% intervals.",
         ));
     }
     if !unplaced.is_empty() {
         let names: Vec<_> = unplaced.iter().map(|row| row.arm.to_string()).collect();
-        page.push(Block::note(format!(
+        page.push(PageBlock::note(format!(
             "Not shown, since they have no price or no trial: {}.",
             names.join(", ")
         )));

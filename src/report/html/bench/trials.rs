@@ -4,16 +4,16 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::bench::summary::{CellRow, Summary, TrialRow};
+use crate::bench::summary::{BenchSummary, CellRow, TrialRow};
 use crate::bench::trial::{ScopeRule, TrialAttempt};
 use crate::report::bench::seconds;
-use crate::report::html::{Block, Extras, Layout, PageCell, PageTable};
+use crate::report::html::{CellExtras, Layout, PageBlock, PageCell, PageTable};
 use crate::report::{Column, Tone, words};
 
 /// An agent that commits a build folder should not make the page too large to open.
 const MOST_DIFF_KIB: usize = 128;
 
-pub(super) fn grid(summary: &Summary) -> Block {
+pub(super) fn grid(summary: &BenchSummary) -> PageBlock {
     let settings = summary
         .settings
         .iter()
@@ -34,10 +34,10 @@ pub(super) fn grid(summary: &Summary) -> Block {
     table.into_block("tasks", Layout::Grid)
 }
 
-fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> PageCell {
+fn cell(summary: &BenchSummary, CellRow { task, row, .. }: &CellRow) -> PageCell {
     let is_here =
         |trial: &&TrialRow| trial.trial.slot.task == *task && trial.trial.slot.arm == row.arm;
-    let attempts: Vec<Block> = summary
+    let attempts: Vec<PageBlock> = summary
         .trials
         .iter()
         .filter(is_here)
@@ -52,19 +52,19 @@ fn cell(summary: &Summary, CellRow { task, row, .. }: &CellRow) -> PageCell {
         note += &format!(", {} with related files", figures.complete_with_related);
     }
     let text = format!("{task} on {}", row.arm);
-    Extras {
+    CellExtras {
         note,
         share: Some(figures.complete as f64 / figures.trials.max(1) as f64),
-        opens: [Block::Heading { text }]
+        opens: [PageBlock::Heading { text }]
             .into_iter()
             .chain(attempts)
             .collect(),
-        ..Extras::default()
+        ..CellExtras::default()
     }
     .on(format!("{}/{}", figures.complete, figures.trials))
 }
 
-fn attempts(row: &TrialRow) -> Vec<Block> {
+fn attempts(row: &TrialRow) -> Vec<PageBlock> {
     let extra = if row.extra { " (extra)" } else { "" };
     let name = format!("Trial {}{extra}", row.trial.slot.repeat);
     let first = row
@@ -77,7 +77,7 @@ fn attempts(row: &TrialRow) -> Vec<Block> {
     first.chain(row.trial.repairs.iter().map(repair)).collect()
 }
 
-fn card(title: String, attempt: &TrialAttempt) -> Block {
+fn card(title: String, attempt: &TrialAttempt) -> PageBlock {
     let (verdict, tone) =
         match [ScopeRule::Strict, ScopeRule::Related].map(|rule| attempt.axes.complete(rule)) {
             [true, _] => ("Complete", Tone::Good),
@@ -89,7 +89,7 @@ fn card(title: String, attempt: &TrialAttempt) -> Block {
         .iter()
         .filter(|contract| contract.passed)
         .count();
-    let mut blocks = vec![Block::note(format!(
+    let mut blocks = vec![PageBlock::note(format!(
         "{met} of {} met, in {}, for {} tokens and {}",
         words::count(attempt.contracts.len(), "contract"),
         seconds(attempt.whole_seconds),
@@ -98,14 +98,14 @@ fn card(title: String, attempt: &TrialAttempt) -> Block {
     ))];
     if !attempt.findings.is_empty() {
         let facts = attempt.findings.iter();
-        blocks.push(Block::facts(
+        blocks.push(PageBlock::facts(
             facts.map(|finding| (finding.axis.to_string(), &finding.message)),
         ));
     }
     let changes = &attempt.changes;
     blocks.push(match changes.files.len() {
-        0 => Block::note("No file was changed."),
-        files => Block::fold(
+        0 => PageBlock::note("No file was changed."),
+        files => PageBlock::fold(
             format!(
                 "Diff: {}, +{} −{}",
                 words::count(files, "file"),
@@ -115,7 +115,7 @@ fn card(title: String, attempt: &TrialAttempt) -> Block {
             diff(&attempt.diff),
         ),
     });
-    Block::Card {
+    PageBlock::Card {
         figure: verdict.to_owned(),
         tone,
         title,
@@ -123,9 +123,9 @@ fn card(title: String, attempt: &TrialAttempt) -> Block {
     }
 }
 
-fn diff(path: &Path) -> Vec<Block> {
+fn diff(path: &Path) -> Vec<PageBlock> {
     let most = MOST_DIFF_KIB << 10;
-    let remark = |text| Block::paragraph(Tone::Caution, text);
+    let remark = |text| PageBlock::paragraph(Tone::Caution, text);
     match beginning(path, most + 1) {
         Err(error) => vec![remark(format!("Cannot read {}: {error}", path.display()))],
         Ok(bytes) => {
@@ -136,7 +136,7 @@ fn diff(path: &Path) -> Vec<Block> {
                     path.display()
                 ))
             });
-            [Block::Diff { text }].into_iter().chain(cut).collect()
+            [PageBlock::Diff { text }].into_iter().chain(cut).collect()
         }
     }
 }

@@ -9,14 +9,14 @@ use std::sync::OnceLock;
 use jiff::Timestamp;
 use tempfile::NamedTempFile;
 
-use self::session::Session;
+use self::session::RunningSession;
 use super::{Backend, Job, Run, RunError, Runner, Spending};
 use crate::agents::codex::Home;
 use crate::agents::codex::config::Config;
 use crate::agents::codex::exec::{Invocation, account_overrides};
 use crate::agents::codex::program::Program;
 use crate::catalog::PriceList;
-use crate::ledger::{Ledger, Reader};
+use crate::ledger::{Ledger, SessionReader};
 use crate::sys::process::{ProcessError, Supervised};
 
 /// Codex's stdout is read line by line as it arrives, so only the end of its stderr needs to be
@@ -60,7 +60,7 @@ impl Backend for Codex {
         let mut command = program.command(&self.home);
         command.args(invocation.arguments()).current_dir(&job.dir);
 
-        let mut session = Session::new(self, runner, job, on_thread);
+        let mut session = RunningSession::new(self, runner, job, on_thread);
         let finished = Supervised::new(command)
             .stdin(job.prompt.as_str())
             .timeout(job.timeout)
@@ -105,8 +105,8 @@ impl Codex {
         overrides
     }
 
-    fn logs(&self, thread: &str) -> Reader {
-        Reader::session(&self.home.clone().into(), thread, None)
+    fn logs(&self, thread: &str) -> SessionReader {
+        SessionReader::session(&self.home.clone().into(), thread, None)
     }
 }
 

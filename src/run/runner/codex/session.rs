@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::{Codex, spending_in};
 use crate::agents::codex::exec::{Event, Item, LoggedTurn};
-use crate::ledger::{Ledger, Reader};
+use crate::ledger::{Ledger, SessionReader};
 use crate::run::progress::{StepReporter, Update};
 use crate::run::runner::{Job, Run, Runner};
 use crate::run::{Failure, FailureKind};
@@ -18,7 +18,7 @@ use crate::sys::process::{Ending, Finished, Tick};
 const LOG_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The state of the agent's turn.
-enum Turn {
+enum TurnState {
     Working,
     /// The last event was an error, such as a lost connection that is being retried.
     Troubled(String),
@@ -26,24 +26,24 @@ enum Turn {
     Completed,
 }
 
-pub(super) struct Session<'a> {
+pub(super) struct RunningSession<'a> {
     codex: &'a Codex,
     runner: &'a Runner,
     job: &'a Job,
     on_thread: &'a mut dyn FnMut(&str),
     step: StepReporter<'a>,
-    logs: Option<Reader>,
+    logs: Option<SessionReader>,
     next_count: Instant,
     /// A resumed thread has earlier requests, which are not this run's.
     counted_from: Timestamp,
-    turn: Turn,
+    turn: TurnState,
     /// What the log says of this turn, when it was last read.
     logged: LoggedTurn,
     commands_seen: HashSet<String>,
     run: Run,
 }
 
-impl<'a> Session<'a> {
+impl<'a> RunningSession<'a> {
     pub fn new(
         codex: &'a Codex,
         runner: &'a Runner,
@@ -62,7 +62,7 @@ impl<'a> Session<'a> {
                 .resume
                 .as_ref()
                 .map_or(Timestamp::MIN, |_| Timestamp::now()),
-            turn: Turn::Working,
+            turn: TurnState::Working,
             logged: LoggedTurn::default(),
             commands_seen: HashSet::new(),
             run: Run::default(),
@@ -89,7 +89,7 @@ impl<'a> Session<'a> {
         }
         let reason_to_stop = self.wrong_sandbox().or_else(|| self.runner.halted());
         match (&self.turn, reason_to_stop) {
-            (Turn::Working | Turn::Troubled(_), Some(_)) => ControlFlow::Break(()),
+            (TurnState::Working | TurnState::Troubled(_), Some(_)) => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         }
     }
@@ -120,12 +120,12 @@ impl<'a> Session<'a> {
             Event::ItemStarted { item } | Event::ItemCompleted { item } => self.note_item(item),
             Event::Error(error) => {
                 self.step.report(Update::Doing(&error.message));
-                if let Turn::Working | Turn::Troubled(_) = self.turn {
-                    self.turn = Turn::Troubled(error.message);
+                if let TurnState::Working | TurnState::Troubled(_) = self.turn {
+                    self.turn = TurnState::Troubled(error.message);
                 }
             }
-            Event::TurnFailed { error } => self.turn = Turn::Failed(error.message),
-            Event::TurnCompleted {} => self.turn = Turn::Completed,
+            Event::TurnFailed { error } => self.turn = TurnState::Failed(error.message),
+            Event::TurnCompleted {} => self.turn = TurnState::Completed,
         }
     }
 
@@ -145,8 +145,8 @@ impl<'a> Session<'a> {
             }
             Item::Other => return,
         }
-        if let Turn::Troubled(_) = self.turn {
-            self.turn = Turn::Working;
+        if let TurnState::Troubled(_) = self.turn {
+            self.turn = TurnState::Working;
         }
     }
 
@@ -184,7 +184,7 @@ impl<'a> Session<'a> {
     fn failure(&self, finished: &Finished) -> Option<Failure> {
         match (&self.turn, finished.ending) {
             // If a hook refuses the prompt, Codex reports the turn as completed.
-            (Turn::Completed, _)
+            (TurnState::Completed, _)
                 if self.run.spending.total.requests == 0 && self.run.answer.is_empty() =>
             {
                 Some(Failure::new(
@@ -193,18 +193,18 @@ impl<'a> Session<'a> {
                 ))
             }
             // The work is done and paid for, even if the process then failed.
-            (Turn::Completed, _) => None,
+            (TurnState::Completed, _) => None,
             (_, Ending::Cancelled) => Some(Failure::interrupted()),
             (_, Ending::Stopped) => self
                 .runner
                 .halted()
                 .or_else(|| Some(Failure::interrupted())),
             // Without a network, Codex retries for ever.
-            (Turn::Troubled(message), Ending::TimedOut) => {
+            (TurnState::Troubled(message), Ending::TimedOut) => {
                 Some(Failure::new(FailureKind::Network, message))
             }
             (_, Ending::TimedOut) => Some(Failure::timed_out(self.job.timeout)),
-            (Turn::Failed(message), _) => {
+            (TurnState::Failed(message), _) => {
                 let kind = self.logged.failure.unwrap_or(FailureKind::Crashed);
                 Some(Failure::new(kind, message))
             }

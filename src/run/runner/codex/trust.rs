@@ -1,7 +1,7 @@
 //! Whether a run trusts its project. No run may change the user's saved choice.
 
 use super::Codex;
-use crate::agents::codex::config::{Config, Layer, Scope, Trust, trust_override};
+use crate::agents::codex::config::{Config, ConfigScope, Layer, Trust, trust_override};
 use crate::agents::codex::exec::trusts_without_asking;
 use crate::run::runner::{Backend, Job, Runner, Sandbox};
 
@@ -45,5 +45,6 @@ fn is_safe_to_trust(config: &Config, runner: &Runner) -> bool {
 }
 
 fn can_run_commands(layer: &Layer) -> bool {
-    layer.scope == Scope::Project && (layer.file.is_some() || layer.folder.join("rules").exists())
+    layer.scope == ConfigScope::Project
+        && (layer.file.is_some() || layer.folder.join("rules").exists())
 }

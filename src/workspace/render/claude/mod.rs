@@ -14,7 +14,7 @@ use crate::agents::claude::config::{
 use crate::agents::claude::hook::{MESSAGE_TOOL, SPAWN_TOOL, WORKFLOW_TOOL};
 use crate::agents::codex::config::Config;
 use crate::model::Agent;
-use crate::policy::{Contents, Enforce, Policy, Scope};
+use crate::policy::{Enforce, Policy, PolicyContents, Scope};
 
 /// Where the files of one scope are.
 pub struct Folders<'a> {
@@ -44,7 +44,7 @@ impl<'a> Folders<'a> {
 pub fn put(
     plan: &mut RenderPlan,
     folders: &Folders,
-    own: &Contents,
+    own: &PolicyContents,
     policy: &Policy,
 ) -> Result<(), RenderError> {
     let enforce = &Enforce::from(own.enforce.unwrap_or_default());

@@ -11,7 +11,7 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agents::lines::Line;
+use crate::agents::lines::LogLine;
 use crate::agents::skim::Json;
 use crate::model::context::{Content, Item, Sink};
 use crate::model::{Digest, LoggedContext};
@@ -46,7 +46,7 @@ impl ContextReader {
     /// Takes a line that `digest` has just taken. `is_copied` marks an ancestor's history.
     pub fn take(
         &mut self,
-        line: Line<'_>,
+        line: LogLine<'_>,
         digest: &Digest,
         is_copied: bool,
         context: &mut LoggedContext,
