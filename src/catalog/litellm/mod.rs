@@ -123,6 +123,8 @@ impl ListedPrice {
 
     fn price(&self, model: &str) -> Option<Price> {
         let per_million = |price: Usd| price * 1_000_000;
+        let cache_rate =
+            |price: Option<Usd>| price.filter(|price| *price > Usd::ZERO).map(per_million);
         let input = self.input_cost_per_token;
         let tiers = [
             (Tier::Fast, self.input_cost_per_token_priority),
@@ -142,9 +144,9 @@ impl ListedPrice {
             models: vec![model.to_owned()],
             from: None,
             input: per_million(input),
-            cached: self.cache_read_input_token_cost.map(per_million),
-            cache_write: self.cache_creation_input_token_cost.map(per_million),
-            cache_write_1h: (self.cache_creation_input_token_cost_above_1hr).map(per_million),
+            cached: cache_rate(self.cache_read_input_token_cost),
+            cache_write: cache_rate(self.cache_creation_input_token_cost),
+            cache_write_1h: cache_rate(self.cache_creation_input_token_cost_above_1hr),
             output: per_million(self.output_cost_per_token),
             us_only: multipliers.us,
             web_search: search_fees.and_then(|fees| fees.search_context_size_medium),

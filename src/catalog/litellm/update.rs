@@ -4,8 +4,8 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{Error, PriceSource, parse};
-use crate::catalog::PriceList;
 use crate::catalog::prices::{Price, PriceFile, undated};
+use crate::catalog::{PriceList, Usd};
 
 /// The deepest real cut was fivefold. A wrong unit moves a price by a thousand or more.
 const MOST_CHANGE: u64 = 20;
@@ -110,7 +110,29 @@ fn believed(model: &str, old: Option<&Price>, new: Option<Price>) -> Result<Pric
             old,
             new,
         }),
-        None => Ok(new),
+        None => Ok(match old {
+            Some(old) => completed_from(old, new),
+            None => new,
+        }),
+    }
+}
+
+/// LiteLLM's entries often leave out a rate that is still charged. So each that is left out stays,
+/// and a cache's rate keeps its ratio to the input's.
+fn completed_from(old: &Price, new: Price) -> Price {
+    let ratio = new.input.ratio(old.input).unwrap_or(1.0);
+    let rate = |new: Option<Usd>, old: Option<Usd>| new.or(old.map(|old| old.scaled(ratio)));
+    let surcharged = if new.long_context { &new } else { old };
+    Price {
+        cached: rate(new.cached, old.cached),
+        cache_write: rate(new.cache_write, old.cache_write),
+        cache_write_1h: rate(new.cache_write_1h, old.cache_write_1h),
+        us_only: new.us_only.or(old.us_only),
+        web_search: new.web_search.or(old.web_search),
+        long_context: surcharged.long_context,
+        long_context_rates: surcharged.long_context_rates,
+        tiers: old.tiers.clone().into_iter().chain(new.tiers).collect(),
+        ..new
     }
 }
 
@@ -166,6 +188,27 @@ mod tests {
         assert_eq!(
             [9, 10, 19, 20].map(on),
             ["$2.50", "$3.00", "$3.00", "$4.00"]
+        );
+    }
+
+    #[test]
+    fn a_rate_that_the_file_leaves_out_or_gives_as_zero_stays() {
+        let (model, today) = ("claude-opus-4-6", date(2027, 1, 1));
+        let old = PriceList::built_in().price(model, today).unwrap().clone();
+        let file = json!({model: {
+            "litellm_provider": "anthropic",
+            "input_cost_per_token": f64::from(old.input) * 2e-6,
+            "output_cost_per_token": f64::from(old.output) * 1e-6,
+            "cache_creation_input_token_cost_above_1hr": 0,
+        }});
+        let source = PriceSource::File("prices.json".into());
+        let update = Update::new(&file.to_string(), &source, None, today).unwrap();
+        let new = &update.changes[0].new;
+        assert!(!old.tiers.is_empty());
+        assert_eq!((&new.tiers, new.us_only), (&old.tiers, old.us_only));
+        assert_eq!(
+            [new.cached, new.cache_write_1h],
+            [old.cached, old.cache_write_1h].map(|rate| Some(rate.unwrap() * 2))
         );
     }
 
