@@ -101,7 +101,7 @@ impl fmt::Display for SettingSource {
             Self::IgnoredCount => f.write_str("Codex, which treats any number of turns as `all`"),
             Self::Definition(name) => write!(f, "the definition of the agent `{name}`"),
             Self::Variable(name) => write!(f, "`{name}`"),
-            Self::AgentType => f.write_str("the `subagent_type`"),
+            Self::AgentType => f.write_str("the type of agent"),
         }
     }
 }

@@ -28,12 +28,7 @@ impl AgentArg {
         if let Some(choice) = self.agent.or_else(|| of_named_home(context)) {
             return LogHomes::of(choice, context);
         }
-        let has_only_claude = || {
-            context.is_own_home
-                && !context.home().is_in_use()
-                && context.claude_home().path().is_dir()
-        };
-        let choice = of_users_policy(context).unwrap_or_else(|| match has_only_claude() {
+        let choice = of_users_policy(context).unwrap_or_else(|| match has_only_claude(context) {
             true => AgentChoice::Claude,
             false => AgentChoice::Codex,
         });
@@ -62,6 +57,20 @@ impl LogHomes {
             left_out: None,
         }
     }
+}
+
+/// The agents that `check`, `probe` and `explain` are about, unless a flag names them.
+pub fn of_setup(config: &Config, context: &Context) -> AgentChoice {
+    let scope = Scope::nearest(config);
+    let has_codex_files = scope.has_policy(config) || Scope::Project.folder(config).exists();
+    match !has_codex_files && has_only_claude(context) {
+        true => AgentChoice::Claude,
+        false => scope.agents(config),
+    }
+}
+
+fn has_only_claude(context: &Context) -> bool {
+    context.is_own_home && !context.home().is_in_use() && context.claude_home().path().is_dir()
 }
 
 /// A named folder is often somebody else's, so it is not mixed with the user's own logs unasked.

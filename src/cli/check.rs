@@ -14,7 +14,6 @@ use crate::check::chain::Listing;
 use crate::check::{self, Diagnosis, Rule, Surroundings};
 use crate::error::nearest;
 use crate::model::{Agent, AgentChoice};
-use crate::policy::Scope;
 use crate::report::changes::ChangeReport;
 use crate::report::check::{ChainReport, CheckReport, Manual, github, sarif, snippets};
 use crate::rule::Severity;
@@ -41,7 +40,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(mut_arg("format", offer(FORMATS)), after_help = AFTER_HELP)]
 pub struct Args {
-    /// The agents whose setups to check [default: the policy's `agent`, or else codex]
+    /// The agents whose setups to check [default: the policy's `agent`; else codex, or claude if there is no Codex home]
     #[arg(long, value_name = "AGENT")]
     agent: Option<AgentChoice>,
     /// Fail on warnings too
@@ -141,7 +140,7 @@ fn examine(
     let user_folder = std::env::home_dir();
     let data_folder = context.data_folder();
     let audit_rules = Vec::from_iter(audit::Rule::all().map(audit::Rule::name));
-    let agents = agents.unwrap_or_else(|| Scope::nearest(&config).agents(&config));
+    let agents = agents.unwrap_or_else(|| super::agent::of_setup(&config, context));
     let claude_version = match agents.includes(Agent::Claude) {
         true => claude::program::Program::installed_version(context.claude.as_deref())?,
         false => None,

@@ -11,7 +11,7 @@ use crate::agents::codex::config::Config;
 use crate::agents::spawn::Parent;
 use crate::catalog::Setting;
 use crate::model::{Agent, AgentChoice, History, SpawnRequest};
-use crate::policy::{Policy, Scope};
+use crate::policy::Policy;
 use crate::probe::{self, AssumedSpending, CodexRules, Explanation};
 use crate::workspace::hook::SpendingReader;
 use crate::workspace::{ClaudeWorkspace, Workspace};
@@ -28,7 +28,7 @@ Examples:
   spawnwise explain --agent-type reviewer --parent gpt-6.1-sol:xhigh
   spawnwise explain --agent claude --description 'search__Find the parser'")]
 pub struct Args {
-    /// The agent that spawns [default: claude if the policy is only for that, or else codex]
+    /// The agent that spawns [default: claude if the policy is only for that or there is no Codex home; else codex]
     #[arg(long, value_name = "AGENT")]
     agent: Option<Agent>,
     /// The task's name or description; ROUTE__rest names a route
@@ -58,7 +58,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> CommandResult {
     let config = Config::load(context.home(), &context.folder)?;
-    let explanation = match (args.agent, Scope::nearest(&config).agents(&config)) {
+    let explanation = match (args.agent, super::agent::of_setup(&config, context)) {
         (Some(Agent::Claude), _) | (None, AgentChoice::Claude) => {
             in_claude(&args, &config, context)
         }

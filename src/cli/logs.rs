@@ -195,7 +195,7 @@ impl LogArgs {
         let (ledger, root) = found?;
         if is_elsewhere {
             output::inform(format!(
-                "No session ran in {}, so this is the latest of all.",
+                "No session ran in {}, so this is the latest session of any project.",
                 project.display()
             ));
         }

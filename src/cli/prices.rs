@@ -49,7 +49,7 @@ enum Command {
     Update(UpdateArgs),
 }
 
-/// Take in LiteLLM's price file, as rates from today on
+/// Download current prices from LiteLLM. They apply from today
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_UPDATE_HELP)]
 struct UpdateArgs {

@@ -9,7 +9,6 @@ use crate::agents::codex::config::{Config, Override};
 use crate::agents::codex::program::{Program, ProgramError};
 use crate::check;
 use crate::model::{Agent, AgentChoice};
-use crate::policy::Scope;
 use crate::probe::{ClaudeProber, CodexRules, Prober};
 use crate::report::probe::ProbeReport;
 use crate::sys::process::Cancel;
@@ -26,7 +25,7 @@ Examples:
   spawnwise probe --agent claude                                  The same in Claude Code
   spawnwise probe --set agents.enabled=false --expect no-spawn    Does this stop subagents?")]
 pub struct Args {
-    /// The agents to try [default: the policy's `agent`, or else codex]
+    /// The agents to try [default: the policy's `agent`; else codex, or claude if there is no Codex home]
     #[arg(long, value_name = "AGENT")]
     agent: Option<AgentChoice>,
     /// Try it with a setting, as Codex's own -c takes it; may be repeated
@@ -81,7 +80,7 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
         Some(agents) => agents,
         None => {
             let config = Config::load(context.home(), &context.folder)?;
-            Scope::nearest(&config).agents(&config)
+            super::agent::of_setup(&config, context)
         }
     };
     apply::reject_codex_flag(agents, args.expect.is_some(), "--expect")?;

@@ -11,7 +11,7 @@ use crate::ledger::{Detail, Selection};
 use crate::profile::{CostlyOutput, Profiler, Scenario, WhatIfSetting, hypothetical_price};
 use crate::report::profile::ProfileReport;
 
-/// Show what filled the context, and what carrying each part of it cost
+/// Show what filled the context, and what each part cost
 #[derive(Debug, clap::Args)]
 #[command(
     mut_arg("format", output::offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),

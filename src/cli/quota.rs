@@ -8,7 +8,7 @@ use super::{Answer, CommandResult, Context, Failure};
 use crate::ledger::Detail;
 use crate::quota::QuotaReport;
 
-/// Show whether your subscription's limits will last, and what a point of them is worth
+/// Show whether your subscription's limits will last, and what 1% of a limit is worth
 #[derive(Debug, clap::Args)]
 #[command(
     mut_arg("format", offer(&[Format::Table, Format::Json, Format::Csv, Format::Markdown])),

@@ -17,7 +17,7 @@ Examples:
   spawnwise remove --dry-run    See the diff first
   spawnwise remove --global     Undo `apply --global`")]
 pub struct Args {
-    /// The agents to take it out of [default: all]
+    /// The agents whose setup to undo [default: all]
     #[arg(long, value_name = "AGENT")]
     agent: Option<AgentChoice>,
     /// Take it out of the agents' homes
@@ -35,8 +35,14 @@ pub fn run(args: Args, context: &Context) -> CommandResult {
     let plan = plan(&args, &config, context)?;
     let kept = (plan.scope.has_policy(&config) && !plan.changes.is_empty()).then(|| {
         let policy = plan.scope.policy_path(&config);
+        let is_edited = plan.changes.iter().any(|change| change.path() == policy);
+        let edit = if is_edited {
+            ", without the keys that `apply` added"
+        } else {
+            ""
+        };
         let policy = policy.strip_prefix(&context.folder).unwrap_or(&policy);
-        format!("The policy stays in {}.", policy.display())
+        format!("The policy stays in {}{edit}.", policy.display())
     });
     let report = if args.dry_run {
         ChangeReport::planned(&plan.changes, &context.folder).with_notes(&plan.notices)

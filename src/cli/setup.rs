@@ -26,8 +26,8 @@ const INVITE: &str = "Should the agent use subagents without being asked, also i
 
 /// Write a policy, put it in force and prove that it holds
 ///
-/// It shows every change and asks before it writes anything. A policy that is already there is
-/// kept and applied, with what the flags change in it. It exits with 1 if you decline, or if the policy is not in force at the end.
+/// It shows every change and asks before it writes anything. An existing policy is kept, and only the
+/// keys that you set with flags change. It exits with 1 if you decline, or if the policy is not in force at the end.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -143,7 +143,7 @@ impl<'a> Costs<'a> {
     pub fn assumption(&self) -> String {
         match &self.figures {
             Figures::Published(benchmark, ..) => format!(
-                "One unit of work is {} of {}. Your tasks have a different size, so rely on the ratios and not on the dollars.",
+                "One unit of work is {} of {}. Your tasks have a different size, so rely only on the ratios.",
                 benchmark.cost_is,
                 benchmark.citation()
             ),

@@ -99,7 +99,8 @@ pub(super) fn ledger(
         .collect();
     for (thread, logs) in threads.iter_mut().zip(all.values()) {
         warnings.extend(logs.doubt(&all, extent));
-        if extent == Extent::Families {
+        // A session that is read while it runs may have a child whose log has yet to begin.
+        if extent == Extent::Families || !thread.in_turn {
             thread.missing_children = logs.missing_children(&all);
         }
     }
@@ -107,7 +108,12 @@ pub(super) fn ledger(
     lineage::link(&mut threads, &headers, &mut warnings);
     lineage::name_sessions(&mut threads, &headers, projects);
     pricing::price(&mut threads, prices);
-    Ledger { threads, warnings }
+    let mut ledger = Ledger { threads, warnings };
+    for (position, logs) in all.values().enumerate() {
+        ledger.threads[position].unexplained_tokens =
+            logs.unexplained_tokens(&ledger, &ledger.threads[position]);
+    }
+    ledger
 }
 
 /// A request for a thread whose log is missing stays with the thread that logged it.
@@ -333,6 +339,23 @@ impl<'a> ThreadLogs<'a> {
             (None, name) => name.as_ref().map(|name| (name, missing_under(name))),
         });
         HashMap::from_iter(missing).values().sum()
+    }
+
+    /// A fork's own count includes its source's, so it says nothing. A gap of up to 1% is passed
+    /// over, since it takes only a request for the session's title to make one.
+    fn unexplained_tokens(&self, ledger: &Ledger, root: &Thread) -> u64 {
+        let own_total = self.digests().map(|digest| digest.agents_own_total).max();
+        let Some(own_total @ 1..) = own_total else {
+            return 0;
+        };
+        let is_fork =
+            self.header.forked_from.is_some() || self.digests().any(Digest::may_hold_copies);
+        if is_fork || ledger.family(root).any(Thread::has_unlogged_usage) {
+            return 0;
+        }
+        let requests = ledger.family(root).flat_map(|thread| &thread.requests);
+        let gap = own_total.saturating_sub(requests.map(|request| request.tokens.total()).sum());
+        if gap > own_total / 100 { gap } else { 0 }
     }
 
     /// If a log does not mark its copied requests, they are compared with the history that it

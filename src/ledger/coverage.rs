@@ -80,6 +80,7 @@ impl Gaps {
                 ),
                 (Omission::WebTool, thread.unlogged_tool_requests.into()),
                 (Omission::ChildLog, thread.missing_children.into()),
+                (Omission::Unexplained, thread.unexplained_tokens),
                 (Omission::FinalOutputCount, undercounted.count() as u64),
             ]);
             doubtful.extend(thread.has_doubtful_tier.then_some(thread.links.root));

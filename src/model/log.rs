@@ -41,6 +41,8 @@ pub struct Digest {
     pub compactions_logged_elsewhere: u32,
     /// Calls to tools that make a request of their own, which the agent does not log.
     pub unlogged_tool_requests: u32,
+    /// The tokens of the whole session by the agent's own latest count, or 0 if it logs none.
+    pub agents_own_total: u64,
     pub flaws: Flaws,
 }
 

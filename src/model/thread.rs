@@ -62,6 +62,9 @@ pub struct Thread {
     pub unlogged_tool_requests: u32,
     /// Children that it started and whose logs are missing.
     pub missing_children: u32,
+    /// For a root: the tokens by which the agent's own count of the session exceeds its logs, where
+    /// nothing above explains that.
+    pub unexplained_tokens: u64,
     /// Some requests have no logged tier, and other records suggest that it was not the standard
     /// one.
     pub has_doubtful_tier: bool,
@@ -109,6 +112,7 @@ impl Thread {
         self.unlogged_compactions > 0
             || self.unlogged_tool_requests > 0
             || self.missing_children > 0
+            || self.unexplained_tokens > 0
             || self.requests.iter().any(|request| request.is_undercounted)
     }
 

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::Agent;
-use crate::catalog::Tier;
+use crate::catalog::{Tier, thousands};
 
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
@@ -93,6 +93,8 @@ pub enum Omission {
     ChildLog,
     FinalOutputCount,
     WebTool,
+    /// It is counted in tokens.
+    Unexplained,
 }
 
 impl Omission {
@@ -107,7 +109,13 @@ impl Omission {
             Self::WebTool => {
                 "Claude Code does not log the requests and fees of its WebSearch and WebFetch tools"
             }
-            Self::ChildLog => "subagents were started whose logs are missing",
+            Self::ChildLog => "the logs of some subagents are missing",
+            Self::Unexplained => {
+                return format!(
+                    "Claude Code counted {} more tokens than its logs show. Prompt hooks, agent hooks and deleted logs can cause that",
+                    thousands(count)
+                );
+            }
             Self::FinalOutputCount => {
                 "Claude Code did not log the final output count of some requests, as happens in older releases and after an interruption"
             }

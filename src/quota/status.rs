@@ -22,6 +22,8 @@ pub struct Status {
     pub subagents: Tally,
     /// The session spent more than its logs count.
     pub total_is_lower_bound: bool,
+    #[serde(skip)]
+    pub subagents_are_lower_bound: bool,
     /// The size of the root's context.
     pub context_tokens: Option<u64>,
     /// Of all the user's own sessions.
@@ -96,6 +98,9 @@ impl Status {
                 .flat_map(|thread| &thread.requests)
                 .sum(),
             total_is_lower_bound: family().any(Thread::has_unlogged_usage),
+            subagents_are_lower_bound: family().any(|thread| {
+                thread.missing_children > 0 || (thread.is_subagent() && thread.has_unlogged_usage())
+            }),
             context_tokens: session.and_then(|(_, root)| root.context_tokens()),
             today,
             today_is_lower_bound,

@@ -122,7 +122,7 @@ impl Probe {
         let legend = if inherits { HISTORY_LEGEND } else { "" };
         let off_policy = match self.question {
             Question::Policy => {
-                "The cases after the routes ignore the routing table, and have to be corrected or refused. "
+                "The cases below the routes break the policy on purpose, to test the hook. "
             }
             _ => "",
         };

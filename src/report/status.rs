@@ -78,8 +78,9 @@ impl FromStr for Template {
 /// Without a template, it has every part of which there is something to say.
 pub fn line(status: &Status, template: Option<&Template>) -> String {
     let Some(Template(pieces)) = template else {
-        let subagents = (status.subagents.cost > Usd::ZERO)
-            .then(|| format!(" ({} subagents)", words::cost(&status.subagents)));
+        let subagents = field(status, Field::Subagents)
+            .filter(|_| status.subagents.cost > Usd::ZERO)
+            .map(|cost| format!(" ({cost} subagents)"));
         let session = field(status, Field::Session)
             .map(|cost| format!("session {cost}{}", subagents.unwrap_or_default()));
         let today = field(status, Field::Today).map(|cost| format!("today {cost}"));
@@ -124,7 +125,7 @@ fn field(status: &Status, field: Field) -> Option<String> {
         Field::Subagents => status
             .session
             .as_ref()
-            .map(|_| words::cost(&status.subagents)),
+            .map(|_| cost(&status.subagents, status.subagents_are_lower_bound)),
         Field::Today => Some(cost(&status.today, status.today_is_lower_bound)),
         Field::Quota => {
             let binding = binding()?;

@@ -39,8 +39,7 @@ impl Report for Tree {
             .iter()
             .filter_map(|agent| agent.switches())
             .chain(legend.map(|(_, text)| (*text).to_owned()))
-            .chain(words::coverage(&self.coverage))
-            .chain([words::price_basis(&self.root.total)])
+            .chain([words::small_print(&self.coverage, &self.root.total)])
             .collect();
         let mut document = Document::default();
         document.fact("Session", &self.root.thread);

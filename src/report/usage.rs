@@ -51,8 +51,7 @@ impl Report for Usage {
                 words::count(self.omitted_rows, "row")
             ));
         }
-        let notes = words::coverage(&self.coverage).chain([words::price_basis(&self.totals)]);
-        document.note(Vec::from_iter(notes).join(" "));
+        document.note(words::small_print(&self.coverage, &self.totals));
         document
     }
 }

@@ -139,6 +139,14 @@ pub fn coverage(coverage: &Coverage) -> impl Iterator<Item = String> {
         }))
 }
 
+/// The sentences under a report's total. Warnings go to stderr, which a saved report does not have.
+pub fn small_print(coverage: &Coverage, total: &Tally) -> String {
+    let lower_bound = (coverage.is_lower_bound())
+        .then(|| "More was spent than the logs show; see the warnings.".to_owned());
+    let sentences = lower_bound.into_iter().chain(self::coverage(coverage));
+    Vec::from_iter(sentences.chain([price_basis(total)])).join(" ")
+}
+
 pub fn nothing_found(coverage: &Coverage) -> String {
     let sentences = ["No requests found.".to_owned()].into_iter();
     Vec::from_iter(sentences.chain(self::coverage(coverage))).join(" ")

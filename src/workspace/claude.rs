@@ -166,7 +166,7 @@ impl ClaudeWorkspace {
                 "The hook cannot see the agents of a workflow. {workflows}{}",
                 limits.unwrap_or_default()
             )),
-            Some("Nor can it see a skill with `context: fork`. That subagent runs as the skill's front matter says, and no limit stops it.".to_owned()),
+            Some("The hook cannot see a skill with `context: fork`. That subagent runs as the skill's front matter says, and no limit stops it.".to_owned()),
             (!codex_only.is_empty()).then(|| {
                 format!("These apply to Codex only: {}.", codex_only.join(", "))
             }),

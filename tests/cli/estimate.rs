@@ -43,7 +43,7 @@ fn a_plan_of_five_tasks() {
     run(&sandbox, "plan --tasks 5 --main gpt-6.1-sol:xhigh")
         .success()
         .says("cost 69% less than inherited ones")
-        .says("rely on the ratios");
+        .says("rely only on the ratios");
 }
 
 #[test]

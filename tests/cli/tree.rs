@@ -125,7 +125,7 @@ fn a_session_is_found_by_its_project_or_by_part_of_any_id() {
     sandbox
         .run(&["tree", "-C", "../other"])
         .success()
-        .says("so this is the latest of all")
+        .says("so this is the latest session of any project")
         .says(&later.id);
     sandbox
         .run(&["tree", "01"])

@@ -238,9 +238,7 @@ impl ProfileReport {
     }
 
     fn basis(&self) -> String {
-        let sentences = words::coverage(&self.profile.coverage)
-            .chain([words::price_basis(&self.profile.totals)]);
-        Vec::from_iter(sentences).join(" ")
+        words::small_print(&self.profile.coverage, &self.profile.totals)
     }
 
     fn close(&self, document: &mut Document) {

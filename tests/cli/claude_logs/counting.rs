@@ -43,6 +43,40 @@ fn children_beside_their_parent_and_without_a_meta_file_are_found_by_its_calls()
 }
 
 #[test]
+fn claude_codes_own_count_shows_requests_that_it_did_not_log() {
+    for (own_count, is_short) in [(0, false), (10_000, false), (10_100, false), (14_616, true)] {
+        let mut main = Transcript::started(1);
+        main.call(
+            usage(0, 9, 9),
+            "Workflow",
+            json!({}),
+            "",
+            json!({ "runId": "wf_1" }),
+        );
+        let call = main.lines.last().unwrap()["message"]["content"][0]["tool_use_id"].clone();
+        let notice = format!(
+            "<tool-use-id>{}</tool-use-id> <usage><agent_count>0</agent_count>",
+            call.as_str().unwrap()
+        );
+        main.add(json!({ "type": "queue-operation", "content": notice }));
+        main.request(
+            0,
+            10_000 - main.spent - usage(0, 0, 0)["input_tokens"].as_u64().unwrap(),
+            0,
+        );
+        let by_model = json!({ "one": { "inputTokens": own_count / 2 }, "other": { "outputTokens": own_count / 2 } });
+        main.add(json!({ "type": "cost-state", "modelUsage": by_model }));
+        let run = saved([&main])
+            .run(&["usage", "--agent", "claude"])
+            .success();
+        assert_eq!(run.stdout.contains("More was spent"), is_short, "{run}");
+        if is_short {
+            run.says("Claude Code counted 4,616 more tokens than its logs show");
+        }
+    }
+}
+
+#[test]
 fn what_is_known_to_be_missing_makes_a_lower_bound() {
     let mut main = Transcript::started(1);
     main.spawn(json!({}));
@@ -58,7 +92,7 @@ fn what_is_known_to_be_missing_makes_a_lower_bound() {
     let sandbox = saved([&main]);
     let audit = sandbox.run(&["audit", "--agent", "claude"]).success();
     (audit.says("Total At least $"))
-        .says("subagents were started whose logs are missing (2 here)")
+        .says("the logs of some subagents are missing (2 here)")
         .says("WebSearch and WebFetch tools (1 here)")
         .says("did not log what a compaction used (1 here)");
 }

@@ -107,7 +107,7 @@ fn the_missing_log_of_a_grandchild_or_of_one_workflow_agent_makes_a_lower_bound(
         ];
         assert_eq!(run(&status).stdout.ends_with("+\n"), !lost.is_empty());
         if !lost.is_empty() {
-            run(&["usage"]).says(&format!("whose logs are missing ({} here)", lost.len()));
+            run(&["usage"]).says(&format!("some subagents are missing ({} here)", lost.len()));
         }
     }
 }
@@ -151,7 +151,7 @@ fn shared_data_real_sessions_match_their_totals_and_miss_their_children() {
     for (theirs, ours) in COUNTS {
         assert_eq!(profile["totals"][ours], truth(&home)["totals"][theirs]);
     }
-    assert!(messages(&profile)[0].contains("subagents were started whose logs are missing"));
+    assert!(messages(&profile)[0].contains("the logs of some subagents are missing"));
     let mut sources = profile["sources"].as_array().unwrap().iter();
     let unattributed = sources.find(|row| row["source"] == "unattributed").unwrap();
     let dollars = |row: &Value| row["cost_usd"].as_f64().unwrap();

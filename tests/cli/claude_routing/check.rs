@@ -22,6 +22,17 @@ fn found(sandbox: &Sandbox, flags: &[&str]) -> Vec<String> {
 }
 
 #[test]
+fn a_user_of_claude_code_alone_is_not_told_about_codex() {
+    let mut sandbox = crate::support::Sandbox::new();
+    std::fs::remove_dir(sandbox.codex_home()).unwrap();
+    sandbox.env.retain(|(name, _)| name != "CODEX_HOME");
+    let overriding = r#"{"env": {"CLAUDE_CODE_EFFORT_LEVEL": "max"}}"#;
+    sandbox.write("home/.claude/settings.json", overriding);
+    let run = sandbox.run(&["check"]).says("CLAUDE_CODE_EFFORT_LEVEL");
+    assert!(!run.stdout.contains("Codex"), "{run}");
+}
+
+#[test]
 fn an_applied_policy_is_clean_without_codex() {
     assert_eq!(found(&applied(""), &[]), [""; 0]);
 }

@@ -125,6 +125,15 @@ impl Digester {
         }
     }
 
+    /// Takes the notice that a background task has ended. A workflow that started no agent has no
+    /// logs to miss.
+    pub fn task_notice(&mut self, notice: &str) {
+        if notice.contains("<usage><agent_count>0</agent_count>") {
+            let is_its_call = |call: &str| notice.contains(&format!(">{call}</tool-use-id>"));
+            self.digest.spawns.retain(|spawn| !is_its_call(&spawn.call));
+        }
+    }
+
     pub fn compacted(&mut self) {
         let digest = &mut self.digest;
         digest.compactions_logged_elsewhere += 1;

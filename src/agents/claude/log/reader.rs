@@ -1,11 +1,13 @@
 //! Takes the lines of one log, in order.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::context::{self, ContextReader};
 use super::digester::Digester;
@@ -173,11 +175,16 @@ impl Reader {
                     self.context_reader.system_prompt(shape, sink);
                 }
             }
+            b"cost-state" => self.digester.digest.agents_own_total = own_total(record),
+            b"queue-operation" => {
+                let notice = record.text_at("content").unwrap_or_default();
+                self.digester.task_notice(&notice);
+            }
             b"fork-context-ref" => self.digester.is_before_task = true,
             b"" if line.is_cut => return Err(Broken::TooLong),
             b"" if is_json(line.text) => return Err(Broken::NoType),
             b"" => return Err(Broken::Malformed),
-            // There are dozens of other types, and more with each release. None has usage.
+            // There are dozens of other types, and more with each release. None has requests.
             _ => {}
         }
         Ok(())
@@ -263,4 +270,19 @@ fn time_of(record: Json<'_>) -> Option<Timestamp> {
 
 fn is_json(text: &[u8]) -> bool {
     serde_json::from_slice::<IgnoredAny>(text).is_ok()
+}
+
+/// The tokens in a `cost-state` record, which Claude Code writes when it leaves a session.
+fn own_total(record: Json<'_>) -> u64 {
+    const KINDS: [&str; 4] = [
+        "inputTokens",
+        "cacheReadInputTokens",
+        "cacheCreationInputTokens",
+        "outputTokens",
+    ];
+    let by_model = record.get("modelUsage").and_then(Json::whole);
+    let by_model: BTreeMap<String, Value> =
+        serde_json::from_slice(by_model.unwrap_or_default()).unwrap_or_default();
+    let counts = (by_model.values()).flat_map(|usage| KINDS.map(|kind| usage[kind].as_u64()));
+    counts.flatten().fold(0, u64::saturating_add)
 }

@@ -50,7 +50,7 @@ pub(super) fn of_total(audit: &Audit) -> Vec<String> {
 /// What the logs of a session lack.
 pub(super) fn of_session<'a>(selection: Selection<'a>, root: &'a Thread) -> Vec<String> {
     let sum = |count: &dyn Fn(&'a Thread) -> usize| selection.ledger.family(root).map(count).sum();
-    let lacking: [(usize, _, _); 4] = [
+    let lacking: [(usize, _, _); 5] = [
         (
             sum(&|thread| thread.unlogged_tool_requests as usize),
             "the usage of",
@@ -70,6 +70,11 @@ pub(super) fn of_session<'a>(selection: Selection<'a>, root: &'a Thread) -> Vec<
             sum(&|thread| undercounted(selection, thread)),
             "the final output count of",
             "request",
+        ),
+        (
+            root.unexplained_tokens as usize,
+            "the requests behind",
+            "token",
         ),
     ];
     lacking
