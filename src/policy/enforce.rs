@@ -121,9 +121,12 @@ impl Enforce {
 
     /// Whether reaching such a limit stops more than spawns.
     pub fn stops_sessions(&self) -> bool {
+        self.asks_to_stop_sessions() && self.limits_spending() && self.mode >= Mode::Rewrite
+    }
+
+    /// One policy file may ask for that while the other sets the limit or the mode.
+    pub fn asks_to_stop_sessions(&self) -> bool {
         self.at_limit == AtLimit::StopSession
-            && self.limits_spending()
-            && self.mode >= Mode::Rewrite
     }
 
     /// Takes the project's tighter values, and returns the keys of its looser ones.

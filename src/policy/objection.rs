@@ -38,9 +38,10 @@ pub enum Reason {
         wanted: String,
         was_named: bool,
     },
-    /// The session is on another provider, and Codex would ask it for the default that `apply` wrote.
-    UnservedDefault {
+    /// The session is on another provider, and Codex would ask it for a model that `apply` wrote.
+    NotServed {
         model: String,
+        remedy: String,
     },
     /// The argument that names a preset or an agent has the name of a route.
     NotAType {
@@ -86,7 +87,7 @@ impl Objection {
             Reason::NotAType { .. } | Reason::NeedsPreset { .. } | Reason::OffRoute { .. } => {
                 "off-route"
             }
-            Reason::UnservedDefault { .. } => "other-provider",
+            Reason::NotServed { .. } => "other-provider",
             Reason::Fork { .. } => "fork",
         }
     }
@@ -174,11 +175,9 @@ impl fmt::Display for Reason {
                     "It applies to spawns without an agent_type, so resend it with agent_type: \"worker\"."
                 })
             }
-            Self::UnservedDefault { model } => write!(
+            Self::NotServed { model, remedy } => write!(
                 f,
-                "This child would run on {model}, which this session's provider may not serve. Do the work \
-                 yourself. Tell the user to set `subagent_defaults = false` in the policy, run \
-                 `spawnwise apply` and restart Codex."
+                "This child would run on {model}, which this session's provider may not serve. {remedy}"
             ),
             Self::NotAType { route, argument } => write!(
                 f,

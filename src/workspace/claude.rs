@@ -1,6 +1,6 @@
 //! What Claude Code loads in one folder, the policy there, and the one answer to "is it in force?".
 
-use super::render::{claude_block_range, needs_event};
+use super::render::claude_block_range;
 use super::{Cause, Obstacle, checkouts};
 use crate::agents::claude::config::{
     Config, FOLDER, Hook, Owner, SHELL_PREFIX, SUBAGENT_EFFORT, SUBAGENT_MODEL, WORKFLOW_MODEL,
@@ -211,10 +211,7 @@ impl ClaudeWorkspace {
             "max_depth",
         ];
         const CEILING: &[&str] = &["at_limit"];
-        let enforce = Enforce {
-            notices: false,
-            ..policy.enforce
-        };
+        let enforce = policy.enforce;
         let has_tree_limit = enforce.max_children.or(enforce.max_depth).is_some();
         let tools = [
             (enforce.limits_spending() || has_tree_limit).then_some((WORKFLOW_TOOL, LIMITS)),
@@ -225,13 +222,13 @@ impl ClaudeWorkspace {
         ];
         let tools = tools.into_iter().flatten();
         let events = [USER_PROMPT_SUBMIT, STOP].into_iter();
-        let events = events.filter(|event| needs_event(event, &enforce));
+        let events = events.filter(|_| enforce.stops_sessions());
         let obstacles = |(event, tool, keys): (_, _, &[&str])| {
             let missing = || vec![Cause::EventMissing(event).at(None, self.install_advice())];
             let obstacles = self.obstacles_for(event, tool).unwrap_or_else(missing);
-            let is_users = (keys.iter()).any(|key| policy.is_set_by_user(&["enforce", key]));
-            let advice = move || is_users.then(|| apply_advice(Scope::User));
-            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(advice()))
+            let keys = Vec::from_iter(keys.iter().map(|key| ["enforce", key]));
+            let advice = apply_advice(policy.scope_of(&keys));
+            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(&advice))
         };
         (tools.map(|(tool, keys)| (PRE_TOOL_USE, Some(tool), keys)))
             .chain(events.map(|event| (event, None, CEILING)))

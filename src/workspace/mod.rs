@@ -18,7 +18,7 @@ pub use claude::ClaudeWorkspace;
 pub use hook::warnings;
 pub use obstacle::{Cause, Obstacle};
 pub use records::{MissedSpawns, Records, rulings};
-use render::needs_event;
+use render::rendered_defaults;
 pub use render::{
     ApplyOptions, Drift, Notice, RenderError, RenderPlan, block_range, check_trust_fits,
     claude_block_range, drift, is_rendered_hook, is_rendered_preset, trust_hook, was_removed,

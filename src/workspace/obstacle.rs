@@ -144,11 +144,9 @@ impl Cause {
 
 impl Obstacle {
     /// Replaces the advice, if the obstacle is that the hook is not installed for some calls.
-    pub(super) fn with_advice_for_gap(mut self, advice: Option<String>) -> Self {
-        if let (Cause::EventMissing(_) | Cause::MatcherMisses(_), Some(advice)) =
-            (&self.cause, advice)
-        {
-            self.advice = advice;
+    pub(super) fn with_advice_for_gap(mut self, advice: &str) -> Self {
+        if matches!(self.cause, Cause::EventMissing(_) | Cause::MatcherMisses(_)) {
+            advice.clone_into(&mut self.advice);
         }
         self
     }

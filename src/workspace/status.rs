@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use jiff::civil::Date;
 
-use super::{Cause, Obstacle, Workspace, checkouts, is_rendered_hook, needs_event};
+use super::{Cause, Obstacle, Workspace, checkouts, is_rendered_hook, rendered_defaults};
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{
     Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
@@ -12,7 +12,7 @@ use crate::agents::codex::hooks::{
 use crate::agents::codex::{app_server, plugin, program};
 use crate::catalog::PriceList;
 use crate::model::SpawnTool;
-use crate::policy::{Enforce, Route, Scope};
+use crate::policy::{Route, Scope};
 use crate::sys::shell::{Missing, Shell};
 use crate::sys::text;
 use crate::sys::{install, paths};
@@ -93,24 +93,20 @@ impl Workspace {
         else {
             return Vec::new();
         };
-        let without_notices = Enforce {
-            notices: false,
-            ..policy.enforce
-        };
         const WAITS: [&str; 2] = ["context", "min_wait_seconds"];
         const CEILING: [&str; 2] = ["enforce", "at_limit"];
         let tools = [
             (policy.context.min_wait_seconds).map(|_| (tool.wait_hook_name(), WAITS)),
-            (without_notices.stops_sessions()).then_some(("Bash", CEILING)),
+            policy.enforce.stops_sessions().then_some(("Bash", CEILING)),
         ];
         let tools = tools.into_iter().flatten();
         let events = [USER_PROMPT_SUBMIT, STOP]
             .into_iter()
-            .filter(|event| needs_event(event, &without_notices));
+            .filter(|_| policy.enforce.stops_sessions());
         let obstacles = |(event, tool_name, key): (_, _, [&str; 2])| {
             let obstacles = self.state_for(event, tool_name).into_obstacles();
-            let advice = (policy.is_set_by_user(&key)).then(|| self.install_advice(Scope::User));
-            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(advice.clone()))
+            let advice = self.install_advice(policy.scope_of(&[key]));
+            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(&advice))
         };
         (tools.map(|(name, key)| (PRE_TOOL_USE, Some(name), key)))
             .chain(events.map(|event| (event, None, CEILING)))
@@ -138,17 +134,22 @@ impl Workspace {
         Some(Cause::Unpriced(limit, model.to_owned()).at(policy.place(&["enforce", limit]), advice))
     }
 
-    /// Says so if a profile's provider would be sent the default model for subagents.
+    /// Says so if a profile is on a provider that the routes were not chosen for.
     pub fn unrouted_profiles(&self) -> Option<String> {
-        let default = self.config.default_subagent_model()?.value;
-        let profile = self
+        let (profile, _) = self
             .config
             .profiles_on_other_providers()
             .into_iter()
             .next()?;
+        let refusal = rendered_defaults(&self.config).map(|defaults| {
+            format!(
+                " A spawn that would get the default, `{}`, is then refused. To allow it, {}.",
+                defaults.model, defaults.advice
+            )
+        });
         Some(format!(
-            "`codex --profile {profile}` uses another provider, which may not serve `{default}`, the default for subagents. \
-             If spawnwise wrote that default, set `subagent_defaults = false` at the top of the policy and run `spawnwise apply`."
+            "`codex --profile {profile}` uses another provider. If that may not serve the routes' models, only the limits apply there.{}",
+            refusal.unwrap_or_default()
         ))
     }
 

@@ -217,10 +217,18 @@ fn the_daily_budget_counts_this_session_and_each_other_once() {
 #[test]
 fn a_session_that_was_started_on_another_provider_keeps_its_models() {
     let sandbox = enforcing("");
+    let work = "model_provider = 'work'\nmodel_providers.work.name = 'Azure'";
+    sandbox.write("home/.codex/work.config.toml", work);
+    let local = "model = 'llama4:70b'\nopenai_base_url = 'http://127.0.0.1:1'";
+    sandbox.write("home/.codex/local.config.toml", local);
     let mut input = input(&sandbox, SPAWN, "a");
     for (provider, model, is_routed) in [
         ("ollama", "qwen3-coder:30b", false),
         ("proxy", "gpt-6-astra", true),
+        ("router", "openai/gpt-6-astra", false),
+        ("azure", "gpt-6-astra", false),
+        ("work", "gpt-6-astra", false),
+        ("openai", "llama4:70b", false),
         ("openai", "gpt-9-new", true),
     ] {
         let header = json!({"type": "session_meta", "payload": {"model_provider": provider}});
@@ -229,6 +237,37 @@ fn a_session_that_was_started_on_another_provider_keeps_its_models() {
         let answer = hook(&sandbox, &input).stdout;
         assert_eq!(answer.contains("updatedInput"), is_routed, "{answer}");
         assert_eq!(answer.contains("routes are not applied"), !is_routed);
+    }
+}
+
+#[test]
+fn no_file_of_ours_sends_a_child_to_a_model_of_another_provider() {
+    let answer = |sandbox: &Sandbox, (provider, model), agent_type: Option<&str>| {
+        let header = json!({"type": "session_meta", "payload": {"model_provider": provider}});
+        let mut input = input(sandbox, SPAWN, "a");
+        input["transcript_path"] = json!(sandbox.write("log.jsonl", header.to_string()));
+        (input["model"], input["tool_input"]["agent_type"]) = (json!(model), json!(agent_type));
+        hook(sandbox, &input).stdout
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("home/.codex/spawnwise.toml", "presets = true");
+    sandbox.run(&["apply", "--global"]).success();
+    sandbox.write(POLICY, "fallback = 'tier-cheap'\nsubagent_defaults = false");
+    let local = ("ollama", "qwen3-coder:30b");
+    assert!(answer(&sandbox, local, None).contains("run `spawnwise apply --global`"));
+    assert!(answer(&sandbox, local, Some("tier-cheap")).contains("without agent_type"));
+
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "home/.codex/config.toml",
+        "model = 'qwen3-coder:30b'\nmodel_provider = 'ollama'",
+    );
+    let own = "fallback = 'own'\nroutes.own = { model = 'qwen3-coder:30b', effort = 'low' }";
+    sandbox.write("home/.codex/spawnwise.toml", own);
+    sandbox.run(&["apply", "--global"]).success();
+    assert!(answer(&sandbox, local, None).contains("updatedInput"));
+    for session in [("openai", "gpt-6.1-sol"), ("third", "llama4:70b")] {
+        assert!(!answer(&sandbox, session, None).contains("updatedInput"));
     }
 }
 

@@ -166,13 +166,17 @@ impl Policy {
         self.find(task_name.split(SEPARATOR).next()?)
     }
 
-    /// Whether the user's own policy sets a key. A project's `apply` renders nothing for such a key.
-    pub fn is_set_by_user(&self, keys: &[&str]) -> bool {
-        let mut users = self.sources.iter().filter(|file| file.scope == Scope::User);
-        users.any(|file| {
-            file.place(keys)
-                .is_some_and(|place| Some(place) == self.place(keys))
-        })
+    /// The scope whose `apply` renders the hooks that `keys` need: the user's if their policy decides
+    /// any of them.
+    pub fn scope_of(&self, keys: &[[&str; 2]]) -> Scope {
+        let decides = |file: &&PolicyFile| {
+            let mut places = keys.iter().map(|key| (file.place(key), self.place(key)));
+            places.any(|(own, deciding)| own.is_some() && own == deciding)
+        };
+        self.sources
+            .iter()
+            .find(decides)
+            .map_or(Scope::Project, |file| file.scope)
     }
 
     /// The line that decides a key, such as `["routes", "search", "model"]` or `["enforce", "mode"]`.

@@ -1,15 +1,15 @@
 //! Deciding a spawn or a wait in Codex.
 
 use super::Hook;
+use super::other_provider::OtherProvider;
 use super::spawns::route_behind;
 use super::warnings::HookProblem;
-use crate::agents::codex::config::OPENAI;
-use crate::agents::codex::program::{self, Program};
+use crate::agents::codex::program::Program;
 use crate::agents::codex::spawn;
 use crate::agents::hook::HookOutput;
 use crate::catalog::models::{Models, Provider};
 use crate::model::{Agent, History, SpawnRequest};
-use crate::policy::{Mode, Reason, SessionState, Verdict};
+use crate::policy::{Mode, SessionState, Verdict};
 use crate::workspace::Workspace;
 
 impl Hook<'_> {
@@ -31,9 +31,15 @@ impl Hook<'_> {
         let models = self
             .context
             .models(&workspace.config, version.as_deref(), suffices);
-        let unconfigured = self.unconfigured_model(workspace, &models, start.provider.as_deref());
-        let limits = unconfigured.map(|model| {
-            self.problems.push(HookProblem::OtherCaller(model));
+        let other = (self.input.model.as_deref()).and_then(|model| {
+            OtherProvider::of_session(workspace, &models, start.provider.as_deref(), model)
+        });
+        let mut routes = policy.routes.values();
+        let other =
+            other.filter(|other| routes.any(|route| !other.serves(&route.setting.model, policy)));
+        let limits = other.as_ref().map(|other| {
+            self.problems
+                .push(HookProblem::OtherCaller(other.main_model.to_owned()));
             policy.limits_alone()
         });
         let policy = limits.as_ref().unwrap_or(policy);
@@ -47,12 +53,12 @@ impl Hook<'_> {
             ..state
         };
         let (mut decision, obstacle) = workspace.decide(policy, request, &models, state);
-        if limits.is_some()
-            && policy.enforce.mode != Mode::Warn
+        if policy.enforce.mode != Mode::Warn
             && !matches!(decision.verdict, Verdict::Refuse(_))
-            && let Some(model) = self.unserved_default(workspace, request)
+            && let Some(reason) =
+                other.and_then(|other| other.objection(workspace, policy, request))
         {
-            decision.verdict = Verdict::Refuse(Reason::UnservedDefault { model }.into());
+            decision.verdict = Verdict::Refuse(reason.into());
         }
         self.problems.extend(obstacle.map(HookProblem::Obstacle));
         if route_behind(&decision).is_some() && !decision.is_within(&models) {
@@ -78,39 +84,6 @@ impl Hook<'_> {
             ),
             _ => HookOutput::pass(),
         }
-    }
-
-    /// The caller's model, if it is a provider's own that the config and the policy do not know of,
-    /// as after `codex -m` or `--profile`. Such a provider is unlikely to serve the routes' models.
-    fn unconfigured_model(
-        &self,
-        workspace: &Workspace,
-        models: &Models,
-        logged_provider: Option<&str>,
-    ) -> Option<String> {
-        let model = self.input.model.as_ref()?;
-        let is_unknown = match models.provider {
-            Provider::OpenAi => logged_provider.is_some_and(|provider| provider != OPENAI),
-            Provider::Compatible => models.is_providers_own(model),
-            Provider::OwnNames => false,
-        };
-        let mut routes = self.policy.routes.values();
-        let is_routed = routes.any(|route| route.setting.model == *model);
-        let is_openais = || {
-            let built_in = program::built_in_models(&workspace.config);
-            (models.describing(model).or(built_in.describing(model))).is_some()
-        };
-        (is_unknown && !is_routed && !is_openais()).then(|| model.clone())
-    }
-
-    /// Our `[agents]` default, if the spawn would run on it and nothing says that the provider has it.
-    /// No rewrite can give the child its parent's model, since Codex accepts only its catalog's names.
-    fn unserved_default(&self, workspace: &Workspace, request: &SpawnRequest) -> Option<String> {
-        let default = workspace.config.default_subagent_model()?.value;
-        let preset = workspace.presets.applying_to(request);
-        let is_used = request.model.is_none() && preset.is_none_or(|preset| preset.model.is_none());
-        let is_ours = default == self.policy.fallback().setting.model;
-        (is_used && is_ours && !self.policy.provider_serves(&default)).then_some(default)
     }
 
     /// What Codex would have chosen. An `[agents]` default that is the fallback's model is taken to

@@ -63,7 +63,7 @@ pub fn put(file: &mut Change, policy: &PolicyContents) -> Result<(), RenderError
     let enforce = &Enforce::from(policy.enforce.unwrap_or_default());
     let [spawns, with_waits, all_tools] = matchers();
     let matcher = &match policy.context.min_wait_seconds {
-        _ if enforce.stops_sessions() => all_tools,
+        _ if enforce.asks_to_stop_sessions() => all_tools,
         Some(_) => with_waits,
         None => spawns,
     };

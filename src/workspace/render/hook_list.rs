@@ -17,8 +17,9 @@ pub const MARK: &str = "Routing by the spawnwise policy";
 pub const EVENTS: [&str; 3] = [PRE_TOOL_USE, USER_PROMPT_SUBMIT, STOP];
 
 /// Whether the hook has work to do on an event that is not about a tool.
-pub fn needs_event(event: &str, enforce: &Enforce) -> bool {
-    enforce.stops_sessions() || (event == STOP && enforce.notices && enforce.mode != Mode::Off)
+fn needs_event(event: &str, enforce: &Enforce) -> bool {
+    enforce.asks_to_stop_sessions()
+        || (event == STOP && enforce.notices && enforce.mode != Mode::Off)
 }
 
 /// Edits `file` as JSON, and deletes it if the edit leaves nothing.

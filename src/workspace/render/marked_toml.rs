@@ -14,6 +14,7 @@ use std::ops::Range;
 use toml_edit::{Item, Table, Value};
 
 use super::{RenderError, without_paragraph};
+use crate::agents::codex::config::TomlFile;
 use crate::policy::amend::parse;
 use crate::sys::edit::Change;
 use crate::sys::text::Place;
@@ -90,6 +91,15 @@ pub fn set(file: &mut Change, key: Key, value: impl Into<Value>) -> Result<(), R
     }
     file.set(text);
     Ok(())
+}
+
+/// Whether `key` has a value that `set` gave it.
+pub fn is_set_by_us(file: &TomlFile, key: Key) -> bool {
+    let keys = Vec::from_iter(key.table.into_iter().chain([key.name]));
+    let line = file
+        .item(&keys)
+        .and_then(|item| Some((item, MarkedLine::of(&file.text, item)?)));
+    line.is_some_and(|(item, line)| line.users_value != item.span().map(|span| &file.text[span]))
 }
 
 /// Undoes `set`. A value that the user has changed since then stays.
@@ -191,7 +201,7 @@ impl<'a> MarkedLine<'a> {
     /// `None` for a table, or a value of several lines.
     fn of(text: &'a str, item: &Item) -> Option<Self> {
         let (value, span) = (item.as_value()?, item.span()?);
-        let tail = span.start..span.start + text[span.start..].find('\n')?;
+        let tail = span.start..span.start + text[span.start..].lines().next()?.len();
         let rest = text.get(span.end..tail.end)?;
         let as_typed = Some(&text[span]);
         let Some((comment, mark)) = rest.split_once(SET) else {

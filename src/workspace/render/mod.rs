@@ -27,10 +27,10 @@ use std::path::PathBuf;
 
 pub use error::RenderError;
 pub use hook_entry::is_rendered_hook;
-pub use hook_list::needs_event;
 pub use markers::{block_range, claude_block_range};
 pub use notice::Notice;
 pub use presets::is_rendered_preset;
+pub use settings::rendered_defaults;
 pub use trust::{check_trust_fits, trust_hook};
 
 use crate::agents::claude::Home as ClaudeHome;

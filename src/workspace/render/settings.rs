@@ -5,7 +5,7 @@ use toml_edit::Value;
 
 use super::marked_toml::{self, Key};
 use super::{Notice, RenderError, RenderPlan};
-use crate::agents::codex::config::{self, Config};
+use crate::agents::codex::config::{self, Config, TomlFile};
 use crate::catalog::Setting;
 use crate::policy::{PolicyContents, PolicyFile, Scope};
 
@@ -86,7 +86,8 @@ fn wants_defaults(
     {
         return Ok(true);
     }
-    let profile = config.profiles_on_other_providers().into_iter().next();
+    let profiles = config.profiles_on_other_providers().into_iter();
+    let profile = profiles.map(|(name, _)| name).next();
     let users = PolicyFile::read(Scope::User, config)?;
     if profile.is_none() && users.is_none_or(|file| file.contents.subagent_defaults != Some(false))
     {
@@ -96,6 +97,35 @@ fn wants_defaults(
     marked_toml::set(policy, SUBAGENT_DEFAULTS, false)?;
     plan.notices.extend(profile.map(Notice::NoSubagentDefaults));
     Ok(false)
+}
+
+/// The default model for subagents, where `apply` wrote the one in force.
+pub struct RenderedDefaults {
+    pub model: String,
+    /// How to take out each that `apply` wrote, as a sentence without a final stop.
+    pub advice: String,
+}
+
+pub fn rendered_defaults(config: &Config) -> Option<RenderedDefaults> {
+    let is_ours = |file: &&TomlFile| marked_toml::is_set_by_us(file, DEFAULT_MODEL);
+    let ours = Vec::from_iter(config.files().filter(is_ours).map(|file| &file.path));
+    let model = config
+        .default_subagent_model()
+        .filter(|model| ours.contains(&&model.place.file))?;
+    let scopes = [Scope::User, Scope::Project].into_iter();
+    let scopes =
+        scopes.filter(|scope| ours.contains(&&scope.folder(config).join(config::FILE_NAME)));
+    let steps = Vec::from_iter(scopes.map(|scope| {
+        format!(
+            "set `subagent_defaults = false` at the top of {} and run `spawnwise apply{}`",
+            scope.policy_path(config).display(),
+            scope.flag()
+        )
+    }));
+    Some(RenderedDefaults {
+        model: model.value,
+        advice: steps.join(", then "),
+    })
 }
 
 pub fn take_out(plan: &mut RenderPlan, config: &Config) -> Result<(), RenderError> {

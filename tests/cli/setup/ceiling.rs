@@ -35,9 +35,8 @@ fn events(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn extra_hooks_are_registered_only_while_they_are_needed() {
     let sandbox = Sandbox::new();
-    let cases: [(&str, &[&str]); 5] = [
+    let cases: [(&str, &[&str]); 4] = [
         ("budget_usd = 5", &["PreToolUse"]),
-        ("at_limit = 'stop-session'", &["PreToolUse"]),
         (
             "at_limit = 'stop-session'\nbudget_usd = 5",
             &["PreToolUse", "UserPromptSubmit", "Stop"],
@@ -117,11 +116,23 @@ fn the_daily_budget_counts_other_sessions_and_by_default_stops_only_spawns() {
 
 #[test]
 #[ignore = "needs Codex"]
-fn the_advice_for_the_users_own_ceiling_puts_it_in_force() {
-    let lab = lab_enforcing("");
-    let ceiling = "[enforce]\nbudget_usd = 2\nat_limit = 'stop-session'";
-    lab.write("home/.codex/spawnwise.toml", ceiling);
-    (lab.run(&["probe"]).exits(1)).says("run `spawnwise apply --global --trust-hook`");
-    lab.run(&["apply", "--global", "--trust-hook"]).success();
-    lab.run(&["probe"]).success();
+fn the_advice_puts_a_ceiling_in_force_whichever_policy_sets_each_part() {
+    let (budget, stop) = ("budget_usd = 2", "at_limit = 'stop-session'");
+    for (users, projects, apply) in [
+        (
+            format!("{budget}\n{stop}"),
+            "",
+            "apply --global --trust-hook",
+        ),
+        (stop.to_owned(), budget, "apply --global --trust-hook"),
+        (budget.to_owned(), stop, "apply --trust-hook"),
+    ] {
+        let lab = lab_enforcing("");
+        lab.run(&["setup", "--yes", "--global"]).success();
+        lab.write("home/.codex/spawnwise.toml", format!("[enforce]\n{users}"));
+        lab.write(POLICY, format!("[enforce]\n{projects}"));
+        (lab.run(&["probe"]).exits(1)).says(&format!("run `spawnwise {apply}`"));
+        lab.run(&Vec::from_iter(apply.split(' '))).success();
+        lab.run(&["probe"]).success();
+    }
 }

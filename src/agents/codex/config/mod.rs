@@ -196,30 +196,59 @@ impl Config {
             .any(|file| file.string(&["openai_base_url"]).is_some())
     }
 
-    /// The profiles, for `codex --profile`, that choose another provider than this configuration.
-    pub fn profiles_on_other_providers(&self) -> Vec<String> {
-        let own = self.custom_provider().map(|provider| provider.value);
+    /// The id of the provider, as logs name it.
+    pub fn provider(&self) -> String {
+        self.custom_provider()
+            .map_or_else(|| OPENAI.to_owned(), |provider| provider.value)
+    }
+
+    /// The profiles, for `codex --profile`, that choose another provider or server than this
+    /// configuration. Each has its name, and the configuration that it makes.
+    pub fn profiles_on_other_providers(&self) -> Vec<(String, Self)> {
+        let server = |config: &Self| {
+            let url = config
+                .own_files()
+                .find_map(|file| file.string(&["openai_base_url"]));
+            (config.provider(), url.map(|url| url.value))
+        };
         let profile = |entry: DirEntry| {
             let name = entry.file_name().into_string().ok()?;
             let name = name.strip_suffix(PROFILE_ENDING)?;
-            let file = TomlFile::read(&entry.path()).ok()?;
-            let provider = file.string(&["model_provider"])?.value;
-            (provider != own.as_deref().unwrap_or(OPENAI)).then(|| name.to_owned())
+            let config = self.with_profile(TomlFile::read(&entry.path()).ok()?);
+            (server(&config) != server(self)).then(|| (name.to_owned(), config))
         };
         let entries = fs::read_dir(self.home.path()).into_iter().flatten();
-        let mut names = Vec::from_iter(entries.flatten().filter_map(profile));
-        names.sort_unstable();
-        names
+        let mut profiles = Vec::from_iter(entries.flatten().filter_map(profile));
+        profiles.sort_by(|(left, _), (right, _)| left.cmp(right));
+        profiles
     }
 
-    /// Whether models are Azure's deployments, whose names their owner chooses.
-    pub fn is_on_azure(&self) -> bool {
-        self.custom_provider().is_some_and(|provider| {
-            let details = ["name", "base_url"]
-                .map(|key| self.string(&["model_providers", &provider.value, key]));
-            let mut names = details.iter().flatten().chain([&provider]);
-            names.any(|name| name.value.to_lowercase().contains("azure"))
-        })
+    /// A profile's file lies just above the user's own.
+    fn with_profile(&self, file: TomlFile) -> Self {
+        let mut config = self.clone();
+        let below = config
+            .layers
+            .partition_point(|layer| layer.scope != ConfigScope::Project);
+        let layer = Layer {
+            scope: ConfigScope::User,
+            folder: self.home.path().to_owned(),
+            loaded: true,
+            file: Some(file),
+        };
+        config.layers.insert(below, layer);
+        config
+    }
+
+    /// Whether the models of `provider` are Azure's deployments, whose names their owner chooses.
+    pub fn is_azure(&self, provider: &str) -> bool {
+        let details =
+            ["name", "base_url"].map(|key| self.string(&["model_providers", provider, key]));
+        let mut names = details
+            .iter()
+            .flatten()
+            .map(|name| name.value.as_str())
+            .chain([provider]);
+        names.any(|name| name.to_lowercase().contains("azure"))
     }
 }
 

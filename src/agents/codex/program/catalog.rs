@@ -111,7 +111,7 @@ fn with_provider(mut models: Models, config: &Config) -> Models {
     models.main_model = config.model().map(|model| model.value);
     // One Azure deployment may be named after a model, but that does not mean that other models
     // exist.
-    models.provider = if is_known && !config.is_on_azure() {
+    models.provider = if is_known && !config.is_azure(&config.provider()) {
         Provider::Compatible
     } else {
         Provider::OwnNames

@@ -149,7 +149,7 @@ impl ScratchHome {
 /// Tells our hook what kind of provider the user has, without its address or its keys. Each session
 /// replaces it with the scripted model.
 fn provider_placeholder(config: &Config) -> Table {
-    let name = if config.is_on_azure() {
+    let name = if config.is_azure(&config.provider()) {
         "azure-placeholder"
     } else {
         "placeholder"

@@ -52,7 +52,7 @@ pub fn put(
     let entries = Entries {
         agent: Agent::Claude,
         command: HOOK_COMMAND,
-        matcher: if enforce.stops_sessions() {
+        matcher: if enforce.asks_to_stop_sessions() {
             "*"
         } else {
             &tools
