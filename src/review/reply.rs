@@ -23,7 +23,11 @@ pub fn read(
                 "the answer was prose, and its JSON is quoted from the reviewed work",
             ));
         }
-        answer::parse::<Answer>(json)
+        let answer = answer::parse::<Answer>(json)?;
+        if answer.verdict != ReviewVerdict::No && has_other_verdict(text, json) {
+            return Err(answer::unusable("the answer gave more than one verdict"));
+        }
+        Ok(answer)
     };
     let mut answer = answer::json_in(text)
         .and_then(|json| parse(&json))
@@ -55,6 +59,13 @@ fn is_quotation(json: &str, text: &str, content: &str) -> bool {
     // A code fence may name its language.
     let has_prose = letters(text).len() > json.len() + "json".len();
     has_prose && letters(content).contains(&json)
+}
+
+/// Whether `text` has a second answer besides `json`, such as what the verdict would be after a fix.
+fn has_other_verdict(text: &str, json: &str) -> bool {
+    let rest = text.replace(json.trim(), "");
+    let mut after_keys = rest.split(r#""verdict""#).skip(1);
+    after_keys.any(|after| after.trim_start().starts_with(':'))
 }
 
 /// The JSON object at the end of `text`, if it follows a line break or the end of a sentence.
@@ -138,6 +149,12 @@ mod tests {
             ("I will check `{}` first.", "", true),
             ("My answer: ", "", true),
             ("The fixture prints ", "", false),
+            ("{\"verdict\": \"no\"}\nAfter the fix:\n", "", false),
+            (
+                "{\"verdict\": \"no\"}\nAfter the fix:\n```json\n",
+                "\n```",
+                false,
+            ),
             ("It would be:\n", "\nbut I could not read it.", false),
         ] {
             let text = format!("{before}{YES}{after}");

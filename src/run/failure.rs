@@ -57,7 +57,7 @@ impl Hinted for Failure {
         let hint = match self.kind {
             FailureKind::MissingProgram => "install it, or check its name and PATH",
             FailureKind::Login => {
-                "log in to that CLI, for example with `codex login`, and run this again"
+                "log in to that CLI (`codex login`, or `/login` in Claude Code), and run this again"
             }
             FailureKind::Quota => "wait for the limit to reset, then run this again",
             FailureKind::Capacity => "try again later, or on another model",

@@ -9,6 +9,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::build_folder;
 use crate::error::Hinted;
 use crate::sys::process::{self, Cancel, Ending, ProcessError, Supervised};
 use crate::sys::shell;
@@ -83,6 +84,12 @@ impl Gate {
     pub fn env(mut self, variable: &'static str, value: impl Into<OsString>) -> Self {
         self.env.push((variable, value.into()));
         self
+    }
+
+    /// For a gate that runs in `copy`, and must not use what was built from other files.
+    pub fn in_copy(self, copy: &Path) -> Self {
+        let variables = build_folder::variables(copy).into_iter();
+        variables.fold(self, |gate, (name, folder)| gate.env(name, folder))
     }
 
     /// Runs `script`, and still shows the command.

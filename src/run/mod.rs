@@ -1,6 +1,7 @@
 //! One supervised attempt: the agent's run, its gate, its record and its recovery after a kill.
 
 pub mod answer;
+pub mod build_folder;
 pub mod change;
 mod failure;
 pub mod files;

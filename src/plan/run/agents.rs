@@ -16,7 +16,7 @@ use crate::review::{self, Packet, Review};
 use crate::run::gate::Gate;
 use crate::run::project_folder::plan_task;
 use crate::run::runner::{Job, Run, Running, Sandbox};
-use crate::run::{Failure, answer};
+use crate::run::{Failure, answer, build_folder};
 
 impl Execution<'_> {
     /// Makes an attempt at `task`. [`Self::judge`] sets its outcome later.
@@ -33,6 +33,7 @@ impl Execution<'_> {
             // Plans often end with a push, and a user's rule might allow that outside the sandbox.
             ignore_rules: true,
             allow_web: true,
+            config: build_folder::overrides(self.worktree.path()),
             allow_subagents: self.inputs.allow_subagents,
             timeout: self.inputs.timeout,
             ..Job::new(

@@ -198,7 +198,9 @@ impl Execution<'_> {
     }
 
     pub(super) fn gate(&self, command: &str) -> Gate {
-        Gate::new(command).timeout(self.inputs.timeout)
+        Gate::new(command)
+            .timeout(self.inputs.timeout)
+            .in_copy(self.worktree.path())
     }
 
     /// A command that Ctrl-C stopped has no result, and must not use up a fix round.

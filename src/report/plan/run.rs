@@ -298,7 +298,7 @@ fn gate_proof(summary: &PlanSummary) -> Cell {
         GateProof::Proved => "passes, and fails when the worktree's code is broken".into(),
         GateProof::Blind => Tone::Caution.on("proves nothing: it also passes when the code is broken. Only the reviews checked this work"),
         _ if summary.rules.trust_gate => Tone::Caution.on("passes; --trust-gate skipped the check that it tests the worktree"),
-        _ => Tone::Caution.on("passes, but was not shown to test the changed code"),
+        _ => Tone::Caution.on("passes, but was not shown to test the changed code. Break a changed file in the worktree, and check that a test fails"),
     }
 }
 
@@ -306,7 +306,7 @@ fn blind_gate(document: &mut Document, gate: &str, imported: Option<&Path>) {
     document.heading("Stopped: the gate does not test the worktree");
     let evidence = match imported {
         Some(file) => format!(
-            "`{gate}` imported `{}` from your own checkout, as happens after `pip install -e .`. The gate would pass no matter what the tasks changed.",
+            "`{gate}` imported `{}` instead of the worktree's file, as happens after `pip install -e .` or `pip install .`. The gate would pass no matter what the tasks changed.",
             file.display()
         ),
         None => format!(

@@ -12,10 +12,11 @@ use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use self::python::{ImportLog, is_python};
+use self::python::{ImportLog, is_python, module_path};
 use super::files::{is_source, is_test};
 use super::gate::{Gate, GateResult};
 use crate::error::Hinted;
+use crate::sys::paths::real_path;
 use crate::sys::process::ProcessError;
 
 const MARKER: &str = "spawnwise_broke_this_file_to_test_the_gate";
@@ -24,7 +25,7 @@ const MARKER: &str = "spawnwise_broke_this_file_to_test_the_gate";
 pub enum ProbeResult {
     /// The gate failed when the copy's source files were broken.
     SeesCopy,
-    /// The gate loaded this source file from the user's own checkout.
+    /// The gate loaded this source file from the user's own checkout, or from an installed copy.
     LoadsOriginal(PathBuf),
     /// The gate passes with every source file of the copy broken.
     Blind,
@@ -64,8 +65,17 @@ pub struct GateProbe<'a> {
     pub backup: &'a Path,
 }
 
+/// Where the Python code came from in one run of a gate.
+struct PythonTrace<'a> {
+    passed: bool,
+    /// The copy's files that ran.
+    ran: Vec<&'a str>,
+    /// A source file that was imported from another checkout, or from an earlier installation.
+    from_elsewhere: Option<PathBuf>,
+}
+
 impl GateProbe<'_> {
-    /// Runs `gate` with `run`: once on the intact copy, then up to three times with the source
+    /// Runs `gate` with `run`: once on the intact copy, then a few times with the source
     /// files changed. Returns the first result. The source files are restored, but files that the gate
     /// writes stay.
     pub fn run(
@@ -90,10 +100,12 @@ impl GateProbe<'_> {
     ) -> Result<(GateResult, Option<PathBuf>), ProbeError> {
         let imports = ImportLog::new()?;
         let result = run(&imports.watch(gate))?;
-        Ok((
-            result,
-            imports.loaded_from(self.original, &self.sources(gate)),
-        ))
+        let (imported, original) = (imports.files(), real_path(self.original));
+        let mut originals = self
+            .sources(gate)
+            .into_iter()
+            .map(|file| original.join(file));
+        Ok((result, originals.find(|file| imported.contains(file))))
     }
 
     /// Whether the gate tests the `changed` source files of the copy, or any if there are none.
@@ -110,17 +122,22 @@ impl GateProbe<'_> {
         if broken == ProbeResult::Blind || !has_python_tests || intact.exit_code.is_none() {
             return Ok(broken);
         }
-        let imports = self.log_imports_from_within(gate, run)?;
-        if let Some(file) = imports.loaded_from(self.original, &self.sources(gate)) {
+        let traced = self.trace_python(gate, run)?;
+        if let Some(file) = traced.from_elsewhere {
             return Ok(ProbeResult::LoadsOriginal(file));
         }
-        // It may be only a linter that noticed the broken files, while the tests ran an installed copy.
-        let changed = self.limited_to(changed);
-        let changed = changed.sources(gate);
-        let is_never_run = !changed.is_empty()
-            && changed.iter().all(|file| is_python(file))
-            && imports.loaded_from(self.copy, &changed).is_none();
-        Ok(if is_never_run {
+        // It may be only a linter that noticed the broken files.
+        let mut changed = changed.iter().filter(|file| is_python(file)).peekable();
+        let has_tested = traced.passed || traced.ran.iter().any(|file| is_test(file));
+        let is_unproved = changed.peek().is_some() && {
+            let mut existing = changed
+                .filter(|file| self.copy.join(file).exists())
+                .peekable();
+            let has_run = existing.peek().is_none()
+                || existing.any(|file| traced.ran.contains(&file.as_str()));
+            !has_tested || !has_run
+        };
+        Ok(if is_unproved {
             ProbeResult::Unknown
         } else {
             broken
@@ -128,21 +145,55 @@ impl GateProbe<'_> {
     }
 
     /// Runs the gate with the logging added to the copy's own Python files. Unlike [`Self::watch`],
-    /// this works behind a Makefile or a script that replaces `PYTHONPATH`.
-    fn log_imports_from_within(
+    /// this works behind a script that replaces `PYTHONPATH`, and tells a stale installation from one
+    /// that the gate itself makes.
+    fn trace_python(
         &self,
         gate: &Gate,
-        run: impl FnOnce(&Gate) -> Result<GateResult, ProcessError>,
-    ) -> Result<ImportLog, ProbeError> {
+        mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
+    ) -> Result<PythonTrace<'_>, ProbeError> {
         let imports = ImportLog::new()?;
         let files = self.plain_files(|file| is_python(file) && (is_source(file) || is_test(file)));
-        self.with_backup_of(&files, || {
+        let result = self.with_backup_of(&files, || {
             for file in &files {
                 imports.add_to(&self.copy.join(file))?;
             }
             Ok(run(&imports.watch(gate))?)
         })?;
-        Ok(imports)
+
+        let copy = real_path(self.copy);
+        let mut outside = imports.files();
+        let mut ran = files.clone();
+        ran.retain(|file| outside.contains(&copy.join(file)));
+        for file in self.files {
+            outside.remove(&copy.join(file));
+        }
+        let (mut from_elsewhere, mut has_installed) = (None, false);
+        for source in files.into_iter().filter(|file| is_source(file)) {
+            let module = module_path(self.copy, source);
+            for namesake in outside.iter().filter(|file| file.ends_with(module)) {
+                let code = fs::read(namesake).unwrap_or_default();
+                let is_same_in =
+                    |root: &Path| fs::read(root.join(source)).is_ok_and(|own| own == code);
+                if imports.is_in(&code) {
+                    ran.push(source);
+                    has_installed = true;
+                } else if !code.trim_ascii().is_empty()
+                    && (is_same_in(self.copy) || is_same_in(self.original))
+                {
+                    from_elsewhere.get_or_insert_with(|| namesake.clone());
+                }
+            }
+        }
+        if has_installed {
+            // The installation must not keep our line.
+            run(gate)?;
+        }
+        Ok(PythonTrace {
+            passed: result.passed,
+            ran,
+            from_elsewhere,
+        })
     }
 
     fn limited_to<'a>(&'a self, files: &'a [String]) -> GateProbe<'a> {
@@ -310,7 +361,13 @@ mod tests {
     use super::*;
     use crate::sys::process::Cancel;
 
-    const FILES: [&str; 4] = ["src/calc.py", "check.py", "tests/test_calc.py", "README.md"];
+    const FILES: [&str; 5] = [
+        "src/calc.py",
+        "page.js",
+        "check.py",
+        "tests/test_calc.py",
+        "README.md",
+    ];
 
     fn sight_of(command: &str) -> ProbeResult {
         sight_after(&[], command)
@@ -375,7 +432,7 @@ mod tests {
     #[test]
     #[ignore = "needs Python"]
     fn a_linter_does_not_vouch_for_tests_that_a_script_points_elsewhere() {
-        let changed = ["src/calc.py".to_owned()];
+        let changed = ["src/calc.py", "page.js"].map(String::from);
         let sight = |prepare: &str, folder: &str| {
             let script = format!("'PYTHONPATH={folder} python3 -B tests/test_calc.py'");
             sight_after(
@@ -388,8 +445,20 @@ mod tests {
             sight("", "../original/src"),
             ProbeResult::LoadsOriginal(_)
         ));
-        let install = "mkdir -p ../installed && cp ../original/src/calc.py ../installed && ";
-        assert_eq!(sight(install, "../installed"), ProbeResult::Unknown);
+        let install = |from| format!("mkdir -p ../installed && cp {from}/calc.py ../installed && ");
+        assert_eq!(
+            sight(&install("src"), "../installed"),
+            ProbeResult::SeesCopy
+        );
+        let stale = sight(&install("../original/src"), "../installed");
+        assert!(
+            matches!(stale, ProbeResult::LoadsOriginal(file) if file.ends_with("installed/calc.py"))
+        );
+        let objecting_linter = "! grep __import__ src/calc.py && ";
+        assert_eq!(
+            sight(objecting_linter, "../original/src"),
+            ProbeResult::Unknown
+        );
     }
 
     #[test]

@@ -13,7 +13,6 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::run::gate::Gate;
-use crate::sys::paths::real_path;
 use crate::sys::{Platform, process};
 
 /// Has the process that runs it list its modules' files when it exits.
@@ -42,7 +41,9 @@ except ImportError:
     sys.modules["sitecustomize"] = _ours
 "#;
 
-const REPORTER_FILE: &str = "spawnwise_reporter.py";
+const REPORTER_FILE: &str = "spawnwise.py";
+/// The limit of flake8, which is the shortest in common use.
+const LONGEST_LINE: usize = 79;
 const FOLDER_VARIABLE: &str = "SPAWNWISE_IMPORT_LOG";
 
 pub struct ImportLog(TempDir);
@@ -91,27 +92,49 @@ impl ImportLog {
         } else {
             "\n"
         };
-        let ends_a_block = last_line.first().is_some_and(u8::is_ascii_whitespace);
-        let gap = newline.repeat(if ends_a_block { 2 } else { 1 });
-        let reporter = json!(self.0.path().join(REPORTER_FILE).to_string_lossy());
-        write!(
-            code,
-            r#"{gap}__import__("runpy").run_path({reporter})  # noqa # fmt: skip{newline}"#
-        )?;
+        // Formatters want two blank lines after a definition, and only one after an import.
+        let is_definition = [" ", "\t", "def ", "async ", "class ", "):"]
+            .iter()
+            .any(|start| last_line.starts_with(start.as_bytes()));
+        let gap = newline.repeat(if is_definition { 2 } else { 1 });
+        let mut line = format!("{}  # fmt: skip", self.statement());
+        if line.len() > LONGEST_LINE {
+            line += "  # noqa: E501";
+        }
+        write!(code, "{gap}{line}{newline}")?;
         fs::write(file, code)
     }
 
-    /// The first of `sources` that was imported from `checkout`.
-    pub fn loaded_from(&self, checkout: &Path, sources: &[&str]) -> Option<PathBuf> {
-        let log = fs::read(self.0.path().join("imports")).ok()?;
-        let log = String::from_utf8_lossy(&log);
-        let imported: HashSet<_> = log.lines().map(Path::new).collect();
-        let checkout = real_path(checkout);
-        let mut originals = sources.iter().map(|source| checkout.join(source));
-        originals.find(|file| imported.contains(file.as_path()))
+    fn statement(&self) -> String {
+        let reporter = json!(self.0.path().join(REPORTER_FILE).to_string_lossy());
+        format!(r#"__import__("runpy").run_path({reporter})"#)
+    }
+
+    /// Whether `code` has the line that [`Self::add_to`] adds.
+    pub fn is_in(&self, code: &[u8]) -> bool {
+        code.contains_str(self.statement())
+    }
+
+    /// Every file that was imported, without symbolic links.
+    pub fn files(&self) -> HashSet<PathBuf> {
+        let log = fs::read(self.0.path().join("imports")).unwrap_or_default();
+        String::from_utf8_lossy(&log)
+            .lines()
+            .map(PathBuf::from)
+            .collect()
     }
 }
 
 pub fn is_python(file: &str) -> bool {
     file.ends_with(".py")
+}
+
+/// The end of `source`'s path that every installed copy of it has: its packages and its name.
+pub fn module_path<'a>(root: &Path, source: &'a str) -> &'a Path {
+    let source = Path::new(source);
+    let mut folders = source.ancestors().skip(1);
+    let outside = folders.find(|folder| !root.join(folder).join("__init__.py").exists());
+    outside
+        .and_then(|folder| source.strip_prefix(folder).ok())
+        .unwrap_or(source)
 }

@@ -136,14 +136,20 @@ pub fn account_overrides(config: &Config) -> Vec<String> {
     KEPT.iter().filter_map(setting).collect()
 }
 
+/// The override that sets a variable for a run's commands.
+pub fn set_variable(name: &str, path: &Path) -> String {
+    format!(
+        "shell_environment_policy.set.{name}={}",
+        quoted(&path.to_string_lossy())
+    )
+}
+
 /// The overrides that give a run's commands `folder` for temporary files, and keep them from
 /// writing to the system's, where a later run would find their files.
 pub fn private_temporary_folder(folder: &Path) -> Vec<String> {
-    let folder = quoted(&folder.to_string_lossy());
-    let variables = ["TMPDIR", "TMP", "TEMP"]
-        .map(|name| format!("shell_environment_policy.set.{name}={folder}"));
+    let variables = ["TMPDIR", "TMP", "TEMP"].map(|name| set_variable(name, folder));
     let sandbox = [
-        format!("writable_roots=[{folder}]"),
+        format!("writable_roots=[{}]", quoted(&folder.to_string_lossy())),
         "exclude_slash_tmp=true".to_owned(),
         "exclude_tmpdir_env_var=true".to_owned(),
     ];
