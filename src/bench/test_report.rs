@@ -12,7 +12,8 @@ const MOST_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, Default)]
 pub struct TestReport {
-    tests: IndexMap<String, TestResult>,
+    /// Tests that share a name have one result, and their number.
+    tests: IndexMap<String, (TestResult, usize)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,17 +51,30 @@ impl TestReport {
         self.tests.is_empty()
     }
 
+    /// `NAME (2 tests)` asks for at least two tests of that name. Otherwise a test that crashed
+    /// before it was reported would pass on its namesake's result.
     pub fn get(&self, test: &str) -> Option<&TestResult> {
-        self.tests.get(test)
+        let with_count = || {
+            let (name, count) = test.strip_suffix(" tests)")?.rsplit_once(" (")?;
+            let expected: usize = count.parse().ok()?;
+            self.tests.get(name).filter(|(_, count)| *count >= expected)
+        };
+        self.tests
+            .get(test)
+            .or_else(with_count)
+            .map(|(result, _)| result)
     }
 
     pub fn passes(&self, test: &str) -> bool {
         self.get(test) == Some(&TestResult::Passed)
     }
 
-    pub fn passing(&self) -> impl Iterator<Item = &str> {
-        let tests = self.tests.keys().map(String::as_str);
-        tests.filter(|test| self.passes(test))
+    pub fn passing(&self) -> impl Iterator<Item = String> {
+        self.tests.iter().filter_map(|(name, result)| match result {
+            (TestResult::Passed, 1) => Some(name.clone()),
+            (TestResult::Passed, count) => Some(format!("{name} ({count} tests)")),
+            _ => None,
+        })
     }
 
     fn parse(&mut self, text: &str) {
@@ -118,7 +132,7 @@ impl TestReport {
             } else if line == "failures:" {
                 failure = None;
             } else if let Some(test) = &failure {
-                if let Some(TestResult::Failed(message)) = self.tests.get_mut(test) {
+                if let Some((TestResult::Failed(message), _)) = self.tests.get_mut(test) {
                     message.push_str(line);
                     message.push('\n');
                 }
@@ -140,7 +154,8 @@ impl TestReport {
     /// Tests that share a name pass only together.
     fn add(&mut self, name: &str, result: TestResult) {
         let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        let known = self.tests.entry(name).or_insert(TestResult::Passed);
+        let (known, count) = self.tests.entry(name).or_insert((TestResult::Passed, 0));
+        *count += 1;
         if *known == TestResult::Passed {
             *known = result;
         }
@@ -185,7 +200,9 @@ pub fn with_report(command: &str) -> Option<String> {
     };
     let has = |argument| words.iter().any(|word| word == argument);
     let insert = |after: &str, more: &str| {
-        let end = command.len() - last.len() + last.find(after)? + after.len();
+        let mut ends = last.match_indices(after).map(|(at, _)| at + after.len());
+        let end = ends.find(|end| last[*end..].chars().next().is_none_or(char::is_whitespace))?;
+        let end = command.len() - last.len() + end;
         Some(format!("{} {more}{}", &command[..end], &command[end..]))
     };
     if calls("pytest") {
@@ -218,6 +235,27 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn a_test_that_was_not_reported_does_not_pass_on_its_namesake() {
+        let report = |count| {
+            let mut report = TestReport::default();
+            report.parse(&"Running tests/it.rs (it)\ntest same ... ok\n".repeat(count));
+            report
+        };
+        let contract = report(2).passing().next().unwrap();
+        assert_eq!(contract, "tests/it.rs::same (2 tests)");
+        assert_eq!(
+            [1, 2, 3].map(|count| report(count).passes(&contract)),
+            [false, true, true]
+        );
+    }
+
+    #[test]
+    fn a_flag_goes_after_a_whole_word() {
+        let command = with_report(r#"RUSTFLAGS="--cfg test_slow" cargo test"#).unwrap();
+        assert!(command.contains(r#"test_slow" cargo test --no-fail-fast"#));
+    }
 
     const JUNIT: &str = r#"<?xml version="1.0"?><testsuites><testsuite name="outer"><testsuite name="inner">
         <testcase classname="test" name="adds"/></testsuite>

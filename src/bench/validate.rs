@@ -335,7 +335,7 @@ fn explain(probed: &ProbeResult) -> Option<String> {
     let evidence = match probed {
         ProbeResult::Unknown | ProbeResult::SeesCopy => return None,
         ProbeResult::LoadsOriginal(file) => format!(
-            "they load {}, as happens after `pip install -e` in your own checkout. Give the task a `setup` that installs the copy \
+            "they load {}, as happens after `pip install -e .` or `pip install .` in your own checkout. Give the task a `setup` that installs the copy \
              into an environment of its own, or put `PYTHONPATH=src` before the command.",
             file.display()
         ),
@@ -376,7 +376,9 @@ fn probe_contracts(
             files: &files,
             backup: &scratch.path().join("backup"),
         };
-        let gate = Gate::new(command).timeout(prepared.task.check_timeout.0);
+        let gate = Gate::new(command)
+            .timeout(prepared.task.check_timeout.0)
+            .in_copy(copy.path());
         let run = |gate: &Gate| gate.run(copy.path(), cancel);
         let probed = match goal {
             ProbeGoal::Prove => probe.run(&gate, run)?.1,

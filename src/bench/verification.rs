@@ -66,9 +66,13 @@ impl Verifier<'_> {
                 .contracts
                 .iter()
                 .find(|test| run.report.get(test).is_none());
+            // The log must also show why the runner failed where the contracts did not.
+            let passed_despite = (suite.contracts.first()).filter(|_| {
+                !run.result.passed && suite.contracts.iter().all(|test| run.report.passes(test))
+            });
             checks.extend(suite.contracts.iter().map(|test| {
                 let checked = run.checked(Axis::Function, suite, test, &[test]);
-                run.with_output(checked, Some(test) == first_missing)
+                run.with_output(checked, Some(test) == first_missing.or(passed_despite))
             }));
         }
         let meets_contracts = checks.iter().all(|checked| checked.result.passed);
@@ -196,6 +200,7 @@ pub fn execute(
 ) -> Result<GateResult, BenchError> {
     let result = Gate::new(command)
         .timeout(task.check_timeout.0)
+        .in_copy(folder)
         .run(folder, cancel)?;
     if cancel.is_cancelled() {
         return Err(BenchError::Interrupted);

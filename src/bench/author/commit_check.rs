@@ -146,7 +146,7 @@ impl CommitCheck {
         let is_complete = solved
             .report
             .passing()
-            .all(|test| start.get(test).is_some());
+            .all(|test| start.get(&test).is_some());
         let old = if is_complete {
             TestReport::default()
         } else {
@@ -158,6 +158,7 @@ impl CommitCheck {
         let solution = String::from_utf8_lossy(&solution);
         let is_solutions_own = |test: &str| {
             let name = test.rsplit("::").next().unwrap_or(test);
+            let name = name.rsplit_once(" (").map_or(name, |(name, _)| name);
             let has_name = |text| names(text, name);
             old.get(test).is_none()
                 && has_name(&solution)
@@ -165,6 +166,7 @@ impl CommitCheck {
         };
         let mut blocked = Vec::new();
         for test in solved.report.passing() {
+            let test = test.as_str();
             let list = match start.get(test) {
                 Some(_) if start.passes(test) => &mut suite.regression_tests,
                 Some(_) => &mut suite.contracts,

@@ -127,19 +127,23 @@ impl Drafts {
                     continue;
                 }
             };
-            if text.is_empty() {
-                draft.problem = Some("the draft was empty".to_owned());
-            } else if let Some(line) =
-                quoted_line(&text, &String::from_utf8_lossy(&solution), &new_names)
+            let review = PromptReview::with_names(&text, &new_names);
+            if let Some(line) = quoted_line(&text, &String::from_utf8_lossy(&solution), &new_names)
             {
                 draft.problem = Some(format!("the draft quoted a line of the solution: {line}"));
+            } else if let Some(name) = review.missing_names.first() {
+                draft.problem = Some(format!(
+                    "the draft did not mention `{name}`, which the tests use"
+                ));
+            } else if review.is_thin {
+                draft.problem = Some("the draft was too short".to_owned());
             } else {
                 let prompt = match without_scope(&prepared.task.prompt).1 {
                     Some(scope) => format!("{text}\n\n{scope}\n"),
                     None => text + "\n",
                 };
                 save(&prepared_tasks.experiment.file, prepared, &prompt)?;
-                draft.review = PromptReview::with_names(&prompt, &new_names);
+                draft.review = review;
                 draft.prompt = Some(prompt);
             }
         }

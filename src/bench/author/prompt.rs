@@ -83,12 +83,23 @@ pub fn new_names(prepared: &PreparedTask) -> Result<Vec<String>, BenchError> {
         .collect())
 }
 
-/// A line of the solution that `draft` quotes. A line with one of the `new_names` may be a
-/// signature, which a prompt has to give.
+/// A line of the solution that `draft` quotes. A line that declares one of the `new_names` does not
+/// count, since a prompt has to give the signature.
 pub fn quoted_line<'a>(draft: &str, solution: &'a str, new_names: &[String]) -> Option<&'a str> {
-    let has_new_name = |line| identifiers(line).any(|name| new_names.iter().any(|new| new == name));
+    const STATEMENTS: [&str; 8] = [
+        "if", "else", "elif", "for", "while", "match", "with", "return",
+    ];
+    let is_new = |name: &str| new_names.iter().any(|new| new == name);
+    let is_declaration = |line: &str| {
+        let first = line
+            .split([' ', '(', ':'])
+            .find(|word| *word != "pub")
+            .unwrap_or(line);
+        let opens_body = line.ends_with(['{', ':', '(']) && !STATEMENTS.contains(&first);
+        is_new(first) || (opens_body && identifiers(line).any(is_new))
+    };
     added_code(solution).find(|line| {
-        line.len() >= LEAST_DISTINCTIVE_LENGTH && draft.contains(line) && !has_new_name(line)
+        line.len() >= LEAST_DISTINCTIVE_LENGTH && draft.contains(line) && !is_declaration(line)
     })
 }
 
@@ -128,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_draft_may_quote_a_signature_but_not_a_body() {
-        let patch = "+++ b/a.py\n+def load(token, max_age):\n+    raise Expired(token.issued)\n+++ b/NEWS\n+Old tokens are now rejected.\n";
+        let patch = "+++ b/a.py\n+def load(token, max_age):\n+    raise Expired(token.issued)\n+    limit = seconds(max_age)\n+++ b/NEWS\n+Old tokens are now rejected.\n";
         let quoted = |draft| quoted_line(draft, patch, &["max_age".to_owned()]);
         assert_eq!(
             quoted("Add `def load(token, max_age):`. Old tokens are now rejected."),
@@ -138,5 +149,6 @@ mod tests {
             quoted("Then raise Expired(token.issued)."),
             Some("raise Expired(token.issued)")
         );
+        assert!(quoted("Write `limit = seconds(max_age)`.").is_some());
     }
 }

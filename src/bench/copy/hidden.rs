@@ -106,9 +106,31 @@ impl Hidden {
                     .iter()
                     .any(|known| known.len() >= LEAST_DISTINCTIVE_LENGTH && line.contains(known))
         };
+        // rustc's suggestions quote a line with an edit, under the `-->` that names its file.
+        let mut is_under_hidden = false;
+        let mut is_suggestion = |line: &str| {
+            if let Some(place) = line.trim_start().strip_prefix("--> ") {
+                is_under_hidden = self.paths().any(|path| {
+                    let file = place.split(':').next().unwrap_or(place).replace('\\', "/");
+                    path.ends_with(&file) || file.ends_with(&path)
+                });
+            }
+            let mut words = line.split_whitespace();
+            is_under_hidden
+                && words.next().is_some_and(|word| word.parse::<u32>().is_ok())
+                && words
+                    .next()
+                    .is_some_and(|word| ["|", "+", "-", "~"].contains(&word))
+        };
         let mut kept: Vec<&str> = output
             .lines()
-            .map(|line| if quotes(line) { OMISSION } else { line })
+            .map(|line| {
+                if is_suggestion(line) || quotes(line) {
+                    OMISSION
+                } else {
+                    line
+                }
+            })
             .collect();
         kept.dedup_by(|line, before| {
             *before == OMISSION && (*line == OMISSION || line.trim().is_empty())
@@ -177,6 +199,13 @@ mod tests {
         assert_eq!(
             Hidden::read(Some(folder.path())).unwrap().redact(output),
             format!("{OMISSION}\nE   assert 4 == 3\n{OMISSION}")
+        );
+        let suggestions = " --> a.py:4:5\n4 +  assert sum(x, 2) == 3\n --> b.py:1:1\n1 | own";
+        assert_eq!(
+            Hidden::read(Some(folder.path()))
+                .unwrap()
+                .redact(suggestions),
+            format!(" --> a.py:4:5\n{OMISSION}\n --> b.py:1:1\n1 | own")
         );
     }
 }

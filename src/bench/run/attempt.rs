@@ -20,9 +20,9 @@ use crate::bench::{BenchError, Experiment};
 use crate::catalog::prices::price_day;
 use crate::model::Tally;
 use crate::model::attempt::{self, ChangeSize, Outcome};
-use crate::run::Failure;
 use crate::run::gate::Gate;
 use crate::run::runner::{Job, Run, Runner, Running, Sandbox};
+use crate::run::{Failure, build_folder};
 use crate::sys::edit;
 
 /// Codex lists the user's own skills even when it ignores their config. An experiment's overrides
@@ -287,6 +287,7 @@ impl Worker<'_> {
             config: [
                 &[NO_SKILLS.to_owned()],
                 &exec::private_temporary_folder(temporary)[..],
+                &build_folder::overrides(copy.path())[..],
                 &self.experiment.codex.config[..],
                 of_arm,
             ]

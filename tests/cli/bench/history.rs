@@ -166,7 +166,7 @@ fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
         "/root",
         [
             shell("cat src/value tests/value.sh"),
-            say(r#"{"prompt": "Make the value the answer."}"#),
+            say(r#"{"prompt": "Make the value in its file the answer, which the tests expect to read there."}"#),
         ],
     );
     lab.run(&draft).success();
@@ -177,7 +177,7 @@ fn a_thin_prompt_is_drafted_and_a_repair_hears_the_message_but_not_the_test() {
     );
     assert_eq!(
         tasks(&lab)[0]["prompt"],
-        "Make the value the answer.\n\nChange only src/**.\n"
+        "Make the value in its file the answer, which the tests expect to read there.\n\nChange only src/**.\n"
     );
 
     lab.clear_wire();

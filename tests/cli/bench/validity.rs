@@ -48,6 +48,24 @@ fn checks_that_import_the_users_own_checkout_are_named_as_the_cause() {
 }
 
 #[test]
+fn a_shared_cargo_folder_is_not_used_by_a_copy() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("project/Cargo.toml", "");
+    project(&sandbox, &format!("settings = ['{COSTLY}']"));
+    let builds_here = r#"test $CARGO_TARGET_DIR = $PWD/target && sh tests/suite.sh"#;
+    edit(&sandbox, "sh tests/suite.sh", builds_here);
+    let validate = |sandbox: &Sandbox| sandbox.run(&["bench", "validate", FILE]);
+    validate(&sandbox).exits(1);
+    let config = sandbox.write("home/.cargo/config.toml", "build.target-dir = 'shared'");
+    validate(&sandbox).success();
+    std::fs::remove_file(config).unwrap();
+    sandbox
+        .env
+        .push(("CARGO_TARGET_DIR".into(), sandbox.path("shared").into()));
+    validate(&sandbox).success();
+}
+
+#[test]
 fn validation_sets_a_task_up_once_unless_told_otherwise() {
     for (option, setups) in [("", 1), ("reuse_setup = false", 4)] {
         let sandbox = sandbox();
