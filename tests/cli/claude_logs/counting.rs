@@ -55,7 +55,7 @@ fn claude_codes_own_count_shows_requests_that_it_did_not_log() {
         );
         let call = main.lines.last().unwrap()["message"]["content"][0]["tool_use_id"].clone();
         let notice = format!(
-            "<tool-use-id>{}</tool-use-id> <usage><agent_count>0</agent_count>",
+            "<tool-use-id>{}</tool-use-id> <subagent_tokens>0</subagent_tokens>",
             call.as_str().unwrap()
         );
         main.add(json!({ "type": "queue-operation", "content": notice }));
@@ -66,6 +66,8 @@ fn claude_codes_own_count_shows_requests_that_it_did_not_log() {
         );
         let by_model = json!({ "one": { "inputTokens": own_count / 2 }, "other": { "outputTokens": own_count / 2 } });
         main.add(json!({ "type": "cost-state", "modelUsage": by_model }));
+        let early = json!({ "type": "call-started", "timestamp": main.now });
+        main.lines.insert(0, early);
         let run = saved([&main])
             .run(&["usage", "--agent", "claude"])
             .success();

@@ -125,10 +125,10 @@ impl Digester {
         }
     }
 
-    /// Takes the notice that a background task has ended. A workflow that started no agent has no
+    /// Takes the notice that a background task has ended. A workflow in which no agent ran has no
     /// logs to miss.
     pub fn task_notice(&mut self, notice: &str) {
-        if notice.contains("<usage><agent_count>0</agent_count>") {
+        if notice.contains("<subagent_tokens>0</subagent_tokens>") {
             let is_its_call = |call: &str| notice.contains(&format!(">{call}</tool-use-id>"));
             self.digest.spawns.retain(|spawn| !is_its_call(&spawn.call));
         }

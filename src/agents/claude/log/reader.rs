@@ -193,7 +193,9 @@ impl Reader {
     /// Takes one of the first lines, which say whose log this is.
     fn begin(&mut self, record: Json<'_>, log: &Path) {
         let digester = &mut self.digester;
-        let at = time_of(record).map(Timestamp::as_millisecond);
+        // This record may be written ahead of the earlier lines that still wait in a buffer.
+        let at = time_of(record).filter(|_| record.raw_at("type") != b"call-started");
+        let at = at.map(Timestamp::as_millisecond);
         digester.began = digester.began.or(at);
         if record.raw_at("type") == b"api-request-route" {
             self.provider = record.text_at("provider").map(|name| match &*name {
