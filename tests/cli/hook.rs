@@ -242,11 +242,14 @@ fn a_session_that_was_started_on_another_provider_keeps_its_models() {
 
 #[test]
 fn no_file_of_ours_sends_a_child_to_a_model_of_another_provider() {
-    let answer = |sandbox: &Sandbox, (provider, model), agent_type: Option<&str>| {
+    let answer = |sandbox: &Sandbox, (provider, model), arguments: Value| {
         let header = json!({"type": "session_meta", "payload": {"model_provider": provider}});
         let mut input = input(sandbox, SPAWN, "a");
         input["transcript_path"] = json!(sandbox.write("log.jsonl", header.to_string()));
-        (input["model"], input["tool_input"]["agent_type"]) = (json!(model), json!(agent_type));
+        input["model"] = json!(model);
+        for (name, value) in arguments.as_object().unwrap() {
+            input["tool_input"][name] = value.clone();
+        }
         hook(sandbox, &input).stdout
     };
     let sandbox = Sandbox::new();
@@ -254,8 +257,11 @@ fn no_file_of_ours_sends_a_child_to_a_model_of_another_provider() {
     sandbox.run(&["apply", "--global"]).success();
     sandbox.write(POLICY, "fallback = 'tier-cheap'\nsubagent_defaults = false");
     let local = ("ollama", "qwen3-coder:30b");
-    assert!(answer(&sandbox, local, None).contains("run `spawnwise apply --global`"));
-    assert!(answer(&sandbox, local, Some("tier-cheap")).contains("without agent_type"));
+    assert!(answer(&sandbox, local, json!({})).contains("run `spawnwise apply --global`"));
+    assert!(
+        answer(&sandbox, local, json!({"agent_type": "tier-cheap"})).contains("without agent_type")
+    );
+    assert!(answer(&sandbox, local, json!({"model": "gpt-6-luna"})).contains("without model"));
 
     let sandbox = Sandbox::new();
     sandbox.write(
@@ -265,9 +271,9 @@ fn no_file_of_ours_sends_a_child_to_a_model_of_another_provider() {
     let own = "fallback = 'own'\nroutes.own = { model = 'qwen3-coder:30b', effort = 'low' }";
     sandbox.write("home/.codex/spawnwise.toml", own);
     sandbox.run(&["apply", "--global"]).success();
-    assert!(answer(&sandbox, local, None).contains("updatedInput"));
+    assert!(answer(&sandbox, local, json!({})).contains("updatedInput"));
     for session in [("openai", "gpt-6.1-sol"), ("third", "llama4:70b")] {
-        assert!(!answer(&sandbox, session, None).contains("updatedInput"));
+        assert!(!answer(&sandbox, session, json!({})).contains("updatedInput"));
     }
 }
 

@@ -90,18 +90,29 @@ impl<'a> OtherProvider<'a> {
         request: &SpawnRequest,
     ) -> Option<Reason> {
         let preset = workspace.presets.applying_to(request);
-        let (model, remedy) = match preset.and_then(|preset| preset.model.clone()) {
-            Some(pinned) => {
-                let is_ours =
-                    text::read(&pinned.place.file).is_ok_and(|text| is_rendered_preset(&text));
+        let pinned = preset.and_then(|preset| preset.model.clone());
+        let (model, remedy) = match (pinned, request.model.clone()) {
+            (Some(pinned), _) => {
+                let file = text::read(&pinned.place.file);
+                let is_ours = file.is_ok_and(|text| is_rendered_preset(&text));
                 (
                     is_ours.then_some(pinned.value)?,
                     "Resend it without agent_type.".to_owned(),
                 )
             }
-            None => {
-                let defaults =
-                    rendered_defaults(&workspace.config).filter(|_| request.model.is_none())?;
+            // The routing table tells the parent to ask for these.
+            (None, Some(asked)) => {
+                let is_routed = policy
+                    .routes
+                    .values()
+                    .any(|route| route.setting.model == asked);
+                (
+                    is_routed.then_some(asked)?,
+                    "Resend it without model and reasoning_effort.".to_owned(),
+                )
+            }
+            (None, None) => {
+                let defaults = rendered_defaults(&workspace.config)?;
                 let remedy = format!(
                     "Do the work yourself. Tell the user to {}.",
                     defaults.advice
