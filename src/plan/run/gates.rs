@@ -10,6 +10,7 @@ use crate::run::Failure;
 use crate::run::files::{is_manifest, is_source, is_test};
 use crate::run::gate::{Gate, GateResult};
 use crate::run::gate_probe::{GateProbe, ProbeResult};
+use crate::sys::process::ProcessError;
 
 impl Execution<'_> {
     /// Runs the setup and tries the gate, unless both were done. No token is spent before this.
@@ -76,7 +77,7 @@ impl Execution<'_> {
             task.files.is_empty() || task.files.iter().any(|file| is_source(&file.path))
         };
         if !result.passed {
-            self.warn_of_red_gate();
+            self.explain_red_gate(&gate)?;
         } else if plan.tasks.iter().any(is_about_code) {
             self.prove(&gate, &result)?;
         }
@@ -105,13 +106,34 @@ impl Execution<'_> {
         })
     }
 
-    fn warn_of_red_gate(&self) {
+    /// A gate that tests an installed copy would stay red whatever the tasks did.
+    fn explain_red_gate(&self, gate: &Gate) -> Result<(), Halt> {
+        if !self.saved.state.rules.trust_gate {
+            let run = |gate: &Gate| self.run_on_altered_code(gate);
+            let stale = self.with_probe(|probe| {
+                let trace = probe.trace_python(gate, run);
+                trace.map(|trace| trace?.from_elsewhere)
+            });
+            self.worktree.discard_unstaged()?;
+            self.check_not_interrupted()?;
+            if let Some(file) = stale? {
+                return Err(blind(gate, Some(file)));
+            }
+        }
         let state = &self.saved.state;
         if state.steps.is_empty() && state.rules.task_gates.is_none() {
             self.inputs.runner.note(
                 "warning: the gate fails before any task has run, and it must pass after each task. If it needs a later task, use --task-gates. If it needs something installed, use --setup",
             );
         }
+        Ok(())
+    }
+
+    fn run_on_altered_code(&self, gate: &Gate) -> Result<GateResult, ProcessError> {
+        let label = "gate with the code changed, to test the gate";
+        self.inputs
+            .runner
+            .command(label, gate, self.worktree.path())
     }
 
     /// Runs `command` on the work so far, and keeps its edits, such as a formatter's.
@@ -160,12 +182,7 @@ impl Execution<'_> {
         if state.rules.trust_gate || state.gate_proof == GateProof::Proved {
             return Ok(());
         }
-        let run = |gate: &Gate| {
-            let label = "gate with the code changed, to test the gate";
-            self.inputs
-                .runner
-                .command(label, gate, self.worktree.path())
-        };
+        let run = |gate: &Gate| self.run_on_altered_code(gate);
         let mut changed = self.worktree.change_since(&state.base)?.paths();
         changed.retain(|path| is_source(path));
         let probed = self.with_probe(|probe| probe.prove(&changed, gate, intact, run));

@@ -6,14 +6,15 @@
 
 pub mod node;
 mod python;
+mod trace;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use walkdir::WalkDir;
 
-use self::python::{ImportLog, is_python, module_path};
-use super::files::{is_source, is_test};
+use self::python::ImportLog;
+use super::files::is_source;
 use super::gate::{Gate, GateResult};
 use crate::error::Hinted;
 use crate::sys::paths::real_path;
@@ -65,18 +66,9 @@ pub struct GateProbe<'a> {
     pub backup: &'a Path,
 }
 
-/// Where the Python code came from in one run of a gate.
-struct PythonTrace<'a> {
-    passed: bool,
-    /// The copy's files that ran.
-    ran: Vec<&'a str>,
-    /// A source file that was imported from another checkout, or from an earlier installation.
-    from_elsewhere: Option<PathBuf>,
-}
-
 impl GateProbe<'_> {
-    /// Runs `gate` with `run`: once on the intact copy, then a few times with the source
-    /// files changed. Returns the first result. The source files are restored, but files that the gate
+    /// Runs `gate` with `run`: once on the intact copy, then a few times with the source files
+    /// changed. Returns the first result. The source files are restored, but files that the gate
     /// writes stay.
     pub fn run(
         &self,
@@ -118,86 +110,18 @@ impl GateProbe<'_> {
         mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
     ) -> Result<ProbeResult, ProbeError> {
         let broken = self.break_changed(changed, gate, intact, &mut run)?;
-        let has_python_tests = (self.files.iter()).any(|file| is_python(file) && is_test(file));
-        if broken == ProbeResult::Blind || !has_python_tests || intact.exit_code.is_none() {
+        if broken == ProbeResult::Blind || intact.exit_code.is_none() {
             return Ok(broken);
         }
-        let traced = self.trace_python(gate, run)?;
-        if let Some(file) = traced.from_elsewhere {
-            return Ok(ProbeResult::LoadsOriginal(file));
-        }
-        // It may be only a linter that noticed the broken files.
-        let mut changed = changed.iter().filter(|file| is_python(file)).peekable();
-        let has_tested = traced.passed || traced.ran.iter().any(|file| is_test(file));
-        let is_unproved = changed.peek().is_some() && {
-            let mut existing = changed
-                .filter(|file| self.copy.join(file).exists())
-                .peekable();
-            let has_run = existing.peek().is_none()
-                || existing.any(|file| traced.ran.contains(&file.as_str()));
-            !has_tested || !has_run
+        let Some(trace) = self.trace_python(gate, run)? else {
+            return Ok(broken);
         };
-        Ok(if is_unproved {
-            ProbeResult::Unknown
-        } else {
-            broken
+        Ok(match trace.from_elsewhere {
+            Some(file) => ProbeResult::LoadsOriginal(file),
+            None if trace.has_tested(changed) => broken,
+            // It may be only a linter that noticed the broken files.
+            None => ProbeResult::Unknown,
         })
-    }
-
-    /// Runs the gate with the logging added to the copy's own Python files. Unlike [`Self::watch`],
-    /// this works behind a script that replaces `PYTHONPATH`, and tells a stale installation from one
-    /// that the gate itself makes.
-    fn trace_python(
-        &self,
-        gate: &Gate,
-        mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
-    ) -> Result<PythonTrace<'_>, ProbeError> {
-        let imports = ImportLog::new()?;
-        let files = self.plain_files(|file| is_python(file) && (is_source(file) || is_test(file)));
-        let result = self.with_backup_of(&files, || {
-            for file in &files {
-                imports.add_to(&self.copy.join(file))?;
-            }
-            Ok(run(&imports.watch(gate))?)
-        })?;
-
-        let copy = real_path(self.copy);
-        let mut outside = imports.files();
-        let mut ran = files.clone();
-        ran.retain(|file| outside.contains(&copy.join(file)));
-        for file in self.files {
-            outside.remove(&copy.join(file));
-        }
-        let (mut from_elsewhere, mut has_installed) = (None, false);
-        for source in files.into_iter().filter(|file| is_source(file)) {
-            let module = module_path(self.copy, source);
-            for namesake in outside.iter().filter(|file| file.ends_with(module)) {
-                let code = fs::read(namesake).unwrap_or_default();
-                let is_same_in =
-                    |root: &Path| fs::read(root.join(source)).is_ok_and(|own| own == code);
-                if imports.is_in(&code) {
-                    ran.push(source);
-                    has_installed = true;
-                } else if !code.trim_ascii().is_empty()
-                    && (is_same_in(self.copy) || is_same_in(self.original))
-                {
-                    from_elsewhere.get_or_insert_with(|| namesake.clone());
-                }
-            }
-        }
-        if has_installed {
-            // The installation must not keep our line.
-            run(gate)?;
-        }
-        Ok(PythonTrace {
-            passed: result.passed,
-            ran,
-            from_elsewhere,
-        })
-    }
-
-    fn limited_to<'a>(&'a self, files: &'a [String]) -> GateProbe<'a> {
-        GateProbe { files, ..*self }
     }
 
     /// Like [`Self::break_sources`], but the gate must notice that the `changed` files are broken.
@@ -209,7 +133,10 @@ impl GateProbe<'_> {
         intact: &GateResult,
         mut run: impl FnMut(&Gate) -> Result<GateResult, ProcessError>,
     ) -> Result<ProbeResult, ProbeError> {
-        let only_changed = self.limited_to(changed);
+        let only_changed = GateProbe {
+            files: changed,
+            ..*self
+        };
         if only_changed.sources(gate).is_empty() {
             return self.break_sources(gate, intact, run);
         }

@@ -124,17 +124,3 @@ impl ImportLog {
             .collect()
     }
 }
-
-pub fn is_python(file: &str) -> bool {
-    file.ends_with(".py")
-}
-
-/// The end of `source`'s path that every installed copy of it has: its packages and its name.
-pub fn module_path<'a>(root: &Path, source: &'a str) -> &'a Path {
-    let source = Path::new(source);
-    let mut folders = source.ancestors().skip(1);
-    let outside = folders.find(|folder| !root.join(folder).join("__init__.py").exists());
-    outside
-        .and_then(|folder| source.strip_prefix(folder).ok())
-        .unwrap_or(source)
-}

@@ -423,6 +423,18 @@ fn a_gate_that_imports_the_users_checkout_is_refused_until_it_sees_the_worktree(
         .says("pip install -e");
     assert!(lab.wire().is_empty());
 
+    // `pip install .` leaves a copy, and the gate is red until a task has run.
+    lab.write("installed/calc.py", "ANSWER = 42\n");
+    let script = format!(
+        "PYTHONPATH={} python3 tests/test_calc.py",
+        quoted(&lab.path("installed"))
+    );
+    let script = quoted(&lab.write("check.sh", script + " && false"));
+    run(&lab, &["--gate", &format!("sh {script}")])
+        .exits(1)
+        .says("instead of the worktree's file");
+    assert!(lab.wire().is_empty());
+
     let gate = "PYTHONPATH=src python3 tests/test_calc.py";
     let report = run(&lab, &["--gate", gate, "--json"]).exits(1).json();
     assert_eq!(report["gate_proof"], "proved");
