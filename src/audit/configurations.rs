@@ -99,7 +99,7 @@ impl<'a> Configurations<'a> {
             let advice = match agent {
                 Agent::Codex => format!(
                     "If `spawnwise check` finds no other cause, {}",
-                    MissedSpawns::ADVICE
+                    MissedSpawns::advice(Agent::Codex)
                 ),
                 Agent::Claude => "Run `spawnwise check --agent claude`".to_owned(),
             };

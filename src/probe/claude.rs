@@ -16,7 +16,7 @@ use crate::model::{Agent, History, SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Mode, Policy, Route, SessionState, Verdict, decide_workflow};
 use crate::sys::process::Cancel;
 use crate::sys::text::Place;
-use crate::workspace::{self, Cause, ClaudeWorkspace, MissedSpawns, Records};
+use crate::workspace::{self, Cause, ClaudeWorkspace, Records};
 
 /// Claude Code limits how many subagents run at a time.
 const MOST_IN_ONE_SESSION: usize = 16;
@@ -159,7 +159,7 @@ impl ClaudeProber<'_> {
         };
         let ok = reasons.is_empty() && (all_ok || policy.is_none());
         notes.extend((!ok && reasons.is_empty()).then(|| UNREAD_SETTINGS.to_owned()));
-        notes.extend(self.notes(records.missed_claude_spawns(workspace, now).filter(|_| ok)));
+        notes.extend(self.notes());
         Ok(Probe {
             ok,
             question,
@@ -169,6 +169,7 @@ impl ClaudeProber<'_> {
             settings: Vec::new(),
             cases,
             reasons,
+            missed_spawns: records.missed_claude_spawns(workspace, now).filter(|_| ok),
             notes,
             cwd: workspace.config.cwd.clone(),
         })
@@ -260,7 +261,7 @@ impl ClaudeProber<'_> {
         }
     }
 
-    fn notes(&self, missed: Option<MissedSpawns>) -> Vec<String> {
+    fn notes(&self) -> Vec<String> {
         let workspace = self.workspace;
         let other_hooks = workspace.other_hooks().map(|hook| {
             format!(
@@ -272,10 +273,6 @@ impl ClaudeProber<'_> {
         let notes = [
             is_unread.then(|| "The routing table is not in the instructions that Claude Code reads here, so it will not know the routes' names.".to_owned()),
             workspace::unguarded_checkouts(&workspace.codex),
-            missed.map(|missed| {
-                let advice = MissedSpawns::CLAUDE_ADVICE;
-                format!("In your recent sessions, {missed}. If you have not done so since, {advice}.")
-            }),
         ];
         other_hooks
             .chain(notes.into_iter().flatten())

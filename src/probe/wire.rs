@@ -50,6 +50,9 @@ pub struct Probe {
     pub cases: Vec<Case>,
     /// Why the policy is not in force.
     pub reasons: Vec<Obstacle>,
+    /// Real subagents that a policy which passed here did not reach. They do not fail the probe,
+    /// because the user may have fixed the cause since.
+    pub missed_spawns: Option<MissedSpawns>,
     pub notes: Vec<String>,
     #[serde(skip)]
     pub cwd: PathBuf,
@@ -149,20 +152,14 @@ impl Prober<'_> {
         let unpriced = workspace.unpriced_budget(&parent.model.value, self.prices, price_day(now));
         probe.reasons.extend(unpriced);
         probe.ok = all_ok && probe.reasons.is_empty();
+        probe.missed_spawns = records.missed_spawns(workspace, now).filter(|_| probe.ok);
 
         let counts = Notice::unhonoured_counts(policy, codex.models);
-        let missed = records.missed_spawns(workspace, now).filter(|_| probe.ok);
         let notes = [
             (!codex.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
             workspace.ignored_routes().map(str::to_owned),
             workspace::unguarded_checkouts(&workspace.config),
             workspace.unrouted_profiles(),
-            missed.map(|missed| {
-                format!(
-                    "In your recent sessions, {missed}. If you have not done so since, {}.",
-                    MissedSpawns::ADVICE
-                )
-            }),
         ];
         probe.notes.extend(
             notes
@@ -323,6 +320,7 @@ impl Prober<'_> {
             settings: config.overrides.iter().map(ToString::to_string).collect(),
             cases,
             reasons: Vec::new(),
+            missed_spawns: None,
             notes: switched_off.into_iter().collect(),
             cwd: config.project.cwd.clone(),
         }

@@ -8,6 +8,7 @@ use super::changes::ChangeReport;
 use super::explain::describe_obstacles;
 use super::{Cell, Column, Document, Report, Table, Tone};
 use crate::probe::{Probe, Question, Version};
+use crate::workspace::MissedSpawns;
 
 const HISTORY_LEGEND: &str = "+history: the child starts with the parent's conversation.";
 
@@ -100,9 +101,15 @@ impl Probe {
             ];
             table.row(texts.into_iter().map(Cell::from).chain([mark]));
         }
-        document
-            .table(table)
-            .paragraph(if self.ok { Tone::Good } else { Tone::Bad }.on(self.answer()));
+        document.table(table).paragraph(match self.missed_spawns {
+            Some(missed) => Tone::Caution.on(format!(
+                "The policy held in this test, but not in your latest real sessions: {missed}. \
+                 If you have not done so since, {}.",
+                MissedSpawns::advice(agent)
+            )),
+            None if self.ok => Tone::Good.on(self.answer()),
+            None => Tone::Bad.on(self.answer()),
+        });
         describe_obstacles(document, &self.reasons, &self.cwd);
 
         let unexpected = self.cases.iter().filter(|case| !case.ok);

@@ -48,7 +48,7 @@ pub struct Records {
 }
 
 /// Children that ran although the hook was never asked about their sessions.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Clone, Copy, Debug, Serialize, thiserror::Error)]
 #[error(
     "{children} {} ran without the hook, the latest at {}",
     if *children == 1 { "subagent" } else { "subagents" },
@@ -60,10 +60,18 @@ pub struct MissedSpawns {
 }
 
 impl MissedSpawns {
-    pub const ADVICE: &str = "restart Codex from a terminal that finds `spawnwise`, after `codex app-server daemon stop`; \
-        for the desktop app or an editor, link `spawnwise` into a folder on its PATH";
-    pub const CLAUDE_ADVICE: &str = "restart Claude Code in the project's top folder, with `spawnwise` on its PATH, \
-        and without --bare or --safe-mode";
+    pub fn advice(agent: Agent) -> &'static str {
+        match agent {
+            Agent::Codex => {
+                "restart Codex from a terminal that finds `spawnwise`, after `codex app-server daemon stop`; \
+                 for the desktop app or an editor, link `spawnwise` into a folder on its PATH"
+            }
+            Agent::Claude => {
+                "restart Claude Code in the project's top folder, with `spawnwise` on its PATH, \
+                 and without --bare or --safe-mode"
+            }
+        }
+    }
 }
 
 pub(super) fn record(home: &Home, call: HookCall, policy: Option<&Policy>) {

@@ -228,7 +228,11 @@ fn inactive_hook(inputs: &Inputs, claude: &ClaudeWorkspace) -> Vec<Diagnostic> {
             missed
                 .filter(|_| claude.hook_obstacles().is_empty())
                 .map(|missed| {
-                    Rule::HookInactive.at(hook, missed.to_string(), MissedSpawns::CLAUDE_ADVICE)
+                    Rule::HookInactive.at(
+                        hook,
+                        missed.to_string(),
+                        MissedSpawns::advice(Agent::Claude),
+                    )
                 }),
         );
         found.extend(current_warnings(inputs, &records, Agent::Claude, hook));

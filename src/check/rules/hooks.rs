@@ -314,7 +314,11 @@ pub fn stored_warnings(inputs: &Inputs) -> Vec<Diagnostic> {
     // Where the hook is known not to run, the cause has been reported.
     let missed = match workspace.hook_state(inputs.spawn_tool()) {
         HookState::Runs(hook) => records.missed_spawns(workspace, now).map(|missed| {
-            Rule::HookInactive.at(&hook.place, missed.to_string(), MissedSpawns::ADVICE)
+            Rule::HookInactive.at(
+                &hook.place,
+                missed.to_string(),
+                MissedSpawns::advice(Agent::Codex),
+            )
         }),
         HookState::Blocked(_) => None,
     };

@@ -194,6 +194,8 @@ fn subagents_that_ran_without_the_hook_are_reported() {
         .success();
     let check = || lab.run(&["check", "--strict"]);
     check().exits(1).says("1 subagent ran without the hook");
+    lab.run(&["probe", "--agent", "claude"])
+        .says("but not in your latest real sessions");
     lab.claude(&[], [vec![bare("seen")]]).success();
     check().success();
 }

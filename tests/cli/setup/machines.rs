@@ -259,11 +259,13 @@ fn spawns_that_the_hook_never_saw_are_reported_until_it_runs() {
     for command in ["check", "audit", "probe"] {
         lab.run(&[command]).says("1 subagent ran without the hook");
     }
+    assert!(!lab.run(&["probe"]).stdout.contains("is in force"));
     let hooks = "project/.codex/hooks.json";
     lab.write(hooks, lab.read(hooks));
     lab.run(&["check"]).says("1 subagent ran without the hook");
     child_of(&lab, "search");
     lab.run(&["check", "--strict"]).success();
+    lab.run(&["probe"]).says("The policy is in force.");
 }
 
 #[test]
