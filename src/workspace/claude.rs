@@ -228,7 +228,8 @@ impl ClaudeWorkspace {
             let obstacles = self.obstacles_for(event, tool).unwrap_or_else(missing);
             let keys = Vec::from_iter(keys.iter().map(|key| ["enforce", key]));
             let advice = apply_advice(policy.scope_of(&keys));
-            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(&advice))
+            let place = keys.iter().find_map(|key| policy.place(key));
+            (obstacles.into_iter()).map(move |one| one.for_gap(place.as_ref(), &advice))
         };
         (tools.map(|(tool, keys)| (PRE_TOOL_USE, Some(tool), keys)))
             .chain(events.map(|event| (event, None, CEILING)))

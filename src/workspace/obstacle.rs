@@ -143,9 +143,11 @@ impl Cause {
 }
 
 impl Obstacle {
-    /// Replaces the advice, if the obstacle is that the hook is not installed for some calls.
-    pub(super) fn with_advice_for_gap(mut self, advice: &str) -> Self {
+    /// If the hook is not installed for some calls, gives `advice`, and without a hook entry to
+    /// point at, points at the policy's line that needs those calls.
+    pub(super) fn for_gap(mut self, needed_at: Option<&Place>, advice: &str) -> Self {
         if matches!(self.cause, Cause::EventMissing(_) | Cause::MatcherMisses(_)) {
+            self.place = self.place.or_else(|| needed_at.cloned());
             advice.clone_into(&mut self.advice);
         }
         self

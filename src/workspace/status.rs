@@ -106,7 +106,8 @@ impl Workspace {
         let obstacles = |(event, tool_name, key): (_, _, [&str; 2])| {
             let obstacles = self.state_for(event, tool_name).into_obstacles();
             let advice = self.install_advice(policy.scope_of(&[key]));
-            (obstacles.into_iter()).map(move |one| one.with_advice_for_gap(&advice))
+            let place = policy.place(&key);
+            (obstacles.into_iter()).map(move |one| one.for_gap(place.as_ref(), &advice))
         };
         (tools.map(|(name, key)| (PRE_TOOL_USE, Some(name), key)))
             .chain(events.map(|event| (event, None, CEILING)))

@@ -52,6 +52,14 @@ fn extra_hooks_are_registered_only_while_they_are_needed() {
 }
 
 #[test]
+#[ignore = "needs Codex"]
+fn a_ceiling_that_was_not_applied_is_reported_at_its_own_line() {
+    let lab = lab_enforcing("mode = 'rewrite'\nbudget_usd = 5\n");
+    lab.write(POLICY, lab.read(POLICY) + "at_limit = 'stop-session'");
+    lab.run(&["check"]).says("spawnwise.toml:4:");
+}
+
+#[test]
 fn a_fault_of_ours_never_blocks_a_prompt_or_a_tool() {
     let ceiling = "[enforce]\nat_limit = 'stop-session'\nbudget_usd = 0\n";
     let calls = [
