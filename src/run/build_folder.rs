@@ -5,7 +5,7 @@
 
 use std::env;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
@@ -15,46 +15,72 @@ use crate::sys::process::inherited;
 
 /// These outrank Cargo's config files and `CARGO_BUILD_TARGET_DIR`.
 const VARIABLES: [&str; 2] = ["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
+/// The same two settings, under `[build]` in Cargo's config files.
+const KEYS: [&str; 2] = ["target-dir", "build-dir"];
 const DEEPEST_MANIFEST: usize = 4;
 
-/// The variables that send builds to the usual place in `copy`. Empty if they already go there.
-pub fn variables(copy: &Path) -> Vec<(&'static str, PathBuf)> {
-    let folder = is_shared().then(|| usual_folder(copy)).flatten();
-    folder.map_or_else(Vec::new, |folder| {
-        VARIABLES.map(|name| (name, folder.clone())).to_vec()
-    })
+/// Creates the usual build folder in `copy`, and returns the variables that send builds there. Does
+/// nothing if they already stay in the copy.
+pub fn prepare(copy: &Path) -> Vec<(&'static str, PathBuf)> {
+    let Some(project) = project_in(copy).filter(|project| is_shared(project, copy)) else {
+        return Vec::new();
+    };
+    let folder = project.join("target");
+    // A project that never builds here may not have git ignore the folder. If this fails, the
+    // folder exists already or Cargo will report why.
+    let _ = fs::create_dir(&folder).and_then(|()| fs::write(folder.join(".gitignore"), "*\n"));
+    VARIABLES.map(|name| (name, folder.clone())).to_vec()
 }
 
 /// The same for an agent's commands, as overrides of Codex's config.
-pub fn overrides(copy: &Path) -> Vec<String> {
-    let variables = variables(copy).into_iter();
+pub fn prepare_for_agent(copy: &Path) -> Vec<String> {
+    let variables = prepare(copy).into_iter();
     variables
         .map(|(name, folder)| exec::set_variable(name, &folder))
         .collect()
 }
 
-fn is_shared() -> bool {
+fn is_shared(project: &Path, copy: &Path) -> bool {
     let mut variables = VARIABLES.into_iter().chain(["CARGO_BUILD_TARGET_DIR"]);
-    let home = (inherited("CARGO_HOME").map(PathBuf::from))
-        .or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let config = home.and_then(|home| fs::read_to_string(home.join("config.toml")).ok());
-    variables.any(|name| inherited(name).is_some())
-        || config.is_some_and(|text| text.contains("target-dir") || text.contains("build-dir"))
+    let configs = config_files(project);
+    let leaves_copy = |key| {
+        let nearest = (configs.iter()).find_map(|file| Some((file, build_setting(file, key)?)));
+        nearest.is_some_and(|(file, folder)| {
+            let is_below = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+            !(file.starts_with(copy) && folder.components().all(is_below))
+        })
+    };
+    variables.any(|name| inherited(name).is_some()) || KEYS.into_iter().any(leaves_copy)
 }
 
-fn usual_folder(copy: &Path) -> Option<PathBuf> {
+/// The config files that Cargo looks for in `project`, the one that wins first.
+fn config_files(project: &Path) -> Vec<PathBuf> {
+    let home = (inherited("CARGO_HOME").map(PathBuf::from))
+        .or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let folders = project.ancestors().map(|folder| folder.join(".cargo"));
+    (folders.chain(home))
+        .flat_map(|folder| ["config", "config.toml"].map(|name| folder.join(name)))
+        .collect()
+}
+
+fn build_setting(config: &Path, key: &str) -> Option<PathBuf> {
+    let config: toml::Table = fs::read_to_string(config).ok()?.parse().ok()?;
+    Some(config.get("build")?.get(key)?.as_str()?.into())
+}
+
+/// The folder of the topmost `Cargo.toml`.
+fn project_in(copy: &Path) -> Option<PathBuf> {
     let entries = WalkDir::new(copy)
         .max_depth(DEEPEST_MANIFEST)
         .sort_by_file_name()
         .into_iter();
-    let entries = entries.filter_entry(|entry| !is_vendored(&entry.file_name().to_string_lossy()));
+    let entries = entries.filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0 || !is_vendored(&name)
+    });
     let manifests = entries
         .flatten()
         .filter(|entry| entry.file_name() == "Cargo.toml");
-    Some(
-        manifests
-            .min_by_key(|entry| entry.depth())?
-            .path()
-            .with_file_name("target"),
-    )
+    let topmost = manifests.min_by_key(|entry| entry.depth())?;
+    topmost.path().parent().map(Path::to_owned)
 }

@@ -88,7 +88,7 @@ impl Gate {
 
     /// For a gate that runs in `copy`, and must not use what was built from other files.
     pub fn in_copy(self, copy: &Path) -> Self {
-        let variables = build_folder::variables(copy).into_iter();
+        let variables = build_folder::prepare(copy).into_iter();
         variables.fold(self, |gate, (name, folder)| gate.env(name, folder))
     }
 

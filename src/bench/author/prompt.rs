@@ -71,9 +71,16 @@ pub fn new_names(prepared: &PreparedTask) -> Result<Vec<String>, BenchError> {
     let solution = prepared.solution()?.unwrap_or_default();
     let solution = String::from_utf8_lossy(&solution);
     let used: BTreeSet<&str> = prepared.hidden.sources().flat_map(identifiers).collect();
+    let test_lines = prepared.hidden.sources().flat_map(str::lines);
+    let test_variables: BTreeSet<&str> = test_lines.filter_map(assigned_name).collect();
+    // A name that both sides assign to, such as `result`, is each side's own variable.
+    let variables: BTreeSet<&str> = added_code(&solution)
+        .filter_map(assigned_name)
+        .filter(|name| test_variables.contains(name))
+        .collect();
     let shared: BTreeSet<&str> = added_code(&solution)
         .flat_map(identifiers)
-        .filter(|name| used.contains(name))
+        .filter(|name| used.contains(name) && !variables.contains(name))
         .collect();
     let known = prepared.snapshot().words_among(&shared);
     Ok(shared
@@ -96,7 +103,8 @@ pub fn quoted_line<'a>(draft: &str, solution: &'a str, new_names: &[String]) -> 
             .find(|word| *word != "pub")
             .unwrap_or(line);
         let opens_body = line.ends_with(['{', ':', '(']) && !STATEMENTS.contains(&first);
-        is_new(first) || (opens_body && identifiers(line).any(is_new))
+        let has_no_body = ["fn", "struct"].contains(&first) && !line.contains('{');
+        is_new(first) || ((opens_body || has_no_body) && identifiers(line).any(is_new))
     };
     added_code(solution).find(|line| {
         line.len() >= LEAST_DISTINCTIVE_LENGTH && draft.contains(line) && !is_declaration(line)
@@ -114,6 +122,14 @@ fn added_code(patch: &str) -> impl Iterator<Item = &str> {
         let code = line.strip_prefix('+').filter(|_| is_in_source)?.trim();
         (!code.starts_with(['#', '/', '*'])).then_some(code)
     })
+}
+
+/// The variable that `line` assigns to, as in `let total = 1` or `total := 1`.
+fn assigned_name(line: &str) -> Option<&str> {
+    let is_keyword = |word: &&str| ["let", "mut", "const", "var"].contains(word);
+    let mut words = line.split_whitespace().skip_while(is_keyword);
+    let name = words.next()?;
+    matches!(words.next()?, "=" | ":=").then_some(name)
 }
 
 fn identifiers(text: &str) -> impl Iterator<Item = &str> {
@@ -150,5 +166,24 @@ mod tests {
             Some("raise Expired(token.issued)")
         );
         assert!(quoted("Write `limit = seconds(max_age)`.").is_some());
+        for (line, is_solution) in [
+            ("pub struct Meters(pub u32);", false),
+            ("fn length(&self) -> Meters;", false),
+            ("fn unit() -> Meters { Meters(1) }", true),
+        ] {
+            let patch = format!("+++ b/a.rs\n+{line}\n");
+            let quoted = quoted_line(line, &patch, &["Meters".to_owned()]);
+            assert_eq!(quoted.is_some(), is_solution, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_variable_is_known_by_its_assignment() {
+        for line in ["  result = f(x)", "let mut result = 0;", "result := f()"] {
+            assert_eq!(assigned_name(line), Some("result"), "{line}");
+        }
+        for line in ["result == 2", "f(result = 1)", "def result():"] {
+            assert_ne!(assigned_name(line), Some("result"), "{line}");
+        }
     }
 }

@@ -281,15 +281,14 @@ impl Worker<'_> {
             ),
         };
         let of_arm = self.arm().map(|arm| &arm.config[..]).unwrap_or_default();
+        let theirs = [&self.experiment.codex.config[..], of_arm].concat();
         Job {
             resume,
             timeout: self.prepared.task.timeout.0,
             config: [
                 &[NO_SKILLS.to_owned()],
-                &exec::private_temporary_folder(temporary)[..],
-                &build_folder::overrides(copy.path())[..],
-                &self.experiment.codex.config[..],
-                of_arm,
+                &build_folder::prepare_for_agent(copy.path())[..],
+                &exec::with_private_temporary_folder(theirs, temporary)[..],
             ]
             .concat(),
             ignore_user_config: true,

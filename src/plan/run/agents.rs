@@ -33,7 +33,7 @@ impl Execution<'_> {
             // Plans often end with a push, and a user's rule might allow that outside the sandbox.
             ignore_rules: true,
             allow_web: true,
-            config: build_folder::overrides(self.worktree.path()),
+            config: build_folder::prepare_for_agent(self.worktree.path()),
             allow_subagents: self.inputs.allow_subagents,
             timeout: self.inputs.timeout,
             ..Job::new(

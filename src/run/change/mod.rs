@@ -1,6 +1,7 @@
 //! What an attempt changed, as the difference between two git trees.
 
 mod protection;
+mod test_edits;
 mod tracker;
 
 use std::collections::HashSet;
@@ -9,7 +10,8 @@ use std::num::Saturating;
 pub use protection::{Protection, ProtectionError};
 pub use tracker::{Tracker, TrackerError};
 
-use super::files::{is_test, is_test_settings, is_vendored};
+use self::test_edits::FileEdit;
+use super::files::is_test;
 use crate::model::attempt::ChangeSize;
 use crate::sys::git::{Git, GitError};
 
@@ -50,10 +52,15 @@ impl WorkChange {
             let [lines_added, lines_removed] =
                 [added, removed].map(|lines| lines.parse().unwrap_or(0));
             let is_new = new.contains(path);
-            let edits_own_tests = !is_new
-                && (is_test(path)
-                    || (lines_removed > 0 && edits_inline_tests(git, from, to, path)));
-            let edits_tests = edits_own_tests || governs_tests(git, from, path);
+            let edit = FileEdit {
+                git,
+                from,
+                to,
+                path,
+            };
+            let edits_own_tests =
+                !is_new && (is_test(path) || (lines_removed > 0 && edit.changes_inline_tests()));
+            let edits_tests = edits_own_tests || edit.changes_test_settings();
             Some(ChangedFile {
                 path: path.to_owned(),
                 is_new,
@@ -133,34 +140,6 @@ impl WorkChange {
         }
         Ok(patch)
     }
-}
-
-/// Whether `path` is a test runner's settings, for tests that are in `tree`.
-fn governs_tests(git: &Git, tree: &str, path: &str) -> bool {
-    let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
-    let folder = folder.trim_end_matches(".config/");
-    let is_governed = |file: &String| file.starts_with(folder) && is_test(file);
-    is_test_settings(path)
-        && (git.paths(["ls-tree", "-r", "-z", "--name-only", "--full-tree", tree]))
-            .is_ok_and(|files| files.iter().any(is_governed))
-}
-
-/// Rust keeps unit tests at the end of the source file. They count as edited if any line from the
-/// first test on is gone.
-fn edits_inline_tests(git: &Git, from: &str, to: &str, path: &str) -> bool {
-    let test_lines = |tree: &str| -> HashSet<String> {
-        // A deleted file has no text.
-        let text = git
-            .run(["cat-file", "blob", &format!("{tree}:{path}")])
-            .unwrap_or_default();
-        let is_test_attribute = |line: &str| line.starts_with("#[") && line.ends_with("test]");
-        let lines = text
-            .lines()
-            .map(str::trim)
-            .skip_while(|line| !is_test_attribute(line));
-        lines.map(str::to_owned).collect()
-    };
-    path.ends_with(".rs") && !is_vendored(path) && !test_lines(from).is_subset(&test_lines(to))
 }
 
 /// Our own git commands must not run the repository's hooks.

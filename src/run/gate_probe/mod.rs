@@ -390,6 +390,34 @@ mod tests {
 
     #[test]
     #[ignore = "needs Python"]
+    fn an_installation_of_an_earlier_commit_is_found() {
+        let commit = "git add . && git -c user.name=a -c user.email=a@example.com commit -qm a";
+        let install = format!(
+            "(test -d ../installed || (cd ../original && git init -q && echo 'old = 1' > src/calc.py && {commit} \
+             && cp -r src ../installed && echo 'good = 1' > src/calc.py && {commit}))"
+        );
+        let tests = "PYTHONPATH=../installed python3 -B tests/test_calc.py";
+        let probed = sight_of(&format!("{install} && grep good src/calc.py && {tests}"));
+        assert!(
+            matches!(probed, ProbeResult::LoadsOriginal(_)),
+            "{probed:?}"
+        );
+    }
+
+    #[test]
+    #[ignore = "needs Python"]
+    fn a_changed_file_that_runs_without_being_imported_is_tested() {
+        for run in [
+            "src/calc.py",
+            r#"-c 'import runpy; runpy.run_path("src/calc.py")'"#,
+        ] {
+            let probed = sight_after(&["src/calc.py".into()], &format!("python3 -B {run}"));
+            assert_eq!(probed, ProbeResult::SeesCopy, "{run}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs Python"]
     fn an_import_from_the_original_is_found_although_the_gate_also_reads_the_copy() {
         let importing = |folder| {
             format!(

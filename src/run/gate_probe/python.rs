@@ -15,20 +15,28 @@ use tempfile::TempDir;
 use crate::run::gate::Gate;
 use crate::sys::{Platform, process};
 
-/// Has the process that runs it list its modules' files when it exits.
+/// Has the process that runs it list its script and its modules' files when it exits. It also lists
+/// the files that are running it now, since a file that is loaded by its path is in no list.
 const REPORTER: &str = r#"import atexit, os, sys
 
 def _report(log=os.path.join(os.path.dirname(__file__), "imports"), sys=sys, os=os, open=open):
     try:
         modules = [object.__getattribute__(m, "__dict__") for m in list(sys.modules.values()) if isinstance(m, type(sys))]
-        files = [os.path.realpath(m["__file__"]) for m in modules if isinstance(m.get("__file__"), str)]
+        names = [m.get("__file__") for m in modules] + sys.argv[:1] + list(sys._spawnwise_callers)
+        files = [os.path.realpath(name) for name in names if isinstance(name, str)]
         with open(log, "ab") as out:
             out.write(b"".join(os.fsencode(file) + b"\n" for file in files))
     except Exception:
         pass
 
-if not hasattr(sys, "_spawnwise_report"):
-    sys._spawnwise_report = atexit.register(_report)
+if not hasattr(sys, "_spawnwise_callers"):
+    sys._spawnwise_callers = set()
+    atexit.register(_report)
+
+_frame = sys._getframe()
+while _frame:
+    sys._spawnwise_callers.add(_frame.f_code.co_filename)
+    _frame = _frame.f_back
 "#;
 
 /// Python imports `sitecustomize` at startup. Ours shadows the user's, so it imports theirs too.

@@ -3,6 +3,7 @@
 //! Unlike [`GateProbe::watch`], this works behind a script that replaces `PYTHONPATH`, and it tells
 //! an earlier installation from one that the gate itself makes.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use super::python::ImportLog;
 use super::{GateProbe, ProbeError};
 use crate::run::files::{is_source, is_test};
 use crate::run::gate::{Gate, GateResult};
+use crate::sys::git::Git;
 use crate::sys::paths::real_path;
 use crate::sys::process::ProcessError;
 
@@ -68,7 +70,7 @@ impl GateProbe<'_> {
                 if imports.is_in(&code) {
                     ran.push(source);
                     has_installed = true;
-                } else if self.is_version_of(source, &code) {
+                } else if self.is_version_of(source, namesake, &code) {
                     from_elsewhere.get_or_insert_with(|| namesake.clone());
                 }
             }
@@ -86,9 +88,20 @@ impl GateProbe<'_> {
     }
 
     /// A name is not enough, since a library may have a module of the same name.
-    fn is_version_of(&self, source: &str, code: &[u8]) -> bool {
+    fn is_version_of(&self, source: &str, file: &Path, code: &[u8]) -> bool {
         let is_same_in = |root: &Path| fs::read(root.join(source)).is_ok_and(|own| own == code);
-        !code.trim_ascii().is_empty() && (is_same_in(self.copy) || is_same_in(self.original))
+        let was_committed = || {
+            let git = Git::at(self.original).env("GIT_LITERAL_PATHSPECS", "1");
+            let hash = ["hash-object", "--path", source].map(OsStr::new);
+            let blob = git.run(hash.into_iter().chain([file.as_os_str()])).ok()?;
+            // Searching the history is slow, and most files are in no commit at all.
+            git.run(["cat-file", "-e", &blob]).ok()?;
+            let search = format!("--find-object={blob}");
+            let commit = git.run(["log", "-1", "--format=%H", &search, "--", source]);
+            commit.ok().filter(|commit| !commit.is_empty())
+        };
+        !code.trim_ascii().is_empty()
+            && (is_same_in(self.copy) || is_same_in(self.original) || was_committed().is_some())
     }
 }
 

@@ -52,13 +52,22 @@ fn a_shared_cargo_folder_is_not_used_by_a_copy() {
     let mut sandbox = Sandbox::new();
     sandbox.write("project/Cargo.toml", "");
     project(&sandbox, &format!("settings = ['{COSTLY}']"));
-    let builds_here = r#"test $CARGO_TARGET_DIR = $PWD/target && sh tests/suite.sh"#;
+    let builds_here = "test $CARGO_TARGET_DIR = $PWD/target && git check-ignore target/debug && sh tests/suite.sh";
     edit(&sandbox, "sh tests/suite.sh", builds_here);
     let validate = |sandbox: &Sandbox| sandbox.run(&["bench", "validate", FILE]);
     validate(&sandbox).exits(1);
-    let config = sandbox.write("home/.cargo/config.toml", "build.target-dir = 'shared'");
-    validate(&sandbox).success();
-    std::fs::remove_file(config).unwrap();
+    for (config, folder, is_shared) in [
+        ("home/.cargo/config.toml", "shared", true),
+        ("home/.cargo/config", "shared", true),
+        ("project/.cargo/config.toml", "../shared", true),
+        ("project/.cargo/config.toml", "out", false),
+    ] {
+        let config = sandbox.write(config, format!("build.target-dir = '{folder}'"));
+        sandbox.git(&["add", "--all"]);
+        sandbox.git(&["commit", "--allow-empty", "--message=Move the builds"]);
+        validate(&sandbox).exits(if is_shared { 0 } else { 1 });
+        std::fs::remove_file(config).unwrap();
+    }
     sandbox
         .env
         .push(("CARGO_TARGET_DIR".into(), sandbox.path("shared").into()));

@@ -144,17 +144,40 @@ pub fn set_variable(name: &str, path: &Path) -> String {
     )
 }
 
-/// The overrides that give a run's commands `folder` for temporary files, and keep them from
-/// writing to the system's, where a later run would find their files.
-pub fn private_temporary_folder(folder: &Path) -> Vec<String> {
+/// Adds to the user's `overrides` those that give a run's commands `folder` for temporary files, and
+/// keep them from writing to the system's, where a later run would find their files.
+pub fn with_private_temporary_folder(overrides: Vec<String>, folder: &Path) -> Vec<String> {
+    const TABLE: &str = "sandbox_workspace_write";
+    let table_in = |pair: &String| {
+        pair.parse::<toml::Table>()
+            .ok()?
+            .remove(TABLE)?
+            .try_into()
+            .ok()
+    };
+    // An override replaces a whole list or table, so ours come last and include the user's.
+    let mut sandbox = toml::toml! {
+        exclude_slash_tmp = true
+        exclude_tmpdir_env_var = true
+    };
+    sandbox.extend(
+        overrides
+            .iter()
+            .filter_map::<toml::Table, _>(table_in)
+            .flatten(),
+    );
+    let roots = (sandbox.entry("writable_roots")).or_insert(toml::Value::Array(Vec::new()));
+    if let Some(roots) = roots.as_array_mut() {
+        roots.push(quoted(&folder.to_string_lossy()));
+    }
+    let sandbox = sandbox
+        .iter()
+        .map(|(key, value)| format!("{TABLE}.{key}={value}"));
     let variables = ["TMPDIR", "TMP", "TEMP"].map(|name| set_variable(name, folder));
-    let sandbox = [
-        format!("writable_roots=[{}]", quoted(&folder.to_string_lossy())),
-        "exclude_slash_tmp=true".to_owned(),
-        "exclude_tmpdir_env_var=true".to_owned(),
-    ];
-    let sandbox = sandbox.map(|setting| format!("sandbox_workspace_write.{setting}"));
-    [variables, sandbox].concat()
+    // zsh writes here-documents to this prefix, whatever `TMPDIR` is.
+    let zsh = set_variable("TMPPREFIX", &folder.join("zsh"));
+    let variables = variables.into_iter().chain([zsh]);
+    variables.chain(overrides).chain(sandbox).collect()
 }
 
 /// Whether this release permanently marks a new project as trusted in the user's `config.toml` when
@@ -187,6 +210,21 @@ mod tests {
                 r#"windows.sandbox="elevated""#
             ]
         );
+    }
+
+    #[test]
+    fn the_users_sandbox_settings_leave_the_private_temporary_folder_writable() {
+        for own in [
+            "sandbox_workspace_write.writable_roots=['cache']",
+            "sandbox_workspace_write = { writable_roots = ['cache'] }",
+        ] {
+            let shared = "sandbox_workspace_write.exclude_slash_tmp=false";
+            let all = with_private_temporary_folder(vec![own.into(), shared.into()], "t".as_ref());
+            let last = |key| all.iter().rfind(|pair| pair.contains(key)).unwrap();
+            assert!(last("writable_roots").ends_with(r#"=["cache", "t"]"#));
+            assert_eq!(last("exclude_slash_tmp"), shared);
+            assert!(last("exclude_tmpdir_env_var").ends_with("=true"));
+        }
     }
 
     #[test]
