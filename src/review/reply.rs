@@ -1,5 +1,9 @@
 //! Parses a reviewer's reply, and rejects an approval that it did not earn.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::finding::{Answer, ReviewVerdict, Severity};
 use super::packet::left_out::folded;
 use super::reviewer_run::ReviewerRun;
@@ -24,8 +28,10 @@ pub fn read(
             ));
         }
         let answer = answer::parse::<Answer>(json)?;
-        if answer.verdict != ReviewVerdict::No && has_other_verdict(text, json) {
-            return Err(answer::unusable("the answer gave more than one verdict"));
+        if answer.verdict != ReviewVerdict::No && is_hypothetical(answer.verdict, json, text) {
+            return Err(answer::unusable(
+                "the text around the JSON gives another verdict, or says only what the answer would be",
+            ));
         }
         Ok(answer)
     };
@@ -61,11 +67,26 @@ fn is_quotation(json: &str, text: &str, content: &str) -> bool {
     has_prose && letters(content).contains(&json)
 }
 
-/// Whether `text` has a second answer besides `json`, such as what the verdict would be after a fix.
-fn has_other_verdict(text: &str, json: &str) -> bool {
-    let rest = text.replace(json.trim(), "");
-    let mut after_keys = rest.split(r#""verdict""#).skip(1);
-    after_keys.any(|after| after.trim_start().starts_with(':'))
+/// Whether the rest of `text` shows that `json`, which has `verdict`, is not the reviewer's real
+/// answer, but an example or what it would say after a fix.
+fn is_hypothetical(verdict: ReviewVerdict, json: &str, text: &str) -> bool {
+    static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)verdict["*`\s]*(?::|is)["*`\s]*(yes|no|with[-_ ]fixes)\b"#)
+            .expect("the pattern is valid")
+    });
+    static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\bwould (be|look like|say|answer)\W*:\s*(```|\{)")
+            .expect("the pattern is valid")
+    });
+    let is_other = |word: &str| {
+        serde_json::from_value::<ReviewVerdict>(word.to_lowercase().into()).ok() != Some(verdict)
+    };
+    let signs = |text| {
+        let named = VERDICT.captures_iter(text);
+        named.filter(|found| is_other(&found[1])).count() + LEAD_IN.find_iter(text).count()
+    };
+    // A finding may quote such words.
+    signs(text) > signs(json)
 }
 
 /// The JSON object at the end of `text`, if it follows a line break or the end of a sentence.
@@ -156,8 +177,19 @@ mod tests {
                 false,
             ),
             ("It would be:\n", "\nbut I could not read it.", false),
+            ("**Verdict: no.** After the fix:\n```json\n", "\n```", false),
+            (
+                "I cannot open it. An answer would look like:\n```\n",
+                "\n```",
+                false,
+            ),
+            ("Here it is.\r\n\r\n```json\r\n", "\r\n```\r\n", true),
+            ("1. My answer:\n   ```json\n   ", "\n   ```", true),
+            ("So I set `\"verdict\": \"yes\"`.\n", "", true),
+            ("<think>It wants {\"verdict\": ...}.</think>\n", "", true),
         ] {
-            let text = format!("{before}{YES}{after}");
+            let json = YES.replace(", ", if after.contains('\r') { ",\r\n" } else { ", " });
+            let text = format!("{before}{json}{after}");
             assert_eq!(
                 read(&text, "", &[], &ReviewerRun::default()).is_ok(),
                 is_read,
