@@ -112,7 +112,7 @@ impl Omission {
             Self::ChildLog => "the logs of some subagents are missing",
             Self::Unexplained => {
                 return format!(
-                    "Claude Code counted {} more tokens than its logs show. Prompt hooks, agent hooks and deleted logs can cause that",
+                    "Claude Code counted {} more tokens than its logs show. Prompt hooks, agent hooks, requests for a title and deleted logs can cause that",
                     thousands(count)
                 );
             }

@@ -6,6 +6,9 @@ use super::{AllLogs, ThreadLogs};
 use crate::ledger::Ledger;
 use crate::model::{Agent, Digest, Kind, Request, StartedBy, Thread};
 
+/// Room for the request that gives a session its title.
+const TITLE_TOKENS: u64 = 3000;
+
 impl<'a> ThreadLogs<'a> {
     pub(super) fn unlogged_compactions(&self, requests: &[Request]) -> u32 {
         let most = |count: fn(&Digest) -> u32| self.digests().map(count).max().unwrap_or(0);
@@ -44,8 +47,8 @@ impl<'a> ThreadLogs<'a> {
         HashMap::from_iter(missing).values().sum()
     }
 
-    /// A fork's own count includes its source's, so it says nothing. A gap of up to 1% is passed
-    /// over, since it takes only a request for the session's title to make one.
+    /// A fork's own count includes its source's, so it says nothing. A small gap is passed over,
+    /// since it takes only a request for the session's title to make one.
     pub(super) fn unexplained_tokens(&self, ledger: &Ledger, root: &Thread) -> u64 {
         let own_total = self.digests().map(|digest| digest.agents_own_total).max();
         let Some(own_total @ 1..) = own_total else {
@@ -58,6 +61,10 @@ impl<'a> ThreadLogs<'a> {
         }
         let requests = ledger.family(root).flat_map(|thread| &thread.requests);
         let gap = own_total.saturating_sub(requests.map(|request| request.tokens.total()).sum());
-        if gap > own_total / 100 { gap } else { 0 }
+        if gap > TITLE_TOKENS.max(own_total / 100) {
+            gap
+        } else {
+            0
+        }
     }
 }
