@@ -55,16 +55,22 @@ pub fn check_trust_fits(config: &Config) -> Result<(), RenderError> {
 }
 
 /// Codex lays parts of the file out anew when it stores trust, which `remove` could not undo. This
-/// is `before` with only the new tables added, if that means the same as what Codex wrote.
+/// is `before` with only the new tables and hashes, if that means the same as what Codex wrote.
 fn with_new_trust(before: &str, after: &str) -> Option<String> {
     let (old, new): (toml::Value, toml::Value) =
         (toml::from_str(before).ok()?, toml::from_str(after).ok()?);
     let old_states = old.get("hooks").and_then(|hooks| hooks.get("state"));
     let mut text = before.to_owned();
     for (key, state) in new.get("hooks")?.get("state")?.as_table()? {
-        if old_states.and_then(|states| states.get(key)).is_none() {
+        let Some(old_state) = old_states.and_then(|states| states.get(key)) else {
             let (key, state) = (Key::new(key), state.as_table()?);
             text += &format!("\n[hooks.state.{key}]{OUR_TABLE}\n{state}");
+            continue;
+        };
+        if old_state != state {
+            let [old_hash, hash] = [old_state, state].map(|it| it.get("trusted_hash")?.as_str());
+            let (above, table) = text.split_at(text.find(&Key::new(key).to_string())?);
+            text = above.to_owned() + &table.replacen(old_hash?, hash?, 1);
         }
     }
     (toml::from_str::<toml::Value>(&text).ok()? == new).then_some(text)

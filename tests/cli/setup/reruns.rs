@@ -26,6 +26,19 @@ fn flags_change_an_existing_policy() {
 
 #[test]
 #[ignore = "needs Codex"]
+fn remove_takes_out_the_trust_of_hooks_that_came_and_went() {
+    let lab = Lab::new(NEW_CODEX);
+    let config = lab.read("home/.codex/config.toml");
+    for limit in ["", "budget_usd = 50\nat_limit = 'stop-session'", ""] {
+        lab.write(POLICY, format!("[enforce]\n{limit}"));
+        lab.run(&["apply", "--trust-hook"]).success();
+    }
+    lab.run(&["remove"]).success();
+    assert_eq!(lab.read("home/.codex/config.toml"), config);
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn a_global_and_a_project_setup_run_the_hook_once_in_either_order() {
     let (global, project) = (&["setup", "--yes", "--global"][..], &["setup", "--yes"][..]);
     let ceiling = "[enforce]\nbudget_usd = 50\nat_limit = 'stop-session'";
