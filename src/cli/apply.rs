@@ -157,7 +157,7 @@ fn still_to_do_in_codex(models: &Models, context: &Context) -> Result<Vec<String
                 .map(|obstacle| obstacle.to_string()),
         )
         .chain(workspace::unguarded_checkouts(&workspace.config))
-        .chain(workspace.unrouted_profiles())
+        .chain(workspace::profile_notes(&workspace, models))
         .collect())
 }
 

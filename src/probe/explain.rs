@@ -11,7 +11,7 @@ use crate::error::Hinted;
 use crate::model::{Agent, SpawnRequest, SpawnTool};
 use crate::policy::{Decision, Objection, Origin, Policy, Reason, SessionState, Verdict};
 use crate::sys::text::Place;
-use crate::workspace::Obstacle;
+use crate::workspace::{Obstacle, OtherProvider};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -153,7 +153,21 @@ pub fn explain(
         cwd: codex.workspace.config.project.cwd.clone(),
     };
     if let Some(policy) = codex.policy() {
-        let (decision, passed_over) = codex.decide(policy, &request, spending.state);
+        let (model, provider) = (
+            explanation.parent.model.value.clone(),
+            codex.workspace.config.provider(),
+        );
+        let other =
+            OtherProvider::of_session(codex.workspace, codex.models, Some(&provider), &model);
+        let limits = other.as_ref().map(|_| policy.limits_alone());
+        let policy = limits.as_ref().unwrap_or(policy);
+        let (mut decision, passed_over) = codex.decide(policy, &request, spending.state);
+        if let Some(other) = other {
+            other.overrule(&mut decision, policy, &request);
+            explanation.notes.push(format!(
+                "The provider of `{model}` may not serve the routes' models, so only the limits apply."
+            ));
+        }
         explanation.route.clone_from(&decision.route);
         explanation.hook = HookAction::NotRun;
         if hook_runs {

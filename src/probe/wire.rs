@@ -159,12 +159,12 @@ impl Prober<'_> {
             (!codex.model_reads_the_block()).then(|| UNREAD_BLOCK.to_owned()),
             workspace.ignored_routes().map(str::to_owned),
             workspace::unguarded_checkouts(&workspace.config),
-            workspace.unrouted_profiles(),
         ];
         probe.notes.extend(
             notes
                 .into_iter()
                 .flatten()
+                .chain(workspace::profile_notes(workspace, codex.models))
                 .chain(counts.map(|notice| notice.to_string())),
         );
         Ok(probe)

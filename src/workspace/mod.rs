@@ -6,6 +6,7 @@ mod claude;
 pub mod hook;
 mod journal;
 mod obstacle;
+mod other_provider;
 mod records;
 mod render;
 mod status;
@@ -17,6 +18,7 @@ pub use checkouts::{policy_elsewhere, unguarded_checkouts};
 pub use claude::ClaudeWorkspace;
 pub use hook::warnings;
 pub use obstacle::{Cause, Obstacle};
+pub use other_provider::{OtherProvider, profile_notes};
 pub use records::{MissedSpawns, Records, rulings};
 use render::rendered_defaults;
 pub use render::{

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 
 use jiff::civil::Date;
 
-use super::{Cause, Obstacle, Workspace, checkouts, is_rendered_hook, rendered_defaults};
+use super::{Cause, Obstacle, Workspace, checkouts, is_rendered_hook};
 use crate::agents::codex::config::{self, Trust};
 use crate::agents::codex::hooks::{
     Hook, HookStatus, Hooks, PRE_TOOL_USE, STOP, USER_PROMPT_SUBMIT,
@@ -133,25 +133,6 @@ impl Workspace {
         let model = models.find(|model| prices.price(model, day).is_none())?;
         let advice = "run `spawnwise prices update`, or add its price to spawnwise-prices.toml in Codex's home";
         Some(Cause::Unpriced(limit, model.to_owned()).at(policy.place(&["enforce", limit]), advice))
-    }
-
-    /// Says so if a profile is on a provider that the routes were not chosen for.
-    pub fn unrouted_profiles(&self) -> Option<String> {
-        let (profile, _) = self
-            .config
-            .profiles_on_other_providers()
-            .into_iter()
-            .next()?;
-        let refusal = rendered_defaults(&self.config).map(|defaults| {
-            format!(
-                " A spawn that would get the default, `{}`, is then refused. To allow it, {}.",
-                defaults.model, defaults.advice
-            )
-        });
-        Some(format!(
-            "`codex --profile {profile}` uses another provider. If that may not serve the routes' models, only the limits apply there.{}",
-            refusal.unwrap_or_default()
-        ))
     }
 
     /// What keeps a hook that runs from enforcing the policy that the user expects.

@@ -1,7 +1,6 @@
 //! Deciding a spawn or a wait in Codex.
 
 use super::Hook;
-use super::other_provider::OtherProvider;
 use super::spawns::route_behind;
 use super::warnings::HookProblem;
 use crate::agents::codex::program::Program;
@@ -9,8 +8,8 @@ use crate::agents::codex::spawn;
 use crate::agents::hook::HookOutput;
 use crate::catalog::models::{Models, Provider};
 use crate::model::{Agent, History, SpawnRequest};
-use crate::policy::{Mode, SessionState, Verdict};
-use crate::workspace::Workspace;
+use crate::policy::{Mode, SessionState};
+use crate::workspace::{OtherProvider, Workspace};
 
 impl Hook<'_> {
     pub(super) fn codex_spawn(
@@ -34,9 +33,6 @@ impl Hook<'_> {
         let other = (self.input.model.as_deref()).and_then(|model| {
             OtherProvider::of_session(workspace, &models, start.provider.as_deref(), model)
         });
-        let mut routes = policy.routes.values();
-        let other =
-            other.filter(|other| routes.any(|route| !other.serves(&route.setting.model, policy)));
         let limits = other.as_ref().map(|other| {
             self.problems
                 .push(HookProblem::OtherCaller(other.main_model.to_owned()));
@@ -53,12 +49,8 @@ impl Hook<'_> {
             ..state
         };
         let (mut decision, obstacle) = workspace.decide(policy, request, &models, state);
-        if policy.enforce.mode != Mode::Warn
-            && !matches!(decision.verdict, Verdict::Refuse(_))
-            && let Some(reason) =
-                other.and_then(|other| other.objection(workspace, policy, request))
-        {
-            decision.verdict = Verdict::Refuse(reason.into());
+        if let Some(other) = other {
+            other.overrule(&mut decision, policy, request);
         }
         self.problems.extend(obstacle.map(HookProblem::Obstacle));
         if route_behind(&decision).is_some() && !decision.is_within(&models) {

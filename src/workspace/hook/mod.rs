@@ -6,7 +6,6 @@ mod catalog;
 mod claude_spawns;
 mod codex_spawns;
 mod notices;
-mod other_provider;
 mod plugin;
 mod reservations;
 mod spawns;

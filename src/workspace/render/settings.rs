@@ -7,6 +7,7 @@ use super::marked_toml::{self, Key};
 use super::{Notice, RenderError, RenderPlan};
 use crate::agents::codex::config::{self, Config, TomlFile};
 use crate::catalog::Setting;
+use crate::policy::amend::parse;
 use crate::policy::{PolicyContents, PolicyFile, Scope};
 
 const AGENTS: &str = "agents";
@@ -78,12 +79,9 @@ fn wants_defaults(
         return Ok(stated);
     }
     let path = plan.scope.folder(config).join(config::FILE_NAME);
-    if plan
-        .changes
-        .file(&path)?
-        .text()
-        .contains(DEFAULT_MODEL.name)
-    {
+    let settings = parse(&path, &plan.changes.file(&path)?.text())?;
+    let agents = settings.get(AGENTS);
+    if agents.is_some_and(|agents| agents.get(DEFAULT_MODEL.name).is_some()) {
         return Ok(true);
     }
     let profiles = config.profiles_on_other_providers().into_iter();

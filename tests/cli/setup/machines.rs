@@ -153,6 +153,11 @@ fn a_profile_on_another_provider_is_never_sent_openais_models() {
         );
         lab.write("home/.codex/local.config.toml", profile);
         lab.write("home/.codex/deep.config.toml", "model = 'gpt-6-astra'");
+        let config = "home/.codex/config.toml";
+        lab.write(
+            config,
+            lab.read(config) + "# default_subagent_model = 'x'\n",
+        );
     };
     let spawn_under_profile = |lab: &Lab, children| {
         lab.clear_wire();
@@ -172,6 +177,12 @@ fn a_profile_on_another_provider_is_never_sent_openais_models() {
     let setup = lab.run(&["setup", "--yes"]).success();
     setup.says("`codex --profile local` uses another provider, so config.toml gets no default");
     spawn_under_profile(&lab, 1);
+    lab.clear_wire();
+    let child = spawn("search", json!({"fork_turns": "none"}));
+    lab.script("/root", [child, say("done").after_children(1)]);
+    lab.codex(&["exec", "--profile", "local", "--ephemeral", "go"])
+        .success();
+    assert!(lab.children()["/root/search"].starts_with(OWN_MODEL));
     assert_eq!(child_of(&lab, "search"), "gpt-6-luna:low");
     // A teammate has no such profile.
     std::fs::remove_file(lab.path("home/.codex/local.config.toml")).unwrap();
@@ -181,6 +192,7 @@ fn a_profile_on_another_provider_is_never_sent_openais_models() {
     lab.run(&["setup", "--yes"]).success();
     add_profile(&lab);
     lab.run(&["apply", "--check"]).success();
+    lab.run(&["probe"]).says("so only the limits apply there");
     spawn_under_profile(&lab, 0);
     assert!(lab.tool_outputs()[0].contains("subagent_defaults = false"));
     let policy = "project/.codex/spawnwise.toml";
@@ -190,6 +202,34 @@ fn a_profile_on_another_provider_is_never_sent_openais_models() {
     );
     lab.run(&["apply"]).success();
     spawn_under_profile(&lab, 1);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_profile_that_is_not_used_changes_no_route() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.configure("model = 'qwen3-coder:30b'\nmodel_reasoning_effort = 'high'\nfeatures.multi_agent_v2 = true");
+    lab.write(
+        POLICY,
+        "fallback = 'small'\n[routes.small]\nmodel = 'qwen3:8b'\neffort = 'low'",
+    );
+    lab.run(&["setup", "--yes"]).success();
+    lab.write(
+        "home/.codex/desk.config.toml",
+        "openai_base_url = 'http://localhost:1/v1'",
+    );
+    assert_eq!(child_of(&lab, "small"), "qwen3:8b:low");
+    lab.run(&["probe"])
+        .says("its subagents are routed as usual");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn explain_knows_that_a_parent_on_another_provider_is_not_routed() {
+    let lab = Lab::new(NEW_CODEX);
+    lab.run(&["setup", "--yes"]).success();
+    let explained = lab.run(&["explain", "--parent", "qwen3-coder:30b:high", "--json"]);
+    assert_eq!(explained.json()["hook"], "refuses");
 }
 
 #[test]
