@@ -30,7 +30,7 @@ pub fn read(
         let answer = answer::parse::<Answer>(json)?;
         if answer.verdict != ReviewVerdict::No && is_hypothetical(answer.verdict, json, text) {
             return Err(answer::unusable(
-                "the text around the JSON gives another verdict, or says only what the answer would be",
+                "the text around the JSON gives another verdict or other findings, or says only what the answer would be",
             ));
         }
         Ok(answer)
@@ -71,19 +71,23 @@ fn is_quotation(json: &str, text: &str, content: &str) -> bool {
 /// answer, but an example or what it would say after a fix.
 fn is_hypothetical(verdict: ReviewVerdict, json: &str, text: &str) -> bool {
     static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)verdict["*`\s]*(?::|is)["*`\s]*(yes|no|with[-_ ]fixes)\b"#)
+        Regex::new(r#"(?i)"verdict"\s*:\s*"([^"]*)"|verdict["*`\s]*(?::|is)["*`\s]*(yes|no|with[-_ ]fixes)\b"#)
             .expect("the pattern is valid")
     });
     static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\bwould (be|look like|say|answer)\W*:\s*(```|\{)")
             .expect("the pattern is valid")
     });
+    static FINDINGS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""findings"\s*:\s*\[\s*\{"#).expect("the pattern is valid"));
     let is_other = |word: &str| {
         serde_json::from_value::<ReviewVerdict>(word.to_lowercase().into()).ok() != Some(verdict)
     };
     let signs = |text| {
-        let named = VERDICT.captures_iter(text);
-        named.filter(|found| is_other(&found[1])).count() + LEAD_IN.find_iter(text).count()
+        let named = VERDICT.captures_iter(text).map(|found| found.extract());
+        named.filter(|(_, [word])| is_other(word)).count()
+            + LEAD_IN.find_iter(text).count()
+            + FINDINGS.find_iter(text).count()
     };
     // A finding may quote such words.
     signs(text) > signs(json)
@@ -174,6 +178,12 @@ mod tests {
             (
                 "{\"verdict\": \"no\"}\nAfter the fix:\n```json\n",
                 "\n```",
+                false,
+            ),
+            ("{\"verdict\": \"reject\"}\nAfter the fix:\n", "", false),
+            (
+                "{\"verdict\": \"yes\", \"findings\": [{}]}\nAfter the fix:\n",
+                "",
                 false,
             ),
             ("It would be:\n", "\nbut I could not read it.", false),
