@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::markdown::MarkdownBlock;
-use super::pattern;
+use crate::sys::pattern;
 
 /// How precisely a task specifies its tests, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::PlanError;
 use super::markdown::{self, BlockKind, MarkdownBlock};
 use super::task::{Heading, Task, task_headings};
-use super::{PlanError, pattern};
+use crate::sys::pattern;
 
 /// Far above real plans, whose longest have about twenty tasks and a hundred files.
 const MOST_TASKS: usize = 200;

@@ -7,7 +7,7 @@ use globset::{Glob, GlobMatcher};
 use regex::Regex;
 
 use super::markdown::{MarkdownBlock, spans, without_spans};
-use super::pattern;
+use crate::sys::pattern;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileAction {

@@ -18,13 +18,3 @@ pub use assessment::{Assessment, assess};
 pub use document::Plan;
 pub use error::PlanError;
 pub use spec::Spec;
-
-/// A regular expression for a `static`, compiled when it is first used.
-macro_rules! pattern {
-    ($text:literal) => {
-        std::sync::LazyLock::new(|| {
-            regex::Regex::new($text).expect("the pattern is a valid literal")
-        })
-    };
-}
-use pattern;

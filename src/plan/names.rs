@@ -7,8 +7,8 @@ use regex::Regex;
 
 use super::files::{looks_like_path, without_remarks};
 use super::markdown::{MarkdownBlock, spans, without_spans};
-use super::pattern;
 use super::task::Task;
+use crate::sys::pattern;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Name {

@@ -6,9 +6,9 @@ use regex::Regex;
 
 use super::assertions::Tests;
 use super::markdown::without_spans;
-use super::pattern;
 use super::task::Task;
 use crate::policy::{Policy, PolicyError, Role, Route};
+use crate::sys::pattern;
 
 /// A task with more source files than this needs a stronger route.
 const FEW_FILES: usize = 2;

@@ -8,8 +8,8 @@ use regex::Regex;
 
 use super::files::{FileAction, Listed};
 use super::names::{self, Name};
-use super::pattern;
 use super::task::Task;
+use crate::sys::pattern;
 
 /// For each task, the positions of the earlier tasks that it shares a file or an interface with.
 pub fn dependencies(tasks: &[Task]) -> Vec<Vec<usize>> {

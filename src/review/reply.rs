@@ -8,6 +8,7 @@ use super::finding::{Answer, ReviewVerdict, Severity};
 use super::packet::left_out::folded;
 use super::reviewer_run::ReviewerRun;
 use crate::run::{Failure, answer};
+use crate::sys::pattern;
 
 /// A smaller packet fits any model, and is too small for the token count to show a cut.
 const FEWEST_WORDS_MEASURED: u64 = 2000;
@@ -70,16 +71,11 @@ fn is_quotation(json: &str, text: &str, content: &str) -> bool {
 /// Whether the rest of `text` shows that `json`, which has `verdict`, is not the reviewer's real
 /// answer, but an example or what it would say after a fix.
 fn is_hypothetical(verdict: ReviewVerdict, json: &str, text: &str) -> bool {
-    static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i)"verdict"\s*:\s*"([^"]*)"|verdict["*`\s]*(?::|is)["*`\s]*(yes|no|with[-_ ]fixes)\b"#)
-            .expect("the pattern is valid")
-    });
-    static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\bwould (be|look like|say|answer)\W*:\s*(```|\{)")
-            .expect("the pattern is valid")
-    });
-    static FINDINGS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""findings"\s*:\s*\[\s*\{"#).expect("the pattern is valid"));
+    static VERDICT: LazyLock<Regex> = pattern!(
+        r#"(?i)"verdict"\s*:\s*"([^"]*)"|verdict["*`\s]*(?::|is)["*`\s]*(yes|no|with[-_ ]fixes)\b"#
+    );
+    static LEAD_IN: LazyLock<Regex> = pattern!(r"\bwould (be|look like|say|answer)\W*:\s*(```|\{)");
+    static FINDINGS: LazyLock<Regex> = pattern!(r#""findings"\s*:\s*\[\s*\{"#);
     let is_other = |word: &str| {
         serde_json::from_value::<ReviewVerdict>(word.to_lowercase().into()).ok() != Some(verdict)
     };

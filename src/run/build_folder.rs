@@ -70,17 +70,13 @@ fn build_setting(config: &Path, key: &str) -> Option<PathBuf> {
 
 /// The folder of the topmost `Cargo.toml`.
 fn project_in(copy: &Path) -> Option<PathBuf> {
-    let entries = WalkDir::new(copy)
-        .max_depth(DEEPEST_MANIFEST)
-        .sort_by_file_name()
-        .into_iter();
-    let entries = entries.filter_entry(|entry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !is_vendored(&name)
-    });
+    let entries = WalkDir::new(copy).max_depth(DEEPEST_MANIFEST).into_iter();
+    let entries = entries.filter_entry(|entry| !is_vendored(&entry.file_name().to_string_lossy()));
     let manifests = entries
         .flatten()
         .filter(|entry| entry.file_name() == "Cargo.toml");
-    let topmost = manifests.min_by_key(|entry| entry.depth())?;
-    topmost.path().parent().map(Path::to_owned)
+    let (_, topmost) = manifests
+        .map(|entry| (entry.depth(), entry.into_path()))
+        .min()?;
+    topmost.parent().map(Path::to_owned)
 }

@@ -94,7 +94,7 @@ pub fn is_test_settings(path: &str) -> bool {
         ".mocharc.",
         "nextest.toml",
     ];
-    !is_vendored(path) && names.iter().any(|known| name.starts_with(known))
+    names.iter().any(|known| name.starts_with(known))
 }
 
 /// A file that declares dependencies or build targets.

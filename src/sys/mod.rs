@@ -8,6 +8,7 @@ pub mod json;
 pub mod lock;
 pub mod mirror;
 pub mod paths;
+mod pattern;
 mod platform;
 pub mod private;
 pub mod process;
@@ -18,4 +19,5 @@ pub mod text;
 pub mod tls;
 pub mod versioned;
 
+pub(crate) use pattern::pattern;
 pub use platform::Platform;

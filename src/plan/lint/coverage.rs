@@ -12,7 +12,8 @@ use serde::Serialize;
 
 use super::{Lint, Rule};
 use crate::plan::markdown::{self, BlockKind, excerpt, spans, without_spans};
-use crate::plan::{Spec, names, pattern};
+use crate::plan::{Spec, names};
+use crate::sys::pattern;
 
 /// More than this many are reported as one: the plan is then likely to cover a part of its spec.
 const MOST_LISTED: usize = 5;

@@ -10,9 +10,9 @@ use regex::Regex;
 use super::{Lint, Rule};
 use crate::plan::files::FileAction;
 use crate::plan::names::{self, Name};
-use crate::plan::pattern;
 use crate::plan::task::Task;
 use crate::rule::Severity;
+use crate::sys::pattern;
 
 /// Jaro-Winkler similarity above which one name is taken for a misspelling of the other.
 const ALIKE: f64 = 0.88;

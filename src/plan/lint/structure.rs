@@ -8,9 +8,9 @@ use super::{Lint, Rule};
 use crate::plan::assertions::Tests;
 use crate::plan::files::Listed;
 use crate::plan::markdown::{BlockKind, excerpt};
-use crate::plan::pattern;
 use crate::plan::task::is_whole;
 use crate::rule::Severity;
+use crate::sys::pattern;
 
 pub fn files_and_tests(lint: &mut Lint) {
     for task in &lint.plan.tasks {

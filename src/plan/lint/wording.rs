@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::{Lint, Rule};
 use crate::plan::markdown::{BlockKind, MarkdownBlock, excerpt, without_quotations};
-use crate::plan::pattern;
 use crate::plan::task::{Need, Task};
 use crate::rule::Severity;
+use crate::sys::pattern;
 
 pub fn leaves_open(task: &Task) -> bool {
     task.blocks

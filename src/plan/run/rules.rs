@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Plan;
 use crate::plan::task::Task;
-use crate::plan::{Plan, pattern};
+use crate::sys::pattern;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rules {

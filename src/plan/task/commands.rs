@@ -6,7 +6,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::plan::markdown::{MarkdownBlock, spans, without_spans};
-use crate::plan::pattern;
+use crate::sys::pattern;
 
 /// A `Run:` line, or the code block that follows one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::plan::markdown::{BlockKind, MarkdownBlock};
-use crate::plan::pattern;
+use crate::sys::pattern;
 
 #[derive(Debug, Clone)]
 pub struct Heading {

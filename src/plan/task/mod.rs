@@ -15,7 +15,7 @@ pub use person::{Need, PersonStep};
 use super::assertions::{Tests, tests_in};
 use super::files::{self, Listed};
 use super::markdown::{BlockKind, MarkdownBlock};
-use super::pattern;
+use crate::sys::pattern;
 
 #[derive(Debug, Clone)]
 pub struct Task {

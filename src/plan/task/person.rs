@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::plan::markdown::{MarkdownBlock, excerpt, without_quotations};
-use crate::plan::pattern;
+use crate::sys::pattern;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct PersonStep {

@@ -48,7 +48,8 @@ impl FileEdit<'_> {
             "--full-tree",
             self.from,
         ];
-        (is_test_settings(self.path) || has_changed_section())
+        !is_vendored(self.path)
+            && (is_test_settings(self.path) || has_changed_section())
             && (self.git.paths(list)).is_ok_and(|files| files.iter().any(is_governed))
     }
 

@@ -44,7 +44,13 @@ fn children_beside_their_parent_and_without_a_meta_file_are_found_by_its_calls()
 
 #[test]
 fn claude_codes_own_count_shows_requests_that_it_did_not_log() {
-    for (own_count, is_short) in [(0, false), (10_000, false), (11_100, false), (14_616, true)] {
+    for (own_count, is_short) in [
+        (0, false),
+        (10_000, false),
+        (10_100, false),
+        (11_100, false),
+        (14_616, true),
+    ] {
         let mut main = Transcript::started(1);
         main.call(
             usage(0, 9, 9),

@@ -23,6 +23,12 @@ impl Override {
     pub(super) fn as_file(&self) -> &TomlFile {
         &self.file
     }
+
+    /// What this sets in the top-level table `name`.
+    pub fn table(&self, name: &str) -> Option<Table> {
+        let mut document: Table = self.file.text.parse().ok()?;
+        document.remove(name)?.try_into().ok()
+    }
 }
 
 impl FromStr for Override {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use event::{Event, Item};
 pub use turn_log::LoggedTurn;
 
-use super::config::Config;
+use super::config::{Config, Override};
 use super::release;
 use crate::catalog::Setting;
 
@@ -148,24 +148,13 @@ pub fn set_variable(name: &str, path: &Path) -> String {
 /// keep them from writing to the system's, where a later run would find their files.
 pub fn with_private_temporary_folder(overrides: Vec<String>, folder: &Path) -> Vec<String> {
     const TABLE: &str = "sandbox_workspace_write";
-    let table_in = |pair: &String| {
-        pair.parse::<toml::Table>()
-            .ok()?
-            .remove(TABLE)?
-            .try_into()
-            .ok()
-    };
+    let table_in = |pair: &String| pair.parse::<Override>().ok()?.table(TABLE);
     // An override replaces a whole list or table, so ours come last and include the user's.
     let mut sandbox = toml::toml! {
         exclude_slash_tmp = true
         exclude_tmpdir_env_var = true
     };
-    sandbox.extend(
-        overrides
-            .iter()
-            .filter_map::<toml::Table, _>(table_in)
-            .flatten(),
-    );
+    sandbox.extend(overrides.iter().filter_map(table_in).flatten());
     let roots = (sandbox.entry("writable_roots")).or_insert(toml::Value::Array(Vec::new()));
     if let Some(roots) = roots.as_array_mut() {
         roots.push(quoted(&folder.to_string_lossy()));
