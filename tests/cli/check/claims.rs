@@ -130,18 +130,21 @@ fn a_preset_is_invalid_exactly_when_codex_drops_it() {
     let lines = top_level.flat_map(|key| values.map(|value| format!("{key} = {value}")));
     let lines: Vec<String> = lines.chain(DROPPING.map(String::from)).collect();
 
-    let lab = Lab::new(NEW_CODEX);
-    for (number, line) in lines.iter().enumerate() {
-        let preset = SCOUT.replace("scout", &format!("p{number}")) + line;
-        lab.write(format!("project/.codex/agents/p{number}.toml"), preset);
-    }
-    let warnings = lab.codex(&["exec", "--json", "go"]).success().stdout;
-    let mut invalid = diagnostics(&lab);
-    invalid.retain(|diagnostic| diagnostic["rule"] == "invalid-preset");
-    let invalid = Value::from(invalid).to_string();
-    let disputed = lines.iter().enumerate().filter(|(number, _)| {
-        let file = format!("agents/p{number}.toml");
-        warnings.contains(&file) != invalid.contains(&file)
+    // Codex may drop events when hundreds come at once, so it gets the presets in batches.
+    let disputed = lines.chunks(100).flat_map(|lines| {
+        let lab = Lab::new(NEW_CODEX);
+        for (number, line) in lines.iter().enumerate() {
+            let preset = SCOUT.replace("scout", &format!("p{number}")) + line;
+            lab.write(format!("project/.codex/agents/p{number}.toml"), preset);
+        }
+        let warnings = lab.codex(&["exec", "--json", "go"]).success().stdout;
+        let mut invalid = diagnostics(&lab);
+        invalid.retain(|diagnostic| diagnostic["rule"] == "invalid-preset");
+        let invalid = Value::from(invalid).to_string();
+        lines.iter().enumerate().filter(move |(number, _)| {
+            let file = format!("agents/p{number}.toml");
+            warnings.contains(&file) != invalid.contains(&file)
+        })
     });
     // The keys that these tables require, and what `cloud` and `skills` hold, are not checked.
     let unchecked = [
