@@ -6,6 +6,7 @@ use super::observation::Observation;
 use super::session::AuditedSession;
 use crate::catalog::PriceList;
 use crate::ledger::Selection;
+use crate::model::decision::{Handling, Rulings};
 use crate::model::{Conditions, Request, Spawn, Thread};
 use crate::profile::Trace;
 
@@ -18,6 +19,7 @@ pub(super) struct Case<'a> {
     pub session: &'a AuditedSession<'a>,
     pub bill: &'a Bill<'a>,
     pub configuration: &'a Configuration,
+    pub rulings: &'a Rulings,
     pub prices: &'a PriceList,
     /// The first input of a typical thread without history: instructions, tools and one message.
     pub typical_opening: u64,
@@ -34,6 +36,15 @@ impl<'a> Case<'a> {
             .spawn
             .as_ref()
             .zip(self.thread.first_conditions.as_deref())
+    }
+
+    /// Whether the hook recorded that it let this child start on a route.
+    pub fn was_routed_by_hook(&self) -> bool {
+        let ruling = self.selection.ledger.ruling_on(self.thread, self.rulings);
+        ruling.is_some_and(|ruling| {
+            ruling.route.is_some()
+                && matches!(ruling.outcome, Handling::Allowed | Handling::Rewritten)
+        })
     }
 
     /// The positions of the selected requests that pass `test`.

@@ -17,6 +17,7 @@ use super::rules;
 use super::session::AuditedSession;
 use crate::catalog::{PriceList, Usd};
 use crate::ledger::Selection;
+use crate::model::decision::Rulings;
 use crate::model::{Agent, Thread};
 use crate::profile::{Sources, Trace};
 use crate::rule::Remedy;
@@ -137,6 +138,7 @@ impl Findings {
     pub fn of(
         selection: Selection<'_>,
         configurations: &Configurations<'_>,
+        rulings: &Rulings,
         prices: &PriceList,
         typical_opening: u64,
         only: Option<Rule>,
@@ -173,6 +175,7 @@ impl Findings {
                         session: &session,
                         bill: &bill,
                         configuration: &configuration,
+                        rulings,
                         prices,
                         typical_opening,
                     };

@@ -113,7 +113,14 @@ impl Audit {
             totals: Totals::of(selection),
             policy: PolicyRecord::of(selection, &rulings, prices),
             routed: Routed::new(selection, &configurations, surroundings.folder, prices),
-            findings: Findings::of(selection, &configurations, prices, typical_opening, only),
+            findings: Findings::of(
+                selection,
+                &configurations,
+                &rulings,
+                prices,
+                typical_opening,
+                only,
+            ),
         };
         let (all, mut coverage) = view.fold(filter, analyse, Part::merge)?;
         let overview = all.totals.overview(filter.zone.clone());

@@ -29,14 +29,13 @@ pub(super) fn spawn_in_exec(case: &Case<'_>) -> Option<Observation> {
         .thread
         .setting()
         .filter(|_| case.thread.is_spawned && root.unattended)?;
-    let is_invited = configuration
-        .policy_over(root)
-        .is_some_and(|policy| policy.invite);
-    if is_invited
-        && case
-            .spawn()
-            .is_some_and(|(spawn, got)| configuration.is_routed(root, &spawn.request, got))
-    {
+    let is_invited = (configuration.policy.as_ref()).is_some_and(|policy| policy.invite);
+    let fits_policy = || {
+        let spawn = case.spawn();
+        spawn.is_some_and(|(spawn, got)| configuration.is_routed(root, &spawn.request, got))
+    };
+    // Only the hook's record still holds once the policy has been edited.
+    if is_invited && (case.was_routed_by_hook() || fits_policy()) {
         return None;
     }
     case.whole(format!("ran on {setting} in an unattended session"))

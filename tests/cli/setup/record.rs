@@ -25,6 +25,18 @@ fn session(table: &str) -> Lab {
 
 #[test]
 #[ignore = "needs Codex"]
+fn an_invited_and_routed_child_is_not_blamed_after_the_policy_is_edited() {
+    let lab = session("");
+    for (invite, is_blamed) in [(true, false), (false, true)] {
+        let policy = format!("invite = {invite}\ncontext.tool_output_tokens = 4000");
+        lab.write("project/.codex/spawnwise.toml", policy);
+        let audit = lab.run(&["audit", "--all"]).stdout;
+        assert_eq!(audit.contains("spawn-in-exec"), is_blamed, "{audit}");
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
 fn the_record_shows_in_tree_usage_and_audit_and_outlives_the_journal() {
     let lab = session("");
     lab.run(&["tree"])
